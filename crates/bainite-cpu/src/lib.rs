@@ -1,0 +1,3 @@
+//! The CPU backend.
+//!
+//! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.

@@ -1,0 +1,3 @@
+//! Reference cells, elements and quadrature.
+//!
+//! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.

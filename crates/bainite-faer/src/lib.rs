@@ -1,0 +1,3 @@
+//! Direct solvers on the host.
+//!
+//! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.

@@ -1,0 +1,3 @@
+//! The CUDA, HIP and wgpu backends.
+//!
+//! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.

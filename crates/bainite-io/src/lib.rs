@@ -1,0 +1,3 @@
+//! Mesh readers and result writers.
+//!
+//! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.

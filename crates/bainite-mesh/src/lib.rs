@@ -1,0 +1,3 @@
+//! Meshes, named sets, generators and ordering.
+//!
+//! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
