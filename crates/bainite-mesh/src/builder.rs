@@ -1,0 +1,221 @@
+//! Meshes from arrays.
+
+use std::sync::Arc;
+
+use bainite_element::CellType;
+use bainite_error::{Error, Result, bail, ensure, error, index_count};
+use rustc_hash::FxHashSet;
+
+use crate::cells::Cells;
+use crate::facets::{self, Corners, Facet};
+use crate::labels::CellLabels;
+use crate::mesh::Mesh;
+use crate::reference::Reference;
+use crate::sets::{Members, NamedSet, Sets, check_facets, checked_indices};
+use crate::validate;
+
+/// Makes a [`Mesh`] from arrays, and checks it as a file's mesh is checked.
+///
+/// Nodes and cells are numbered from 0 in the order given. A cell's nodes are in Gmsh's order. Cells that are clockwise
+/// or inside out are mirrored, and the sets follow.
+#[derive(Debug)]
+#[must_use]
+pub struct MeshBuilder {
+    nodes: Vec<[f64; 3]>,
+    cells: Cells,
+    sets: Vec<(String, Listed)>,
+    source: Option<String>,
+    ignore_case: bool,
+    first_error: Option<Error>,
+}
+
+/// A set as it was given.
+#[derive(Debug)]
+enum Listed {
+    Cells(Vec<u32>),
+    Facets(ListedFacets),
+    /// The nodes of each edge, ends first.
+    Edges(Vec<Vec<u32>>),
+    Nodes { nodes: Vec<u32>, are_points: bool },
+}
+
+#[derive(Debug)]
+struct ListedFacets {
+    by_cell: Vec<Facet>,
+    by_vertices: Vec<Vec<u32>>,
+    /// A file's set keeps its count, and an element that is no facet is an error only when the set is used.
+    from_file: bool,
+}
+
+impl MeshBuilder {
+    /// Starts from the coordinates of the nodes. A plane mesh has z = 0.
+    pub fn new(nodes: impl Into<Vec<[f64; 3]>>) -> MeshBuilder {
+        let (nodes, cells) = (nodes.into(), Cells::default());
+        MeshBuilder { nodes, cells, sets: Vec::new(), source: None, ignore_case: false, first_error: None }
+    }
+
+    /// Appends cells of one type: the nodes of the first, then those of the second, and so on.
+    pub fn cells(mut self, cell_type: CellType, connectivity: impl Into<Vec<u32>>) -> MeshBuilder {
+        let connectivity = connectivity.into();
+        let (length, width) = (connectivity.len(), cell_type.node_count());
+        if length.is_multiple_of(width) {
+            self.cells.append(cell_type, connectivity);
+        } else {
+            let error = error!(Invalid, "{length} node indices are not a whole number of {cell_type} cells of {width}");
+            self.first_error.get_or_insert(error);
+        }
+        self
+    }
+
+    /// Adds a set of cells.
+    pub fn cell_set(self, name: &str, cells: impl IntoIterator<Item = u32>) -> MeshBuilder {
+        self.set(name, Listed::Cells(cells.into_iter().collect()))
+    }
+
+    /// Adds a set of facets, each given by its vertices in any order.
+    pub fn facet_set<V: AsRef<[u32]>>(self, name: &str, facets: impl IntoIterator<Item = V>) -> MeshBuilder {
+        let by_vertices = facets.into_iter().map(|vertices| vertices.as_ref().to_vec()).collect();
+        self.set(name, Listed::Facets(ListedFacets { by_cell: Vec::new(), by_vertices, from_file: false }))
+    }
+
+    /// Adds a set of facets, each given by its cell and its number in that cell as it was passed in.
+    pub fn facet_set_by_cell(self, name: &str, facets: impl IntoIterator<Item = Facet>) -> MeshBuilder {
+        let by_cell = facets.into_iter().collect();
+        self.set(name, Listed::Facets(ListedFacets { by_cell, by_vertices: Vec::new(), from_file: false }))
+    }
+
+    /// Adds a set of edges of a three-dimensional mesh, each given by its nodes, the two ends first.
+    pub fn edge_set<V: AsRef<[u32]>>(self, name: &str, edges: impl IntoIterator<Item = V>) -> MeshBuilder {
+        self.set(name, Listed::Edges(edges.into_iter().map(|nodes| nodes.as_ref().to_vec()).collect()))
+    }
+
+    /// Adds a set of nodes.
+    pub fn node_set(self, name: &str, nodes: impl IntoIterator<Item = u32>) -> MeshBuilder {
+        self.set(name, Listed::Nodes { nodes: nodes.into_iter().collect(), are_points: false })
+    }
+
+    /// Adds a set of separate points, which refinement leaves as it is.
+    #[doc(hidden)]
+    pub fn point_set(self, name: &str, nodes: Vec<u32>) -> MeshBuilder {
+        self.set(name, Listed::Nodes { nodes, are_points: true })
+    }
+
+    /// Adds a file's set of facets: distinct sides of cells, and elements given by their vertices.
+    #[doc(hidden)]
+    pub fn facet_set_of_file(self, name: &str, by_cell: Vec<Facet>, by_vertices: Vec<Vec<u32>>) -> MeshBuilder {
+        self.set(name, Listed::Facets(ListedFacets { by_cell, by_vertices, from_file: true }))
+    }
+
+    /// Names the file and its cells, for messages.
+    #[doc(hidden)]
+    pub fn source(mut self, file: &str, labels: CellLabels) -> MeshBuilder {
+        (self.source, self.cells.labels) = (Some(file.to_owned()), labels);
+        self
+    }
+
+    /// Lets a set be found by its name in any letter case.
+    #[doc(hidden)]
+    pub fn ignore_case(mut self) -> MeshBuilder {
+        self.ignore_case = true;
+        self
+    }
+
+    fn set(mut self, name: &str, listed: Listed) -> MeshBuilder {
+        self.sets.push((name.to_owned(), listed));
+        self
+    }
+
+    /// Checks the arrays and makes the mesh.
+    ///
+    /// # Errors
+    /// If there is no cell, the cells differ in dimension, a coordinate is not finite, an index is out of range, a cell
+    /// is flat, tangled, repeated or folded over its neighbour, or two sets of one kind share a name.
+    pub fn build(self) -> Result<Mesh> {
+        let MeshBuilder { nodes, mut cells, sets: mut listed, source, ignore_case, first_error } = self;
+        first_error.map_or(Ok(()), Err)?;
+        index_count(nodes.len() as u64, "nodes")?;
+        index_count(cells.len() as u64, "cells")?;
+        validate::finite(&nodes)?;
+        validate::connectivity(&cells, nodes.len())?;
+        let space_dimension = validate::space_dimension(&nodes, &cells);
+        let inverted = validate::inverted_cells(&nodes, &cells, space_dimension)?;
+        validate::no_repeated_cell(&cells)?;
+        mirror(&mut cells, &inverted, &mut listed)?;
+        // A cell pushed through its neighbour looks merely clockwise, and must not be repaired as if it were.
+        if !inverted.is_empty() && inverted.len() < cells.len() {
+            validate::no_fold(&cells, nodes.len(), &inverted)?;
+        }
+        let all = resolve_sets(listed, &cells, nodes.len())?;
+        let mut mesh = Mesh::from_valid(nodes, cells, space_dimension);
+        mesh.sets = Arc::new(Sets { all, source, ignore_case });
+        Ok(mesh)
+    }
+}
+
+/// Mirrors the `inverted` cells, and renumbers their facets in the sets.
+fn mirror(cells: &mut Cells, inverted: &[u32], sets: &mut [(String, Listed)]) -> Result<()> {
+    for &cell in inverted {
+        let (cell_type, nodes) = cells.nodes_mut(cell as usize);
+        Reference::of(cell_type).mirror.apply(nodes);
+    }
+    for (name, listed) in sets {
+        let Listed::Facets(ListedFacets { by_cell, .. }) = listed else { continue };
+        check_facets(name, cells, by_cell)?;
+        for facet in by_cell.iter_mut().filter(|facet| inverted.binary_search(&facet.cell).is_ok()) {
+            let mirror = &Reference::of(cells.get(facet.cell as usize).0.cell_type()).mirror;
+            facet.local = mirror.facets[usize::from(facet.local)];
+        }
+    }
+    Ok(())
+}
+
+fn resolve_sets(sets: Vec<(String, Listed)>, cells: &Cells, node_count: usize) -> Result<Vec<Arc<NamedSet>>> {
+    // One search over the cells serves every set.
+    let mut wanted = Vec::new();
+    for (name, listed) in &sets {
+        let Listed::Facets(ListedFacets { by_vertices, .. }) = listed else { continue };
+        for vertices in by_vertices {
+            let valid = (1..=4).contains(&vertices.len()) && vertices.iter().all(|&v| (v as usize) < node_count);
+            ensure!(valid, Mesh, "the set {name:?} lists {vertices:?}, which are not the vertices of a facet");
+            wanted.push(Corners::new(vertices));
+        }
+    }
+    let mut found = facets::find(cells, node_count, &wanted).into_iter();
+    let (mut all, mut names) = (Vec::new(), FxHashSet::default());
+    for (name, listed) in sets {
+        let mut count_in_file = None;
+        let members = match listed {
+            Listed::Cells(list) => Members::Cells(checked_indices(&name, "cell", list, cells.len())?),
+            Listed::Nodes { nodes, are_points } => {
+                Members::Nodes { nodes: checked_indices(&name, "node", nodes, node_count)?, are_points }
+            }
+            Listed::Edges(edges) => edge_members(&name, &edges, cells, node_count)?,
+            Listed::Facets(ListedFacets { mut by_cell, by_vertices, from_file }) => {
+                count_in_file = from_file.then_some(by_cell.len() + by_vertices.len());
+                let mut loose = 0;
+                for (vertices, facet) in by_vertices.iter().zip(&mut found) {
+                    match facet {
+                        Some(facet) => by_cell.push(facet),
+                        None if from_file => loose += 1,
+                        None => bail!(Mesh, "the set {name:?} lists {vertices:?}, but no facet has these vertices"),
+                    }
+                }
+                Members::Facets { facets: facets::distinct(cells, by_cell), loose }
+            }
+        };
+        let set = NamedSet { listed: count_in_file, ..NamedSet::new(&name, cells.dimension(), members) };
+        ensure!(names.insert((name, set.kind())), Invalid, "two sets of one kind are named {:?}", set.name);
+        all.push(Arc::new(set));
+    }
+    Ok(all)
+}
+
+fn edge_members(name: &str, listed: &[Vec<u32>], cells: &Cells, node_count: usize) -> Result<Members> {
+    ensure!(cells.dimension() == 3, Invalid, "the edge set {name:?} needs a 3D mesh; in 2D an edge is a facet");
+    ensure!(listed.iter().all(|nodes| nodes.len() >= 2), Invalid, "an edge of the set {name:?} has fewer than 2 nodes");
+    let nodes = checked_indices(name, "node", listed.concat(), node_count)?;
+    let mut edges: Vec<_> = listed.iter().map(|nodes| [nodes[0].min(nodes[1]), nodes[0].max(nodes[1])]).collect();
+    edges.sort_unstable();
+    edges.dedup();
+    Ok(Members::Edges { edges, nodes })
+}

@@ -1,0 +1,135 @@
+//! How cells are stored: one flat array for each type.
+
+use bainite_element::CellType;
+
+use crate::labels::CellLabels;
+
+/// All cells of one type.
+#[derive(Clone, Debug)]
+pub struct CellBlock {
+    cell_type: CellType,
+    width: usize,
+    connectivity: Vec<u32>,
+    indices: Option<Vec<u32>>,
+}
+
+impl CellBlock {
+    /// The type of these cells.
+    pub fn cell_type(&self) -> CellType {
+        self.cell_type
+    }
+
+    /// The number of cells.
+    pub fn len(&self) -> usize {
+        self.connectivity.len() / self.width
+    }
+
+    /// Whether there is no cell. No block of a mesh is empty.
+    pub fn is_empty(&self) -> bool {
+        self.connectivity.is_empty()
+    }
+
+    /// The nodes of every cell, one cell after another.
+    pub fn connectivity(&self) -> &[u32] {
+        &self.connectivity
+    }
+
+    /// The nodes of the cell at a position in this block.
+    #[inline]
+    pub fn cell(&self, position: usize) -> &[u32] {
+        &self.connectivity[position * self.width..][..self.width]
+    }
+
+    /// The index in the mesh of each cell, ascending; `None` if this block is the whole mesh.
+    pub fn indices(&self) -> Option<&[u32]> {
+        self.indices.as_deref()
+    }
+
+    /// The index in the mesh of the cell at a position in this block.
+    #[inline]
+    pub fn index(&self, position: usize) -> u32 {
+        self.indices.as_ref().map_or(position as u32, |indices| indices[position])
+    }
+}
+
+/// The cells of a mesh, reachable both by type and in the user's order.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cells {
+    blocks: Vec<CellBlock>,
+    /// Block and position of each cell; empty while there is one block.
+    places: Vec<(u8, u32)>,
+    count: usize,
+    pub labels: CellLabels,
+}
+
+impl Cells {
+    /// Appends whole cells, taking over their array if they are the first.
+    pub fn append(&mut self, cell_type: CellType, connectivity: Vec<u32>) {
+        if self.blocks.is_empty() && !connectivity.is_empty() {
+            self.blocks.push(CellBlock { cell_type, width: cell_type.node_count(), connectivity, indices: None });
+            self.count = self.blocks[0].len();
+        } else {
+            self.extend(cell_type, &connectivity);
+        }
+    }
+
+    /// Appends whole cells.
+    pub fn extend(&mut self, cell_type: CellType, connectivity: &[u32]) {
+        if connectivity.is_empty() {
+            return;
+        }
+        let found = self.blocks.iter().position(|block| block.cell_type == cell_type);
+        let number = found.unwrap_or_else(|| self.add_block(cell_type));
+        let block = &mut self.blocks[number];
+        let (first, added) = (block.len(), connectivity.len() / block.width);
+        block.connectivity.extend_from_slice(connectivity);
+        if let Some(indices) = &mut block.indices {
+            indices.extend((self.count..self.count + added).map(|index| index as u32));
+            self.places.extend((first..first + added).map(|position| (number as u8, position as u32)));
+        }
+        self.count += added;
+    }
+
+    fn add_block(&mut self, cell_type: CellType) -> usize {
+        if let [only] = &mut self.blocks[..] {
+            only.indices = Some((0..self.count as u32).collect());
+            self.places = (0..self.count as u32).map(|position| (0, position)).collect();
+        }
+        let indices = (!self.blocks.is_empty()).then(Vec::new);
+        self.blocks.push(CellBlock { cell_type, width: cell_type.node_count(), connectivity: Vec::new(), indices });
+        self.blocks.len() - 1
+    }
+
+    pub fn len(&self) -> usize {
+        self.count
+    }
+
+    pub fn dimension(&self) -> usize {
+        self.blocks.first().map_or(0, |block| block.cell_type.shape().dimension())
+    }
+
+    pub fn blocks(&self) -> &[CellBlock] {
+        &self.blocks
+    }
+
+    #[inline]
+    pub fn place(&self, cell: usize) -> (usize, usize) {
+        if self.places.is_empty() {
+            return (0, cell);
+        }
+        let (block, position) = self.places[cell];
+        (block.into(), position as usize)
+    }
+
+    #[inline]
+    pub fn get(&self, cell: usize) -> (&CellBlock, &[u32]) {
+        let (block, position) = self.place(cell);
+        (&self.blocks[block], self.blocks[block].cell(position))
+    }
+
+    pub fn nodes_mut(&mut self, cell: usize) -> (CellType, &mut [u32]) {
+        let (block, position) = self.place(cell);
+        let block = &mut self.blocks[block];
+        (block.cell_type, &mut block.connectivity[position * block.width..][..block.width])
+    }
+}

@@ -1,0 +1,229 @@
+//! Which cells meet at which facet.
+
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use crate::cells::Cells;
+use crate::reference::Reference;
+
+/// A side of a cell: a face in 3D, an edge in 2D, an end in 1D.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Facet {
+    /// The index of the cell.
+    pub cell: u32,
+    /// Which facet of the cell's shape it is.
+    pub local: u8,
+}
+
+const NONE: u32 = u32::MAX;
+
+/// The vertices of a facet in the order that gives its normal, padded with `NONE`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Corners([u32; 4]);
+
+impl Corners {
+    pub fn new(vertices: &[u32]) -> Corners {
+        Corners(std::array::from_fn(|i| vertices.get(i).copied().unwrap_or(NONE)))
+    }
+
+    #[inline]
+    fn gather(nodes: &[u32], locals: &[usize]) -> Corners {
+        let at = |i: usize| locals.get(i).map_or(NONE, |&local| nodes[local]);
+        Corners([at(0), at(1), at(2), at(3)])
+    }
+
+    pub fn of(cells: &Cells, facet: Facet) -> Corners {
+        let (block, nodes) = cells.get(facet.cell as usize);
+        Corners::gather(nodes, &Reference::of(block.cell_type()).facets[usize::from(facet.local)])
+    }
+
+    fn vertices(&self) -> &[u32] {
+        &self.0[..self.0.iter().filter(|&&vertex| vertex != NONE).count()]
+    }
+
+    #[inline]
+    fn lowest(self) -> u32 {
+        self.0[0].min(self.0[1]).min(self.0[2].min(self.0[3]))
+    }
+
+    /// The vertices in ascending order, which is the same from both sides.
+    #[inline]
+    pub fn key(self) -> [u32; 4] {
+        let order = |a: u32, b: u32| (a.min(b), a.max(b));
+        let ((a, b), (c, d)) = (order(self.0[0], self.0[1]), order(self.0[2], self.0[3]));
+        let ((a, c), (b, d)) = (order(a, c), order(b, d));
+        let (b, c) = order(b, c);
+        [a, b, c, d]
+    }
+
+    /// A bit that differs between the two directions of the normal.
+    fn direction(self) -> bool {
+        match *self.vertices() {
+            [a, b] => a < b,
+            ref ring => {
+                let lowest = ring.iter().position(|&vertex| vertex == self.lowest()).unwrap_or(0);
+                ring[(lowest + 1) % ring.len()] < ring[(lowest + ring.len() - 1) % ring.len()]
+            }
+        }
+    }
+}
+
+/// A facet seen from one cell, with its vertices other than the lowest.
+#[derive(Clone, Copy)]
+struct Side {
+    high: u64,
+    /// The last vertex, then the cell, so that equal facets sort by cell.
+    low: u64,
+    local: u8,
+}
+
+impl Side {
+    fn facet(self) -> Facet {
+        Facet { cell: self.low as u32, local: self.local }
+    }
+}
+
+/// For each node, the cells that have a facet whose lowest vertex it is.
+struct CellsByLowestVertex {
+    ends: Vec<AtomicUsize>,
+    cells: Vec<AtomicU32>,
+}
+
+impl CellsByLowestVertex {
+    fn new(cells: &Cells, node_count: usize) -> CellsByLowestVertex {
+        fn for_each_use(cells: &Cells, visit: impl Fn(usize, u32) + Sync) {
+            for block in cells.blocks() {
+                let facets = &Reference::of(block.cell_type()).facets;
+                (0..block.len()).into_par_iter().with_min_len(4096).for_each(|position| {
+                    let mut seen = [NONE; 6];
+                    for (local, vertices) in facets.iter().enumerate() {
+                        let lowest = Corners::gather(block.cell(position), vertices).lowest();
+                        if !seen.contains(&lowest) {
+                            visit(lowest as usize, block.index(position));
+                        }
+                        seen[local] = lowest;
+                    }
+                });
+            }
+        }
+        let mut ends: Vec<_> = (0..node_count).into_par_iter().map(|_| AtomicUsize::new(0)).collect();
+        for_each_use(cells, |vertex, _| _ = ends[vertex].fetch_add(1, Relaxed));
+        let mut total = 0;
+        for end in &mut ends {
+            total += std::mem::replace(end.get_mut(), total);
+        }
+        let users: Vec<_> = (0..total).into_par_iter().map(|_| AtomicU32::new(0)).collect();
+        for_each_use(cells, |vertex, cell| users[ends[vertex].fetch_add(1, Relaxed)].store(cell, Relaxed));
+        CellsByLowestVertex { ends, cells: users }
+    }
+
+    fn at(&self, vertex: usize) -> impl Iterator<Item = u32> {
+        let start = vertex.checked_sub(1).map_or(0, |previous| self.ends[previous].load(Relaxed));
+        self.cells[start..self.ends[vertex].load(Relaxed)].iter().map(|cell| cell.load(Relaxed))
+    }
+}
+
+/// Collects what `visit` makes of the sides of each facet, in an order that no thread count changes.
+///
+/// Facets are matched one vertex at a time, so no table of all facets is ever held.
+fn match_sides<T: Copy + Send>(cells: &Cells, node_count: usize, visit: impl Fn(&[Side], &mut Vec<T>) + Sync) -> Vec<T> {
+    const VERTICES_A_JOB: usize = 1024;
+    let users = CellsByLowestVertex::new(cells, node_count);
+    let references: Vec<_> = cells.blocks().iter().map(|block| Reference::of(block.cell_type())).collect();
+    let job = |job: usize| {
+        let (mut sides, mut found) = (Vec::new(), Vec::new());
+        for vertex in job * VERTICES_A_JOB..node_count.min((job + 1) * VERTICES_A_JOB) {
+            sides.clear();
+            for cell in users.at(vertex) {
+                let (block, position) = cells.place(cell as usize);
+                let nodes = cells.blocks()[block].cell(position);
+                for (local, vertices) in references[block].facets.iter().enumerate() {
+                    let [a, b, c, d] = Corners::gather(nodes, vertices).key().map(u64::from);
+                    if a == vertex as u64 {
+                        sides.push(Side { high: b << 32 | c, low: d << 32 | u64::from(cell), local: local as u8 });
+                    }
+                }
+            }
+            sides.sort_unstable_by_key(|side| u128::from(side.high) << 64 | u128::from(side.low));
+            sides.chunk_by(|a, b| a.high == b.high && a.low >> 32 == b.low >> 32).for_each(|same| visit(same, &mut found));
+        }
+        found.shrink_to_fit();
+        found
+    };
+    let parts: Vec<Vec<T>> = (0..node_count.div_ceil(VERTICES_A_JOB)).into_par_iter().map(job).collect();
+    let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+    parts.into_iter().for_each(|part| all.extend_from_slice(&part));
+    all
+}
+
+pub(crate) fn boundary(cells: &Cells, node_count: usize) -> Vec<Facet> {
+    let mut facets = match_sides(cells, node_count, |sides, found| {
+        if let [only] = sides {
+            found.push(only.facet());
+        }
+    });
+    facets.par_sort_unstable();
+    facets
+}
+
+pub(crate) fn interior(cells: &Cells, node_count: usize) -> Vec<[Facet; 2]> {
+    match_sides(cells, node_count, |sides, found| {
+        found.extend(sides[1..].iter().map(|other| [sides[0].facet(), other.facet()]));
+    })
+}
+
+/// Pairs of cells that lie on the same side of a facet, given that all cells are positively oriented.
+pub(crate) fn overlaps(cells: &Cells, node_count: usize) -> Vec<[u32; 2]> {
+    let is_line = cells.dimension() == 1;
+    let direction = |facet: Facet| if is_line { facet.local == 0 } else { Corners::of(cells, facet).direction() };
+    match_sides(cells, node_count, |sides, found| {
+        let mut first_on_side = [None; 2];
+        for facet in sides.iter().map(|side| side.facet()) {
+            if let Some(other) = first_on_side[usize::from(direction(facet))].replace(facet.cell) {
+                return found.push([other, facet.cell]);
+            }
+        }
+    })
+}
+
+/// The facet with each of the `wanted` corners, if there is one. Of two sides it is the one whose outward normal
+/// the corners give.
+pub(crate) fn find(cells: &Cells, node_count: usize, wanted: &[Corners]) -> Vec<Option<Facet>> {
+    if wanted.is_empty() {
+        return Vec::new();
+    }
+    let mut is_wanted = vec![false; node_count];
+    wanted.iter().flat_map(Corners::vertices).for_each(|&vertex| is_wanted[vertex as usize] = true);
+    let mut sides: FxHashMap<[u32; 4], [Option<Facet>; 2]> = wanted.iter().map(|c| (c.key(), [None; 2])).collect();
+    for block in cells.blocks() {
+        let facets = &Reference::of(block.cell_type()).facets;
+        let marked = |nodes: &[u32]| nodes.iter().filter(|&&node| is_wanted[node as usize]).count();
+        let positions = (0..block.len()).into_par_iter().with_min_len(4096);
+        let fewest = cells.dimension();
+        let near: Vec<usize> = positions.filter(|&position| marked(block.cell(position)) >= fewest).collect();
+        for position in near {
+            for (local, vertices) in facets.iter().enumerate() {
+                let corners = Corners::gather(block.cell(position), vertices);
+                if let Some(slots) = sides.get_mut(&corners.key()) {
+                    let facet = Facet { cell: block.index(position), local: local as u8 };
+                    slots[usize::from(corners.direction())].get_or_insert(facet);
+                }
+            }
+        }
+    }
+    let choose = |corners: &Corners| {
+        let (slots, side) = (sides[&corners.key()], usize::from(corners.direction()));
+        slots[side].or(slots[1 - side])
+    };
+    wanted.iter().map(choose).collect()
+}
+
+/// The facets sorted by cell, with only the first mention of each, from whichever side.
+pub(crate) fn distinct(cells: &Cells, mut facets: Vec<Facet>) -> Vec<Facet> {
+    let mut seen = rustc_hash::FxHashSet::default();
+    facets.retain(|&facet| seen.insert(Corners::of(cells, facet).key()));
+    facets.sort_unstable();
+    facets
+}

@@ -1,0 +1,39 @@
+//! What a file calls its cells.
+
+/// The labels of cells, stored as runs of consecutive numbers.
+#[derive(Clone, Debug, Default)]
+pub struct CellLabels {
+    /// The first cell of each run, and its label.
+    runs: Vec<(usize, u64)>,
+    /// The first cell of each instance, and its name.
+    scopes: Vec<(usize, String)>,
+    count: usize,
+}
+
+impl CellLabels {
+    /// Labels the next cell.
+    #[inline]
+    pub fn push(&mut self, label: u64) {
+        if self.runs.last().is_none_or(|&(first, start)| start.checked_add((self.count - first) as u64) != Some(label)) {
+            self.runs.push((self.count, label));
+        }
+        self.count += 1;
+    }
+
+    /// Puts `name` and a dot before the labels that follow. An empty name puts nothing.
+    pub fn enter_scope(&mut self, name: &str) {
+        self.scopes.push((self.count, name.to_owned()));
+    }
+
+    pub(crate) fn label(&self, cell: usize) -> String {
+        if cell >= self.count {
+            return cell.to_string();
+        }
+        let (first, start) = self.runs[self.runs.partition_point(|run| run.0 <= cell) - 1];
+        let number = start + (cell - first) as u64;
+        match self.scopes[..self.scopes.partition_point(|scope| scope.0 <= cell)].last() {
+            Some((_, name)) if !name.is_empty() => format!("{name}.{number}"),
+            _ => number.to_string(),
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! The mesh: nodes, cells and named sets.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use bainite_element::CellType;
+use bainite_error::{Result, ensure};
+use rayon::prelude::*;
+
+use crate::cells::{CellBlock, Cells};
+use crate::facets::{self, Facet};
+use crate::reference::Reference;
+use crate::sets::Sets;
+use crate::validate;
+
+/// Nodes, cells and named sets. A mesh never changes, and a clone shares its arrays.
+///
+/// Nodes and cells keep the order in which they were given, and a node that no cell uses keeps its place. All cells
+/// have the same dimension, and none is flat or tangled. Where the cells fill their space, each has a positive
+/// Jacobian.
+#[derive(Clone)]
+pub struct Mesh {
+    nodes: Arc<Vec<[f64; 3]>>,
+    space_dimension: usize,
+    pub(crate) cells: Arc<Cells>,
+    neighbours: Arc<Neighbours>,
+    pub(crate) sets: Arc<Sets>,
+}
+
+#[derive(Default)]
+struct Neighbours {
+    boundary: OnceLock<Vec<Facet>>,
+    interior: OnceLock<Vec<[Facet; 2]>>,
+}
+
+impl Mesh {
+    /// A mesh without sets, from parts that are known to be valid.
+    pub(crate) fn from_valid(nodes: Vec<[f64; 3]>, cells: Cells, space_dimension: usize) -> Mesh {
+        let (nodes, cells) = (Arc::new(nodes), Arc::new(cells));
+        Mesh { nodes, space_dimension, cells, neighbours: Arc::default(), sets: Arc::default() }
+    }
+
+    /// The coordinates of every node. Axes past [`space_dimension`](Self::space_dimension) are zero.
+    pub fn nodes(&self) -> &[[f64; 3]] {
+        &self.nodes
+    }
+
+    /// The dimension of the cells: 1, 2 or 3.
+    pub fn dimension(&self) -> usize {
+        self.cells.dimension()
+    }
+
+    /// The dimension of the space that the cells lie in: 1 for lines on the x axis, 2 for cells in the plane z = 0,
+    /// and 3 for solids and for all other curves and surfaces.
+    pub fn space_dimension(&self) -> usize {
+        self.space_dimension
+    }
+
+    /// The number of cells.
+    pub fn cell_count(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// The type and the nodes of a cell. The nodes are in Gmsh's order, vertices first.
+    ///
+    /// # Panics
+    /// If `index` is not below [`cell_count`](Self::cell_count).
+    #[inline]
+    pub fn cell(&self, index: usize) -> (CellType, &[u32]) {
+        let (block, nodes) = self.cells.get(index);
+        (block.cell_type(), nodes)
+    }
+
+    /// The cells by type, in the order in which the types first appear.
+    #[doc(hidden)]
+    pub fn blocks(&self) -> &[CellBlock] {
+        self.cells.blocks()
+    }
+
+    /// The block that holds a cell, and the cell's position in it.
+    #[doc(hidden)]
+    #[inline]
+    pub fn block_of(&self, cell: usize) -> (usize, usize) {
+        self.cells.place(cell)
+    }
+
+    /// What the mesh's file calls a cell, such as `"17"` or `"Bolt-1.17"`. Without a file this is the index.
+    pub fn cell_label(&self, index: usize) -> String {
+        self.cells.labels.label(index)
+    }
+
+    /// The mean of a cell's vertices.
+    ///
+    /// # Panics
+    /// If `index` is not below [`cell_count`](Self::cell_count).
+    pub fn cell_centre(&self, index: usize) -> [f64; 3] {
+        let (cell_type, nodes) = self.cell(index);
+        let vertices = &nodes[..cell_type.shape().vertex_count()];
+        [0, 1, 2].map(|axis| vertices.iter().map(|&v| self.nodes[v as usize][axis]).sum::<f64>() / vertices.len() as f64)
+    }
+
+    /// The nodes of a facet: its vertices, then the others.
+    ///
+    /// # Panics
+    /// If the facet is not one of this mesh.
+    pub fn facet_nodes(&self, facet: Facet) -> impl Iterator<Item = u32> + '_ {
+        let (cell_type, nodes) = self.cell(facet.cell as usize);
+        Reference::of(cell_type).facet_nodes[usize::from(facet.local)].iter().map(|&local| nodes[local])
+    }
+
+    /// The facets that belong to one cell only, sorted by cell. They are found at the first call.
+    pub fn boundary_facets(&self) -> &[Facet] {
+        cached(&self.neighbours.boundary, || facets::boundary(&self.cells, self.nodes.len()))
+    }
+
+    /// The facets that two cells share, as seen from each, the lower cell first. They are found at the first call.
+    ///
+    /// Where more cells meet, as at a joint of curves or surfaces in 3D, the lowest is paired with each other one.
+    pub fn interior_facets(&self) -> &[[Facet; 2]] {
+        cached(&self.neighbours.interior, || facets::interior(&self.cells, self.nodes.len()))
+    }
+
+    /// The lowest and the highest corner of the box around the nodes that cells use.
+    pub fn bounds(&self) -> [[f64; 3]; 2] {
+        let empty = [[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]];
+        let join = |a: [[f64; 3]; 2], b: [[f64; 3]; 2]| {
+            [[0, 1, 2].map(|i| a[0][i].min(b[0][i])), [0, 1, 2].map(|i| a[1][i].max(b[1][i]))]
+        };
+        let used = self.blocks().par_iter().flat_map(|block| block.connectivity().par_chunks(1 << 14));
+        used.map(|chunk| chunk.iter().map(|&node| [self.nodes[node as usize]; 2]).fold(empty, join)).reduce(|| empty, join)
+    }
+
+    /// The same cells and sets on other coordinates.
+    ///
+    /// # Errors
+    /// If the number of nodes differs, a coordinate is not finite, or a cell becomes flat, tangled or inverted.
+    pub fn with_nodes(&self, nodes: impl Into<Vec<[f64; 3]>>) -> Result<Mesh> {
+        let nodes = nodes.into();
+        let count = self.nodes.len();
+        ensure!(nodes.len() == count, Invalid, "the mesh has {count} nodes, but {} positions were given", nodes.len());
+        validate::finite(&nodes)?;
+        let space_dimension = validate::space_dimension(&nodes, &self.cells);
+        if let Some(&cell) = validate::inverted_cells(&nodes, &self.cells, space_dimension)?.first() {
+            bainite_error::bail!(Mesh, "moving the nodes turns cell {} inside out", self.cell_label(cell as usize));
+        }
+        Ok(Mesh { nodes: Arc::new(nodes), space_dimension, ..self.clone() })
+    }
+
+    /// The same cells and sets with every node `x` moved to `map(x)`.
+    ///
+    /// # Errors
+    /// As [`with_nodes`](Self::with_nodes).
+    pub fn mapped(&self, map: impl Fn([f64; 3]) -> [f64; 3]) -> Result<Mesh> {
+        self.with_nodes(self.nodes.iter().map(|&x| map(x)).collect::<Vec<_>>())
+    }
+
+    /// Whether both meshes share their cells: one is the other with moved nodes or more sets.
+    #[doc(hidden)]
+    pub fn has_same_cells(&self, other: &Mesh) -> bool {
+        Arc::ptr_eq(&self.cells, &other.cells)
+    }
+}
+
+// `get_or_init` would hold its lock while rayon runs other jobs on this thread, and one of them may ask for the same value.
+fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
+    cell.get().unwrap_or_else(|| {
+        let value = compute();
+        cell.get_or_init(|| value)
+    })
+}
+
+impl fmt::Debug for Mesh {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let cells: Vec<_> = self.blocks().iter().map(|block| (block.cell_type(), block.len())).collect();
+        let sets: Vec<_> = self.sets.all.iter().map(|set| &set.name).collect();
+        f.debug_struct("Mesh").field("nodes", &self.nodes.len()).field("cells", &cells).field("sets", &sets).finish()
+    }
+}

@@ -1,0 +1,39 @@
+//! Arithmetic on points.
+
+pub(crate) type Vector = [f64; 3];
+
+#[inline]
+pub(crate) fn sub(a: Vector, b: Vector) -> Vector {
+    [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
+}
+
+/// `a + factor * b`.
+#[inline]
+pub(crate) fn add_scaled(a: Vector, factor: f64, b: Vector) -> Vector {
+    [a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]]
+}
+
+#[inline]
+pub(crate) fn scale(factor: f64, a: Vector) -> Vector {
+    [factor * a[0], factor * a[1], factor * a[2]]
+}
+
+#[inline]
+pub(crate) fn dot(a: Vector, b: Vector) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+#[inline]
+pub(crate) fn cross(a: Vector, b: Vector) -> Vector {
+    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+}
+
+#[inline]
+pub(crate) fn norm(a: Vector) -> f64 {
+    dot(a, a).sqrt()
+}
+
+pub(crate) fn mean(points: impl ExactSizeIterator<Item = Vector>) -> Vector {
+    let weight = 1.0 / points.len() as f64;
+    points.fold([0.0; 3], |sum, point| add_scaled(sum, weight, point))
+}
