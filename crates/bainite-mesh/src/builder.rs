@@ -10,9 +10,8 @@ use crate::cells::Cells;
 use crate::facets::{self, Corners, Facet};
 use crate::labels::CellLabels;
 use crate::mesh::Mesh;
-use crate::reference::Reference;
 use crate::sets::{Members, NamedSet, Sets, check_facets, checked_indices};
-use crate::validate;
+use crate::{symmetry, validate};
 
 /// Makes a [`Mesh`] from arrays, and checks it as a file's mesh is checked.
 ///
@@ -36,7 +35,10 @@ enum Listed {
     Facets(ListedFacets),
     /// The nodes of each edge, ends first.
     Edges(Vec<Vec<u32>>),
-    Nodes { nodes: Vec<u32>, are_points: bool },
+    Nodes {
+        nodes: Vec<u32>,
+        are_points: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -156,14 +158,14 @@ impl MeshBuilder {
 fn mirror(cells: &mut Cells, inverted: &[u32], sets: &mut [(String, Listed)]) -> Result<()> {
     for &cell in inverted {
         let (cell_type, nodes) = cells.nodes_mut(cell as usize);
-        Reference::of(cell_type).mirror.apply(nodes);
+        symmetry::apply(cell_type, cell_type.shape().mirror(), nodes);
     }
     for (name, listed) in sets {
         let Listed::Facets(ListedFacets { by_cell, .. }) = listed else { continue };
         check_facets(name, cells, by_cell)?;
         for facet in by_cell.iter_mut().filter(|facet| inverted.binary_search(&facet.cell).is_ok()) {
-            let mirror = &Reference::of(cells.get(facet.cell as usize).0.cell_type()).mirror;
-            facet.local = mirror.facets[usize::from(facet.local)];
+            let shape = cells.get(facet.cell as usize).0.cell_type().shape();
+            facet.local = symmetry::facet_after(shape, shape.mirror(), facet.local);
         }
     }
     Ok(())

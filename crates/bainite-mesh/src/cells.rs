@@ -4,6 +4,9 @@ use bainite_element::CellType;
 
 use crate::labels::CellLabels;
 
+/// The most nodes that a cell has.
+pub(crate) const MOST_NODES: usize = 64;
+
 /// All cells of one type.
 #[derive(Clone, Debug)]
 pub struct CellBlock {

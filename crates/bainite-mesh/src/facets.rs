@@ -6,7 +6,6 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::cells::Cells;
-use crate::reference::Reference;
 
 /// A side of a cell: a face in 3D, an edge in 2D, an end in 1D.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -29,14 +28,14 @@ impl Corners {
     }
 
     #[inline]
-    fn gather(nodes: &[u32], locals: &[usize]) -> Corners {
-        let at = |i: usize| locals.get(i).map_or(NONE, |&local| nodes[local]);
+    fn gather(nodes: &[u32], locals: &[u8]) -> Corners {
+        let at = |i: usize| locals.get(i).map_or(NONE, |&local| nodes[usize::from(local)]);
         Corners([at(0), at(1), at(2), at(3)])
     }
 
     pub fn of(cells: &Cells, facet: Facet) -> Corners {
         let (block, nodes) = cells.get(facet.cell as usize);
-        Corners::gather(nodes, &Reference::of(block.cell_type()).facets[usize::from(facet.local)])
+        Corners::gather(nodes, block.cell_type().shape().facets()[usize::from(facet.local)])
     }
 
     fn vertices(&self) -> &[u32] {
@@ -95,7 +94,7 @@ impl CellsByLowestVertex {
     fn new(cells: &Cells, node_count: usize) -> CellsByLowestVertex {
         fn for_each_use(cells: &Cells, visit: impl Fn(usize, u32) + Sync) {
             for block in cells.blocks() {
-                let facets = &Reference::of(block.cell_type()).facets;
+                let facets = block.cell_type().shape().facets();
                 (0..block.len()).into_par_iter().with_min_len(4096).for_each(|position| {
                     let mut seen = [NONE; 6];
                     for (local, vertices) in facets.iter().enumerate() {
@@ -128,10 +127,14 @@ impl CellsByLowestVertex {
 /// Collects what `visit` makes of the sides of each facet, in an order that no thread count changes.
 ///
 /// Facets are matched one vertex at a time, so no table of all facets is ever held.
-fn match_sides<T: Copy + Send>(cells: &Cells, node_count: usize, visit: impl Fn(&[Side], &mut Vec<T>) + Sync) -> Vec<T> {
+fn match_sides<T: Copy + Send>(
+    cells: &Cells,
+    node_count: usize,
+    visit: impl Fn(&[Side], &mut Vec<T>) + Sync,
+) -> Vec<T> {
     const VERTICES_A_JOB: usize = 1024;
     let users = CellsByLowestVertex::new(cells, node_count);
-    let references: Vec<_> = cells.blocks().iter().map(|block| Reference::of(block.cell_type())).collect();
+    let facets: Vec<_> = cells.blocks().iter().map(|block| block.cell_type().shape().facets()).collect();
     let job = |job: usize| {
         let (mut sides, mut found) = (Vec::new(), Vec::new());
         for vertex in job * VERTICES_A_JOB..node_count.min((job + 1) * VERTICES_A_JOB) {
@@ -139,7 +142,7 @@ fn match_sides<T: Copy + Send>(cells: &Cells, node_count: usize, visit: impl Fn(
             for cell in users.at(vertex) {
                 let (block, position) = cells.place(cell as usize);
                 let nodes = cells.blocks()[block].cell(position);
-                for (local, vertices) in references[block].facets.iter().enumerate() {
+                for (local, vertices) in facets[block].iter().enumerate() {
                     let [a, b, c, d] = Corners::gather(nodes, vertices).key().map(u64::from);
                     if a == vertex as u64 {
                         sides.push(Side { high: b << 32 | c, low: d << 32 | u64::from(cell), local: local as u8 });
@@ -147,7 +150,9 @@ fn match_sides<T: Copy + Send>(cells: &Cells, node_count: usize, visit: impl Fn(
                 }
             }
             sides.sort_unstable_by_key(|side| u128::from(side.high) << 64 | u128::from(side.low));
-            sides.chunk_by(|a, b| a.high == b.high && a.low >> 32 == b.low >> 32).for_each(|same| visit(same, &mut found));
+            sides
+                .chunk_by(|a, b| a.high == b.high && a.low >> 32 == b.low >> 32)
+                .for_each(|same| visit(same, &mut found));
         }
         found.shrink_to_fit();
         found
@@ -198,7 +203,7 @@ pub(crate) fn find(cells: &Cells, node_count: usize, wanted: &[Corners]) -> Vec<
     wanted.iter().flat_map(Corners::vertices).for_each(|&vertex| is_wanted[vertex as usize] = true);
     let mut sides: FxHashMap<[u32; 4], [Option<Facet>; 2]> = wanted.iter().map(|c| (c.key(), [None; 2])).collect();
     for block in cells.blocks() {
-        let facets = &Reference::of(block.cell_type()).facets;
+        let facets = block.cell_type().shape().facets();
         let marked = |nodes: &[u32]| nodes.iter().filter(|&&node| is_wanted[node as usize]).count();
         let positions = (0..block.len()).into_par_iter().with_min_len(4096);
         let fewest = cells.dimension();

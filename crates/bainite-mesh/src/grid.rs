@@ -9,7 +9,6 @@ use rayon::prelude::*;
 use crate::cells::Cells;
 use crate::facets::Facet;
 use crate::mesh::Mesh;
-use crate::reference::Reference;
 use crate::sets::{Members, NamedSet};
 
 const SIDES: [[&str; 2]; 3] = [["left", "right"], ["bottom", "top"], ["front", "back"]];
@@ -60,7 +59,8 @@ impl Grid {
         let cubes = lattice.divisions.iter().fold(1u64, |product, &n| product.saturating_mul(n as u64));
         let corners = lattice.points.iter().fold(1u64, |product, &n| product.saturating_mul(n as u64));
         index_count(cubes.saturating_mul(per_cube as u64), "cells")?;
-        let node_count = index_count(corners.saturating_add(if pattern.contains(&CENTRE) { cubes } else { 0 }), "nodes")?;
+        let node_count =
+            index_count(corners.saturating_add(if pattern.contains(&CENTRE) { cubes } else { 0 }), "nodes")?;
         let (cubes, corners) = (cubes as usize, corners as usize);
 
         let (mut nodes, mut connectivity) = (reserve(node_count as usize)?, reserve(cubes * pattern.len())?);
@@ -157,7 +157,9 @@ fn pattern(shape: Shape) -> (CellType, &'static [usize]) {
         Shape::Triangle => (CellType::Tri3, &[0, 1, 3, 0, 3, 2]),
         Shape::Quadrilateral => (CellType::Quad4, &[0, 1, 3, 2]),
         // One tetrahedron for each path along the axes from corner 0 to corner 7.
-        Shape::Tetrahedron => (CellType::Tet4, &[0, 1, 3, 7, 0, 5, 1, 7, 0, 3, 2, 7, 0, 2, 6, 7, 0, 4, 5, 7, 0, 6, 4, 7]),
+        Shape::Tetrahedron => {
+            (CellType::Tet4, &[0, 1, 3, 7, 0, 5, 1, 7, 0, 3, 2, 7, 0, 2, 6, 7, 0, 4, 5, 7, 0, 6, 4, 7])
+        }
         Shape::Hexahedron => (CellType::Hex8, &[0, 1, 3, 2, 4, 5, 7, 6]),
         Shape::Wedge => (CellType::Wedge6, &[0, 1, 3, 4, 5, 7, 0, 3, 2, 4, 7, 6]),
         Shape::Pyramid => (
@@ -174,8 +176,8 @@ fn side(cell_type: CellType, pattern: &[usize], divisions: [usize; 3], axis: usi
     let per_cube = cells.len();
     let mut in_cube = Vec::new();
     for (cell, corners) in cells.enumerate() {
-        for (local, vertices) in Reference::of(cell_type).facets.iter().enumerate() {
-            if vertices.iter().all(|&vertex| corners[vertex] != CENTRE && corners[vertex] >> axis & 1 == end) {
+        for (local, vertices) in cell_type.shape().facets().iter().enumerate() {
+            if vertices.iter().map(|&v| corners[usize::from(v)]).all(|at| at != CENTRE && at >> axis & 1 == end) {
                 in_cube.push((cell, local as u8));
             }
         }

@@ -14,7 +14,8 @@ impl CellLabels {
     /// Labels the next cell.
     #[inline]
     pub fn push(&mut self, label: u64) {
-        if self.runs.last().is_none_or(|&(first, start)| start.checked_add((self.count - first) as u64) != Some(label)) {
+        if self.runs.last().is_none_or(|&(first, start)| start.checked_add((self.count - first) as u64) != Some(label))
+        {
             self.runs.push((self.count, label));
         }
         self.count += 1;

@@ -1,3 +1,25 @@
-//! Meshes, named sets, generators and ordering.
+//! Meshes, named sets, generators and refinement.
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
+
+mod builder;
+mod cells;
+mod disorder;
+mod facets;
+mod grid;
+mod jacobian;
+mod labels;
+mod mesh;
+mod random;
+mod sets;
+mod symmetry;
+mod validate;
+mod vector;
+
+pub use builder::MeshBuilder;
+pub use cells::CellBlock;
+pub use facets::Facet;
+pub use grid::Grid;
+pub use labels::CellLabels;
+pub use mesh::Mesh;
+pub use sets::{NamedSet, SetKind};

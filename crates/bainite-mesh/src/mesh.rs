@@ -9,7 +9,6 @@ use rayon::prelude::*;
 
 use crate::cells::{CellBlock, Cells};
 use crate::facets::{self, Facet};
-use crate::reference::Reference;
 use crate::sets::Sets;
 use crate::validate;
 
@@ -95,8 +94,9 @@ impl Mesh {
     /// If `index` is not below [`cell_count`](Self::cell_count).
     pub fn cell_centre(&self, index: usize) -> [f64; 3] {
         let (cell_type, nodes) = self.cell(index);
-        let vertices = &nodes[..cell_type.shape().vertex_count()];
-        [0, 1, 2].map(|axis| vertices.iter().map(|&v| self.nodes[v as usize][axis]).sum::<f64>() / vertices.len() as f64)
+        let vertices = &nodes[..cell_type.shape().corners().len()];
+        [0, 1, 2]
+            .map(|axis| vertices.iter().map(|&v| self.nodes[v as usize][axis]).sum::<f64>() / vertices.len() as f64)
     }
 
     /// The nodes of a facet: its vertices, then the others.
@@ -105,7 +105,7 @@ impl Mesh {
     /// If the facet is not one of this mesh.
     pub fn facet_nodes(&self, facet: Facet) -> impl Iterator<Item = u32> + '_ {
         let (cell_type, nodes) = self.cell(facet.cell as usize);
-        Reference::of(cell_type).facet_nodes[usize::from(facet.local)].iter().map(|&local| nodes[local])
+        cell_type.facet_nodes(facet.local.into()).iter().map(|&local| nodes[usize::from(local)])
     }
 
     /// The facets that belong to one cell only, sorted by cell. They are found at the first call.
@@ -127,7 +127,8 @@ impl Mesh {
             [[0, 1, 2].map(|i| a[0][i].min(b[0][i])), [0, 1, 2].map(|i| a[1][i].max(b[1][i]))]
         };
         let used = self.blocks().par_iter().flat_map(|block| block.connectivity().par_chunks(1 << 14));
-        used.map(|chunk| chunk.iter().map(|&node| [self.nodes[node as usize]; 2]).fold(empty, join)).reduce(|| empty, join)
+        used.map(|chunk| chunk.iter().map(|&node| [self.nodes[node as usize]; 2]).fold(empty, join))
+            .reduce(|| empty, join)
     }
 
     /// The same cells and sets on other coordinates.
@@ -162,7 +163,7 @@ impl Mesh {
 }
 
 // `get_or_init` would hold its lock while rayon runs other jobs on this thread, and one of them may ask for the same value.
-fn cached<T>(cell: &OnceLock<T>, compute: impl FnOnce() -> T) -> &T {
+fn cached<T>(cell: &OnceLock<Vec<T>>, compute: impl FnOnce() -> Vec<T>) -> &[T] {
     cell.get().unwrap_or_else(|| {
         let value = compute();
         cell.get_or_init(|| value)

@@ -6,7 +6,6 @@ use bainite_error::{Error, Result, bail, ensure, error};
 
 use crate::facets::{self, Facet};
 use crate::mesh::Mesh;
-use crate::reference::Reference;
 
 /// What a set holds. Sets of different kinds may share a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,10 +37,19 @@ impl SetKind {
 pub(crate) enum Members {
     Cells(Vec<u32>),
     /// `loose` counts the elements of the file that are no facet of any cell.
-    Facets { facets: Vec<Facet>, loose: usize },
-    Edges { edges: Vec<[u32; 2]>, nodes: Vec<u32> },
+    Facets {
+        facets: Vec<Facet>,
+        loose: usize,
+    },
+    Edges {
+        edges: Vec<[u32; 2]>,
+        nodes: Vec<u32>,
+    },
     /// Separate points gain no members in refinement; other node sets stand for the region that they cover.
-    Nodes { nodes: Vec<u32>, are_points: bool },
+    Nodes {
+        nodes: Vec<u32>,
+        are_points: bool,
+    },
 }
 
 /// A named set of a mesh.
@@ -178,7 +186,7 @@ pub(crate) fn check_facets(set: &str, cells: &crate::cells::Cells, facets: &[Fac
     for &Facet { cell, local } in facets {
         let count = cells.len();
         ensure!((cell as usize) < count, Mesh, "the set {set:?} lists cell {cell}, but there are only {count} cells");
-        let count = Reference::of(cells.get(cell as usize).0.cell_type()).facets.len();
+        let count = cells.get(cell as usize).0.cell_type().shape().facets().len();
         ensure!(
             usize::from(local) < count,
             Mesh,
@@ -316,7 +324,7 @@ impl Mesh {
     /// If a facet set has this name already, or no facet passes.
     pub fn with_facets_where(&self, name: &str, test: impl Fn([f64; 3]) -> bool) -> Result<Mesh> {
         let of_cell = |cell: u32| {
-            let count = Reference::of(self.cell(cell as usize).0).facets.len();
+            let count = self.cell(cell as usize).0.shape().facets().len();
             (0..count as u8).map(move |local| Facet { cell, local })
         };
         let facets = (0..self.cell_count() as u32).flat_map(of_cell).filter(|&facet| self.facet_passes(facet, &test));
@@ -340,7 +348,10 @@ impl Mesh {
     fn at_least_one<T>(&self, name: &str, noun: &str, members: Vec<T>) -> Result<Vec<T>> {
         if members.is_empty() {
             let [low, high] = self.bounds();
-            bail!(Invalid, "no {noun} passes the test for the set {name:?}. The mesh reaches from {low:?} to {high:?}.");
+            bail!(
+                Invalid,
+                "no {noun} passes the test for the set {name:?}. The mesh reaches from {low:?} to {high:?}."
+            );
         }
         Ok(members)
     }

@@ -32,8 +32,3 @@ pub(crate) fn cross(a: Vector, b: Vector) -> Vector {
 pub(crate) fn norm(a: Vector) -> f64 {
     dot(a, a).sqrt()
 }
-
-pub(crate) fn mean(points: impl ExactSizeIterator<Item = Vector>) -> Vector {
-    let weight = 1.0 / points.len() as f64;
-    points.fold([0.0; 3], |sum, point| add_scaled(sum, weight, point))
-}

@@ -1,0 +1,162 @@
+//! The checks that every mesh passes.
+
+use bainite_error::{Error, Result, bail, ensure, error};
+use rayon::prelude::*;
+
+use crate::cells::{CellBlock, Cells};
+use crate::facets;
+use crate::jacobian::{GradientTable, LocalNodes, oriented_measure};
+use crate::random::mix;
+use crate::vector::{Vector, add_scaled, dot, norm};
+
+/// A cell is flat if its measure, in units of its own size, is within rounding of zero.
+const FLAT: f64 = 16.0 * f64::EPSILON;
+
+/// How far below zero the Jacobian may dip, as a share of its mean. It is zero at the tip of a quarter-point cell, and
+/// files round their coordinates.
+const DIP: f64 = 1e-4;
+
+const CELLS_A_JOB: usize = 4096;
+
+pub(crate) fn finite(nodes: &[Vector]) -> Result<()> {
+    match nodes.par_iter().with_min_len(1 << 14).position_first(|x| !x.iter().all(|x| x.is_finite())) {
+        Some(node) => bail!(Mesh, "node {node} is at {:?}, which is not finite", nodes[node]),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn connectivity(cells: &Cells, node_count: usize) -> Result<()> {
+    let [first, ..] = cells.blocks() else { bail!(Mesh, "the mesh has no cells") };
+    for block in cells.blocks() {
+        let (one, other) = (first.cell_type(), block.cell_type());
+        ensure!(
+            one.shape().dimension() == other.shape().dimension(),
+            Mesh,
+            "{one} and {other} cells differ in dimension. Give the lower ones as a facet set or an edge set."
+        );
+        let fault = |position: usize| {
+            let (nodes, label) = (block.cell(position), || cells.labels.label(block.index(position) as usize));
+            if let Some(node) = nodes.iter().find(|&&node| node as usize >= node_count) {
+                let label = label();
+                return Some(error!(
+                    Mesh,
+                    "cell {label} uses node {node}, but there are {node_count} nodes, numbered from 0"
+                ));
+            }
+            let repeats = (1..nodes.len()).any(|i| nodes[..i].iter().any(|&node| node == nodes[i]));
+            repeats.then(|| error!(Mesh, "cell {}, a {other}, is collapsed: it lists one node twice", label()))
+        };
+        (0..block.len()).into_par_iter().with_min_len(CELLS_A_JOB).find_map_first(fault).map_or(Ok(()), Err)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn space_dimension(nodes: &[Vector], cells: &Cells) -> usize {
+    let dimension = cells.dimension();
+    let is_within = |x: &Vector| x[dimension..].iter().all(|&x| x == 0.0);
+    let uses_only_such =
+        |block: &CellBlock| block.connectivity().par_iter().all(|&node| is_within(&nodes[node as usize]));
+    let fills = dimension == 3 || nodes.par_iter().all(is_within) || cells.blocks().iter().all(uses_only_such);
+    if fills { dimension } else { 3 }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Valid,
+    Inverted,
+    Flat,
+    Tangled,
+}
+
+/// The cells whose Jacobian is negative throughout, ascending, or an error if any cell is flat or tangled.
+pub(crate) fn inverted_cells(nodes: &[Vector], cells: &Cells, space_dimension: usize) -> Result<Vec<u32>> {
+    let mut faults: Vec<(u32, State)> = Vec::new();
+    for block in cells.blocks() {
+        let table = GradientTable::samples(block.cell_type());
+        faults.par_extend((0..block.len().div_ceil(CELLS_A_JOB)).into_par_iter().flat_map_iter(|job| {
+            let (mut local, mut measures, mut found) = (LocalNodes::new(), Vec::new(), Vec::new());
+            let dimension = cells.dimension();
+            for position in job * CELLS_A_JOB..block.len().min((job + 1) * CELLS_A_JOB) {
+                local.load(nodes, block.cell(position));
+                measures.clear();
+                measures.extend(table.jacobians(&local).map(|jacobian| oriented_measure(dimension, jacobian)));
+                match state(&measures, dimension == space_dimension) {
+                    State::Valid => {}
+                    other => found.push((block.index(position), other)),
+                }
+            }
+            found
+        }));
+    }
+    faults.par_sort_unstable_by_key(|fault| fault.0);
+    let mut broken = faults.iter().filter(|fault| fault.1 != State::Inverted);
+    match broken.next() {
+        Some(&(cell, state)) => Err(broken_cell(nodes, cells, cell as usize, state, broken.count())),
+        None => Ok(faults.into_iter().map(|fault| fault.0).collect()),
+    }
+}
+
+#[inline]
+fn state(measures: &[Vector], fills_space: bool) -> State {
+    let share = 1.0 / measures.len() as f64;
+    let mean = measures.iter().fold([0.0; 3], |sum, &measure| add_scaled(sum, share, measure));
+    let square = dot(mean, mean);
+    if square.is_nan() || square <= FLAT * FLAT {
+        return if measures.iter().any(|&measure| norm(measure) > 2.0 * FLAT) { State::Tangled } else { State::Flat };
+    }
+    if measures.iter().any(|&measure| dot(measure, mean) < -DIP * square) {
+        State::Tangled
+    } else if fills_space && mean[0] + mean[1] + mean[2] < 0.0 {
+        State::Inverted
+    } else {
+        State::Valid
+    }
+}
+
+fn broken_cell(nodes: &[Vector], cells: &Cells, cell: usize, state: State, others: usize) -> Error {
+    let (block, cell_nodes) = cells.get(cell);
+    let (label, cell_type, near) = (cells.labels.label(cell), block.cell_type(), nodes[cell_nodes[0] as usize]);
+    let fault = match state {
+        State::Flat => format!("flat: it has no {}", ["length", "area", "volume"][cells.dimension() - 1]),
+        _ => "tangled: its Jacobian changes sign. Check the order and the positions of its nodes".to_owned(),
+    };
+    let more = match others {
+        0 => String::new(),
+        1 => " One more cell is flat or tangled.".to_owned(),
+        _ => format!(" {others} more cells are flat or tangled."),
+    };
+    error!(Mesh, "cell {label}, a {cell_type} at {near:?}, is {fault}.{more}")
+}
+
+/// Refuses two cells on the same nodes, which would count twice in every integral and hide their boundary.
+pub(crate) fn no_repeated_cell(cells: &Cells) -> Result<()> {
+    let hash = |cell: usize| cells.get(cell).1.iter().fold(0u64, |sum, &node| sum.wrapping_add(mix(node.into())));
+    let mut hashes: Vec<u64> = (0..cells.len()).into_par_iter().with_min_len(CELLS_A_JOB).map(hash).collect();
+    hashes.par_sort_unstable();
+    let suspects: Vec<u64> = hashes.par_windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+    if suspects.is_empty() {
+        return Ok(());
+    }
+    let mut seen = rustc_hash::FxHashMap::default();
+    for cell in (0..cells.len()).filter(|&cell| suspects.binary_search(&hash(cell)).is_ok()) {
+        let mut nodes = cells.get(cell).1.to_vec();
+        nodes.sort_unstable();
+        if let Some(first) = seen.insert(nodes, cell) {
+            let [first, second] = [first, cell].map(|cell| cells.labels.label(cell));
+            bail!(Mesh, "cells {first} and {second} have the same nodes, so their region would count twice");
+        }
+    }
+    Ok(())
+}
+
+/// Refuses cells that overlap their neighbours once the `mirrored` ones are repaired.
+pub(crate) fn no_fold(cells: &Cells, node_count: usize, mirrored: &[u32]) -> Result<()> {
+    let Some(mut pair) = facets::overlaps(cells, node_count).into_iter().min() else { return Ok(()) };
+    // The cell at fault is the one that was turned the other way from most.
+    let most_were_mirrored = 2 * mirrored.len() > cells.len();
+    if mirrored.binary_search(&pair[0]).is_ok() == most_were_mirrored {
+        pair.swap(0, 1);
+    }
+    let [cell, neighbour] = pair.map(|cell| cells.labels.label(cell as usize));
+    bail!(Mesh, "cell {cell} is tangled: it is folded over its neighbour, cell {neighbour}")
+}
