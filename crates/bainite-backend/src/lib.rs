@@ -1,3 +1,19 @@
 //! The backend trait, devices, arrays and parallel primitives.
 //!
+//! A backend allocates, copies, and compiles and launches routines. Everything else is written once, as routines:
+//!
+//! ```text
+//! device.for_each("scale", x.len(), |i| y.store(i, uniform_real(alpha) * x.load(i)))?;
+//! ```
+//!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
+
+mod array;
+mod backend;
+mod device;
+mod job;
+
+pub use array::{Array, Element, Ints, Reals};
+pub use backend::{Backend, BackendKind, Buffer, Compiled, Info, Precision, Scalar};
+pub use device::{Counters, Device};
+pub use job::{Binding, Job, Slot, Uniform, uniform, uniform_real};

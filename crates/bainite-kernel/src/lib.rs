@@ -1,3 +1,21 @@
 //! Traced expressions, programs, derivatives and device routines.
 //!
+//! Arithmetic on [`Expr`], [`Int`] and [`Bool`] is recorded on a tape that belongs to the thread. A trace ends as a
+//! [`Program`], a pure function that can be differentiated and replayed, or as a [`Routine`], which has memory and
+//! control flow and which a backend compiles.
+//!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
+
+mod control;
+mod expr;
+mod int;
+pub mod ir;
+mod program;
+mod tape;
+
+pub use control::{Memory, Var, barrier, for_range, for_step, group, scalar, thread, when, when_else, while_loop};
+pub use expr::Expr;
+pub use int::{Bool, Int};
+pub use ir::{Routine, Type};
+pub use program::Program;
+pub use tape::{Value, fail};

@@ -1,0 +1,225 @@
+//! Arrays in device memory.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Range;
+use std::sync::Arc;
+
+use bainite_error::{Result, ensure, index_count};
+use bainite_kernel::{Expr, Int, Type, Value};
+use rayon::prelude::*;
+
+use crate::backend::{Buffer, Precision, Scalar};
+use crate::device::Device;
+use crate::job::Uniform;
+
+/// What an array holds: [`Expr`] for reals, [`Int`] for integers.
+pub trait Element: Value + From<Self::Host> {
+    /// The same on the host.
+    type Host: bytemuck::Pod + Default + Send + Sync;
+
+    /// A host value as an argument of a launch.
+    fn scalar(value: Self::Host) -> Scalar;
+}
+
+impl Element for Expr {
+    type Host = f64;
+
+    fn scalar(value: f64) -> Scalar {
+        Scalar::Real(value)
+    }
+}
+
+impl Element for Int {
+    type Host = u32;
+
+    fn scalar(value: u32) -> Scalar {
+        Scalar::Int(value)
+    }
+}
+
+/// An array of reals in the device's precision.
+pub type Reals = Array<Expr>;
+
+/// An array of `u32`.
+pub type Ints = Array<Int>;
+
+/// A handle to an array on a device. Clones name the same memory.
+#[derive(Clone)]
+pub struct Array<T> {
+    pub(crate) storage: Arc<Storage>,
+    element: PhantomData<fn() -> T>,
+}
+
+pub(crate) struct Storage {
+    pub buffer: Box<dyn Buffer>,
+    pub device: Device,
+    pub len: usize,
+    bytes: usize,
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        self.device.count(|counters| counters.bytes_in_use -= self.bytes as u64);
+    }
+}
+
+impl Device {
+    /// An array with undefined contents.
+    #[doc(hidden)]
+    pub fn allocate<T: Element>(&self, len: usize) -> Result<Array<T>> {
+        index_count(len as u64, "elements in one array")?;
+        let bytes = len.max(1) * if T::TYPE == Type::Real { self.precision().bytes() } else { 4 };
+        let buffer = self.backend().allocate(bytes)?;
+        self.count(|counters| {
+            counters.allocations += 1;
+            counters.bytes_in_use += bytes as u64;
+            counters.peak_bytes = counters.peak_bytes.max(counters.bytes_in_use);
+        });
+        Ok(Array { storage: Arc::new(Storage { buffer, device: self.clone(), len, bytes }), element: PhantomData })
+    }
+
+    /// An array with every element set to `value`.
+    #[doc(hidden)]
+    pub fn filled<T: Element>(&self, len: usize, value: T::Host) -> Result<Array<T>> {
+        let array = self.allocate(len)?;
+        array.fill(value)?;
+        Ok(array)
+    }
+
+    /// A copy of `data` on the device.
+    #[doc(hidden)]
+    pub fn upload<T: Element>(&self, data: &[T::Host]) -> Result<Array<T>> {
+        let array = self.allocate(data.len())?;
+        array.write(0, data)?;
+        Ok(array)
+    }
+}
+
+impl<T: Element> Array<T> {
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.storage.len
+    }
+
+    /// Whether there is no element.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Where it lives.
+    pub fn device(&self) -> &Device {
+        &self.storage.device
+    }
+
+    /// The backend's memory.
+    pub fn buffer(&self) -> &dyn Buffer {
+        &*self.storage.buffer
+    }
+
+    /// Whether both handles name the same memory.
+    pub fn is(&self, other: &Array<T>) -> bool {
+        Arc::ptr_eq(&self.storage, &other.storage)
+    }
+
+    fn is_narrowed(&self) -> bool {
+        T::TYPE == Type::Real && self.device().precision() == Precision::F32
+    }
+
+    fn check(&self, range: &Range<usize>) -> Result<()> {
+        let len = self.len();
+        ensure!(
+            range.start <= range.end && range.end <= len,
+            Invalid,
+            "{range:?} is outside an array of {len} elements"
+        );
+        Ok(())
+    }
+
+    /// Copies `data` to the elements from `start`.
+    pub fn write(&self, start: usize, data: &[T::Host]) -> Result<()> {
+        self.check(&(start..start.saturating_add(data.len())))?;
+        if data.is_empty() {
+            return Ok(());
+        }
+        let narrow: Vec<f32>;
+        let mut bytes: &[u8] = bytemuck::cast_slice(data);
+        if self.is_narrowed() {
+            narrow = bytemuck::cast_slice::<_, f64>(data).par_iter().with_min_len(1 << 16).map(|&x| x as f32).collect();
+            bytes = bytemuck::cast_slice(&narrow);
+        }
+        self.device().count(|counters| {
+            counters.uploads += 1;
+            counters.uploaded_bytes += bytes.len() as u64;
+        });
+        self.device().backend().write(self.buffer(), start * (bytes.len() / data.len()), bytes)
+    }
+
+    /// Copies the elements from `start` into `data`.
+    pub fn read_into(&self, start: usize, data: &mut [T::Host]) -> Result<()> {
+        self.check(&(start..start.saturating_add(data.len())))?;
+        let len = data.len();
+        let read = |bytes: &mut [u8]| {
+            self.device().count(|counters| {
+                counters.downloads += 1;
+                counters.downloaded_bytes += bytes.len() as u64;
+            });
+            self.device().backend().read(self.buffer(), start * (bytes.len() / len), bytes)
+        };
+        if len == 0 {
+            Ok(())
+        } else if self.is_narrowed() {
+            let mut narrow = vec![0.0_f32; len];
+            read(bytemuck::cast_slice_mut(&mut narrow))?;
+            let wide = bytemuck::cast_slice_mut::<_, f64>(data);
+            wide.par_iter_mut().zip(&narrow).with_min_len(1 << 16).for_each(|(wide, &x)| *wide = x.into());
+            Ok(())
+        } else {
+            read(bytemuck::cast_slice_mut(data))
+        }
+    }
+
+    /// Some of the elements, on the host.
+    pub fn read(&self, range: Range<usize>) -> Result<Vec<T::Host>> {
+        self.check(&range)?;
+        let mut data = bytemuck::zeroed_vec(range.len());
+        self.read_into(range.start, &mut data)?;
+        Ok(data)
+    }
+
+    /// One element, on the host.
+    pub fn get(&self, index: usize) -> Result<T::Host> {
+        Ok(self.read(index..index.saturating_add(1))?[0])
+    }
+
+    /// All elements, on the host.
+    pub fn to_host(&self) -> Result<Vec<T::Host>> {
+        self.read(0..self.len())
+    }
+
+    /// Sets every element.
+    pub fn fill(&self, value: T::Host) -> Result<()> {
+        self.device().for_each("fill", self.len(), |i| self.store(i, Uniform::<T>::new(value).get()))
+    }
+
+    /// Copies the elements `range` of `source` to those from `start`.
+    pub fn copy_from(&self, start: usize, source: &Array<T>, range: Range<usize>) -> Result<()> {
+        source.check(&range)?;
+        self.check(&(start..start.saturating_add(range.len())))?;
+        let shift = |i: Int, by: usize| i + crate::uniform(by as u32);
+        self.device().for_each("copy", range.len(), |i| self.store(shift(i, start), source.load(shift(i, range.start))))
+    }
+
+    /// A new array with the same elements.
+    pub fn duplicate(&self) -> Result<Array<T>> {
+        let copy = self.device().allocate(self.len())?;
+        copy.copy_from(0, self, 0..self.len())?;
+        Ok(copy)
+    }
+}
+
+impl<T> fmt::Debug for Array<T> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Array({} elements on {})", self.storage.len, self.storage.device)
+    }
+}

@@ -1,0 +1,135 @@
+//! What a backend implements.
+
+use std::any::Any;
+use std::fmt;
+
+use bainite_error::Result;
+use bainite_kernel::Routine;
+
+/// The floating-point type that a device computes in. Numbers on the host are always `f64`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Precision {
+    /// Single precision.
+    F32,
+    /// Double precision.
+    #[default]
+    F64,
+}
+
+impl Precision {
+    /// The size of one number.
+    pub fn bytes(self) -> usize {
+        match self {
+            Precision::F32 => 4,
+            Precision::F64 => 8,
+        }
+    }
+
+    /// The gap between 1 and the next number.
+    pub fn epsilon(self) -> f64 {
+        match self {
+            Precision::F32 => f32::EPSILON.into(),
+            Precision::F64 => f64::EPSILON,
+        }
+    }
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(if *self == Precision::F32 { "f32" } else { "f64" })
+    }
+}
+
+/// A way to reach hardware.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum BackendKind {
+    /// The host's cores.
+    Cpu,
+    /// An NVIDIA card, through CUDA.
+    Cuda,
+    /// An AMD card, through ROCm.
+    Hip,
+    /// Any Vulkan, Metal or DX12 card.
+    Wgpu,
+}
+
+impl fmt::Display for BackendKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            BackendKind::Cpu => "cpu",
+            BackendKind::Cuda => "cuda",
+            BackendKind::Hip => "hip",
+            BackendKind::Wgpu => "wgpu",
+        })
+    }
+}
+
+/// What an open device is, and its limits.
+#[derive(Clone, Debug)]
+pub struct Info {
+    /// Its backend.
+    pub kind: BackendKind,
+    /// The hardware's name.
+    pub name: String,
+    /// The driver's and the compiler's versions.
+    pub driver: String,
+    /// The precision of its reals.
+    pub precision: Precision,
+    /// Whether it is a GPU that software imitates.
+    pub is_software: bool,
+    /// The most shared memory that a group can have.
+    pub shared_bytes: usize,
+    /// The most threads that a group can have.
+    pub group_size: u32,
+    /// The multiprocessors of a GPU (a guess where the driver does not say), or the threads of the CPU.
+    pub processors: u32,
+}
+
+/// Device memory, which is freed on drop once the launches that use it have ended.
+pub trait Buffer: Any + Send + Sync {}
+
+/// A routine that is ready to launch.
+pub trait Compiled: Any + Send + Sync {}
+
+/// A scalar argument of a launch.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scalar {
+    /// A real, which the backend rounds to its precision.
+    Real(f64),
+    /// An integer.
+    Int(u32),
+}
+
+/// One device. Its calls take effect in the order in which they are made, from whichever thread.
+///
+/// [`Device`](crate::Device) checks ranges and arguments first, and passes only buffers and routines that this backend
+/// made. It asks for no empty buffer, copy or launch.
+pub trait Backend: Any + Send + Sync {
+    /// What the device is.
+    fn info(&self) -> &Info;
+
+    /// Memory with undefined contents. `bytes` is a multiple of 4.
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>>;
+
+    /// Copies from the host, to a byte offset.
+    fn write(&self, buffer: &dyn Buffer, offset: usize, data: &[u8]) -> Result<()>;
+
+    /// Copies to the host, from a byte offset. It fails if an earlier launch has failed.
+    fn read(&self, buffer: &dyn Buffer, offset: usize, data: &mut [u8]) -> Result<()>;
+
+    /// Compiles a routine.
+    fn compile(&self, routine: &Routine) -> Result<Box<dyn Compiled>>;
+
+    /// Starts `groups` groups, and may return before they end.
+    fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()>;
+
+    /// Waits for everything that was started, and reports what failed.
+    fn sync(&self) -> Result<()>;
+
+    /// The free bytes of device memory, where the driver says.
+    fn free_bytes(&self) -> Option<u64> {
+        None
+    }
+}

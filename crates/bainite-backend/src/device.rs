@@ -1,0 +1,148 @@
+//! An open device, with its cache of compiled routines and its counters.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use bainite_error::{Result, ensure};
+use bainite_kernel::Routine;
+use rustc_hash::FxHashMap;
+
+use crate::backend::{Backend, BackendKind, Compiled, Info, Precision};
+
+/// What a device has done since it was opened.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counters {
+    /// Arrays allocated.
+    pub allocations: u64,
+    /// Bytes in arrays now.
+    pub bytes_in_use: u64,
+    /// The most bytes in arrays at one time.
+    pub peak_bytes: u64,
+    /// Copies to the device.
+    pub uploads: u64,
+    /// Bytes copied to the device.
+    pub uploaded_bytes: u64,
+    /// Copies to the host.
+    pub downloads: u64,
+    /// Bytes copied to the host.
+    pub downloaded_bytes: u64,
+    /// Kernels launched.
+    pub launches: u64,
+    /// Kernels compiled, or loaded from the disk cache.
+    pub compilations: u64,
+    /// The time that took.
+    pub compile_time: Duration,
+}
+
+/// A CPU or a GPU, opened in one precision. Clones are the same device.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    routines: Mutex<FxHashMap<u128, Arc<dyn Compiled>>>,
+    counters: Mutex<Counters>,
+    backend: Box<dyn Backend>,
+}
+
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Device {
+    #[doc(hidden)]
+    pub fn new(backend: Box<dyn Backend>) -> Device {
+        Device(Arc::new(Shared { backend, routines: Mutex::default(), counters: Mutex::default() }))
+    }
+
+    #[doc(hidden)]
+    pub fn backend(&self) -> &dyn Backend {
+        &*self.0.backend
+    }
+
+    #[doc(hidden)]
+    pub fn info(&self) -> &Info {
+        self.0.backend.info()
+    }
+
+    /// The backend that reaches it.
+    pub fn kind(&self) -> BackendKind {
+        self.info().kind
+    }
+
+    /// The hardware's name.
+    pub fn name(&self) -> &str {
+        &self.info().name
+    }
+
+    /// The precision that it computes in.
+    pub fn precision(&self) -> Precision {
+        self.info().precision
+    }
+
+    /// Waits for all work on the device.
+    ///
+    /// # Errors
+    /// If that work has failed.
+    pub fn sync(&self) -> Result<()> {
+        self.0.backend.sync()
+    }
+
+    /// What it has done so far.
+    pub fn counters(&self) -> Counters {
+        *lock(&self.0.counters)
+    }
+
+    pub(crate) fn count(&self, update: impl FnOnce(&mut Counters)) {
+        update(&mut lock(&self.0.counters));
+    }
+
+    /// Fails unless `other`, where `what` lives, is this device.
+    #[doc(hidden)]
+    pub fn ensure_same(&self, other: &Device, what: &str) -> Result<()> {
+        ensure!(self == other, Invalid, "{what} lives on another device ({other}) than the one in use ({self})");
+        Ok(())
+    }
+
+    pub(crate) fn compile(&self, routine: &Routine) -> Result<Arc<dyn Compiled>> {
+        let key = routine.key();
+        if let Some(compiled) = lock(&self.0.routines).get(&key) {
+            return Ok(compiled.clone());
+        }
+        let (name, info) = (&routine.name, self.info());
+        let shared = routine.shared_bytes(info.precision.bytes());
+        ensure!(
+            shared <= info.shared_bytes,
+            TooLarge,
+            "{name} needs {shared} bytes of shared memory, too many for {self}"
+        );
+        ensure!(routine.group_size <= info.group_size, TooLarge, "{name} needs larger groups than {self} has");
+        let start = Instant::now();
+        let compiled: Arc<dyn Compiled> = self.0.backend.compile(routine)?.into();
+        self.count(|counters| {
+            counters.compilations += 1;
+            counters.compile_time += start.elapsed();
+        });
+        lock(&self.0.routines).insert(key, compiled.clone());
+        Ok(compiled)
+    }
+}
+
+impl PartialEq for Device {
+    fn eq(&self, other: &Device) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}, {}", self.kind(), self.name(), self.precision())
+    }
+}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Device({self})")
+    }
+}

@@ -1,0 +1,279 @@
+//! Routines together with their arguments.
+//!
+//! An array that a trace touches becomes an argument by itself. [`Device::for_each`] traces at every call, which costs
+//! some microseconds; a hot path keeps a [`Job`], with a [`Slot`] or a [`Uniform`] for what changes between runs.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bainite_error::{Result, bail, ensure, error, index_count};
+use bainite_kernel::ir::{Access, Atomic};
+use bainite_kernel::{Expr, Int, Memory, Routine, fail, group, thread, when};
+
+use crate::array::{Array, Element, Storage};
+use crate::backend::{Buffer, Compiled, Scalar};
+use crate::device::Device;
+
+#[derive(Clone)]
+enum Source {
+    Array(Arc<Storage>),
+    Slot(u64),
+}
+
+#[derive(Clone, Default)]
+struct Arguments {
+    buffers: Vec<Source>,
+    scalars: Vec<(u64, Scalar)>,
+}
+
+thread_local! {
+    static TRACED: RefCell<Vec<Arguments>> = const { RefCell::new(Vec::new()) };
+}
+
+fn next_key() -> u64 {
+    static KEY: AtomicU64 = AtomicU64::new(0);
+    KEY.fetch_add(1, Ordering::Relaxed)
+}
+
+fn with_arguments<R>(f: impl FnOnce(&mut Arguments) -> R) -> R {
+    TRACED.with_borrow_mut(|traced| match traced.last_mut() {
+        Some(arguments) => f(arguments),
+        None => {
+            fail(error!(Kernel, "a device array is used outside a device routine"));
+            f(&mut Arguments::default())
+        }
+    })
+}
+
+fn capture<T: Element>(source: Source) -> Memory<T> {
+    with_arguments(|arguments| {
+        let known = arguments.buffers.iter().position(|other| match (other, &source) {
+            (Source::Array(a), Source::Array(b)) => Arc::ptr_eq(a, b),
+            (Source::Slot(a), Source::Slot(b)) => a == b,
+            _ => false,
+        });
+        known.map(Memory::nth_buffer).unwrap_or_else(|| {
+            arguments.buffers.push(source);
+            Memory::buffer()
+        })
+    })
+}
+
+/// A stand-in for an array that each run of a job names anew.
+#[derive(Clone, Copy, Debug)]
+pub struct Slot<T>(u64, PhantomData<fn() -> T>);
+
+/// A number that a routine takes at launch, so that a new value needs no new compilation.
+#[derive(Clone, Copy)]
+pub struct Uniform<T: Element>(u64, T::Host);
+
+/// What a slot or a uniform is in one run.
+pub struct Binding<'a>(u64, Bound<'a>);
+
+enum Bound<'a> {
+    Array(&'a Storage),
+    Scalar(Scalar),
+}
+
+impl<T: Element> Default for Slot<T> {
+    fn default() -> Slot<T> {
+        Slot(next_key(), PhantomData)
+    }
+}
+
+impl<T: Element> Slot<T> {
+    /// The array, inside a trace.
+    pub fn memory(&self) -> Memory<T> {
+        capture(Source::Slot(self.0))
+    }
+
+    /// Fills the slot for one run.
+    pub fn bind<'a>(&self, array: &'a Array<T>) -> Binding<'a> {
+        Binding(self.0, Bound::Array(&array.storage))
+    }
+}
+
+impl<T: Element> Array<T> {
+    /// The array, inside a trace.
+    pub fn memory(&self) -> Memory<T> {
+        capture(Source::Array(self.storage.clone()))
+    }
+}
+
+macro_rules! accessors {
+    ($($name:ident)*) => {$(
+        impl<T: Element> $name<T> {
+            /// An element, inside a trace.
+            pub fn load(&self, index: impl Into<Int>) -> T {
+                self.memory().load(index)
+            }
+
+            /// Sets an element, inside a trace.
+            pub fn store(&self, index: impl Into<Int>, value: impl Into<T>) {
+                self.memory().store(index, value);
+            }
+
+            /// Adds to an element that no other thread touches, inside a trace.
+            pub fn accumulate(&self, index: impl Into<Int>, value: impl Into<T>) {
+                self.memory().accumulate(index, value);
+            }
+        }
+
+        impl $name<Int> {
+            /// Updates an element indivisibly and gives what it held, inside a trace.
+            pub fn atomic(&self, op: Atomic, index: impl Into<Int>, value: impl Into<Int>) -> Int {
+                self.memory().atomic(op, index, value)
+            }
+        }
+    )*};
+}
+
+accessors!(Array Slot);
+
+impl<T: Element> Uniform<T> {
+    /// A uniform that is `value` unless a run binds it.
+    pub fn new(value: T::Host) -> Uniform<T> {
+        Uniform(next_key(), value)
+    }
+
+    /// The number, inside a trace. Each call adds an argument.
+    pub fn get(&self) -> T {
+        with_arguments(|arguments| arguments.scalars.push((self.0, T::scalar(self.1))));
+        bainite_kernel::scalar()
+    }
+
+    /// Sets it for one run.
+    pub fn bind(&self, value: T::Host) -> Binding<'static> {
+        Binding(self.0, Bound::Scalar(T::scalar(value)))
+    }
+}
+
+/// An integer that is passed at launch, inside a trace.
+pub fn uniform(value: u32) -> Int {
+    Uniform::<Int>::new(value).get()
+}
+
+/// A real that is passed at launch, inside a trace.
+pub fn uniform_real(value: f64) -> Expr {
+    Uniform::<Expr>::new(value).get()
+}
+
+/// A compiled routine with its arguments. It keeps the arrays that it uses alive.
+#[derive(Clone)]
+pub struct Job {
+    device: Device,
+    name: String,
+    compiled: Arc<dyn Compiled>,
+    arguments: Arguments,
+    written: Vec<bool>,
+    groups: u32,
+}
+
+/// The group size of a plain map.
+const MAP_GROUP: u32 = 256;
+
+impl Device {
+    /// Compiles `body` for `groups` groups of `group_size` threads.
+    #[doc(hidden)]
+    pub fn job(&self, name: &str, group_size: u32, groups: usize, body: impl FnOnce()) -> Result<Job> {
+        self.resident_job(name, group_size, 0, groups, body)
+    }
+
+    /// The same, with few enough registers that `resident` groups fit on a multiprocessor.
+    #[doc(hidden)]
+    pub fn resident_job(
+        &self,
+        name: &str,
+        group_size: u32,
+        resident: u32,
+        groups: usize,
+        body: impl FnOnce(),
+    ) -> Result<Job> {
+        let depth = TRACED.with_borrow_mut(|traced| {
+            traced.push(Arguments::default());
+            traced.len() - 1
+        });
+        let routine = Routine::trace(name, group_size, body);
+        let arguments = TRACED.with_borrow_mut(|traced| traced.drain(depth..).next().unwrap_or_default());
+        self.link(Routine { resident_groups: resident, ..routine? }, arguments, groups)
+    }
+
+    fn link(&self, routine: Routine, arguments: Arguments, groups: usize) -> Result<Job> {
+        Ok(Job {
+            device: self.clone(),
+            compiled: self.compile(&routine)?,
+            arguments,
+            written: routine.buffers.iter().map(|buffer| buffer.access >= Access::Write).collect(),
+            name: routine.name,
+            groups: index_count(groups as u64, "groups of threads")?,
+        })
+    }
+
+    /// Compiles `body` for each integer below `count`.
+    #[doc(hidden)]
+    pub fn map_job(&self, name: &str, count: usize, body: impl FnOnce(Int)) -> Result<Job> {
+        let count = index_count(count as u64, "threads")?;
+        self.job(name, MAP_GROUP, count.div_ceil(MAP_GROUP) as usize, || {
+            let index = group() * MAP_GROUP + thread();
+            when(index.lt(uniform(count)), || body(index));
+        })
+    }
+
+    /// Runs `body` for each integer below `count`.
+    #[doc(hidden)]
+    pub fn for_each(&self, name: &str, count: usize, body: impl FnOnce(Int)) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        }
+        self.map_job(name, count, body)?.run(&[])
+    }
+
+    /// A new array of `body` at each integer below `count`.
+    #[doc(hidden)]
+    pub fn map<T: Element>(&self, name: &str, count: usize, body: impl FnOnce(Int) -> T) -> Result<Array<T>> {
+        let result = self.allocate(count)?;
+        self.for_each(name, count, |i| result.store(i, body(i)))?;
+        Ok(result)
+    }
+}
+
+impl Job {
+    /// Starts the routine. Bindings that it has no use for are ignored.
+    pub fn run(&self, bindings: &[Binding]) -> Result<()> {
+        self.run_groups(self.groups, bindings)
+    }
+
+    /// Starts another number of groups than the job was made with.
+    pub fn run_groups(&self, groups: u32, bindings: &[Binding]) -> Result<()> {
+        let name = &self.name;
+        let bound = |key: u64| bindings.iter().find(|binding| binding.0 == key).map(|binding| &binding.1);
+        let mut arrays: Vec<&Storage> = Vec::with_capacity(self.written.len());
+        for (index, source) in self.arguments.buffers.iter().enumerate() {
+            let array: &Storage = match source {
+                Source::Array(array) => array,
+                Source::Slot(key) => match bound(*key) {
+                    Some(Bound::Array(array)) => array,
+                    _ => bail!(Invalid, "{name} is started without its argument {index}"),
+                },
+            };
+            self.device.ensure_same(&array.device, "an array")?;
+            let clashes =
+                |(other, &written): (&&Storage, &bool)| std::ptr::eq(*other, array) && (written || self.written[index]);
+            ensure!(!arrays.iter().zip(&self.written).any(clashes), Invalid, "{name} cannot write to its own input");
+            arrays.push(array);
+        }
+        let scalar = |&(key, default): &(u64, Scalar)| match bound(key) {
+            Some(Bound::Scalar(value)) => *value,
+            _ => default,
+        };
+        let scalars: Vec<Scalar> = self.arguments.scalars.iter().map(scalar).collect();
+        let buffers: Vec<&dyn Buffer> = arrays.iter().map(|array| &*array.buffer).collect();
+        if groups == 0 {
+            return Ok(());
+        }
+        self.device.count(|counters| counters.launches += 1);
+        self.device.backend().launch(&*self.compiled, groups, &buffers, &scalars)
+    }
+}

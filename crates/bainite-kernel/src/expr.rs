@@ -1,0 +1,303 @@
+//! The traced real number.
+
+use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
+
+use crate::int::{Bool, Int};
+use crate::ir::{Binary, Op, Type, Unary};
+use crate::tape::{Node, Value, emit};
+
+/// A real number in a kernel. Arithmetic on it is recorded, and later runs on the device at every point.
+///
+/// An `f64` in an expression is a constant of the compiled kernel, and a product with the constant zero is zero.
+/// An `Expr` belongs to the call of the kernel that made it.
+#[derive(Clone, Copy, Debug)]
+pub struct Expr(Repr);
+
+// The sign stays in the handle, so that expressions that differ only in sign share their work.
+#[derive(Clone, Copy, Debug)]
+enum Repr {
+    Constant(f64),
+    Traced { node: Node, negated: bool },
+}
+
+impl Value for Expr {
+    const TYPE: Type = Type::Real;
+
+    fn node(self) -> Node {
+        match self.0 {
+            Repr::Constant(x) => emit::<Expr, 0>([], |[]| Op::Real(x.to_bits())).node(),
+            Repr::Traced { node, negated: false } => node,
+            Repr::Traced { node, negated: true } => emit::<Expr, 1>([node], |[a]| Op::Unary(Unary::Neg, a)).node(),
+        }
+    }
+
+    fn from_node(node: Node) -> Expr {
+        Expr(Repr::Traced { node, negated: false })
+    }
+}
+
+impl From<f64> for Expr {
+    fn from(x: f64) -> Expr {
+        Expr(Repr::Constant(x))
+    }
+}
+
+impl Default for Expr {
+    fn default() -> Expr {
+        Expr::ZERO
+    }
+}
+
+macro_rules! functions {
+    ($($(#[$doc:meta])* $name:ident $op:ident,)*) => {
+        $($(#[$doc])* pub fn $name(self) -> Expr { self.unary(Unary::$op) })*
+    };
+}
+
+macro_rules! comparisons {
+    ($($(#[$doc:meta])* $name:ident |$a:ident, $b:ident| $body:expr,)*) => {
+        $($(#[$doc])* pub fn $name(self, other: impl Into<Expr>) -> Bool {
+            let ($a, $b) = (self, other.into());
+            $body
+        })*
+    };
+}
+
+impl Expr {
+    /// The constant 0.
+    pub const ZERO: Expr = Expr(Repr::Constant(0.0));
+    /// The constant 1.
+    pub const ONE: Expr = Expr(Repr::Constant(1.0));
+
+    /// The value, if it is known while tracing.
+    #[doc(hidden)]
+    pub fn constant(self) -> Option<f64> {
+        match self.0 {
+            Repr::Constant(x) => Some(x),
+            Repr::Traced { .. } => None,
+        }
+    }
+
+    /// Whether this is known to be zero while tracing.
+    #[doc(hidden)]
+    pub fn is_zero(self) -> bool {
+        self.constant() == Some(0.0)
+    }
+
+    /// A key that two handles of one trace share exactly when they are the same recorded value.
+    #[doc(hidden)]
+    pub fn key(self) -> (u8, u64) {
+        match self.0 {
+            Repr::Constant(x) => (0, (x + 0.0).to_bits()),
+            Repr::Traced { node, negated } => (1 + u8::from(negated), u64::from(node.id.0)),
+        }
+    }
+
+    /// Whether the handle carries a minus sign, and the value without it.
+    #[doc(hidden)]
+    pub fn split_sign(self) -> (bool, Expr) {
+        match self.0 {
+            Repr::Constant(x) => (x < 0.0, x.abs().into()),
+            Repr::Traced { node, negated } => (negated, Expr::from_node(node)),
+        }
+    }
+
+    fn negated_if(self, negate: bool) -> Expr {
+        if negate { -self } else { self }
+    }
+
+    /// A function from reals to reals.
+    #[doc(hidden)]
+    pub fn unary(self, op: Unary) -> Expr {
+        if let Some(x) = self.constant().and_then(|x| op.on_real(x)) {
+            return x.into();
+        }
+        match op {
+            Unary::Neg => -self,
+            Unary::Abs => emit([self.split_sign().1.node()], |[a]| Op::Unary(op, a)),
+            _ => emit([self.node()], |[a]| Op::Unary(op, a)),
+        }
+    }
+
+    /// A function from two reals to a real.
+    #[doc(hidden)]
+    pub fn binary(self, op: Binary, other: Expr) -> Expr {
+        if let (Some(a), Some(b)) = (self.constant(), other.constant()) {
+            return op.on_reals(a, b).unwrap_or(f64::NAN).into();
+        }
+        let ((minus_a, a), (minus_b, b)) = (self.split_sign(), other.split_sign());
+        let plain = |op: Binary, a: Expr, b: Expr| -> Expr {
+            let (a, b) = if op.commutes() && a.key() > b.key() { (b, a) } else { (a, b) };
+            emit([a.node(), b.node()], |[a, b]| Op::Binary(op, a, b))
+        };
+        match op {
+            Binary::Sub => self + -other,
+            Binary::Add if a.is_zero() => other,
+            Binary::Add if b.is_zero() => self,
+            Binary::Add if minus_a == minus_b => plain(op, a, b).negated_if(minus_a),
+            Binary::Add if a.key() == b.key() => Expr::ZERO,
+            Binary::Add if a.key() < b.key() => plain(Binary::Sub, a, b).negated_if(minus_a),
+            Binary::Add => plain(Binary::Sub, b, a).negated_if(minus_b),
+            Binary::Mul | Binary::Div if a.is_zero() => Expr::ZERO,
+            Binary::Mul if b.is_zero() => Expr::ZERO,
+            Binary::Mul if a.constant() == Some(1.0) => other.negated_if(minus_a),
+            Binary::Mul | Binary::Div if b.constant() == Some(1.0) => self.negated_if(minus_b),
+            Binary::Mul | Binary::Div => plain(op, a, b).negated_if(minus_a != minus_b),
+            _ => plain(op, self, other),
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn compare(self, op: Binary, other: Expr) -> Bool {
+        match (self.constant(), other.constant()) {
+            (Some(a), Some(b)) => (op.on_reals(a, b) == Some(1.0)).into(),
+            _ => emit([self.node(), other.node()], |[a, b]| Op::Binary(op, a, b)),
+        }
+    }
+
+    functions! {
+        /// The absolute value.
+        abs Abs,
+        /// The square root.
+        sqrt Sqrt,
+        /// The largest whole number that is not greater.
+        floor Floor,
+        /// The exponential.
+        exp Exp,
+        /// The natural logarithm.
+        ln Ln,
+        /// The sine.
+        sin Sin,
+        /// The cosine.
+        cos Cos,
+        /// The tangent.
+        tan Tan,
+        /// The arcsine.
+        asin Asin,
+        /// The arccosine.
+        acos Acos,
+        /// The arctangent.
+        atan Atan,
+        /// The hyperbolic sine.
+        sinh Sinh,
+        /// The hyperbolic cosine.
+        cosh Cosh,
+        /// The hyperbolic tangent.
+        tanh Tanh,
+    }
+
+    comparisons! {
+        /// Whether this is less than `other`.
+        lt |a, b| a.compare(Binary::Less, b),
+        /// Whether this is at most `other`.
+        le |a, b| a.compare(Binary::LessEqual, b),
+        /// Whether this is greater than `other`.
+        gt |a, b| b.compare(Binary::Less, a),
+        /// Whether this is at least `other`.
+        ge |a, b| b.compare(Binary::LessEqual, a),
+        /// Whether this equals `other`.
+        equals |a, b| a.compare(Binary::Equal, b),
+    }
+
+    /// The lesser of two.
+    pub fn min(self, other: impl Into<Expr>) -> Expr {
+        self.binary(Binary::Min, other.into())
+    }
+
+    /// The greater of two.
+    pub fn max(self, other: impl Into<Expr>) -> Expr {
+        self.binary(Binary::Max, other.into())
+    }
+
+    /// The angle of the point (`x`, `self`).
+    pub fn atan2(self, x: impl Into<Expr>) -> Expr {
+        self.binary(Binary::Atan2, x.into())
+    }
+
+    /// One over this.
+    pub fn recip(self) -> Expr {
+        1.0 / self
+    }
+
+    /// A whole power.
+    pub fn powi(self, exponent: i32) -> Expr {
+        let (mut result, mut square, mut rest) = (Expr::ONE, self, exponent.unsigned_abs());
+        while rest > 0 {
+            if rest & 1 == 1 {
+                result *= square;
+            }
+            (square, rest) = (square * square, rest >> 1);
+        }
+        if exponent < 0 { result.recip() } else { result }
+    }
+
+    /// A real power.
+    pub fn powf(self, exponent: impl Into<Expr>) -> Expr {
+        let exponent = exponent.into();
+        match exponent.constant() {
+            Some(0.5) => self.sqrt(),
+            Some(n) if n.fract() == 0.0 && n.abs() <= 8.0 => self.powi(n as i32),
+            _ => self.binary(Binary::Pow, exponent),
+        }
+    }
+
+    /// Whether this is neither infinite nor NaN.
+    pub fn is_finite(self) -> Bool {
+        match self.constant() {
+            Some(x) => x.is_finite().into(),
+            None => emit([self.node()], |[a]| Op::Unary(Unary::IsFinite, a)),
+        }
+    }
+
+    /// This number, which lies in the range of `u32`, rounded down.
+    pub fn to_int(self) -> Int {
+        match self.constant() {
+            Some(x) => (x as u32).into(),
+            None => emit([self.node()], |[a]| Op::Unary(Unary::ToInt, a)),
+        }
+    }
+}
+
+impl Neg for Expr {
+    type Output = Expr;
+
+    fn neg(self) -> Expr {
+        Expr(match self.0 {
+            Repr::Constant(x) => Repr::Constant(-x),
+            Repr::Traced { node, negated } => Repr::Traced { node, negated: !negated },
+        })
+    }
+}
+
+macro_rules! operators {
+    ($($op:ident $method:ident $assign:ident $assign_method:ident,)*) => {$(
+        impl $op for Expr {
+            type Output = Expr;
+            fn $method(self, other: Expr) -> Expr { self.binary(Binary::$op, other) }
+        }
+        impl $op<f64> for Expr {
+            type Output = Expr;
+            fn $method(self, other: f64) -> Expr { self.binary(Binary::$op, other.into()) }
+        }
+        impl $op<Expr> for f64 {
+            type Output = Expr;
+            fn $method(self, other: Expr) -> Expr { Expr::from(self).binary(Binary::$op, other) }
+        }
+        impl<T: Into<Expr>> $assign<T> for Expr {
+            fn $assign_method(&mut self, other: T) { *self = self.binary(Binary::$op, other.into()) }
+        }
+    )*};
+}
+
+operators! {
+    Add add AddAssign add_assign,
+    Sub sub SubAssign sub_assign,
+    Mul mul MulAssign mul_assign,
+    Div div DivAssign div_assign,
+}
+
+impl std::iter::Sum for Expr {
+    fn sum<I: Iterator<Item = Expr>>(terms: I) -> Expr {
+        terms.fold(Expr::ZERO, Add::add)
+    }
+}
