@@ -166,23 +166,27 @@ fn equispaced_nodes(shape: Shape, order: usize) -> Vec<[f64; 3]> {
     for dimension in 0..=shape.dimension() {
         for (entity, corners) in shape.entities(dimension).iter().enumerate() {
             let part = shape.entity_shape(dimension, entity);
-            let inside = match (part, order) {
-                (Shape::Point, _) => vec![[0.0; 3]],
-                (_, 2) if part.is_tensor() => vec![part.centroid()],
-                (_, 3) if part.is_tensor() => part
-                    .corners()
-                    .iter()
-                    .map(|corner| std::array::from_fn(|i| if i < dimension { (1.0 + corner[i]) / 3.0 } else { 0.0 }))
-                    .collect(),
-                (Shape::Triangle, 3) => vec![part.centroid()],
-                (Shape::Wedge, 3) => vec![[1.0 / 3.0; 3], [1.0 / 3.0, 1.0 / 3.0, 2.0 / 3.0]],
-                _ => Vec::new(),
-            };
             let frame = shape.frame(part, corners);
             // Every coordinate is a multiple of half a step, so equal coordinates get equal bits.
             let snap = |x: f64| (2.0 * steps * x).round().abs() / (2.0 * steps);
-            nodes.extend(inside.into_iter().map(|point| frame.point(point).map(snap)));
+            nodes.extend(equispaced_inside(part, order).into_iter().map(|point| frame.point(point).map(snap)));
         }
     }
     nodes
+}
+
+/// Those of the nodes that are strictly inside `part`, in its own coordinates.
+pub(crate) fn equispaced_inside(part: Shape, order: usize) -> Vec<[f64; 3]> {
+    match (part, order) {
+        (Shape::Point, _) => vec![[0.0; 3]],
+        (_, 2) if part.is_tensor() => vec![part.centroid()],
+        (_, 3) if part.is_tensor() => part
+            .corners()
+            .iter()
+            .map(|corner| std::array::from_fn(|i| if i < part.dimension() { (1.0 + corner[i]) / 3.0 } else { 0.0 }))
+            .collect(),
+        (Shape::Triangle, 3) => vec![part.centroid()],
+        (Shape::Wedge, 3) => vec![[1.0 / 3.0; 3], [1.0 / 3.0, 1.0 / 3.0, 2.0 / 3.0]],
+        _ => Vec::new(),
+    }
 }

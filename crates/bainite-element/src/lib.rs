@@ -3,7 +3,23 @@
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 mod cell_type;
+mod dense_basis;
+mod dofs;
+mod element;
+mod family;
+mod jacobi;
+mod jet;
+mod orientation;
+mod quadrature;
 mod shape;
+mod span;
+mod symmetric_rules;
+mod table;
+mod tensor_basis;
 
 pub use cell_type::CellType;
+pub use element::Element;
+pub use family::{Family, Mapping};
+pub use quadrature::Quadrature;
 pub use shape::Shape;
+pub use table::Table;

@@ -1,0 +1,61 @@
+//! Shape functions and their derivatives at a list of points.
+
+use crate::jet::Jet;
+
+/// The values and reference derivatives of an element's shape functions at some points.
+///
+/// An entry that is a whole number up to rounding is that number exactly.
+#[derive(Clone, Debug)]
+pub struct Table {
+    pub(crate) dofs: usize,
+    pub(crate) components: usize,
+    pub(crate) entries: Vec<Jet>,
+}
+
+impl Table {
+    /// The number of points.
+    pub fn point_count(&self) -> usize {
+        self.entries.len() / (self.dofs * self.components)
+    }
+
+    /// The number of shape functions.
+    pub fn dof_count(&self) -> usize {
+        self.dofs
+    }
+
+    /// The number of components of each shape function.
+    pub fn value_size(&self) -> usize {
+        self.components
+    }
+
+    /// A component of a shape function at a point.
+    #[inline]
+    pub fn value(&self, point: usize, dof: usize, component: usize) -> f64 {
+        self.entry(point, dof, component).0[0]
+    }
+
+    /// Its derivative along a reference axis; zero past the cell's dimension.
+    #[inline]
+    pub fn derivative(&self, point: usize, dof: usize, component: usize, axis: usize) -> f64 {
+        self.entry(point, dof, component).0[1 + axis]
+    }
+
+    /// Its derivatives along all three axes.
+    #[inline]
+    pub fn gradient(&self, point: usize, dof: usize, component: usize) -> [f64; 3] {
+        let [_, gradient @ ..] = self.entry(point, dof, component).0;
+        gradient
+    }
+
+    #[inline]
+    fn entry(&self, point: usize, dof: usize, component: usize) -> &Jet {
+        assert!(dof < self.dofs && component < self.components, "the element has this function and component");
+        &self.entries[(point * self.dofs + dof) * self.components + component]
+    }
+}
+
+/// The nearest whole number if it is within `rounding`, so that kernels can skip zeros and ones.
+pub(crate) fn snap(x: f64, rounding: f64) -> f64 {
+    let whole = x.round() + 0.0;
+    if (x - whole).abs() <= rounding { whole } else { x }
+}
