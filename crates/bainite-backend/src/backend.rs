@@ -132,4 +132,15 @@ pub trait Backend: Any + Send + Sync {
     fn free_bytes(&self) -> Option<u64> {
         None
     }
+
+    /// The address of a buffer that the host can use in place: aligned to 64 bytes, initialised, and valid while the
+    /// buffer lives. Launches on such a backend have ended when they return.
+    fn host_pointer(&self, _buffer: &dyn Buffer) -> Option<*mut u8> {
+        None
+    }
+
+    /// Runs `work` so that rayon's parallel calls inside it use the device's threads, if it has any on the host.
+    fn install(&self, work: &mut (dyn FnMut() + Send)) {
+        work();
+    }
 }

@@ -1,0 +1,133 @@
+//! The device: its threads, its transfers and its launches.
+
+use std::any::Any;
+
+use bainite_backend::{Backend, BackendKind, Buffer, Compiled, Device, Info, Precision, Scalar};
+use bainite_error::{Result, ensure, error};
+use bainite_kernel::Routine;
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::machine::{Code, run};
+use crate::memory::{Block, free_bytes};
+
+/// The most threads that a device starts.
+const MAX_THREADS: usize = 4096;
+
+/// The bytes that one thread copies at a time.
+const COPY_CHUNK: usize = 4 << 20;
+
+struct Cpu {
+    info: Info,
+    pool: ThreadPool,
+}
+
+/// Opens the CPU with `threads` threads, or with one for each core that the process may use.
+///
+/// # Errors
+/// If `threads` is zero or absurd, or the operating system refuses to start them.
+pub fn open(precision: Precision, threads: Option<usize>) -> Result<Device> {
+    let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
+    ensure!((1..=MAX_THREADS).contains(&threads), Invalid, "the CPU takes 1 to {MAX_THREADS} threads, not {threads}");
+    let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("bainite-{index}")).build();
+    let pool = pool.map_err(|cause| error!(Device, "the CPU cannot start {threads} threads: {cause}"))?;
+    let info = Info {
+        kind: BackendKind::Cpu,
+        name: processor_name(),
+        driver: std::env::consts::ARCH.into(),
+        precision,
+        is_software: false,
+        shared_bytes: 1 << 20,
+        group_size: 1024,
+        processors: threads as u32,
+    };
+    Ok(Device::new(Box::new(Cpu { info, pool })))
+}
+
+fn processor_name() -> String {
+    let report = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let name = report.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
+    name.map_or(std::env::consts::ARCH, |(_, name)| name.trim()).into()
+}
+
+fn block(buffer: &dyn Buffer) -> Result<&Block> {
+    (buffer as &dyn Any).downcast_ref().ok_or_else(|| error!(Invalid, "the CPU is given an array of another device"))
+}
+
+/// The address of `len` bytes of a buffer, from `offset`.
+fn address(buffer: &dyn Buffer, offset: usize, len: usize) -> Result<*mut u8> {
+    let block = block(buffer)?;
+    let bytes = block.bytes();
+    ensure!(offset <= bytes && len <= bytes - offset, Invalid, "a copy reaches past an array of {bytes} bytes");
+    Ok(block.start().wrapping_add(offset))
+}
+
+impl Cpu {
+    fn copy(&self, from: &[u8], to: &mut [u8]) {
+        if self.info.processors == 1 || from.len() <= COPY_CHUNK {
+            return to.copy_from_slice(from);
+        }
+        let chunks = to.par_chunks_mut(COPY_CHUNK).zip(from.par_chunks(COPY_CHUNK));
+        self.pool.install(|| chunks.for_each(|(to, from)| to.copy_from_slice(from)));
+    }
+}
+
+impl Backend for Cpu {
+    fn info(&self) -> &Info {
+        &self.info
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {
+        Ok(Box::new(Block::new(bytes)?))
+    }
+
+    fn write(&self, buffer: &dyn Buffer, offset: usize, data: &[u8]) -> Result<()> {
+        let start = address(buffer, offset, data.len())?;
+        // SAFETY: the range lies in the block, to which no reference outlives a call of this backend.
+        self.copy(data, unsafe { std::slice::from_raw_parts_mut(start, data.len()) });
+        Ok(())
+    }
+
+    fn read(&self, buffer: &dyn Buffer, offset: usize, data: &mut [u8]) -> Result<()> {
+        let start = address(buffer, offset, data.len())?;
+        // SAFETY: the range lies in the block, which is initialised.
+        self.copy(unsafe { std::slice::from_raw_parts(start, data.len()) }, data);
+        Ok(())
+    }
+
+    fn compile(&self, routine: &Routine) -> Result<Box<dyn Compiled>> {
+        Ok(Box::new(Code(routine.clone())))
+    }
+
+    fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()> {
+        let code: Option<&Code> = (routine as &dyn Any).downcast_ref();
+        let code = &code.ok_or_else(|| error!(Invalid, "the CPU is given a routine of another device"))?.0;
+        let blocks = buffers.iter().map(|&buffer| block(buffer)).collect::<Result<Vec<_>>>()?;
+        let part = |range| match self.info.precision {
+            Precision::F32 => run::<f32>(code, range, &blocks, scalars),
+            _ => run::<f64>(code, range, &blocks, scalars),
+        };
+        if self.info.processors == 1 || groups < 16 {
+            return part(0..groups);
+        }
+        let step = groups.div_ceil(4 * self.info.processors);
+        let parts = (0..groups.div_ceil(step)).into_par_iter();
+        self.pool.install(|| parts.try_for_each(|i| part(i * step..groups.min((i * step).saturating_add(step)))))
+    }
+
+    fn sync(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn free_bytes(&self) -> Option<u64> {
+        free_bytes()
+    }
+
+    fn host_pointer(&self, buffer: &dyn Buffer) -> Option<*mut u8> {
+        block(buffer).ok().map(Block::start)
+    }
+
+    fn install(&self, work: &mut (dyn FnMut() + Send)) {
+        self.pool.install(work);
+    }
+}

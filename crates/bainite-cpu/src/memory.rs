@@ -1,0 +1,112 @@
+//! Buffers in the host's memory.
+
+use std::alloc::{self, Layout};
+use std::ptr::NonNull;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bainite_backend::Buffer;
+use bainite_error::{Result, error};
+
+/// A cache line, and the widest vector.
+const ALIGNMENT: usize = 64;
+
+/// The bytes in all blocks of the process.
+static IN_USE: AtomicU64 = AtomicU64::new(0);
+
+/// Memory that starts as zeros.
+pub struct Block {
+    start: NonNull<u8>,
+    bytes: usize,
+}
+
+// SAFETY: a block owns its memory, and gives out only a raw pointer to it.
+unsafe impl Send for Block {}
+// SAFETY: as above.
+unsafe impl Sync for Block {}
+
+impl Buffer for Block {}
+
+impl Block {
+    pub fn new(bytes: usize) -> Result<Block> {
+        let bytes = bytes.max(1);
+        // An operating system that overcommits grants any size, and ends the process when it is touched.
+        let reserve = |used: u64| used.checked_add(bytes as u64).filter(|&total| total <= capacity());
+        let used = IN_USE.fetch_update(Ordering::Relaxed, Ordering::Relaxed, reserve).map_err(|used| {
+            let capacity = capacity();
+            error!(OutOfMemory, "the CPU cannot allocate {bytes} bytes: {used} of its {capacity} bytes are in use")
+        })?;
+        let start = NonNull::new(acquire(bytes)).ok_or_else(|| {
+            IN_USE.fetch_sub(bytes as u64, Ordering::Relaxed);
+            error!(OutOfMemory, "the operating system refuses {bytes} bytes, with {used} bytes in arrays already")
+        })?;
+        Ok(Block { start, bytes })
+    }
+
+    pub fn start(&self) -> *mut u8 {
+        self.start.as_ptr()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        IN_USE.fetch_sub(self.bytes as u64, Ordering::Relaxed);
+        #[cfg(target_os = "linux")]
+        if self.bytes >= HUGE_PAGE {
+            // SAFETY: `acquire` mapped exactly this range, and nothing else refers to it.
+            unsafe { libc::munmap(self.start().cast(), self.bytes) };
+            return;
+        }
+        // SAFETY: `acquire` allocated the block with this layout.
+        unsafe { alloc::dealloc(self.start(), Layout::from_size_align_unchecked(self.bytes, ALIGNMENT)) };
+    }
+}
+
+#[cfg(target_os = "linux")]
+const HUGE_PAGE: usize = 2 << 20;
+
+/// Zeroed memory of a size above zero, or null.
+fn acquire(bytes: usize) -> *mut u8 {
+    #[cfg(target_os = "linux")]
+    if bytes >= HUGE_PAGE {
+        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
+        // SAFETY: an anonymous mapping at an address of the kernel's choice disturbs nothing.
+        let start = unsafe { libc::mmap(std::ptr::null_mut(), bytes, access, flags, -1, 0) };
+        if start == libc::MAP_FAILED {
+            return std::ptr::null_mut();
+        }
+        // SAFETY: the range is the new mapping. The advice changes no content, so its failure does no harm.
+        unsafe { libc::madvise(start, bytes, libc::MADV_HUGEPAGE) };
+        return start.cast();
+    }
+    // SAFETY: the size is not zero.
+    Layout::from_size_align(bytes, ALIGNMENT)
+        .map_or(std::ptr::null_mut(), |layout| unsafe { alloc::alloc_zeroed(layout) })
+}
+
+/// A figure of Linux's memory report, in bytes.
+fn reported(key: &str) -> Option<u64> {
+    let report = std::fs::read_to_string("/proc/meminfo").ok()?;
+    let line = report.lines().find_map(|line| line.strip_prefix(key))?;
+    Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
+/// The most memory that the process can have.
+fn capacity() -> u64 {
+    static CAPACITY: OnceLock<u64> = OnceLock::new();
+    *CAPACITY.get_or_init(|| {
+        let container =
+            std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|max| max.trim().parse().ok());
+        let physical = reported("MemTotal:").into_iter().chain(container).min();
+        physical.map_or(u64::MAX, |bytes| bytes + reported("SwapTotal:").unwrap_or(0))
+    })
+}
+
+/// The bytes that can still be allocated without swapping, where the operating system says.
+pub fn free_bytes() -> Option<u64> {
+    Some(reported("MemAvailable:")?.min(capacity().saturating_sub(IN_USE.load(Ordering::Relaxed))))
+}

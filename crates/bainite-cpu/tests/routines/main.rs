@@ -1,0 +1,10 @@
+//! Routines on the CPU, against plain host loops.
+
+mod control;
+mod device;
+
+use bainite_backend::{Device, Precision};
+
+fn cpu() -> Device {
+    bainite_cpu::open(Precision::F64, Some(2)).unwrap()
+}
