@@ -46,7 +46,7 @@ impl DenseBasis {
         }
         for row in &self.coefficients {
             // The coefficients' errors are relative to the whole row, not to each entry.
-            let rounding = 4.0 * f64::EPSILON * row.iter().map(|c| c.abs()).sum::<f64>();
+            let rounding = 8.0 * f64::EPSILON * row.iter().map(|c| c.abs()).sum::<f64>();
             for component in 0..self.components {
                 let terms = functions[component..].iter().step_by(self.components).zip(row);
                 let sum = terms.fold(Jet::ZERO, |sum, (&function, &coefficient)| sum + function * coefficient);
