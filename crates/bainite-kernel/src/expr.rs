@@ -89,7 +89,9 @@ impl Expr {
     pub fn key(self) -> (u8, u64) {
         match self.0 {
             Repr::Constant(x) => (0, (x + 0.0).to_bits()),
-            Repr::Traced { node, negated } => (1 + u8::from(negated), u64::from(node.id.0)),
+            Repr::Traced { node, negated } => {
+                (1 + u8::from(negated), u64::from(node.tape) << 32 | u64::from(node.id.0))
+            }
         }
     }
 
@@ -127,7 +129,9 @@ impl Expr {
         }
         let ((minus_a, a), (minus_b, b)) = (self.split_sign(), other.split_sign());
         let plain = |op: Binary, a: Expr, b: Expr| -> Expr {
-            let (a, b) = if op.commutes() && a.key() > b.key() { (b, a) } else { (a, b) };
+            // `min` and `max` keep their order, which decides their derivative at a tie.
+            let swaps = matches!(op, Binary::Add | Binary::Mul) && a.key() > b.key();
+            let (a, b) = if swaps { (b, a) } else { (a, b) };
             emit([a.node(), b.node()], |[a, b]| Op::Binary(op, a, b))
         };
         match op {

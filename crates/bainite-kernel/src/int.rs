@@ -157,6 +157,11 @@ operators! {
 }
 
 impl Bool {
+    /// Whether two handles are the same recorded value.
+    pub(crate) fn is(self, other: Bool) -> bool {
+        self.0 == other.0
+    }
+
     /// `And`, `Or` or `Xor` of two conditions.
     #[doc(hidden)]
     pub fn binary(self, op: Binary, other: Bool) -> Bool {

@@ -6,16 +6,24 @@
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
+mod analysis;
 mod control;
+mod derivative;
 mod expr;
+pub mod fingerprint;
 mod int;
 pub mod ir;
 mod program;
+mod real;
 mod tape;
+mod tensor;
 
 pub use control::{Memory, Var, barrier, for_range, for_step, group, scalar, thread, when, when_else, while_loop};
+pub use derivative::derivatives;
 pub use expr::Expr;
 pub use int::{Bool, Int};
 pub use ir::{Routine, Type};
 pub use program::Program;
+pub use real::{Accepts, Real};
 pub use tape::{Value, fail};
+pub use tensor::{Mat3, Vec3};

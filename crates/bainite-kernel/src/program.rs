@@ -24,10 +24,20 @@ pub(crate) enum Traced {
 }
 
 impl Traced {
-    pub fn real(self) -> Expr {
+    pub fn to_real(self) -> Expr {
         match self {
             Traced::Real(x) => x,
-            Traced::Int(_) | Traced::Bool(_) => f64::NAN.into(),
+            Traced::Int(x) => x.to_real(),
+            Traced::Bool(holds) => holds.select(1.0, 0.0),
+        }
+    }
+
+    /// Undoes [`Traced::to_real`].
+    pub fn from_real(x: Expr, kind: Type) -> Traced {
+        match kind {
+            Type::Real => Traced::Real(x),
+            Type::Int => Traced::Int(x.to_int()),
+            Type::Bool => Traced::Bool(x.equals(1.0)),
         }
     }
 
@@ -104,14 +114,28 @@ impl Program {
             fail(error!(Kernel, "a program of {} inputs is called with {}", self.inputs, inputs.len()));
             return vec![f64::NAN.into(); self.outputs.len()];
         }
+        let results = self.replay(inputs, &[]);
+        self.outputs.iter().map(|id| results[id.index()].to_real()).collect()
+    }
+
+    /// Every value, with those that are `given`, in order, in place of their own computation.
+    pub(crate) fn replay(&self, inputs: &[Expr], given: &[(Id, Traced)]) -> Vec<Traced> {
         let mut results: Vec<Traced> = Vec::with_capacity(self.values.len());
-        for &(op, _) in &self.values {
-            results.push(match op {
-                Op::Input(i) => Traced::Real(inputs[i as usize]),
-                _ => Traced::apply(op, |id| results[id.index()]),
+        let mut given = given.iter().peekable();
+        for (index, &(op, _)) in self.values.iter().enumerate() {
+            results.push(match (given.next_if(|given| given.0.index() == index), op) {
+                (Some(given), _) => given.1,
+                (None, Op::Input(i)) => Traced::Real(inputs[i as usize]),
+                (None, _) => Traced::apply(op, |id| results[id.index()]),
             });
         }
-        self.outputs.iter().map(|id| results[id.index()].real()).collect()
+        results
+    }
+
+    /// Traces a `body` that only replays programs on its inputs, and so cannot fail.
+    pub(crate) fn rebuild(inputs: usize, body: impl FnOnce(&[Expr]) -> Vec<Expr>) -> Program {
+        let traced = Program::trace(|| body(&(0..inputs).map(|_| Program::input()).collect::<Vec<_>>()));
+        traced.expect("a traced program replays without fault")
     }
 
     /// The outputs for plain numbers.

@@ -93,6 +93,11 @@ pub(crate) fn emit<T: Value, const N: usize>(operands: [Node; N], op: impl FnOnc
     }))
 }
 
+/// The handle of a value on the tape that records.
+pub(crate) fn handle(id: Id) -> Node {
+    Node { tape: with(|tape| tape.serial), id }
+}
+
 impl Tape {
     fn new(is_routine: bool) -> Tape {
         static SERIAL: AtomicU32 = AtomicU32::new(1);
@@ -103,6 +108,21 @@ impl Tape {
 
     pub fn fail(&mut self, error: Error) {
         self.fault.get_or_insert(error);
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.fault.is_some()
+    }
+
+    /// Forgets the values from `len` on, which are all pure and of the present block.
+    pub fn truncate(&mut self, len: usize) {
+        for (op, _) in self.values.drain(len..) {
+            self.known.remove(&op);
+        }
+        self.homes.truncate(len);
+        if let Some((_, statements)) = self.blocks.last_mut() {
+            while statements.pop_if(|last| matches!(last, Statement::Let(id) if id.index() >= len)).is_some() {}
+        }
     }
 
     fn is_visible(&self, id: Id) -> bool {

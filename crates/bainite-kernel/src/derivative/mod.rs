@@ -1,0 +1,130 @@
+//! Derivatives of traced values.
+
+mod elimination;
+mod guard;
+mod rules;
+
+use bainite_error::error;
+
+use self::elimination::{Chain, Order};
+use crate::expr::Expr;
+use crate::ir::{Id, Type};
+use crate::tape::{Value, fail, with};
+
+/// The derivative of each of `outputs` by each of `inputs`, as `[output][input]`, in the running trace.
+///
+/// The inputs are values of that trace, and count as independent even if one is computed from another. So does
+/// whatever a routine loads from memory or reads from a variable. The results can be differentiated again, and one
+/// whose output is not computed from its input is the constant zero.
+///
+/// Where a function has no derivative, it is given one:
+///
+/// | function | where | derivative |
+/// |---|---|---|
+/// | `select` | everywhere | that of the value taken, whatever the other is |
+/// | `a.min(b)`, `a.max(b)` | `a` equals `b` | that of `a` |
+/// | `abs`, `sqrt`, `norm`, `atan2` | zero | zero |
+/// | `x.powf(p)` | `x` is zero | by `x`, zero if 0 ≤ `p` < 1; by `p`, zero |
+/// | `floor`, conversions | everywhere | zero |
+///
+/// The trace fails if an input is a constant.
+pub fn derivatives(outputs: &[Expr], inputs: &[Expr]) -> Vec<Vec<Expr>> {
+    if inputs.iter().any(|input| input.constant().is_some()) {
+        fail(error!(Kernel, "a derivative is taken with respect to a constant"));
+    }
+    let (signed_outputs, signed_inputs): (Vec<_>, Vec<_>) =
+        (outputs.iter().map(signed_id).collect(), inputs.iter().map(signed_id).collect());
+    if with(|tape| tape.has_failed()) || signed_inputs.iter().any(Option::is_none) {
+        return vec![vec![f64::NAN.into(); inputs.len()]; outputs.len()];
+    }
+    let ids = |list: &[Option<(Expr, Id)>]| -> Vec<Id> { list.iter().flatten().map(|signed| signed.1).collect() };
+    let (sources, inner) = between(&ids(&signed_inputs), &ids(&signed_outputs));
+
+    // The vertices are the distinct inputs, the values between, and one for each output.
+    let inner_range = sources.len()..sources.len() + inner.len();
+    let vertex =
+        |id: Id| sources.binary_search(&id).or_else(|_| Ok::<_, usize>(sources.len() + inner.binary_search(&id)?)).ok();
+    let mut chain = Chain::new(inner_range.end + outputs.len());
+    for (user, &id) in inner_range.clone().zip(&inner) {
+        let op = with(|tape| tape.values[id.index()].0);
+        for (operand, partial) in rules::partials(id, op, |operand| vertex(operand).is_some()) {
+            vertex(operand).into_iter().for_each(|source| chain.add(source, user, partial.clone()));
+        }
+    }
+    for (user, output) in (inner_range.end..).zip(&signed_outputs) {
+        if let Some((sign, source)) = output.and_then(|(sign, id)| Some((sign, vertex(id)?))) {
+            chain.add(source, user, sign.into());
+        }
+    }
+    let jacobian = |order: Order, limit: usize| {
+        let mut chain = chain.clone();
+        let products = chain.eliminate(inner_range.clone(), order, limit)?;
+        let entry = |user: usize, (sign, id): (Expr, Id)| {
+            vertex(id).and_then(|source| chain.edge(source, user)).map_or(Expr::ZERO, |edge| sign * edge.resolve())
+        };
+        let row = |user| signed_inputs.iter().flatten().map(|&input| entry(user, input)).collect::<Vec<_>>();
+        Some((products, (inner_range.end..).take(outputs.len()).map(row).collect::<Vec<_>>()))
+    };
+
+    // No order is best for every graph, so each is tried and undone. One that is far behind is abandoned.
+    let (mut best, mut limit) = ((usize::MAX, Order::Cheapest), usize::MAX);
+    for order in [Order::Cheapest, Order::Forward, Order::Backward] {
+        let mark = with(|tape| tape.values.len());
+        if let Some((products, rows)) = jacobian(order, limit) {
+            let size = size(&rows);
+            best = if size < best.0 { (size, order) } else { best };
+            limit = limit.min(3 * products);
+        }
+        with(|tape| tape.truncate(mark));
+    }
+    jacobian(best.1, usize::MAX).unwrap_or_default().1
+}
+
+/// The sign of a traced value, as ±1, and the index of the value without it.
+fn signed_id(x: &Expr) -> Option<(Expr, Id)> {
+    let (is_negated, x) = x.split_sign();
+    let node = x.constant().is_none().then(|| x.node())?;
+    Some((if is_negated { -Expr::ONE } else { Expr::ONE }, with(|tape| tape.id(node))))
+}
+
+/// The distinct `inputs`, and the other reals on a path from one of them to one of `outputs`, each in order.
+fn between(inputs: &[Id], outputs: &[Id]) -> (Vec<Id>, Vec<Id>) {
+    let mut sources = inputs.to_vec();
+    sources.sort_unstable();
+    sources.dedup();
+    let is_source = |id: Id| sources.binary_search(&id).is_ok();
+    let inner = with(|tape| {
+        let mut varies = vec![false; tape.values.len()];
+        for index in sources.first().map_or(0, |id| id.index())..tape.values.len() {
+            let (op, kind) = tape.values[index];
+            varies[index] =
+                is_source(Id(index as u32)) || kind == Type::Real && op.operands().any(|id| varies[id.index()]);
+        }
+        let (mut inner, mut pending) = (Vec::new(), outputs.to_vec());
+        while let Some(id) = pending.pop() {
+            if std::mem::take(&mut varies[id.index()]) && !is_source(id) {
+                inner.push(id);
+                pending.extend(tape.values[id.index()].0.operands());
+            }
+        }
+        inner.sort_unstable();
+        inner
+    });
+    (sources, inner)
+}
+
+/// The number of operations that `rows` need.
+fn size(rows: &[Vec<Expr>]) -> usize {
+    let mut pending: Vec<Id> = rows.iter().flatten().filter_map(signed_id).map(|signed| signed.1).collect();
+    with(|tape| {
+        let (mut is_counted, mut count) = (vec![false; tape.values.len()], 0);
+        while let Some(id) = pending.pop() {
+            let op = tape.values[id.index()].0;
+            if !op.is_leaf() && !std::mem::replace(&mut is_counted[id.index()], true) {
+                count += 1;
+                pending.extend(op.operands());
+            }
+        }
+        count
+    })
+}
