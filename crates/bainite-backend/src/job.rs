@@ -70,8 +70,10 @@ pub struct Slot<T>(u64, PhantomData<fn() -> T>);
 pub struct Uniform<T: Element>(u64, T::Host);
 
 /// What a slot or a uniform is in one run.
+#[derive(Clone, Copy)]
 pub struct Binding<'a>(u64, Bound<'a>);
 
+#[derive(Clone, Copy)]
 enum Bound<'a> {
     Array(&'a Storage),
     Scalar(Scalar),

@@ -1,0 +1,252 @@
+//! The pattern of a sum of sparse products.
+//!
+//! Rows are counted, then filled. A short row is collected in a hash table in shared memory and sorted there; a row
+//! too long for the largest table is collected in a bitmap, one window of columns at a time.
+
+use bainite_error::{Result, ensure, index_count};
+use bainite_kernel::ir::Atomic;
+use bainite_kernel::{Int, Memory, Var, barrier, for_range, for_step, group, thread, when, while_loop};
+
+use super::scan::{scan_group, scan_total};
+use super::{Adjacency, NONE, host, uniform_size};
+use crate::{Device, Ints, uniform};
+
+const GROUP: u32 = 256;
+/// The sizes of the hash tables, and the slots for each thread that works on one.
+const TABLES: [u32; 3] = [64, 256, 1024];
+const SLOTS_PER_LANE: u32 = 8;
+/// The probes after which counting gives a table up as too full.
+const PATIENCE: u32 = 48;
+/// The bitmap's words for each thread. An odd number spreads them over the banks of shared memory.
+const WORDS: u32 = 15;
+
+/// One product: for each target `t` of a row of `left`, the row `t / divisor` of `right`.
+#[derive(Clone, Copy)]
+#[allow(missing_docs)]
+pub struct Factor<'a> {
+    pub left: &'a Adjacency,
+    pub divisor: u32,
+    pub right: Right<'a>,
+}
+
+/// Rows of columns.
+#[derive(Clone, Copy)]
+pub enum Right<'a> {
+    /// Rows of one width.
+    Table(&'a Ints, u32),
+    /// Rows of any length.
+    Lists(&'a Adjacency),
+}
+
+/// What a pass does with the rows that it collects.
+#[derive(Clone, Copy)]
+enum Output<'a> {
+    /// Stores their lengths, or `NONE` for one that does not fit.
+    Lengths(&'a Ints),
+    Columns(&'a Adjacency),
+}
+
+struct Product<'a> {
+    device: &'a Device,
+    columns: usize,
+    factors: &'a [Factor<'a>],
+}
+
+impl Adjacency {
+    /// For each row, the distinct columns of all factors, ascending. Those not below `columns`, such as
+    /// [`NONE`], are skipped.
+    pub fn product(device: &Device, rows: usize, columns: usize, factors: &[Factor]) -> Result<Adjacency> {
+        index_count(rows as u64 + 1, "rows")?;
+        index_count(columns as u64, "columns")?;
+        for Factor { left, divisor, right } in factors {
+            ensure!(left.rows() == rows, Invalid, "a factor has {} rows in a product of {rows}", left.rows());
+            ensure!(*divisor > 0, Invalid, "a factor's divisor is zero");
+            device.ensure_same(left.device(), "a factor")?;
+            let (Right::Table(targets, _) | Right::Lists(Adjacency { targets, .. })) = *right;
+            device.ensure_same(targets.device(), "a factor")?;
+        }
+        if let Some(product) = host::product(device, rows, columns, factors)? {
+            return Ok(product);
+        }
+        let product = Product { device, columns, factors };
+        let starts = device.filled::<Int>(rows + 1, NONE)?;
+        for table in TABLES.map(Some).into_iter().chain([None]) {
+            let pending = device.filter(rows, |row| starts.load(row).equals(NONE))?;
+            if pending.is_empty() {
+                break;
+            }
+            product.collect(table, &pending, Output::Lengths(&starts))?;
+        }
+        let result = Adjacency { targets: device.allocate(scan_total(&starts)? as usize)?, starts };
+        let (mut shortest, longest) = (1, result.longest_row()? as u32);
+        for table in TABLES.map(Some).into_iter().chain([None]) {
+            if shortest > longest {
+                break;
+            }
+            let fits = table.map_or(longest, |slots| slots / 4 * 3);
+            let pending = device.filter(rows, |row| {
+                let len = result.row_len(row);
+                len.ge(uniform(shortest)) & len.le(uniform(fits))
+            })?;
+            product.collect(table, &pending, Output::Columns(&result))?;
+            shortest = fits + 1;
+        }
+        Ok(result)
+    }
+}
+
+impl Product<'_> {
+    fn collect(&self, table: Option<u32>, rows: &Ints, output: Output) -> Result<()> {
+        if rows.is_empty() {
+            return Ok(());
+        }
+        let job = match table {
+            Some(slots) => {
+                let groups = rows.len().div_ceil((GROUP * SLOTS_PER_LANE / slots) as usize);
+                self.device.job("product_hashed", GROUP, groups, || self.hash_rows(slots, rows, output))
+            }
+            None => self.device.job("product_long", GROUP, rows.len(), || self.mark_row(rows.load(group()), output)),
+        };
+        job?.run(&[])
+    }
+
+    /// Shares a row's columns, repeats included, among `lanes` threads.
+    fn for_columns(&self, row: Int, lanes: u32, body: &dyn Fn(Int)) {
+        let (lane, columns) = (thread() % lanes, uniform_size(self.columns));
+        let visit = |column: Int| when(column.lt(columns), || body(column));
+        for Factor { left, divisor, right } in self.factors {
+            let ((start, end), divisor) = (left.range(row), uniform(*divisor));
+            match *right {
+                Right::Table(table, width) => {
+                    let width = uniform(width);
+                    for_step(lane, (end - start) * width, lanes, |k| {
+                        let target = left.targets.load(start + k / width);
+                        when(target.differs(NONE), || visit(table.load(target / divisor * width + k % width)));
+                    });
+                }
+                Right::Lists(lists) => {
+                    let inner = (lanes / 8).max(4);
+                    for_step(lane / inner, end - start, lanes / inner, |k| {
+                        let target = left.targets.load(start + k);
+                        when(target.differs(NONE), || {
+                            let (first, end) = lists.range(target / divisor);
+                            for_step(lane % inner, end - first, inner, |k| visit(lists.targets.load(first + k)));
+                        });
+                    });
+                }
+            }
+        }
+    }
+
+    fn hash_rows(&self, slots: u32, rows: &Ints, output: Output) {
+        let lanes = slots / SLOTS_PER_LANE;
+        let (team, lane, teams) = (thread() / lanes, thread() % lanes, GROUP / lanes);
+        let (tables, first) = (Memory::<Int>::shared((teams * slots) as usize), team * slots);
+        let (index, count) = (group() * teams + team, uniform_size(rows.len()));
+        let row = rows.load(index.min(count - 1));
+        let (found, failed) = (Var::<Int>::new(0), Var::<Int>::new(0));
+        let patience = if let Output::Lengths(_) = output { PATIENCE } else { slots };
+        for_step(thread(), teams * slots, GROUP, |slot| tables.store(slot, NONE));
+        barrier();
+        // A slot keeps the least column that has reached it and passes the other on, so no column stays twice.
+        let insert = |column: Int| {
+            let home = (column * 0x9E37_79B1) >> (32 - slots.ilog2());
+            let (carried, probes) = (Var::<Int>::new(column), Var::<Int>::new(0));
+            while_loop(
+                || carried.get().differs(NONE) & failed.get().equals(0),
+                || {
+                    let (column, probe) = (carried.get(), probes.get());
+                    let held = tables.atomic(Atomic::Min, first + (home + probe) % slots, column);
+                    found.increase(held.equals(NONE).to_int());
+                    carried.set(held.equals(column).select_int(NONE, held.max(column)));
+                    failed.set(probe.ge(patience).to_int());
+                    probes.set(probe + 1);
+                },
+            );
+        };
+        when(index.lt(count), || self.for_columns(row, lanes, &insert));
+        match output {
+            Output::Lengths(lengths) => {
+                let scratch = Memory::shared(GROUP as usize);
+                let len = super::reduce_teams(scratch, lanes, found.get() + (failed.get() << 16), |a, b| a + b);
+                when(index.lt(count) & lane.equals(0), || lengths.store(row, len.gt(slots).select_int(NONE, len)));
+            }
+            Output::Columns(result) => {
+                barrier();
+                sort_tables(tables, slots);
+                when(index.lt(count), || {
+                    let (start, end) = result.range(row);
+                    for_step(lane, end - start, lanes, |k| result.targets.store(start + k, tables.load(first + k)));
+                });
+            }
+        }
+    }
+
+    fn mark_row(&self, row: Int, output: Output) {
+        let (bitmap, next) = (Memory::<Int>::shared((GROUP * WORDS) as usize), Memory::<Int>::shared(1));
+        let (window, done) = (Var::<Int>::new(0), Var::<Int>::new(0));
+        let for_own_words = |body: &dyn Fn(Int)| for_range(0, WORDS, |word| body(thread() * WORDS + word));
+        let mark_window = || {
+            let (low, beyond) = (window.get(), Var::<Int>::new(NONE));
+            for_own_words(&|word| bitmap.store(word, 0));
+            when(thread().equals(0), || next.store(0, NONE));
+            barrier();
+            self.for_columns(row, GROUP, &|column| {
+                let (bit, is_ahead) = (column - low, column.ge(low));
+                let is_inside = bit.lt(32 * GROUP * WORDS);
+                when(is_ahead & is_inside, || _ = bitmap.atomic(Atomic::Or, bit / 32, Int::from(1) << (bit % 32)));
+                beyond.set(beyond.get().min((is_ahead & !is_inside).select_int(column, NONE)));
+            });
+            next.atomic(Atomic::Min, 0, beyond.get());
+            barrier();
+            window.set(next.load(0));
+            let found = Var::<Int>::new(0);
+            for_own_words(&|word| found.increase(bitmap.load(word).count_ones()));
+            let (before, total) = scan_group(GROUP, found.get());
+            if let Output::Columns(result) = output {
+                let place = Var::<Int>::new(result.starts.load(row) + done.get() + before);
+                for_own_words(&|word| {
+                    for_set_bits(bitmap.load(word), |bit| {
+                        result.targets.store(place.get(), low + word * 32 + bit);
+                        place.increase(1);
+                    });
+                });
+            }
+            done.increase(total);
+        };
+        while_loop(|| window.get().differs(NONE), mark_window);
+        if let Output::Lengths(lengths) = output {
+            when(thread().equals(0), || lengths.store(row, done.get()));
+        }
+    }
+}
+
+fn for_set_bits(word: Int, body: impl FnOnce(Int)) {
+    let rest = Var::<Int>::new(word);
+    while_loop(
+        || rest.get().differs(0),
+        || {
+            let bits = rest.get();
+            body((bits ^ (bits - 1)).count_ones() - 1);
+            rest.set(bits & (bits - 1));
+        },
+    );
+}
+
+/// Sorts each table of `slots` with a bitonic network.
+fn sort_tables(tables: Memory<Int>, slots: u32) {
+    for_range(0, slots.ilog2(), |stage| {
+        for_range(0, stage + 1, |step| {
+            let half = Int::from(1) << (stage - step);
+            // A stage's first step mirrors its runs, so that every comparison is ascending.
+            let partner = step.equals(0).select_int(half * 2 - 1, half);
+            for pair in (0..SLOTS_PER_LANE / 2).map(|k| thread() + k * GROUP) {
+                let low = pair * 2 - (pair & (half - 1));
+                let (a, b) = (tables.load(low), tables.load(low ^ partner));
+                tables.store(low, a.min(b));
+                tables.store(low ^ partner, a.max(b));
+            }
+            barrier();
+        });
+    });
+}

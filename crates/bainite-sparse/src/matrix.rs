@@ -1,0 +1,145 @@
+//! Sparse matrices on a device.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bainite_backend::{Device, Reals};
+use bainite_error::{Result, ensure};
+
+use crate::{Hints, HostMatrix, Pattern};
+
+/// The order in which a sparse matrix stores its entries.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub enum Layout {
+    /// Compressed rows, with which products and multigrid are fastest.
+    #[default]
+    Csr,
+    /// Compressed columns.
+    Csc,
+}
+
+impl Layout {
+    /// Swaps a row and a column if the layout stores the transpose.
+    pub(crate) fn orient<T>(self, [row, column]: [T; 2]) -> [T; 2] {
+        if self == Layout::Csr { [row, column] } else { [column, row] }
+    }
+
+    pub(crate) fn other(self) -> Layout {
+        if self == Layout::Csr { Layout::Csc } else { Layout::Csr }
+    }
+}
+
+/// A sparse matrix on a device.
+pub struct Matrix {
+    pattern: Pattern,
+    layout: Layout,
+    values: Reals,
+    hints: Option<Arc<dyn Hints>>,
+}
+
+impl Matrix {
+    /// A matrix whose stored entries are zero. With [`Layout::Csc`] the pattern's rows are the matrix's columns.
+    ///
+    /// # Errors
+    /// If the device has too little memory.
+    pub fn zeros(pattern: &Pattern, layout: Layout) -> Result<Matrix> {
+        Matrix::from_values(pattern, layout, pattern.device().filled(pattern.entries(), 0.0)?)
+    }
+
+    /// A matrix that stores its entries in `values`.
+    #[doc(hidden)]
+    pub fn from_values(pattern: &Pattern, layout: Layout, values: Reals) -> Result<Matrix> {
+        pattern.device().ensure_same(values.device(), "the array of values")?;
+        ensure!(values.len() == pattern.entries(), Invalid, "{} values do not fill {pattern:?}", values.len());
+        Ok(Matrix { pattern: pattern.clone(), layout, values, hints: None })
+    }
+
+    /// Which entries it stores; with [`Layout::Csc`], which its transpose does.
+    pub fn pattern(&self) -> &Pattern {
+        &self.pattern
+    }
+
+    /// The order of its entries.
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    /// Where it lives.
+    pub fn device(&self) -> &Device {
+        self.pattern.device()
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.layout.orient([self.pattern.rows(), self.pattern.columns()])[0]
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.layout.orient([self.pattern.rows(), self.pattern.columns()])[1]
+    }
+
+    /// The number of stored entries.
+    pub fn entries(&self) -> usize {
+        self.pattern.entries()
+    }
+
+    /// The entries, one scalar row of the pattern after another.
+    #[doc(hidden)]
+    pub fn values(&self) -> &Reals {
+        &self.values
+    }
+
+    /// What its maker knows about its columns' unknowns.
+    #[doc(hidden)]
+    pub fn hints(&self) -> Option<&Arc<dyn Hints>> {
+        self.hints.as_ref()
+    }
+
+    #[doc(hidden)]
+    pub fn set_hints(&mut self, hints: Arc<dyn Hints>) {
+        self.hints = Some(hints);
+    }
+
+    /// A second handle to the same entries.
+    #[doc(hidden)]
+    pub fn share(&self) -> Matrix {
+        Matrix { pattern: self.pattern.clone(), values: self.values.clone(), hints: self.hints.clone(), ..*self }
+    }
+
+    /// A copy on the device, which shares the pattern.
+    ///
+    /// # Errors
+    /// If the device has too little memory.
+    pub fn duplicate(&self) -> Result<Matrix> {
+        Ok(Matrix { values: self.values.duplicate()?, ..self.share() })
+    }
+
+    /// A copy on the host, in the same layout and without blocks.
+    ///
+    /// # Errors
+    /// If the device has failed.
+    pub fn to_host(&self) -> Result<HostMatrix> {
+        let (adjacency, [height, width]) = (self.pattern.adjacency(), self.pattern.blocks().map(|size| size as u32));
+        let (mut starts, mut indices) = (adjacency.starts.to_host()?, adjacency.targets.to_host()?);
+        if [height, width] != [1, 1] {
+            let node_starts = std::mem::replace(&mut starts, vec![0]);
+            let nodes = std::mem::replace(&mut indices, Vec::with_capacity(self.entries()));
+            for row in node_starts.windows(2) {
+                for _ in 0..height {
+                    let nodes = &nodes[row[0] as usize..row[1] as usize];
+                    indices.extend(nodes.iter().flat_map(|node| node * width..(node + 1) * width));
+                    starts.push(indices.len() as u32);
+                }
+            }
+        }
+        let shape = [self.rows(), self.columns()];
+        Ok(HostMatrix { shape, layout: self.layout, starts, indices, values: self.values.to_host()? })
+    }
+}
+
+impl fmt::Debug for Matrix {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Matrix({} by {}, {} entries on {})", self.rows(), self.columns(), self.entries(), self.device())
+    }
+}

@@ -1,0 +1,114 @@
+//! Which entries a matrix stores.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bainite_backend::{Adjacency, Device};
+use bainite_error::{Result, ensure, index_count};
+use bainite_kernel::Int;
+
+/// Which entries a matrix stores, on a device. Clones share their memory.
+///
+/// It connects nodes. A node is a run of consecutive unknowns, such as the components of a displacement, and two
+/// connected nodes have a dense block of entries.
+#[derive(Clone)]
+pub struct Pattern(Arc<Shared>);
+
+struct Shared {
+    adjacency: Adjacency,
+    node_columns: usize,
+    blocks: [usize; 2],
+}
+
+/// One node's row of a pattern, inside a trace.
+#[derive(Clone, Copy)]
+pub struct NodeRow {
+    /// Where it starts in the adjacency's targets.
+    pub start: Int,
+    /// Its number of blocks.
+    pub len: Int,
+    blocks: [u32; 2],
+}
+
+impl NodeRow {
+    /// Where the values hold row `a` and column `b` of its `k`th block.
+    pub fn entry(self, k: Int, a: impl Into<Int>, b: impl Into<Int>) -> Int {
+        let [height, width] = self.blocks;
+        (self.start * height + self.len * a.into() + k) * width + b.into()
+    }
+}
+
+impl Pattern {
+    /// A pattern whose rows list their columns in ascending order. `columns` counts nodes, and `blocks` are the
+    /// unknowns of a row node and of a column node.
+    #[doc(hidden)]
+    pub fn new(adjacency: Adjacency, columns: usize, blocks: [usize; 2]) -> Result<Pattern> {
+        ensure!(!blocks.contains(&0), Invalid, "a node has at least one unknown");
+        let scalars = |nodes: usize, block: usize| (nodes as u64).saturating_mul(block as u64);
+        index_count(scalars(adjacency.rows(), blocks[0]), "rows")?;
+        index_count(scalars(columns, blocks[1]), "columns")?;
+        index_count(scalars(adjacency.len(), blocks[0].saturating_mul(blocks[1])), "matrix entries")?;
+        Ok(Pattern(Arc::new(Shared { adjacency, node_columns: columns, blocks })))
+    }
+
+    /// The column nodes of each row node.
+    #[doc(hidden)]
+    pub fn adjacency(&self) -> &Adjacency {
+        &self.0.adjacency
+    }
+
+    /// Where it lives.
+    pub fn device(&self) -> &Device {
+        self.0.adjacency.device()
+    }
+
+    /// The rows and the columns of a block.
+    pub fn blocks(&self) -> [usize; 2] {
+        self.0.blocks
+    }
+
+    /// The numbers of row nodes and of column nodes.
+    #[doc(hidden)]
+    pub fn nodes(&self) -> [usize; 2] {
+        [self.0.adjacency.rows(), self.0.node_columns]
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.0.adjacency.rows() * self.0.blocks[0]
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.0.node_columns * self.0.blocks[1]
+    }
+
+    /// The number of stored entries.
+    pub fn entries(&self) -> usize {
+        self.0.adjacency.len() * self.0.blocks[0] * self.0.blocks[1]
+    }
+
+    /// Whether one is a clone of the other.
+    pub fn is(&self, other: &Pattern) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Which block of its row a stored block is, inside a trace.
+    #[doc(hidden)]
+    pub fn find(&self, node_row: Int, node_column: Int) -> Int {
+        self.0.adjacency.rank(node_row, node_column)
+    }
+
+    /// A node's row, inside a trace.
+    #[doc(hidden)]
+    pub fn row(&self, node_row: Int) -> NodeRow {
+        let (start, end) = self.0.adjacency.range(node_row);
+        NodeRow { start, len: end - start, blocks: self.0.blocks.map(|block| block as u32) }
+    }
+}
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Pattern({} by {}, {} entries)", self.rows(), self.columns(), self.entries())
+    }
+}

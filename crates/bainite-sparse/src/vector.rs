@@ -1,0 +1,224 @@
+//! Vectors on a device.
+
+use std::fmt;
+use std::sync::Arc;
+
+use bainite_backend::{Device, Reals, Reduction, uniform_real};
+use bainite_error::{Result, ensure};
+use bainite_kernel::{Expr, Int};
+
+/// How a vector is spread over processes. Each holds the elements that it owns, and after them its ghosts: copies of
+/// elements that others own.
+pub trait Distribution: Send + Sync {
+    /// The number of elements that this process owns.
+    fn owned(&self) -> usize;
+
+    /// Combines each element of `partial` over all processes, in place and with the same bits on each.
+    fn reduce(&self, partial: &Reals, reduction: Reduction) -> Result<()>;
+}
+
+/// A vector on a device.
+///
+/// Its methods fail if two vectors differ in length or device, or if the device has failed.
+pub struct Vector {
+    values: Reals,
+    distribution: Option<Arc<dyn Distribution>>,
+}
+
+impl Vector {
+    /// A vector of zeros.
+    pub fn zeros(device: &Device, len: usize) -> Result<Vector> {
+        Ok(Vector::from_values(device.filled(len, 0.0)?))
+    }
+
+    /// A copy of `values` on the device.
+    pub fn from_host(device: &Device, values: &[f64]) -> Result<Vector> {
+        Ok(Vector::from_values(device.upload(values)?))
+    }
+
+    /// A vector that stores its elements in `values`.
+    #[doc(hidden)]
+    pub fn from_values(values: Reals) -> Vector {
+        Vector { values, distribution: None }
+    }
+
+    /// This process's part of a vector: its own elements and then its ghosts.
+    #[doc(hidden)]
+    pub fn distributed(values: Reals, distribution: Arc<dyn Distribution>) -> Result<Vector> {
+        let owned = distribution.owned();
+        ensure!(owned <= values.len(), Invalid, "{} values are too few for {owned} owned elements", values.len());
+        Ok(Vector { values, distribution: Some(distribution) })
+    }
+
+    /// The elements, and after them the ghosts.
+    #[doc(hidden)]
+    pub fn values(&self) -> &Reals {
+        &self.values
+    }
+
+    #[doc(hidden)]
+    pub fn distribution(&self) -> Option<&Arc<dyn Distribution>> {
+        self.distribution.as_ref()
+    }
+
+    /// A second handle to the same elements.
+    #[doc(hidden)]
+    pub fn share(&self) -> Vector {
+        Vector { values: self.values.clone(), distribution: self.distribution.clone() }
+    }
+
+    /// A vector of zeros like this one.
+    pub fn zeros_like(&self) -> Result<Vector> {
+        Ok(Vector { values: self.device().filled(self.values.len(), 0.0)?, ..self.share() })
+    }
+
+    /// A copy on the same device.
+    pub fn duplicate(&self) -> Result<Vector> {
+        Ok(Vector { values: self.values.duplicate()?, ..self.share() })
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.distribution.as_ref().map_or(self.values.len(), |distribution| distribution.owned())
+    }
+
+    /// Whether there is no element.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Where it lives.
+    pub fn device(&self) -> &Device {
+        self.values.device()
+    }
+
+    /// A copy on the host.
+    pub fn to_host(&self) -> Result<Vec<f64>> {
+        self.values.read(0..self.len())
+    }
+
+    /// One element, on the host.
+    pub fn get(&self, index: usize) -> Result<f64> {
+        ensure!(index < self.len(), Invalid, "a vector of {} elements has no element {index}", self.len());
+        self.values.get(index)
+    }
+
+    /// Fails unless this vector, which is `what`, has `len` elements on `device`.
+    #[doc(hidden)]
+    pub fn ensure_fits(&self, device: &Device, len: usize, what: &str) -> Result<()> {
+        device.ensure_same(self.device(), what)?;
+        ensure!(self.len() == len, Invalid, "{what} has {} elements where {len} are needed", self.len());
+        Ok(())
+    }
+
+    fn ensure_like(&self, other: &Vector) -> Result<()> {
+        other.ensure_fits(self.device(), self.len(), "the other vector")
+    }
+
+    /// Sets each element to `value` of its index, which is traced.
+    #[doc(hidden)]
+    pub fn assign(&mut self, name: &str, value: impl FnOnce(Int) -> Expr) -> Result<()> {
+        self.device().for_each(name, self.len(), |i| self.values.store(i, value(i)))
+    }
+
+    /// An element, inside a trace.
+    #[doc(hidden)]
+    pub fn load(&self, index: Int) -> Expr {
+        self.values.load(index)
+    }
+
+    /// Sets every element.
+    pub fn fill(&mut self, value: f64) -> Result<()> {
+        self.values.fill(value)
+    }
+
+    /// Takes the elements of a slice.
+    pub fn copy_from_host(&mut self, values: &[f64]) -> Result<()> {
+        self.ensure_fits(self.device(), values.len(), "the vector")?;
+        self.values.write(0, values)
+    }
+
+    /// Takes the elements of another vector.
+    pub fn copy_from(&mut self, other: &Vector) -> Result<()> {
+        self.ensure_like(other)?;
+        self.values.copy_from(0, &other.values, 0..self.len())
+    }
+
+    /// Multiplies every element by `factor`.
+    pub fn scale(&mut self, factor: f64) -> Result<()> {
+        self.update(factor, &[])
+    }
+
+    /// Adds `factor` times `other`.
+    pub fn add_scaled(&mut self, factor: f64, other: &Vector) -> Result<()> {
+        self.update(1.0, &[(factor, other)])
+    }
+
+    /// Becomes `own` times itself plus the sum of the `terms`, in one pass. If `own` is zero, the old elements are
+    /// not read.
+    pub fn update(&mut self, own: f64, terms: &[(f64, &Vector)]) -> Result<()> {
+        terms.iter().try_for_each(|(_, other)| self.ensure_like(other))?;
+        let old = self.share();
+        self.assign("update", |i| {
+            let kept = if own == 0.0 { Expr::ZERO } else { uniform_real(own) * old.load(i) };
+            terms.iter().fold(kept, |sum, &(factor, other)| sum + uniform_real(factor) * other.load(i))
+        })
+    }
+
+    /// Combines partial results over the processes that share this vector. Every reduction passes through here.
+    #[doc(hidden)]
+    pub fn finish_reduction(&self, partial: &Reals, reduction: Reduction) -> Result<()> {
+        self.distribution.as_ref().map_or(Ok(()), |distribution| distribution.reduce(partial, reduction))
+    }
+
+    /// Combines `value` over the indices of the elements.
+    #[doc(hidden)]
+    pub fn reduce(&self, name: &str, reduction: Reduction, value: impl FnOnce(Int) -> Expr) -> Result<f64> {
+        let reducer = self.device().reducer(name, self.len(), &[reduction], |i| vec![value(i)])?;
+        reducer.run(&[])?;
+        self.finish_reduction(reducer.results(), reduction)?;
+        reducer.results().get(0)
+    }
+
+    /// The sum of the elements.
+    pub fn sum(&self) -> Result<f64> {
+        self.reduce("sum", Reduction::Sum, |i| self.load(i))
+    }
+
+    /// The inner product with `other`.
+    pub fn dot(&self, other: &Vector) -> Result<f64> {
+        self.ensure_like(other)?;
+        self.reduce("dot", Reduction::Sum, |i| self.load(i) * other.load(i))
+    }
+
+    /// The largest absolute value of an element, or zero if there is none. It is NaN if an element is not finite.
+    pub fn max_norm(&self) -> Result<f64> {
+        // A maximum passes over NaN, so the identity of the minimum, the largest number, stands in for it.
+        let largest = <Expr as bainite_backend::Reducible>::identity(Reduction::Min, self.device().precision());
+        let norm = self.reduce("max_norm", Reduction::Max, |i| {
+            let value = self.load(i);
+            value.is_finite().select(value.abs(), largest)
+        })?;
+        Ok(if Some(norm) == largest.constant() { f64::NAN } else { norm.max(0.0) })
+    }
+
+    /// The Euclidean norm.
+    pub fn norm(&self) -> Result<f64> {
+        let square = self.dot(self)?;
+        if (1e-25..1e35).contains(&square) {
+            return Ok(square.sqrt());
+        }
+        // The squares may have left the range of the precision.
+        let scale = self.max_norm()?;
+        if scale == 0.0 || scale.is_nan() {
+            return Ok(scale);
+        }
+        Ok(scale * self.reduce("norm", Reduction::Sum, |i| (self.load(i) / uniform_real(scale)).powi(2))?.sqrt())
+    }
+}
+
+impl fmt::Debug for Vector {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Vector({} elements on {})", self.len(), self.device())
+    }
+}
