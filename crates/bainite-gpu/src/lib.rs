@@ -1,3 +1,95 @@
-//! The CUDA, HIP and wgpu backends.
+//! The CUDA, HIP and wgpu backends. Each is a Cargo feature, and loads its driver when it is opened.
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
+
+// Each backend uses a part of the shared code.
+#![cfg_attr(not(all(feature = "cuda", feature = "wgpu")), allow(dead_code, unused_imports))]
+
+mod copy;
+#[cfg(feature = "wgpu")]
+mod portable;
+mod source;
+
+use bainite_backend::{BackendKind, Device, Precision};
+use bainite_error::{Error, Result, error};
+
+/// The GPU backends, the most preferred first.
+pub const KINDS: [BackendKind; 3] = [BackendKind::Cuda, BackendKind::Hip, BackendKind::Wgpu];
+
+/// A card that a backend has found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Card {
+    /// The hardware's name.
+    pub name: String,
+    /// The driver's and the compiler's versions.
+    pub driver: String,
+    /// Whether it computes in `f64`.
+    pub has_f64: bool,
+    /// Whether it is a GPU that software imitates.
+    pub is_software: bool,
+    /// Its memory in bytes, where the driver says.
+    pub memory: Option<u64>,
+}
+
+/// What one backend finds.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The backend.
+    pub kind: BackendKind,
+    /// Its cards, at least one and the best first, or why it has none.
+    pub cards: Result<Vec<Card>>,
+}
+
+fn left_out(kind: BackendKind) -> Error {
+    match kind {
+        BackendKind::Cpu => error!(Invalid, "it is no GPU backend"),
+        _ => error!(Device, "this program is built without Bainite's `{kind}` feature"),
+    }
+}
+
+fn unavailable(kind: BackendKind) -> impl Fn(Error) -> Error {
+    move |cause| cause.context(format_args!("{kind} is unavailable"))
+}
+
+/// The cards of one backend, the best first.
+///
+/// # Errors
+/// If there is none, with the reason.
+pub fn cards(kind: BackendKind) -> Result<Vec<Card>> {
+    match kind {
+        #[cfg(feature = "wgpu")]
+        BackendKind::Wgpu => portable::cards(),
+        _ => Err(left_out(kind)),
+    }
+    .map_err(unavailable(kind))
+}
+
+/// What each GPU backend finds, or why it finds nothing.
+pub fn survey() -> Vec<Finding> {
+    KINDS.into_iter().map(|kind| Finding { kind, cards: cards(kind) }).collect()
+}
+
+/// Opens the best card of a backend that computes in `precision`.
+///
+/// # Errors
+/// If there is none, with the reason: the feature is off, or the driver, the compiler, the card or its `f64` is missing.
+pub fn open(kind: BackendKind, precision: Precision) -> Result<Device> {
+    open_card(kind, precision, None)
+}
+
+/// Opens a card by its position in [`cards`], or the best one.
+///
+/// # Errors
+/// As [`open`], and if there is no such card.
+#[allow(unused_variables)]
+pub fn open_card(kind: BackendKind, precision: Precision, index: Option<usize>) -> Result<Device> {
+    match kind {
+        #[cfg(feature = "wgpu")]
+        BackendKind::Wgpu => portable::open(precision, index),
+        _ => Err(left_out(kind)),
+    }
+    .map(Device::new)
+    .map_err(unavailable(kind))
+}

@@ -1,0 +1,155 @@
+//! Finding and opening an adapter, and catching what it reports.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use bainite_backend::{BackendKind, Info, Precision};
+use bainite_error::{Error, Result, bail, ensure, error};
+use pollster::block_on;
+use wgpu::{Adapter, DeviceType, ErrorFilter, Features};
+
+use super::lock;
+use crate::Card;
+
+/// Doubles are taken apart as 64-bit integers.
+const DOUBLES: Features = Features::SHADER_F64.union(Features::SHADER_INT64);
+
+/// The adapters, real cards first. They are listed once, as some drivers do not survive being unloaded.
+fn adapters() -> Result<&'static [Adapter]> {
+    static ADAPTERS: OnceLock<Vec<Adapter>> = OnceLock::new();
+    let adapters = ADAPTERS.get_or_init(|| {
+        let descriptor = wgpu::InstanceDescriptor {
+            flags: wgpu::InstanceFlags::ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER,
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        }
+        .with_env();
+        let backends = descriptor.backends;
+        let mut adapters = block_on(wgpu::Instance::new(descriptor).enumerate_adapters(backends));
+        adapters.sort_by_key(|adapter| match adapter.get_info().device_type {
+            DeviceType::DiscreteGpu => 0,
+            DeviceType::IntegratedGpu => 1,
+            DeviceType::VirtualGpu | DeviceType::Other => 2,
+            DeviceType::Cpu => 3,
+        });
+        adapters
+    });
+    ensure!(!adapters.is_empty(), Device, "no Vulkan, Metal or DX12 adapter was found; install the card's driver");
+    Ok(adapters)
+}
+
+fn card(adapter: &Adapter) -> Card {
+    let info = adapter.get_info();
+    Card {
+        name: info.name,
+        driver: format!("{:?}, {} {}", info.backend, info.driver, info.driver_info).trim().into(),
+        has_f64: adapter.features().contains(DOUBLES),
+        is_software: info.device_type == DeviceType::Cpu,
+        memory: None,
+    }
+}
+
+pub fn cards() -> Result<Vec<Card>> {
+    Ok(adapters()?.iter().map(card).collect())
+}
+
+fn choose(precision: Precision, index: Option<usize>) -> Result<&'static Adapter> {
+    let all = adapters()?;
+    let candidates = match index {
+        Some(index) if index >= all.len() => bail!(Device, "there is no card {index}, as it finds {}", all.len()),
+        Some(index) => &all[index..=index],
+        None => all,
+    };
+    candidates.iter().find(|adapter| precision == Precision::F32 || card(adapter).has_f64).ok_or_else(|| {
+        let names: Vec<String> = candidates.iter().map(|adapter| card(adapter).name).collect();
+        error!(Unsupported, "there is no f64 on {}; ask for f32, or use another backend", names.join(" or "))
+    })
+}
+
+/// An open adapter.
+pub struct Gpu {
+    pub info: Info,
+    pub device: wgpu::Device,
+    pub queue: wgpu::Queue,
+    pub limits: wgpu::Limits,
+    /// The bytes of the buffers dropped since the device was last idle.
+    pub garbage: Arc<AtomicU64>,
+    /// The names of the routines that look out for loops cut short. A routine's number is its position plus one.
+    pub watched: Mutex<Vec<String>>,
+    /// The first failure of queued work. It stays, as any array may hold its consequences.
+    failure: Arc<OnceLock<Error>>,
+}
+
+impl Gpu {
+    pub fn open(precision: Precision, index: Option<usize>) -> Result<Gpu> {
+        let adapter = choose(precision, index)?;
+        let (Card { name, driver, is_software, .. }, limits) = (card(adapter), adapter.limits());
+        let descriptor = wgpu::DeviceDescriptor {
+            required_features: if precision == Precision::F32 { Features::empty() } else { DOUBLES },
+            required_limits: limits.clone(),
+            memory_hints: wgpu::MemoryHints::MemoryUsage,
+            ..Default::default()
+        };
+        let (device, queue) = block_on(adapter.request_device(&descriptor))
+            .map_err(|cause| error!(Device, "{name} cannot be opened: {cause}"))?;
+        let failure = Arc::new(OnceLock::new());
+        let (on_error, on_loss) = (failure.clone(), failure.clone());
+        device.on_uncaptured_error(Arc::new(move |cause| drop(on_error.set(error!(Device, "wgpu failed: {cause}")))));
+        device.set_device_lost_callback(move |_, cause| drop(on_loss.set(error!(Device, "the GPU is lost: {cause}"))));
+        let info = Info {
+            kind: BackendKind::Wgpu,
+            name,
+            driver,
+            precision,
+            is_software,
+            shared_bytes: limits.max_compute_workgroup_storage_size as usize,
+            group_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
+            processors: if is_software { 4 } else { 128 },
+        };
+        Ok(Gpu { info, device, queue, limits, garbage: Arc::default(), watched: Mutex::default(), failure })
+    }
+
+    /// Runs `make` and returns what wgpu has against it, which then does not count as a failure of the device.
+    pub fn attempt<T>(&self, make: impl FnOnce() -> T) -> Result<T, wgpu::Error> {
+        let filters = [ErrorFilter::Validation, ErrorFilter::OutOfMemory, ErrorFilter::Internal];
+        let scopes = filters.map(|filter| self.device.push_error_scope(filter));
+        let made = make();
+        scopes.into_iter().rev().fold(Ok(made), |result, scope| block_on(scope.pop()).map_or(result, Err))
+    }
+
+    pub fn fail(&self, error: Error) {
+        self.failure.get_or_init(|| error);
+    }
+
+    /// Records that the routine with this number had a loop cut short.
+    pub fn fail_on_loops(&self, number: u32) {
+        let name = lock(&self.watched).get(number as usize - 1).cloned().unwrap_or_default();
+        self.fail(error!(
+            Unsupported,
+            "a thread of {name} loops more than 65,535 times, where the software adapter {} ends its loops; \
+             use the CPU backend or a real card",
+            self.info.name
+        ));
+    }
+
+    /// Fails if queued work has.
+    pub fn check(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+
+    /// Waits for a submission, or for all.
+    pub fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
+        self.check()?;
+        // wgpu panics where it finds the device lost while waiting.
+        let poll = || self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+        match std::panic::catch_unwind(std::panic::AssertUnwindSafe(poll)) {
+            Ok(Ok(_)) => {}
+            Ok(Err(cause)) => self.fail(error!(Device, "wgpu failed: {cause}")),
+            Err(_) => self.fail(error!(Device, "the GPU is lost")),
+        }
+        self.check()
+    }
+
+    pub fn holds_much_garbage(&self) -> bool {
+        self.garbage.load(Ordering::Relaxed) > 64 << 20
+    }
+}

@@ -1,0 +1,85 @@
+//! The wgpu backend: Vulkan, Metal and DX12.
+
+mod adapter;
+mod memory;
+mod pipeline;
+mod stream;
+
+use std::any::Any;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use bainite_backend::{Backend, Buffer, Compiled, Info, Precision, Scalar};
+use bainite_error::{Result, error};
+use bainite_kernel::Routine;
+
+pub use adapter::cards;
+use adapter::Gpu;
+use memory::Parts;
+use pipeline::Shader;
+use stream::Stream;
+
+struct Portable {
+    stream: Mutex<Stream>,
+    gpu: Gpu,
+}
+
+pub fn open(precision: Precision, index: Option<usize>) -> Result<Box<dyn Backend>> {
+    let gpu = Gpu::open(precision, index)?;
+    Ok(Box::new(Portable { stream: Mutex::new(Stream::new(&gpu)?), gpu }))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn own<T: Any>(object: &dyn Any) -> Result<&T> {
+    object.downcast_ref().ok_or_else(|| error!(Invalid, "wgpu is given an object of another backend"))
+}
+
+impl Backend for Portable {
+    fn info(&self) -> &Info {
+        &self.gpu.info
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {
+        // Dropped buffers stay allocated until their launches are seen to have ended.
+        if self.gpu.holds_much_garbage() {
+            self.sync()?;
+        }
+        let parts = Parts::new(&self.gpu, bytes as u64).or_else(|_| {
+            self.sync()?;
+            Parts::new(&self.gpu, bytes as u64)
+        })?;
+        Ok(Box::new(parts))
+    }
+
+    fn write(&self, buffer: &dyn Buffer, offset: usize, data: &[u8]) -> Result<()> {
+        lock(&self.stream).write(&self.gpu, own(buffer)?, offset as u64, data)
+    }
+
+    fn read(&self, buffer: &dyn Buffer, offset: usize, data: &mut [u8]) -> Result<()> {
+        lock(&self.stream).read(&self.gpu, own(buffer)?, offset as u64, data)
+    }
+
+    fn compile(&self, routine: &Routine) -> Result<Box<dyn Compiled>> {
+        crate::source::dump(routine, self.gpu.info.precision)?;
+        Ok(Box::new(Shader::new(&self.gpu, routine)?))
+    }
+
+    fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()> {
+        let buffers = buffers.iter().map(|&buffer| own(buffer)).collect::<Result<Vec<&Parts>>>()?;
+        let launch = own::<Shader>(routine)?.prepare(&self.gpu, groups, &buffers, scalars)?;
+        lock(&self.stream).launch(&self.gpu, launch)
+    }
+
+    fn sync(&self) -> Result<()> {
+        lock(&self.stream).sync(&self.gpu)
+    }
+}
+
+impl Drop for Portable {
+    fn drop(&mut self) {
+        // Nobody is left to hear of a failure.
+        let _ = self.sync();
+    }
+}
