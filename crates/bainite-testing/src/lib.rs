@@ -21,7 +21,8 @@ fn required() -> Option<Vec<BackendKind>> {
     let names = std::env::var("BAINITE_TEST_BACKENDS").ok().filter(|names| !names.trim().is_empty())?;
     let kind = |name: &str| {
         let known = KINDS.into_iter().find(|kind| kind.to_string() == name.trim());
-        known.unwrap_or_else(|| panic!("BAINITE_TEST_BACKENDS names {name:?}; the backends are cpu, cuda, hip and wgpu"))
+        known
+            .unwrap_or_else(|| panic!("BAINITE_TEST_BACKENDS names {name:?}; the backends are cpu, cuda, hip and wgpu"))
     };
     Some(names.split(',').map(kind).collect())
 }

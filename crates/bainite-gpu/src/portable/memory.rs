@@ -46,7 +46,10 @@ impl Parts {
         let part_bytes = if bytes <= gpu.binding_limit() { bytes } else { gpu.part_bytes() };
         let most = part_bytes * u64::from(gpu.limits.max_storage_buffers_per_shader_stage);
         if bytes > most {
-            return Err(error!(OutOfMemory, "{bytes} bytes are needed, and an array on {} holds {most}", gpu.info.name));
+            return Err(error!(
+                OutOfMemory,
+                "{bytes} bytes are needed, and an array on {} holds {most}", gpu.info.name
+            ));
         }
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         let part = |index: u64| gpu.buffer(part_bytes.min(bytes - index * part_bytes), usage, bytes);

@@ -12,8 +12,8 @@ use bainite_backend::{Backend, Buffer, Compiled, Info, Precision, Scalar};
 use bainite_error::{Result, error};
 use bainite_kernel::Routine;
 
-pub use adapter::cards;
 use adapter::Gpu;
+pub use adapter::cards;
 use memory::Parts;
 use pipeline::Shader;
 use stream::Stream;

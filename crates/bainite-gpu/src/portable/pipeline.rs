@@ -104,11 +104,14 @@ impl Pipeline {
         let refused = |cause| error!(Device, "wgpu cannot compile {name}: {cause}");
         let descriptor = wgpu::ShaderModuleDescriptor { label, source };
         // SAFETY: routines stay within their arrays and end their loops, here as on the backends that have no checks.
-        let compile = || unsafe { device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) };
+        let compile =
+            || unsafe { device.create_shader_module_trusted(descriptor, wgpu::ShaderRuntimeChecks::unchecked()) };
         let module = gpu.attempt(compile).map_err(refused)?;
         gpu.attempt(|| {
-            let bindings = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
-            let groups = wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&bindings)], immediate_size: 0 };
+            let bindings =
+                device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
+            let groups =
+                wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&bindings)], immediate_size: 0 };
             let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
                 label,
                 layout: Some(&device.create_pipeline_layout(&groups)),

@@ -132,7 +132,8 @@ impl Stream {
         let resources = [arguments].into_iter().chain(buffers.map(wgpu::Buffer::as_entire_binding));
         let entries: Vec<_> =
             (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
-        let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &launch.pipeline.bindings, entries: &entries };
+        let descriptor =
+            wgpu::BindGroupDescriptor { label: None, layout: &launch.pipeline.bindings, entries: &entries };
         let bindings = gpu.device.create_bind_group(&descriptor);
         gpu.check()?;
         self.may_be_cut_short |= watches;
@@ -210,7 +211,9 @@ impl Stream {
             let usage = BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC;
             let stage = staging(gpu, &mut self.uploads[turn % 2], len, usage)?;
             Mapping::start(&stage, MapMode::Write, len, last_use[turn % 2].take()).write(gpu, piece)?;
-            let copy = |encoder: &mut wgpu::CommandEncoder| encoder.copy_buffer_to_buffer(&stage, 0, buffer, start, len as u64);
+            let copy = |encoder: &mut wgpu::CommandEncoder| {
+                encoder.copy_buffer_to_buffer(&stage, 0, buffer, start, len as u64)
+            };
             last_use[turn % 2] = Some(self.submit(gpu, copy)?);
         }
         gpu.check()
@@ -224,7 +227,9 @@ impl Stream {
             (piece, data) = data.split_at_mut(len);
             // The slot stays empty if the transfer fails, as its buffer may then be left mapped.
             let stage = staging(gpu, &mut self.downloads[turn % 2].take(), len, usage)?;
-            let copy = |encoder: &mut wgpu::CommandEncoder| encoder.copy_buffer_to_buffer(buffer, start, &stage, 0, len as u64);
+            let copy = |encoder: &mut wgpu::CommandEncoder| {
+                encoder.copy_buffer_to_buffer(buffer, start, &stage, 0, len as u64)
+            };
             let mapping = Mapping::start(&stage, MapMode::Read, len, Some(self.submit_watching(gpu, copy)?));
             if let Some((mapping, piece)) = previous.replace((mapping, piece)) {
                 self.receive(gpu, mapping, piece, (turn + 1) % 2)?;

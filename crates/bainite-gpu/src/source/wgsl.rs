@@ -31,13 +31,13 @@ impl Layout {
 }
 
 /// Mesa's software rasteriser gives a thread 65,535 iterations for all its loops together, and once they are spent
-/// runs each loop once. A last loop of two iterations shows that.
+/// runs each loop once. A last short loop shows that.
 const WATCH_LOOPS: &str = "  var laps = 0u;
   loop {
     laps += 1u;
-    if (laps >= launch.zero + 2u) { break; }
+    if (laps >= launch.zero + 8u) { break; }
   }
-  if (laps != 2u) { cut_short = launch.routine; }
+  if (laps != 8u) { cut_short = launch.routine; }
 ";
 
 struct Wgsl<'a> {
@@ -127,7 +127,8 @@ impl Wgsl<'_> {
         text += "}\n@group(0) @binding(0) var<uniform> launch: Launch;\n";
         let mut binding = 1;
         for (i, buffer) in routine.buffers.iter().enumerate().filter(|(_, buffer)| buffer.access != Access::Unused) {
-            let (mode, parts) = (if buffer.access == Access::Read { "read" } else { "read_write" }, self.layout.parts[i]);
+            let (mode, parts) =
+                (if buffer.access == Access::Read { "read" } else { "read_write" }, self.layout.parts[i]);
             for part in 0..parts {
                 let name = if parts == 1 { format!("b{i}") } else { format!("b{i}_{part}") };
                 let element = element_name(buffer);
@@ -193,7 +194,8 @@ impl Syntax for Wgsl<'_> {
     }
 
     fn store(&self, place: Place, index: &str, value: &str) -> String {
-        self.element(place, index, ("store", &format!(", {value}")), |element| self.store_to(place, element, value)) + ";"
+        self.element(place, index, ("store", &format!(", {value}")), |element| self.store_to(place, element, value))
+            + ";"
     }
 
     fn atomic(&self, op: Atomic, place: Place, index: &str, value: &str) -> String {

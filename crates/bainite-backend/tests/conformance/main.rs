@@ -1,0 +1,4 @@
+//! What every backend must do, checked against the host.
+
+mod control;
+mod primitives;
