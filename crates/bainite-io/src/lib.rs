@@ -1,3 +1,19 @@
 //! Mesh readers and result writers.
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
+
+mod abaqus;
+mod draft;
+mod gmsh;
+mod limits;
+mod matrix_market;
+mod numbering;
+mod output;
+mod read;
+mod text;
+mod vtk;
+
+pub use matrix_market::{write_matrix_market, write_matrix_market_vector};
+pub use output::write_file;
+pub use read::{parse_abaqus, parse_gmsh, read_mesh};
+pub use vtk::{Pvd, VtkCell, VtuFile};

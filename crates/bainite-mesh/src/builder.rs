@@ -8,7 +8,6 @@ use rustc_hash::FxHashSet;
 
 use crate::cells::Cells;
 use crate::facets::{self, Corners, Facet};
-use crate::labels::CellLabels;
 use crate::mesh::Mesh;
 use crate::sets::{Members, NamedSet, Sets, check_facets, checked_indices};
 use crate::{symmetry, validate};
@@ -22,13 +21,20 @@ use crate::{symmetry, validate};
 pub struct MeshBuilder {
     nodes: Vec<[f64; 3]>,
     cells: Cells,
-    sets: Vec<(String, Listed)>,
-    source: Option<String>,
-    ignore_case: bool,
+    sets: Vec<GivenSet>,
+    /// All that is known of the sets before they are resolved.
+    origin: Sets,
     first_error: Option<Error>,
 }
 
-/// A set as it was given.
+#[derive(Debug)]
+struct GivenSet {
+    name: String,
+    listed: Listed,
+    is_unlisted: bool,
+}
+
+/// The members of a set as they were given.
 #[derive(Debug)]
 enum Listed {
     Cells(Vec<u32>),
@@ -41,10 +47,11 @@ enum Listed {
     },
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct ListedFacets {
     by_cell: Vec<Facet>,
     by_vertices: Vec<Vec<u32>>,
+    exposed: Vec<u32>,
     /// A file's set keeps its count, and an element that is no facet is an error only when the set is used.
     from_file: bool,
 }
@@ -53,7 +60,7 @@ impl MeshBuilder {
     /// Starts from the coordinates of the nodes. A plane mesh has z = 0.
     pub fn new(nodes: impl Into<Vec<[f64; 3]>>) -> MeshBuilder {
         let (nodes, cells) = (nodes.into(), Cells::default());
-        MeshBuilder { nodes, cells, sets: Vec::new(), source: None, ignore_case: false, first_error: None }
+        MeshBuilder { nodes, cells, sets: Vec::new(), origin: Sets::default(), first_error: None }
     }
 
     /// Appends cells of one type: the nodes of the first, then those of the second, and so on.
@@ -77,13 +84,13 @@ impl MeshBuilder {
     /// Adds a set of facets, each given by its vertices in any order.
     pub fn facet_set<V: AsRef<[u32]>>(self, name: &str, facets: impl IntoIterator<Item = V>) -> MeshBuilder {
         let by_vertices = facets.into_iter().map(|vertices| vertices.as_ref().to_vec()).collect();
-        self.set(name, Listed::Facets(ListedFacets { by_cell: Vec::new(), by_vertices, from_file: false }))
+        self.set(name, Listed::Facets(ListedFacets { by_vertices, ..ListedFacets::default() }))
     }
 
     /// Adds a set of facets, each given by its cell and its number in that cell as it was passed in.
     pub fn facet_set_by_cell(self, name: &str, facets: impl IntoIterator<Item = Facet>) -> MeshBuilder {
         let by_cell = facets.into_iter().collect();
-        self.set(name, Listed::Facets(ListedFacets { by_cell, by_vertices: Vec::new(), from_file: false }))
+        self.set(name, Listed::Facets(ListedFacets { by_cell, ..ListedFacets::default() }))
     }
 
     /// Adds a set of edges of a three-dimensional mesh, each given by its nodes, the two ends first.
@@ -102,28 +109,42 @@ impl MeshBuilder {
         self.set(name, Listed::Nodes { nodes, are_points: true })
     }
 
-    /// Adds a file's set of facets: distinct sides of cells, and elements given by their vertices.
+    /// Adds a file's set of facets: distinct sides of cells, elements by their vertices, and the sides that the
+    /// `exposed` cells have on the boundary.
     #[doc(hidden)]
-    pub fn facet_set_of_file(self, name: &str, by_cell: Vec<Facet>, by_vertices: Vec<Vec<u32>>) -> MeshBuilder {
-        self.set(name, Listed::Facets(ListedFacets { by_cell, by_vertices, from_file: true }))
+    pub fn facet_set_of_file(
+        self,
+        name: &str,
+        by_cell: Vec<Facet>,
+        by_vertices: Vec<Vec<u32>>,
+        exposed: Vec<u32>,
+    ) -> MeshBuilder {
+        self.set(name, Listed::Facets(ListedFacets { by_cell, by_vertices, exposed, from_file: true }))
     }
 
-    /// Names the file and its cells, for messages.
+    /// Starts from the nodes and cells of a file, and what its reader has to say about it.
     #[doc(hidden)]
-    pub fn source(mut self, file: &str, labels: CellLabels) -> MeshBuilder {
-        (self.source, self.cells.labels) = (Some(file.to_owned()), labels);
+    pub fn of_file(file: &str, nodes: Vec<[f64; 3]>, cells: Cells, notes: Vec<String>) -> MeshBuilder {
+        let origin = Sets { source: Some(file.to_owned()), notes, ..Sets::default() };
+        MeshBuilder { cells, origin, ..MeshBuilder::new(nodes) }
+    }
+
+    /// Says whether a set is found by its name in any letter case.
+    #[doc(hidden)]
+    pub fn ignore_case(mut self, ignore_case: bool) -> MeshBuilder {
+        self.origin.ignore_case = ignore_case;
         self
     }
 
-    /// Lets a set be found by its name in any letter case.
+    /// Says whether the last set is left out of lists, while it can still be used by name.
     #[doc(hidden)]
-    pub fn ignore_case(mut self) -> MeshBuilder {
-        self.ignore_case = true;
+    pub fn unlisted(mut self, is_unlisted: bool) -> MeshBuilder {
+        self.sets.last_mut().into_iter().for_each(|set| set.is_unlisted = is_unlisted);
         self
     }
 
     fn set(mut self, name: &str, listed: Listed) -> MeshBuilder {
-        self.sets.push((name.to_owned(), listed));
+        self.sets.push(GivenSet { name: name.to_owned(), listed, is_unlisted: false });
         self
     }
 
@@ -133,7 +154,7 @@ impl MeshBuilder {
     /// If there is no cell, the cells differ in dimension, a coordinate is not finite, an index is out of range, a cell
     /// is flat, tangled, repeated or folded over its neighbour, or two sets of one kind share a name.
     pub fn build(self) -> Result<Mesh> {
-        let MeshBuilder { nodes, mut cells, sets: mut listed, source, ignore_case, first_error } = self;
+        let MeshBuilder { nodes, mut cells, sets: mut listed, mut origin, first_error } = self;
         first_error.map_or(Ok(()), Err)?;
         index_count(nodes.len() as u64, "nodes")?;
         index_count(cells.len() as u64, "cells")?;
@@ -147,20 +168,23 @@ impl MeshBuilder {
         if !inverted.is_empty() && inverted.len() < cells.len() {
             validate::no_fold(&cells, nodes.len(), &inverted)?;
         }
+        if !inverted.is_empty() {
+            origin.notes.push(format!("Cells that were clockwise or inside out are mirrored: {}.", inverted.len()));
+        }
         let all = resolve_sets(listed, &cells, nodes.len())?;
         let mut mesh = Mesh::from_valid(nodes, cells, space_dimension);
-        mesh.sets = Arc::new(Sets { all, source, ignore_case });
+        mesh.sets = Arc::new(Sets { all, ..origin });
         Ok(mesh)
     }
 }
 
 /// Mirrors the `inverted` cells, and renumbers their facets in the sets.
-fn mirror(cells: &mut Cells, inverted: &[u32], sets: &mut [(String, Listed)]) -> Result<()> {
+fn mirror(cells: &mut Cells, inverted: &[u32], sets: &mut [GivenSet]) -> Result<()> {
     for &cell in inverted {
         let (cell_type, nodes) = cells.nodes_mut(cell as usize);
         symmetry::apply(cell_type, cell_type.shape().mirror(), nodes);
     }
-    for (name, listed) in sets {
+    for GivenSet { name, listed, .. } in sets {
         let Listed::Facets(ListedFacets { by_cell, .. }) = listed else { continue };
         check_facets(name, cells, by_cell)?;
         for facet in by_cell.iter_mut().filter(|facet| inverted.binary_search(&facet.cell).is_ok()) {
@@ -171,10 +195,10 @@ fn mirror(cells: &mut Cells, inverted: &[u32], sets: &mut [(String, Listed)]) ->
     Ok(())
 }
 
-fn resolve_sets(sets: Vec<(String, Listed)>, cells: &Cells, node_count: usize) -> Result<Vec<Arc<NamedSet>>> {
+fn resolve_sets(sets: Vec<GivenSet>, cells: &Cells, node_count: usize) -> Result<Vec<Arc<NamedSet>>> {
     // One search over the cells serves every set.
     let mut wanted = Vec::new();
-    for (name, listed) in &sets {
+    for GivenSet { name, listed, .. } in &sets {
         let Listed::Facets(ListedFacets { by_vertices, .. }) = listed else { continue };
         for vertices in by_vertices {
             let valid = (1..=4).contains(&vertices.len()) && vertices.iter().all(|&v| (v as usize) < node_count);
@@ -183,8 +207,8 @@ fn resolve_sets(sets: Vec<(String, Listed)>, cells: &Cells, node_count: usize) -
         }
     }
     let mut found = facets::find(cells, node_count, &wanted).into_iter();
-    let (mut all, mut names) = (Vec::new(), FxHashSet::default());
-    for (name, listed) in sets {
+    let (mut all, mut names, mut boundary) = (Vec::new(), FxHashSet::default(), None);
+    for GivenSet { name, listed, is_unlisted } in sets {
         let mut count_in_file = None;
         let members = match listed {
             Listed::Cells(list) => Members::Cells(checked_indices(&name, "cell", list, cells.len())?),
@@ -192,7 +216,16 @@ fn resolve_sets(sets: Vec<(String, Listed)>, cells: &Cells, node_count: usize) -
                 Members::Nodes { nodes: checked_indices(&name, "node", nodes, node_count)?, are_points }
             }
             Listed::Edges(edges) => edge_members(&name, &edges, cells, node_count)?,
-            Listed::Facets(ListedFacets { mut by_cell, by_vertices, from_file }) => {
+            Listed::Facets(ListedFacets { mut by_cell, by_vertices, exposed, from_file }) => {
+                if !exposed.is_empty() {
+                    let boundary: &[Facet] = boundary.get_or_insert_with(|| facets::boundary(cells, node_count));
+                    for cell in exposed {
+                        let from = &boundary[boundary.partition_point(|facet| facet.cell < cell)..];
+                        by_cell.extend(from.iter().take_while(|facet| facet.cell == cell));
+                    }
+                    by_cell.sort_unstable();
+                    by_cell.dedup();
+                }
                 count_in_file = from_file.then_some(by_cell.len() + by_vertices.len());
                 let mut loose = 0;
                 for (vertices, facet) in by_vertices.iter().zip(&mut found) {
@@ -205,7 +238,7 @@ fn resolve_sets(sets: Vec<(String, Listed)>, cells: &Cells, node_count: usize) -
                 Members::Facets { facets: facets::distinct(cells, by_cell), loose }
             }
         };
-        let set = NamedSet { listed: count_in_file, ..NamedSet::new(&name, cells.dimension(), members) };
+        let set = NamedSet { listed: count_in_file, is_unlisted, ..NamedSet::new(&name, cells.dimension(), members) };
         ensure!(names.insert((name, set.kind())), Invalid, "two sets of one kind are named {:?}", set.name);
         all.push(Arc::new(set));
     }

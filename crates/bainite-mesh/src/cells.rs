@@ -1,8 +1,11 @@
 //! How cells are stored: one flat array for each type.
 
 use bainite_element::CellType;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use crate::labels::CellLabels;
+use crate::random::mix;
 
 /// The most nodes that a cell has.
 pub(crate) const MOST_NODES: usize = 64;
@@ -57,11 +60,12 @@ impl CellBlock {
 
 /// The cells of a mesh, reachable both by type and in the user's order.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Cells {
+pub struct Cells {
     blocks: Vec<CellBlock>,
     /// Block and position of each cell; empty while there is one block.
     places: Vec<(u8, u32)>,
     count: usize,
+    /// What the file calls the cells.
     pub labels: CellLabels,
 }
 
@@ -103,20 +107,33 @@ impl Cells {
         self.blocks.len() - 1
     }
 
+    /// Appends one cell with its label.
+    pub fn push(&mut self, cell_type: CellType, nodes: &[u32], label: u64) {
+        self.extend(cell_type, nodes);
+        self.labels.push(label);
+    }
+
+    /// The number of cells.
     pub fn len(&self) -> usize {
         self.count
     }
 
-    pub fn dimension(&self) -> usize {
+    /// Whether there is no cell.
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    pub(crate) fn dimension(&self) -> usize {
         self.blocks.first().map_or(0, |block| block.cell_type.shape().dimension())
     }
 
+    /// The cells by type.
     pub fn blocks(&self) -> &[CellBlock] {
         &self.blocks
     }
 
     #[inline]
-    pub fn place(&self, cell: usize) -> (usize, usize) {
+    pub(crate) fn place(&self, cell: usize) -> (usize, usize) {
         if self.places.is_empty() {
             return (0, cell);
         }
@@ -124,13 +141,51 @@ impl Cells {
         (block.into(), position as usize)
     }
 
+    /// The block and the nodes of a cell.
     #[inline]
     pub fn get(&self, cell: usize) -> (&CellBlock, &[u32]) {
         let (block, position) = self.place(cell);
         (&self.blocks[block], self.blocks[block].cell(position))
     }
 
-    pub fn nodes_mut(&mut self, cell: usize) -> (CellType, &mut [u32]) {
+    /// Each cell that has the type and the nodes of an earlier one, ascending, with the first such.
+    pub(crate) fn repeats(&self) -> Vec<(usize, usize)> {
+        let hash = |cell: usize| self.get(cell).1.iter().fold(0u64, |sum, &node| sum.wrapping_add(mix(node.into())));
+        let mut hashes: Vec<u64> = (0..self.count).into_par_iter().with_min_len(4096).map(hash).collect();
+        hashes.par_sort_unstable();
+        let suspects: Vec<u64> = hashes.par_windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+        if suspects.is_empty() {
+            return Vec::new();
+        }
+        let mut seen = FxHashMap::default();
+        let with_first = |cell: usize| {
+            let mut nodes = self.get(cell).1.to_vec();
+            nodes.sort_unstable();
+            (cell, *seen.entry((self.place(cell).0, nodes)).or_insert(cell))
+        };
+        let suspects = (0..self.count).filter(|&cell| suspects.binary_search(&hash(cell)).is_ok());
+        suspects.map(with_first).filter(|(cell, first)| cell != first).collect()
+    }
+
+    /// Keeps only the first of cells with the same nodes. Returns each cell's new index, or nothing if none changes.
+    pub fn merge_repeats(&mut self) -> Vec<u32> {
+        let mut repeats = self.repeats().into_iter().peekable();
+        if repeats.peek().is_none() {
+            return Vec::new();
+        }
+        let (old, mut indices) = (std::mem::take(self), Vec::new());
+        for cell in 0..old.count {
+            if let Some((_, first)) = repeats.next_if(|repeat| repeat.0 == cell) {
+                indices.push(indices[first]);
+            } else {
+                indices.push(self.count as u32);
+                self.push(old.get(cell).0.cell_type, old.get(cell).1, old.labels.number(cell));
+            }
+        }
+        indices
+    }
+
+    pub(crate) fn nodes_mut(&mut self, cell: usize) -> (CellType, &mut [u32]) {
         let (block, position) = self.place(cell);
         let block = &mut self.blocks[block];
         (block.cell_type, &mut block.connectivity[position * block.width..][..block.width])

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use bainite_element::Shape;
+use bainite_element::{CellType, Shape};
 use bainite_error::{Result, ensure};
 use rayon::prelude::*;
 
@@ -40,8 +40,25 @@ impl Mesh {
             (0..self.dimension()).fold([0.0; 3], |sum, axis| add_scaled(sum, step(axis), axes[axis]))
         };
         let mut shifts: Vec<Vector> = (0..reach.len()).into_par_iter().map(shift).collect();
+        self.spread_to_other_nodes(&mut shifts);
         shifts.par_iter_mut().zip(self.nodes()).for_each(|(shift, &x)| *shift = add_scaled(x, 1.0, *shift));
         self.with_nodes(shifts)
+    }
+
+    /// Moves the nodes on edges and faces with the vertices, so that a straight cell stays straight.
+    fn spread_to_other_nodes(&self, shifts: &mut [Vector]) {
+        for block in self.blocks().iter().filter(|block| block.cell_type().order() > 1) {
+            let (cell_type, corners) = (block.cell_type(), block.cell_type().shape().corners().len());
+            let weights = CellType::linear(cell_type.shape()).geometry().tabulate(cell_type.reference_nodes());
+            for nodes in block.connectivity().chunks(cell_type.node_count()) {
+                for local in corners..nodes.len() {
+                    let add = |sum, corner: usize| {
+                        add_scaled(sum, weights.value(local, corner, 0), shifts[nodes[corner] as usize])
+                    };
+                    shifts[nodes[local] as usize] = (0..corners).fold([0.0; 3], add);
+                }
+            }
+        }
     }
 
     /// The shortest edge at each vertex, and zero at every other node.

@@ -1,9 +1,9 @@
 //! The Jacobian of a cell's map at fixed reference points.
 
-use bainite_element::CellType;
+use bainite_element::{CellType, Shape};
 
 use crate::cells::MOST_NODES;
-use crate::vector::{Vector, add_scaled, scale, sub};
+use crate::vector::{Vector, add_scaled, cross, dot, norm, scale, sub};
 
 /// The derivative of the position along each reference axis.
 pub(crate) type Jacobian = [Vector; 3];
@@ -38,28 +38,30 @@ impl LocalNodes {
 pub(crate) struct GradientTable(Vec<Vec<(usize, Vector)>>);
 
 impl GradientTable {
-    /// The points at which a cell is checked.
+    pub fn new(cell_type: CellType, points: &[Vector]) -> GradientTable {
+        let table = cell_type.geometry().tabulate(points);
+        // The first node is the origin of the local coordinates.
+        let terms = |point| (1..cell_type.node_count()).map(move |node| (point, node));
+        let term = |(point, node)| Some((node, table.gradient(point, node, 0))).filter(|term| norm(term.1) > 1e-13);
+        GradientTable((0..points.len()).map(|point| terms(point).filter_map(term).collect()).collect())
+    }
+
+    /// The points at which a cell is checked: those that decide for a linear cell, or a lattice twice as fine as the nodes.
     pub fn samples(cell_type: CellType) -> GradientTable {
-        use crate::vector::{cross, dot};
         let shape = cell_type.shape();
-        let at = |corner: usize| {
-            let ends = shape.entities(1).iter().filter(|edge| edge.contains(&(corner as u8)));
-            let mut ends: Vec<usize> = ends.map(|edge| usize::from(edge[0] + edge[1]) - corner).collect();
-            let mut axes = [[1., 0., 0.], [0., 1., 0.], [0., 0., 1.]];
-            ends.truncate(3);
-            ends.iter()
-                .zip(&mut axes)
-                .for_each(|(&end, axis)| *axis = sub(shape.corners()[end], shape.corners()[corner]));
-            let sign = dot(axes[0], cross(axes[1], axes[2])).signum();
-            let mut terms = Vec::new();
-            for (axis, end) in ends.into_iter().enumerate() {
-                let mut gradient = [0.0; 3];
-                gradient[axis] = if axis == 0 { sign } else { 1.0 };
-                terms.extend([(end, gradient), (corner, scale(-1.0, gradient))]);
+        let steps = match cell_type {
+            CellType::Line2 | CellType::Tri3 | CellType::Tet4 => {
+                return GradientTable::new(cell_type, &[shape.centroid()]);
             }
-            terms
+            CellType::Quad4 | CellType::Pyramid5 => 1,
+            _ => 2 * cell_type.order(),
         };
-        GradientTable((0..if shape.is_simplex() { 1 } else { shape.corners().len() }).map(at).collect())
+        let side = steps + 1;
+        let point = |index: usize| [1, side, side * side].map(|stride| (index / stride % side) as f64 / steps as f64);
+        // A pyramid's map has no derivative at the apex.
+        let is_smooth = |point: &Vector| shape != Shape::Pyramid || point[2] < 1.0;
+        let lattice = (0..side.pow(3)).map(point).filter(|&point| shape.contains(point, 1e-12));
+        GradientTable::new(cell_type, &lattice.filter(is_smooth).collect::<Vec<_>>())
     }
 
     #[inline]
@@ -77,7 +79,6 @@ impl GradientTable {
 /// measures.
 #[inline]
 pub(crate) fn oriented_measure(dimension: usize, [a, b, c]: Jacobian) -> Vector {
-    use crate::vector::{cross, dot};
     match dimension {
         1 => a,
         2 => cross(a, b),

@@ -26,12 +26,16 @@ impl CellLabels {
         self.scopes.push((self.count, name.to_owned()));
     }
 
-    pub(crate) fn label(&self, cell: usize) -> String {
+    pub(crate) fn number(&self, cell: usize) -> u64 {
         if cell >= self.count {
-            return cell.to_string();
+            return cell as u64;
         }
         let (first, start) = self.runs[self.runs.partition_point(|run| run.0 <= cell) - 1];
-        let number = start + (cell - first) as u64;
+        start + (cell - first) as u64
+    }
+
+    pub(crate) fn label(&self, cell: usize) -> String {
+        let number = self.number(cell);
         match self.scopes[..self.scopes.partition_point(|scope| scope.0 <= cell)].last() {
             Some((_, name)) if !name.is_empty() => format!("{name}.{number}"),
             _ => number.to_string(),

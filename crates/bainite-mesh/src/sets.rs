@@ -22,7 +22,7 @@ pub enum SetKind {
 }
 
 impl SetKind {
-    fn noun(self) -> &'static str {
+    pub(crate) fn noun(self) -> &'static str {
         match self {
             SetKind::Cells => "cell",
             SetKind::Facets => "facet",
@@ -59,6 +59,8 @@ pub struct NamedSet {
     pub(crate) dimension: usize,
     /// How many members the file lists, if that differs from the number kept.
     pub(crate) listed: Option<usize>,
+    /// It can be used by name, but is left out of lists.
+    pub(crate) is_unlisted: bool,
     pub(crate) members: Members,
 }
 
@@ -70,7 +72,7 @@ impl NamedSet {
             Members::Edges { .. } => 1,
             Members::Nodes { .. } => 0,
         };
-        NamedSet { name: name.to_owned(), dimension, listed: None, members }
+        NamedSet { name: name.to_owned(), dimension, listed: None, is_unlisted: false, members }
     }
 
     /// The name, as first written.
@@ -110,6 +112,8 @@ pub(crate) struct Sets {
     /// The file that the mesh came from, for messages.
     pub source: Option<String>,
     pub ignore_case: bool,
+    /// What was repaired or left out when the mesh was made.
+    pub notes: Vec<String>,
 }
 
 impl Sets {
@@ -120,7 +124,7 @@ impl Sets {
     /// The sets that `name` means. `name@2` means the one of dimension 2.
     fn named(&self, name: &str) -> Vec<&NamedSet> {
         let matching = |name: &str, dimension: Option<usize>, ignore_case: bool| -> Vec<&NamedSet> {
-            let same = |set: &NamedSet| set.name == name || ignore_case && set.name.eq_ignore_ascii_case(name);
+            let same = |set: &NamedSet| set.name == name || ignore_case && capitals(&set.name).eq(capitals(name));
             let sets = self.all.iter().map(|set| &**set);
             sets.filter(|set| same(set) && dimension.is_none_or(|dimension| dimension == set.dimension)).collect()
         };
@@ -157,10 +161,24 @@ impl Sets {
         error!(Invalid, "{message}{listed}")
     }
 
+    /// Why a facet set cannot be used, if some of its elements lie on no cell.
+    pub fn loose_elements(&self, set: &NamedSet) -> Option<Error> {
+        let Members::Facets { loose: loose @ 1.., .. } = set.members else { return None };
+        Some(error!(
+            Mesh,
+            "{loose} of the {} elements in the set {:?} of {} are not facets of any cell. Mesh them together with the \
+             cells, and save the cells that they bound.",
+            set.count(),
+            set.name,
+            self.source()
+        ))
+    }
+
     /// A sentence that lists the sets of a kind, if there are any.
     fn listing(&self, kind: SetKind) -> Option<String> {
         const MOST: usize = 24;
-        let mut names: Vec<_> = self.all.iter().filter(|s| s.kind() == kind).map(|s| format!("{:?}", s.name)).collect();
+        let mut names: Vec<_> =
+            self.all.iter().filter(|s| s.kind() == kind && !s.is_unlisted).map(|s| format!("{:?}", s.name)).collect();
         if names.len() > MOST {
             names[MOST - 1] = format!("{} more", names.len() - MOST + 1);
             names.truncate(MOST);
@@ -170,6 +188,10 @@ impl Sets {
             (last, others) => format!(" Its {} sets are {} and {last}.", kind.noun(), others.join(", ")),
         })
     }
+}
+
+fn capitals(name: &str) -> impl Iterator<Item = char> {
+    name.chars().flat_map(char::to_uppercase)
 }
 
 /// The indices sorted and distinct, after checking that each is below `count`.
@@ -200,7 +222,7 @@ pub(crate) fn check_facets(set: &str, cells: &crate::cells::Cells, facets: &[Fac
 impl Mesh {
     /// Every named set.
     pub fn sets(&self) -> impl Iterator<Item = &NamedSet> {
-        self.sets.all.iter().map(|set| &**set)
+        self.sets.all.iter().map(|set| &**set).filter(|set| !set.is_unlisted)
     }
 
     /// The first of `kinds` that has a set of this name.
@@ -228,15 +250,9 @@ impl Mesh {
     /// # Errors
     /// If there is no facet set of this name, or if the file's set has elements that lie on no cell.
     pub fn facet_set(&self, name: &str) -> Result<&[Facet]> {
-        match &self.sets.find(name, &[SetKind::Facets])?.members {
-            Members::Facets { facets, loose: 0 } => Ok(facets),
-            Members::Facets { facets, loose } => bail!(
-                Mesh,
-                "{loose} of the {} elements in the set {name:?} of {} are not facets of any cell. Mesh them together \
-                 with the cells, and save the cells that they bound.",
-                facets.len() + loose,
-                self.sets.source()
-            ),
+        let set = self.sets.find(name, &[SetKind::Facets])?;
+        match &set.members {
+            Members::Facets { facets, .. } => self.sets.loose_elements(set).map_or(Ok(facets), Err),
             _ => unreachable!("a facet set holds facets"),
         }
     }

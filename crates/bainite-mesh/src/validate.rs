@@ -6,7 +6,6 @@ use rayon::prelude::*;
 use crate::cells::{CellBlock, Cells};
 use crate::facets;
 use crate::jacobian::{GradientTable, LocalNodes, oriented_measure};
-use crate::random::mix;
 use crate::vector::{Vector, add_scaled, dot, norm};
 
 /// A cell is flat if its measure, in units of its own size, is within rounding of zero.
@@ -130,23 +129,9 @@ fn broken_cell(nodes: &[Vector], cells: &Cells, cell: usize, state: State, other
 
 /// Refuses two cells on the same nodes, which would count twice in every integral and hide their boundary.
 pub(crate) fn no_repeated_cell(cells: &Cells) -> Result<()> {
-    let hash = |cell: usize| cells.get(cell).1.iter().fold(0u64, |sum, &node| sum.wrapping_add(mix(node.into())));
-    let mut hashes: Vec<u64> = (0..cells.len()).into_par_iter().with_min_len(CELLS_A_JOB).map(hash).collect();
-    hashes.par_sort_unstable();
-    let suspects: Vec<u64> = hashes.par_windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
-    if suspects.is_empty() {
-        return Ok(());
-    }
-    let mut seen = rustc_hash::FxHashMap::default();
-    for cell in (0..cells.len()).filter(|&cell| suspects.binary_search(&hash(cell)).is_ok()) {
-        let mut nodes = cells.get(cell).1.to_vec();
-        nodes.sort_unstable();
-        if let Some(first) = seen.insert(nodes, cell) {
-            let [first, second] = [first, cell].map(|cell| cells.labels.label(cell));
-            bail!(Mesh, "cells {first} and {second} have the same nodes, so their region would count twice");
-        }
-    }
-    Ok(())
+    let Some(&(second, first)) = cells.repeats().first() else { return Ok(()) };
+    let [first, second] = [first, second].map(|cell| cells.labels.label(cell));
+    bail!(Mesh, "cells {first} and {second} have the same nodes, so their region would count twice")
 }
 
 /// Refuses cells that overlap their neighbours once the `mirrored` ones are repaired.

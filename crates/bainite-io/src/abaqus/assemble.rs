@@ -1,0 +1,77 @@
+//! Joins the instances into one list of nodes and elements.
+
+use bainite_error::{Result, error, index_count};
+
+use super::collapse;
+use super::model::{Class, Element, Model, OWN, Scope};
+use crate::draft::Draft;
+
+/// Where the content of the scopes has gone.
+pub(super) struct Assembly {
+    pub model: Model,
+    pub draft: Draft,
+    /// The first node of each scope that is part of the mesh.
+    pub first_node: Vec<Option<u32>>,
+    /// For each scope and element, its index among the elements of its dimension.
+    pub indices: Vec<Vec<u32>>,
+}
+
+pub(super) fn assemble(model: Model) -> Result<Draft> {
+    let mut draft = Draft { ignores_case: true, ..Draft::default() };
+    // Without any instance, each part stands where it is.
+    let is_placed = |scope: &Scope| !scope.is_part || model.instances.is_empty();
+    let mut first_node = Vec::new();
+    for scope in &model.scopes {
+        first_node.push(is_placed(scope).then_some(draft.nodes.len() as u32));
+        draft.nodes.extend(scope.nodes.iter().filter(|_| is_placed(scope)));
+    }
+    index_count(draft.nodes.len() as u64, "nodes").map_err(|cause| cause.context(&model.files[0]))?;
+    let indices = vec![Vec::new(); model.scopes.len()];
+    let mut assembly = Assembly { model, draft, first_node, indices };
+    for scope in assembly.placed_scopes() {
+        assembly.add_elements(scope)?;
+    }
+    assembly.draft.groups = super::sets::groups(&assembly)?;
+    Ok(Draft { notes: assembly.model.notes, ..assembly.draft })
+}
+
+impl Assembly {
+    pub fn placed_scopes(&self) -> Vec<u32> {
+        (0..self.first_node.len() as u32).filter(|&scope| self.first_node[scope as usize].is_some()).collect()
+    }
+
+    fn add_elements(&mut self, scope: u32) -> Result<()> {
+        let Scope { name, elements, .. } = &self.model.scopes[scope as usize];
+        let (mut nodes, mut indices) = (Vec::new(), vec![0; elements.len()]);
+        self.draft.elements.iter_mut().for_each(|list| list.labels.enter_scope(name));
+        for (element, index) in elements.iter().zip(&mut indices) {
+            let Some(kind) = element.kind else { continue };
+            self.element_nodes(scope, element, &mut nodes)?;
+            let cell_type = collapse::simplify(kind.cell_type, &mut nodes);
+            let list = &mut self.draft.elements[cell_type.shape().dimension()];
+            *index = list.len() as u32;
+            list.push(cell_type, &nodes, element.label.into());
+        }
+        self.indices[scope as usize] = indices;
+        Ok(())
+    }
+
+    /// The nodes of an element as it is written, but in Gmsh's order and by their index in the mesh.
+    pub fn element_nodes(&self, scope: u32, element: &Element, nodes: &mut Vec<u32>) -> Result<()> {
+        nodes.clear();
+        let Some(kind) = element.kind else { return Ok(()) };
+        let written = &self.model.scopes[scope as usize].connectivity[element.start..];
+        for node in 0..kind.cell_type.node_count() {
+            let (owner, label) = written[kind.position(node)];
+            let owner = if owner == OWN { scope } else { owner } as usize;
+            let position = self.model.scopes[owner].numberings[Class::Node as usize].get(label.into());
+            let Some((position, first)) = position.zip(self.first_node[owner]) else {
+                let cause =
+                    error!(Parse, "element {} uses node {label}; expected one that *Node defines", element.label);
+                return Err(self.model.at(element.place, cause));
+            };
+            nodes.push(first + position);
+        }
+        Ok(())
+    }
+}

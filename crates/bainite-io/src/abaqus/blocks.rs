@@ -1,0 +1,265 @@
+//! What each keyword starts.
+
+use bainite_error::{Result, bail, ensure, error};
+
+use super::element_types::Kind;
+use super::keyword::{self, Keyword, key};
+use super::model::{Class, Item, Members, Model, OWN, Place, Scope, TOP};
+use super::placement::Placement;
+
+/// Keywords that make, move or remove nodes or elements in ways that are not read.
+const REFUSED: &[&str] = &[
+    "NGEN",
+    "NFILL",
+    "NCOPY",
+    "NMAP",
+    "ELGEN",
+    "ELCOPY",
+    "ADJUST",
+    "IMPERFECTION",
+    "IMPORT",
+    "IMPORTELSET",
+    "IMPORTNSET",
+    "PARAMETERSHAPEVARIATION",
+    "SYMMETRICMODELGENERATION",
+];
+
+/// Keywords that join or remove cells in the analysis. The mesh is right without them, but the user should know.
+const NOTED: &[&str] = &[
+    "TIE",
+    "EQUATION",
+    "MPC",
+    "COUPLING",
+    "KINEMATICCOUPLING",
+    "RIGIDBODY",
+    "EMBEDDEDELEMENT",
+    "CONTACTPAIR",
+    "MODELCHANGE",
+];
+
+/// What the data lines that follow mean.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Block {
+    /// No keyword has come yet.
+    Start,
+    Skipped,
+    Nodes {
+        set: Option<usize>,
+        is_cylindrical: bool,
+    },
+    Elements {
+        set: Option<usize>,
+        kind: Option<Kind>,
+    },
+    Set {
+        class: Class,
+        set: usize,
+        instance: Option<u32>,
+        is_generated: bool,
+    },
+    Surface {
+        class: Class,
+        set: usize,
+    },
+    /// The lines of `*Instance`, of which so many have been read.
+    Position(usize),
+    /// The lines of `*System`, and the points of the first once it is read.
+    System(Option<[f64; 6]>),
+    /// A keyword that takes no more data.
+    Complete,
+}
+
+#[derive(Debug)]
+pub(super) struct Parser {
+    pub model: Model,
+    pub block: Block,
+    pub scope: u32,
+    /// The system that `*System` has set for the nodes that follow.
+    pub system: Placement,
+    /// Where the open instance goes.
+    pub position: Placement,
+    /// The parts, instances and assemblies that have not ended.
+    open: Vec<(&'static str, Place)>,
+    /// Whether the last element still lacks nodes.
+    pub is_element_open: bool,
+}
+
+impl Parser {
+    pub fn new() -> Parser {
+        let (system, position) = (Placement::IDENTITY, Placement::IDENTITY);
+        Parser {
+            model: Model::new(),
+            block: Block::Start,
+            scope: TOP,
+            system,
+            position,
+            open: Vec::new(),
+            is_element_open: false,
+        }
+    }
+
+    pub fn current(&mut self) -> &mut Scope {
+        &mut self.model.scopes[self.scope as usize]
+    }
+
+    pub fn wants_data(&self) -> bool {
+        !matches!(self.block, Block::Skipped)
+    }
+
+    pub fn keyword(&mut self, keyword: &Keyword, place: Place) -> Result<()> {
+        self.end_element()?;
+        self.block = self.start_block(keyword, place).map_err(|cause| self.model.at(place, cause))?;
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<Model> {
+        self.end_element()?;
+        match self.open.pop() {
+            Some((what, place)) => {
+                Err(self.model.at(place, error!(Parse, "expected *End {what} for this, but the file ends")))
+            }
+            None => Ok(self.model),
+        }
+    }
+
+    fn start_block(&mut self, keyword: &Keyword, place: Place) -> Result<Block> {
+        let written = &keyword.written;
+        match &*keyword.name {
+            "NODE" | "NODES" => return self.start_nodes(keyword, place),
+            "ELEMENT" | "ELEMENTS" | "ELEMEN" | "ELEME" | "ELEM" => return self.start_elements(keyword, place),
+            "NSET" => return self.start_set(keyword, Class::Node, place),
+            "ELSET" => return self.start_set(keyword, Class::Element, place),
+            "SURFACE" => return self.start_surface(keyword),
+            "INSTANCE" => return self.start_instance(keyword, place),
+            "SYSTEM" => {
+                self.system = Placement::IDENTITY;
+                return Ok(Block::System(None));
+            }
+            "PART" => {
+                let name = keyword.require("NAME")?.to_owned();
+                self.enter("Part", place, Some(Scope { name, is_part: true, ..Scope::default() }))?;
+            }
+            "ASSEMBLY" => {
+                self.model.assembly_prefix = key(keyword.get("NAME").unwrap_or("")) + ".";
+                self.enter("Assembly", place, None)?;
+            }
+            "ENDPART" => self.leave("Part")?,
+            "ENDASSEMBLY" => self.leave("Assembly")?,
+            "ENDINSTANCE" => {
+                let position = self.position;
+                self.current().nodes.iter_mut().for_each(|x| *x = position.apply(*x));
+                self.leave("Instance")?;
+            }
+            name if REFUSED.contains(&name) => bail!(
+                Unsupported,
+                "{written} changes the mesh and is not supported. Write the mesh with its nodes and elements listed."
+            ),
+            name if NOTED.contains(&name) => self.model.note(format!("{written} is not applied.")),
+            // Without its comma such a line would be an unknown keyword, and its data would be lost.
+            name if name.contains('=')
+                && ["NODE", "ELEMENT", "NSET", "ELSET", "SURFACE", "INCLUDE"].iter().any(|start| {
+                    name.strip_prefix(start).is_some_and(|rest| rest.starts_with([';', 'T', 'N', 'E', 'I']))
+                }) =>
+            {
+                return Err(keyword::expected("a comma after the keyword", written));
+            }
+            _ => {}
+        }
+        Ok(Block::Skipped)
+    }
+
+    fn enter(&mut self, what: &'static str, place: Place, scope: Option<Scope>) -> Result<()> {
+        if let Some((outer, _)) = self.open.last().filter(|(outer, _)| *outer != "Assembly" || what != "Instance") {
+            bail!(Parse, "expected *End {outer} before this *{what}");
+        }
+        self.scope = scope.map_or(Ok(TOP), |scope| self.model.add_scope(scope))?;
+        self.system = Placement::IDENTITY;
+        self.open.push((what, place));
+        Ok(())
+    }
+
+    fn leave(&mut self, what: &str) -> Result<()> {
+        match self.open.pop() {
+            Some((open, _)) if open == what => {}
+            Some((open, _)) => bail!(Parse, "expected *End {open}, found *End {what}"),
+            None => bail!(Parse, "expected *{what} before *End {what}"),
+        }
+        (self.scope, self.system) = (TOP, Placement::IDENTITY);
+        Ok(())
+    }
+
+    fn start_instance(&mut self, keyword: &Keyword, place: Place) -> Result<Block> {
+        keyword.allow(&["NAME", "PART"])?;
+        let (name, part) = (keyword.require("NAME")?.to_owned(), keyword.require("PART")?);
+        let index =
+            self.model.parts.get(&key(part)).ok_or_else(|| keyword::expected("the name of an earlier *Part", part))?;
+        let part = &self.model.scopes[*index as usize];
+        self.model.budget.spend(part.size())?;
+        self.enter("Instance", place, Some(Scope { name, is_part: false, ..part.clone() }))?;
+        self.position = Placement::IDENTITY;
+        Ok(Block::Position(0))
+    }
+
+    /// Opens the set that a block of nodes or elements adds itself to, if it names one.
+    fn set_of_block(&mut self, keyword: &Keyword, class: Class, place: Place) -> Result<Option<usize>> {
+        let parameter = if class == Class::Node { "NSET" } else { "ELSET" };
+        if keyword.get(parameter).is_none() {
+            return Ok(None);
+        }
+        let scope = self.current();
+        let next = if class == Class::Node { scope.nodes.len() } else { scope.elements.len() } as u32;
+        let sets = &mut scope.sets[class as usize];
+        let index = sets.open(keyword.require(parameter)?, false);
+        sets.all[index].items.push(Item { scope: OWN, members: Members::Positions(next..next), place });
+        Ok(Some(index))
+    }
+
+    fn start_nodes(&mut self, keyword: &Keyword, place: Place) -> Result<Block> {
+        keyword.allow(&["NSET", "SYSTEM", "INPUT"])?;
+        let is_cylindrical = match &*key(keyword.get("SYSTEM").unwrap_or("R")) {
+            "R" => false,
+            "C" => true,
+            other => bail!(Unsupported, "*Node with SYSTEM={other} is not supported; expected R or C"),
+        };
+        Ok(Block::Nodes { set: self.set_of_block(keyword, Class::Node, place)?, is_cylindrical })
+    }
+
+    fn start_elements(&mut self, keyword: &Keyword, place: Place) -> Result<Block> {
+        let name = key(keyword.require("TYPE")?);
+        let kind = Kind::of(&name)?;
+        keyword.allow(&["TYPE", "ELSET", "INPUT"])?;
+        if kind.is_none() {
+            self.model.note(format!("The {name} elements are left out."));
+        }
+        Ok(Block::Elements { set: self.set_of_block(keyword, Class::Element, place)?, kind })
+    }
+
+    fn start_set(&mut self, keyword: &Keyword, class: Class, place: Place) -> Result<Block> {
+        let known = ["NSET", "ELSET", "GENERATE", "INSTANCE", "INTERNAL", "UNSORTED", "INPUT"];
+        keyword.allow(&known[class as usize..])?;
+        let instance = keyword.get("INSTANCE").map(|name| self.model.instance(name)).transpose()?;
+        let (name, is_internal) = (keyword.require(known[class as usize])?, keyword.get("INTERNAL").is_some());
+        let set = self.current().sets[class as usize].open(name, is_internal);
+        if let (Class::Node, Some(elements)) = (class, keyword.get("ELSET")) {
+            let (scope, members) = self.model.target(instance.unwrap_or(self.scope), Class::Element, elements)?;
+            ensure!(matches!(members, Members::Set { .. }), Parse, "expected the name of an element set after ELSET=");
+            let item = Item { scope: scope.or(instance).unwrap_or(OWN), members, place };
+            self.current().sets[class as usize].all[set].items.push(item);
+        }
+        Ok(Block::Set { class, set, instance, is_generated: keyword.get("GENERATE").is_some() })
+    }
+
+    fn start_surface(&mut self, keyword: &Keyword) -> Result<Block> {
+        let name = keyword.require("NAME")?;
+        let is_derived = keyword.get("COMBINE").is_some() || keyword.get("CROP").is_some();
+        let class = match &*key(keyword.get("TYPE").unwrap_or("ELEMENT")) {
+            "ELEMENT" if !is_derived => Class::Element,
+            "NODE" if !is_derived => Class::Node,
+            _ => {
+                self.model.note(format!("The surface {name:?} is left out: it is not a list of faces or nodes."));
+                return Ok(Block::Skipped);
+            }
+        };
+        Ok(Block::Surface { class, set: self.current().surfaces.open(name, keyword.get("INTERNAL").is_some()) })
+    }
+}

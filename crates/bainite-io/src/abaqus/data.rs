@@ -1,0 +1,180 @@
+//! What each data line adds.
+
+use bainite_error::{Result, bail, ensure, error};
+
+use super::blocks::{Block, Parser};
+use super::element_types::{Family, Kind};
+use super::keyword::{expected, fields, key, label, number_fields, reals};
+use super::model::{Class, Element, Item, Members, OWN, Place, SurfaceLine};
+use super::placement::{Placement, sin_cos};
+
+impl Parser {
+    pub fn data(&mut self, line: &str, place: Place) -> Result<()> {
+        if line.bytes().all(|byte| byte == b',' || byte.is_ascii_whitespace()) {
+            return Ok(());
+        }
+        let read = match self.block {
+            Block::Skipped => Ok(()),
+            // A title may come first, but numbers there have lost their keyword.
+            Block::Start if !number_fields(line).all(|field| crate::text::parse_real(field).is_some()) => Ok(()),
+            Block::Start | Block::Complete => Err(expected("a keyword", line)),
+            Block::Nodes { set, is_cylindrical } => self.node(line, set, is_cylindrical, place),
+            Block::Elements { set, kind } => return self.element(line, set, kind, place),
+            Block::Set { class, set, instance, is_generated } => {
+                self.set_items(line, class, instance, is_generated, place).map(|items| {
+                    self.current().sets[class as usize].all[set].items.extend(items);
+                })
+            }
+            Block::Surface { class, set } => self.surface_line(line, class, set, place),
+            Block::Position(lines) => self.position_line(line, lines),
+            Block::System(first) => self.system_line(line, first),
+        };
+        read.map_err(|cause| self.model.at(place, cause))
+    }
+
+    /// Lets the set of the open block take in the node or element that has just been added.
+    fn grow(&mut self, class: Class, set: Option<usize>) {
+        let item = set.and_then(|set| self.current().sets[class as usize].all[set].items.last_mut());
+        if let Some(Item { members: Members::Positions(range), .. }) = item {
+            range.end = range.end.saturating_add(1);
+        }
+    }
+
+    fn node(&mut self, line: &str, set: Option<usize>, is_cylindrical: bool, place: Place) -> Result<()> {
+        let mut fields = number_fields(line);
+        let label = label(fields.next().unwrap_or(""), "a node label")?;
+        let mut values = [0.0; 6];
+        // A normal may follow the position. Four numbers are more likely two with decimal commas.
+        ensure!(reals(fields, &mut values, "a coordinate")? != 4, Parse, "expected up to 3 coordinates, found 4");
+        let [a, b, z, ..] = values;
+        let (sin, cos) = if is_cylindrical { sin_cos(b) } else { (0.0, 0.0) };
+        let position = self.system.apply(if is_cylindrical { [a * cos, a * sin, z] } else { [a, b, z] });
+        let scope = self.current();
+        match scope.numberings[Class::Node as usize].insert(label.into()) {
+            Ok(_) => {
+                scope.nodes.push(position);
+                scope.node_labels.push(label);
+                self.grow(Class::Node, set);
+            }
+            // Decks that are joined from several files repeat the nodes that those share.
+            Err(earlier) if scope.nodes[earlier as usize] == position => {
+                if let Some(set) = set {
+                    let items = &mut scope.sets[Class::Node as usize].all[set].items;
+                    items.insert(items.len() - 1, Item { scope: OWN, members: Members::Label(label), place });
+                }
+            }
+            Err(_) => bail!(Parse, "expected a new node label, but {label} is taken by a node elsewhere"),
+        }
+        Ok(())
+    }
+
+    fn element(&mut self, line: &str, set: Option<usize>, kind: Option<Kind>, place: Place) -> Result<()> {
+        let mut fields = number_fields(line);
+        if !self.is_element_open {
+            let first = fields.next().unwrap_or("");
+            self.start_element(first, kind, place).map_err(|cause| self.model.at(place, cause))?;
+            self.grow(Class::Element, set);
+        }
+        let Some(kind) = kind else { return Ok(()) };
+        let scope = self.scope as usize;
+        let end = self.model.scopes[scope].elements.last().map_or(0, |last| last.start) + kind.cell_type.node_count();
+        let mut spare = usize::from(kind.family == Family::Beam);
+        for field in fields {
+            if self.model.scopes[scope].connectivity.len() < end {
+                let node = self.model.node_reference(field).map_err(|cause| self.model.at(place, cause))?;
+                self.model.scopes[scope].connectivity.push(node);
+            } else if field != "0" {
+                spare = spare.checked_sub(1).ok_or_else(|| self.wrong_node_count())?;
+            }
+        }
+        self.is_element_open = self.model.scopes[scope].connectivity.len() < end;
+        Ok(())
+    }
+
+    fn start_element(&mut self, field: &str, kind: Option<Kind>, place: Place) -> Result<()> {
+        let (label, scope) = (label(field, "an element label")?, self.current());
+        let is_new = scope.numberings[Class::Element as usize].insert(label.into()).is_ok();
+        ensure!(is_new, Parse, "expected a new element label, but {label} is taken");
+        scope.elements.push(Element { label, kind, start: scope.connectivity.len(), place });
+        Ok(())
+    }
+
+    pub fn end_element(&self) -> Result<()> {
+        if self.is_element_open { Err(self.wrong_node_count()) } else { Ok(()) }
+    }
+
+    fn wrong_node_count(&self) -> bainite_error::Error {
+        let last = self.model.scopes[self.scope as usize].elements.last().expect("an element is being read");
+        let count = last.kind.map_or(0, |kind| kind.cell_type.node_count());
+        self.model.at(last.place, error!(Parse, "expected exactly {count} nodes for element {}", last.label))
+    }
+
+    fn set_items(
+        &self,
+        line: &str,
+        class: Class,
+        instance: Option<u32>,
+        is_generated: bool,
+        place: Place,
+    ) -> Result<Vec<Item>> {
+        let item = |scope: Option<u32>, members| Item { scope: scope.or(instance).unwrap_or(OWN), members, place };
+        if is_generated {
+            let numbers = number_fields(line).map(|field| label(field, "a label or a step"));
+            let (first, last, step) = match numbers.collect::<Result<Vec<_>>>()?[..] {
+                [first, last] => (first, last, 1),
+                [first, last, step] => (first, last, step),
+                _ => (0, 0, 0),
+            };
+            if step == 0 || last < first {
+                return Err(expected("a first label, a last one that is no lower, and a positive step", line));
+            }
+            return Ok(vec![item(None, Members::Generated { first, last, step })]);
+        }
+        let is_numbers = line.bytes().all(|byte| byte.is_ascii_digit() || byte == b',' || byte.is_ascii_whitespace());
+        let fields: Vec<_> = if is_numbers { number_fields(line).collect() } else { fields(line).collect() };
+        // Writers with fixed columns fill the last line with zeros.
+        let targets = fields.into_iter().filter(|field| !matches!(*field, "" | "0"));
+        let scope = instance.unwrap_or(self.scope);
+        targets
+            .map(|field| self.model.target(scope, class, field).map(|(scope, members)| item(scope, members)))
+            .collect()
+    }
+
+    fn surface_line(&mut self, line: &str, class: Class, set: usize, place: Place) -> Result<()> {
+        let mut fields = fields(line);
+        let (target, face) = (fields.next().unwrap_or("").to_owned(), key(fields.next().unwrap_or("")));
+        if let Some(more) = fields.next() {
+            return Err(expected("one label or set, and one face, on the line", more));
+        }
+        self.current().surfaces.all[set].items.push(SurfaceLine { class, target, face, place });
+        Ok(())
+    }
+
+    /// An instance is translated first and then rotated.
+    fn position_line(&mut self, line: &str, lines: usize) -> Result<()> {
+        let mut v = [0.0; 7];
+        let (a, b) = (|v: [f64; 7]| [v[0], v[1], v[2]], |v: [f64; 7]| [v[3], v[4], v[5]]);
+        (self.position, self.block) = match (reals(number_fields(line), &mut v, "a number")?, lines) {
+            (..=3, 0) => (Placement::translation(a(v)), Block::Position(1)),
+            (7, _) => (self.position.then_rotated(a(v), b(v), v[6])?, Block::Complete),
+            _ => bail!(Parse, "expected a translation, and then a line with two points on an axis and an angle"),
+        };
+        Ok(())
+    }
+
+    fn system_line(&mut self, line: &str, first: Option<[f64; 6]>) -> Result<()> {
+        let mut v = [0.0; 6];
+        let count = reals(number_fields(line), &mut v[..if first.is_some() { 3 } else { 6 }], "a coordinate")?;
+        let [ax, ay, az, bx, by, bz] = first.unwrap_or(v);
+        let (a, b) = ([ax, ay, az], [bx, by, bz]);
+        (self.system, self.block) = match first {
+            None if count <= 3 => (Placement::translation(a), Block::Complete),
+            // A vertical x axis is valid only with the second line, so the nodes are not finite without it.
+            None => {
+                (Placement::system(a, b, None).unwrap_or(Placement::translation([f64::NAN; 3])), Block::System(Some(v)))
+            }
+            Some(_) => (Placement::system(a, b, Some([v[0], v[1], v[2]]))?, Block::Complete),
+        };
+        Ok(())
+    }
+}

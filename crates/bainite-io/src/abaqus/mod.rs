@@ -1,0 +1,115 @@
+//! Abaqus and CalculiX input files.
+//!
+//! This file splits a deck and what it includes into keyword lines and data lines. `blocks` and `data` collect them into
+//! a `Model`, and `assemble` and `sets` resolve its labels.
+
+mod assemble;
+mod blocks;
+mod collapse;
+mod data;
+mod element_types;
+mod keyword;
+mod model;
+mod placement;
+mod sets;
+
+use std::path::{Path, PathBuf};
+
+use bainite_error::{Result, bail, ensure, error};
+
+use self::blocks::Parser;
+use self::keyword::Keyword;
+use self::model::Place;
+use crate::draft::Draft;
+use crate::output::folder_of;
+use crate::{limits, read, text};
+
+/// Reads a deck. Without its `path` it cannot include files.
+pub(crate) fn parse(bytes: &[u8], name: &str, path: Option<&Path>) -> Result<Draft> {
+    let mut deck = Deck { parser: Parser::new(), open: path.map(Path::to_owned).into_iter().collect() };
+    deck.read_file(bytes, name)?;
+    assemble::assemble(deck.parser.finish()?)
+}
+
+struct Deck {
+    parser: Parser,
+    /// The files being read, outermost first.
+    open: Vec<PathBuf>,
+}
+
+impl Deck {
+    fn read_file(&mut self, bytes: &[u8], name: &str) -> Result<()> {
+        let model = &mut self.parser.model;
+        let mut place = Place { file: model.files.len() as u32, line: 0 };
+        model.files.push(name.to_owned());
+        model.budget.earn(bytes.len());
+        // DOS editors end a file with this byte.
+        let mut rest = bytes.strip_suffix(b"\x1a").unwrap_or(bytes);
+        let mut unfinished: Option<(String, Place)> = None;
+        while !rest.is_empty() {
+            let line;
+            (line, rest) = text::split_line(rest);
+            place.line = place.line.saturating_add(1);
+            if line.len() > limits::LINE_BYTES {
+                let cause = error!(TooLarge, "the line is longer than the limit of {} bytes", limits::LINE_BYTES);
+                return Err(self.parser.model.at(place, cause));
+            }
+            let line = text::decode(line);
+            let line = line.trim();
+            if line.starts_with("**") {
+                continue;
+            }
+            let mut keyword = None;
+            if let Some((start, start_place)) = unfinished.take() {
+                if Keyword::continues_with(line) {
+                    keyword = Some((start + line, start_place));
+                } else {
+                    self.keyword(&start, start_place)?;
+                }
+            }
+            match keyword.or_else(|| line.starts_with('*').then(|| (line.to_owned(), place))) {
+                Some(keyword) if keyword.0.ends_with(',') => unfinished = Some(keyword),
+                Some((keyword, place)) => self.keyword(&keyword, place)?,
+                None => self.parser.data(line, place)?,
+            }
+        }
+        unfinished.map_or(Ok(()), |(keyword, place)| self.keyword(&keyword, place))
+    }
+
+    fn keyword(&mut self, line: &str, place: Place) -> Result<()> {
+        let keyword = Keyword::parse(line);
+        // An included file may hold the data of the keyword before it.
+        let input = if keyword.name == "INCLUDE" {
+            Some(keyword.require("INPUT").map_err(|cause| self.parser.model.at(place, cause))?)
+        } else {
+            self.parser.keyword(&keyword, place)?;
+            keyword.get("INPUT").filter(|_| self.parser.wants_data())
+        };
+        let Some(input) = input else { return Ok(()) };
+        let (path, bytes) = self.load(input).map_err(|cause| self.parser.model.at(place, cause))?;
+        let name = path.display().to_string();
+        self.open.push(path);
+        self.read_file(&text::without_mark(&bytes), &name)?;
+        self.open.pop();
+        Ok(())
+    }
+
+    fn load(&self, input: &str) -> Result<(PathBuf, Vec<u8>)> {
+        let (Some(deck), Some(current)) = (self.open.first(), self.open.last()) else {
+            bail!(Unsupported, "a deck in memory cannot include {input:?}");
+        };
+        let (depth, count) = (limits::INCLUDE_DEPTH, limits::INCLUDES);
+        ensure!(self.open.len() <= depth, TooLarge, "included files nest deeper than the limit of {depth}");
+        ensure!(self.parser.model.files.len() <= count, TooLarge, "more files are included than the limit of {count}");
+        // The solvers look where the job runs, which is beside the deck. People also write paths from the including file.
+        let portable = input.replace('\\', "/");
+        let candidates = [deck, current].map(|file| file.parent().unwrap_or(folder_of(file)).join(&portable));
+        let path = candidates.iter().find(|path| path.exists()).unwrap_or(&candidates[0]);
+        ensure!(path.is_file() || !path.exists(), Io, "cannot include {}: it is not a file", path.display());
+        let bytes = read::read_bytes(path)?;
+        let real = path.canonicalize().ok();
+        let is_open = real.is_some() && self.open.iter().any(|open| open.canonicalize().ok() == real);
+        ensure!(!is_open, Parse, "{} includes itself", path.display());
+        Ok((path.clone(), bytes))
+    }
+}

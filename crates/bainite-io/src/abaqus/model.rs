@@ -1,0 +1,238 @@
+//! A deck as it is written: labels are kept as they are, since they may be used before they are defined.
+
+use std::ops::Range;
+
+use bainite_error::{Error, Result, bail, error};
+use rustc_hash::FxHashMap;
+
+use super::element_types::Kind;
+use super::keyword::{self, key};
+use crate::limits::Budget;
+use crate::numbering::Numbering;
+
+/// The scope of a flat deck's content, and of the assembly's.
+pub(super) const TOP: u32 = 0;
+/// Stands for the scope that holds the reference, so that an instance can copy its part.
+pub(super) const OWN: u32 = u32::MAX;
+
+/// A line in one of the files.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Place {
+    pub file: u32,
+    pub line: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Class {
+    Node,
+    Element,
+}
+
+impl Class {
+    pub fn noun(self) -> &'static str {
+        if self == Class::Node { "node" } else { "element" }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Element {
+    pub label: u32,
+    pub kind: Option<Kind>,
+    /// Where its nodes start in the scope's connectivity.
+    pub start: usize,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Members {
+    Label(u32),
+    /// Those of the labels that exist.
+    Generated {
+        first: u32,
+        last: u32,
+        step: u32,
+    },
+    /// Nodes or elements by their position in the scope.
+    Positions(Range<u32>),
+    /// The first items of another set: what it held when it was named.
+    Set {
+        class: Class,
+        index: usize,
+        items: usize,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Item {
+    pub scope: u32,
+    pub members: Members,
+    pub place: Place,
+}
+
+/// A line of a surface. It is resolved last, because the set that it names may come later.
+#[derive(Clone, Debug)]
+pub(super) struct SurfaceLine {
+    pub class: Class,
+    pub target: String,
+    pub face: String,
+    pub place: Place,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Set<T> {
+    pub name: String,
+    pub is_internal: bool,
+    pub items: Vec<T>,
+}
+
+/// Sets in the order of their first mention, found by name in any case.
+#[derive(Clone, Debug)]
+pub(super) struct Sets<T> {
+    pub all: Vec<Set<T>>,
+    indices: FxHashMap<String, usize>,
+}
+
+impl<T> Default for Sets<T> {
+    fn default() -> Sets<T> {
+        Sets { all: Vec::new(), indices: FxHashMap::default() }
+    }
+}
+
+impl<T> Sets<T> {
+    /// The index of the set with this name, which is made if it is new.
+    pub fn open(&mut self, name: &str, is_internal: bool) -> usize {
+        *self.indices.entry(key(name)).or_insert_with(|| {
+            self.all.push(Set { name: name.to_owned(), is_internal, items: Vec::new() });
+            self.all.len() - 1
+        })
+    }
+
+    fn size(&self) -> usize {
+        self.all.iter().map(|set| SIZE_OF_A_NAME + set.name.len() + set.items.len()).sum()
+    }
+}
+
+/// What the budget charges for a set or an instance itself.
+pub(super) const SIZE_OF_A_NAME: usize = 64;
+
+/// A part, an instance or the top level. Each has its own labels and names.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Scope {
+    pub name: String,
+    pub is_part: bool,
+    pub nodes: Vec<[f64; 3]>,
+    pub node_labels: Vec<u32>,
+    pub elements: Vec<Element>,
+    /// The scope and label of each element's nodes.
+    pub connectivity: Vec<(u32, u32)>,
+    /// By class.
+    pub numberings: [Numbering; 2],
+    /// By class.
+    pub sets: [Sets<Item>; 2],
+    pub surfaces: Sets<SurfaceLine>,
+}
+
+impl Scope {
+    /// What a copy costs.
+    pub fn size(&self) -> usize {
+        let sets = self.sets[0].size() + self.sets[1].size() + self.surfaces.size();
+        SIZE_OF_A_NAME + self.nodes.len() + self.elements.len() + self.connectivity.len() / 4 + sets
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Model {
+    pub scopes: Vec<Scope>,
+    pub parts: FxHashMap<String, u32>,
+    pub instances: FxHashMap<String, u32>,
+    /// The key of the assembly's name, and a dot.
+    pub assembly_prefix: String,
+    pub files: Vec<String>,
+    pub notes: Vec<String>,
+    pub budget: Budget,
+}
+
+impl Model {
+    pub fn new() -> Model {
+        let (parts, instances, assembly_prefix, files, notes) = Default::default();
+        Model { scopes: vec![Scope::default()], parts, instances, assembly_prefix, files, notes, budget: Budget::new() }
+    }
+
+    pub fn at(&self, place: Place, error: Error) -> Error {
+        error.context(format_args!("{}, line {}", self.files[place.file as usize], place.line))
+    }
+
+    pub fn note(&mut self, note: String) {
+        const MOST: usize = 64;
+        if self.notes.len() < MOST && !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+
+    pub fn instance(&self, name: &str) -> Result<u32> {
+        self.instances
+            .get(&key(name))
+            .copied()
+            .ok_or_else(|| keyword::expected("the name of an earlier *Instance", name))
+    }
+
+    /// The instance that a key such as `BOLT-1.17` or `ASSEMBLY.BOLT-1.HEAD` starts with, and the rest.
+    fn split_instance<'a>(&self, key: &'a str) -> Option<(u32, &'a str)> {
+        let (instance, rest) = key.strip_prefix(&self.assembly_prefix).unwrap_or(key).rsplit_once('.')?;
+        Some((*self.instances.get(instance)?, rest))
+    }
+
+    /// The scope and label of a node in an element's list.
+    #[inline]
+    pub fn node_reference(&self, field: &str) -> Result<(u32, u32)> {
+        let in_instance =
+            || self.split_instance(&key(field)).and_then(|(scope, rest)| Some((scope, rest.parse().ok()?)));
+        field
+            .parse()
+            .ok()
+            .map(|label| (OWN, label))
+            .or_else(in_instance)
+            .ok_or_else(|| keyword::expected("a node label", field))
+    }
+
+    /// What a label or a set's name means in `scope`, and the other scope if it leads to one.
+    pub fn target(&self, scope: u32, class: Class, field: &str) -> Result<(Option<u32>, Members)> {
+        if let Ok(label) = field.parse() {
+            return Ok((None, Members::Label(label)));
+        }
+        let set = |scope: u32, key: &str| {
+            let sets = &self.scopes[scope as usize].sets[class as usize];
+            sets.indices.get(key).map(|&index| Members::Set { class, index, items: sets.all[index].items.len() })
+        };
+        let key = key(field);
+        if let Some(members) = set(scope, &key).or_else(|| set(scope, key.strip_prefix(&self.assembly_prefix)?)) {
+            return Ok((None, members));
+        }
+        let in_instance = |(scope, rest): (u32, &str)| {
+            Some((Some(scope), rest.parse().ok().map(Members::Label).or_else(|| set(scope, rest))?))
+        };
+        let in_only_scope = || self.only_scope(scope).and_then(|only| in_instance((only, &key)));
+        match self.split_instance(&key).and_then(in_instance).or_else(in_only_scope) {
+            Some(found) => Ok(found),
+            None => Err(keyword::expected(&format!("a label or the name of an earlier {} set", class.noun()), field)),
+        }
+    }
+
+    /// Converters write the sets of a deck with one part at the top level, where they can only mean that part.
+    pub fn only_scope(&self, scope: u32) -> Option<u32> {
+        let others = if self.instances.is_empty() { &self.parts } else { &self.instances };
+        let is_plain = scope == TOP && others.len() == 1 && self.scopes[TOP as usize].nodes.is_empty();
+        others.values().next().copied().filter(|_| is_plain)
+    }
+
+    /// Adds a part or an instance.
+    pub fn add_scope(&mut self, scope: Scope) -> Result<u32> {
+        let (names, what) = if scope.is_part { (&mut self.parts, "part") } else { (&mut self.instances, "instance") };
+        let index = u32::try_from(self.scopes.len()).map_err(|_| error!(TooLarge, "there are too many {what}s"))?;
+        if names.insert(key(&scope.name), index).is_some() {
+            bail!(Parse, "expected a new name for the {what}, but {:?} is taken", scope.name);
+        }
+        self.scopes.push(scope);
+        Ok(index)
+    }
+}

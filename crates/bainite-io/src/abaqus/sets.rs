@@ -1,0 +1,258 @@
+//! Expands sets and surfaces, and names them.
+
+use std::collections::hash_map::Entry;
+
+use bainite_error::{Result, bail, ensure};
+use bainite_mesh::Facet;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::assemble::Assembly;
+use super::element_types::Face;
+use super::keyword::{expected, key};
+use super::model::{Class, Element, Item, Members, OWN, SIZE_OF_A_NAME, SurfaceLine, TOP};
+use crate::draft::Group;
+use crate::limits::Budget;
+
+/// A node or an element: its class, its scope and its position there.
+type Member = (Class, u32, u32);
+
+/// Node sets, element sets and surfaces each have their own names.
+const SURFACES: usize = 2;
+
+/// One set of one scope, split by dimension.
+struct Expanded<'a> {
+    scope: u32,
+    namespace: usize,
+    name: &'a str,
+    is_internal: bool,
+    parts: [Group; 4],
+}
+
+pub(super) fn groups(assembly: &Assembly) -> Result<Vec<Group>> {
+    let mut expander = Expander { assembly, budget: assembly.model.budget.clone(), nodes: Vec::new() };
+    let top = assembly.draft.elements.iter().rposition(|list| !list.is_empty()).unwrap_or(0);
+    let mut sets = Vec::new();
+    for scope in assembly.placed_scopes() {
+        let content = &assembly.model.scopes[scope as usize];
+        for class in [Class::Element, Class::Node] {
+            for (index, set) in content.sets[class as usize].all.iter().enumerate() {
+                let parts = expander.set(scope, class, index)?;
+                sets.push(Expanded {
+                    scope,
+                    namespace: class as usize,
+                    name: &set.name,
+                    is_internal: set.is_internal,
+                    parts,
+                });
+            }
+        }
+        for set in &content.surfaces.all {
+            let mut parts = Default::default();
+            for line in &set.items {
+                expander.surface_line(scope, line, &mut parts)?;
+            }
+            sets.push(Expanded { scope, namespace: SURFACES, name: &set.name, is_internal: set.is_internal, parts });
+        }
+    }
+    // Listed sets choose their names first, and surfaces give way to sets.
+    sets.sort_by_key(|set| (set.is_internal, set.namespace == SURFACES));
+    let at_top = sets.iter().filter(|set| set.scope == TOP && !set.is_internal);
+    let at_top: FxHashSet<_> = at_top.map(|set| (set.namespace, key(set.name))).collect();
+    let mut names = Names::default();
+    for set in &sets {
+        let qualified = format!("{}.{}", assembly.model.scopes[set.scope as usize].name, set.name);
+        let is_shadowed = set.scope != TOP && at_top.contains(&(set.namespace, key(set.name)));
+        if !is_shadowed {
+            names.add(set, set.name, set.is_internal, top);
+        }
+        if set.scope != TOP {
+            names.add(set, &qualified, set.is_internal || !is_shadowed, top);
+        }
+    }
+    Ok(names.groups)
+}
+
+#[derive(Default)]
+struct Names {
+    groups: Vec<Group>,
+    /// The namespace and the index of the group with each key and dimension.
+    taken: FxHashMap<(String, usize), (usize, usize)>,
+}
+
+impl Names {
+    fn add(&mut self, set: &Expanded, name: &str, is_unlisted: bool, top: usize) {
+        let is_filled = |part: &Group| !(part.members.is_empty() && part.sides.is_empty() && part.exposed.is_empty());
+        // An empty set has the dimension that its kind usually has. `are_points` marks one that holds only springs or masses.
+        let is_empty = !set.parts.iter().any(is_filled) && !set.parts[0].are_points;
+        let usual = [0, top, top.saturating_sub(1)][set.namespace];
+        for (dimension, part) in
+            set.parts.iter().enumerate().filter(|(d, part)| is_filled(part) || is_empty && *d == usual)
+        {
+            let is_clash = |&(namespace, _): &(usize, usize)| namespace != set.namespace;
+            let clashes = self.taken.get(&(key(name), dimension)).is_some_and(is_clash);
+            let name = if clashes { format!("{name}@surface") } else { name.to_owned() };
+            match self.taken.entry((key(&name), dimension)) {
+                // The sets of one name in several instances are one set.
+                Entry::Occupied(entry) => {
+                    let group = &mut self.groups[entry.get().1];
+                    if group.is_unlisted == is_unlisted {
+                        group.members.extend(&part.members);
+                        group.sides.extend(&part.sides);
+                        group.exposed.extend(&part.exposed);
+                    }
+                }
+                Entry::Vacant(entry) => {
+                    entry.insert((set.namespace, self.groups.len()));
+                    self.groups.push(Group { name, dimension, is_unlisted, are_points: false, ..part.clone() });
+                }
+            }
+        }
+    }
+}
+
+struct Expander<'a> {
+    assembly: &'a Assembly,
+    budget: Budget,
+    nodes: Vec<u32>,
+}
+
+impl<'a> Expander<'a> {
+    fn element(&self, scope: u32, position: u32) -> (&'a Element, u32) {
+        let (scope, position) = (scope as usize, position as usize);
+        (&self.assembly.model.scopes[scope].elements[position], self.assembly.indices[scope][position])
+    }
+
+    fn node(&self, scope: u32, position: u32) -> u32 {
+        self.assembly.first_node[scope as usize].unwrap_or(0) + position
+    }
+
+    fn set(&mut self, scope: u32, class: Class, index: usize) -> Result<[Group; 4]> {
+        let items = &self.assembly.model.scopes[scope as usize].sets[class as usize].all[index].items;
+        let place = items.first().map(|item| item.place).unwrap_or_default();
+        let whole = Item { scope, members: Members::Set { class, index, items: items.len() }, place };
+        let mut parts: [Group; 4] = Default::default();
+        for (member_class, scope, position) in self.expand(class, &whole)? {
+            if member_class == Class::Node {
+                parts[0].members.push(self.node(scope, position));
+                continue;
+            }
+            match (class, self.element(scope, position)) {
+                (Class::Node, (element, _)) => {
+                    self.assembly.element_nodes(scope, element, &mut self.nodes)?;
+                    self.budget.spend(self.nodes.len()).map_err(|cause| self.assembly.model.at(place, cause))?;
+                    parts[0].members.extend(&self.nodes);
+                }
+                (_, (Element { kind: Some(kind), .. }, index)) => {
+                    parts[kind.cell_type.shape().dimension()].members.push(index)
+                }
+                _ => parts[0].are_points = true,
+            }
+        }
+        Ok(parts)
+    }
+
+    fn surface_line(&mut self, scope: u32, line: &SurfaceLine, parts: &mut [Group; 4]) -> Result<()> {
+        let model = &self.assembly.model;
+        let at = |cause| model.at(line.place, cause);
+        let (other, members) = model.target(scope, line.class, &line.target).map_err(at)?;
+        let item = Item { scope: other.unwrap_or(scope), members, place: line.place };
+        for (class, scope, position) in self.expand(line.class, &item)? {
+            match (line.class, class) {
+                (_, Class::Node) => parts[0].members.push(self.node(scope, position)),
+                (Class::Node, _) => {
+                    self.assembly.element_nodes(scope, self.element(scope, position).0, &mut self.nodes)?;
+                    parts[0].members.extend(&self.nodes);
+                }
+                _ => self.add_face(scope, position, &line.face, parts).map_err(at)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn add_face(&mut self, scope: u32, position: u32, label: &str, parts: &mut [Group; 4]) -> Result<()> {
+        let (element, index) = self.element(scope, position);
+        let Some((kind, face)) = element.kind.and_then(|kind| Some((kind, kind.face(label)?))) else {
+            return Err(expected(&format!("a face that element {} has", element.label), label));
+        };
+        let dimension = kind.cell_type.shape().dimension();
+        match face {
+            Face::Whole => parts[dimension].members.push(index),
+            Face::Exposed => {
+                let is_cell = self.assembly.draft.elements[dimension + 1..].iter().all(|list| list.is_empty());
+                ensure!(is_cell, Unsupported, "element {} is not a cell, so its side needs a label", element.label);
+                parts[dimension - 1].exposed.push(index);
+            }
+            // The side is found by its nodes, since a collapsed element has other sides than its name says.
+            Face::Side(corners) => {
+                self.assembly.element_nodes(scope, element, &mut self.nodes)?;
+                let (block, nodes) = self.assembly.draft.elements[dimension].get(index as usize);
+                let is_on_face = |&v: &u8| corners.iter().any(|&c| self.nodes[usize::from(c)] == nodes[usize::from(v)]);
+                let local = block.cell_type().shape().facets().iter().position(|facet| facet.iter().all(is_on_face));
+                parts[dimension - 1].sides.extend(local.map(|local| Facet { cell: index, local: local as u8 }));
+            }
+        }
+        Ok(())
+    }
+
+    /// The members of an item, with repeats. Each item of a nested set is visited once, however often it is named.
+    fn expand(&mut self, class: Class, item: &Item) -> Result<Vec<Member>> {
+        let model = &self.assembly.model;
+        let (mut members, mut visited) = (Vec::new(), FxHashMap::default());
+        let mut pending = vec![(class, item.scope, std::slice::from_ref(item))];
+        while let Some((class, holder, items)) = pending.pop() {
+            for item in items {
+                let scope = if item.scope == OWN { holder } else { item.scope };
+                if let Members::Set { class, index, items } = item.members {
+                    self.budget.spend(SIZE_OF_A_NAME).map_err(|cause| model.at(item.place, cause))?;
+                    let done: &mut usize = visited.entry((scope, class, index)).or_default();
+                    let all = &model.scopes[scope as usize].sets[class as usize].all[index].items;
+                    pending.push((class, scope, &all[items.min(*done)..items]));
+                    *done = items.max(*done);
+                } else {
+                    self.add_listed(class, scope, &item.members, &mut members)
+                        .map_err(|cause| model.at(item.place, cause))?;
+                }
+            }
+        }
+        Ok(members)
+    }
+
+    fn add_listed(&mut self, class: Class, scope: u32, listed: &Members, members: &mut Vec<Member>) -> Result<()> {
+        let model = &self.assembly.model;
+        let is_own = matches!(listed, Members::Positions(_))
+            || class == Class::Element && !model.scopes[scope as usize].elements.is_empty();
+        let scope = model.only_scope(scope).filter(|_| !is_own).unwrap_or(scope);
+        let content = &model.scopes[scope as usize];
+        let (numbering, noun) = (&content.numberings[class as usize], class.noun());
+        let (member, before) = (|position: u32| (class, scope, position), members.len());
+        match *listed {
+            Members::Label(label) => match numbering.get(label.into()) {
+                Some(position) => members.push(member(position)),
+                None => bail!(Parse, "expected the label of a defined {noun}, found {label}"),
+            },
+            Members::Positions(ref range) => members.extend(range.clone().map(member)),
+            Members::Generated { first, last, step } => {
+                let count = if class == Class::Node { content.nodes.len() } else { content.elements.len() };
+                let length = ((last - first) / step) as usize + 1;
+                self.budget.spend(length.min(count) / 4)?;
+                if length <= count {
+                    members.extend(
+                        (first..=last)
+                            .step_by(step as usize)
+                            .filter_map(|label| numbering.get(label.into()))
+                            .map(member),
+                    );
+                } else {
+                    let label = |i: usize| {
+                        if class == Class::Node { content.node_labels[i] } else { content.elements[i].label }
+                    };
+                    let is_in = |label: u32| (first..=last).contains(&label) && (label - first).is_multiple_of(step);
+                    members.extend((0..count).filter(|&i| is_in(label(i))).map(|i| member(i as u32)));
+                }
+                ensure!(members.len() > before, Parse, "expected a defined {noun} between {first} and {last}");
+            }
+            Members::Set { .. } => {}
+        }
+        self.budget.spend(1 + members.len() - before)
+    }
+}

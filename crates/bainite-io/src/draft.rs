@@ -1,0 +1,115 @@
+//! What a file holds, before it is known which of its elements are the cells.
+
+use bainite_error::{Result, bail};
+use bainite_mesh::{Cells, Facet, Mesh, MeshBuilder};
+use rustc_hash::FxHashSet;
+
+#[derive(Debug, Default)]
+pub(crate) struct Draft {
+    pub nodes: Vec<[f64; 3]>,
+    /// The elements of each dimension. Points are not kept, so the first is empty.
+    pub elements: [Cells; 4],
+    pub groups: Vec<Group>,
+    pub notes: Vec<String>,
+    pub ignores_case: bool,
+}
+
+/// The members of a set that have one dimension.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Group {
+    pub name: String,
+    pub dimension: usize,
+    /// Elements of that dimension, or nodes for dimension 0.
+    pub members: Vec<u32>,
+    /// Sides of the elements one dimension higher.
+    pub sides: Vec<Facet>,
+    /// Elements one dimension higher whose sides on the boundary belong to the set.
+    pub exposed: Vec<u32>,
+    /// The nodes are point elements, not a sample of a region.
+    pub are_points: bool,
+    /// The set can be used by name, but is not listed.
+    pub is_unlisted: bool,
+}
+
+impl Draft {
+    pub fn finish(mut self, file: &str) -> Result<Mesh> {
+        self.notes.extend(note_on_outsiders(&self));
+        self.into_builder(file).and_then(MeshBuilder::build).map_err(|error| error.context(file))
+    }
+
+    /// A builder whose cells are the elements of the highest dimension.
+    fn into_builder(mut self, file: &str) -> Result<MeshBuilder> {
+        let Some(top) = (1..4).rfind(|&dimension| !self.elements[dimension].is_empty()) else {
+            bail!(Mesh, "the file has no lines, surface elements or solid elements");
+        };
+        self.flatten_noise(top);
+        let cells = std::mem::take(&mut self.elements[top]);
+        let mut builder = MeshBuilder::of_file(file, self.nodes, cells, self.notes).ignore_case(self.ignores_case);
+        for Group { name, dimension, mut members, mut sides, exposed, are_points, is_unlisted } in self.groups {
+            members.sort_unstable();
+            members.dedup();
+            sides.sort_unstable();
+            sides.dedup();
+            let elements = &self.elements;
+            let element = |&index: &u32| elements[dimension].get(index as usize);
+            let is_nodes = dimension == 0 && sides.is_empty() && exposed.is_empty();
+            builder = if dimension == top {
+                builder.cell_set(&name, members)
+            } else if is_nodes && are_points && top == 1 {
+                // The points of a line mesh serve both as its facets and as nodes.
+                let ends = members.iter().map(|&node| vec![node]).collect();
+                builder.point_set(&name, members).unlisted(true).facet_set_of_file(&name, sides, ends, exposed)
+            } else if is_nodes {
+                if are_points { builder.point_set(&name, members) } else { builder.node_set(&name, members) }
+            } else if dimension + 1 == top {
+                let vertices = members.iter().map(element);
+                let vertices =
+                    vertices.map(|(block, nodes)| nodes[..block.cell_type().shape().corners().len()].to_vec());
+                builder.facet_set_of_file(&name, sides, vertices.collect(), exposed)
+            } else {
+                let of_side = |side: &Facet| {
+                    let (block, nodes) = elements[dimension + 1].get(side.cell as usize);
+                    block.cell_type().facet_nodes(side.local.into()).iter().map(|&i| nodes[usize::from(i)]).collect()
+                };
+                let lists = sides.iter().map(of_side).chain(members.iter().map(|index| element(index).1.to_vec()));
+                if dimension == 1 {
+                    builder.edge_set(&name, lists)
+                } else {
+                    builder.point_set(&name, lists.flatten().collect())
+                }
+            }
+            .unlisted(is_unlisted);
+        }
+        Ok(builder)
+    }
+
+    /// Zeroes the axes past the cells' dimension if they hold only rounding errors, as CAD kernels leave them.
+    fn flatten_noise(&mut self, dimension: usize) {
+        if dimension == 3 {
+            return;
+        }
+        let largest = |axes: std::ops::Range<usize>| {
+            self.nodes.iter().flat_map(|x| &x[axes.clone()]).fold(0.0, |most: f64, x| most.max(x.abs()))
+        };
+        if largest(dimension..3) <= 64.0 * f64::EPSILON * largest(0..dimension) {
+            self.nodes.iter_mut().for_each(|x| x[dimension..].fill(0.0));
+        }
+    }
+}
+
+fn note_on_outsiders(draft: &Draft) -> Option<String> {
+    let (cells, lower) = draft.elements[..=draft.elements.iter().rposition(|list| !list.is_empty())?].split_last()?;
+    if lower.iter().all(Cells::is_empty) {
+        return None;
+    }
+    let mut is_used = vec![false; draft.nodes.len()];
+    cells.blocks().iter().flat_map(|block| block.connectivity()).for_each(|&node| is_used[node as usize] = true);
+    let elements = lower.iter().flat_map(|list| (0..list.len()).map(|index| list.get(index)));
+    let outside: Vec<_> = elements.filter(|(_, nodes)| nodes.iter().any(|&node| !is_used[node as usize])).collect();
+    let mut seen = FxHashSet::default();
+    let types: Vec<_> =
+        outside.iter().map(|(block, _)| block.cell_type().name()).filter(|&name| seen.insert(name)).collect();
+    let (count, types) = (outside.len(), types.join(", "));
+    (count > 0)
+        .then(|| format!("Elements of lower dimension that lie outside the cells are left out: {count} ({types})."))
+}

@@ -1,0 +1,97 @@
+//! Physical groups.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use bainite_error::{ErrorKind, Result};
+use rustc_hash::FxHashMap;
+
+use super::scanner::Scanner;
+use crate::draft::Group;
+use crate::limits::Budget;
+
+/// A dimension and a tag. The same tag in another dimension is another group or entity.
+type Key = (usize, u64);
+
+/// What a run of elements belongs to.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Owner {
+    Group(i64),
+    /// An entity, and the place in the file that names it.
+    Entity(i64, usize),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Groups {
+    names: FxHashMap<Key, String>,
+    of_entity: FxHashMap<(usize, i64), Vec<i64>>,
+    runs: Vec<(usize, Owner, Range<usize>)>,
+}
+
+impl Groups {
+    pub fn name(&mut self, dimension: usize, tag: i64, name: &str) {
+        if !name.is_empty() {
+            self.names.insert((dimension, tag.unsigned_abs()), name.to_owned());
+        }
+    }
+
+    pub fn add_entity(&mut self, dimension: usize, tag: i64, groups: Vec<i64>) {
+        self.of_entity.insert((dimension, tag), groups);
+    }
+
+    /// Copies of another partition's elements belong to no group.
+    pub fn add_ghost(&mut self, dimension: usize, tag: i64) {
+        self.of_entity.entry((dimension, tag)).or_default();
+    }
+
+    pub fn add_elements(&mut self, dimension: usize, owner: Owner, elements: Range<usize>) {
+        match self.runs.last_mut() {
+            Some(last) if (last.0, last.1, last.2.end) == (dimension, owner, elements.start) => {
+                last.2.end = elements.end
+            }
+            _ if elements.is_empty() => {}
+            _ => self.runs.push((dimension, owner, elements)),
+        }
+    }
+
+    /// The groups by dimension and tag. `renumbering` gives each element's final index, or is empty if none changes.
+    pub fn resolve(self, points: &[u32], renumbering: &[Vec<u32>; 4], scanner: &Scanner) -> Result<Vec<Group>> {
+        let mut budget = Budget::new();
+        budget.earn(scanner.mark());
+        let mut members: BTreeMap<Key, Vec<u32>> = BTreeMap::new();
+        let has_groups = self.of_entity.values().any(|groups| !groups.is_empty());
+        for (dimension, owner, elements) in self.runs {
+            let tags = match &owner {
+                Owner::Group(tag) => std::slice::from_ref(tag),
+                &Owner::Entity(entity, mark) => match self.of_entity.get(&(dimension, entity)) {
+                    Some(tags) => tags,
+                    None if !has_groups => continue,
+                    None => {
+                        let message =
+                            format_args!("expected an entity in $Entities, found {entity} of dimension {dimension}");
+                        return Err(scanner.error_at(mark, ErrorKind::Parse, message));
+                    }
+                },
+            };
+            let table = if dimension == 0 { points } else { &renumbering[dimension] };
+            // A negative tag only reverses the elements, and 0 is no group.
+            for tag in tags.iter().map(|tag| tag.unsigned_abs()).filter(|&tag| tag != 0) {
+                budget.spend(elements.len()).map_err(|cause| scanner.error_at(scanner.mark(), cause.kind(), cause))?;
+                let indices = elements.clone().map(|index| table.get(index).copied().unwrap_or(index as u32));
+                members.entry((dimension, tag)).or_default().extend(indices);
+            }
+        }
+        let (mut groups, mut positions) = (Vec::<Group>::new(), FxHashMap::default());
+        for (key @ (dimension, tag), members) in members {
+            let name = self.names.get(&key).cloned().unwrap_or_else(|| tag.to_string());
+            // Groups of one dimension and name are one set, but a tag that merely spells another's name stays apart.
+            let position =
+                *positions.entry((dimension, name.clone(), self.names.contains_key(&key))).or_insert(groups.len());
+            match groups.get_mut(position) {
+                Some(group) => group.members.extend(members),
+                None => groups.push(Group { name, dimension, members, are_points: true, ..Group::default() }),
+            }
+        }
+        Ok(groups)
+    }
+}

@@ -1,0 +1,247 @@
+//! The numbers of a Gmsh file, in text or in binary.
+
+use std::fmt::Display;
+
+use bainite_error::{Error, ErrorKind, Result, error};
+
+use crate::text;
+
+/// How the numbers of a binary file are stored.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Binary {
+    pub is_big_endian: bool,
+    /// The bytes of a count or tag in format 4.
+    pub size_bytes: usize,
+}
+
+pub(super) struct Scanner<'a> {
+    bytes: &'a [u8],
+    name: &'a str,
+    position: usize,
+    /// Where the last value starts.
+    last: usize,
+    pub binary: Option<Binary>,
+}
+
+impl<'a> Scanner<'a> {
+    pub fn new(bytes: &'a [u8], name: &'a str) -> Scanner<'a> {
+        Scanner { bytes, name, position: 0, last: 0, binary: None }
+    }
+
+    /// Where the last value starts, for a later message.
+    pub fn mark(&self) -> usize {
+        self.last
+    }
+
+    #[cold]
+    pub fn error_at(&self, mark: usize, kind: ErrorKind, message: impl Display) -> Error {
+        if self.binary.is_some() {
+            return Error::new(kind, format_args!("{}, byte {mark}: {message}", self.name));
+        }
+        let ends_line = |i: usize| match self.bytes[i] {
+            b'\r' => !matches!(self.bytes[i + 1..], [b'\n', ..] | [b'\r', b'\n', ..]),
+            byte => byte == b'\n',
+        };
+        let line = 1 + (0..mark).filter(|&i| ends_line(i)).count();
+        Error::new(kind, format_args!("{}, line {line}: {message}", self.name))
+    }
+
+    /// A parse error at the last value.
+    #[cold]
+    pub fn error(&self, message: impl Display) -> Error {
+        self.error_at(self.last, ErrorKind::Parse, message)
+    }
+
+    #[cold]
+    fn expected(&self, what: &str) -> Error {
+        let rest = &self.bytes[self.last..];
+        let word = rest.split(u8::is_ascii_whitespace).next().unwrap_or(rest);
+        match rest {
+            [] => self.error(format_args!("expected {what}, but the file ends")),
+            _ => self.error(format_args!("expected {what}, found {}", text::quote(word))),
+        }
+    }
+
+    /// A comma counts as a blank only before one, so that a decimal comma is an error.
+    #[inline]
+    fn is_blank(&self, at: usize) -> bool {
+        match self.bytes.get(at) {
+            Some(b',') => self.bytes.get(at + 1).is_some_and(u8::is_ascii_whitespace),
+            Some(byte) => byte.is_ascii_whitespace(),
+            None => false,
+        }
+    }
+
+    #[inline]
+    fn skip_blanks(&mut self) {
+        while self.is_blank(self.position) {
+            self.position += 1;
+        }
+        self.last = self.position;
+    }
+
+    /// The next run of text that has no blank.
+    #[inline]
+    pub fn word(&mut self) -> &'a [u8] {
+        self.skip_blanks();
+        let rest = &self.bytes[self.position..];
+        let word = &rest[..rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len())];
+        self.position += word.len();
+        word.strip_suffix(b",").unwrap_or(word)
+    }
+
+    /// The rest of the line. Binary data may follow, so exactly one line end is taken.
+    pub fn rest_of_line(&mut self) -> &'a [u8] {
+        let (line, rest) = text::split_line(&self.bytes[self.position..]);
+        self.position = self.bytes.len() - rest.len();
+        line
+    }
+
+    /// The name of the next section. Gmsh ignores whatever stands between sections.
+    pub fn next_section(&mut self) -> Option<&'a [u8]> {
+        loop {
+            let word = self.word();
+            if self.last == self.bytes.len() {
+                return None;
+            }
+            self.rest_of_line();
+            if let [b'$', name @ ..] = word {
+                return Some(name);
+            }
+        }
+    }
+
+    pub fn end_section(&mut self, name: &[u8]) -> Result<()> {
+        if self.word().strip_prefix(b"$End") == Some(name) {
+            return Ok(());
+        }
+        Err(self.expected(&format!("$End{}", text::decode(name))))
+    }
+
+    pub fn skip_section(&mut self, name: &[u8]) -> Result<()> {
+        let end = [b"$End", name].concat();
+        let mut dollars = (self.position..self.bytes.len()).filter(|&at| self.bytes[at] == b'$');
+        let ends_word = |at: usize| at == self.bytes.len() || self.is_blank(at);
+        match dollars.find(|&at| self.bytes[at..].starts_with(&end) && ends_word(at + end.len())) {
+            Some(at) => self.position = at + end.len(),
+            None => return Err(self.error(format_args!("expected {}, but the file ends", text::quote(&end)))),
+        }
+        Ok(())
+    }
+
+    /// Checks that a record of text, which starts at `mark`, ends its line: a missing value must not shift the rest.
+    #[inline]
+    pub fn end_record(&mut self, mark: usize, what: impl Display) -> Result<()> {
+        if self.binary.is_some() {
+            return Ok(());
+        }
+        loop {
+            match self.bytes.get(self.position) {
+                None | Some(b'\n' | b'\r') => return Ok(()),
+                Some(b' ' | b'\t' | b',') => self.position += 1,
+                Some(_) => {
+                    return Err(self.error_at(mark, ErrorKind::Parse, format_args!("expected {what} on this line")));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    pub fn raw<const N: usize>(&mut self, what: &str) -> Result<[u8; N]> {
+        self.last = self.position;
+        let Some(&(mut bytes)) = self.bytes[self.position..].first_chunk::<N>() else {
+            return Err(self.error(format_args!("expected {what}, but the file ends")));
+        };
+        self.position += N;
+        if self.binary.is_some_and(|binary| binary.is_big_endian) {
+            bytes.reverse();
+        }
+        Ok(bytes)
+    }
+
+    /// A whole number without a sign, in text even in a binary file.
+    #[inline]
+    pub fn text_unsigned(&mut self, what: &str) -> Result<u64> {
+        self.skip_blanks();
+        self.digits(what)
+    }
+
+    #[inline]
+    fn digits(&mut self, what: &str) -> Result<u64> {
+        let (start, mut value) = (self.position, 0u64);
+        let mut end = start;
+        while let Some(digit @ 0..=9) = self.bytes.get(end).map(|byte| byte.wrapping_sub(b'0')) {
+            value = value.wrapping_mul(10).wrapping_add(digit.into());
+            end += 1;
+        }
+        self.position = end;
+        // Nineteen digits cannot overflow. A number that touches the end of the file may have been cut short.
+        if (1..=19).contains(&(end - start)) && self.is_blank(end) { Ok(value) } else { Err(self.expected(what)) }
+    }
+
+    /// A value of C's `int`.
+    #[inline]
+    pub fn int(&mut self, what: &str) -> Result<i64> {
+        if self.binary.is_some() {
+            return Ok(i32::from_le_bytes(self.raw(what)?).into());
+        }
+        self.skip_blanks();
+        let is_negative = self.bytes.get(self.position) == Some(&b'-');
+        self.position += usize::from(is_negative);
+        let value = i64::try_from(self.digits(what)?).map_err(|_| self.expected(what))?;
+        Ok(if is_negative { -value } else { value })
+    }
+
+    /// A value of C's `int` that cannot be negative.
+    #[inline]
+    pub fn natural(&mut self, what: &str) -> Result<u64> {
+        let value = self.int(what)?;
+        u64::try_from(value).map_err(|_| self.error(format_args!("expected {what}, found {value}")))
+    }
+
+    /// A value of C's `size_t`.
+    #[inline]
+    pub fn size(&mut self, what: &str) -> Result<u64> {
+        match self.binary {
+            None => self.text_unsigned(what),
+            Some(Binary { size_bytes: 4, .. }) => Ok(u32::from_le_bytes(self.raw(what)?).into()),
+            Some(_) => Ok(u64::from_le_bytes(self.raw(what)?)),
+        }
+    }
+
+    /// A finite number.
+    #[inline]
+    pub fn real(&mut self, what: &str) -> Result<f64> {
+        if self.binary.is_some() {
+            let value = f64::from_le_bytes(self.raw(what)?);
+            return if value.is_finite() {
+                Ok(value)
+            } else {
+                Err(self.error(format_args!("expected {what}, found {value}")))
+            };
+        }
+        str::from_utf8(self.word()).ok().and_then(text::parse_real).ok_or_else(|| self.expected(what))
+    }
+
+    /// Passes numbers that may be infinite, as the boxes of empty entities are.
+    pub fn skip_reals(&mut self, count: usize, what: &str) -> Result<()> {
+        for _ in 0..count {
+            if self.binary.is_some() {
+                self.raw::<8>(what)?;
+            } else if matches!(self.word(), [] | [b'$', ..]) {
+                return Err(self.expected(what));
+            }
+        }
+        Ok(())
+    }
+
+    /// `count`, if the rest of the file has room for so many records of `values` numbers.
+    pub fn promised(&self, count: u64, values: usize, what: &str) -> Result<usize> {
+        let (left, least) = (self.bytes.len() - self.position, values * if self.binary.is_some() { 4 } else { 2 });
+        if count > (left / least) as u64 {
+            return Err(self.error(format_args!("expected {count} {what}, but only {left} bytes of the file are left")));
+        }
+        bainite_error::index_count(count, what).map_err(|cause| error!(TooLarge, "{}: {cause}", self.name))?;
+        Ok(count as usize)
+    }
+}

@@ -1,0 +1,163 @@
+//! Entities, nodes and elements in versions 4.0 and 4.1.
+
+use bainite_element::CellType;
+use bainite_error::{ErrorKind, Result};
+
+use super::groups::Owner;
+use super::{Reader, Version};
+
+/// The first line of `$Nodes` or `$Elements`.
+struct Header {
+    blocks: u64,
+    total: usize,
+    mark: usize,
+}
+
+impl Reader<'_> {
+    fn read_tag_list(&mut self, what: &str) -> Result<Vec<i64>> {
+        let count = self.scanner.size("the length of a list of tags")?;
+        (0..self.scanner.promised(count, 1, "tags")?).map(|_| self.scanner.int(what)).collect()
+    }
+
+    fn read_dimension(&mut self) -> Result<usize> {
+        match self.scanner.int("the dimension of an entity")? {
+            dimension @ 0..=3 => Ok(dimension as usize),
+            other => Err(self.scanner.error(format_args!("expected a dimension from 0 to 3, found {other}"))),
+        }
+    }
+
+    /// An entity's dimension and tag, which version 4.0 gives the other way round.
+    fn read_entity_key(&mut self) -> Result<(usize, i64)> {
+        if self.version == Version::V40 {
+            let tag = self.scanner.int("the tag of an entity")?;
+            return Ok((self.read_dimension()?, tag));
+        }
+        Ok((self.read_dimension()?, self.scanner.int("the tag of an entity")?))
+    }
+
+    pub(super) fn read_entities(&mut self, is_partitioned: bool) -> Result<()> {
+        if is_partitioned {
+            self.scanner.size("the number of partitions")?;
+            for _ in 0..self.scanner.size("the number of ghost entities")? {
+                let tag = self.scanner.int("the tag of a ghost entity")?;
+                self.scanner.int("the partition of a ghost entity")?;
+                (0..4).for_each(|dimension| self.groups.add_ghost(dimension, tag));
+            }
+        }
+        let mut counts = [0; 4];
+        for count in &mut counts {
+            *count = self.scanner.size("the number of entities")?;
+        }
+        for (dimension, count) in counts.into_iter().enumerate() {
+            for _ in 0..count {
+                let tag = self.scanner.int("the tag of an entity")?;
+                let mark = self.scanner.mark();
+                let mut parent_dimension = dimension;
+                if is_partitioned {
+                    parent_dimension = self.read_dimension()?;
+                    self.scanner.int("the tag of a parent entity")?;
+                    self.read_tag_list("a partition")?;
+                }
+                let coordinates = if (dimension, self.version) == (0, Version::V41) { 3 } else { 6 };
+                self.scanner.skip_reals(coordinates, "a coordinate of an entity")?;
+                let mut groups = self.read_tag_list("the tag of a physical group")?;
+                if dimension > 0 {
+                    self.read_tag_list("the tag of a bounding entity")?;
+                }
+                self.scanner.end_record(mark, "one entity")?;
+                // A cut between partitions carries the tags of the region that it cuts, which mean nothing in its own dimension.
+                if parent_dimension != dimension {
+                    groups.clear();
+                }
+                self.groups.add_entity(dimension, tag, groups);
+            }
+        }
+        Ok(())
+    }
+
+    fn read_header(&mut self, values: usize, what: &str) -> Result<Header> {
+        let blocks = self.scanner.size("the number of blocks")?;
+        let total = self.scanner.size(&format!("the number of {what}"))?;
+        let header = Header { blocks, total: self.scanner.promised(total, values, what)?, mark: self.scanner.mark() };
+        if self.version == Version::V41 {
+            self.scanner.size("the lowest tag")?;
+            self.scanner.size("the highest tag")?;
+        }
+        self.scanner.end_record(header.mark, "the header of the section")?;
+        Ok(header)
+    }
+
+    fn check_total(&self, Header { total, mark, .. }: Header, found: usize, what: &str) -> Result<()> {
+        if found == total {
+            return Ok(());
+        }
+        Err(self.scanner.error_at(
+            mark,
+            ErrorKind::Parse,
+            format_args!("expected {total} {what}, but the blocks hold {found}"),
+        ))
+    }
+
+    pub(super) fn read_nodes_v4(&mut self) -> Result<()> {
+        let (header, before) = (self.read_header(4, "nodes")?, self.draft.nodes.len());
+        self.draft.nodes.reserve(header.total);
+        self.node_numbers.expect(header.total);
+        for _ in 0..header.blocks {
+            let (dimension, _) = self.read_entity_key()?;
+            let parameters = if self.scanner.int("whether the nodes are parametric")? == 0 { 0 } else { dimension };
+            let count = self.scanner.size("the number of nodes in a block")?;
+            let count = self.scanner.promised(count, 4, "nodes")?;
+            // Version 4.1 lists a block's tags before its coordinates.
+            let (tags_first, tags_each) = if self.version == Version::V41 { (count, 0) } else { (0, 1) };
+            self.read_node_tags(tags_first)?;
+            for _ in 0..count {
+                self.read_node_tags(tags_each)?;
+                let mark = self.read_position()?;
+                // Gmsh writes no parameters for nodes inside a volume.
+                self.scanner.skip_reals(parameters % 3, "a parametric coordinate")?;
+                self.scanner.end_record(mark, "a node's x, y and z")?;
+            }
+        }
+        self.check_total(header, self.draft.nodes.len() - before, "nodes")
+    }
+
+    #[inline]
+    fn read_node_tags(&mut self, count: usize) -> Result<()> {
+        for _ in 0..count {
+            let tag = self.read_tag("a node tag")?;
+            self.add_node_tag(tag)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn read_elements_v4(&mut self) -> Result<()> {
+        let (header, mut found) = (self.read_header(2, "elements")?, 0);
+        for _ in 0..header.blocks {
+            let (dimension, entity) = self.read_entity_key()?;
+            let owner = Owner::Entity(entity, self.scanner.mark());
+            let cell_type = self.read_element_type()?;
+            if dimension != cell_type.map_or(0, |cell_type| cell_type.shape().dimension()) {
+                let found = cell_type.map_or("point", CellType::name);
+                return Err(self
+                    .scanner
+                    .error(format_args!("expected elements of dimension {dimension}, found {found}")));
+            }
+            let width = cell_type.map_or(1, CellType::node_count);
+            let count = self.scanner.size("the number of elements in a block")?;
+            let count = self.scanner.promised(count, 1 + width, "elements")?;
+            let (first, mut nodes) = (self.count(dimension), Vec::with_capacity(count * width));
+            for _ in 0..count {
+                let tag = self.read_tag("an element tag")?;
+                self.read_element_nodes(tag, self.scanner.mark(), width, &mut nodes)?;
+                self.draft.elements[dimension].labels.push(tag);
+            }
+            match cell_type {
+                Some(cell_type) => self.draft.elements[dimension].append(cell_type, nodes),
+                None => self.points.extend(nodes),
+            }
+            self.groups.add_elements(dimension, owner, first..first + count);
+            found += count;
+        }
+        self.check_total(header, found, "elements")
+    }
+}

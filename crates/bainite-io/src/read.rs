@@ -1,0 +1,68 @@
+//! Opening a mesh file and telling its format.
+
+use std::path::Path;
+use std::{fs, io};
+
+use bainite_error::{Result, bail, error};
+use bainite_mesh::Mesh;
+
+use crate::{abaqus, gmsh, text};
+
+/// Reads a Gmsh file (`.msh` 2.2, 4.0 or 4.1, ASCII or binary) or an Abaqus or CalculiX input file (`.inp`).
+///
+/// The elements of the highest dimension become the cells. Physical groups, sets and surfaces become named sets.
+/// Cells that are clockwise or inside out are mirrored.
+///
+/// # Errors
+/// If the file cannot be read, is not what its format demands (the message gives the line or byte), uses something
+/// that changes the mesh and is not supported, or has a flat or tangled cell.
+pub fn read_mesh(path: impl AsRef<Path>) -> Result<Mesh> {
+    let path = path.as_ref();
+    let name = path.display().to_string();
+    let bytes = read_bytes(path)?;
+    let content = text::without_mark(&bytes);
+    let has_extension = |wanted: &str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
+    let is_gmsh = match content.trim_ascii_start() {
+        [] => bail!(Parse, "{name} is empty"),
+        [0x1f, 0x8b, ..] | [b'P', b'K', 3, 4, ..] => bail!(Unsupported, "{name} is compressed. Unpack it first."),
+        [b'(', ..] if has_extension("msh") => bail!(Unsupported, "{name} is a Fluent mesh, not a Gmsh one"),
+        [b'$', b'A'..=b'Z', ..] if !has_extension("inp") => true,
+        [b'*', ..] if !has_extension("msh") => false,
+        start if has_extension("msh") => !start.starts_with(b"*"),
+        start if has_extension("inp") => start.starts_with(b"$MeshFormat"),
+        _ => bail!(Unsupported, "{name} is neither a Gmsh file (.msh) nor an Abaqus or CalculiX file (.inp)"),
+    };
+    let draft = if is_gmsh { gmsh::parse(&content, &name)? } else { abaqus::parse(&content, &name, Some(path))? };
+    // The text is larger than the mesh, and checking the mesh needs room of its own.
+    drop(content);
+    drop(bytes);
+    draft.finish(&name)
+}
+
+/// Reads a Gmsh file from memory. `name` stands for it in messages.
+///
+/// # Errors
+/// As [`read_mesh`].
+pub fn parse_gmsh(bytes: &[u8], name: &str) -> Result<Mesh> {
+    gmsh::parse(&text::without_mark(bytes), name)?.finish(name)
+}
+
+/// Reads an Abaqus or CalculiX file from memory. `name` stands for it in messages.
+///
+/// # Errors
+/// As [`read_mesh`], and if the text includes another file.
+pub fn parse_abaqus(bytes: &[u8], name: &str) -> Result<Mesh> {
+    abaqus::parse(&text::without_mark(bytes), name, None)?.finish(name)
+}
+
+pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    let read = || {
+        // A device may never end.
+        #[cfg(unix)]
+        if std::os::unix::fs::FileTypeExt::is_char_device(&fs::metadata(path)?.file_type()) {
+            return Err(io::Error::other("it is a device"));
+        }
+        fs::read(path)
+    };
+    read().map_err(|cause: io::Error| error!(Io, "cannot read {}: {cause}", path.display()))
+}

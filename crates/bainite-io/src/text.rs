@@ -1,0 +1,65 @@
+//! Text as editors and Fortran programs save it.
+
+use std::borrow::Cow;
+
+/// The content without a byte-order mark, and as UTF-8 if the mark says UTF-16.
+pub(crate) fn without_mark(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let from_utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        let units: Vec<u16> = rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
+        Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
+    };
+    match bytes {
+        [0xef, 0xbb, 0xbf, rest @ ..] => Cow::Borrowed(rest),
+        [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => from_utf16(rest, u16::from_be_bytes),
+        _ => Cow::Borrowed(bytes),
+    }
+}
+
+/// UTF-8 if the bytes are valid as that, and otherwise Latin-1.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect(), Cow::Borrowed)
+}
+
+/// The start of some text, in quotes, for a message.
+pub(crate) fn quote(bytes: &[u8]) -> String {
+    const MOST: usize = 40;
+    format!("{:?}{}", decode(&bytes[..bytes.len().min(MOST)]), if bytes.len() > MOST { "..." } else { "" })
+}
+
+/// The first line and what follows its end, which is LF, CRLF or CR.
+pub(crate) fn split_line(bytes: &[u8]) -> (&[u8], &[u8]) {
+    match bytes.split_at(bytes.iter().position(|&byte| byte == b'\n' || byte == b'\r').unwrap_or(bytes.len())) {
+        (line, [b'\r', b'\n', rest @ ..] | [b'\r', b'\r', b'\n', rest @ ..] | [_, rest @ ..] | rest) => (line, rest),
+    }
+}
+
+/// A finite number. Fortran's exponents are understood: `1.5D+03`, and `1.5+103` with no letter.
+#[inline]
+pub(crate) fn parse_real(text: &str) -> Option<f64> {
+    text.parse().ok().or_else(|| parse_fortran(text)).filter(|value: &f64| value.is_finite())
+}
+
+#[cold]
+fn parse_fortran(text: &str) -> Option<f64> {
+    let (mantissa, exponent) = text.split_once(['d', 'D', 'q', 'Q']).or_else(|| {
+        let split = text.split_at(text.rfind(['+', '-'])?);
+        split.0.contains('.').then_some(split)
+    })?;
+    format!("{mantissa}e{exponent}").parse().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_real;
+
+    #[test]
+    fn fortran_numbers_are_read_and_nothing_else_is_guessed() {
+        for text in ["1500", "+1500.", "1.5e3", "1.5E+003", "1.5D+03", ".15d4", "1.5+3", "15000.-1"] {
+            assert_eq!(parse_real(text), Some(1500.0), "{text}");
+        }
+        for text in ["", "nan", "inf", "1e999", "1,5", "1-3", "1.5D", "1.0-2.0", "0x10", "1.5 3"] {
+            assert_eq!(parse_real(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Unstructured grids with data at points and on cells.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+use std::path::Path;
+
+use bainite_error::{Result, ensure};
+use bainite_mesh::Mesh;
+use base64::engine::general_purpose::STANDARD;
+use base64::write::EncoderWriter;
+
+use super::{VtkCell, escape};
+use crate::output::write_file;
+
+/// The content of a VTU file. Arrays are written in binary, as base 64, so that the file is well-formed XML.
+#[derive(Clone, Debug, Default)]
+pub struct VtuFile<'a> {
+    points: Cow<'a, [[f64; 3]]>,
+    connectivity: Vec<u32>,
+    ends: Vec<i64>,
+    codes: Vec<u8>,
+    point_data: Vec<Array<'a>>,
+    cell_data: Vec<Array<'a>>,
+}
+
+#[derive(Clone, Debug)]
+struct Array<'a> {
+    name: String,
+    components: usize,
+    values: Cow<'a, [f64]>,
+}
+
+impl<'a> VtuFile<'a> {
+    /// Points with no cells yet.
+    pub fn new(points: impl Into<Cow<'a, [[f64; 3]]>>) -> VtuFile<'a> {
+        VtuFile { points: points.into(), ..VtuFile::default() }
+    }
+
+    /// The nodes and the cells of a mesh, both in its order.
+    pub fn of_mesh(mesh: &'a Mesh) -> VtuFile<'a> {
+        let layout = |cell_type: bainite_element::CellType| {
+            let cell = VtkCell::of(cell_type);
+            let position = |node| cell_type.reference_nodes().iter().position(|other| other == node);
+            let order = cell.reference_nodes().iter().map(|node| position(node).expect("both lie on one lattice"));
+            (cell.code(), order.collect::<Vec<_>>())
+        };
+        let layouts: Vec<_> = mesh.blocks().iter().map(|block| layout(block.cell_type())).collect();
+        let mut file = VtuFile::new(mesh.nodes());
+        for cell in 0..mesh.cell_count() {
+            let ((code, order), nodes) = (&layouts[mesh.block_of(cell).0], mesh.cell(cell).1);
+            file.push(*code, order.iter().map(|&local| nodes[local]));
+        }
+        file
+    }
+
+    fn push(&mut self, code: u8, points: impl Iterator<Item = u32>) {
+        self.connectivity.extend(points);
+        self.ends.push(self.connectivity.len() as i64);
+        self.codes.push(code);
+    }
+
+    /// Appends one or more cells of a type. Each lists its points in the order of [`VtkCell::reference_nodes`].
+    ///
+    /// # Errors
+    /// If `connectivity` is not a whole number of cells or names a point that does not exist, or after cell data.
+    pub fn add_cells(&mut self, cell: &VtkCell, connectivity: &[u32]) -> Result<&mut Self> {
+        let (width, length, points) = (cell.reference_nodes().len(), connectivity.len(), self.points.len());
+        ensure!(self.cell_data.is_empty(), Invalid, "cells must be added before the data on them");
+        ensure!(length.is_multiple_of(width), Invalid, "{length} points are not a whole number of cells of {width}");
+        ensure!(connectivity.iter().all(|&p| (p as usize) < points), Invalid, "a cell uses a point past all {points}");
+        connectivity.chunks(width).for_each(|points| self.push(cell.code(), points.iter().copied()));
+        Ok(self)
+    }
+
+    /// Adds `components` values for each point. ParaView takes 3 as a vector, and 6 or 9 as a tensor.
+    ///
+    /// # Errors
+    /// If the length does not fit, or the name is empty or taken.
+    pub fn add_point_data(
+        &mut self,
+        name: &str,
+        components: usize,
+        values: impl Into<Cow<'a, [f64]>>,
+    ) -> Result<&mut Self> {
+        let array = Array { name: name.to_owned(), components, values: values.into() };
+        array.join(&mut self.point_data, self.points.len(), "points")?;
+        Ok(self)
+    }
+
+    /// Adds `components` values for each cell.
+    ///
+    /// # Errors
+    /// If the length does not fit, or the name is empty or taken.
+    pub fn add_cell_data(
+        &mut self,
+        name: &str,
+        components: usize,
+        values: impl Into<Cow<'a, [f64]>>,
+    ) -> Result<&mut Self> {
+        let array = Array { name: name.to_owned(), components, values: values.into() };
+        array.join(&mut self.cell_data, self.codes.len(), "cells")?;
+        Ok(self)
+    }
+
+    /// Writes the file, whole or not at all.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        write_file(path.as_ref(), |out| self.write_to(out))
+    }
+
+    fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+        let order = if cfg!(target_endian = "big") { "BigEndian" } else { "LittleEndian" };
+        writeln!(out, r#"<?xml version="1.0"?>"#)?;
+        writeln!(out, r#"<VTKFile type="UnstructuredGrid" version="1.0" byte_order="{order}" header_type="UInt64">"#)?;
+        writeln!(out, "<UnstructuredGrid>")?;
+        writeln!(out, r#"<Piece NumberOfPoints="{}" NumberOfCells="{}">"#, self.points.len(), self.codes.len())?;
+        writeln!(out, "<Points>")?;
+        data_array(out, "Float64", "Points", 3, bytemuck::cast_slice(&self.points))?;
+        writeln!(out, "</Points>\n<Cells>")?;
+        let index_type = if i32::try_from(self.points.len()).is_ok() { "Int32" } else { "UInt32" };
+        data_array(out, index_type, "connectivity", 1, bytemuck::cast_slice(&self.connectivity))?;
+        data_array(out, "Int64", "offsets", 1, bytemuck::cast_slice(&self.ends))?;
+        data_array(out, "UInt8", "types", 1, &self.codes)?;
+        writeln!(out, "</Cells>")?;
+        for (tag, arrays) in [("PointData", &self.point_data), ("CellData", &self.cell_data)] {
+            write!(out, "<{tag}")?;
+            // ParaView colours and warps by the arrays named here.
+            for (role, components) in [("Scalars", 1), ("Vectors", 3)] {
+                if let Some(array) = arrays.iter().find(|array| array.components == components) {
+                    write!(out, r#" {role}="{}""#, escape(&array.name))?;
+                }
+            }
+            writeln!(out, ">")?;
+            for Array { name, components, values } in arrays {
+                data_array(out, "Float64", name, *components, bytemuck::cast_slice(values))?;
+            }
+            writeln!(out, "</{tag}>")?;
+        }
+        writeln!(out, "</Piece>\n</UnstructuredGrid>\n</VTKFile>")
+    }
+}
+
+impl<'a> Array<'a> {
+    fn join(self, arrays: &mut Vec<Array<'a>>, count: usize, places: &str) -> Result<()> {
+        let Array { name, components, values } = &self;
+        ensure!(!name.is_empty(), Invalid, "data on {places} needs a name");
+        ensure!(arrays.iter().all(|other| other.name != *name), Invalid, "two arrays on {places} are named {name:?}");
+        ensure!(
+            *components > 0 && components.checked_mul(count) == Some(values.len()),
+            Invalid,
+            "{name:?} has {} values, not {components} for each of {count} {places}",
+            values.len()
+        );
+        arrays.push(self);
+        Ok(())
+    }
+}
+
+fn data_array(out: &mut dyn Write, number_type: &str, name: &str, components: usize, bytes: &[u8]) -> io::Result<()> {
+    write!(out, r#"<DataArray type="{number_type}" Name="{}" format="binary""#, escape(name))?;
+    if components > 1 {
+        write!(out, r#" NumberOfComponents="{components}""#)?;
+    }
+    write!(out, ">")?;
+    let mut encoder = EncoderWriter::new(out, &STANDARD);
+    encoder.write_all(&(bytes.len() as u64).to_ne_bytes())?;
+    encoder.write_all(bytes)?;
+    writeln!(encoder.finish()?, "</DataArray>")
+}

@@ -1,0 +1,3 @@
+//! The readers and writers, on small files whose content is known.
+
+mod corpus;
