@@ -8,7 +8,9 @@ use bainite_kernel::Routine;
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::machine::{Code, run};
+use crate::code::Code;
+use crate::compile::compile;
+use crate::launch::launch;
 use crate::memory::{Block, free_bytes};
 
 /// The most threads that a device starts.
@@ -96,23 +98,14 @@ impl Backend for Cpu {
     }
 
     fn compile(&self, routine: &Routine) -> Result<Box<dyn Compiled>> {
-        Ok(Box::new(Code(routine.clone())))
+        Ok(Box::new(compile(routine, self.info.precision)?))
     }
 
     fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()> {
         let code: Option<&Code> = (routine as &dyn Any).downcast_ref();
-        let code = &code.ok_or_else(|| error!(Invalid, "the CPU is given a routine of another device"))?.0;
+        let code = code.ok_or_else(|| error!(Invalid, "the CPU is given a routine of another device"))?;
         let blocks = buffers.iter().map(|&buffer| block(buffer)).collect::<Result<Vec<_>>>()?;
-        let part = |range| match self.info.precision {
-            Precision::F32 => run::<f32>(code, range, &blocks, scalars),
-            _ => run::<f64>(code, range, &blocks, scalars),
-        };
-        if self.info.processors == 1 || groups < 16 {
-            return part(0..groups);
-        }
-        let step = groups.div_ceil(4 * self.info.processors);
-        let parts = (0..groups.div_ceil(step)).into_par_iter();
-        self.pool.install(|| parts.try_for_each(|i| part(i * step..groups.min((i * step).saturating_add(step)))))
+        launch(&self.pool, code, groups, &blocks, scalars)
     }
 
     fn sync(&self) -> Result<()> {

@@ -2,6 +2,8 @@
 
 mod control;
 mod device;
+mod oracle;
+mod random;
 
 use bainite_backend::{Device, Precision};
 

@@ -1,0 +1,93 @@
+//! Turns a routine into the code of the vector machine.
+
+mod allocate;
+mod analysis;
+mod chains;
+mod emitter;
+mod integers;
+mod statements;
+mod values;
+
+use std::sync::atomic::AtomicU64;
+
+use bainite_backend::Precision;
+use bainite_error::{Result, ensure};
+use bainite_kernel::ir::Place;
+use bainite_kernel::{Routine, Type};
+
+use self::emitter::Emitter;
+use crate::code::{Array, Class, Code, Instruction, LANES, Opcode, step};
+
+/// A guess at the nanoseconds that an instruction takes, with the trips of loops spread over all.
+const INSTRUCTION_TIME: usize = 10;
+
+pub fn compile(routine: &Routine, precision: Precision) -> Result<Code> {
+    let name = &routine.name;
+    ensure!(routine.group_size > 0, Invalid, "{name} has groups of no threads");
+    let mut emitter = Emitter::new(routine);
+    emitter.statements(&routine.body)?;
+    let (group, first_thread) = (emitter.group, emitter.first_thread);
+    let (mut instructions, registers, presets) = emitter.finish();
+    let (offsets, mut frame_bytes) = allocate::allocate(&mut instructions, &registers, precision);
+    ensure!(frame_bytes <= u32::MAX as usize, TooLarge, "{name} has too many values for the CPU");
+    link(&mut instructions);
+
+    let (mut arrays, mut shared_bytes) = (Vec::new(), 0);
+    let places = (0..routine.buffers.len() as u32).map(Place::Buffer);
+    let places = places.chain((0..routine.shared.len() as u32).map(Place::Shared));
+    for place in places.chain((0..routine.private.len() as u32).map(Place::Private)) {
+        let declaration = *routine.declaration(place);
+        ensure!(declaration.element != Type::Bool, Invalid, "{name} declares an array of conditions");
+        let bytes = declaration.len as usize * Class::vector(declaration.element).bytes(precision);
+        let (end, bytes) = match place {
+            Place::Private(_) => (&mut frame_bytes, bytes),
+            _ => (&mut shared_bytes, bytes / LANES),
+        };
+        arrays.push(Array { place, declaration, offset: *end });
+        *end += bytes.next_multiple_of(64);
+    }
+    ensure!(arrays.len() <= usize::from(u16::MAX), TooLarge, "{name} has more than {} arrays", u16::MAX);
+
+    let warps = (routine.group_size as usize).div_ceil(LANES);
+    Ok(Code {
+        name: name.clone(),
+        precision,
+        group_size: routine.group_size,
+        scalars: routine.scalars.clone(),
+        arrays,
+        presets: presets.into_iter().map(|(preset, register)| (offsets[register.index()], preset)).collect(),
+        body: instructions.iter().take_while(|instruction| instruction.opcode != Opcode::End).count() + 1,
+        group: offsets[group.index()],
+        first_thread: offsets[first_thread.index()],
+        interleaves: instructions
+            .iter()
+            .any(|instruction| matches!(instruction.opcode, Opcode::Barrier | Opcode::Yield)),
+        frame_bytes,
+        shared_bytes,
+        group_time: AtomicU64::new((instructions.len() * warps * INSTRUCTION_TIME) as u64),
+        instructions,
+    })
+}
+
+/// Replaces labels by positions, and marks where each run of chains ends.
+fn link(instructions: &mut Vec<Instruction>) {
+    let mut targets = vec![0; instructions.iter().filter(|instruction| instruction.opcode == Opcode::Label).count()];
+    let mut position = 0;
+    instructions.retain(|instruction| {
+        let is_label = instruction.opcode == Opcode::Label;
+        if is_label {
+            targets[instruction.x as usize] = position;
+        }
+        position += u32::from(!is_label);
+        !is_label
+    });
+    let mut next = Opcode::End;
+    for instruction in instructions.iter_mut().rev() {
+        if instruction.jumps() {
+            instruction.x = targets[instruction.x as usize];
+        } else if instruction.opcode == Opcode::Chain && next != Opcode::Chain {
+            instruction.x |= step::LAST;
+        }
+        next = instruction.opcode;
+    }
+}

@@ -1,0 +1,214 @@
+//! The instructions that compute on registers alone.
+
+use std::hint::select_unpredictable;
+
+use bainite_kernel::ir::{Binary, Unary};
+use pulp::Simd;
+
+use super::frame::{Frame, Lanes, contains};
+use super::real::{Element, Real};
+use crate::code::{ALL, Instruction, LANES, step};
+
+/// Runs the steps at the start of `code` up to the last of their run, and gives their number.
+#[inline(always)]
+pub fn chains<R: Real, S: Simd>(simd: S, frame: Frame, code: &[Instruction]) -> usize {
+    let vectors = LANES * size_of::<R>() / size_of::<R::Vector<S>>();
+    // Adding to minus zero changes no number, not even the sign of a zero.
+    let zero = R::nearest(-0.0).splat(simd);
+    let mut sum = [zero; LANES];
+    macro_rules! each {
+        (|$i:ident| $value:expr) => {
+            for $i in 0..vectors {
+                sum[$i] = $value;
+            }
+        };
+    }
+    let mut steps = code.iter();
+    for step in steps.by_ref() {
+        let Instruction { a, b, x: flags, .. } = *step;
+        // Tests of single bits stay conditional branches, which are predicted better than a jump table.
+        if flags & step::ADD_SCALED != 0 {
+            let factor = frame.get::<R>(b).splat(simd);
+            each!(|i| R::mul_add(simd, frame.at(a, i), factor, sum[i]));
+        } else if flags & step::ADD_PRODUCT != 0 {
+            each!(|i| R::mul_add(simd, frame.at(a, i), frame.at(b, i), sum[i]));
+        } else if flags & step::SUB_PRODUCT != 0 {
+            each!(|i| R::mul_add(simd, R::negated(simd, frame.at(a, i)), frame.at(b, i), sum[i]));
+        } else if flags & step::TIMES != 0 {
+            each!(|i| R::product(simd, frame.at(a, i), sum[i]));
+        } else {
+            let factor = frame.get::<R>(a).splat(simd);
+            each!(|i| R::product(simd, factor, sum[i]));
+        }
+        if flags & step::STORE != 0 {
+            each!(|i| {
+                frame.set_at(step.to, i, sum[i]);
+                zero
+            });
+            if flags & step::LAST != 0 {
+                break;
+            }
+        }
+    }
+    code.len() - steps.len()
+}
+
+fn condition(holds: bool) -> u32 {
+    if holds { ALL } else { 0 }
+}
+
+/// The lanes where `first + lane < limit`.
+#[inline(always)]
+pub fn lanes_below(first: u32, limit: u32) -> u32 {
+    let below = |count: u32| ((1_u64 << count.min(LANES as u32)) - 1) as u32;
+    // The lanes from this one on have wrapped, and count from zero.
+    let wrapped = (!first).saturating_add(1);
+    below(limit.saturating_sub(first)) | (below(wrapped.saturating_add(limit)) & !below(wrapped))
+}
+
+#[inline(always)]
+pub fn select<T: Element>(frame: Frame, &Instruction { to, a, b, c, .. }: &Instruction) {
+    let lanes = frame.word(c);
+    frame.fill::<T>(to, |lane| select_unpredictable(contains(lanes, lane), frame.at(a, lane), frame.at(b, lane)));
+}
+
+#[inline(always)]
+pub fn merge<T: Element>(frame: Frame, mask: u32, &Instruction { to, a, .. }: &Instruction) {
+    frame.merge::<T>(to, mask, |lane| frame.at(a, lane));
+}
+
+/// The bits of `a` where `lanes` has one, and those of `b` elsewhere.
+#[inline(always)]
+pub fn blend(lanes: u32, a: u32, b: u32) -> u32 {
+    (lanes & a) | (!lanes & b)
+}
+
+#[inline(always)]
+pub fn ramp(frame: Frame, &Instruction { to, a, b, x, .. }: &Instruction) {
+    let (stride, first) = (frame.word(a), frame.word(b).wrapping_add(x));
+    frame.fill(to, |lane| first.wrapping_add(stride.wrapping_mul(lane as u32)));
+}
+
+#[inline(always)]
+pub fn offset(frame: Frame, &Instruction { to, a, b, x, .. }: &Instruction) {
+    let offset = frame.word(b).wrapping_add(x);
+    frame.fill(to, |lane| offset.wrapping_add(frame.at(a, lane)));
+}
+
+#[inline(always)]
+pub fn field(frame: Frame, &Instruction { to, a, b, c, x, .. }: &Instruction) {
+    let bits = frame.word(c);
+    frame.fill(to, |lane| (frame.at::<u32>(b, lane).wrapping_shr(x) & bits).wrapping_add(frame.at(a, lane)));
+}
+
+#[inline(always)]
+pub fn word_unary<R: Real>(op: Unary, frame: Frame, &Instruction { to, a, .. }: &Instruction) {
+    let a = frame.word(a);
+    match op {
+        Unary::ToReal => frame.set(to, R::nearest(a.into())),
+        Unary::CountOnes => frame.set(to, a.count_ones()),
+        _ => frame.set(to, !a),
+    }
+}
+
+#[inline(always)]
+pub fn word_binary(op: Binary, a: u32, b: u32) -> u32 {
+    match op {
+        Binary::Less => condition(a < b),
+        Binary::And => a & b,
+        Binary::Mul => a.wrapping_mul(b),
+        Binary::LessEqual => condition(a <= b),
+        Binary::Equal => condition(a == b),
+        _ => op.on_ints(a, b).unwrap_or(0),
+    }
+}
+
+#[inline(always)]
+pub fn real_unary<R: Real>(op: Unary, frame: Frame, &Instruction { to, a, .. }: &Instruction) {
+    let a = frame.get::<R>(a).widen();
+    match op {
+        Unary::Neg => frame.set(to, R::nearest(-a)),
+        Unary::IsFinite => frame.set(to, condition(a.is_finite())),
+        Unary::ToInt => frame.set(to, a as u32),
+        _ => frame.set(to, R::nearest(op.on_real(a).unwrap_or(f64::NAN))),
+    }
+}
+
+#[inline(always)]
+pub fn real_binary<R: Real>(op: Binary, frame: Frame, &Instruction { to, a, b, .. }: &Instruction) {
+    let (a, b) = (frame.get::<R>(a), frame.get::<R>(b));
+    match op {
+        Binary::Add => frame.set(to, a + b),
+        Binary::Sub => frame.set(to, a - b),
+        Binary::Mul => frame.set(to, a * b),
+        _ if op.compares() => frame.set(to, condition(op.on_reals(a.widen(), b.widen()) == Some(1.0))),
+        _ => frame.set(to, R::nearest(op.on_reals(a.widen(), b.widen()).unwrap_or(f64::NAN))),
+    }
+}
+
+#[inline(always)]
+pub fn ints_unary<R: Real>(op: Unary, frame: Frame, &Instruction { to, a, .. }: &Instruction) {
+    let a = |lane| frame.at::<u32>(a, lane);
+    match op {
+        Unary::ToReal => frame.fill(to, |lane| R::nearest(a(lane).into())),
+        _ => frame.fill(to, |lane| a(lane).count_ones()),
+    }
+}
+
+/// `a / b`, or anything if `b` is zero. Doubles hold it exactly enough, and SIMD has no division of integers.
+#[inline(always)]
+fn quotient(a: u32, b: u32) -> u32 {
+    // A whole number plus 2⁵² has that number in its low bits.
+    ((f64::from(a) / f64::from(b)).floor() + (1_u64 << 52) as f64).to_bits() as u32
+}
+
+#[inline(always)]
+pub fn ints_binary(op: Binary, frame: Frame, &Instruction { to, a, b, .. }: &Instruction) {
+    let (a, b) = (|lane| frame.at::<u32>(a, lane), |lane| frame.at::<u32>(b, lane));
+    match op {
+        Binary::Add => frame.fill(to, |l| a(l).wrapping_add(b(l))),
+        Binary::Sub => frame.fill(to, |l| a(l).wrapping_sub(b(l))),
+        Binary::Mul => frame.fill(to, |l| a(l).wrapping_mul(b(l))),
+        Binary::Div => frame.fill(to, |l| quotient(a(l), b(l))),
+        Binary::Rem => frame.fill(to, |l| a(l).wrapping_sub(quotient(a(l), b(l)).wrapping_mul(b(l)))),
+        Binary::Min => frame.fill(to, |l| a(l).min(b(l))),
+        Binary::Max => frame.fill(to, |l| a(l).max(b(l))),
+        Binary::Shl => frame.fill(to, |l| a(l).wrapping_shl(b(l))),
+        Binary::Shr => frame.fill(to, |l| a(l).wrapping_shr(b(l))),
+        Binary::And => frame.fill(to, |l| a(l) & b(l)),
+        Binary::Or => frame.fill(to, |l| a(l) | b(l)),
+        Binary::Xor => frame.fill(to, |l| a(l) ^ b(l)),
+        Binary::Less => frame.test(to, |l| a(l) < b(l)),
+        Binary::LessEqual => frame.test(to, |l| a(l) <= b(l)),
+        _ => frame.test(to, |l| a(l) == b(l)),
+    }
+}
+
+#[inline(always)]
+pub fn reals_unary<R: Real>(op: Unary, frame: Frame, mask: u32, &Instruction { to, a, .. }: &Instruction) {
+    let a = |lane| frame.at::<R>(a, lane).widen();
+    match op {
+        Unary::Abs => frame.fill(to, |l| R::nearest(a(l).abs())),
+        Unary::Sqrt => frame.fill(to, |l| R::nearest(a(l).sqrt())),
+        Unary::Floor => frame.fill(to, |l| R::nearest(a(l).floor())),
+        Unary::IsFinite => frame.test(to, |l| a(l).is_finite()),
+        Unary::ToInt => Lanes(mask).for_each(|l| frame.set_at(to, l, a(l) as u32)),
+        _ => Lanes(mask).for_each(|l| frame.set_at(to, l, R::nearest(op.on_real(a(l)).unwrap_or(f64::NAN)))),
+    }
+}
+
+#[inline(always)]
+pub fn reals_binary<R: Real>(op: Binary, frame: Frame, mask: u32, &Instruction { to, a, b, .. }: &Instruction) {
+    let (a, b) = (|lane| frame.at::<R>(a, lane), |lane| frame.at::<R>(b, lane));
+    match op {
+        Binary::Div => frame.fill(to, |l| a(l) / b(l)),
+        Binary::Min => frame.fill(to, |l| R::nearest(a(l).widen().min(b(l).widen()))),
+        Binary::Max => frame.fill(to, |l| R::nearest(a(l).widen().max(b(l).widen()))),
+        Binary::Less => frame.test(to, |l| a(l) < b(l)),
+        Binary::LessEqual => frame.test(to, |l| a(l) <= b(l)),
+        Binary::Equal => frame.test(to, |l| a(l) == b(l)),
+        _ => Lanes(mask).for_each(|l| {
+            frame.set_at(to, l, R::nearest(op.on_reals(a(l).widen(), b(l).widen()).unwrap_or(f64::NAN)));
+        }),
+    }
+}

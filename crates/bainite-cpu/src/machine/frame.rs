@@ -1,0 +1,114 @@
+//! A warp's registers, and loops over their lanes in a form that the compiler vectorises.
+
+use super::real::Element;
+use crate::code::{ALL, LANES, Register};
+
+/// The lanes that are read before any is written, since a result may share its register with an operand.
+const PACK: usize = 8;
+
+/// The memory of a warp's registers and private arrays.
+#[derive(Clone, Copy)]
+pub struct Frame(*mut u8);
+
+/// The members of a set of lanes, in order.
+pub struct Lanes(pub u32);
+
+impl Iterator for Lanes {
+    type Item = usize;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<usize> {
+        let lane = (self.0 != 0).then(|| self.0.trailing_zeros() as usize);
+        self.0 &= self.0.wrapping_sub(1);
+        lane
+    }
+}
+
+#[inline(always)]
+pub fn contains(lanes: u32, lane: usize) -> bool {
+    lanes & (1 << lane) != 0
+}
+
+impl Frame {
+    /// # Safety
+    /// `start` is the initialised frame of some code, aligned to 64 bytes, and no other thread uses it. The frame is
+    /// given only that code's registers, each as its own class, and lanes below [`LANES`].
+    pub unsafe fn new(start: *mut u8) -> Frame {
+        Frame(start)
+    }
+
+    /// The frame whose register zero lies `bytes` further on, in a private array.
+    #[inline(always)]
+    pub fn shifted(self, bytes: usize) -> Frame {
+        Frame(self.0.wrapping_add(bytes))
+    }
+
+    #[inline(always)]
+    pub fn pointer<T>(self, register: Register) -> *mut T {
+        self.0.wrapping_add(register.index()).cast()
+    }
+
+    /// The `index`th `T` in a register.
+    #[inline(always)]
+    pub fn at<T: Copy>(self, register: Register, index: usize) -> T {
+        // SAFETY: the contract of `new`.
+        unsafe { self.pointer::<T>(register).add(index).read() }
+    }
+
+    #[inline(always)]
+    pub fn set_at<T: Copy>(self, register: Register, index: usize, value: T) {
+        // SAFETY: the contract of `new`.
+        unsafe { self.pointer::<T>(register).add(index).write(value) }
+    }
+
+    #[inline(always)]
+    pub fn get<T: Copy>(self, register: Register) -> T {
+        self.at(register, 0)
+    }
+
+    #[inline(always)]
+    pub fn word(self, register: Register) -> u32 {
+        self.get(register)
+    }
+
+    #[inline(always)]
+    pub fn set<T: Copy>(self, register: Register, value: T) {
+        self.set_at(register, 0, value);
+    }
+
+    /// Sets every lane of `to`.
+    #[inline(always)]
+    pub fn fill<T: Element>(self, to: Register, value: impl Fn(usize) -> T) {
+        for pack in 0..LANES / PACK {
+            let mut values = [T::default(); PACK];
+            for i in 0..PACK {
+                values[i] = value(pack * PACK + i);
+            }
+            for i in 0..PACK {
+                self.set_at(to, pack * PACK + i, values[i]);
+            }
+        }
+    }
+
+    /// Sets the lanes of `to` that are in `mask`.
+    #[inline(always)]
+    pub fn merge<T: Element>(self, to: Register, mask: u32, value: impl Fn(usize) -> T) {
+        if mask == ALL {
+            return self.fill(to, value);
+        }
+        self.fill(to, |lane| {
+            let (new, old) = (value(lane), self.at(to, lane));
+            std::hint::select_unpredictable(contains(mask, lane), new, old)
+        });
+    }
+
+    /// Sets `to` to the lanes where a condition holds.
+    #[inline(always)]
+    pub fn test(self, to: Register, holds: impl Fn(usize) -> bool) {
+        let mut lanes = 0_u32;
+        for lane in 0..LANES {
+            lanes |= u32::from(holds(lane)) << lane;
+        }
+        self.set(to, lanes);
+    }
+}
