@@ -176,7 +176,7 @@ pub enum Statement {
     /// Sets an element.
     Store { place: Place, index: Id, value: Id },
     /// Adds to an element, not atomically. On the CPU alone the threads of one group may name the same element; they
-    /// then add in the order of their indices.
+    /// then add in an order that the routine and its data fix.
     Accumulate { place: Place, index: Id, value: Id },
     /// Runs one of two blocks.
     If { condition: Id, then: Vec<Statement>, otherwise: Vec<Statement> },
