@@ -1,3 +1,25 @@
 //! Fields, their numbering on the device, and constraints.
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
+
+mod batches;
+mod builder;
+mod coordinates;
+mod entities;
+mod field;
+mod gather;
+mod hilbert;
+mod layout;
+mod local;
+mod numbering;
+mod space;
+mod variants;
+
+pub use bainite_backend::NONE;
+pub use batches::{CellBatch, FacetBatch, FacetSide};
+pub use builder::SpaceBuilder;
+pub use coordinates::Coordinates;
+pub use field::{Field, FieldId, FieldInfo, Scalar, Vectorial};
+pub use local::{LocalCell, LocalCells};
+pub use space::{Group, GroupField, Space};
+pub use variants::{FacetVariant, facet_variants};

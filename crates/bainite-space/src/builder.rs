@@ -1,0 +1,172 @@
+//! Declaring the fields of a space.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bainite_backend::Device;
+use bainite_element::{Family, Mapping};
+use bainite_error::{Error, Result, ensure, error, index_count};
+use bainite_mesh::Mesh;
+
+use crate::coordinates::Coordinates;
+use crate::field::{Field, FieldId, FieldInfo, Scalar, Vectorial};
+use crate::layout::Layout;
+use crate::numbering::{Numbered, Numberer, Support};
+use crate::space::{Group, Parts, Space};
+
+/// Collects the fields of a [`Space`]. Mistakes are reported by [`build`](Self::build).
+#[derive(Debug)]
+pub struct SpaceBuilder {
+    mesh: Mesh,
+    serial: u64,
+    fields: Vec<Declared>,
+    mistake: Option<Error>,
+}
+
+#[derive(Debug)]
+struct Declared {
+    name: String,
+    family: Option<Family>,
+    is_vector: bool,
+    set: Option<String>,
+}
+
+impl Space {
+    /// Starts a space on a mesh.
+    pub fn builder(mesh: &Mesh) -> SpaceBuilder {
+        static SERIAL: AtomicU64 = AtomicU64::new(0);
+        let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
+        SpaceBuilder { mesh: mesh.clone(), serial, fields: Vec::new(), mistake: None }
+    }
+}
+
+impl SpaceBuilder {
+    /// Adds a field with one number at each point.
+    pub fn scalar(&mut self, name: &str, family: Family) -> Field<Scalar> {
+        self.declare(name, Some(family), false)
+    }
+
+    /// Adds a field with a vector at each point.
+    ///
+    /// A scalar family is repeated for each axis of the mesh's space. Nédélec and Raviart–Thomas elements are
+    /// vectors themselves.
+    pub fn vector(&mut self, name: &str, family: Family) -> Field<Vectorial> {
+        self.declare(name, Some(family), true)
+    }
+
+    /// Adds one unknown that is constant over the mesh, such as the multiplier of a mean value.
+    pub fn global(&mut self, name: &str) -> Field<Scalar> {
+        self.declare(name, None, false)
+    }
+
+    /// Lets a field live only on the cells of a set.
+    pub fn restrict<K>(&mut self, field: Field<K>, cell_set: &str) -> &mut SpaceBuilder {
+        if let Err(mistake) = self.try_restrict(field.id(), cell_set) {
+            self.mistake.get_or_insert(mistake);
+        }
+        self
+    }
+
+    fn try_restrict(&mut self, id: FieldId, set: &str) -> Result<()> {
+        ensure!(id.builder == self.serial, Invalid, "the field to restrict to {set:?} belongs to another space");
+        let field = &mut self.fields[id.index];
+        let name = &field.name;
+        ensure!(field.family.is_some(), Invalid, "{name:?} is a global unknown, which cannot be restricted to {set:?}");
+        match field.set.replace(set.to_owned()) {
+            Some(first) => Err(error!(
+                Invalid,
+                "{name:?} is restricted to both {first:?} and {set:?}. Make one set of its cells with \
+                 `Mesh::with_cell_set`."
+            )),
+            None => Ok(()),
+        }
+    }
+
+    fn declare<K>(&mut self, name: &str, family: Option<Family>, is_vector: bool) -> Field<K> {
+        self.fields.push(Declared { name: name.to_owned(), family, is_vector, set: None });
+        Field::new(FieldId { builder: self.serial, index: self.fields.len() - 1 })
+    }
+
+    /// Numbers the unknowns on a device.
+    ///
+    /// # Errors
+    /// If two fields share a name, a set does not exist, a cell lacks a field's family or order, or the unknowns are
+    /// too many for 32-bit indices or for the device.
+    pub fn build(&self, device: &Device) -> Result<Space> {
+        self.mistake.clone().map_or(Ok(()), Err)?;
+        let supports: Vec<_> = (0..self.fields.len()).map(|index| self.support(index)).collect::<Result<_>>()?;
+        let layout = Space::live_layout(&self.mesh, device).map_or_else(|| Layout::new(&self.mesh, device), Ok)?;
+        let numbered = self.number(&layout, &supports)?;
+        let group = |(index, block): (usize, &crate::layout::Block)| Group {
+            cell_type: block.cell_type,
+            len: block.len,
+            user_cells: block.user_cells.clone(),
+            nodes: block.nodes.clone(),
+            fields: numbered.iter().map(|field| field.as_ref().and_then(|field| field.groups[index].clone())).collect(),
+        };
+        let parts = Parts {
+            builder: self.serial,
+            fields: self.place(&numbered)?,
+            groups: layout.blocks.iter().enumerate().map(group).collect(),
+            presence: supports.into_iter().map(|support| support.and_then(|support| support.presence)).collect(),
+            coordinates: Coordinates::new(&layout, &self.mesh)?,
+            layout,
+        };
+        Ok(Space::new(parts, self.mesh.clone()))
+    }
+
+    /// Checks a field against the mesh. A global unknown has no support.
+    fn support(&self, index: usize) -> Result<Option<Support>> {
+        let Declared { name, family, is_vector, set } = &self.fields[index];
+        ensure!(self.fields[..index].iter().all(|other| other.name != *name), Invalid, "two fields are named {name:?}");
+        let Some(family) = *family else { return Ok(None) };
+        ensure!(
+            *is_vector || family.mapping() == Mapping::Identity,
+            Invalid,
+            "{name:?} is a scalar field, but {family} has vector values. Add it with `vector`."
+        );
+        ensure!(
+            family.mapping() != Mapping::Contravariant || self.mesh.dimension() == self.mesh.space_dimension(),
+            Unsupported,
+            "{name:?} is {family}, which is not supported on a surface in three dimensions"
+        );
+        let support = Support::new(&self.mesh, family, set.as_deref());
+        support.map(Some).map_err(|error| error.context(format_args!("the field {name:?}")))
+    }
+
+    /// Fields with the same elements on the same cells share their arrays.
+    fn number(&self, layout: &Arc<Layout>, supports: &[Option<Support>]) -> Result<Vec<Option<Numbered>>> {
+        let mut numberer = Numberer::new(layout);
+        let mut numbered: Vec<Option<Numbered>> = Vec::new();
+        for (index, (field, support)) in self.fields.iter().zip(supports).enumerate() {
+            let twin =
+                self.fields[..index].iter().position(|other| other.family == field.family && other.set == field.set);
+            numbered.push(match twin {
+                Some(twin) => numbered[twin].clone(),
+                None => support.as_ref().map(|support| numberer.number(support)).transpose()?,
+            });
+        }
+        Ok(numbered)
+    }
+
+    /// Lays the fields one after another, the global unknowns last.
+    fn place(&self, numbered: &[Option<Numbered>]) -> Result<Vec<FieldInfo>> {
+        let describe = |Declared { name, family, is_vector, .. }: &Declared| {
+            let is_repeated = *is_vector && family.is_some_and(|family| family.mapping() == Mapping::Identity);
+            let components = if is_repeated { self.mesh.space_dimension() as u32 } else { 1 };
+            FieldInfo { name: name.clone(), family: *family, components, is_vector: *is_vector, offset: 0, len: 0 }
+        };
+        let mut fields: Vec<_> = self.fields.iter().map(describe).collect();
+        let mut order: Vec<_> = (0..fields.len()).collect();
+        order.sort_by_key(|&index| fields[index].family.is_none());
+        let mut end = 0;
+        for index in order {
+            let field = &mut fields[index];
+            let functions = numbered[index].as_ref().map_or(1, |numbered| numbered.count);
+            field.offset = end;
+            end = index_count(u64::from(end) + u64::from(functions) * u64::from(field.components), "unknowns")?;
+            field.len = end - field.offset;
+        }
+        Ok(fields)
+    }
+}

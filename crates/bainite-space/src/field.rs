@@ -1,0 +1,112 @@
+//! Handles to the fields of a space.
+
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bainite_element::{Family, Mapping};
+
+/// Marks a [`Field`] that has one number at each point.
+#[derive(Clone, Copy, Debug)]
+pub enum Scalar {}
+
+/// Marks a [`Field`] that has a vector at each point, with one component for each axis of the mesh's space.
+#[derive(Clone, Copy, Debug)]
+pub enum Vectorial {}
+
+/// Names one field of a space. Using it with another space is an error.
+pub struct Field<K> {
+    id: FieldId,
+    kind: PhantomData<fn() -> K>,
+}
+
+impl<K> Field<K> {
+    pub(crate) fn new(id: FieldId) -> Field<K> {
+        Field { id, kind: PhantomData }
+    }
+
+    /// The field without its kind.
+    #[doc(hidden)]
+    pub fn id(self) -> FieldId {
+        self.id
+    }
+}
+
+impl<K> Clone for Field<K> {
+    fn clone(&self) -> Field<K> {
+        *self
+    }
+}
+
+impl<K> Copy for Field<K> {}
+
+impl<K> PartialEq for Field<K> {
+    fn eq(&self, other: &Field<K>) -> bool {
+        self.id == other.id
+    }
+}
+
+impl<K> Eq for Field<K> {}
+
+impl<K> Hash for Field<K> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id.hash(state);
+    }
+}
+
+impl<K> fmt::Debug for Field<K> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Field({})", self.id.index)
+    }
+}
+
+/// A field of either kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FieldId {
+    pub(crate) builder: u64,
+    pub(crate) index: usize,
+}
+
+impl FieldId {
+    /// Its place in the fields of its space, which are in the order of their declaration.
+    pub fn index(self) -> usize {
+        self.index
+    }
+}
+
+/// What a field is, and where its unknowns lie.
+///
+/// Component `c` of basis function `k` is the unknown `offset + components * k + c`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldInfo {
+    /// The user's name for it.
+    pub name: String,
+    /// Its elements; `None` for a global unknown.
+    pub family: Option<Family>,
+    /// The unknowns of one basis function: 1 for scalars and for the vector families.
+    pub components: u32,
+    /// Whether its value is a vector.
+    pub is_vector: bool,
+    /// Its first unknown.
+    pub offset: u32,
+    /// The number of its unknowns.
+    pub len: u32,
+}
+
+impl FieldInfo {
+    /// Its unknowns.
+    pub fn range(&self) -> Range<usize> {
+        self.offset as usize..(self.offset + self.len) as usize
+    }
+
+    /// The unknown of one component of a basis function.
+    pub fn unknown(&self, function: u32, component: usize) -> u32 {
+        self.offset + self.components * function + component as u32
+    }
+
+    /// Whether each basis function is itself a vector, as for Nédélec and Raviart–Thomas.
+    pub fn has_vector_functions(&self) -> bool {
+        self.family.is_some_and(|family| family.mapping() != Mapping::Identity)
+    }
+}

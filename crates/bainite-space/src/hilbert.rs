@@ -1,0 +1,170 @@
+//! Positions along a Hilbert curve through the mesh.
+
+use std::sync::OnceLock;
+
+use bainite_mesh::Mesh;
+use rayon::prelude::*;
+
+/// The upper and the lower word of each node's key. Nodes outside `bounds` count as lying on it.
+pub(crate) fn keys(mesh: &Mesh, [low, high]: [[f64; 3]; 2]) -> [Vec<u32>; 2] {
+    let dimension = mesh.space_dimension();
+    let curve = Curve::of(dimension);
+    let stretch = stretch(mesh);
+    let side = (0..3).map(|axis| (high[axis] - low[axis]) * stretch[axis]).fold(0.0, f64::max);
+    let last = (1_u64 << curve.bits) - 1;
+    let scale = stretch.map(|stretch| stretch / side * last as f64);
+    let nodes = mesh.nodes();
+    let (mut upper, mut lower) = (vec![0; nodes.len()], vec![0; nodes.len()]);
+    const JOB: usize = 1 << 13;
+    (nodes.par_chunks(JOB), upper.par_chunks_mut(JOB), lower.par_chunks_mut(JOB)).into_par_iter().for_each(
+        |(nodes, upper, lower)| {
+            for ((node, upper), lower) in nodes.iter().zip(upper).zip(lower) {
+                let step = |axis: usize| (((node[axis] - low[axis]) * scale[axis]) as u64).min(last) as u32;
+                let key = curve.key([step(0), step(1), step(2)]);
+                (*upper, *lower) = ((key >> 32) as u32, key as u32);
+            }
+        },
+    );
+    [upper, lower]
+}
+
+/// The box around all nodes, used or not.
+pub(crate) fn bounds(nodes: &[[f64; 3]]) -> [[f64; 3]; 2] {
+    let of_chunk = |chunk: &[[f64; 3]]| {
+        let (mut low, mut high) = ([f64::INFINITY; 3], [f64::NEG_INFINITY; 3]);
+        for node in chunk {
+            for axis in 0..3 {
+                (low[axis], high[axis]) = (low[axis].min(node[axis]), high[axis].max(node[axis]));
+            }
+        }
+        [low, high]
+    };
+    of_chunk(nodes.par_chunks(1 << 14).map(of_chunk).collect::<Vec<_>>().as_flattened())
+}
+
+/// A power of two for each axis that makes the typical cell about as long as it is wide.
+///
+/// A piece of the curve then holds a compact patch of cells, whether a thin box has few cells across or flat ones.
+fn stretch(mesh: &Mesh) -> [f64; 3] {
+    const SAMPLES: usize = 2048;
+    let count = mesh.cell_count();
+    let mut widths = [0.0; 3];
+    for sample in 0..count.min(SAMPLES) {
+        // A large prime stride keeps the samples out of step with the rows of a lattice.
+        let (_, nodes) = mesh.cell((sample as u64 * 2_654_435_761 % count as u64) as usize);
+        let extent = [0, 1, 2].map(|axis| {
+            let along = || nodes.iter().map(|&node| mesh.nodes()[node as usize][axis]);
+            along().fold(f64::NEG_INFINITY, f64::max) - along().fold(f64::INFINITY, f64::min)
+        });
+        let longest = extent.into_iter().fold(0.0, f64::max);
+        (0..3).for_each(|axis| widths[axis] += extent[axis] / longest);
+    }
+    let widest = widths.into_iter().fold(0.0, f64::max);
+    // A curve or surface that is nearly level has no width to restore.
+    let most = if mesh.dimension() == mesh.space_dimension() { 1e9 } else { 1.0 };
+    widths.map(|width| {
+        let mut factor = 1.0;
+        while width > 0.0 && factor < most && 1.5 * factor * width < widest {
+            factor *= 2.0;
+        }
+        factor
+    })
+}
+
+/// The curve as an automaton that reads several bits of each coordinate at a step.
+struct Curve {
+    dimension: usize,
+    /// The bits of a coordinate.
+    bits: usize,
+    /// How many of them a step reads.
+    levels: usize,
+    /// By state and bits read: the digits of the key, and above them the next state.
+    steps: Vec<u16>,
+}
+
+impl Curve {
+    fn of(dimension: usize) -> &'static Curve {
+        static CURVES: [OnceLock<Curve>; 3] = [const { OnceLock::new() }; 3];
+        CURVES[dimension - 1].get_or_init(|| Curve::new(dimension))
+    }
+
+    fn new(dimension: usize) -> Curve {
+        let (bits, levels) = [(32, 8), (32, 4), (21, 3)][dimension - 1];
+        let width = dimension * levels;
+        let step = |index: usize| {
+            let (mut entry, mut axis) = ((index >> width) % (1 << dimension), index >> (width + dimension));
+            let mut digits = 0;
+            for level in (0..levels).rev() {
+                let corner = (0..dimension).map(|k| (index >> (k * levels + level) & 1) << k).sum();
+                digits = digits << dimension | descend(dimension, corner, &mut entry, &mut axis);
+            }
+            ((axis << dimension | entry) << width | digits) as u16
+        };
+        Curve { dimension, bits, levels, steps: (0..dimension << (dimension + width)).map(step).collect() }
+    }
+
+    #[inline]
+    fn key(&self, point: [u32; 3]) -> u64 {
+        match self.dimension {
+            1 => self.walk::<1>(point),
+            2 => self.walk::<2>(point),
+            _ => self.walk::<3>(point),
+        }
+    }
+
+    #[inline]
+    fn walk<const DIMENSION: usize>(&self, point: [u32; 3]) -> u64 {
+        let width = DIMENSION * self.levels;
+        let (digit_mask, level_mask) = ((1 << width) - 1, (1 << self.levels) - 1);
+        let (mut key, mut state, mut shift) = (0, 0, self.bits);
+        while shift > 0 {
+            shift -= self.levels;
+            let mut index = state;
+            for axis in 0..DIMENSION {
+                index |= (point[axis] as usize >> shift & level_mask) << (axis * self.levels);
+            }
+            let step = usize::from(self.steps[index]);
+            (key, state) = (key << width | (step & digit_mask) as u64, step & !digit_mask);
+        }
+        key
+    }
+}
+
+/// When the curve visits the child cube at `corner`, and how it runs inside that child.
+///
+/// The curve enters a cube at the corner `entry` and leaves it one step along `axis` from there. See Hamilton,
+/// Compact Hilbert Indices, Dalhousie University, 2006.
+fn descend(dimension: usize, corner: usize, entry: &mut usize, axis: &mut usize) -> usize {
+    let gray = |x: usize| x ^ x >> 1;
+    let rotate_left = |x: usize, by: usize| (x << by | x >> (dimension - by)) & ((1 << dimension) - 1);
+    let turn = (*axis + 1) % dimension;
+    let is_here = |&child: &usize| rotate_left(gray(child), turn) ^ *entry == corner;
+    let child = (0..1 << dimension).find(is_here).expect("the curve visits every corner");
+    let (child_entry, child_axis) = match child {
+        0 => (0, 0),
+        _ => (gray((child - 1) & !1), ((child - 1) | 1).trailing_ones() as usize),
+    };
+    *entry ^= rotate_left(child_entry, turn);
+    *axis = (*axis + child_axis + 1) % dimension;
+    child
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Curve;
+
+    #[test]
+    fn consecutive_keys_are_neighbours() {
+        for dimension in 1..=3 {
+            let curve = Curve::of(dimension);
+            for shift in [0, curve.bits - 5] {
+                let point = |index: u32| [0, 1, 2].map(|axis| index >> (5 * axis) & 31);
+                let mut points: Vec<_> = (0..1 << (5 * dimension)).map(point).collect();
+                points.sort_by_key(|point| curve.key(point.map(|x| x << shift)));
+                for pair in points.windows(2) {
+                    assert_eq!((0..3).map(|axis| pair[0][axis].abs_diff(pair[1][axis])).sum::<u32>(), 1);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! Numbering the basis functions of a field.
+//!
+//! An edge, a face or a cell belongs to its lowest vertex. A vertex's own function comes first, then those of its
+//! edges, of its faces and of its cells, and then the next vertex follows.
+
+use std::sync::Arc;
+
+use bainite_backend::{Device, Ints, NONE, uniform};
+use bainite_element::{Element, Family, Mapping};
+use bainite_error::{Result, index_count};
+use bainite_kernel::{Int, for_range, when};
+use bainite_mesh::{CellBlock, Mesh};
+
+use crate::entities::Entities;
+use crate::gather::{least, order_code, order_codes};
+use crate::layout::Layout;
+use crate::space::GroupField;
+
+/// A field's elements, and the cells that have them.
+pub(crate) struct Support {
+    /// By block; `None` where the field is absent and the shape lacks its family.
+    elements: Vec<Option<Element>>,
+    /// By the user's cell; `None` for the whole mesh.
+    pub presence: Option<Arc<[bool]>>,
+}
+
+impl Support {
+    pub fn new(mesh: &Mesh, family: Family, set: Option<&str>) -> Result<Support> {
+        let cells = set.map(|set| mesh.cell_set(set)).transpose()?;
+        let presence = cells.filter(|cells| cells.len() < mesh.cell_count()).map(|cells| {
+            let mut presence = vec![false; mesh.cell_count()];
+            cells.iter().for_each(|&cell| presence[cell as usize] = true);
+            Arc::<[bool]>::from(presence)
+        });
+        let element = |block: &CellBlock| {
+            let is_absent = |presence: &Arc<[bool]>| (0..block.len()).all(|k| !presence[block.index(k) as usize]);
+            match Element::new(block.cell_type().shape(), family) {
+                Err(_) if presence.as_ref().is_some_and(is_absent) => Ok(None),
+                element => element.map(Some),
+            }
+        };
+        let elements: Vec<_> = mesh.blocks().iter().map(element).collect::<Result<_>>()?;
+        // No sum of sizes in the numbering exceeds this one.
+        let local = |(block, element): (&CellBlock, &Option<Element>)| {
+            block.len() as u64 * element.as_ref().map_or(0, Element::len) as u64
+        };
+        index_count(mesh.blocks().iter().zip(&elements).map(local).sum(), "basis functions of cells")?;
+        Ok(Support { elements, presence })
+    }
+}
+
+/// The basis functions of a field.
+#[derive(Clone)]
+pub(crate) struct Numbered {
+    pub count: u32,
+    pub groups: Vec<Option<GroupField>>,
+}
+
+/// Numbers one field after another, and finds edges and faces only once.
+pub(crate) struct Numberer<'a> {
+    layout: &'a Layout,
+    entities: [Option<Entities>; 3],
+}
+
+/// The items that hold functions of one kind, in the order of their owners.
+#[derive(Clone, Copy)]
+enum Layer<'a> {
+    Vertices,
+    Shared(usize, &'a Entities),
+    Interiors(usize),
+}
+
+/// One field on its way through the steps of the numbering.
+struct Pass<'a> {
+    layout: &'a Layout,
+    device: &'a Device,
+    elements: &'a [Option<Element>],
+    /// A bit for each of the user's cells.
+    presence: Option<Ints>,
+}
+
+impl Numberer<'_> {
+    pub fn new(layout: &Layout) -> Numberer<'_> {
+        Numberer { layout, entities: [None, None, None] }
+    }
+
+    pub fn number(&mut self, support: &Support) -> Result<Numbered> {
+        let (layout, device) = (self.layout, &self.layout.device);
+        if let Some(numbered) = self.by_nodes(support) {
+            return Ok(numbered);
+        }
+        let top = layout.mesh.dimension();
+        let has = |element: &Element, dimension| sizes(element, dimension).iter().any(|&size| size > 0);
+        let any_has = |dimension| support.elements.iter().flatten().any(|element| has(element, dimension));
+        let mut layers = Vec::from_iter(any_has(0).then_some(Layer::Vertices));
+        for (dimension, entities) in self.entities.iter_mut().enumerate().take(top).skip(1) {
+            if any_has(dimension) {
+                let found = entities.take().map_or_else(|| Entities::new(layout, dimension), Ok)?;
+                layers.push(Layer::Shared(dimension, entities.insert(found)));
+            }
+        }
+        let has_interior = |&block: &usize| support.elements[block].as_ref().is_some_and(|element| has(element, top));
+        layers.extend((0..layout.blocks.len()).filter(has_interior).map(Layer::Interiors));
+        let word = |bits: &[bool]| bits.iter().rev().fold(0, |word, &bit| word << 1 | u32::from(bit));
+        let pack = |presence: &Arc<[bool]>| device.upload(&presence.chunks(32).map(word).collect::<Vec<u32>>());
+        let presence = support.presence.as_ref().map(pack).transpose()?;
+        Pass { layout, device, elements: &support.elements, presence }.run(&layers)
+    }
+
+    /// Where every node is a vertex and has one function, the ranks are the numbering.
+    fn by_nodes(&self, support: &Support) -> Option<Numbered> {
+        let group = |(block, element): (&crate::layout::Block, &Option<Element>)| {
+            let element = element.clone()?;
+            let is_linear = matches!(element.family(), Family::Lagrange(1) | Family::Serendipity(1));
+            let field = GroupField { element, functions: block.nodes.clone(), signs: None, is_restricted: false };
+            (is_linear && block.cell_type.order() == 1 && support.presence.is_none()).then_some(Some(field))
+        };
+        let groups = self.layout.blocks.iter().zip(&support.elements).map(group).collect::<Option<_>>()?;
+        Some(Numbered { count: self.layout.node_count() as u32, groups })
+    }
+}
+
+/// The number of functions in each entity of a dimension.
+fn sizes(element: &Element, dimension: usize) -> Vec<u32> {
+    let count = element.shape().entities(dimension).len();
+    (0..count).map(|entity| element.entity_dofs(dimension, entity).len() as u32).collect()
+}
+
+impl Pass<'_> {
+    fn run(&self, layers: &[Layer]) -> Result<Numbered> {
+        let taken: Ints = self.device.filled(self.layout.node_count(), 0)?;
+        let starts: Vec<_> = layers.iter().map(|&layer| self.reserve(layer, &taken)).collect::<Result<_>>()?;
+        let (bases, count) = self.device.scan(taken.len(), |vertex| taken.load(vertex))?;
+        let groups: Vec<_> = (0..self.elements.len()).map(|block| self.allocate(block)).collect::<Result<_>>()?;
+        for (&layer, starts) in layers.iter().zip(starts) {
+            self.device.for_each("add_owner_start", self.len(layer), |item| {
+                starts.store(item, starts.load(item) + bases.load(self.owner(layer, item)));
+            })?;
+            for (block, _) in self.blocks(layer) {
+                self.write(layer, &starts, block, groups[block].as_ref().expect("the block has an element"))?;
+            }
+        }
+        Ok(Numbered { count, groups })
+    }
+
+    /// Where each item's functions start among those of its owner. `taken` counts what each vertex owns so far.
+    fn reserve(&self, layer: Layer, taken: &Ints) -> Result<Ints> {
+        let (device, len) = (self.device, self.len(layer));
+        let counts: Ints = device.filled(len, 0)?;
+        for (block, element) in self.blocks(layer) {
+            self.for_each_cell("count_functions", block, |cell| {
+                for (item, size) in
+                    self.items(layer, block, cell).into_iter().zip(sizes(element, self.dimension(layer)))
+                {
+                    counts.store(item, size);
+                }
+            })?;
+        }
+        let (before, starts) = (device.scan(len, |item| counts.load(item))?.0, counts);
+        // The first item of an owner notes how the running sum differs from the owner's own count. This may wrap.
+        let shifts: Ints = device.allocate(taken.len())?;
+        device.for_each("open_owner", len, |item| {
+            let owner = self.owner(layer, item);
+            when(item.equals(0) | owner.differs(self.owner(layer, item.max(1) - 1)), || {
+                shifts.store(owner, taken.load(owner) - before.load(item));
+            });
+        })?;
+        device.for_each("close_owner", len, |item| {
+            let (owner, last) = (self.owner(layer, item), uniform(len as u32 - 1));
+            let shift = shifts.load(owner);
+            starts.store(item, shift + before.load(item));
+            when(item.equals(last) | owner.differs(self.owner(layer, last.min(item + 1))), || {
+                taken.store(owner, shift + before.load(item + 1));
+            });
+        })?;
+        Ok(starts)
+    }
+
+    fn allocate(&self, block: usize) -> Result<Option<GroupField>> {
+        let Some(element) = self.elements[block].clone() else { return Ok(None) };
+        let (cells, is_restricted) = (self.layout.blocks[block].len, self.presence.is_some());
+        let len = cells * element.len();
+        let functions = if is_restricted { self.device.filled(len, NONE)? } else { self.device.allocate(len)? };
+        let may_flip = element.mapping() != Mapping::Identity && !element.shape().is_simplex();
+        let signs = may_flip.then(|| self.device.filled(cells * element.len().div_ceil(32), 0)).transpose()?;
+        Ok(Some(GroupField { element, functions, signs, is_restricted }))
+    }
+
+    /// Gives the cells of a block their functions of one layer.
+    fn write(&self, layer: Layer, starts: &Ints, block: usize, field: &GroupField) -> Result<()> {
+        let (element, dimension) = (&field.element, self.dimension(layer));
+        let orientations = Orientations::new(self.device, element, dimension)?;
+        let width = element.len() as u32;
+        self.for_each_cell("write_functions", block, |cell| {
+            for (entity, item) in self.items(layer, block, cell).into_iter().enumerate() {
+                let dofs = element.entity_dofs(dimension, entity);
+                let Some(&first) = dofs.first() else { continue };
+                let start = starts.load(item);
+                let row =
+                    orientations.as_ref().map(|table| table.row(entity, &self.layout.blocks[block].vertices(cell)));
+                for_range(0, dofs.len() as u32, |k| {
+                    let dof = k + first as u32;
+                    let turned = orientations.as_ref().zip(row).map(|(table, row)| table.entries.load(row + k));
+                    field.functions.store(cell * width + dof, start + turned.map_or(k, |turned| turned >> 1));
+                    if let (Some(signs), Some(turned)) = (&field.signs, turned) {
+                        let word = cell * width.div_ceil(32) + dof / 32;
+                        signs.store(word, signs.load(word) | (turned & 1) << (dof % 32));
+                    }
+                });
+            }
+        })
+    }
+
+    /// Runs `body` on the cells of a block that have the field.
+    fn for_each_cell(&self, name: &str, block: usize, body: impl FnOnce(Int)) -> Result<()> {
+        let block = &self.layout.blocks[block];
+        self.device.for_each(name, block.len, |cell| match &self.presence {
+            None => body(cell),
+            Some(presence) => {
+                let user = block.user_cells.load(cell);
+                when((presence.load(user / 32) >> (user % 32) & 1).equals(1), || body(cell));
+            }
+        })
+    }
+
+    /// The blocks whose cells touch a layer.
+    fn blocks(&self, layer: Layer) -> Vec<(usize, &Element)> {
+        let with_element = self.elements.iter().enumerate().filter_map(|(block, e)| Some((block, e.as_ref()?)));
+        with_element.filter(|&(block, _)| !matches!(layer, Layer::Interiors(other) if other != block)).collect()
+    }
+
+    fn dimension(&self, layer: Layer) -> usize {
+        match layer {
+            Layer::Vertices => 0,
+            Layer::Shared(dimension, _) => dimension,
+            Layer::Interiors(_) => self.layout.mesh.dimension(),
+        }
+    }
+
+    fn len(&self, layer: Layer) -> usize {
+        match layer {
+            Layer::Vertices => self.layout.node_count(),
+            Layer::Shared(_, entities) => entities.owners.len(),
+            Layer::Interiors(block) => self.layout.blocks[block].len,
+        }
+    }
+
+    fn owner(&self, layer: Layer, item: Int) -> Int {
+        match layer {
+            Layer::Vertices => item,
+            Layer::Shared(_, entities) => entities.owners.load(item),
+            Layer::Interiors(block) => least(&self.layout.blocks[block].vertices(item)),
+        }
+    }
+
+    /// The item of each of a cell's entities.
+    fn items(&self, layer: Layer, block: usize, cell: Int) -> Vec<Int> {
+        match layer {
+            Layer::Vertices => self.layout.blocks[block].vertices(cell),
+            Layer::Shared(_, entities) => entities.of_cell(block, cell),
+            Layer::Interiors(_) => vec![cell],
+        }
+    }
+}
+
+/// How the functions of a cell's edges or faces turn, for each order of their corners.
+struct Orientations {
+    /// By entity, order code and function: twice its shared index, plus one if it flips.
+    entries: Ints,
+    /// By entity: its corners, its first entry and its number of functions.
+    rows: Vec<(&'static [u8], u32, u32)>,
+}
+
+impl Orientations {
+    /// `None` where nothing ever turns.
+    fn new(device: &Device, element: &Element, dimension: usize) -> Result<Option<Orientations>> {
+        let shape = element.shape();
+        if shape.is_simplex() || dimension == 0 || dimension == shape.dimension() {
+            return Ok(None);
+        }
+        let (mut entries, mut rows, mut turns) = (Vec::new(), Vec::new(), false);
+        for (entity, &corners) in shape.entities(dimension).iter().enumerate() {
+            rows.push((corners, entries.len() as u32, element.entity_dofs(dimension, entity).len() as u32));
+            for ranks in order_codes(corners.len()) {
+                for (k, (index, flips)) in element.entity_transform(dimension, entity, &ranks).into_iter().enumerate() {
+                    turns |= flips || index != k;
+                    entries.push(2 * index as u32 + u32::from(flips));
+                }
+            }
+        }
+        turns.then(|| Ok(Orientations { entries: device.upload(&entries)?, rows })).transpose()
+    }
+
+    /// The first entry for an entity of the cell with these vertices, inside a trace.
+    fn row(&self, entity: usize, vertices: &[Int]) -> Int {
+        let (corners, first, size) = self.rows[entity];
+        let ranks: Vec<_> = corners.iter().map(|&corner| vertices[usize::from(corner)]).collect();
+        order_code(&ranks) * size + first
+    }
+}

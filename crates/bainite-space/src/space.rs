@@ -1,0 +1,229 @@
+//! A mesh with fields and their unknowns.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use bainite_backend::{Device, Ints};
+use bainite_element::{CellType, Element};
+use bainite_error::{Result, ensure};
+use bainite_mesh::Mesh;
+use bainite_sparse::Vector;
+
+use crate::coordinates::Coordinates;
+use crate::field::{Field, FieldId, FieldInfo};
+use crate::layout::Layout;
+
+/// The fields on a mesh, with their unknowns numbered on a device. Clones are the same space.
+///
+/// The numbering follows a space-filling curve, and is the same on every device and in either precision. Fields
+/// follow one another in the order of their declaration, with global unknowns last, and the components of a vector
+/// at one node are consecutive.
+#[derive(Clone)]
+pub struct Space(Arc<Shared>);
+
+struct Shared {
+    parts: Parts,
+    mesh: Mutex<Mesh>,
+}
+
+/// What does not change when the nodes move.
+pub(crate) struct Parts {
+    pub builder: u64,
+    pub layout: Arc<Layout>,
+    pub coordinates: Coordinates,
+    pub fields: Vec<FieldInfo>,
+    pub groups: Vec<Group>,
+    /// By field and the user's cell; `None` for a field that lives everywhere.
+    pub presence: Vec<Option<Arc<[bool]>>>,
+}
+
+/// The cells of one type, in the internal order.
+#[derive(Clone, Debug)]
+pub struct Group {
+    /// Their type.
+    pub cell_type: CellType,
+    /// Their number.
+    pub len: usize,
+    /// The user's index of each.
+    pub user_cells: Ints,
+    /// The nodes of each, as indices into the coordinates. A simplex's vertices ascend, so det J may be negative.
+    pub nodes: Ints,
+    /// By field. `None` for a global unknown, and for a field that has neither cells here nor an element of this shape.
+    pub fields: Vec<Option<GroupField>>,
+}
+
+/// One field on the cells of a [`Group`].
+#[derive(Clone, Debug)]
+pub struct GroupField {
+    /// Its element.
+    pub element: Element,
+    /// The basis functions of each cell; [`NONE`](crate::NONE) where the field is absent. It may be [`Group::nodes`].
+    pub functions: Ints,
+    /// A bit for each function of a cell, in whole words: whether it is minus the element's.
+    pub signs: Option<Ints>,
+    /// Whether the field is absent from some cells of the mesh.
+    pub is_restricted: bool,
+}
+
+static LIVE: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Space {
+    pub(crate) fn new(parts: Parts, mesh: Mesh) -> Space {
+        let shared = Arc::new(Shared { parts, mesh: Mutex::new(mesh) });
+        let mut live = lock(&LIVE);
+        live.retain(|space| space.strong_count() > 0);
+        live.push(Arc::downgrade(&shared));
+        Space(shared)
+    }
+
+    /// The layout of a space that was built on this mesh, or has been moved to it.
+    pub(crate) fn live_layout(mesh: &Mesh, device: &Device) -> Option<Arc<Layout>> {
+        let is_same = |other: &Mesh| other.has_same_cells(mesh) && std::ptr::eq(other.nodes(), mesh.nodes());
+        let live: Vec<_> = lock(&LIVE).iter().filter_map(Weak::upgrade).map(Space).collect();
+        let fits =
+            |space: &&Space| space.device() == device && (is_same(&space.layout().mesh) || is_same(&space.mesh()));
+        live.iter().find(fits).map(|space| space.0.parts.layout.clone())
+    }
+
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.0.parts.layout
+    }
+
+    /// Where it lives.
+    pub fn device(&self) -> &Device {
+        &self.layout().device
+    }
+
+    /// Its mesh, with the nodes where [`move_nodes`](Self::move_nodes) last put them.
+    pub fn mesh(&self) -> Mesh {
+        lock(&self.0.mesh).clone()
+    }
+
+    /// The number of unknowns, constrained ones included.
+    pub fn dofs(&self) -> usize {
+        self.fields().iter().map(|field| field.len as usize).sum()
+    }
+
+    /// The unknowns of a field.
+    ///
+    /// # Errors
+    /// If the field belongs to another space.
+    pub fn field_range<K>(&self, field: Field<K>) -> Result<Range<usize>> {
+        Ok(self.field(field.id())?.range())
+    }
+
+    /// A vector with a zero for each unknown.
+    ///
+    /// # Errors
+    /// If the device has too little memory.
+    pub fn zeros(&self) -> Result<Vector> {
+        Vector::zeros(self.device(), self.dofs())
+    }
+
+    /// Puts the nodes, given in the mesh's order, at new positions. The numbering, and all that is built on it, stays.
+    ///
+    /// Other spaces on the same mesh do not move.
+    ///
+    /// # Errors
+    /// If the number of nodes differs, a cell becomes flat, tangled or inverted, or the mesh leaves its plane. Nothing
+    /// moves then.
+    pub fn move_nodes(&self, nodes: &[[f64; 3]]) -> Result<()> {
+        let moved = self.mesh().with_nodes(nodes)?;
+        let (before, after) = (self.coordinates().dimension, moved.space_dimension());
+        ensure!(
+            before == after,
+            Invalid,
+            "the new nodes lie in {after} dimensions, but the space was built in {before}. Build a new space."
+        );
+        self.coordinates().write(self.layout(), &moved)?;
+        *lock(&self.0.mesh) = moved;
+        Ok(())
+    }
+
+    /// Whether a field is one of this space.
+    #[doc(hidden)]
+    pub fn owns(&self, id: FieldId) -> bool {
+        id.builder == self.0.parts.builder && id.index < self.fields().len()
+    }
+
+    /// Whether both are clones of one space.
+    #[doc(hidden)]
+    pub fn is(&self, other: &Space) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Whether both have the same cells on the same device, in the same order and with the same vertex order.
+    #[doc(hidden)]
+    pub fn shares_cells(&self, other: &Space) -> bool {
+        Arc::ptr_eq(&self.0.parts.layout, &other.0.parts.layout)
+    }
+
+    /// The fields, by [`FieldId::index`].
+    #[doc(hidden)]
+    pub fn fields(&self) -> &[FieldInfo] {
+        &self.0.parts.fields
+    }
+
+    /// Every field.
+    #[doc(hidden)]
+    pub fn field_ids(&self) -> impl Iterator<Item = FieldId> + use<> {
+        let builder = self.0.parts.builder;
+        (0..self.fields().len()).map(move |index| FieldId { builder, index })
+    }
+
+    /// One field, which must be of this space.
+    #[doc(hidden)]
+    pub fn field(&self, id: FieldId) -> Result<&FieldInfo> {
+        let names = || self.fields().iter().map(|field| &field.name).collect::<Vec<_>>();
+        ensure!(self.owns(id), Invalid, "a field of another space is used with the space of {:?}", names());
+        Ok(&self.fields()[id.index])
+    }
+
+    /// The number of components that all fields have, or 1 if they differ.
+    #[doc(hidden)]
+    pub fn block_size(&self) -> u32 {
+        let first = self.fields().first().map_or(1, |field| field.components);
+        if self.fields().iter().all(|field| field.components == first) { first } else { 1 }
+    }
+
+    /// The cells by type, in the order of the mesh's blocks.
+    #[doc(hidden)]
+    pub fn groups(&self) -> &[Group] {
+        &self.0.parts.groups
+    }
+
+    /// The nodes on the device.
+    #[doc(hidden)]
+    pub fn coordinates(&self) -> &Coordinates {
+        &self.0.parts.coordinates
+    }
+
+    /// Whether one of this space's fields lives on one of the user's cells.
+    #[doc(hidden)]
+    pub fn lives_on(&self, id: FieldId, cell: u32) -> bool {
+        self.0.parts.presence[id.index].as_ref().is_none_or(|presence| presence[cell as usize])
+    }
+
+    pub(crate) fn is_restricted(&self, id: FieldId) -> bool {
+        self.0.parts.presence[id.index].is_some()
+    }
+
+    /// Fails unless `vector`, which is `what`, has this space's unknowns and device.
+    #[doc(hidden)]
+    pub fn ensure_fits(&self, vector: &Vector, what: &str) -> Result<()> {
+        let (len, dofs) = (vector.len(), self.dofs());
+        ensure!(len == dofs, Invalid, "{what} has {len} entries, but the space has {dofs} unknowns");
+        self.device().ensure_same(vector.device(), what)
+    }
+}
+
+impl fmt::Debug for Space {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Space").field("fields", &self.fields()).field("device", self.device()).finish()
+    }
+}
