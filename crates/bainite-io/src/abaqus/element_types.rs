@@ -37,7 +37,7 @@ const SHELLS: &[&str] = &["S", "DS", "M3D", "SFM3D", "R3D", "STRI"];
 const BARS: &[&str] = &["T2D", "T3D", "DC1D", "DCC1D", "AC1D", "R2D", "RB2D", "RB3D", "RAX"];
 /// Here the order follows the prefix.
 const AXISYMMETRIC_SHELLS: &[&str] = &["SAX", "DSAX", "MAX", "MGAX", "SFMAX", "SFMGAX"];
-/// Masses, springs and connectors, which fill no region.
+/// Masses, springs and connectors, which fill no region. So does the network element `D` of CalculiX.
 const DISCRETE: &[&str] =
     &["MASS", "ROTARYI", "HEATCAP", "SPRING", "DASHPOT", "CONN", "GAP", "DGAP", "DCOUP", "JOINT", "ITS"];
 
@@ -45,7 +45,7 @@ impl Kind {
     /// The kind of an element type in capitals; `None` for a mass, spring or connector.
     pub fn of(name: &str) -> Result<Option<Kind>> {
         use {Family::*, Shape::*};
-        if DISCRETE.iter().any(|prefix| name.starts_with(prefix)) {
+        if name == "D" || DISCRETE.iter().any(|prefix| name.starts_with(prefix)) {
             return Ok(None);
         }
         let number = |prefixes: &[&str]| {

@@ -1,0 +1,105 @@
+use std::{fs, io};
+
+use bainite_element::{CellType, Shape};
+use bainite_io::{Pvd, VtkCell, VtuFile, write_file, write_matrix_market, write_matrix_market_vector};
+use bainite_mesh::Grid;
+use base64::Engine;
+
+use crate::assert_fails;
+
+#[test]
+fn a_full_disk_leaves_the_old_file_and_nothing_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("result.vtu");
+    let overflow =
+        |out: &mut dyn io::Write| out.write_all(&vec![0; 1 << 20]).and(Err(io::ErrorKind::StorageFull.into()));
+    assert_fails(write_file(&path, overflow), "result.vtu: no storage space");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 0);
+    fs::write(&path, "old").unwrap();
+    assert_fails(write_file(&path, overflow), "cannot write");
+    assert_eq!((&*fs::read_to_string(&path).unwrap(), fs::read_dir(folder.path()).unwrap().count()), ("old", 1));
+    assert_fails(write_file(&folder.path().join("absent/result.vtu"), |_| Ok(())), "cannot write");
+    assert_fails(write_file(folder.path(), |_| Ok(())), "cannot write");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn links_pipes_and_open_descriptors_are_never_replaced() {
+    use std::os::fd::AsRawFd;
+    use std::os::unix::fs::{FileTypeExt, MetadataExt, symlink};
+    let folder = tempfile::tempdir().unwrap();
+    let [link, target, plain, pipe] = ["link", "target", "plain", "pipe"].map(|name| folder.path().join(name));
+    symlink("target", &link).unwrap();
+    write_file(&link, |out| write!(out, "one")).unwrap();
+    fs::write(&plain, "").unwrap();
+    assert!(link.is_symlink() && target.metadata().unwrap().mode() == plain.metadata().unwrap().mode());
+
+    let open = fs::File::open(&target).unwrap();
+    write_file(format!("/dev/fd/{}", open.as_raw_fd()).as_ref(), |out| write!(out, " two")).unwrap();
+    assert_eq!(io::read_to_string(open).unwrap(), "one two");
+
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    let reader = std::thread::spawn({
+        let pipe = pipe.clone();
+        move || fs::read_to_string(pipe).unwrap()
+    });
+    write_file(&pipe, |out| write!(out, "three")).unwrap();
+    assert!(pipe.metadata().unwrap().file_type().is_fifo());
+    assert_eq!(reader.join().unwrap(), "three");
+}
+
+#[test]
+fn a_vtu_file_holds_its_arrays_and_keeps_names_as_text() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut series = Pvd::new(folder.path().join("a&b.pvd"));
+    let mesh = Grid::new(Shape::Line, 2).build().unwrap();
+    let mut file = VtuFile::of_mesh(&mesh);
+    file.add_point_data("\"/><b>\0", 1, &[1.5, f64::MIN_POSITIVE, -3.0][..]).unwrap();
+    assert_fails(file.add_cell_data("stress", 3, vec![0.0; 5]), "has 5 values, not 3 for each of 2 cells");
+    assert_fails(file.add_cells(&VtkCell::of(CellType::Line2), &[0, 3]), "past all 3");
+    let path = series.next_path();
+    file.write(&path).unwrap();
+    series.add(0.25, &path).unwrap();
+
+    let text = fs::read_to_string(path).unwrap();
+    let array = text.split("Name=\"&#34;/&#62;&#60;b&#62;\u{fffd}\"").nth(1).unwrap().split(['>', '<']).nth(1).unwrap();
+    let expected = [24u64.to_ne_bytes(), 1.5f64.to_ne_bytes(), f64::MIN_POSITIVE.to_ne_bytes(), (-3f64).to_ne_bytes()];
+    assert_eq!(base64::engine::general_purpose::STANDARD.decode(array).unwrap(), expected.concat());
+    let list = fs::read_to_string(folder.path().join("a&b.pvd")).unwrap();
+    assert!(list.contains(r#"timestep="0.25" part="0" file="a&#38;b_0000.vtu""#), "{list}");
+}
+
+#[test]
+fn vtk_cells_have_every_point_of_their_lattice_once() {
+    for n in 1..=VtkCell::MAX_ORDER {
+        let (side, triangle) = (n + 1, (n + 1) * (n + 2) / 2);
+        let counts = [
+            side,
+            triangle,
+            side * side,
+            triangle * (n + 3) / 3,
+            side.pow(3),
+            triangle * side,
+            if n == 1 { 5 } else { 13 },
+        ];
+        for (&shape, count) in Shape::ALL[1..].iter().zip(counts) {
+            let cell = VtkCell::new(shape, n).unwrap();
+            let distinct: std::collections::HashSet<_> =
+                cell.reference_nodes().iter().map(|x| x.map(f64::to_bits)).collect();
+            assert_eq!([distinct.len(), cell.reference_nodes().len()], [count; 2], "{shape} {n}");
+            assert!(cell.reference_nodes().iter().all(|&x| shape.contains(x, 1e-12)));
+        }
+    }
+}
+
+#[test]
+fn matrix_market_counts_from_one_and_keeps_every_digit() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.mtx");
+    write_matrix_market(&path, [2, 3], [(0, 2, 0.1 + 0.2), (1, 0, -4e300)].into_iter()).unwrap();
+    let expected = "%%MatrixMarket matrix coordinate real general\n2 3 2\n1 3 3.0000000000000004e-1\n2 1 -4e300\n";
+    assert_eq!(fs::read_to_string(&path).unwrap(), expected);
+    assert_fails(write_matrix_market(&path, [2, 3], [(2, 0, 1.0)].into_iter()), "outside a 2 × 3 matrix");
+    write_matrix_market_vector(&path, &[1.0, 2.5]).unwrap();
+    assert_eq!(fs::read_to_string(&path).unwrap(), "%%MatrixMarket matrix array real general\n2 1\n1e0\n2.5e0\n");
+}
