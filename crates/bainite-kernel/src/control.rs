@@ -5,8 +5,8 @@ use std::marker::PhantomData;
 use bainite_error::error;
 
 use crate::int::{Bool, Int};
-use crate::ir::{Access, Atomic, Declaration, Id, Op, Place, Statement};
-use crate::tape::{Tape, Value, emit, with};
+use crate::ir::{Access, Atomic, Declaration, Id, Op, Place, Statement, Type};
+use crate::tape::{Tape, Value, emit, fail, with};
 
 /// The thread's index in its group.
 pub fn thread() -> Int {
@@ -21,6 +21,9 @@ pub fn group() -> Int {
 /// Declares the routine's next scalar argument, a real or an integer.
 pub fn scalar<T: Value>() -> T {
     T::from_node(with(|tape| {
+        if T::TYPE == Type::Bool {
+            tape.fail(error!(Kernel, "a scalar argument is a real or an integer, not a condition"));
+        }
         tape.inputs.push(T::TYPE);
         tape.value(Op::Input(tape.inputs.len() as u32 - 1), T::TYPE)
     }))
@@ -79,6 +82,9 @@ pub fn for_range(start: impl Into<Int>, end: impl Into<Int>, body: impl FnOnce(I
 /// Runs `body` for `start`, `start + step` and so on below `end`. `end + step` must not wrap.
 pub fn for_step(start: impl Into<Int>, end: impl Into<Int>, step: impl Into<Int>, body: impl FnOnce(Int)) {
     let (start, end, step) = (start.into(), end.into(), step.into());
+    if step.constant() == Some(0) {
+        fail(error!(Kernel, "a loop has the step zero"));
+    }
     if let (Some(first), Some(end), Some(step)) = (start.constant(), end.constant(), step.constant())
         && end.saturating_sub(first) <= step
     {
@@ -159,6 +165,12 @@ pub struct Memory<T> {
 impl<T: Value> Memory<T> {
     fn declare(len: usize, place: fn(u32) -> Place, list: fn(&mut Tape) -> &mut Vec<Declaration>) -> Memory<T> {
         with(|tape| {
+            if T::TYPE == Type::Bool {
+                tape.fail(error!(Kernel, "an array holds reals or integers, not conditions"));
+            }
+            if u32::try_from(len).is_err() {
+                tape.fail(error!(TooLarge, "an array of {len} elements is more than 32-bit indices can address"));
+            }
             list(tape).push(Declaration { element: T::TYPE, len: len as u32, access: Access::Unused });
             Memory { place: place(list(tape).len() as u32 - 1), tape: tape.serial, element: PhantomData }
         })
@@ -171,7 +183,12 @@ impl<T: Value> Memory<T> {
 
     /// The argument in device memory that the running trace declared as its `index`th.
     pub fn nth_buffer(index: usize) -> Memory<T> {
-        Memory { tape: with(|tape| tape.serial), place: Place::Buffer(index as u32), element: PhantomData }
+        with(|tape| {
+            if tape.buffers.get(index).is_none_or(|buffer| buffer.element != T::TYPE) {
+                tape.fail(error!(Kernel, "the routine has no buffer {index} with elements of type {:?}", T::TYPE));
+            }
+            Memory { tape: tape.serial, place: Place::Buffer(index as u32), element: PhantomData }
+        })
     }
 
     /// Declares an array that the group shares, with undefined contents.
@@ -211,6 +228,9 @@ impl Memory<Int> {
     /// Updates an element indivisibly, and gives what it held before.
     pub fn atomic(self, op: Atomic, index: impl Into<Int>, value: impl Into<Int>) -> Int {
         is_declared(self.tape);
+        if let Place::Private(_) = self.place {
+            fail(error!(Kernel, "a thread's own array has no atomic updates"));
+        }
         emit([index.into().node(), value.into().node()], |[index, value]| Op::Atomic(op, self.place, index, value))
     }
 }

@@ -3,13 +3,13 @@
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
 use crate::int::{Bool, Int};
-use crate::ir::{Binary, Op, Type, Unary};
-use crate::tape::{Node, Value, emit};
+use crate::ir::{Binary, Id, Op, Type, Unary};
+use crate::tape::{Node, Value, emit, handle, with};
 
 /// A real number in a kernel. Arithmetic on it is recorded, and later runs on the device at every point.
 ///
-/// An `f64` in an expression is a constant of the compiled kernel, and a product with the constant zero is zero.
-/// An `Expr` belongs to the call of the kernel that made it.
+/// An `f64` in an expression is a constant of the compiled kernel. Tracing simplifies as algebra does: `0.0 * x`,
+/// `0.0 / x` and `x - x` are zero whatever `x` is, and a zero may lose its sign. An `Expr` belongs to the call of the kernel that made it.
 #[derive(Clone, Copy, Debug)]
 pub struct Expr(Repr);
 
@@ -108,6 +108,65 @@ impl Expr {
         if negate { -self } else { self }
     }
 
+    /// The operation behind the handle, without its sign.
+    fn op(self) -> Option<Op> {
+        match self.0 {
+            Repr::Constant(_) => None,
+            Repr::Traced { node, .. } => with(|tape| tape.op(node)),
+        }
+    }
+
+    fn at(id: Id) -> Expr {
+        Expr::from_node(handle(id))
+    }
+
+    /// The square of an absolute value or of a norm, without the kink that those have at zero.
+    fn smooth_square(self) -> Option<Expr> {
+        // More terms than any tensor has are not worth the search.
+        const MOST_STEPS: usize = 64;
+        match self.op()? {
+            Op::Unary(Unary::Abs, x) => Some(Expr::at(x) * Expr::at(x)),
+            Op::Unary(Unary::Sqrt, sum) => {
+                let mut terms = vec![sum];
+                for _ in 0..MOST_STEPS {
+                    match terms.pop().map(|term| Expr::at(term).op()) {
+                        None => return Some(Expr::at(sum)),
+                        Some(Some(Op::Binary(Binary::Add, a, b))) => terms.extend([a, b]),
+                        Some(Some(Op::Binary(Binary::Mul, a, b))) if a == b => {}
+                        Some(_) => break,
+                    }
+                }
+                None
+            }
+            _ => None,
+        }
+    }
+
+    /// `self * last`, both without sign, if that squares an absolute value or a norm.
+    fn smooth_product(self, last: Expr) -> Option<Expr> {
+        let square = || {
+            let (square, node) = (last.smooth_square()?, last.node());
+            with(|tape| tape.bypassed.push(node));
+            Some(square)
+        };
+        if self.key() == last.key() {
+            return square();
+        }
+        let Op::Binary(Binary::Mul, a, b) = self.op()? else { return None };
+        let (_, rest) = [(a, b), (b, a)].into_iter().find(|&(factor, _)| Expr::at(factor).key() == last.key())?;
+        Some(square()? * Expr::at(rest))
+    }
+
+    /// The same number, with a zero that is positive if the sign in the handle would make it negative.
+    fn with_positive_zero(self) -> Expr {
+        match self.0 {
+            Repr::Traced { node, negated: true } => {
+                emit([Expr::ZERO.node(), node], |[zero, a]| Op::Binary(Binary::Sub, zero, a))
+            }
+            _ => self,
+        }
+    }
+
     /// A function from reals to reals.
     #[doc(hidden)]
     pub fn unary(self, op: Unary) -> Expr {
@@ -146,9 +205,37 @@ impl Expr {
             Binary::Mul if b.is_zero() => Expr::ZERO,
             Binary::Mul if a.constant() == Some(1.0) => other.negated_if(minus_a),
             Binary::Mul | Binary::Div if b.constant() == Some(1.0) => self.negated_if(minus_b),
-            Binary::Mul | Binary::Div => plain(op, a, b).negated_if(minus_a != minus_b),
+            Binary::Mul => {
+                let smooth = a.smooth_product(b).or_else(|| b.smooth_product(a));
+                smooth.unwrap_or_else(|| plain(op, a, b)).negated_if(minus_a != minus_b)
+            }
+            // `x - y` may be held as `-(y - x)`, whose zero has the other sign. These two functions show that.
+            Binary::Div if minus_b && matches!(b.op(), Some(Op::Binary(Binary::Sub, ..))) => {
+                plain(op, a, other.with_positive_zero()).negated_if(minus_a)
+            }
+            Binary::Atan2 => plain(op, self.with_positive_zero(), other.with_positive_zero()),
+            Binary::Div => plain(op, a, b).negated_if(minus_a != minus_b),
+            Binary::Min | Binary::Max if self.key() == other.key() => self,
             _ => plain(op, self, other),
         }
+    }
+
+    /// A sum, product or quotient. In a program, one of two constants stays an operation if folding would round it.
+    ///
+    /// The chain rule combines constants in no fixed order, and their rounding would hide a tangent's symmetry from its
+    /// fingerprints. The next replay folds them.
+    pub(crate) fn unrounded(self, op: Binary, other: Expr) -> Expr {
+        let folded = self.binary(op, other);
+        let (Some(a), Some(b), Some(y)) = (self.constant(), other.constant(), folded.constant()) else { return folded };
+        let is_exact = match op {
+            Binary::Mul => a.mul_add(b, -y) == 0.0,
+            Binary::Div => y.mul_add(b, -a) == 0.0,
+            _ => y - a == b && y - b == a,
+        };
+        if is_exact || !y.is_finite() || with(|tape| tape.is_routine) {
+            return folded;
+        }
+        emit([self.node(), other.node()], |[a, b]| Op::Binary(op, a, b))
     }
 
     #[doc(hidden)]

@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::intrinsic::Intrinsic;
 use crate::ir::{Binary, Op, Type, Unary};
 use crate::program::Program;
 
@@ -76,15 +77,51 @@ fn binary(op: Binary, kind: Type, a: u64, b: u64) -> u64 {
     }
 }
 
+/// The inverse of a matrix of order `n`, row by row, unless it is singular.
+fn inverse(n: usize, entries: &[u64]) -> Option<Vec<u64>> {
+    let augment = |(i, row): (usize, &[u64])| row.iter().copied().chain((0..n).map(|j| u64::from(i == j))).collect();
+    let mut rows: Vec<Vec<u64>> = entries.chunks(n).enumerate().map(augment).collect();
+    for k in 0..n {
+        let pivot = (k..n).find(|&i| rows[i][k] != 0)?;
+        rows.swap(k, pivot);
+        let scale = power(rows[k][k], PRIME - 2);
+        rows[k].iter_mut().for_each(|x| *x = mul(*x, scale));
+        for i in (0..n).filter(|&i| i != k) {
+            rows[i] = rows[i].iter().zip(&rows[k]).map(|(&x, &y)| sub(x, mul(rows[i][k], y))).collect();
+        }
+    }
+    Some(rows.iter().flat_map(|row| row[n..].to_vec()).collect())
+}
+
+fn results(intrinsic: &Intrinsic, arguments: Vec<u64>) -> Vec<u64> {
+    let call = opaque((intrinsic, &arguments));
+    let exact = match intrinsic {
+        Intrinsic::Inverse(n) => inverse(*n, &arguments),
+        Intrinsic::Frozen => Some(arguments),
+        Intrinsic::Remainder { .. } => Some(vec![0]),
+        _ => None,
+    };
+    exact.unwrap_or_else(|| (0..intrinsic.results()).map(|result| opaque((call, result))).collect())
+}
+
 impl Program {
     /// The outputs in the arithmetic of [`fingerprint`](self), where nothing is rounded.
     ///
     /// At [`random`] inputs, two outputs with one fingerprint are the same function, and one whose fingerprint is zero
     /// vanishes, but for a chance of about their degree in 2⁶⁴. Different fingerprints prove nothing: functions other
-    /// than arithmetic and `select` obey no identities here, and constants were rounded when they were folded.
+    /// than arithmetic and `select` obey no identities here, and folding rounds constants. The chain rule rounds none until the
+    /// next [`Program::call`], so look for a tangent's symmetry in the program that took all of its derivatives.
     pub fn fingerprints(&self, inputs: &[u64]) -> Vec<u64> {
-        let mut prints: Vec<u64> = Vec::with_capacity(self.values.len());
-        for &(op, kind) in &self.values {
+        let graph = &self.graph;
+        let (mut prints, mut calls) = (Vec::<u64>::with_capacity(graph.values.len()), vec![None; graph.calls.len()]);
+        for (id, &(op, kind)) in graph.ids().zip(&graph.values) {
+            if let Some((call, result)) = graph.result_of(id) {
+                let arguments = || graph.operands(id).map(|id| prints[id.index()]).collect();
+                let print =
+                    calls[call].get_or_insert_with(|| results(&graph.calls[call].intrinsic, arguments()))[result];
+                prints.push(print);
+                continue;
+            }
             prints.push(match op {
                 Op::Real(bits) => constant(f64::from_bits(bits)),
                 Op::Int(x) => x.into(),

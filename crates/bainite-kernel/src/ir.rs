@@ -159,6 +159,11 @@ impl Op {
         }
     }
 
+    /// Whether the value is known while tracing.
+    pub fn is_constant(self) -> bool {
+        matches!(self, Op::Real(_) | Op::Int(_) | Op::Bool(_))
+    }
+
     /// Whether the value is the same wherever it is asked for. No statement computes such a value.
     pub fn is_leaf(self) -> bool {
         matches!(self, Op::Real(_) | Op::Int(_) | Op::Bool(_) | Op::Input(_) | Op::Thread | Op::Group)

@@ -7,14 +7,22 @@
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 mod analysis;
+mod capture;
 mod control;
 mod derivative;
 mod expr;
 pub mod fingerprint;
+mod graph;
 mod int;
+mod intrinsic;
 pub mod ir;
+mod lu;
 mod program;
 mod real;
+mod replay;
+mod root;
+mod routine;
+mod spectral;
 mod tape;
 mod tensor;
 
@@ -25,5 +33,6 @@ pub use int::{Bool, Int};
 pub use ir::{Routine, Type};
 pub use program::Program;
 pub use real::{Accepts, Real};
+pub use root::find_root;
 pub use tape::{Value, fail};
 pub use tensor::{Mat3, Vec3};

@@ -6,14 +6,61 @@ use std::ops::{Add, AddAssign, BitAnd, BitOr, BitXor, Div, DivAssign, Mul, MulAs
 
 use crate::expr::Expr;
 use crate::int::Bool;
+use crate::root::find_root;
+use crate::spectral::{decompose, rotated, traced_eigenvalues, traced_isotropic};
 use crate::tensor::{Mat3, Vec3};
 
 mod sealed {
-    pub trait Sealed {}
-    impl Sealed for f32 {}
-    impl Sealed for f64 {}
-    impl Sealed for super::Expr {}
+    use super::{Expr, Mat3, Vec3};
+
+    /// What plain and traced numbers do differently.
+    pub trait Sealed: Sized {
+        fn to_expr(self) -> Expr;
+        fn from_expr(x: Expr) -> Self;
+        fn is_known_zero(&self) -> bool;
+        fn unsorted_eigenvalues(symmetric: Mat3<Self>) -> Vec3<Self>;
+        fn isotropic(symmetric: Mat3<Self>, f: &dyn Fn(Self) -> Self) -> Mat3<Self>;
+    }
 }
+
+impl sealed::Sealed for Expr {
+    fn to_expr(self) -> Expr {
+        self
+    }
+
+    fn from_expr(x: Expr) -> Expr {
+        x
+    }
+
+    fn is_known_zero(&self) -> bool {
+        self.is_zero()
+    }
+
+    fn unsorted_eigenvalues(symmetric: Mat3) -> Vec3 {
+        traced_eigenvalues(symmetric)
+    }
+
+    fn isotropic(symmetric: Mat3, f: &dyn Fn(Expr) -> Expr) -> Mat3 {
+        traced_isotropic(symmetric, f)
+    }
+}
+
+macro_rules! plain {
+    ($($real:ident)*) => {$(
+        impl sealed::Sealed for $real {
+            fn to_expr(self) -> Expr { f64::from(self).into() }
+            fn from_expr(x: Expr) -> $real { x.constant().unwrap_or(f64::NAN) as $real }
+            fn is_known_zero(&self) -> bool { *self == 0.0 }
+            fn unsorted_eigenvalues(symmetric: Mat3<$real>) -> Vec3<$real> { decompose(symmetric).0 }
+            fn isotropic(symmetric: Mat3<$real>, f: &dyn Fn($real) -> $real) -> Mat3<$real> {
+                let (values, vectors) = decompose(symmetric);
+                rotated(vectors, Mat3::from_diagonal(values.map(f)))
+            }
+        }
+    )*};
+}
+
+plain!(f32 f64);
 
 /// Says that an `S` can stand for this [`Real`] as an argument. Each takes its own type and `f64`.
 pub trait Accepts<S>: sealed::Sealed {
@@ -83,6 +130,27 @@ macro_rules! real {
 
             /// `yes` where `condition` holds, else `no`. A NaN in the value that is not taken does no harm.
             fn select<A, B>(condition: Self::Condition, yes: A, no: B) -> Self where Self: Accepts<A> + Accepts<B>;
+
+            /// [`find_root`] for any `Real`. Newton's method needs derivatives, so the closure always works on [`Expr`]:
+            /// it gets the unknowns and the `parameters`. On plain numbers each call traces it, and iterates in `f64`.
+            ///
+            /// ```
+            /// use bainite_kernel::Real;
+            ///
+            /// fn cube_root<R: Real>(volume: R) -> R {
+            ///     R::find_root([R::ONE], [volume], |[side], [volume]| [side.powi(3) - volume])[0]
+            /// }
+            ///
+            /// assert_eq!(cube_root(8.0), 2.0);
+            /// ```
+            fn find_root<const N: usize, const M: usize>(
+                initial: [Self; N],
+                parameters: [Self; M],
+                residual: impl FnOnce([Expr; N], [Expr; M]) -> [Expr; N],
+            ) -> [Self; N] {
+                let parameters = parameters.map(Self::to_expr);
+                find_root(initial.map(Self::to_expr), |x| residual(x, parameters)).map(Self::from_expr)
+            }
 
             /// A whole power.
             fn powi(self, exponent: i32) -> Self;

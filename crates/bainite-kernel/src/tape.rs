@@ -1,4 +1,4 @@
-//! The tape that records a trace, and its end as a routine.
+//! The tape that records a trace.
 
 use std::cell::RefCell;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -6,7 +6,11 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use bainite_error::{Error, Result, error};
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Access, Declaration, Id, Op, Place, Routine, Statement, Type};
+use crate::graph::{Graph, is_result};
+use crate::intrinsic::Intrinsic;
+use crate::ir::{Declaration, Id, Op, Statement, Type};
+
+pub(crate) const ESCAPED: &str = "a value from the closure of `find_root` or `map_eigenvalues` is used outside it";
 
 /// A value on one tape. Naming the tape catches a handle that has outlived its trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -30,7 +34,7 @@ pub trait Value: Copy + 'static {
 #[derive(Default)]
 pub(crate) struct Tape {
     pub serial: u32,
-    pub values: Vec<(Op, Type)>,
+    pub graph: Graph,
     /// The block that computes each value.
     homes: Vec<u32>,
     known: FxHashMap<Op, Id>,
@@ -44,6 +48,12 @@ pub(crate) struct Tape {
     pub vars: Vec<Type>,
     /// Whether memory and control flow are allowed.
     pub is_routine: bool,
+    /// How many closures are being captured.
+    pub closures: usize,
+    /// The arguments of calls that became steps, through which nothing can be differentiated.
+    pub expanded: Vec<Id>,
+    /// Absolute values and norms whose squares are computed without them.
+    pub bypassed: Vec<Node>,
     fault: Option<Error>,
 }
 
@@ -58,6 +68,10 @@ pub(crate) fn with<R>(f: impl FnOnce(&mut Tape) -> R) -> R {
         Some(tape) => f(tape),
         None => f(&mut Tape::new(false)),
     })
+}
+
+pub(crate) fn is_tracing() -> bool {
+    TAPES.with_borrow(|tapes| !tapes.is_empty())
 }
 
 /// Records `body` on a new tape.
@@ -116,7 +130,7 @@ impl Tape {
 
     /// Forgets the values from `len` on, which are all pure and of the present block.
     pub fn truncate(&mut self, len: usize) {
-        for (op, _) in self.values.drain(len..) {
+        for (op, _) in self.graph.values.drain(len..) {
             self.known.remove(&op);
         }
         self.homes.truncate(len);
@@ -145,12 +159,12 @@ impl Tape {
     }
 
     pub fn value(&mut self, op: Op, kind: Type) -> Node {
-        let is_pure = !matches!(op, Op::Load(..) | Op::Read(_) | Op::Atomic(..));
+        let is_pure = is_result(op) || !matches!(op, Op::Load(..) | Op::Read(_) | Op::Atomic(..));
         if let Some(&id) = self.known.get(&op).filter(|&&id| self.is_visible(id)) {
             return Node { tape: self.serial, id };
         }
-        let id = Id(self.values.len() as u32);
-        self.values.push((op, kind));
+        let id = Id(self.graph.values.len() as u32);
+        self.graph.values.push((op, kind));
         if op.is_leaf() {
             self.homes.push(0);
         } else {
@@ -165,9 +179,33 @@ impl Tape {
         Node { tape: self.serial, id }
     }
 
+    /// The operation behind a handle of this tape.
+    pub fn op(&self, node: Node) -> Option<Op> {
+        (node.tape == self.serial).then(|| self.graph.op(node.id))
+    }
+
+    /// Whether a call becomes its steps here.
+    pub fn expands_calls(&self) -> bool {
+        self.is_routine && self.closures == 0
+    }
+
+    pub fn note_expanded(&mut self, argument: Node) {
+        let id = self.id(argument);
+        self.expanded.push(id);
+    }
+
+    /// Records a call, and gives its results.
+    pub fn call(&mut self, intrinsic: Intrinsic, arguments: &[Node]) -> Vec<Node> {
+        let arguments = arguments.iter().map(|&node| self.id(node)).collect();
+        self.graph.add_call(intrinsic, arguments).map(|op| self.value(op, Type::Real)).collect()
+    }
+
     pub fn push(&mut self, statement: Statement) {
         if !self.is_routine {
             self.fail(error!(Kernel, "a pointwise kernel has no memory and no control flow; branch with `select`"));
+        }
+        if self.closures > 0 && !matches!(statement, Statement::Let(_)) {
+            self.fail(error!(Kernel, "the closure of `find_root` or `map_eigenvalues` has stores or control flow"));
         }
         if let Some((_, statements)) = self.blocks.last_mut() {
             statements.push(statement);
@@ -183,97 +221,5 @@ impl Tape {
         let (block, statements) = self.blocks.pop().unwrap_or_default();
         self.open[block as usize] = false;
         statements
-    }
-}
-
-/// The values that `roots` need, in order, and each value's new index.
-pub(crate) fn needed(values: &[(Op, Type)], roots: impl IntoIterator<Item = Id>) -> (Vec<(Op, Type)>, Vec<Option<Id>>) {
-    let mut live = vec![false; values.len()];
-    roots.into_iter().for_each(|id| live[id.index()] = true);
-    for (index, (op, _)) in values.iter().enumerate().rev() {
-        if live[index] {
-            op.operands().for_each(|id| live[id.index()] = true);
-        }
-    }
-    let (mut kept, mut renamed) = (Vec::new(), vec![None; values.len()]);
-    for (index, &(op, kind)) in values.iter().enumerate().filter(|(index, _)| live[*index]) {
-        renamed[index] = Some(Id(kept.len() as u32));
-        kept.push((op.map(|id| renamed[id.index()].unwrap_or(id)), kind));
-    }
-    (kept, renamed)
-}
-
-impl Routine {
-    /// Traces what each thread of a group of `group_size` does.
-    pub fn trace(name: &str, group_size: u32, body: impl FnOnce()) -> Result<Routine> {
-        let (mut tape, ()) = record(true, body)?;
-        let mut body = tape.close_block();
-        let (mut roots, mut uses) = (Vec::new(), Vec::new());
-        effects(&body, &tape.values, &mut roots, &mut uses);
-        let (values, renamed) = needed(&tape.values, roots);
-        rename(&mut body, &renamed);
-        uses.extend(values.iter().filter_map(|(op, _)| match op {
-            Op::Load(place, _) => Some((*place, Access::Read)),
-            _ => None,
-        }));
-        for (place, access) in uses {
-            let declaration = match place {
-                Place::Buffer(i) => &mut tape.buffers[i as usize],
-                Place::Shared(i) => &mut tape.shared[i as usize],
-                Place::Private(i) => &mut tape.private[i as usize],
-            };
-            declaration.access = declaration.access.max(access);
-        }
-        let Tape { buffers, inputs: scalars, shared, private, vars, .. } = tape;
-        let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        Ok(Routine { name, group_size, resident_groups: 0, buffers, scalars, shared, private, vars, values, body })
-    }
-}
-
-/// Lists the values that statements with an effect use, and the arrays that they change.
-fn effects(block: &[Statement], values: &[(Op, Type)], roots: &mut Vec<Id>, uses: &mut Vec<(Place, Access)>) {
-    for statement in block {
-        match statement {
-            Statement::Let(id) => {
-                if let Op::Atomic(_, place, ..) = values[id.index()].0 {
-                    roots.push(*id);
-                    uses.push((place, Access::Atomic));
-                }
-            }
-            Statement::Assign { value, .. } => roots.push(*value),
-            Statement::Store { place, index, value } | Statement::Accumulate { place, index, value } => {
-                roots.extend([*index, *value]);
-                uses.push((*place, Access::Write));
-            }
-            Statement::If { condition, then: first, otherwise: second }
-            | Statement::Loop { head: first, condition, body: second } => {
-                roots.push(*condition);
-                effects(first, values, roots, uses);
-                effects(second, values, roots, uses);
-            }
-            Statement::Barrier => {}
-        }
-    }
-}
-
-/// Gives values their new indices, and drops those that have none.
-fn rename(block: &mut Vec<Statement>, renamed: &[Option<Id>]) {
-    block.retain(|statement| !matches!(statement, Statement::Let(id) if renamed[id.index()].is_none()));
-    let update = |id: &mut Id| *id = renamed[id.index()].unwrap_or(*id);
-    for statement in block {
-        match statement {
-            Statement::Let(value) | Statement::Assign { value, .. } => update(value),
-            Statement::Store { index, value, .. } | Statement::Accumulate { index, value, .. } => {
-                update(index);
-                update(value);
-            }
-            Statement::If { condition, then: first, otherwise: second }
-            | Statement::Loop { head: first, condition, body: second } => {
-                update(condition);
-                rename(first, renamed);
-                rename(second, renamed);
-            }
-            Statement::Barrier => {}
-        }
     }
 }

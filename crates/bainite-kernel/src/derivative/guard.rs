@@ -2,6 +2,7 @@
 
 use crate::expr::Expr;
 use crate::int::Bool;
+use crate::ir::Binary;
 
 /// A condition, and whether it must hold or fail.
 type Literal = (Bool, bool);
@@ -46,6 +47,10 @@ impl Guarded {
         self.value.is_zero()
     }
 
+    pub fn abs(&self) -> Guarded {
+        Guarded { guard: self.guard.clone(), value: self.value.abs() }
+    }
+
     pub fn resolve(&self) -> Expr {
         masked(&self.guard, self.value)
     }
@@ -59,7 +64,7 @@ impl Guarded {
                 Some(_) => {}
             }
         }
-        Guarded { guard, value: self.value * other.value }
+        Guarded { guard, value: self.value.unrounded(Binary::Mul, other.value) }
     }
 
     pub fn plus(&self, other: &Guarded) -> Guarded {
@@ -74,7 +79,7 @@ impl Guarded {
                 if !first.is_empty() && !second.is_empty() {
                     guard.push((is_met(&first) | is_met(&second), true));
                 }
-                masked(&first, self.value) + masked(&second, other.value)
+                masked(&first, self.value).unrounded(Binary::Add, masked(&second, other.value))
             }
         };
         Guarded { guard, value }

@@ -5,6 +5,7 @@ mod guard;
 mod rules;
 
 use bainite_error::error;
+use rustc_hash::FxHashMap;
 
 use self::elimination::{Chain, Order};
 use crate::expr::Expr;
@@ -27,10 +28,17 @@ use crate::tape::{Value, fail, with};
 /// | `x.powf(p)` | `x` is zero | by `x`, zero if 0 ≤ `p` < 1; by `p`, zero |
 /// | `floor`, conversions | everywhere | zero |
 ///
-/// The trace fails if an input is a constant.
+/// The square of an `abs` or a `norm` is smooth, and has its true derivatives when it is written as a whole power or as
+/// two factors in a row.
+///
+/// The trace fails if an input is a constant, or an `abs` or a `norm` that is squared in that way.
 pub fn derivatives(outputs: &[Expr], inputs: &[Expr]) -> Vec<Vec<Expr>> {
     if inputs.iter().any(|input| input.constant().is_some()) {
         fail(error!(Kernel, "a derivative is taken with respect to a constant"));
+    }
+    let nodes: Vec<_> = inputs.iter().map(|input| input.split_sign().1.node()).collect();
+    if with(|tape| tape.bypassed.iter().any(|node| nodes.contains(node))) {
+        fail(error!(Kernel, "a derivative is taken with respect to a norm or an absolute value that is also squared"));
     }
     let (signed_outputs, signed_inputs): (Vec<_>, Vec<_>) =
         (outputs.iter().map(signed_id).collect(), inputs.iter().map(signed_id).collect());
@@ -42,12 +50,11 @@ pub fn derivatives(outputs: &[Expr], inputs: &[Expr]) -> Vec<Vec<Expr>> {
 
     // The vertices are the distinct inputs, the values between, and one for each output.
     let inner_range = sources.len()..sources.len() + inner.len();
-    let vertex =
-        |id: Id| sources.binary_search(&id).or_else(|_| Ok::<_, usize>(sources.len() + inner.binary_search(&id)?)).ok();
+    let vertices: FxHashMap<Id, usize> = sources.iter().chain(&inner).copied().zip(0..).collect();
+    let vertex = |id: Id| vertices.get(&id).copied();
     let mut chain = Chain::new(inner_range.end + outputs.len());
     for (user, &id) in inner_range.clone().zip(&inner) {
-        let op = with(|tape| tape.values[id.index()].0);
-        for (operand, partial) in rules::partials(id, op, |operand| vertex(operand).is_some()) {
+        for (operand, partial) in rules::partials(id, |operand| vertex(operand).is_some()) {
             vertex(operand).into_iter().for_each(|source| chain.add(source, user, partial.clone()));
         }
     }
@@ -69,7 +76,7 @@ pub fn derivatives(outputs: &[Expr], inputs: &[Expr]) -> Vec<Vec<Expr>> {
     // No order is best for every graph, so each is tried and undone. One that is far behind is abandoned.
     let (mut best, mut limit) = ((usize::MAX, Order::Cheapest), usize::MAX);
     for order in [Order::Cheapest, Order::Forward, Order::Backward] {
-        let mark = with(|tape| tape.values.len());
+        let mark = with(|tape| tape.graph.values.len());
         if let Some((products, rows)) = jacobian(order, limit) {
             let size = size(&rows);
             best = if size < best.0 { (size, order) } else { best };
@@ -78,6 +85,21 @@ pub fn derivatives(outputs: &[Expr], inputs: &[Expr]) -> Vec<Vec<Expr>> {
         with(|tape| tape.truncate(mark));
     }
     jacobian(best.1, usize::MAX).unwrap_or_default().1
+}
+
+/// A bound, to first order and in units of the machine epsilon, of the noise that rounding puts into each of `outputs`
+/// as `inputs` vary. It has the output's units. `inputs` are inputs of the running trace.
+pub(crate) fn rounding(outputs: &[Expr], inputs: &[Expr]) -> Vec<Expr> {
+    let ids = |list: &[Expr]| -> Vec<Id> { list.iter().filter_map(signed_id).map(|signed| signed.1).collect() };
+    let (sources, inner) = between(&ids(inputs), &ids(outputs));
+    let mut bounds: FxHashMap<Id, Expr> = sources.iter().map(|&id| (id, rules::real(id).abs())).collect();
+    for id in inner {
+        let partials = rules::partials(id, |operand| bounds.contains_key(&operand));
+        let inherited =
+            partials.iter().map(|(operand, partial)| partial.abs().times(&bounds[operand].into()).resolve());
+        bounds.insert(id, rules::real(id).abs() + inherited.sum::<Expr>());
+    }
+    outputs.iter().map(|x| signed_id(x).and_then(|(_, id)| bounds.get(&id).copied()).unwrap_or(Expr::ZERO)).collect()
 }
 
 /// The sign of a traced value, as ±1, and the index of the value without it.
@@ -94,17 +116,20 @@ fn between(inputs: &[Id], outputs: &[Id]) -> (Vec<Id>, Vec<Id>) {
     sources.dedup();
     let is_source = |id: Id| sources.binary_search(&id).is_ok();
     let inner = with(|tape| {
-        let mut varies = vec![false; tape.values.len()];
-        for index in sources.first().map_or(0, |id| id.index())..tape.values.len() {
-            let (op, kind) = tape.values[index];
-            varies[index] =
-                is_source(Id(index as u32)) || kind == Type::Real && op.operands().any(|id| varies[id.index()]);
+        let mut varies = vec![false; tape.graph.values.len()];
+        for id in tape.graph.ids().skip(sources.first().map_or(0, |id| id.index())) {
+            let is_smooth = tape.graph.values[id.index()].1 == Type::Real
+                && tape.graph.call(id).is_none_or(|call| call.intrinsic.varies());
+            varies[id.index()] = is_source(id) || is_smooth && tape.graph.operands(id).any(|id| varies[id.index()]);
+        }
+        if tape.expanded.iter().any(|id| varies[id.index()]) {
+            tape.fail(error!(Kernel, "a routine cannot differentiate iterations or eigenvalues; do it in a program"));
         }
         let (mut inner, mut pending) = (Vec::new(), outputs.to_vec());
         while let Some(id) = pending.pop() {
             if std::mem::take(&mut varies[id.index()]) && !is_source(id) {
                 inner.push(id);
-                pending.extend(tape.values[id.index()].0.operands());
+                pending.extend(tape.graph.operands(id));
             }
         }
         inner.sort_unstable();
@@ -117,12 +142,12 @@ fn between(inputs: &[Id], outputs: &[Id]) -> (Vec<Id>, Vec<Id>) {
 fn size(rows: &[Vec<Expr>]) -> usize {
     let mut pending: Vec<Id> = rows.iter().flatten().filter_map(signed_id).map(|signed| signed.1).collect();
     with(|tape| {
-        let (mut is_counted, mut count) = (vec![false; tape.values.len()], 0);
+        let (mut is_counted, mut count) = (vec![false; tape.graph.values.len()], 0);
         while let Some(id) = pending.pop() {
-            let op = tape.values[id.index()].0;
+            let op = tape.graph.values[id.index()].0;
             if !op.is_leaf() && !std::mem::replace(&mut is_counted[id.index()], true) {
                 count += 1;
-                pending.extend(op.operands());
+                pending.extend(tape.graph.operands(id));
             }
         }
         count

@@ -8,20 +8,25 @@ use crate::tape::{Value, handle, with};
 
 /// The value at `id`, in the form that arithmetic folds.
 pub(super) fn real(id: Id) -> Expr {
-    match with(|tape| tape.values[id.index()].0) {
+    match with(|tape| tape.graph.op(id)) {
         Op::Real(bits) => f64::from_bits(bits).into(),
         Op::Unary(Unary::Neg, a) => -real(a),
         _ => Expr::from_node(handle(id)),
     }
 }
 
-/// The derivatives of the real value `id`, which `op` computes, by those of its operands that are `wanted`.
-pub(super) fn partials(id: Id, op: Op, wanted: impl Fn(Id) -> bool) -> Vec<(Id, Guarded)> {
+/// The derivatives of the real value `id` by those of its operands that are `wanted`.
+pub(super) fn partials(id: Id, wanted: impl Fn(Id) -> bool) -> Vec<(Id, Guarded)> {
     let branches = |condition: Bool, yes: Id, no: Id| {
         let both = [(yes, Guarded::branch(condition, true)), (no, Guarded::branch(condition, false))];
         both.into_iter().filter(|branch| wanted(branch.0)).collect()
     };
-    match op {
+    if let Some((call, result)) = with(|tape| Some((tape.graph.call(id)?.clone(), tape.graph.result_of(id)?.1))) {
+        let gradient = call.intrinsic.gradient(result, &call.arguments.iter().map(|&id| real(id)).collect::<Vec<_>>());
+        let partials = call.arguments.into_iter().zip(gradient).filter(|partial| wanted(partial.0));
+        return partials.map(|(argument, partial)| (argument, partial.into())).collect();
+    }
+    match with(|tape| tape.graph.op(id)) {
         Op::Unary(op, a) => vec![(a, unary(op, real(a), real(id)).into())],
         Op::Select(condition, yes, no) => branches(Bool::from_node(handle(condition)), yes, no),
         Op::Binary(Binary::Min, a, b) => branches(real(b).lt(real(a)), b, a),
@@ -62,7 +67,7 @@ fn binary(op: Binary, by_first: bool, a: Expr, b: Expr, y: Expr) -> Expr {
         (Binary::Sub, false) => -Expr::ONE,
         (Binary::Mul, true) => b,
         (Binary::Mul, false) => a,
-        (Binary::Div, true) => b.recip(),
+        (Binary::Div, true) => Expr::ONE.unrounded(Binary::Div, b),
         (Binary::Div, false) => -y * b.recip(),
         // A negative power is infinite at zero anyway, so a division can stand in for a second power.
         (Binary::Pow, true) if b.constant().is_some_and(|b| b < 0.0) => b * y * a.recip(),

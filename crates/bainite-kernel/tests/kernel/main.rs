@@ -1,30 +1,79 @@
 //! Tests of tracing, folding and differentiating.
 
-use bainite_kernel::*;
+mod analysis;
+mod derivatives;
+mod machine;
+mod misuse;
+mod random_graphs;
+mod roots;
+mod spectral;
+mod tensors;
 
-#[test]
-fn neo_hookean_tangent_is_small_and_symmetric() {
-    fn energy<R: Real>(f: Mat3<R>, mu: R, lambda: R) -> R {
-        let log = f.det().ln();
-        R::of(0.5) * mu * (f.ddot(f) - R::of(3.0)) - mu * log + R::of(0.5) * lambda * log * log
+use bainite_kernel::{Expr, Mat3, Program, Real, derivatives, fingerprint};
+
+fn inputs(count: usize) -> Vec<Expr> {
+    (0..count).map(|_| Program::input()).collect()
+}
+
+fn trace(count: usize, body: impl FnOnce(&[Expr]) -> Vec<Expr>) -> Program {
+    Program::trace(|| body(&inputs(count))).unwrap()
+}
+
+/// Every output's derivatives by the first `count` inputs.
+fn jacobian(program: &Program, count: usize) -> Program {
+    trace(program.input_count(), |x| derivatives(&program.call(x), &x[..count]).concat())
+}
+
+fn tensor<R: Real>(entries: &[R]) -> Mat3<R> {
+    Mat3::from_fn(|i, j| entries[3 * i + j])
+}
+
+fn flat<R: Real>(tensor: Mat3<R>) -> Vec<R> {
+    tensor.to_array().concat()
+}
+
+fn prints(program: &Program) -> Vec<u64> {
+    program.fingerprints(&(0..program.input_count() as u64).map(fingerprint::random).collect::<Vec<_>>())
+}
+
+/// A number in [-1, 1] that depends on the seed alone.
+fn noise(seed: usize) -> f64 {
+    fingerprint::random(seed as u64) as f64 / 2f64.powi(63) - 1.0
+}
+
+/// Compares relative to the largest expected value.
+#[track_caller]
+fn assert_close(actual: &[f64], expected: &[f64], tolerance: f64) {
+    let scale = expected.iter().fold(0.0, |scale: f64, x| scale.max(x.abs()));
+    let is_close = actual.iter().zip(expected).all(|(a, b)| (a - b).abs() <= tolerance * scale);
+    assert!(is_close && actual.len() == expected.len(), "got {actual:?}\nexpected {expected:?}");
+}
+
+/// Central differences of fourth order, laid out as `jacobian` is.
+fn differences(program: &Program, at: &[f64], count: usize, step: f64) -> Vec<f64> {
+    let column = |i: usize| {
+        let shifted = |steps: f64| {
+            let mut x = at.to_vec();
+            x[i] += steps * step;
+            program.evaluate(&x)
+        };
+        [-2.0, -1.0, 1.0, 2.0].map(shifted)
+    };
+    let columns: Vec<_> = (0..count).map(column).collect();
+    let row = |k: usize| columns.iter().map(move |f| (8.0 * (f[2][k] - f[1][k]) - (f[3][k] - f[0][k])) / (12.0 * step));
+    (0..program.output_count()).flat_map(row).collect()
+}
+
+/// Checks each derivative up to `order` against differences of the one before.
+#[track_caller]
+fn assert_derivatives(program: &Program, at: &[f64], order: usize) {
+    let mut program = program.clone();
+    for _ in 0..order {
+        let derivative = jacobian(&program, at.len());
+        let (mut actual, mut expected) = (derivative.evaluate(at), differences(&program, at, at.len(), 1e-4));
+        // Gives a scale to derivatives that all vanish.
+        [&mut actual, &mut expected].into_iter().for_each(|values| values.push(1.0));
+        assert_close(&actual, &expected, 1e-8);
+        program = derivative;
     }
-    let program = Program::trace(|| {
-        let x: Vec<Expr> = (0..11).map(|_| Program::input()).collect();
-        let w = energy(Mat3::identity() + Mat3::from_fn(|i, j| x[3 * i + j]), x[9], x[10]);
-        derivatives(&derivatives(&[w], &x[..9])[0], &x[..9]).concat()
-    })
-    .unwrap();
-    println!("{}", program.size());
-    let prints = program.fingerprints(&(0..11).map(fingerprint::random).collect::<Vec<_>>());
-    assert!((0..81).all(|k| prints[k] == prints[k % 9 * 9 + k / 9]));
-    let at = [0., 0., 0., 0., 0., 0., 0., 0., 0., 2., 3.];
-    let tangent = program.evaluate(&at);
-    assert_eq!([tangent[0], tangent[4], tangent[10], tangent[12]], [7.0, 3.0, 2.0, 2.0]);
-    let (first, second) = program.split(&[true; 9]);
-    assert_eq!(second.evaluate(&[&at[..], &first.evaluate(&at)].concat()), tangent);
-    fn literals<R: Real>(m: Mat3<R>, s: R) -> Mat3<R> {
-        let v = Vec3::<R>::from([1.0, 2.0, 3.0]);
-        R::select(s.lt(0.0) & s.gt(s), 1.0, s.max(0.0)) * (2.0 * m * 3.0 * s / 2.0).transpose() + (m * v).outer(s * v)
-    }
-    assert_eq!(literals(Mat3::identity(), 1.0f32)[(0, 0)], 4.0);
 }
