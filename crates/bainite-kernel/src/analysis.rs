@@ -74,7 +74,7 @@ impl Program {
         is_known
     }
 
-    /// Folds constants, and the known zeros that are there only to be differentiated, so that neither joins the frontier.
+    /// Folds constants, and the known zeros that are there only to be differentiated, to keep them off the frontier.
     fn without_taylor_terms(&self, known: &[bool]) -> Program {
         let (mut program, is_known) = (self.clone(), self.known_values(known));
         for id in self.graph.ids().filter(|id| is_known[id.index()]) {
@@ -85,7 +85,10 @@ impl Program {
                 _ => self.graph.op(id),
             };
         }
-        rebuild(self.inputs, |inputs| program.call(inputs))
+        rebuild(self.inputs, |inputs| {
+            let values = program.graph.replay(inputs, &[]);
+            program.outputs.iter().map(|id| values[id.index()].to_real()).collect()
+        })
     }
 
     fn frontier(&self, known: &[bool]) -> Vec<Id> {

@@ -9,7 +9,9 @@ use crate::tape::{Node, Value, emit, handle, with};
 /// A real number in a kernel. Arithmetic on it is recorded, and later runs on the device at every point.
 ///
 /// An `f64` in an expression is a constant of the compiled kernel. Tracing simplifies as algebra does: `0.0 * x`,
-/// `0.0 / x` and `x - x` are zero whatever `x` is, and a zero may lose its sign. An `Expr` belongs to the call of the kernel that made it.
+/// `0.0 / x` and `x - x` are zero whatever `x` is, and a zero may lose its sign.
+///
+/// An `Expr` belongs to the call of the kernel that made it.
 #[derive(Clone, Copy, Debug)]
 pub struct Expr(Repr);
 
@@ -157,6 +159,13 @@ impl Expr {
         Some(square()? * Expr::at(rest))
     }
 
+    /// An operator as a kernel writes it. Replays and the chain rule smooth no squares, so fingerprints last.
+    fn written(self, op: Binary, other: Expr) -> Expr {
+        let ((minus_a, a), (minus_b, b)) = (self.split_sign(), other.split_sign());
+        let smooth = if op == Binary::Mul { a.smooth_product(b).or_else(|| b.smooth_product(a)) } else { None };
+        smooth.map_or_else(|| self.binary(op, other), |product| product.negated_if(minus_a != minus_b))
+    }
+
     /// The same number, with a zero that is positive if the sign in the handle would make it negative.
     fn with_positive_zero(self) -> Expr {
         match self.0 {
@@ -205,16 +214,12 @@ impl Expr {
             Binary::Mul if b.is_zero() => Expr::ZERO,
             Binary::Mul if a.constant() == Some(1.0) => other.negated_if(minus_a),
             Binary::Mul | Binary::Div if b.constant() == Some(1.0) => self.negated_if(minus_b),
-            Binary::Mul => {
-                let smooth = a.smooth_product(b).or_else(|| b.smooth_product(a));
-                smooth.unwrap_or_else(|| plain(op, a, b)).negated_if(minus_a != minus_b)
-            }
             // `x - y` may be held as `-(y - x)`, whose zero has the other sign. These two functions show that.
             Binary::Div if minus_b && matches!(b.op(), Some(Op::Binary(Binary::Sub, ..))) => {
                 plain(op, a, other.with_positive_zero()).negated_if(minus_a)
             }
             Binary::Atan2 => plain(op, self.with_positive_zero(), other.with_positive_zero()),
-            Binary::Div => plain(op, a, b).negated_if(minus_a != minus_b),
+            Binary::Mul | Binary::Div => plain(op, a, b).negated_if(minus_a != minus_b),
             Binary::Min | Binary::Max if self.key() == other.key() => self,
             _ => plain(op, self, other),
         }
@@ -222,8 +227,8 @@ impl Expr {
 
     /// A sum, product or quotient. In a program, one of two constants stays an operation if folding would round it.
     ///
-    /// The chain rule combines constants in no fixed order, and their rounding would hide a tangent's symmetry from its
-    /// fingerprints. The next replay folds them.
+    /// The chain rule combines constants in no fixed order, and their rounding would hide linearity and symmetry from
+    /// fingerprints. A routine, `evaluate` and `split` fold them.
     pub(crate) fn unrounded(self, op: Binary, other: Expr) -> Expr {
         let folded = self.binary(op, other);
         let (Some(a), Some(b), Some(y)) = (self.constant(), other.constant(), folded.constant()) else { return folded };
@@ -364,7 +369,7 @@ macro_rules! operators {
     ($($op:ident $method:ident $assign:ident $assign_method:ident,)*) => {$(
         impl $op for Expr {
             type Output = Expr;
-            fn $method(self, other: Expr) -> Expr { self.binary(Binary::$op, other) }
+            fn $method(self, other: Expr) -> Expr { self.written(Binary::$op, other) }
         }
         impl $op<f64> for Expr {
             type Output = Expr;
@@ -375,7 +380,7 @@ macro_rules! operators {
             fn $method(self, other: Expr) -> Expr { Expr::from(self).binary(Binary::$op, other) }
         }
         impl<T: Into<Expr>> $assign<T> for Expr {
-            fn $assign_method(&mut self, other: T) { *self = self.binary(Binary::$op, other.into()) }
+            fn $assign_method(&mut self, other: T) { *self = self.written(Binary::$op, other.into()) }
         }
     )*};
 }

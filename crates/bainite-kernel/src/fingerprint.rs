@@ -109,8 +109,8 @@ impl Program {
     ///
     /// At [`random`] inputs, two outputs with one fingerprint are the same function, and one whose fingerprint is zero
     /// vanishes, but for a chance of about their degree in 2⁶⁴. Different fingerprints prove nothing: functions other
-    /// than arithmetic and `select` obey no identities here, and folding rounds constants. The chain rule rounds none until the
-    /// next [`Program::call`], so look for a tangent's symmetry in the program that took all of its derivatives.
+    /// than arithmetic and `select` obey no identities here, and a kernel rounds the constants that it
+    /// combines. Neither [`derivatives`](crate::derivatives) nor [`Program::call`] on traced inputs rounds any.
     pub fn fingerprints(&self, inputs: &[u64]) -> Vec<u64> {
         let graph = &self.graph;
         let (mut prints, mut calls) = (Vec::<u64>::with_capacity(graph.values.len()), vec![None; graph.calls.len()]);
@@ -129,6 +129,9 @@ impl Program {
                 Op::Input(i) => inputs.get(i as usize).map_or_else(|| opaque(op), |x| x % PRIME),
                 Op::Unary(Unary::Neg, a) => neg(prints[a.index()]),
                 Op::Unary(Unary::Not, a) => sub(1, prints[a.index()]),
+                Op::Unary(Unary::Abs, a) => opaque((Unary::Abs, prints[a.index()].min(neg(prints[a.index()])))),
+                // See `Bool::to_shield`.
+                Op::Binary(Binary::Or, a, b) if a == b && kind == Type::Bool => 1,
                 Op::Unary(op, a) => opaque((op, prints[a.index()])),
                 Op::Binary(op, a, b) => binary(op, kind, prints[a.index()], prints[b.index()]),
                 Op::Select(condition, a, b) => {

@@ -4,7 +4,7 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Not, Rem, Shl, Shr, Sub};
 
 use crate::expr::Expr;
 use crate::ir::{Binary, Op, Type, Unary};
-use crate::tape::{Node, Value, emit};
+use crate::tape::{Node, Value, emit, with};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Repr<T> {
@@ -162,6 +162,16 @@ impl Bool {
         self.0 == other.0
     }
 
+    /// The same condition, for a `select` that only keeps NaN out of a value that is zero anyway where it fails.
+    ///
+    /// Fingerprints take it to hold. It is recorded as `c | c`, which nothing else leaves unfolded.
+    pub(crate) fn to_shield(self) -> Bool {
+        if self.constant().is_some() || with(|tape| tape.is_routine) {
+            return self;
+        }
+        emit([self.node()], |[c]| Op::Binary(Binary::Or, c, c))
+    }
+
     /// `And`, `Or` or `Xor` of two conditions.
     #[doc(hidden)]
     pub fn binary(self, op: Binary, other: Bool) -> Bool {
@@ -170,6 +180,7 @@ impl Bool {
             (Binary::And, Some(false)) | (Binary::Or, Some(true)) => b,
             (Binary::Xor, Some(true)) => !a,
             (_, Some(_)) => a,
+            (Binary::Or, None) if a.is(b) => a,
             _ => emit([a.node(), b.node()], |[a, b]| Op::Binary(op, a, b)),
         }
     }

@@ -131,7 +131,7 @@ macro_rules! real {
             /// `yes` where `condition` holds, else `no`. A NaN in the value that is not taken does no harm.
             fn select<A, B>(condition: Self::Condition, yes: A, no: B) -> Self where Self: Accepts<A> + Accepts<B>;
 
-            /// [`find_root`] for any `Real`. Newton's method needs derivatives, so the closure always works on [`Expr`]:
+            /// [`find_root`] for any `Real`. Newton's method needs derivatives, so the closure works on [`Expr`]:
             /// it gets the unknowns and the `parameters`. On plain numbers each call traces it, and iterates in `f64`.
             ///
             /// ```

@@ -5,7 +5,7 @@ use crate::graph::Graph;
 use crate::int::{Bool, Int};
 use crate::intrinsic::Intrinsic;
 use crate::ir::{Binary, Id, Op, Type, Unary};
-use crate::tape::{Node, Value, with};
+use crate::tape::{Node, Value, is_tracing, with};
 
 /// A value of any type, during a replay.
 #[derive(Clone, Copy, Debug)]
@@ -57,7 +57,8 @@ impl Traced {
                 (_, Int(a)) => Int(a.count_ones()),
                 (_, Bool(a)) => Bool(!a),
             },
-            Op::Binary(op, a, b) => match (get(a), get(b)) {
+            Op::Binary(op, first, second) => match (get(first), get(second)) {
+                (Bool(a), _) if op == Binary::Or && first == second => Bool(a.to_shield()),
                 (Real(a), Real(b)) if op.compares() => Bool(a.compare(op, b)),
                 (Int(a), Int(b)) if op.compares() => Bool(a.compare(op, b)),
                 (Real(a), Real(b)) => Real(a.binary(op, b)),
@@ -82,14 +83,15 @@ type Demands = Vec<(Id, bool)>;
 impl Graph {
     /// Every value, with those that are `given` in place of their own computation.
     pub fn replay(&self, inputs: &[Expr], given: &[(Id, Traced)]) -> Vec<Traced> {
-        self.replay_in(&self.ids().collect::<Vec<_>>(), inputs, given, &[])
+        self.replay_in(&self.ids().collect::<Vec<_>>(), inputs, given, &[], false)
     }
 
     /// Every value where it matters to `outputs`: a routine skips an iteration whose result no `select` takes.
     pub fn replay_for(&self, outputs: &[Id], inputs: &[Expr]) -> Vec<Traced> {
         let iterates = |intrinsic: &Intrinsic| matches!(intrinsic, Intrinsic::Root(_));
         if !self.calls.iter().any(|call| iterates(&call.intrinsic)) || !with(|tape| tape.expands_calls()) {
-            return self.replay(inputs, &[]);
+            let stays_exact = is_tracing() && inputs.iter().any(|x| x.constant().is_none());
+            return self.replay_in(&self.ids().collect::<Vec<_>>(), inputs, &[], &[], stays_exact);
         }
         // Each iteration waits for all that can come before it, so that the conditions are there.
         let mut depths: Vec<usize> = Vec::with_capacity(self.values.len());
@@ -99,13 +101,22 @@ impl Graph {
         }
         let mut order: Vec<Id> = self.ids().collect();
         order.sort_by_key(|id| depths[id.index()]);
-        self.replay_in(&order, inputs, &[], &self.demands_of_calls(outputs))
+        self.replay_in(&order, inputs, &[], &self.demands_of_calls(outputs), false)
     }
 
-    fn replay_in(&self, order: &[Id], inputs: &[Expr], given: &[(Id, Traced)], demands: &[Demands]) -> Vec<Traced> {
+    /// If it `stays_exact`, what [`Expr::unrounded`] left unfolded stays so.
+    fn replay_in(
+        &self,
+        order: &[Id],
+        inputs: &[Expr],
+        given: &[(Id, Traced)],
+        demands: &[Demands],
+        stays_exact: bool,
+    ) -> Vec<Traced> {
         let (mut values, mut results) = (vec![None; self.values.len()], vec![None; self.calls.len()]);
         given.iter().for_each(|&(id, value)| values[id.index()] = Some(value));
         let missing = Traced::Real(f64::NAN.into());
+        let is_real_constant = |id: Id| matches!(self.op(id), Op::Real(_));
         for &id in order {
             let get = |id: Id| values[id.index()].unwrap_or(missing);
             let call = |index: usize| {
@@ -122,6 +133,9 @@ impl Graph {
                     Traced::Real(results[index].get_or_insert_with(|| call(index))[result])
                 }
                 (.., Op::Input(i)) => Traced::Real(inputs[i as usize]),
+                (.., Op::Binary(op, a, b)) if stays_exact && is_real_constant(a) && is_real_constant(b) => {
+                    Traced::Real(get(a).to_real().unrounded(op, get(b).to_real()))
+                }
                 (.., op) => Traced::apply(op, get),
             });
         }

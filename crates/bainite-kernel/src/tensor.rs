@@ -157,7 +157,8 @@ impl<R: Real> Mat3<R> {
 
     /// The deviator: this less a third of its trace on the diagonal.
     pub fn dev(self) -> Self {
-        let mean = self.trace() * R::of(1.0 / 3.0);
+        // A rounded third would leave a trace, and hide the symmetry of a tangent from its fingerprints.
+        let mean = self.trace() / R::of(3.0);
         Mat3::from_fn(|i, j| if i == j { self[(i, i)] - mean } else { self[(i, j)] })
     }
 

@@ -9,7 +9,8 @@ type Literal = (Bool, bool);
 
 /// A number that is `value` where all of `guard` is met, and zero elsewhere, where `value` may be NaN.
 ///
-/// Products keep the guard apart from the value, since zero times NaN is not zero.
+/// Products keep the guard apart from the value, since zero times NaN is not zero. A condition that is met twice
+/// is listed twice, which makes the chain rule exact in fingerprints, where a condition is not its own square.
 #[derive(Clone, Debug)]
 pub(super) struct Guarded {
     guard: Vec<Literal>,
@@ -20,10 +21,6 @@ impl From<Expr> for Guarded {
     fn from(value: Expr) -> Guarded {
         Guarded { guard: Vec::new(), value }
     }
-}
-
-fn demand(guard: &[Literal], condition: Bool) -> Option<bool> {
-    guard.iter().find(|literal| literal.0.is(condition)).map(|literal| literal.1)
 }
 
 fn is_met(guard: &[Literal]) -> Bool {
@@ -56,28 +53,24 @@ impl Guarded {
     }
 
     pub fn times(&self, other: &Guarded) -> Guarded {
-        let mut guard = self.guard.clone();
-        for &(condition, holds) in &other.guard {
-            match demand(&guard, condition) {
-                None => guard.push((condition, holds)),
-                Some(demanded) if demanded != holds => return Expr::ZERO.into(),
-                Some(_) => {}
-            }
-        }
+        let guard = [&self.guard[..], &other.guard].concat();
         Guarded { guard, value: self.value.unrounded(Binary::Mul, other.value) }
     }
 
     pub fn plus(&self, other: &Guarded) -> Guarded {
-        let split = |own: &[Literal], others: &[Literal]| -> (Vec<Literal>, Vec<Literal>) {
-            own.iter().partition(|literal| demand(others, literal.0) == Some(literal.1))
-        };
-        let ((mut guard, first), (_, second)) = (split(&self.guard, &other.guard), split(&other.guard, &self.guard));
+        let (mut guard, mut first, mut second) = (Vec::new(), Vec::new(), other.guard.clone());
+        for &literal in &self.guard {
+            match second.iter().position(|other| other.0.is(literal.0) && other.1 == literal.1) {
+                Some(position) => guard.push(second.remove(position)),
+                None => first.push(literal),
+            }
+        }
         let value = match (&first[..], &second[..]) {
             (&[(a, true)], &[(b, false)]) if a.is(b) => a.select(self.value, other.value),
             (&[(a, false)], &[(b, true)]) if a.is(b) => a.select(other.value, self.value),
             _ => {
                 if !first.is_empty() && !second.is_empty() {
-                    guard.push((is_met(&first) | is_met(&second), true));
+                    guard.push(((is_met(&first) | is_met(&second)).to_shield(), true));
                 }
                 masked(&first, self.value).unrounded(Binary::Add, masked(&second, other.value))
             }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use self::elimination::{Chain, Order};
 use crate::expr::Expr;
 use crate::ir::{Id, Type};
-use crate::tape::{Value, fail, with};
+use crate::tape::{Value, fail, is_tracing, with};
 
 /// The derivative of each of `outputs` by each of `inputs`, as `[output][input]`, in the running trace.
 ///
@@ -42,7 +42,7 @@ pub fn derivatives(outputs: &[Expr], inputs: &[Expr]) -> Vec<Vec<Expr>> {
     }
     let (signed_outputs, signed_inputs): (Vec<_>, Vec<_>) =
         (outputs.iter().map(signed_id).collect(), inputs.iter().map(signed_id).collect());
-    if with(|tape| tape.has_failed()) || signed_inputs.iter().any(Option::is_none) {
+    if !is_tracing() || with(|tape| tape.has_failed()) || signed_inputs.iter().any(Option::is_none) {
         return vec![vec![f64::NAN.into(); inputs.len()]; outputs.len()];
     }
     let ids = |list: &[Option<(Expr, Id)>]| -> Vec<Id> { list.iter().flatten().map(|signed| signed.1).collect() };

@@ -52,7 +52,7 @@ fn unary(op: Unary, x: Expr, y: Expr) -> Expr {
         Unary::Tan => 1.0 + y * y,
         Unary::Asin => ((1.0 - x) * (1.0 + x)).sqrt().recip(),
         Unary::Acos => -((1.0 - x) * (1.0 + x)).sqrt().recip(),
-        Unary::Atan => (1.0 + x * x).recip(),
+        Unary::Atan => (1.0 + x.binary(Binary::Mul, x)).recip(),
         Unary::Sinh => x.cosh(),
         Unary::Cosh => x.sinh(),
         Unary::Tanh => 1.0 - y * y,
@@ -74,7 +74,7 @@ fn binary(op: Binary, by_first: bool, a: Expr, b: Expr, y: Expr) -> Expr {
         (Binary::Pow, true) => (a.equals(0.0) & b.lt(1.0)).select(0.0, b * a.powf(b - 1.0)),
         (Binary::Pow, false) => a.equals(0.0).select(0.0, y * a.ln()),
         (Binary::Atan2, _) => {
-            let square = a * a + b * b;
+            let square = a.binary(Binary::Mul, a) + b.binary(Binary::Mul, b);
             square.equals(0.0).select(0.0, square.recip()) * if by_first { b } else { -a }
         }
         _ => Expr::ZERO,

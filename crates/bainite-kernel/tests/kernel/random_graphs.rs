@@ -1,6 +1,6 @@
 //! Random expressions, traced and on plain numbers.
 
-use bainite_kernel::{Expr, Int, Program, Real, Routine};
+use bainite_kernel::{Expr, Int, Program, Real, Routine, derivatives, fingerprint};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -48,7 +48,9 @@ fn is_close(a: &[f64], b: &[f64], tolerance: f64) -> bool {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(
+        ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() }
+    )]
 
     #[test]
     fn folding_changes_no_bit(steps in steps(EXACT), x in [-2.0..2.0, -2.0..2.0, -2.0..2.0f64]) {
@@ -74,7 +76,7 @@ proptest! {
     }
 
     #[test]
-    fn a_split_program_gives_the_same(steps in steps(SMOOTH), x in [-2.0..2.0, -2.0..2.0, -2.0..2.0f64], known: [bool; 3]) {
+    fn splitting_changes_nothing(steps in steps(SMOOTH), x in [-2.0..2.0, -2.0..2.0, -2.0..2.0f64], known: [bool; 3]) {
         let program = jacobian(&trace(3, |x| run(&steps, x)), 3);
         let (first, second) = program.split(&known);
         prop_assert!((0..3).all(|i| ![&first, &second][usize::from(known[i])].used_inputs()[i]));
@@ -88,6 +90,37 @@ proptest! {
         for a in &pairs {
             prop_assert!(pairs.iter().all(|b| a.0 != b.0 || is_close(&[a.1], &[b.1], 1e-9)));
         }
+    }
+
+    #[test]
+    fn fingerprints_of_hessians_are_symmetric(steps in steps(SMOOTH)) {
+        // The derivatives of a power by base and by exponent agree only through identities of the logarithm.
+        let steps: Vec<Step> = steps.into_iter().filter(|step| step.0 != 13).collect();
+        let prints = prints(&jacobian(&jacobian(&trace(3, |x| run(&steps, x)), 3), 3));
+        prop_assert!(prints.chunks(9).all(|hessian| (0..9).all(|n| hessian[n] == hessian[n % 3 * 3 + n / 3])));
+    }
+
+    #[test]
+    fn fingerprints_survive_a_replay_on_reordered_inputs(steps in steps(SMOOTH)) {
+        let program = jacobian(&trace(3, |x| run(&steps, x).into_iter().map(|y| y * 0.1 / 3.0).collect()), 3);
+        let replayed = trace(3, |x| program.call(&[x[2], x[1], x[0]]));
+        prop_assert_eq!(replayed.fingerprints(&[2, 1, 0].map(fingerprint::random)), prints(&program));
+    }
+
+    #[test]
+    fn fingerprints_of_slopes_predict_a_linear_function(steps in steps(5)) {
+        let misfit = trace(5, |x| {
+            let (conditions, mut terms) = ([x[3].gt(0.0), x[4].gt(0.0), !x[3].gt(0.0)], x[..3].to_vec());
+            for &(kind, [a, b, c, _]) in &steps {
+                let (a, b) = (terms[a % terms.len()], terms[b % terms.len()]);
+                let c = conditions[c % 3];
+                let choices = [a - b, a * 0.1, a / 3.0 + b * x[3].abs(), c.select(a, b), c.select(a, 0.0)];
+                terms.push(choices[usize::from(kind)]);
+            }
+            let sum: Expr = terms.into_iter().rev().take(4).sum();
+            vec![sum - derivatives(&[sum], &x[..3])[0].iter().zip(x).map(|(&slope, &x)| slope * x).sum::<Expr>()]
+        });
+        prop_assert_eq!(prints(&misfit), [0]);
     }
 
     #[test]
