@@ -268,6 +268,12 @@ impl Mesh {
         }
     }
 
+    /// Whether a node set is a list of separate points, and not a region that its nodes cover.
+    #[doc(hidden)]
+    pub fn is_point_set(&self, name: &str) -> Result<bool> {
+        Ok(matches!(self.sets.find(name, &[SetKind::Nodes])?.members, Members::Nodes { are_points: true, .. }))
+    }
+
     /// The end nodes of each edge in a set of edges in 3D, the lower first.
     ///
     /// # Errors

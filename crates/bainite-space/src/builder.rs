@@ -96,6 +96,23 @@ impl SpaceBuilder {
         self.mistake.clone().map_or(Ok(()), Err)?;
         let supports: Vec<_> = (0..self.fields.len()).map(|index| self.support(index)).collect::<Result<_>>()?;
         let layout = Space::live_layout(&self.mesh, device).map_or_else(|| Layout::new(&self.mesh, device), Ok)?;
+        self.build_on(layout, supports)
+    }
+
+    /// A space's fields at order 1, on the same cells.
+    pub(crate) fn lowest_order(space: &Space) -> Result<Space> {
+        let (mut builder, mut supports) = (Space::builder(&space.mesh()), Vec::new());
+        for (id, field) in space.field_ids().zip(space.fields()) {
+            // Fields of one set share their arrays, so each restricted field names its own.
+            let set = space.is_restricted(id).then(|| field.name.clone());
+            let (name, family) = (field.name.clone(), Family::Lagrange(1));
+            builder.fields.push(Declared { name, family: Some(family), is_vector: field.is_vector, set });
+            supports.push(Some(Support::on_cells(&builder.mesh, family, space.presence(id).cloned())?));
+        }
+        builder.build_on(space.layout().clone(), supports)
+    }
+
+    fn build_on(&self, layout: Arc<Layout>, supports: Vec<Option<Support>>) -> Result<Space> {
         let numbered = self.number(&layout, &supports)?;
         let group = |(index, block): (usize, &crate::layout::Block)| Group {
             cell_type: block.cell_type,

@@ -6,6 +6,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use bainite_element::{Family, Mapping};
+use bainite_error::{Result, ensure};
 
 /// Marks a [`Field`] that has one number at each point.
 #[derive(Clone, Copy, Debug)]
@@ -103,6 +104,13 @@ impl FieldInfo {
     /// The unknown of one component of a basis function.
     pub fn unknown(&self, function: u32, component: usize) -> u32 {
         self.offset + self.components * function + component as u32
+    }
+
+    pub(crate) fn ensure_component(&self, component: usize) -> Result<()> {
+        let (name, count) = (&self.name, self.components as usize);
+        ensure!(!self.has_vector_functions(), Invalid, "the unknowns of {name:?} are not components along the axes");
+        ensure!(component < count, Invalid, "{name:?} has no component {component}: it has {count}, numbered from 0");
+        Ok(())
     }
 
     /// Whether each basis function is itself a vector, as for Nédélec and Raviart–Thomas.

@@ -4,22 +4,31 @@
 
 mod batches;
 mod builder;
+mod constraints;
 mod coordinates;
 mod entities;
 mod field;
 mod gather;
+mod geometry;
 mod hilbert;
+mod hints;
 mod layout;
 mod local;
 mod numbering;
+mod output;
+mod results;
 mod space;
+mod value;
 mod variants;
 
 pub use bainite_backend::NONE;
 pub use batches::{CellBatch, FacetBatch, FacetSide};
 pub use builder::SpaceBuilder;
+pub use constraints::{Constraints, Diagonal, Enforcer, Periodicity};
 pub use coordinates::Coordinates;
 pub use field::{Field, FieldId, FieldInfo, Scalar, Vectorial};
 pub use local::{LocalCell, LocalCells};
+pub use output::{Pvd, Vtu};
 pub use space::{Group, GroupField, Space};
+pub use value::{FieldKind, FieldValue};
 pub use variants::{FacetVariant, facet_variants};

@@ -140,6 +140,18 @@ impl Space {
         Ok(LocalCells { groups, places })
     }
 
+    /// Visits the cells on which a field of this space lives, in the user's order, holding only some at a time.
+    pub(crate) fn visit_cells(&self, field: FieldId, visit: &mut dyn FnMut(u32, &LocalCell)) -> Result<()> {
+        const AT_ONCE: usize = 1 << 17;
+        let count = self.layout().mesh.cell_count();
+        for first in (0..count).step_by(AT_ONCE) {
+            let cells = first as u32..count.min(first + AT_ONCE) as u32;
+            let cells: Vec<_> = cells.filter(|&cell| self.lives_on(field, cell)).collect();
+            self.local_cells(&cells, Some(field))?.iter().zip(&cells).for_each(|(local, &cell)| visit(cell, &local));
+        }
+        Ok(())
+    }
+
     /// The unknowns of a field on a cell, or none where the field is absent. Each call asks the device.
     ///
     /// They follow the element's nodes on the cell as the mesh lists it: vertices, edges, faces, interior, with the

@@ -32,6 +32,10 @@ impl Support {
             cells.iter().for_each(|&cell| presence[cell as usize] = true);
             Arc::<[bool]>::from(presence)
         });
+        Support::on_cells(mesh, family, presence)
+    }
+
+    pub fn on_cells(mesh: &Mesh, family: Family, presence: Option<Arc<[bool]>>) -> Result<Support> {
         let element = |block: &CellBlock| {
             let is_absent = |presence: &Arc<[bool]>| (0..block.len()).all(|k| !presence[block.index(k) as usize]);
             match Element::new(block.cell_type().shape(), family) {

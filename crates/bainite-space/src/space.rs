@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use bainite_backend::{Device, Ints};
 use bainite_element::{CellType, Element};
@@ -13,6 +13,7 @@ use bainite_sparse::Vector;
 use crate::coordinates::Coordinates;
 use crate::field::{Field, FieldId, FieldInfo};
 use crate::layout::Layout;
+use crate::results::Locator;
 
 /// The fields on a mesh, with their unknowns numbered on a device. Clones are the same space.
 ///
@@ -24,7 +25,15 @@ pub struct Space(Arc<Shared>);
 
 struct Shared {
     parts: Parts,
-    mesh: Mutex<Mesh>,
+    current: Mutex<Current>,
+    /// By field: the basis function at each of the user's nodes, once somebody has asked.
+    node_functions: Vec<OnceLock<Vec<u32>>>,
+}
+
+/// What moving the nodes replaces.
+struct Current {
+    mesh: Mesh,
+    locator: Option<Arc<Locator>>,
 }
 
 /// What does not change when the nodes move.
@@ -74,7 +83,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Space {
     pub(crate) fn new(parts: Parts, mesh: Mesh) -> Space {
-        let shared = Arc::new(Shared { parts, mesh: Mutex::new(mesh) });
+        let node_functions = parts.fields.iter().map(|_| OnceLock::new()).collect();
+        let shared = Arc::new(Shared { parts, current: Mutex::new(Current { mesh, locator: None }), node_functions });
         let mut live = lock(&LIVE);
         live.retain(|space| space.strong_count() > 0);
         live.push(Arc::downgrade(&shared));
@@ -90,8 +100,31 @@ impl Space {
         live.iter().find(fits).map(|space| space.0.parts.layout.clone())
     }
 
-    pub(crate) fn layout(&self) -> &Layout {
+    pub(crate) fn layout(&self) -> &Arc<Layout> {
         &self.0.parts.layout
+    }
+
+    /// The search structure of the mesh as it is now, which is built at the first call.
+    pub(crate) fn locator(&self) -> Arc<Locator> {
+        if let Some(locator) = &lock(&self.0.current).locator {
+            return locator.clone();
+        }
+        let locator = Arc::new(Locator::new(self.mesh()));
+        let mut current = lock(&self.0.current);
+        if std::ptr::eq(current.mesh.nodes(), locator.mesh.nodes()) {
+            current.locator = Some(locator.clone());
+        }
+        locator
+    }
+
+    pub(crate) fn node_functions(&self, id: FieldId) -> &OnceLock<Vec<u32>> {
+        &self.0.node_functions[id.index]
+    }
+
+    /// The field of an unknown that exists.
+    pub(crate) fn field_of(&self, unknown: u32) -> FieldId {
+        let holds = |id: &FieldId| self.fields()[id.index].range().contains(&(unknown as usize));
+        self.field_ids().find(holds).expect("every unknown belongs to a field")
     }
 
     /// Where it lives.
@@ -101,7 +134,7 @@ impl Space {
 
     /// Its mesh, with the nodes where [`move_nodes`](Self::move_nodes) last put them.
     pub fn mesh(&self) -> Mesh {
-        lock(&self.0.mesh).clone()
+        lock(&self.0.current).mesh.clone()
     }
 
     /// The number of unknowns, constrained ones included.
@@ -141,7 +174,7 @@ impl Space {
             "the new nodes lie in {after} dimensions, but the space was built in {before}. Build a new space."
         );
         self.coordinates().write(self.layout(), &moved)?;
-        *lock(&self.0.mesh) = moved;
+        *lock(&self.0.current) = Current { mesh: moved, locator: None };
         Ok(())
     }
 
@@ -209,6 +242,10 @@ impl Space {
         self.0.parts.presence[id.index].as_ref().is_none_or(|presence| presence[cell as usize])
     }
 
+    pub(crate) fn presence(&self, id: FieldId) -> Option<&Arc<[bool]>> {
+        self.0.parts.presence[id.index].as_ref()
+    }
+
     pub(crate) fn is_restricted(&self, id: FieldId) -> bool {
         self.0.parts.presence[id.index].is_some()
     }
@@ -216,9 +253,7 @@ impl Space {
     /// Fails unless `vector`, which is `what`, has this space's unknowns and device.
     #[doc(hidden)]
     pub fn ensure_fits(&self, vector: &Vector, what: &str) -> Result<()> {
-        let (len, dofs) = (vector.len(), self.dofs());
-        ensure!(len == dofs, Invalid, "{what} has {len} entries, but the space has {dofs} unknowns");
-        self.device().ensure_same(vector.device(), what)
+        vector.ensure_fits(self.device(), self.dofs(), what)
     }
 }
 

@@ -1,0 +1,288 @@
+//! Applying constraints to vectors and matrices on the device.
+//!
+//! The constrained unknowns satisfy C u = g, and u = P û + g. The system (PᵀAP + CᵀDC) u = Pᵀ(b − A g) + CᵀD g keeps
+//! the size and the symmetry of A, and its solution is the whole u.
+
+use std::sync::Arc;
+
+use bainite_backend::{Device, Ints, Job, NONE, Reals, Reduction, Slot};
+use bainite_error::{Result, ensure, error};
+use bainite_kernel::{Bool, Expr, Int, Var, for_range, when};
+use bainite_sparse::Pattern;
+use rustc_hash::FxHashMap;
+
+use super::couplings::{Marked, position, terms};
+use super::resolve::Resolved;
+use super::sums::{Sums, Term};
+use super::{Constraints, select};
+use crate::field::FieldId;
+use crate::gather::fetch;
+use crate::space::Space;
+
+/// What [`Enforcer::condense_matrix`] leaves in the constrained rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Diagonal {
+    /// The constraints, scaled by the size of the matrix's own diagonal.
+    Keep,
+    /// Zeros, as for a mass matrix. The scales of an earlier matrix stay.
+    Zero,
+}
+
+/// Constraints on a device. Its operations on arrays allocate and transfer nothing, and repeat bit for bit.
+pub struct Enforcer {
+    space: Space,
+    resolved: Arc<Resolved>,
+    /// The time of `values`, if they depend on it.
+    time: Option<f64>,
+    unknowns: Ints,
+    /// By row of C: g, D and room for one more number.
+    values: Reals,
+    scales: Reals,
+    work: Reals,
+    vector: Slot<Expr>,
+    store_rows: Job,
+    load_values: Job,
+    load_rows: Job,
+    clear_rows: Job,
+    add_scaled_rows: Job,
+    take_scales: Job,
+    /// The weights W = I − C: from masters to tied unknowns, and back.
+    from_masters: Sums,
+    to_masters: Sums,
+    /// The part −W of C, from a vector to rows, and that of Cᵀ.
+    rows_from_masters: Sums,
+    rows_to_masters: Sums,
+    matrix: Option<MatrixJobs>,
+}
+
+struct MatrixJobs {
+    entries: usize,
+    values: Slot<Expr>,
+    read_scales: Job,
+    move_entries: Sums,
+    clear: Job,
+    write_diagonal: Job,
+    add_ties: Sums,
+}
+
+impl Enforcer {
+    /// For vectors, and for matrices with a pattern that [`Constraints::extend`] gave. The time is zero.
+    pub fn new(constraints: &Constraints, pattern: &Pattern) -> Result<Enforcer> {
+        constraints.ensure_square(pattern)?;
+        let enforcer = Enforcer::for_vectors(constraints)?;
+        Ok(Enforcer { matrix: Some(MatrixJobs::new(&enforcer, pattern)?), ..enforcer })
+    }
+
+    /// For vectors only. The time is zero, and D is the identity until it is set.
+    pub fn for_vectors(constraints: &Constraints) -> Result<Enforcer> {
+        let (resolved, device) = (constraints.resolved()?.clone(), constraints.space.device());
+        let (unknowns, count): (Ints, _) = (device.upload(&resolved.unknowns)?, resolved.unknowns.len());
+        let (scales, work): (Reals, Reals) = (device.filled(count, 1.0)?, device.allocate(count)?);
+        let (vector, values): (Slot<Expr>, Reals) = (Slot::default(), device.upload(&resolved.values(0.0)?)?);
+        let job =
+            |name: &str, body: &dyn Fn(Int, Int)| device.map_job(name, count, |row| body(row, unknowns.load(row)));
+        let sums = |term: fn(u32, u32, u32, f64) -> Term| {
+            let of_row = |&(row, ref masters): &(u32, Vec<(u32, f64)>)| {
+                let own = resolved.unknowns[row as usize];
+                masters.iter().map(move |&(master, weight)| term(row, own, master, weight)).collect::<Vec<_>>()
+            };
+            Sums::new(device, resolved.tied.iter().flat_map(of_row).collect())
+        };
+        Ok(Enforcer {
+            store_rows: job("store_constrained", &|row, own| vector.store(own, values.load(row)))?,
+            load_values: job("load_values", &|row, _| work.store(row, values.load(row)))?,
+            load_rows: job("load_constrained", &|row, own| work.store(row, vector.load(own)))?,
+            clear_rows: job("clear_constrained", &|_, own| vector.store(own, 0.0))?,
+            add_scaled_rows: job("add_constrained", &|row, own| {
+                let scaled = scales.load(row) * work.load(row);
+                work.store(row, scaled);
+                vector.accumulate(own, scaled);
+            })?,
+            take_scales: job("take_scales", &|row, own| {
+                let size = vector.load(own).abs();
+                scales.store(row, is_scale(size).select(size, 1.0));
+            })?,
+            from_masters: sums(|_, target, source, weight| Term { target, source, weight })?,
+            to_masters: sums(|_, source, target, weight| Term { target, source, weight })?,
+            rows_from_masters: sums(|target, _, source, weight| Term { target, source, weight: -weight })?,
+            rows_to_masters: sums(|source, _, target, weight| Term { target, source, weight: -weight })?,
+            time: constraints.depends_on_time().then_some(0.0),
+            space: constraints.space.clone(),
+            matrix: None,
+            resolved,
+            unknowns,
+            scales,
+            work,
+            vector,
+            values,
+        })
+    }
+
+    fn device(&self) -> &Device {
+        self.space.device()
+    }
+
+    /// Whether nothing is constrained.
+    pub fn is_empty(&self) -> bool {
+        self.unknowns.is_empty()
+    }
+
+    /// The constrained unknowns, ascending.
+    pub fn unknowns(&self) -> &Ints {
+        &self.unknowns
+    }
+
+    /// Evaluates g at a time, and uploads it, if it depends on time and this time is new.
+    pub fn set_time(&mut self, time: f64) -> Result<()> {
+        if self.time.is_some_and(|old| old != time) {
+            self.values.write(0, &self.resolved.values(time)?)?;
+            self.time = Some(time);
+        }
+        Ok(())
+    }
+
+    fn ensure_fits(&self, vector: &Reals) -> Result<()> {
+        let (len, dofs) = (vector.len(), self.space.dofs());
+        ensure!(len == dofs, Invalid, "a vector has {len} entries, but the constrained space has {dofs} unknowns");
+        self.device().ensure_same(vector.device(), "a vector")
+    }
+
+    fn run(&self, job: &Job, vector: &Reals) -> Result<()> {
+        self.ensure_fits(vector)?;
+        job.run(&[self.vector.bind(vector)])
+    }
+
+    /// u ← P û + g.
+    pub fn impose(&self, u: &Reals) -> Result<()> {
+        self.run(&self.store_rows, u)?;
+        self.from_masters.add(u, u)
+    }
+
+    /// u ← P û.
+    pub fn impose_zero(&self, u: &Reals) -> Result<()> {
+        self.run(&self.clear_rows, u)?;
+        self.from_masters.add(u, u)
+    }
+
+    /// r ← Pᵀ r, which is zero at the constrained unknowns.
+    pub fn condense_residual(&self, r: &Reals) -> Result<()> {
+        self.ensure_fits(r)?;
+        self.to_masters.add(r, r)?;
+        self.run(&self.clear_rows, r)
+    }
+
+    /// A ← PᵀAP + CᵀDC, on the values of a matrix in either layout.
+    pub fn condense_matrix(&self, values: &Reals, diagonal: Diagonal) -> Result<()> {
+        let jobs =
+            self.matrix.as_ref().ok_or_else(|| error!(Invalid, "these constraints were prepared for vectors"))?;
+        let (len, entries, keeps) = (values.len(), jobs.entries, diagonal == Diagonal::Keep);
+        ensure!(len == entries, Invalid, "a matrix has {len} entries, but the constraints' pattern has {entries}");
+        let bindings = [jobs.values.bind(values)];
+        if keeps {
+            jobs.read_scales.run(&bindings)?;
+        }
+        jobs.move_entries.add(values, values)?;
+        jobs.clear.run(&bindings)?;
+        if keeps {
+            jobs.write_diagonal.run(&bindings)?;
+            jobs.add_ties.add(&self.scales, values)?;
+        }
+        Ok(())
+    }
+
+    /// b ← b + CᵀD g.
+    pub fn add_values(&self, b: &Reals) -> Result<()> {
+        self.ensure_fits(b)?;
+        self.load_values.run(&[])?;
+        self.add_work(b)
+    }
+
+    /// y ← y + CᵀDC x, for an operator without a matrix.
+    pub fn add_action(&self, x: &Reals, y: &Reals) -> Result<()> {
+        self.run(&self.load_rows, x)?;
+        self.rows_from_masters.add(x, &self.work)?;
+        self.add_work(y)
+    }
+
+    /// Takes D from the diagonal of an unconstrained operator without a matrix.
+    pub fn set_scales(&self, diagonal: &Reals) -> Result<()> {
+        self.run(&self.take_scales, diagonal)
+    }
+
+    /// D, for each of [`unknowns`](Self::unknowns).
+    pub fn scales(&self) -> &Reals {
+        &self.scales
+    }
+
+    /// Adds CᵀD times the rows in `work`.
+    fn add_work(&self, vector: &Reals) -> Result<()> {
+        self.run(&self.add_scaled_rows, vector)?;
+        self.rows_to_masters.add(&self.work, vector)
+    }
+
+    /// The sum of an unconstrained residual over a set, for each component of a field.
+    ///
+    /// What ties pass to a fixed unknown of the set counts too. Only the entries in question come to the host.
+    pub fn reaction(&self, residual: &Reals, field: FieldId, set: &str) -> Result<Vec<f64>> {
+        self.ensure_fits(residual)?;
+        let info = self.space.field(field)?;
+        ensure!(
+            !info.has_vector_functions(),
+            Unsupported,
+            "the unknowns of {:?} are not components, so their reactions have no sum",
+            info.name
+        );
+        let component = |unknown: u32| ((unknown - info.offset) % info.components) as usize;
+        let sites = select::on_set(&self.space, field, set)?;
+        let members: FxHashMap<u32, usize> = sites.iter().map(|site| (site.unknown, component(site.unknown))).collect();
+        let mut terms: Vec<_> = sites.iter().map(|site| (site.unknown, members[&site.unknown], 1.0)).collect();
+        let unknown = |row: u32| self.resolved.unknowns[row as usize];
+        for (row, sum) in self.resolved.derived.iter().filter(|(row, _)| !members.contains_key(&unknown(*row))) {
+            let passed = |&(fixed, weight): &(u32, f64)| Some((unknown(*row), *members.get(&unknown(fixed))?, weight));
+            terms.extend(sum.terms.iter().filter_map(passed));
+        }
+        let forces = fetch(residual, &terms.iter().map(|term| term.0).collect::<Vec<_>>())?;
+        let mut totals = vec![0.0; info.components as usize];
+        terms.iter().zip(forces).for_each(|(&(_, component, weight), force)| totals[component] += weight * force);
+        Ok(totals)
+    }
+}
+
+fn is_scale(size: Expr) -> Bool {
+    size.gt(0.0) & size.is_finite()
+}
+
+impl MatrixJobs {
+    fn new(enforcer: &Enforcer, pattern: &Pattern) -> Result<MatrixJobs> {
+        let (device, Enforcer { unknowns, scales, resolved, .. }) = (pattern.device(), enforcer);
+        let (values, count, block) = (Slot::<Expr>::default(), unknowns.len(), pattern.blocks()[0] as u32);
+        let own = |row: Int| position(pattern, unknowns.load(row), unknowns.load(row));
+        let diagonals: Ints = device.map("find_diagonals", count, own)?;
+        let absent =
+            device.reduce("absent_diagonals", count, Reduction::Max, |row| diagonals.load(row).equals(NONE).to_int());
+        ensure!(absent? == 0, Invalid, "the pattern lacks the diagonal of a constrained unknown");
+        let cleared = Marked::new(pattern, unknowns)?.positions()?;
+        let read_scales = device.map_job("read_scales", count, |row| {
+            let scale = Var::<Expr>::new(values.load(diagonals.load(row)).abs());
+            // A multiplier's diagonal is zero, so the rest of its row gives the scale.
+            when(!is_scale(scale.get()), || {
+                let unknown = unknowns.load(row);
+                let own = pattern.row(unknown / block);
+                let first = own.entry(0.into(), unknown % block, 0);
+                scale.set(0.0);
+                for_range(0, (own.len * block).min(1024), |k| scale.set(scale.get().max(values.load(first + k).abs())));
+            });
+            scales.store(row, is_scale(scale.get()).select(scale.get(), 1.0));
+        })?;
+        Ok(MatrixJobs {
+            entries: pattern.entries(),
+            read_scales,
+            move_entries: Sums::new(device, terms(pattern, resolved.moved_entries(pattern)?)?)?,
+            clear: device.map_job("clear_entries", cleared.len(), |i| values.store(cleared.load(i), 0.0))?,
+            write_diagonal: device
+                .map_job("write_diagonal", count, |row| values.store(diagonals.load(row), scales.load(row)))?,
+            add_ties: Sums::new(device, terms(pattern, resolved.tie_entries()?)?)?,
+            values,
+        })
+    }
+}

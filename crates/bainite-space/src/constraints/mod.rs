@@ -1,0 +1,237 @@
+//! Fixed and tied unknowns: u = P û + g.
+
+mod couplings;
+mod enforcer;
+mod periodic;
+mod resolve;
+mod select;
+mod sums;
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use bainite_element::Mapping;
+use bainite_error::{Result, ensure};
+
+pub use enforcer::{Diagonal, Enforcer};
+pub use periodic::Periodicity;
+use resolve::Resolved;
+
+use crate::field::{Field, FieldId, Scalar, Vectorial};
+use crate::geometry::{AXES, Site, Triple, dot};
+use crate::space::Space;
+use crate::value::{self, FieldValue, Form};
+
+/// The fixed and the tied unknowns of a space.
+///
+/// Where two calls fix the same unknown, as at a corner between two sets, the later one holds. Ties hold together, in
+/// whatever order they come; those that contradict each other or the fixed values are an error when the constraints
+/// are first used.
+#[derive(Clone)]
+pub struct Constraints {
+    space: Space,
+    fixes: Vec<Arc<Fix>>,
+    ties: Vec<Tie>,
+    resolved: OnceLock<Result<Arc<Resolved>>>,
+}
+
+type Function = Box<dyn Fn(Triple, f64) -> Triple + Send + Sync>;
+
+/// Unknowns whose values one function gives.
+struct Fix {
+    sites: Vec<Site>,
+    function: Function,
+    is_timed: bool,
+}
+
+/// An unknown that is a sum of others with weights, plus an offset.
+#[derive(Clone, Debug)]
+struct Tie {
+    unknown: u32,
+    masters: Vec<(u32, f64)>,
+    offset: f64,
+}
+
+impl Fix {
+    fn new<K, M, V: FieldValue<K, M> + Send + Sync + 'static>(sites: Vec<Site>, value: V) -> Fix {
+        Fix { sites, function: Box::new(move |x, t| value.evaluate(x, t)), is_timed: V::Form::IS_TIMED }
+    }
+}
+
+impl Constraints {
+    /// No constraints yet.
+    pub fn new(space: &Space) -> Constraints {
+        Constraints { space: space.clone(), fixes: Vec::new(), ties: Vec::new(), resolved: OnceLock::new() }
+    }
+
+    /// The space that they constrain.
+    pub fn space(&self) -> &Space {
+        &self.space
+    }
+
+    /// Prescribes a field on a set of facets, edges or nodes, its rim included.
+    ///
+    /// A Nédélec field takes the tangential part of the value and a Raviart–Thomas field the normal part. A closure
+    /// sees the positions that the nodes have now, also after they have moved.
+    ///
+    /// # Errors
+    /// If the set does not exist, the field has no unknown on it, or the value has the wrong number of components.
+    pub fn fix<K, M>(
+        self,
+        field: Field<K>,
+        set: &str,
+        value: impl FieldValue<K, M> + Send + Sync + 'static,
+    ) -> Result<Constraints> {
+        value::check(&value, self.space.field(field.id())?, self.space.coordinates().dimension)?;
+        let sites = select::on_set(&self.space, field.id(), set)?;
+        Ok(self.with_fix(Fix::new(sites, value)))
+    }
+
+    /// Prescribes a field on the whole boundary of the cells on which it lives.
+    ///
+    /// # Errors
+    /// If the field has no unknown there, or the value has the wrong number of components.
+    pub fn fix_boundary<K, M>(
+        self,
+        field: Field<K>,
+        value: impl FieldValue<K, M> + Send + Sync + 'static,
+    ) -> Result<Constraints> {
+        value::check(&value, self.space.field(field.id())?, self.space.coordinates().dimension)?;
+        let sites = select::on_boundary(&self.space, field.id())?;
+        Ok(self.with_fix(Fix::new(sites, value)))
+    }
+
+    /// Prescribes one component of a vector field on a set: 0 for x, 1 for y, 2 for z.
+    ///
+    /// # Errors
+    /// As [`fix`](Self::fix), and if the field has no such component or is a Nédélec or Raviart–Thomas field.
+    pub fn fix_component<M>(
+        self,
+        field: Field<Vectorial>,
+        component: usize,
+        set: &str,
+        value: impl FieldValue<Scalar, M> + Send + Sync + 'static,
+    ) -> Result<Constraints> {
+        self.space.field(field.id())?.ensure_component(component)?;
+        let mut sites = select::on_set(&self.space, field.id(), set)?;
+        sites.retain(|site| site.direction == AXES[component]);
+        sites.iter_mut().for_each(|site| site.direction = AXES[0]);
+        Ok(self.with_fix(Fix::new(sites, value)))
+    }
+
+    /// Prescribes the outward normal component of a Raviart–Thomas field on a set of facets.
+    ///
+    /// # Errors
+    /// As [`fix`](Self::fix), and for a field of another family.
+    pub fn fix_normal<M>(
+        self,
+        field: Field<Vectorial>,
+        set: &str,
+        value: impl FieldValue<Scalar, M> + Send + Sync + 'static,
+    ) -> Result<Constraints> {
+        let sites = self.normal_sites(field.id(), set)?;
+        Ok(self.with_fix(Fix::new(sites, value)))
+    }
+
+    fn normal_sites(&self, id: FieldId, set: &str) -> Result<Vec<Site>> {
+        let field = self.space.field(id)?;
+        ensure!(
+            field.family.is_some_and(|family| family.mapping() == Mapping::Contravariant),
+            Unsupported,
+            "only a Raviart–Thomas field has normal components as unknowns. Use `fix_component` or `tie` for {:?}.",
+            field.name
+        );
+        let along_normal = |site: Site, normal| Site { direction: [dot(site.direction, normal), 0.0, 0.0], ..site };
+        select::on_facet_set(&self.space, id, set, Some(&along_normal))
+    }
+
+    /// Makes `unknown` the sum of the `masters` times their weights, plus `offset`. With no masters this fixes it.
+    ///
+    /// A master may itself be fixed or tied. [`Space::dof_at_node`] and [`Space::dof_at_point`] find unknowns.
+    ///
+    /// # Errors
+    /// If an unknown does not exist, or a number is not finite.
+    pub fn tie(self, unknown: u32, masters: &[(u32, f64)], offset: f64) -> Result<Constraints> {
+        let dofs = self.space.dofs();
+        for &(unknown, number) in masters.iter().chain([&(unknown, offset)]) {
+            ensure!((unknown as usize) < dofs, Invalid, "a tie names unknown {unknown}, but the space has only {dofs}");
+            ensure!(number.is_finite(), Invalid, "a tie has the weight or offset {number} at unknown {unknown}");
+        }
+        Ok(self.with_ties([Tie { unknown, masters: masters.to_vec(), offset }]))
+    }
+
+    /// Makes a field on the facet set `second` repeat its values on `first`.
+    ///
+    /// `how` takes a point of `first` to its partner: an array that is added to it, a closure, or a [`Periodicity`].
+    ///
+    /// # Errors
+    /// If a set does not exist, the meshes of the two sets do not match, or the field is discontinuous.
+    pub fn periodic<K>(
+        self,
+        field: Field<K>,
+        first: &str,
+        second: &str,
+        how: impl Into<Periodicity>,
+    ) -> Result<Constraints> {
+        let ties = periodic::ties(&self.space, field.id(), [first, second], &how.into())?;
+        Ok(self.with_ties(ties))
+    }
+
+    /// The unknowns that are fixed or follow from others, ascending.
+    ///
+    /// # Errors
+    /// If ties contradict each other.
+    pub fn constrained(&self) -> Result<&[u32]> {
+        Ok(&self.resolved()?.unknowns)
+    }
+
+    /// The number of unknowns that are fixed or follow from others.
+    ///
+    /// # Errors
+    /// If ties contradict each other.
+    pub fn fixed_count(&self) -> Result<usize> {
+        Ok(self.constrained()?.len())
+    }
+
+    /// The number of the other unknowns.
+    ///
+    /// # Errors
+    /// If ties contradict each other.
+    pub fn free_count(&self) -> Result<usize> {
+        Ok(self.space.dofs() - self.fixed_count()?)
+    }
+
+    /// Whether some unknown follows from free ones.
+    #[doc(hidden)]
+    pub fn has_ties(&self) -> Result<bool> {
+        Ok(!self.resolved()?.tied.is_empty())
+    }
+
+    /// Whether some value is a function of time.
+    #[doc(hidden)]
+    pub fn depends_on_time(&self) -> bool {
+        self.fixes.iter().any(|fix| fix.is_timed)
+    }
+
+    fn with_fix(mut self, fix: Fix) -> Constraints {
+        self.fixes.push(Arc::new(fix));
+        Constraints { resolved: OnceLock::new(), ..self }
+    }
+
+    fn with_ties(mut self, ties: impl IntoIterator<Item = Tie>) -> Constraints {
+        self.ties.extend(ties);
+        Constraints { resolved: OnceLock::new(), ..self }
+    }
+
+    fn resolved(&self) -> Result<&Arc<Resolved>> {
+        let resolve = || Resolved::new(&self.space, &self.fixes, &self.ties).map(Arc::new);
+        self.resolved.get_or_init(resolve).as_ref().map_err(Clone::clone)
+    }
+}
+
+impl fmt::Debug for Constraints {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let fixed: Vec<_> = self.fixes.iter().map(|fix| fix.sites.len()).collect();
+        f.debug_struct("Constraints").field("fixed", &fixed).field("ties", &self.ties.len()).finish()
+    }
+}

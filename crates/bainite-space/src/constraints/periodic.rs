@@ -1,0 +1,148 @@
+//! Ties between two sets of facets that a mapping lays on each other.
+
+use std::fmt;
+
+use bainite_element::Family;
+use bainite_error::{Result, bail, ensure};
+use bainite_mesh::Mesh;
+use rustc_hash::FxHashMap;
+
+use super::{Tie, select};
+use crate::field::{FieldId, FieldInfo};
+use crate::geometry::{AXES, Site, Triple, combine, cross, dot, duals, length, minus, plus, scaled};
+use crate::space::Space;
+use crate::value::padded;
+
+/// How a point of one periodic boundary finds its partner, and how the field differs there.
+///
+/// An array converts to a translation, and a closure to a mapping under which vectors keep their components.
+pub struct Periodicity {
+    map: Box<dyn Fn(Triple) -> Triple + Send + Sync>,
+    /// The images of the axes.
+    turn: [Triple; 3],
+    /// The number of components of a translation.
+    components: Option<usize>,
+    jump: Option<Vec<f64>>,
+}
+
+impl Periodicity {
+    /// A rotation by `angle` radians, counter-clockwise about the `axis` through `centre`. Vectors turn with it.
+    ///
+    /// In the plane the axis is `[0.0, 0.0, 1.0]`.
+    pub fn rotation(centre: [f64; 3], axis: [f64; 3], angle: f64) -> Periodicity {
+        let (axis, (sin, cos)) = (scaled(1.0 / length(axis), axis), angle.sin_cos());
+        let turn = AXES.map(|x| plus(plus(scaled(cos, x), sin, cross(axis, x)), (1.0 - cos) * dot(axis, x), axis));
+        Periodicity { turn, ..Periodicity::from(move |x| plus(centre, 1.0, combine(minus(x, centre), turn))) }
+    }
+
+    /// Makes the field on the second set exceed that on the first by a constant, with a number for each component.
+    #[must_use]
+    pub fn with_jump(self, jump: impl Into<Vec<f64>>) -> Periodicity {
+        Periodicity { jump: Some(jump.into()), ..self }
+    }
+}
+
+impl<const N: usize> From<[f64; N]> for Periodicity {
+    fn from(translation: [f64; N]) -> Periodicity {
+        Periodicity { components: Some(N), ..Periodicity::from(move |x| plus(x, 1.0, padded(&translation))) }
+    }
+}
+
+impl<F: Fn([f64; 3]) -> [f64; 3] + Send + Sync + 'static> From<F> for Periodicity {
+    fn from(map: F) -> Periodicity {
+        Periodicity { map: Box::new(map), turn: AXES, components: None, jump: None }
+    }
+}
+
+impl fmt::Debug for Periodicity {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Periodicity").field("turn", &self.turn).field("jump", &self.jump).finish_non_exhaustive()
+    }
+}
+
+/// Points match if they differ by less than this part of the shortest edge nearby.
+const TOLERANCE: f64 = 1e-3;
+
+pub(super) fn ties(space: &Space, id: FieldId, [first, second]: [&str; 2], how: &Periodicity) -> Result<Vec<Tie>> {
+    let (field, mesh) = (space.field(id)?, space.mesh());
+    let jump = checked_jump(field, mesh.space_dimension(), how)?;
+    let mut sources = select::on_facet_set(space, id, first, None)?;
+    let targets = select::on_facet_set(space, id, second, None)?;
+    let mismatch = format!("the sets {first:?} and {second:?} are not periodic for {:?}", field.name);
+    for source in &mut sources {
+        let direction = if field.is_vector { combine(source.direction, how.turn) } else { source.direction };
+        *source = Site { point: (how.map)(source.point), direction, ..*source };
+    }
+    let reach = TOLERANCE * shortest_edge(&mesh, second)?;
+    let cell = |x: f64| (x / (4.0 * reach)).floor() as i64;
+    let mut near: FxHashMap<[i64; 3], Vec<usize>> = FxHashMap::default();
+    sources.iter().enumerate().for_each(|(k, source)| near.entry(source.point.map(cell)).or_default().push(k));
+    let (mut ties, mut is_used) = (Vec::new(), vec![false; sources.len()]);
+    for target in &targets {
+        let [xs, ys, zs] = &target.point.map(|x| cell(x - reach)..=cell(x + reach));
+        let keys = xs.clone().flat_map(|x| ys.clone().flat_map(move |y| zs.clone().map(move |z| [x, y, z])));
+        let mut partners: Vec<usize> = keys.filter_map(|key| near.get(&key)).flatten().copied().collect();
+        partners.retain(|&k| length(minus(sources[k].point, target.point)) <= reach);
+        partners.iter().for_each(|&k| is_used[k] = true);
+        let partners: Vec<_> = partners.into_iter().map(|k| sources[k]).collect();
+        let Some(masters) = masters(field, target, &partners) else {
+            let point = target.point;
+            bail!(Invalid, "{mismatch}: no unknown of {first:?} is mapped onto the one of {second:?} at {point:?}");
+        };
+        ties.push(Tie { unknown: target.unknown, masters, offset: dot(target.direction, jump) });
+    }
+    if let Some(lone) = is_used.iter().position(|&is_used| !is_used) {
+        let point = sources[lone].point;
+        bail!(Invalid, "{mismatch}: an unknown of {first:?} is mapped to {point:?}, where {second:?} has none");
+    }
+    Ok(ties)
+}
+
+fn checked_jump(field: &FieldInfo, dimension: usize, how: &Periodicity) -> Result<Triple> {
+    let (name, components) = (&field.name, if field.is_vector { dimension } else { 1 });
+    ensure!(
+        !matches!(field.family, Some(Family::Discontinuous(_))),
+        Unsupported,
+        "{name:?} is discontinuous, so ties cannot make it periodic"
+    );
+    let given = how.components.unwrap_or(dimension);
+    ensure!(
+        (dimension..=3).contains(&given),
+        Invalid,
+        "a translation has {given} components in {dimension} dimensions"
+    );
+    let Some(jump) = &how.jump else { return Ok([0.0; 3]) };
+    ensure!(
+        jump.len() == components && jump.iter().all(|x| x.is_finite()),
+        Invalid,
+        "the jump of {name:?} is {jump:?}, but {components} finite numbers are needed"
+    );
+    Ok(padded(jump))
+}
+
+/// The unknowns at one point whose directions add up to that of `target`.
+fn masters(field: &FieldInfo, target: &Site, partners: &[Site]) -> Option<Vec<(u32, f64)>> {
+    if !(1..=3).contains(&partners.len()) {
+        return None;
+    }
+    let directions = [0, 1, 2].map(|k| partners.get(k).map_or([0.0; 3], |partner| partner.direction));
+    // Matching edges and faces give whole weights, however the coordinates were rounded.
+    let rounding = if field.has_vector_functions() { 0.5 } else { 1e-14 };
+    let snap = |x: f64| if (x - x.round()).abs() <= rounding { x.round() } else { x };
+    let weights = duals(directions, partners.len()).map(|dual| snap(dot(dual, target.direction)));
+    let missed = length(minus(combine(weights, directions), target.direction)) / length(target.direction);
+    let masters = partners.iter().zip(weights).filter(|&(_, weight)| weight != 0.0);
+    (missed < 10.0 * TOLERANCE).then(|| masters.map(|(partner, weight)| (partner.unknown, weight)).collect())
+}
+
+/// The shortest edge of the facets of a set; of their cells if the facets are points.
+fn shortest_edge(mesh: &Mesh, set: &str) -> Result<f64> {
+    let mut shortest = f64::INFINITY;
+    for facet in mesh.facet_set(set)? {
+        let (cell_type, nodes) = mesh.cell(facet.cell as usize);
+        let ring = if mesh.dimension() == 1 { &[0, 1] } else { cell_type.shape().facets()[usize::from(facet.local)] };
+        let corner = |k: usize| mesh.nodes()[nodes[usize::from(ring[k % ring.len()])] as usize];
+        shortest = (0..ring.len()).map(|k| length(minus(corner(k + 1), corner(k)))).fold(shortest, f64::min);
+    }
+    Ok(shortest)
+}

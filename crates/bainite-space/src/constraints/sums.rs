@@ -1,0 +1,70 @@
+//! Weighted sums of a few elements of an array, in a fixed order.
+
+use bainite_backend::{Adjacency, Device, Ints, Job, Reals, Slot};
+use bainite_error::{Result, index_count};
+use bainite_kernel::{Expr, Var, for_range};
+
+/// The most terms that one thread adds up. Longer sums take several rounds.
+const RUN: usize = 128;
+
+/// One term of `output[target] += weight * input[source]`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Term {
+    pub target: u32,
+    pub source: u32,
+    pub weight: f64,
+}
+
+/// Adds a fixed sparse matrix times one array to another array, or to the same one.
+pub(super) struct Sums {
+    input: Slot<Expr>,
+    output: Slot<Expr>,
+    jobs: Vec<Job>,
+}
+
+impl Sums {
+    pub fn new(device: &Device, mut terms: Vec<Term>) -> Result<Sums> {
+        let mut sums = Sums { input: Slot::default(), output: Slot::default(), jobs: Vec::new() };
+        if index_count(terms.len() as u64, "terms of ties")? == 0 {
+            return Ok(sums);
+        }
+        terms.sort_by_key(|term| term.target);
+        let sources: Ints = device.upload(&terms.iter().map(|term| term.source).collect::<Vec<_>>())?;
+        let weights: Reals = device.upload(&terms.iter().map(|term| term.weight).collect::<Vec<_>>())?;
+        let mut targets: Vec<u32> = terms.into_iter().map(|term| term.target).collect();
+        let mut partial: Option<Reals> = None;
+        let totals = loop {
+            let runs = targets.chunk_by(|a, b| a == b).flat_map(|same| same.chunks(RUN));
+            let (mut starts, mut next) = (vec![0], Vec::new());
+            for run in runs {
+                starts.push(starts[next.len()] + run.len() as u32);
+                next.push(run[0]);
+            }
+            let runs = Adjacency { starts: device.upload(&starts)?, targets: sources.clone() };
+            let totals: Reals = device.allocate(next.len())?;
+            sums.jobs.push(device.map_job("sum_ties", next.len(), |run| {
+                let ((start, end), total) = (runs.range(run), Var::<Expr>::new(0.0));
+                for_range(start, end, |k| match &partial {
+                    Some(partial) => total.increase(partial.load(k)),
+                    None => total.increase(weights.load(k) * sums.input.load(sources.load(k))),
+                });
+                totals.store(run, total.get());
+            })?);
+            targets = next;
+            if targets.is_sorted_by(|a, b| a < b) {
+                break totals;
+            }
+            partial = Some(totals);
+        };
+        let targets: Ints = device.upload(&targets)?;
+        let add =
+            device.map_job("add_ties", targets.len(), |i| sums.output.accumulate(targets.load(i), totals.load(i)));
+        sums.jobs.push(add?);
+        Ok(sums)
+    }
+
+    /// All of `input` is read before `output` changes.
+    pub fn add(&self, input: &Reals, output: &Reals) -> Result<()> {
+        self.jobs.iter().try_for_each(|job| job.run(&[self.input.bind(input), self.output.bind(output)]))
+    }
+}

@@ -1,0 +1,151 @@
+//! The map from a reference cell to a real one, on the host.
+
+use bainite_element::{Mapping, Table};
+use bainite_mesh::Mesh;
+
+use crate::field::FieldId;
+use crate::local::LocalCell;
+use crate::space::Space;
+
+pub(crate) type Triple = [f64; 3];
+
+pub(crate) const AXES: [Triple; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+
+pub(crate) fn dot(a: Triple, b: Triple) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+pub(crate) fn cross(a: Triple, b: Triple) -> Triple {
+    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+}
+
+pub(crate) fn length(a: Triple) -> f64 {
+    dot(a, a).sqrt()
+}
+
+pub(crate) fn scaled(factor: f64, a: Triple) -> Triple {
+    a.map(|x| factor * x)
+}
+
+/// `a` plus `factor` times `b`.
+pub(crate) fn plus(a: Triple, factor: f64, b: Triple) -> Triple {
+    [a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]]
+}
+
+pub(crate) fn minus(a: Triple, b: Triple) -> Triple {
+    [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
+}
+
+/// The sum of three vectors with weights.
+pub(crate) fn combine(weights: Triple, vectors: [Triple; 3]) -> Triple {
+    plus(plus(scaled(weights[0], vectors[0]), weights[1], vectors[1]), weights[2], vectors[2])
+}
+
+/// The vectors in the span of the first `count` of `vectors` whose dot products with them are the identity.
+pub(crate) fn duals([a, b, c]: [Triple; 3], count: usize) -> [Triple; 3] {
+    let normal = cross(a, b);
+    match count {
+        1 => [scaled(1.0 / dot(a, a), a), [0.0; 3], [0.0; 3]],
+        2 => [cross(b, normal), cross(normal, a), [0.0; 3]].map(|dual| scaled(1.0 / dot(normal, normal), dual)),
+        _ => [cross(b, c), cross(c, a), normal].map(|dual| scaled(1.0 / dot(normal, c), dual)),
+    }
+}
+
+/// Where the point `at` of a table of the geometry lies in the cell with these nodes.
+pub(crate) fn position(mesh: &Mesh, nodes: &[u32], geometry: &Table, at: usize) -> Triple {
+    let add = |sum, (k, &node): (usize, &u32)| plus(sum, geometry.value(at, k, 0), mesh.nodes()[node as usize]);
+    nodes.iter().enumerate().fold([0.0; 3], add)
+}
+
+/// The derivative of a cell's map at one point.
+#[derive(Clone, Copy)]
+pub(crate) struct Jacobian {
+    dimension: usize,
+    columns: [Triple; 3],
+}
+
+impl Jacobian {
+    pub fn new(mesh: &Mesh, nodes: &[u32], geometry: &Table, at: usize) -> Jacobian {
+        let (origin, mut columns) = (mesh.nodes()[nodes[0] as usize], [[0.0; 3]; 3]);
+        for (k, &node) in nodes.iter().enumerate() {
+            let (offset, gradient) = (minus(mesh.nodes()[node as usize], origin), geometry.gradient(at, k, 0));
+            columns = [0, 1, 2].map(|axis| plus(columns[axis], gradient[axis], offset));
+        }
+        Jacobian { dimension: mesh.dimension(), columns }
+    }
+
+    /// The gradient in space of each reference coordinate.
+    pub fn inverse(&self) -> [Triple; 3] {
+        duals(self.columns, self.dimension)
+    }
+
+    /// With its sign, for a cell that fills the plane or space.
+    pub fn determinant(&self) -> f64 {
+        dot(cross(self.columns[0], self.columns[1]), if self.dimension == 2 { AXES[2] } else { self.columns[2] })
+    }
+
+    /// The real value of a reference value.
+    pub fn push(&self, mapping: Mapping, value: Triple) -> Triple {
+        match mapping {
+            Mapping::Identity => value,
+            Mapping::Covariant => combine(value, self.inverse()),
+            Mapping::Contravariant => scaled(1.0 / self.determinant(), combine(value, self.columns)),
+        }
+    }
+
+    /// What a real value is dotted with to give the reference value dotted with `direction`.
+    fn direction(&self, mapping: Mapping, direction: Triple) -> Triple {
+        match mapping {
+            Mapping::Identity => direction,
+            Mapping::Covariant => combine(direction, self.columns),
+            Mapping::Contravariant => scaled(self.determinant(), combine(direction, self.inverse())),
+        }
+    }
+}
+
+/// What an unknown is: its field's value at a point, dotted with a direction. A scalar counts as (value, 0, 0).
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Site {
+    pub unknown: u32,
+    pub point: Triple,
+    pub direction: Triple,
+}
+
+/// Finds the sites of one field's unknowns.
+pub(crate) struct Sites<'a> {
+    space: &'a Space,
+    field: FieldId,
+    mesh: Mesh,
+    /// By group: the geometry at the element's points.
+    tables: Vec<Option<Table>>,
+}
+
+impl<'a> Sites<'a> {
+    pub fn new(space: &'a Space, field: FieldId) -> Sites<'a> {
+        let table = |group: &crate::Group| {
+            Some(group.cell_type.geometry().tabulate(group.fields[field.index()].as_ref()?.element.points()))
+        };
+        Sites { space, field, mesh: space.mesh(), tables: space.groups().iter().map(table).collect() }
+    }
+
+    /// The sites of one of a cell's basis functions, one for each component.
+    pub fn of(&self, cell: &LocalCell, dof: usize) -> impl Iterator<Item = Site> + use<'a> {
+        let (table, element) = self.tables[cell.group].as_ref().zip(cell.element).expect("the field is on the cell");
+        let (info, function) = (&self.space.fields()[self.field.index()], cell.functions[dof]);
+        let point = position(&self.mesh, cell.nodes, table, dof);
+        let own = info.has_vector_functions().then(|| {
+            let jacobian = Jacobian::new(&self.mesh, cell.nodes, table, dof);
+            scaled(cell.sign(dof), jacobian.direction(element.mapping(), element.directions()[dof]))
+        });
+        let site = move |c| Site { unknown: info.unknown(function, c), point, direction: own.unwrap_or(AXES[c]) };
+        (0..info.components as usize).map(site)
+    }
+
+    /// The unit normal that points out of a cell that fills its space, at one of the points on a facet.
+    pub fn outward(&self, cell: &LocalCell, facet: usize, dof: usize) -> Triple {
+        let table = self.tables[cell.group].as_ref().expect("the field is on the cell");
+        let inverse = Jacobian::new(&self.mesh, cell.nodes, table, dof).inverse();
+        let normal = combine(cell.cell_type.shape().facet_normal(facet), inverse);
+        scaled(1.0 / length(normal), normal)
+    }
+}

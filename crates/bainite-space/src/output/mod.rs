@@ -1,0 +1,137 @@
+//! Files of results, for ParaView.
+
+mod lattice;
+
+use std::path::{Path, PathBuf};
+
+use bainite_element::Family;
+use bainite_error::{Result, ensure};
+use bainite_io::VtuFile;
+use bainite_mesh::Mesh;
+use bainite_sparse::Vector;
+
+use crate::field::{Field, FieldId};
+use crate::geometry::Triple;
+use crate::space::Space;
+use lattice::Lattice;
+
+/// The content of a VTU file. Mistakes are reported by [`write`](Self::write).
+///
+/// Cells keep the mesh's order, and have the highest order of the mesh and the fields. If a field may jump between
+/// cells, each cell has points of its own. A field of order 0 is data on cells, and a field is NaN where it does not
+/// live.
+#[derive(Clone, Debug)]
+#[must_use = "nothing is written before `write`"]
+pub struct Vtu<'a> {
+    space: &'a Space,
+    fields: Vec<Added<'a>>,
+    cell_data: Vec<(String, usize, &'a [f64])>,
+}
+
+#[derive(Clone, Debug)]
+struct Added<'a> {
+    name: Option<String>,
+    space: &'a Space,
+    id: FieldId,
+    vector: &'a Vector,
+}
+
+impl<'a> Vtu<'a> {
+    /// The mesh of a space, with no data yet.
+    pub fn new(space: &'a Space) -> Vtu<'a> {
+        Vtu { space, fields: Vec::new(), cell_data: Vec::new() }
+    }
+
+    /// Adds a field under its own name.
+    pub fn add<K>(self, field: Field<K>, vector: &'a Vector) -> Vtu<'a> {
+        let space = self.space;
+        self.add_from(space, field, vector)
+    }
+
+    /// Adds a field under another name, so that a file can hold several states of it.
+    pub fn add_named<K>(mut self, name: &str, field: Field<K>, vector: &'a Vector) -> Vtu<'a> {
+        self.fields.push(Added { name: Some(name.to_owned()), space: self.space, id: field.id(), vector });
+        self
+    }
+
+    /// Adds a field of another space on the same mesh.
+    pub fn add_from<K>(mut self, space: &'a Space, field: Field<K>, vector: &'a Vector) -> Vtu<'a> {
+        self.fields.push(Added { name: None, space, id: field.id(), vector });
+        self
+    }
+
+    /// Adds one number for each cell, in the mesh's order.
+    pub fn add_cell_data(self, name: &str, values: &'a [f64]) -> Vtu<'a> {
+        self.add_cell_components(name, 1, values)
+    }
+
+    /// Adds several numbers for each cell, one cell after another. ParaView takes 3 as a vector, 6 or 9 as a tensor.
+    pub fn add_cell_components(mut self, name: &str, components: usize, values: &'a [f64]) -> Vtu<'a> {
+        self.cell_data.push((name.to_owned(), components, values));
+        self
+    }
+
+    /// Writes the file, whole or not at all.
+    ///
+    /// # Errors
+    /// If a field or a vector belongs to another space, data has the wrong length, two arrays share a name, or the
+    /// file cannot be written.
+    pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
+        self.content(&self.space.mesh())?.write(path.as_ref())
+    }
+
+    fn content<'m>(&'m self, mesh: &'m Mesh) -> Result<VtuFile<'m>> {
+        let mut families = Vec::new();
+        for Added { space, id, .. } in &self.fields {
+            let field = space.field(*id)?;
+            ensure!(space.mesh().has_same_cells(mesh), Invalid, "{:?} is on another mesh than the file", field.name);
+            families.extend(field.family.filter(|family| family.order() > 0));
+        }
+        let lattice = Lattice::new(mesh, &families)?;
+        let mut file = lattice.as_ref().map_or_else(|| Ok(VtuFile::of_mesh(mesh)), |lattice| lattice.file(mesh))?;
+        for &Added { ref name, space, id, vector } in &self.fields {
+            let field = space.field(id)?;
+            let (name, components) = (name.as_ref().unwrap_or(&field.name), if field.is_vector { 3 } else { 1 });
+            let flat =
+                |values: Vec<Triple>| values.iter().flat_map(|value| &value[..components]).copied().collect::<Vec<_>>();
+            if field.family == Some(Family::Discontinuous(0)) {
+                let (mut values, anywhere) = (vec![[f64::NAN; 3]; mesh.cell_count()], [[0.25, 0.0, 0.0]]);
+                let points = vec![&anywhere[..]; mesh.blocks().len()];
+                space.sample(id, vector, &points, &mut |cell, samples| values[cell as usize] = samples[0])?;
+                file.add_cell_data(name, components, flat(values))?;
+            } else {
+                let values = match &lattice {
+                    Some(lattice) => lattice.values(space, id, vector)?,
+                    None => space.values_at_nodes(id, vector)?,
+                };
+                file.add_point_data(name, components, flat(values))?;
+            }
+        }
+        for &(ref name, components, values) in &self.cell_data {
+            file.add_cell_data(name, components, values)?;
+        }
+        Ok(file)
+    }
+}
+
+/// A time series: a PVD file, and beside it a VTU file for each step. It is complete after every step.
+#[derive(Clone, Debug)]
+pub struct Pvd(bainite_io::Pvd);
+
+impl Pvd {
+    /// An empty series. The steps of `heat.pvd` are `heat_0000.vtu`, `heat_0001.vtu` and so on.
+    pub fn new(path: impl Into<PathBuf>) -> Pvd {
+        Pvd(bainite_io::Pvd::new(path.into()))
+    }
+
+    /// Writes the next step.
+    ///
+    /// # Errors
+    /// As [`Vtu::write`], and if the time is not finite.
+    pub fn add(&mut self, time: f64, step: &Vtu) -> Result<()> {
+        ensure!(time.is_finite(), Invalid, "the time of a step is {time}");
+        let path = self.0.next_path();
+        step.write(&path)?;
+        self.0.add(time, path)
+    }
+}

@@ -1,0 +1,162 @@
+//! Where the unknowns lie, and their values for a given function.
+
+use bainite_backend::NONE;
+use bainite_element::Family;
+use bainite_error::{Result, bail, ensure};
+use bainite_sparse::Vector;
+
+use crate::field::{Field, FieldId, FieldInfo};
+use crate::geometry::{Site, Sites, Triple, dot, length, minus};
+use crate::local::find_point;
+use crate::space::Space;
+use crate::value::{self, FieldValue};
+
+impl Space {
+    /// Sets the unknowns of a field so that it takes a value at their points. Other fields keep theirs.
+    ///
+    /// A function of time is taken at time zero, and a global unknown takes the value at the origin.
+    ///
+    /// # Errors
+    /// If the field or the vector belongs to another space, or the value has the wrong number of components or is not
+    /// finite.
+    pub fn interpolate<K, M>(&self, field: Field<K>, value: impl FieldValue<K, M>, vector: &mut Vector) -> Result<()> {
+        value::check(&value, self.field(field.id())?, self.coordinates().dimension)?;
+        self.interpolate_function(field.id(), &|x| value.evaluate(x, 0.0), vector)
+    }
+
+    pub(crate) fn interpolate_function(
+        &self,
+        id: FieldId,
+        f: &dyn Fn(Triple) -> Triple,
+        vector: &mut Vector,
+    ) -> Result<()> {
+        self.ensure_fits(vector, "the vector to interpolate into")?;
+        let field = self.field(id)?;
+        let mut values = vec![0.0; field.len as usize];
+        let mut last = ([f64::NAN; 3], [0.0; 3]);
+        self.visit_sites(id, &mut |site| {
+            if site.point != last.0 {
+                last = (site.point, f(site.point));
+            }
+            values[(site.unknown - field.offset) as usize] = dot(site.direction, last.1);
+        })?;
+        if let Some(k) = values.iter().position(|value| !value.is_finite()) {
+            bail!(Invalid, "the value to interpolate is {} for {}", values[k], self.describe(field.offset + k as u32));
+        }
+        vector.values().write(field.offset as usize, &values)
+    }
+
+    /// The point of each unknown in [`field_range`](Self::field_range). A global unknown lies at the origin.
+    ///
+    /// # Errors
+    /// If the field belongs to another space.
+    pub fn dof_points<K>(&self, field: Field<K>) -> Result<Vec<[f64; 3]>> {
+        let info = self.field(field.id())?;
+        let mut points = vec![[0.0; 3]; info.len as usize];
+        self.visit_sites(field.id(), &mut |site| points[(site.unknown - info.offset) as usize] = site.point)?;
+        Ok(points)
+    }
+
+    /// Visits each unknown of a field of this space once.
+    pub(crate) fn visit_sites(&self, id: FieldId, visit: &mut dyn FnMut(Site)) -> Result<()> {
+        let field = &self.fields()[id.index()];
+        if field.family.is_none() {
+            visit(Site { unknown: field.offset, point: [0.0; 3], direction: [1.0, 0.0, 0.0] });
+            return Ok(());
+        }
+        let (sites, mut is_seen) = (Sites::new(self, id), vec![false; (field.len / field.components) as usize]);
+        self.visit_cells(id, &mut |_, cell| {
+            for (dof, &function) in cell.functions.iter().enumerate() {
+                if !std::mem::replace(&mut is_seen[function as usize], true) {
+                    sites.of(cell, dof).for_each(&mut *visit);
+                }
+            }
+        })
+    }
+
+    /// An unknown in words, for an error message. This searches the whole mesh.
+    #[doc(hidden)]
+    pub fn describe(&self, unknown: u32) -> String {
+        let id = self.field_of(unknown);
+        let (field, mut place) = (&self.fields()[id.index()], String::new());
+        let mut note = |site: Site| {
+            if site.unknown == unknown && field.family.is_some() {
+                place = format!(" at {:?}", &site.point[..self.coordinates().dimension]);
+            }
+        };
+        // Without the device the message only lacks the point.
+        _ = self.visit_sites(id, &mut note);
+        let component = (unknown - field.offset) % field.components;
+        let component = if field.components > 1 { format!("component {component} of ") } else { String::new() };
+        format!("unknown {unknown} ({component}{:?}{place})", field.name)
+    }
+
+    /// The unknown that is a component of a field at one of the mesh's nodes. A scalar has the component 0.
+    ///
+    /// # Errors
+    /// If the field has no such unknown: it is not a continuous nodal field, it does not reach the node, or its order
+    /// puts none there.
+    pub fn dof_at_node<K>(&self, field: Field<K>, node: usize, component: usize) -> Result<u32> {
+        let (info, functions) = (self.nodal_field(field.id(), component)?, self.functions_at_nodes(field.id())?);
+        let count = functions.len();
+        ensure!(node < count, Invalid, "there is no node {node}: the mesh has {count} nodes, numbered from 0");
+        ensure!(functions[node] != NONE, Invalid, "the field {:?} has no unknown at node {node}", info.name);
+        Ok(info.unknown(functions[node], component))
+    }
+
+    /// The unknown that is a component of a field at a point, to a millionth of the size of the cell there.
+    ///
+    /// # Errors
+    /// If the field has no such unknown. The message names the nearest one in that cell.
+    pub fn dof_at_point<K>(&self, field: Field<K>, point: [f64; 3], component: usize) -> Result<u32> {
+        self.unknown_at(field.id(), point, component)
+    }
+
+    fn unknown_at(&self, id: FieldId, point: Triple, component: usize) -> Result<u32> {
+        let name = &self.nodal_field(id, component)?.name;
+        let Some((cell, _)) = self.locator().find(point, &|cell| self.lives_on(id, cell)) else {
+            bail!(Invalid, "the field {name:?} has no unknown at {point:?}, which is outside its cells");
+        };
+        let (cells, sites, mesh) = (self.local_cells(&[cell], Some(id))?, Sites::new(self, id), self.mesh());
+        let (cell, distance) = (cells.get(0), |other: Triple| length(minus(other, point)));
+        let candidates = (0..cell.functions.len()).filter_map(|dof| sites.of(&cell, dof).nth(component));
+        let nearest = candidates.min_by(|a, b| distance(a.point).total_cmp(&distance(b.point))).expect("one function");
+        let size = cell.nodes.iter().map(|&node| distance(mesh.nodes()[node as usize])).fold(0.0, f64::max);
+        ensure!(
+            distance(nearest.point) <= 1e-6 * size,
+            Invalid,
+            "the field {name:?} has no unknown at {point:?}. There is one at {:?}.",
+            nearest.point
+        );
+        Ok(nearest.unknown)
+    }
+
+    fn nodal_field(&self, id: FieldId, component: usize) -> Result<&FieldInfo> {
+        let field = self.field(id)?;
+        ensure!(
+            matches!(field.family, Some(Family::Lagrange(_) | Family::Serendipity(_))),
+            Invalid,
+            "only Lagrange and serendipity fields have one unknown at a point, and {:?} is neither",
+            field.name
+        );
+        field.ensure_component(component).map(|()| field)
+    }
+
+    fn functions_at_nodes(&self, id: FieldId) -> Result<&[u32]> {
+        if let Some(functions) = self.node_functions(id).get() {
+            return Ok(functions);
+        }
+        let dofs_at_nodes = |group: &crate::Group| -> Vec<_> {
+            let points = group.fields[id.index()].as_ref().map_or(&[][..], |field| field.element.points());
+            group.cell_type.reference_nodes().iter().map(|&node| find_point(points, node)).collect()
+        };
+        let dofs: Vec<_> = self.groups().iter().map(dofs_at_nodes).collect();
+        let mut functions = vec![NONE; self.layout().mesh.nodes().len()];
+        self.visit_cells(id, &mut |_, cell| {
+            for (&node, dof) in cell.nodes.iter().zip(&dofs[cell.group]) {
+                dof.inspect(|&dof| functions[node as usize] = cell.functions[dof]);
+            }
+        })?;
+        Ok(self.node_functions(id).get_or_init(|| functions))
+    }
+}
