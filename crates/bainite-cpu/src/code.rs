@@ -92,6 +92,15 @@ pub enum Opcode {
     JumpUnless,
     /// Saves the mask in `to`, keeps the lanes of `a`, and goes to `x` if none is left.
     Narrow,
+    /// Goes to `x` unless `a < b`, on words.
+    JumpUnlessLess,
+    /// As `Narrow`, with the lanes where `a + lane < b`.
+    NarrowBelow,
+    /// Adds the word `c` to `a`. Goes to `x` if `a < b`, and else skips an instruction.
+    Count,
+    /// Adds the word `c` to `a`, and keeps the lanes where `a + lane < b`. Goes to `x` if any is left, and else skips
+    /// an instruction.
+    CountBelow,
     /// Activates the lanes of `b` that are not in `a`, and goes to `x` if there is none.
     Invert,
     /// Activates the lanes of `a`.
@@ -194,7 +203,8 @@ impl Instruction {
 
     /// Whether `x` is a place in the code.
     pub fn jumps(&self) -> bool {
-        matches!(self.opcode, Opcode::Jump | Opcode::JumpUnless | Opcode::Narrow | Opcode::Invert)
+        use Opcode::*;
+        matches!(self.opcode, Jump | JumpUnless | JumpUnlessLess | Narrow | NarrowBelow | Invert | Count | CountBelow)
     }
 }
 

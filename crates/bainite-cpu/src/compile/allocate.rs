@@ -10,7 +10,6 @@ type Life = Option<(usize, usize)>;
 
 /// Turns the registers into offsets. Gives each one's offset, and the bytes that they need.
 pub fn allocate(code: &mut Vec<Instruction>, registers: &[Declared], precision: Precision) -> (Vec<Register>, usize) {
-    write_variables_directly(code, registers);
     read_variables_directly(code, registers);
 
     let lives = lives(code, registers.len());
@@ -72,23 +71,6 @@ fn lives(code: &[Instruction], registers: usize) -> Vec<Life> {
         *last = outermost.map_or(*last, |&(_, end)| end);
     }
     lives
-}
-
-/// Lets an instruction whose result is only copied to a variable write the variable itself.
-fn write_variables_directly(code: &mut Vec<Instruction>, registers: &[Declared]) {
-    let mut mentions = vec![0; registers.len()];
-    code.iter().flat_map(Instruction::registers).for_each(|register| mentions[register.index()] += 1);
-    code.dedup_by(|copy, source| {
-        let is_needless = matches!(copy.opcode, Opcode::Copy(_))
-            && registers[copy.to.index()].is_variable
-            && !registers[copy.a.index()].is_variable
-            && source.to == copy.a
-            && mentions[copy.a.index()] == 2;
-        if is_needless {
-            source.to = copy.to;
-        }
-        is_needless
-    });
 }
 
 /// Uses a variable in place of a copy of it, where it does not change while the copy is needed.

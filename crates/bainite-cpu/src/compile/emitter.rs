@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::analysis::{Analysis, Shape};
 use super::chains::{Role, roles};
 use super::integers::Linear;
+use super::statements::Write;
 use crate::code::{Class, Instruction, Opcode, Preset, Register};
 
 #[derive(Clone, Copy)]
@@ -38,7 +39,7 @@ pub struct Emitter<'a> {
     /// The code of each open block, by depth. What is added to an outer one runs before the inner ones.
     pub blocks: Vec<Vec<Instruction>>,
     /// Additions to memory that wait to be made together.
-    pub scatter: Vec<Instruction>,
+    pub scatter: Vec<Write>,
     pub variables: Vec<Register>,
     pub group: Register,
     pub first_thread: Register,

@@ -5,6 +5,7 @@ mod analysis;
 mod chains;
 mod emitter;
 mod integers;
+mod peephole;
 mod statements;
 mod values;
 
@@ -16,7 +17,7 @@ use bainite_kernel::ir::Place;
 use bainite_kernel::{Routine, Type};
 
 use self::emitter::Emitter;
-use crate::code::{Array, Class, Code, Instruction, LANES, Opcode, step};
+use crate::code::{Array, Class, Code, LANES, Opcode};
 
 /// A guess at the nanoseconds that an instruction takes, with the trips of loops spread over all.
 const INSTRUCTION_TIME: usize = 10;
@@ -26,11 +27,11 @@ pub fn compile(routine: &Routine, precision: Precision) -> Result<Code> {
     ensure!(routine.group_size > 0, Invalid, "{name} has groups of no threads");
     let mut emitter = Emitter::new(routine);
     emitter.statements(&routine.body)?;
-    let (group, first_thread) = (emitter.group, emitter.first_thread);
+    let (group, first_thread, zero) = (emitter.group, emitter.first_thread, emitter.word(0));
     let (mut instructions, registers, presets) = emitter.finish();
+    peephole::fuse(&mut instructions, &registers, zero);
     let (offsets, mut frame_bytes) = allocate::allocate(&mut instructions, &registers, precision);
-    ensure!(frame_bytes <= u32::MAX as usize, TooLarge, "{name} has too many values for the CPU");
-    link(&mut instructions);
+    peephole::link(&mut instructions);
 
     let (mut arrays, mut shared_bytes) = (Vec::new(), 0);
     let places = (0..routine.buffers.len() as u32).map(Place::Buffer);
@@ -46,6 +47,11 @@ pub fn compile(routine: &Routine, precision: Precision) -> Result<Code> {
         arrays.push(Array { place, declaration, offset: *end });
         *end += bytes.next_multiple_of(64);
     }
+    ensure!(
+        frame_bytes <= u32::MAX as usize,
+        TooLarge,
+        "{name} needs {frame_bytes} bytes for each 32 threads, too many for the CPU"
+    );
     ensure!(arrays.len() <= usize::from(u16::MAX), TooLarge, "{name} has more than {} arrays", u16::MAX);
 
     let warps = (routine.group_size as usize).div_ceil(LANES);
@@ -67,27 +73,4 @@ pub fn compile(routine: &Routine, precision: Precision) -> Result<Code> {
         group_time: AtomicU64::new((instructions.len() * warps * INSTRUCTION_TIME) as u64),
         instructions,
     })
-}
-
-/// Replaces labels by positions, and marks where each run of chains ends.
-fn link(instructions: &mut Vec<Instruction>) {
-    let mut targets = vec![0; instructions.iter().filter(|instruction| instruction.opcode == Opcode::Label).count()];
-    let mut position = 0;
-    instructions.retain(|instruction| {
-        let is_label = instruction.opcode == Opcode::Label;
-        if is_label {
-            targets[instruction.x as usize] = position;
-        }
-        position += u32::from(!is_label);
-        !is_label
-    });
-    let mut next = Opcode::End;
-    for instruction in instructions.iter_mut().rev() {
-        if instruction.jumps() {
-            instruction.x = targets[instruction.x as usize];
-        } else if instruction.opcode == Opcode::Chain && next != Opcode::Chain {
-            instruction.x |= step::LAST;
-        }
-        next = instruction.opcode;
-    }
 }

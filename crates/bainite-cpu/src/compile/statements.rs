@@ -4,32 +4,43 @@ use bainite_error::{Result, ensure};
 use bainite_kernel::Type;
 use bainite_kernel::ir::{Id, Op, Place, Statement};
 
-use super::analysis::is_pure;
+use super::analysis::{Shape, is_pure};
 use super::emitter::Emitter;
 use crate::code::{ALL, Address, Class, Instruction, LANES, MAX_SCATTER, Opcode, Register};
 
 /// The longest loop whose speed is taken to be that of the memory that it streams through.
 const STREAMING_LOOP: usize = 48;
 
+/// A store or an addition to memory.
+#[derive(Clone, Copy)]
+pub struct Write {
+    place: Place,
+    index: Id,
+    value: Id,
+    adds: bool,
+}
+
 impl Emitter<'_> {
     pub fn statements(&mut self, statements: &[Statement]) -> Result<()> {
         for statement in statements {
             if !matches!(statement, Statement::Let(_) | Statement::Accumulate { .. }) {
-                self.flush_scatter();
+                self.flush_scatter()?;
             }
             match *statement {
                 Statement::Let(id) if is_pure(self.op(id)) => {}
                 Statement::Let(id) => self.fetch(id)?,
                 Statement::Assign { var, value } => self.assign(var, value)?,
-                Statement::Store { place, index, value } => self.write(place, index, value, false)?,
-                Statement::Accumulate { place, index, value } => self.write(place, index, value, true)?,
+                Statement::Store { place, index, value } => self.write(Write { place, index, value, adds: false })?,
+                Statement::Accumulate { place, index, value } => {
+                    self.write(Write { place, index, value, adds: true })?
+                }
                 Statement::If { condition, ref then, ref otherwise } => self.branch(condition, then, otherwise)?,
                 Statement::Loop { ref head, condition, ref body } => self.repeat(head, condition, body)?,
                 Statement::Barrier if self.has_warps() => self.push(Opcode::Barrier, &[], 0),
                 Statement::Barrier => {}
             }
         }
-        self.flush_scatter();
+        self.flush_scatter()?;
         Ok(())
     }
 
@@ -84,11 +95,13 @@ impl Emitter<'_> {
     fn repeat(&mut self, head: &[Statement], condition: Id, body: &[Statement]) -> Result<()> {
         let (start, end, is_uniform) = (self.label(), self.label(), self.analysis.is_uniform(condition));
         self.loops += 1;
-        let code = self.nested(|this| {
+        let mut first_of_body = 0;
+        let mut code = self.nested(|this| {
             this.statements(head)?;
             this.demand(condition)?;
             let holds = this.vector(condition);
             this.push(if is_uniform { Opcode::JumpUnless } else { Opcode::Narrow }, &[holds], end);
+            first_of_body = this.blocks[this.depth()].len();
             this.statements(body)
         })?;
         self.loops -= 1;
@@ -96,11 +109,11 @@ impl Emitter<'_> {
         let saved = (!is_uniform).then(|| self.compute(self.depth(), Class::Word, save));
         // Warps that take turns read a buffer front to back between them, which the processor can foresee.
         let streams = code.len() <= STREAMING_LOOP && code.iter().any(|instruction| self.is_stream(instruction));
+        if streams && self.loops == 0 && self.has_warps() {
+            code.insert(first_of_body, Instruction::new(Opcode::Yield, &[], 0));
+        }
         self.push(Opcode::Label, &[], start);
         self.append(code);
-        if streams && self.loops == 0 && self.has_warps() {
-            self.push(Opcode::Yield, &[], 0);
-        }
         self.push(Opcode::Jump, &[], start);
         self.leave(end, saved);
         Ok(())
@@ -137,6 +150,9 @@ impl Emitter<'_> {
         let mut class = if is_uniform { Class::scalar(kind) } else { Class::vector(kind) };
         let instruction = match self.op(id) {
             Op::Load(place, index) => {
+                if self.scatter.first().is_some_and(|waiting| waiting.place == place) {
+                    self.flush_scatter()?;
+                }
                 let (address, access) = self.address(place, index, kind, false)?;
                 let opcode = match class {
                     Class::Word => Opcode::LoadWord,
@@ -144,15 +160,12 @@ impl Emitter<'_> {
                     Class::Ints => Opcode::LoadInts(address),
                     Class::Reals => Opcode::LoadReals(address),
                 };
-                if self.scatter.first().is_some_and(|waiting| waiting.array == access.array) {
-                    self.flush_scatter();
-                }
                 Instruction { opcode, ..access }
             }
             Op::Atomic(op, place, index, value) => {
                 let name = &self.routine.name;
                 ensure!(!matches!(place, Place::Private(_)), Unsupported, "{name} updates a private array atomically");
-                self.flush_scatter();
+                self.flush_scatter()?;
                 self.demand(value)?;
                 let (_, access) = self.address(place, index, Type::Int, true)?;
                 Instruction { opcode: Opcode::Atomic(op), c: self.vector(value), ..access }
@@ -169,35 +182,36 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    fn write(&mut self, place: Place, index: Id, value: Id, adds: bool) -> Result<()> {
-        self.demand(value)?;
-        let (address, access) = self.address(place, index, self.kind(value), false)?;
-        let opcode = match (self.kind(value) == Type::Real, adds) {
-            (true, true) => Opcode::AddReals(address),
-            (true, false) => Opcode::StoreReals(address),
-            (false, true) => Opcode::AddInts(address),
-            (false, false) => Opcode::StoreInts(address),
-        };
-        let instruction = Instruction { opcode, c: self.vector(value), ..access };
-        let scatters = opcode == Opcode::AddReals(Address::Indexed);
-        let joins = self.scatter.first().is_some_and(|waiting| waiting.array == access.array);
-        if !(scatters && joins) || self.scatter.len() == MAX_SCATTER {
-            self.flush_scatter();
+    fn write(&mut self, write: Write) -> Result<()> {
+        let is_scattered = self.analysis.shapes[write.index.index()] == Shape::Varying;
+        let waits = write.adds && is_scattered && self.kind(write.value) == Type::Real;
+        let joins = self.scatter.first().is_some_and(|waiting| waiting.place == write.place);
+        if !(waits && joins) || self.scatter.len() == MAX_SCATTER {
+            self.flush_scatter()?;
         }
-        if scatters {
-            self.scatter.push(instruction);
-        } else {
-            self.append([instruction]);
-        }
-        Ok(())
+        self.demand(write.value)?;
+        self.scatter.push(write);
+        if waits { Ok(()) } else { self.flush_scatter() }
     }
 
-    fn flush_scatter(&mut self) {
-        let mut scatter = std::mem::take(&mut self.scatter);
-        if let count @ 2.. = scatter.len() {
-            scatter[0].opcode = Opcode::Scatter(count as u8);
+    /// Emits the writes that wait: all their indices, and then all of them.
+    fn flush_scatter(&mut self) -> Result<()> {
+        let mut instructions = Vec::new();
+        for Write { place, index, value, adds } in std::mem::take(&mut self.scatter) {
+            let (address, access) = self.address(place, index, self.kind(value), false)?;
+            let opcode = match (self.kind(value) == Type::Real, adds) {
+                (true, true) => Opcode::AddReals(address),
+                (true, false) => Opcode::StoreReals(address),
+                (false, true) => Opcode::AddInts(address),
+                (false, false) => Opcode::StoreInts(address),
+            };
+            instructions.push(Instruction { opcode, c: self.vector(value), ..access });
         }
-        self.append(scatter);
+        if !instructions.is_empty() && instructions.iter().all(|add| add.opcode == Opcode::AddReals(Address::Indexed)) {
+            instructions[0].opcode = Opcode::Scatter(instructions.len() as u8);
+        }
+        self.append(instructions);
+        Ok(())
     }
 
     /// An instruction that addresses an element and lacks only its opcode and its value.

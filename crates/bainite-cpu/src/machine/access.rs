@@ -1,11 +1,14 @@
 //! The instructions that use arrays. Each checks the indices of its active lanes before it touches an element.
 
+use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bainite_kernel::ir::Atomic;
+use pulp::Simd;
 
-use super::frame::{Frame, Lanes, contains};
+use super::frame::{Frame, Lanes};
+use super::masks::{outside, part, select, width};
 use super::real::Element;
 use crate::code::{ALL, Address, Instruction, LANES, Register};
 
@@ -31,21 +34,43 @@ pub struct Fault {
 
 pub type Checked<T = ()> = Result<T, Fault>;
 
-/// Indices into an array, all in range.
+/// Room for an index for each lane.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-struct Indices([u32; LANES]);
+struct Indices(MaybeUninit<[u32; LANES]>);
+
+impl Indices {
+    const UNSET: Indices = Indices(MaybeUninit::uninit());
+
+    /// # Safety
+    /// [`Access::find`] has set them, and the lane exists.
+    #[inline(always)]
+    unsafe fn get(&self, lane: usize) -> usize {
+        // SAFETY: the caller's promise. A volatile read is a load, which is faster than picking a lane from a vector.
+        unsafe { self.0.as_ptr().cast::<u32>().add(lane).read_volatile() as usize }
+    }
+}
+
+static LANE_NUMBERS: [u32; LANES] = {
+    let (mut numbers, mut lane) = ([0; LANES], 0);
+    while lane < LANES {
+        numbers[lane] = lane as u32;
+        lane += 1;
+    }
+    numbers
+};
 
 /// An instruction with what it needs to find its elements.
 #[derive(Clone, Copy)]
-pub struct Access<'a> {
+pub struct Access<'a, S> {
+    pub simd: S,
     pub frame: Frame,
     pub mask: u32,
     pub view: View,
     pub instruction: &'a Instruction,
 }
 
-impl Access<'_> {
+impl<S: Simd> Access<'_, S> {
     #[inline(always)]
     fn base(self) -> u32 {
         self.frame.word(self.instruction.b).wrapping_add(self.instruction.x)
@@ -60,20 +85,43 @@ impl Access<'_> {
         Ok(index as usize)
     }
 
-    /// Writes every lane's index, with zero for the inactive ones, and gives the greatest.
+    /// Sets every lane's index, with zero for the inactive ones, and gives some that include the greatest.
     #[inline(always)]
-    fn find(self, address: Address, indices: &mut Indices) -> u32 {
-        let (frame, a, base) = (self.frame, self.instruction.a, self.base());
-        if address == Address::Strided {
-            let stride = frame.word(a);
-            (0..LANES).for_each(|lane| indices.0[lane] = base.wrapping_add(stride.wrapping_mul(lane as u32)));
-        } else {
-            (0..LANES).for_each(|lane| indices.0[lane] = base.wrapping_add(frame.at(a, lane)));
+    fn find(self, address: Address, indices: &mut Indices) -> S::u32s {
+        let (simd, frame, a) = (self.simd, self.frame, self.instruction.a);
+        let (zero, base) = (simd.splat_u32s(0), simd.splat_u32s(self.base()));
+        let (mut parts, mut greatest) = ([zero; LANES], zero);
+        let parts = &mut parts[..LANES / width::<S>()];
+        for i in 0..parts.len() {
+            let own = match address {
+                Address::Strided => simd.mul_u32s(simd.splat_u32s(frame.word(a)), part::<S>(&LANE_NUMBERS, i)),
+                _ => frame.at(a, i),
+            };
+            parts[i] = simd.add_u32s(own, base);
         }
         if self.mask != ALL {
-            (0..LANES).for_each(|lane| indices.0[lane] &= if contains(self.mask, lane) { u32::MAX } else { 0 });
+            for i in 0..parts.len() {
+                parts[i] = simd.select_u32s(outside::<u32, S>(simd, self.mask, i), zero, parts[i]);
+            }
         }
-        indices.0.iter().fold(0, |greatest, &index| greatest.max(index))
+        for i in 0..parts.len() {
+            // SAFETY: the parts fill the indices exactly, which are aligned for any vector.
+            unsafe { indices.0.as_mut_ptr().cast::<S::u32s>().add(i).write(parts[i]) };
+            greatest = simd.max_u32s(greatest, parts[i]);
+        }
+        greatest
+    }
+
+    #[inline(always)]
+    fn check_all(self, indices: S::u32s) -> Checked {
+        let simd = self.simd;
+        if simd.first_true_m32s(simd.greater_than_or_equal_u32s(indices, simd.splat_u32s(self.view.len))) < width::<S>()
+        {
+            std::hint::cold_path();
+            let index = bytemuck::cast_slice::<_, u32>(&[indices]).iter().copied().max().unwrap_or(u32::MAX);
+            return Err(Fault { array: self.instruction.array, index });
+        }
+        Ok(())
     }
 
     /// The first element and the stride, if the elements of all lanes, active or not, are in range.
@@ -88,15 +136,17 @@ impl Access<'_> {
             .then(|| (self.view.start.cast::<T>().wrapping_add(base as usize), stride as usize))
     }
 
-    /// One element of every lane's private array, as register zero of a frame.
+    /// One element of every lane's private array.
     #[inline(always)]
-    fn private_row<T>(self, index: u32) -> Checked<Frame> {
-        Ok(self.frame.shifted(self.view.start.addr() + self.check(index)? * LANES * size_of::<T>()))
+    fn private_row<T>(self, index: u32) -> Checked<Register> {
+        Ok(Register((self.view.start.addr() + self.check(index)? * LANES * size_of::<T>()) as u32))
     }
 
+    /// The row that holds a lane's private element.
     #[inline(always)]
-    fn private_element<T>(self, lane: usize) -> Checked<Frame> {
-        self.private_row::<T>(self.base().wrapping_add(self.frame.at(self.instruction.a, lane)))
+    fn private_element<T>(self, address: Address, lane: usize) -> Checked<Register> {
+        let own = if address == Address::PrivateRow { 0 } else { self.frame.at(self.instruction.a, lane) };
+        self.private_row::<T>(self.base().wrapping_add(own))
     }
 
     #[inline(always)]
@@ -121,22 +171,24 @@ impl Access<'_> {
             }
         } else if address == Address::PrivateRow {
             let row = self.private_row::<T>(self.base())?;
-            frame.fill::<T>(to, |lane| row.at(Register(0), lane));
+            select::<T, S>(self.simd, frame, ALL, [to, row, row]);
         } else if address == Address::PrivateIndexed {
             for lane in Lanes(self.mask) {
-                frame.set_at::<T>(to, lane, self.private_element::<T>(lane)?.at(Register(0), lane));
+                frame.set_at::<T>(to, lane, frame.at(self.private_element::<T>(address, lane)?, lane));
             }
         } else {
-            let mut indices = Indices([0; LANES]);
-            self.check(self.find(address, &mut indices))?;
-            // Loading an index from memory is faster than picking it out of a vector.
-            let indices = std::hint::black_box(&indices);
+            let mut indices = Indices::UNSET;
+            self.check_all(self.find(address, &mut indices))?;
             // SAFETY: the greatest index is in range.
-            let element = |lane: usize| unsafe { self.view.start.cast::<T>().add(indices.0[lane] as usize).read() };
+            let element = |lane: usize| unsafe { self.view.start.cast::<T>().add(indices.get(lane)).read() };
             if loads_all {
-                (0..LANES).for_each(|lane| frame.set_at(to, lane, element(lane)));
+                for lane in 0..LANES {
+                    frame.set_at(to, lane, element(lane));
+                }
             } else {
-                Lanes(self.mask).for_each(|lane| frame.set_at(to, lane, element(lane)));
+                for lane in Lanes(self.mask) {
+                    frame.set_at(to, lane, element(lane));
+                }
             }
         }
         Ok(())
@@ -145,29 +197,33 @@ impl Access<'_> {
     /// Stores the vector `c`, or adds it.
     #[inline(always)]
     pub fn write<T: Element, const ADDS: bool>(self, address: Address) -> Checked {
-        let update = |target: Frame, index: usize, lane: usize| {
-            let value = self.frame.at::<T>(self.instruction.c, lane);
-            if ADDS { target.at::<T>(Register(0), index).plus(value) } else { value }
-        };
+        let (frame, c) = (self.frame, self.instruction.c);
+        // SAFETY: every call below passes an element that it has checked.
+        let update =
+            |old: *mut T, lane| if ADDS { unsafe { old.read() }.plus(frame.at(c, lane)) } else { frame.at(c, lane) };
         if let Some((first, 1)) = self.run::<T>(address).filter(|_| self.mask == ALL) {
             // SAFETY: `run` has checked that a vector fits, and `fill` needs no more than its elements' alignment.
-            let row = unsafe { Frame::new(first.cast()) };
-            row.fill(Register(0), |lane| update(row, lane, lane));
-        } else if address == Address::PrivateRow {
+            unsafe { Frame::new(first.cast()) }.fill(Register(0), |lane| update(first.wrapping_add(lane), lane));
+        } else if address == Address::PrivateRow && !ADDS {
             let row = self.private_row::<T>(self.base())?;
-            row.merge(Register(0), self.mask, |lane| update(row, lane, lane));
-        } else if address == Address::PrivateIndexed {
+            select::<T, S>(self.simd, frame, self.mask, [row, c, row]);
+        } else if address == Address::PrivateRow && self.mask == ALL {
+            let row = self.private_row::<T>(self.base())?;
+            frame.fill(row, |lane| update(frame.pointer::<T>(row).wrapping_add(lane), lane));
+        } else if matches!(address, Address::PrivateRow | Address::PrivateIndexed) {
             for lane in Lanes(self.mask) {
-                let row = self.private_element::<T>(lane)?;
-                row.set_at(Register(0), lane, update(row, lane, lane));
+                let row = self.private_element::<T>(address, lane)?;
+                frame.set_at(row, lane, update(frame.pointer::<T>(row).wrapping_add(lane), lane));
             }
         } else {
-            let mut indices = Indices([0; LANES]);
-            self.check(self.find(address, &mut indices))?;
+            let mut indices = Indices::UNSET;
+            self.check_all(self.find(address, &mut indices))?;
             for lane in Lanes(self.mask) {
-                // SAFETY: the greatest index is in range, and only this one element is used.
-                let element = unsafe { Frame::new(self.view.start.cast::<T>().add(indices.0[lane] as usize).cast()) };
-                element.set(Register(0), update(element, 0, lane));
+                // SAFETY: the greatest index is in range.
+                unsafe {
+                    let element = self.view.start.cast::<T>().add(indices.get(lane));
+                    element.write(update(element, lane));
+                }
             }
         }
         Ok(())
@@ -177,33 +233,43 @@ impl Access<'_> {
     #[inline(always)]
     pub fn scatter<T: Element, const N: usize>(self, instructions: &[Instruction]) -> Checked {
         let instructions = &instructions[..N];
-        let (mut indices, mut values, mut greatest) = ([Indices([0; LANES]); N], [std::ptr::null::<T>(); N], 0);
+        let (mut indices, mut values) = ([Indices::UNSET; N], [std::ptr::null::<T>(); N]);
+        let mut greatest = self.simd.splat_u32s(0);
         for i in 0..N {
             let access = Access { instruction: &instructions[i], ..self };
-            greatest = greatest.max(access.find(Address::Indexed, &mut indices[i]));
+            greatest = self.simd.max_u32s(greatest, access.find(Address::Indexed, &mut indices[i]));
             values[i] = self.frame.pointer(instructions[i].c);
         }
-        self.check(greatest)?;
-        for lane in Lanes(self.mask) {
+        self.check_all(greatest)?;
+        let add = |lane: usize| {
             for i in 0..N {
                 // SAFETY: the greatest index is in range, and the values are registers.
                 unsafe {
-                    let element = self.view.start.cast::<T>().add(indices[i].0[lane] as usize);
+                    let element = self.view.start.cast::<T>().add(indices[i].get(lane));
                     element.write(element.read().plus(values[i].add(lane).read()));
                 }
+            }
+        };
+        if self.mask == ALL {
+            for lane in 0..LANES {
+                add(lane);
+            }
+        } else {
+            for lane in Lanes(self.mask) {
+                add(lane);
             }
         }
         Ok(())
     }
 
     /// Updates integers, indivisibly if other cores can reach them.
-    #[inline(never)]
+    #[inline(always)]
     pub fn atomic(self, op: Atomic) -> Checked {
-        let mut indices = Indices([0; LANES]);
-        self.check(self.find(Address::Indexed, &mut indices))?;
+        let mut indices = Indices::UNSET;
+        self.check_all(self.find(Address::Indexed, &mut indices))?;
         for lane in Lanes(self.mask) {
             // SAFETY: the greatest index is in range.
-            let element = unsafe { AtomicU32::from_ptr(self.view.start.cast::<u32>().add(indices.0[lane] as usize)) };
+            let element = unsafe { AtomicU32::from_ptr(self.view.start.cast::<u32>().add(indices.get(lane))) };
             let value = self.frame.at::<u32>(self.instruction.c, lane);
             let old = if self.view.is_stable {
                 let old = element.load(Relaxed);

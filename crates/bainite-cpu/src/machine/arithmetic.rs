@@ -1,12 +1,11 @@
 //! The instructions that compute on registers alone.
 
-use std::hint::select_unpredictable;
-
 use bainite_kernel::ir::{Binary, Unary};
 use pulp::Simd;
 
-use super::frame::{Frame, Lanes, contains};
-use super::real::{Element, Real};
+use super::frame::{Frame, Lanes};
+use super::masks::less;
+use super::real::Real;
 use crate::code::{ALL, Instruction, LANES, step};
 
 /// Runs the steps at the start of `code` up to the last of their run, and gives their number.
@@ -61,20 +60,13 @@ fn condition(holds: bool) -> u32 {
 #[inline(always)]
 pub fn lanes_below(first: u32, limit: u32) -> u32 {
     let below = |count: u32| ((1_u64 << count.min(LANES as u32)) - 1) as u32;
+    if u64::from(first) + LANES as u64 <= limit.into() {
+        return ALL;
+    }
+    std::hint::cold_path();
     // The lanes from this one on have wrapped, and count from zero.
     let wrapped = (!first).saturating_add(1);
     below(limit.saturating_sub(first)) | (below(wrapped.saturating_add(limit)) & !below(wrapped))
-}
-
-#[inline(always)]
-pub fn select<T: Element>(frame: Frame, &Instruction { to, a, b, c, .. }: &Instruction) {
-    let lanes = frame.word(c);
-    frame.fill::<T>(to, |lane| select_unpredictable(contains(lanes, lane), frame.at(a, lane), frame.at(b, lane)));
-}
-
-#[inline(always)]
-pub fn merge<T: Element>(frame: Frame, mask: u32, &Instruction { to, a, .. }: &Instruction) {
-    frame.merge::<T>(to, mask, |lane| frame.at(a, lane));
 }
 
 /// The bits of `a` where `lanes` has one, and those of `b` elsewhere.
@@ -163,8 +155,8 @@ fn quotient(a: u32, b: u32) -> u32 {
 }
 
 #[inline(always)]
-pub fn ints_binary(op: Binary, frame: Frame, &Instruction { to, a, b, .. }: &Instruction) {
-    let (a, b) = (|lane| frame.at::<u32>(a, lane), |lane| frame.at::<u32>(b, lane));
+pub fn ints_binary<S: Simd>(simd: S, op: Binary, frame: Frame, i: &Instruction) {
+    let (to, a, b) = (i.to, |lane| frame.at::<u32>(i.a, lane), |lane| frame.at::<u32>(i.b, lane));
     match op {
         Binary::Add => frame.fill(to, |l| a(l).wrapping_add(b(l))),
         Binary::Sub => frame.fill(to, |l| a(l).wrapping_sub(b(l))),
@@ -178,9 +170,9 @@ pub fn ints_binary(op: Binary, frame: Frame, &Instruction { to, a, b, .. }: &Ins
         Binary::And => frame.fill(to, |l| a(l) & b(l)),
         Binary::Or => frame.fill(to, |l| a(l) | b(l)),
         Binary::Xor => frame.fill(to, |l| a(l) ^ b(l)),
-        Binary::Less => frame.test(to, |l| a(l) < b(l)),
-        Binary::LessEqual => frame.test(to, |l| a(l) <= b(l)),
-        _ => frame.test(to, |l| a(l) == b(l)),
+        Binary::Less => frame.set(to, less(simd, frame, i.a, i.b)),
+        Binary::LessEqual => frame.set(to, !less(simd, frame, i.b, i.a)),
+        _ => frame.set(to, !(less(simd, frame, i.a, i.b) | less(simd, frame, i.b, i.a))),
     }
 }
 

@@ -1,7 +1,7 @@
 //! A warp's registers, and loops over their lanes in a form that the compiler vectorises.
 
 use super::real::Element;
-use crate::code::{ALL, LANES, Register};
+use crate::code::{LANES, Register};
 
 /// The lanes that are read before any is written, since a result may share its register with an operand.
 const PACK: usize = 8;
@@ -24,23 +24,12 @@ impl Iterator for Lanes {
     }
 }
 
-#[inline(always)]
-pub fn contains(lanes: u32, lane: usize) -> bool {
-    lanes & (1 << lane) != 0
-}
-
 impl Frame {
     /// # Safety
     /// `start` is the initialised frame of some code, aligned to 64 bytes, and no other thread uses it. The frame is
-    /// given only that code's registers, each as its own class, and lanes below [`LANES`].
+    /// given only that code's registers and rows of private arrays, each as its own class, and lanes below [`LANES`].
     pub unsafe fn new(start: *mut u8) -> Frame {
         Frame(start)
-    }
-
-    /// The frame whose register zero lies `bytes` further on, in a private array.
-    #[inline(always)]
-    pub fn shifted(self, bytes: usize) -> Frame {
-        Frame(self.0.wrapping_add(bytes))
     }
 
     #[inline(always)]
@@ -88,18 +77,6 @@ impl Frame {
                 self.set_at(to, pack * PACK + i, values[i]);
             }
         }
-    }
-
-    /// Sets the lanes of `to` that are in `mask`.
-    #[inline(always)]
-    pub fn merge<T: Element>(self, to: Register, mask: u32, value: impl Fn(usize) -> T) {
-        if mask == ALL {
-            return self.fill(to, value);
-        }
-        self.fill(to, |lane| {
-            let (new, old) = (value(lane), self.at(to, lane));
-            std::hint::select_unpredictable(contains(mask, lane), new, old)
-        });
     }
 
     /// Sets `to` to the lanes where a condition holds.

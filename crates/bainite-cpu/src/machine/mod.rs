@@ -3,7 +3,9 @@
 mod access;
 mod arithmetic;
 mod frame;
+mod masks;
 mod real;
+mod schedule;
 
 use std::marker::PhantomData;
 use std::ops::Range;
@@ -15,31 +17,17 @@ use self::access::{Access, Checked};
 pub use self::access::{Fault, View};
 use self::arithmetic::*;
 use self::frame::Frame;
+use self::masks::select;
 use self::real::Real;
-use crate::code::{ALL, Class, Code, LANES, Opcode, Preset};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum State {
-    Ready,
-    AtBarrier,
-    Ended,
-}
-
-#[derive(Clone, Copy)]
-struct Warp {
-    frame: Frame,
-    /// The instruction that it runs next.
-    position: usize,
-    mask: u32,
-    state: State,
-}
+use self::schedule::{Schedule, State, Warp};
+use crate::code::{ALL, Address, Class, Code, Instruction, LANES, Opcode, Preset};
 
 /// One core's share of a launch.
 pub struct Machine<'a> {
     arch: Arch,
     code: &'a Code,
     views: &'a [View],
-    warps: Vec<Warp>,
+    schedule: Schedule<'a>,
 }
 
 impl<'a> Machine<'a> {
@@ -58,16 +46,10 @@ impl<'a> Machine<'a> {
         views: &'a [View],
         scalars: &[Scalar],
     ) -> Machine<'a> {
-        let frames = Machine::frames(code);
-        let warp = |index: usize| Warp {
-            // SAFETY: the caller's promise, and the machine runs only this code.
-            frame: unsafe { Frame::new(memory.add(index % frames * code.frame_bytes)) },
-            position: 0,
-            mask: ALL,
-            state: State::Ready,
-        };
-        let warps: Vec<Warp> = (0..(code.group_size as usize).div_ceil(LANES)).map(warp).collect();
-        for Warp { frame, .. } in &warps[..frames] {
+        // SAFETY: the caller's promise, and the machine runs only this code.
+        let frame = |index: usize| unsafe { Frame::new(memory.add(index * code.frame_bytes)) };
+        let frames: Vec<Frame> = (0..Machine::frames(code)).map(frame).collect();
+        for frame in &frames {
             for &(register, preset) in &code.presets {
                 let value = match preset {
                     Preset::Word(x) => Scalar::Int(x),
@@ -81,144 +63,162 @@ impl<'a> Machine<'a> {
                 }
             }
         }
-        Machine { arch, code, views, warps }
+        Machine { arch, code, views, schedule: Schedule::new(code, &frames) }
     }
 
     /// Runs some groups, one after the other.
     pub fn run(&mut self, groups: Range<u32>) -> Checked {
+        self.schedule.groups = groups;
         match self.code.precision {
-            Precision::F32 => self.arch.dispatch(Groups::<f32>(self, groups, PhantomData)),
-            _ => self.arch.dispatch(Groups::<f64>(self, groups, PhantomData)),
+            Precision::F32 => self.arch.dispatch(Run::<f32>(self, PhantomData)),
+            _ => self.arch.dispatch(Run::<f64>(self, PhantomData)),
         }
     }
 }
 
-struct Groups<'a, 'b, R>(&'b mut Machine<'a>, Range<u32>, PhantomData<R>);
+struct Run<'a, 'b, R>(&'b mut Machine<'a>, PhantomData<R>);
 
-impl<R: Real> WithSimd for Groups<'_, '_, R> {
+impl<R: Real> WithSimd for Run<'_, '_, R> {
     type Output = Checked;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Checked {
-        let Groups(Machine { code, views, warps, .. }, groups, _) = self;
-        let resume = |warp: &mut Warp| simd.vectorize(Turn::<R>(code, views, warp, PhantomData));
-        for warp in warps[..Machine::frames(code)].iter_mut().filter(|warp| warp.position == 0) {
-            resume(warp)?;
-        }
-        for group in groups {
-            let (mut ready, mut waiting) = (0, 0);
-            for (index, warp) in warps.iter_mut().enumerate() {
-                let first = (index * LANES) as u32;
-                warp.frame.set(code.group, group);
-                warp.frame.set(code.first_thread, first);
-                (warp.position, warp.mask) = (code.body, lanes_below(first, code.group_size));
-                resume(warp)?;
-                ready += usize::from(warp.state == State::Ready);
-                waiting += usize::from(warp.state == State::AtBarrier);
-            }
-            while ready + waiting > 0 {
-                // A barrier opens when no warp is still on its way there.
-                let turn = if ready > 0 { State::Ready } else { State::AtBarrier };
-                (ready, waiting) = (0, 0);
-                for warp in warps.iter_mut() {
-                    if warp.state == turn {
-                        resume(warp)?;
-                    }
-                    ready += usize::from(warp.state == State::Ready);
-                    waiting += usize::from(warp.state == State::AtBarrier);
-                }
-            }
+        let Machine { code, views, schedule, .. } = self.0;
+        while let Some(warp) = schedule.resume() {
+            let Warp { position, mask, state, .. } = turn::<R, S>(simd, &code.instructions, views, warp)?;
+            schedule.suspend(position, mask, state);
         }
         Ok(())
     }
 }
 
-/// A warp's run until it ends or gives way.
-struct Turn<'a, R>(&'a Code, &'a [View], &'a mut Warp, PhantomData<R>);
-
-impl<R: Real> WithSimd for Turn<'_, R> {
-    type Output = Checked;
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, simd: S) -> Checked {
-        let Turn(code, views, warp, _) = self;
-        let (code, Warp { frame, mut position, mut mask, .. }) = (code.instructions.as_slice(), *warp);
-        let state = loop {
-            let instruction = &code[position];
-            position += 1;
-            let i = instruction;
-            let access = || Access { frame, mask, view: views[usize::from(i.array)], instruction };
-            match i.opcode {
-                Opcode::Label => {}
-                Opcode::Jump => position = i.x as usize,
-                Opcode::JumpUnless => position = unless_empty(frame.word(i.a), position, i.x),
-                Opcode::Narrow => {
-                    let holds = frame.word(i.a);
-                    frame.set(i.to, mask);
-                    mask &= holds;
-                    position = unless_empty(mask, position, i.x);
-                }
-                Opcode::Invert => {
-                    mask = frame.word(i.b) & !frame.word(i.a);
-                    position = unless_empty(mask, position, i.x);
-                }
-                Opcode::Restore => mask = frame.word(i.a),
-                Opcode::Barrier => break State::AtBarrier,
-                Opcode::Yield => break State::Ready,
-                Opcode::End => break State::Ended,
-                Opcode::Copy(Class::Word) => frame.set(i.to, frame.word(i.a)),
-                Opcode::Copy(Class::Real) => frame.set(i.to, frame.get::<R>(i.a)),
-                Opcode::Copy(Class::Ints) => merge::<u32>(frame, ALL, i),
-                Opcode::Copy(Class::Reals) => merge::<R>(frame, ALL, i),
-                Opcode::Merge(Class::Ints) => merge::<u32>(frame, mask, i),
-                Opcode::Merge(Class::Reals) => merge::<R>(frame, mask, i),
-                Opcode::Merge(_) => frame.set(i.to, blend(mask, frame.word(i.a), frame.word(i.to))),
-                Opcode::Select(Class::Word) => {
-                    frame.set(i.to, blend(frame.word(i.c), frame.word(i.a), frame.word(i.b)))
-                }
-                Opcode::Select(Class::Real) => {
-                    frame.set(i.to, frame.get::<R>(if frame.word(i.c) != 0 { i.a } else { i.b }));
-                }
-                Opcode::Select(Class::Ints) => select::<u32>(frame, i),
-                Opcode::Select(Class::Reals) => select::<R>(frame, i),
-                Opcode::WordMulAdd => frame.set(i.to, frame.word(i.a).wrapping_mul(i.x).wrapping_add(frame.word(i.b))),
-                Opcode::LanesBelow => frame.set(i.to, lanes_below(frame.word(i.a), frame.word(i.b))),
-                Opcode::WordUnary(op) => word_unary::<R>(op, frame, i),
-                Opcode::WordBinary(op) => frame.set(i.to, word_binary(op, frame.word(i.a), frame.word(i.b))),
-                Opcode::RealUnary(op) => real_unary::<R>(op, frame, i),
-                Opcode::RealBinary(op) => real_binary::<R>(op, frame, i),
-                Opcode::Splat => frame.set(i.to, [frame.get::<R>(i.a); LANES]),
-                Opcode::Ramp => ramp(frame, i),
-                Opcode::Offset => offset(frame, i),
-                Opcode::Field => field(frame, i),
-                Opcode::IntsUnary(op) => ints_unary::<R>(op, frame, i),
-                Opcode::IntsBinary(op) => ints_binary(op, frame, i),
-                Opcode::RealsUnary(op) => reals_unary::<R>(op, frame, mask, i),
-                Opcode::RealsBinary(op) => reals_binary::<R>(op, frame, mask, i),
-                Opcode::Chain => position += chains::<R, S>(simd, frame, &code[position - 1..]) - 1,
-                Opcode::LoadWord => access().load_one::<u32>()?,
-                Opcode::LoadReal => access().load_one::<R>()?,
-                Opcode::LoadInts(address) => access().load::<u32>(address)?,
-                Opcode::LoadReals(address) => access().load::<R>(address)?,
-                Opcode::StoreInts(address) => access().write::<u32, false>(address)?,
-                Opcode::StoreReals(address) => access().write::<R, false>(address)?,
-                Opcode::AddInts(address) => access().write::<u32, true>(address)?,
-                Opcode::AddReals(address) => access().write::<R, true>(address)?,
-                Opcode::Scatter(count) => {
-                    let additions = &code[position - 1..];
-                    match count {
-                        2 => access().scatter::<R, 2>(additions)?,
-                        3 => access().scatter::<R, 3>(additions)?,
-                        _ => access().scatter::<R, 4>(additions)?,
+/// Runs a warp until it ends or gives way.
+#[inline(always)]
+fn turn<R: Real, S: Simd>(simd: S, code: &[Instruction], views: &[View], warp: Warp) -> Checked<Warp> {
+    let Warp { frame, mut position, mut mask, .. } = warp;
+    // SAFETY: jumps stay in the code, which ends in `End`.
+    let fetch = |position: usize| unsafe { code.get_unchecked(position) };
+    let state = loop {
+        let mut i = fetch(position);
+        position += 1;
+        // SAFETY: an instruction names one of the code's arrays.
+        let access = |i: &Instruction| unsafe { *views.get_unchecked(usize::from(i.array)) };
+        let access = |instruction| Access { simd, frame, mask, view: access(instruction), instruction };
+        // Runs a statement for this instruction and for the like ones after it, which saves choosing each.
+        macro_rules! all {
+            ($like:pat => $statement:expr) => {
+                loop {
+                    $statement;
+                    i = fetch(position);
+                    if !matches!(i.opcode, $like) {
+                        break;
                     }
-                    position += usize::from(count) - 1;
+                    position += 1;
                 }
-                Opcode::Atomic(op) => access().atomic(op)?,
+            };
+        }
+        match i.opcode {
+            Opcode::Label => {}
+            Opcode::Jump => position = i.x as usize,
+            Opcode::JumpUnless => position = unless_empty(frame.word(i.a), position, i.x),
+            Opcode::Narrow => {
+                let holds = frame.word(i.a);
+                frame.set(i.to, mask);
+                mask &= holds;
+                position = unless_empty(mask, position, i.x);
             }
-        };
-        *warp = Warp { frame, position, mask, state };
-        Ok(())
-    }
+            Opcode::JumpUnlessLess => {
+                position = unless_empty(u32::from(frame.word(i.a) < frame.word(i.b)), position, i.x)
+            }
+            Opcode::NarrowBelow => {
+                let holds = lanes_below(frame.word(i.a), frame.word(i.b));
+                frame.set(i.to, mask);
+                mask &= holds;
+                position = unless_empty(mask, position, i.x);
+            }
+            Opcode::Count => {
+                let goes_on = count(frame, i) < frame.word(i.b);
+                position = unless_empty(goes_on.into(), i.x as usize, position as u32 + 1);
+            }
+            Opcode::CountBelow => {
+                mask &= lanes_below(count(frame, i), frame.word(i.b));
+                position = unless_empty(mask, i.x as usize, position as u32 + 1);
+            }
+            Opcode::Invert => {
+                mask = frame.word(i.b) & !frame.word(i.a);
+                position = unless_empty(mask, position, i.x);
+            }
+            Opcode::Restore => mask = frame.word(i.a),
+            Opcode::Barrier => break State::AtBarrier,
+            Opcode::Yield => break State::Ready,
+            Opcode::End => break State::Ended,
+            Opcode::Copy(Class::Word) => frame.set(i.to, frame.word(i.a)),
+            Opcode::Copy(Class::Real) => frame.set(i.to, frame.get::<R>(i.a)),
+            Opcode::Copy(Class::Ints) => select::<u32, S>(simd, frame, ALL, [i.to, i.a, i.a]),
+            Opcode::Copy(Class::Reals) => select::<R, S>(simd, frame, ALL, [i.to, i.a, i.a]),
+            Opcode::Merge(Class::Ints) => select::<u32, S>(simd, frame, mask, [i.to, i.a, i.to]),
+            Opcode::Merge(Class::Reals) => select::<R, S>(simd, frame, mask, [i.to, i.a, i.to]),
+            Opcode::Merge(_) => frame.set(i.to, blend(mask, frame.word(i.a), frame.word(i.to))),
+            Opcode::Select(Class::Word) => frame.set(i.to, blend(frame.word(i.c), frame.word(i.a), frame.word(i.b))),
+            Opcode::Select(Class::Real) => {
+                frame.set(i.to, frame.get::<R>(if frame.word(i.c) != 0 { i.a } else { i.b }));
+            }
+            Opcode::Select(Class::Ints) => select::<u32, S>(simd, frame, frame.word(i.c), [i.to, i.a, i.b]),
+            Opcode::Select(Class::Reals) => select::<R, S>(simd, frame, frame.word(i.c), [i.to, i.a, i.b]),
+            Opcode::WordMulAdd => frame.set(i.to, frame.word(i.a).wrapping_mul(i.x).wrapping_add(frame.word(i.b))),
+            Opcode::LanesBelow => frame.set(i.to, lanes_below(frame.word(i.a), frame.word(i.b))),
+            Opcode::WordUnary(op) => word_unary::<R>(op, frame, i),
+            Opcode::WordBinary(op) => frame.set(i.to, word_binary(op, frame.word(i.a), frame.word(i.b))),
+            Opcode::RealUnary(op) => real_unary::<R>(op, frame, i),
+            Opcode::RealBinary(op) => real_binary::<R>(op, frame, i),
+            Opcode::Splat => frame.set(i.to, [frame.get::<R>(i.a); LANES]),
+            Opcode::Ramp => ramp(frame, i),
+            Opcode::Offset => offset(frame, i),
+            Opcode::Field => all!(Opcode::Field => field(frame, i)),
+            Opcode::IntsUnary(op) => ints_unary::<R>(op, frame, i),
+            Opcode::IntsBinary(op) => ints_binary(simd, op, frame, i),
+            Opcode::RealsUnary(op) => reals_unary::<R>(op, frame, mask, i),
+            Opcode::RealsBinary(op) => reals_binary::<R>(op, frame, mask, i),
+            Opcode::Chain => position += chains::<R, S>(simd, frame, &code[position - 1..]) - 1,
+            Opcode::LoadWord => access(i).load_one::<u32>()?,
+            Opcode::LoadReal => all!(Opcode::LoadReal => access(i).load_one::<R>()?),
+            Opcode::LoadInts(Address::Strided) => {
+                all!(Opcode::LoadInts(Address::Strided) => access(i).load::<u32>(Address::Strided)?)
+            }
+            Opcode::LoadReals(Address::Strided) => {
+                all!(Opcode::LoadReals(Address::Strided) => access(i).load::<R>(Address::Strided)?)
+            }
+            Opcode::LoadReals(Address::Indexed) => {
+                all!(Opcode::LoadReals(Address::Indexed) => access(i).load::<R>(Address::Indexed)?)
+            }
+            Opcode::LoadInts(address) => access(i).load::<u32>(address)?,
+            Opcode::LoadReals(address) => access(i).load::<R>(address)?,
+            Opcode::StoreInts(address) => access(i).write::<u32, false>(address)?,
+            Opcode::StoreReals(address) => access(i).write::<R, false>(address)?,
+            Opcode::AddInts(address) => access(i).write::<u32, true>(address)?,
+            Opcode::AddReals(address) => access(i).write::<R, true>(address)?,
+            Opcode::Scatter(count) => {
+                let additions = &code[position - 1..];
+                match count {
+                    1 => access(i).scatter::<R, 1>(additions)?,
+                    2 => access(i).scatter::<R, 2>(additions)?,
+                    3 => access(i).scatter::<R, 3>(additions)?,
+                    _ => access(i).scatter::<R, 4>(additions)?,
+                }
+                position += usize::from(count) - 1;
+            }
+            Opcode::Atomic(op) => access(i).atomic(op)?,
+        }
+    };
+    Ok(Warp { frame, position, mask, state })
+}
+
+/// Advances a loop's counter, and gives it.
+#[inline(always)]
+fn count(frame: Frame, &Instruction { a, c, .. }: &Instruction) -> u32 {
+    let counter = frame.word(a).wrapping_add(frame.word(c));
+    frame.set(a, counter);
+    counter
 }
 
 /// The next position, or the target of a jump if there is no lane.
