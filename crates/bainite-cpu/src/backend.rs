@@ -5,6 +5,7 @@ use std::any::Any;
 use bainite_backend::{Backend, BackendKind, Buffer, Compiled, Device, Info, Precision, Scalar};
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::Routine;
+use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -22,6 +23,7 @@ const COPY_CHUNK: usize = 4 << 20;
 struct Cpu {
     info: Info,
     pool: ThreadPool,
+    arch: Arch,
 }
 
 /// Opens the CPU with `threads` threads, or with one for each core that the process may use.
@@ -29,6 +31,18 @@ struct Cpu {
 /// # Errors
 /// If `threads` is zero or absurd, or the operating system refuses to start them.
 pub fn open(precision: Precision, threads: Option<usize>) -> Result<Device> {
+    open_with(Arch::new(), precision, threads)
+}
+
+/// The same with the instructions that every processor of this kind has, as on one too old for wider vectors.
+///
+/// # Errors
+/// As [`open`].
+pub fn open_baseline(precision: Precision, threads: Option<usize>) -> Result<Device> {
+    open_with(Arch::Scalar, precision, threads)
+}
+
+fn open_with(arch: Arch, precision: Precision, threads: Option<usize>) -> Result<Device> {
     let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     ensure!((1..=MAX_THREADS).contains(&threads), Invalid, "the CPU takes 1 to {MAX_THREADS} threads, not {threads}");
     let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("bainite-{index}")).build();
@@ -36,14 +50,24 @@ pub fn open(precision: Precision, threads: Option<usize>) -> Result<Device> {
     let info = Info {
         kind: BackendKind::Cpu,
         name: processor_name(),
-        driver: std::env::consts::ARCH.into(),
+        driver: format!("{}, {}-bit vectors", std::env::consts::ARCH, arch.dispatch(VectorBits)),
         precision,
         is_software: false,
         shared_bytes: 1 << 20,
         group_size: 1024,
         processors: threads as u32,
     };
-    Ok(Device::new(Box::new(Cpu { info, pool })))
+    Ok(Device::new(Box::new(Cpu { info, pool, arch })))
+}
+
+struct VectorBits;
+
+impl WithSimd for VectorBits {
+    type Output = usize;
+
+    fn with_simd<S: Simd>(self, _: S) -> usize {
+        8 * size_of::<S::f64s>()
+    }
 }
 
 fn processor_name() -> String {
@@ -98,7 +122,7 @@ impl Backend for Cpu {
     }
 
     fn compile(&self, routine: &Routine) -> Result<Box<dyn Compiled>> {
-        Ok(Box::new(compile(routine, self.info.precision)?))
+        Ok(Box::new(compile(routine, self.info.precision, self.arch)?))
     }
 
     fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()> {

@@ -5,6 +5,7 @@ use std::sync::atomic::AtomicU64;
 use bainite_backend::{Compiled, Precision};
 use bainite_kernel::Type;
 use bainite_kernel::ir::{Atomic, Binary, Declaration, Place, Unary};
+use pulp::Arch;
 
 /// The threads of a warp. A set of them is the bits of a `u32`.
 pub const LANES: usize = 32;
@@ -113,7 +114,7 @@ pub enum Opcode {
     End,
     /// `to = a`.
     Copy(Class),
-    /// `to = a` in the active lanes.
+    /// `to = a` in the active lanes, and `b` in the others.
     Merge(Class),
     /// `to = if c { a } else { b }`.
     Select(Class),
@@ -150,7 +151,7 @@ pub enum Opcode {
     /// Adds `c`.
     AddInts(Address),
     AddReals(Address),
-    /// Adds `c` as [`Address::Indexed`], together with the next instructions, to make this many.
+    /// Adds the reals `c` as [`Address::Indexed`], together with the next instructions, to make this many.
     Scatter(u8),
     /// Updates an element with `c`, as [`Address::Indexed`].
     Atomic(Atomic),
@@ -231,6 +232,7 @@ pub struct Array {
 pub struct Code {
     pub name: String,
     pub precision: Precision,
+    pub arch: Arch,
     pub group_size: u32,
     pub scalars: Vec<Type>,
     /// The buffers, then the shared arrays, then the private ones.

@@ -11,7 +11,6 @@ use bainite_backend::Scalar;
 use bainite_error::{Error, Result, ensure, error};
 use bainite_kernel::Type;
 use bainite_kernel::ir::{Access, Place};
-use pulp::Arch;
 use rayon::ThreadPool;
 
 use crate::code::{Array, Code};
@@ -91,7 +90,7 @@ impl Launch<'_> {
         let views: Vec<View> = code.arrays.iter().map(|array| self.view(array, &scratch)).collect();
         let frames = scratch.start().wrapping_add(code.shared_bytes);
         // SAFETY: the scratch block is this thread's and large enough, and `launch` has checked the arguments.
-        let mut machine = unsafe { Machine::new(Arch::new(), code, frames, &views, self.scalars) };
+        let mut machine = unsafe { Machine::new(code, frames, &views, self.scalars) };
         let (start, mut done) = (Instant::now(), 0);
         while let Some(groups) = self.take() {
             done += groups.len() as u64;

@@ -16,4 +16,4 @@ mod launch;
 mod machine;
 mod memory;
 
-pub use backend::open;
+pub use backend::{open, open_baseline};

@@ -15,6 +15,7 @@ use bainite_backend::Precision;
 use bainite_error::{Result, ensure};
 use bainite_kernel::ir::Place;
 use bainite_kernel::{Routine, Type};
+use pulp::Arch;
 
 use self::emitter::Emitter;
 use crate::code::{Array, Class, Code, LANES, Opcode};
@@ -22,7 +23,7 @@ use crate::code::{Array, Class, Code, LANES, Opcode};
 /// A guess at the nanoseconds that an instruction takes, with the trips of loops spread over all.
 const INSTRUCTION_TIME: usize = 10;
 
-pub fn compile(routine: &Routine, precision: Precision) -> Result<Code> {
+pub fn compile(routine: &Routine, precision: Precision, arch: Arch) -> Result<Code> {
     let name = &routine.name;
     ensure!(routine.group_size > 0, Invalid, "{name} has groups of no threads");
     let mut emitter = Emitter::new(routine);
@@ -58,6 +59,7 @@ pub fn compile(routine: &Routine, precision: Precision) -> Result<Code> {
     Ok(Code {
         name: name.clone(),
         precision,
+        arch,
         group_size: routine.group_size,
         scalars: routine.scalars.clone(),
         arrays,

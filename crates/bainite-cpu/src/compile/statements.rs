@@ -138,9 +138,13 @@ impl Emitter<'_> {
         let class = self.class(to);
         let is_vector = class == Class::vector(self.kind(value));
         let from = if is_vector { self.vector(value) } else { self.scalar(value) };
-        let opcode = if self.analysis.masked[self.assignments] { Opcode::Merge(class) } else { Opcode::Copy(class) };
+        let instruction = if self.analysis.masked[self.assignments] {
+            Instruction::new(Opcode::Merge(class), &[from, to], 0)
+        } else {
+            Instruction::new(Opcode::Copy(class), &[from], 0)
+        };
         self.assignments += 1;
-        self.append([Instruction { to, ..Instruction::new(opcode, &[from], 0) }]);
+        self.append([Instruction { to, ..instruction }]);
         Ok(())
     }
 

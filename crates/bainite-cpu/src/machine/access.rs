@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use bainite_kernel::ir::Atomic;
 use pulp::Simd;
 
-use super::frame::{Frame, Lanes};
+use super::frame::{Frame, Lanes, fill};
 use super::masks::{outside, part, select, width};
 use super::real::Element;
 use crate::code::{ALL, Address, Instruction, LANES, Register};
@@ -112,6 +112,7 @@ impl<S: Simd> Access<'_, S> {
         greatest
     }
 
+    /// Checks the lanes of a vector of indices.
     #[inline(always)]
     fn check_all(self, indices: S::u32s) -> Checked {
         let simd = self.simd;
@@ -202,11 +203,12 @@ impl<S: Simd> Access<'_, S> {
         let update =
             |old: *mut T, lane| if ADDS { unsafe { old.read() }.plus(frame.at(c, lane)) } else { frame.at(c, lane) };
         if let Some((first, 1)) = self.run::<T>(address).filter(|_| self.mask == ALL) {
-            // SAFETY: `run` has checked that a vector fits, and `fill` needs no more than its elements' alignment.
-            unsafe { Frame::new(first.cast()) }.fill(Register(0), |lane| update(first.wrapping_add(lane), lane));
+            // SAFETY: `run` has checked every lane's element.
+            unsafe { fill(first, |lane| update(first.wrapping_add(lane), lane)) };
         } else if address == Address::PrivateRow && !ADDS {
             let row = self.private_row::<T>(self.base())?;
-            select::<T, S>(self.simd, frame, self.mask, [row, c, row]);
+            // A compiler that sees the same row twice makes masked stores, which are slow on some processors.
+            select::<T, S>(self.simd, frame, self.mask, [row, c, std::hint::black_box(row)]);
         } else if address == Address::PrivateRow && self.mask == ALL {
             let row = self.private_row::<T>(self.base())?;
             frame.fill(row, |lane| update(frame.pointer::<T>(row).wrapping_add(lane), lane));

@@ -3,10 +3,11 @@
 use bainite_kernel::ir::{Binary, Unary};
 use pulp::Simd;
 
+use super::elementary::{exp, ln};
 use super::frame::{Frame, Lanes};
 use super::masks::less;
 use super::real::Real;
-use crate::code::{ALL, Instruction, LANES, step};
+use crate::code::{ALL, Instruction, LANES, Register, step};
 
 /// Runs the steps at the start of `code` up to the last of their run, and gives their number.
 #[inline(always)]
@@ -177,12 +178,23 @@ pub fn ints_binary<S: Simd>(simd: S, op: Binary, frame: Frame, i: &Instruction) 
 }
 
 #[inline(always)]
-pub fn reals_unary<R: Real>(op: Unary, frame: Frame, mask: u32, &Instruction { to, a, .. }: &Instruction) {
-    let a = |lane| frame.at::<R>(a, lane).widen();
+fn elementary<R: Real, const IS_EXP: bool>(frame: Frame, to: Register, from: Register) {
+    let mut values: [R; LANES] = frame.get(from);
+    for x in &mut values {
+        *x = R::nearest(if IS_EXP { exp(x.widen()) } else { ln(x.widen()) });
+    }
+    frame.set(to, values);
+}
+
+#[inline(always)]
+pub fn reals_unary<R: Real>(op: Unary, frame: Frame, mask: u32, &Instruction { to, a: from, .. }: &Instruction) {
+    let a = |lane| frame.at::<R>(from, lane).widen();
     match op {
         Unary::Abs => frame.fill(to, |l| R::nearest(a(l).abs())),
         Unary::Sqrt => frame.fill(to, |l| R::nearest(a(l).sqrt())),
         Unary::Floor => frame.fill(to, |l| R::nearest(a(l).floor())),
+        Unary::Exp => elementary::<R, true>(frame, to, from),
+        Unary::Ln => elementary::<R, false>(frame, to, from),
         Unary::IsFinite => frame.test(to, |l| a(l).is_finite()),
         Unary::ToInt => Lanes(mask).for_each(|l| frame.set_at(to, l, a(l) as u32)),
         _ => Lanes(mask).for_each(|l| frame.set_at(to, l, R::nearest(op.on_real(a(l)).unwrap_or(f64::NAN)))),

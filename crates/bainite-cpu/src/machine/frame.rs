@@ -24,6 +24,24 @@ impl Iterator for Lanes {
     }
 }
 
+/// Sets an element for each lane.
+///
+/// # Safety
+/// `to` is the first of [`LANES`] elements that may be written.
+#[inline(always)]
+pub unsafe fn fill<T: Element>(to: *mut T, value: impl Fn(usize) -> T) {
+    for pack in 0..LANES / PACK {
+        let mut values = [T::default(); PACK];
+        for i in 0..PACK {
+            values[i] = value(pack * PACK + i);
+        }
+        for i in 0..PACK {
+            // SAFETY: the caller's promise.
+            unsafe { to.add(pack * PACK + i).write(values[i]) };
+        }
+    }
+}
+
 impl Frame {
     /// # Safety
     /// `start` is the initialised frame of some code, aligned to 64 bytes, and no other thread uses it. The frame is
@@ -68,15 +86,8 @@ impl Frame {
     /// Sets every lane of `to`.
     #[inline(always)]
     pub fn fill<T: Element>(self, to: Register, value: impl Fn(usize) -> T) {
-        for pack in 0..LANES / PACK {
-            let mut values = [T::default(); PACK];
-            for i in 0..PACK {
-                values[i] = value(pack * PACK + i);
-            }
-            for i in 0..PACK {
-                self.set_at(to, pack * PACK + i, values[i]);
-            }
-        }
+        // SAFETY: the contract of `new`.
+        unsafe { fill(self.pointer(to), value) };
     }
 
     /// Sets `to` to the lanes where a condition holds.

@@ -2,6 +2,7 @@
 
 mod access;
 mod arithmetic;
+mod elementary;
 mod frame;
 mod masks;
 mod real;
@@ -11,7 +12,7 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use bainite_backend::{Precision, Scalar};
-use pulp::{Arch, Simd, WithSimd};
+use pulp::{Simd, WithSimd};
 
 use self::access::{Access, Checked};
 pub use self::access::{Fault, View};
@@ -24,7 +25,6 @@ use crate::code::{ALL, Address, Class, Code, Instruction, LANES, Opcode, Preset}
 
 /// One core's share of a launch.
 pub struct Machine<'a> {
-    arch: Arch,
     code: &'a Code,
     views: &'a [View],
     schedule: Schedule<'a>,
@@ -39,13 +39,7 @@ impl<'a> Machine<'a> {
     /// # Safety
     /// `memory` has room for the frames, is initialised and aligned to 64 bytes, and is this machine's alone. `views`
     /// are the code's arrays, and `scalars` are of the types that it takes. All outlive the machine.
-    pub unsafe fn new(
-        arch: Arch,
-        code: &'a Code,
-        memory: *mut u8,
-        views: &'a [View],
-        scalars: &[Scalar],
-    ) -> Machine<'a> {
+    pub unsafe fn new(code: &'a Code, memory: *mut u8, views: &'a [View], scalars: &[Scalar]) -> Machine<'a> {
         // SAFETY: the caller's promise, and the machine runs only this code.
         let frame = |index: usize| unsafe { Frame::new(memory.add(index * code.frame_bytes)) };
         let frames: Vec<Frame> = (0..Machine::frames(code)).map(frame).collect();
@@ -63,15 +57,15 @@ impl<'a> Machine<'a> {
                 }
             }
         }
-        Machine { arch, code, views, schedule: Schedule::new(code, &frames) }
+        Machine { code, views, schedule: Schedule::new(code, &frames) }
     }
 
     /// Runs some groups, one after the other.
     pub fn run(&mut self, groups: Range<u32>) -> Checked {
         self.schedule.groups = groups;
         match self.code.precision {
-            Precision::F32 => self.arch.dispatch(Run::<f32>(self, PhantomData)),
-            _ => self.arch.dispatch(Run::<f64>(self, PhantomData)),
+            Precision::F32 => self.code.arch.dispatch(Run::<f32>(self, PhantomData)),
+            _ => self.code.arch.dispatch(Run::<f64>(self, PhantomData)),
         }
     }
 }
@@ -156,9 +150,9 @@ fn turn<R: Real, S: Simd>(simd: S, code: &[Instruction], views: &[View], warp: W
             Opcode::Copy(Class::Real) => frame.set(i.to, frame.get::<R>(i.a)),
             Opcode::Copy(Class::Ints) => select::<u32, S>(simd, frame, ALL, [i.to, i.a, i.a]),
             Opcode::Copy(Class::Reals) => select::<R, S>(simd, frame, ALL, [i.to, i.a, i.a]),
-            Opcode::Merge(Class::Ints) => select::<u32, S>(simd, frame, mask, [i.to, i.a, i.to]),
-            Opcode::Merge(Class::Reals) => select::<R, S>(simd, frame, mask, [i.to, i.a, i.to]),
-            Opcode::Merge(_) => frame.set(i.to, blend(mask, frame.word(i.a), frame.word(i.to))),
+            Opcode::Merge(Class::Ints) => select::<u32, S>(simd, frame, mask, [i.to, i.a, i.b]),
+            Opcode::Merge(Class::Reals) => select::<R, S>(simd, frame, mask, [i.to, i.a, i.b]),
+            Opcode::Merge(_) => frame.set(i.to, blend(mask, frame.word(i.a), frame.word(i.b))),
             Opcode::Select(Class::Word) => frame.set(i.to, blend(frame.word(i.c), frame.word(i.a), frame.word(i.b))),
             Opcode::Select(Class::Real) => {
                 frame.set(i.to, frame.get::<R>(if frame.word(i.c) != 0 { i.a } else { i.b }));

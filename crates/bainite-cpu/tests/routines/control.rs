@@ -3,7 +3,9 @@
 use bainite_backend::{Ints, Reals, uniform};
 use bainite_error::Result;
 use bainite_kernel::ir::Atomic;
-use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, group, thread, when, when_else, while_loop};
+use bainite_kernel::{
+    Expr, Int, Memory, Var, barrier, for_range, for_step, group, thread, when, when_else, while_loop,
+};
 
 use crate::cpu;
 
@@ -67,5 +69,38 @@ fn threads_that_name_one_element_all_add_to_it() -> Result<()> {
     device.for_each("count", 300_000, |i| _ = counts.atomic(Atomic::Add, i % 3, 1))?;
     device.job("add", 33, 1, || when(thread().ge(uniform(3)), || sums.accumulate(thread() % 3, 0.5)))?.run(&[])?;
     assert_eq!((counts.to_host()?, sums.to_host()?), (vec![100_000; 3], vec![5.0; 3]));
+    Ok(())
+}
+
+#[test]
+fn a_barrier_waits_for_the_threads_that_loop_longest() -> Result<()> {
+    let device = cpu();
+    let (ones, out): (Ints, Ints) = (device.filled(1000, 1)?, device.allocate(100)?);
+    let body = || {
+        let (shared, count) = (Memory::<Int>::shared(100), Var::<Int>::new(0));
+        for_step(thread(), thread() * 10, 7, |i| count.increase(ones.load(i)));
+        shared.store(thread(), count.get());
+        barrier();
+        out.store(thread(), shared.load(Int::from(99) - thread()));
+    };
+    device.job("mirror", 100, 1, body)?.run(&[])?;
+    assert_eq!(out.to_host()?, (0..100_u32).rev().map(|thread| (9 * thread).div_ceil(7)).collect::<Vec<_>>());
+    Ok(())
+}
+
+#[test]
+fn a_variable_outlives_the_branch_that_declares_it() -> Result<()> {
+    let totals = cpu().map("escape", 100, |i| {
+        let total = Var::<Int>::new(0);
+        for_range(0, uniform(5), |trip| {
+            let mut kept = None;
+            total.increase((i * trip) ^ i);
+            when(trip.equals(0), || kept = Some(Var::<Int>::new(i * i)));
+            total.increase(kept.unwrap().get());
+        });
+        total.get()
+    })?;
+    let expected = (0..100_u32).map(|i| (0..5).map(|trip| ((i * trip) ^ i) + i * i).sum::<u32>());
+    assert_eq!(totals.to_host()?, expected.collect::<Vec<_>>());
     Ok(())
 }

@@ -1,7 +1,9 @@
 //! Limits and failures of the device.
 
-use bainite_backend::{Precision, Reals};
+use bainite_backend::{Device, Ints, Precision, Reals, uniform};
 use bainite_error::{ErrorKind, Result};
+use bainite_kernel::ir::Atomic;
+use bainite_kernel::{Expr, Int, Memory, group, thread, when};
 
 use crate::cpu;
 
@@ -29,5 +31,69 @@ fn zero_threads_are_refused() {
 fn single_precision_rounds_to_24_bits() -> Result<()> {
     let thirds = bainite_cpu::open(Precision::F32, Some(1))?.map("third", 9, |i| 1.0 / (i + 1).to_real())?;
     assert_eq!(thirds.to_host()?, (1..10_u8).map(|i| f64::from(1.0 / f32::from(i))).collect::<Vec<_>>());
+    Ok(())
+}
+
+#[test]
+fn every_kind_of_access_checks_the_active_threads_alone() -> Result<()> {
+    let device = cpu();
+    let (x, counts): (Reals, Ints) = (device.filled(40, 1.0)?, device.filled(40, 0)?);
+    let out: Reals = device.allocate(64)?;
+    let accesses: [&dyn Fn(Int); 9] = [
+        &|i| out.store(thread(), x.load(i)),
+        &|i| x.store(i, 1.0),
+        &|i| x.accumulate(i, 1.0),
+        &|i| [thread() & 1, thread() & 3, i].into_iter().for_each(|i| x.accumulate(i, 1.0)),
+        &|i| _ = counts.atomic(Atomic::Max, i, 1),
+        &|i| Memory::<Expr>::shared(40).store(i, 1.0),
+        &|i| out.store(thread(), Memory::<Expr>::shared(40).load(i)),
+        &|i| Memory::<Expr>::private(40).accumulate(i, 1.0),
+        &|i| out.store(thread(), Memory::<Expr>::private(40).load(i)),
+    ];
+    // Each index is in range for this many threads, and out of it for the next.
+    let indices: [(&dyn Fn() -> Int, u32); 6] = [
+        (&|| thread() + 9, 31),
+        (&|| thread() * 3, 14),
+        (&|| thread() * thread(), 7),
+        (&|| uniform(30) - thread(), 31),
+        (&|| thread() * (1 << 31), 1),
+        (&|| uniform(40), 0),
+    ];
+    for (access, (index, fitting)) in accesses.iter().flat_map(|access| indices.map(|index| (access, index))) {
+        let run =
+            |active| device.job("edge", 64, 1, || when(thread().lt(uniform(active)), || access(index())))?.run(&[]);
+        run(fitting)?;
+        for active in [fitting + 1, 64] {
+            assert_eq!(run(active).map_err(|error| error.kind()), Err(ErrorKind::Kernel));
+        }
+    }
+    Ok(())
+}
+
+/// Sums in which the order of the terms shows in the last bits.
+fn scattered_sums(device: &Device) -> Result<Vec<f64>> {
+    let sums: Reals = device.filled(5 * 2000, 0.0)?;
+    let term = |k: u32| (group() + thread() * k).to_real().sin();
+    let body = || (1..7).for_each(|k| sums.accumulate(group() * 5 + (thread() + k) % 5, term(k)));
+    device.job("sums", 64, 2000, body)?.run(&[])?;
+    sums.to_host()
+}
+
+#[test]
+fn results_do_not_depend_on_the_threads_that_launch_or_run() -> Result<()> {
+    let expected = scattered_sums(&bainite_cpu::open(Precision::F64, Some(1))?)?;
+    let device = bainite_cpu::open(Precision::F64, Some(5))?;
+    std::thread::scope(|scope| {
+        (0..3).for_each(|_| _ = scope.spawn(|| assert!(scattered_sums(&device).unwrap() == expected)));
+    });
+    device.backend().install(&mut || assert!(scattered_sums(&device).unwrap() == expected));
+    Ok(())
+}
+
+#[test]
+fn large_copies_arrive_whole() -> Result<()> {
+    let data: Vec<u32> = (0..3_000_001).collect();
+    let array: Ints = cpu().upload(&data)?;
+    assert!(array.read(1..data.len())? == data[1..]);
     Ok(())
 }

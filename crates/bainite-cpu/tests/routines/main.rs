@@ -2,6 +2,7 @@
 
 mod control;
 mod device;
+mod functions;
 mod oracle;
 mod random;
 

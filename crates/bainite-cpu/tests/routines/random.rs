@@ -1,6 +1,7 @@
 //! Random routines give what the oracle gives. Their reals are small whole numbers, so nothing is rounded.
 
 use bainite_backend::{Device, Ints, Precision, Reals, Scalar};
+use bainite_cpu::{open, open_baseline};
 use bainite_error::Result;
 use bainite_kernel::ir::Binary;
 use bainite_kernel::{
@@ -192,9 +193,11 @@ fn compare(device: &Device, seed: u64) -> Result<()> {
 
 #[test]
 fn random_routines_agree_with_the_oracle() -> Result<()> {
-    for (precision, seeds) in [(Precision::F64, 0..1400), (Precision::F32, 1400..2100)] {
-        let device = bainite_cpu::open(precision, Some(2))?;
-        seeds.into_iter().try_for_each(|seed| compare(&device, seed))?;
-    }
-    Ok(())
+    let devices = [
+        (open(Precision::F64, Some(2))?, 0..700),
+        (open(Precision::F32, Some(2))?, 700..1050),
+        (open_baseline(Precision::F64, Some(1))?, 1050..1190),
+        (open_baseline(Precision::F32, Some(1))?, 1190..1330),
+    ];
+    devices.into_iter().try_for_each(|(device, mut seeds)| seeds.try_for_each(|seed| compare(&device, seed)))
 }
