@@ -199,9 +199,10 @@ impl<S: Simd> Access<'_, S> {
     #[inline(always)]
     pub fn write<T: Element, const ADDS: bool>(self, address: Address) -> Checked {
         let (frame, c) = (self.frame, self.instruction.c);
-        // SAFETY: every call below passes an element that it has checked.
-        let update =
-            |old: *mut T, lane| if ADDS { unsafe { old.read() }.plus(frame.at(c, lane)) } else { frame.at(c, lane) };
+        let update = |old: *mut T, lane| {
+            // SAFETY: every call below passes an element that it has checked.
+            if ADDS { unsafe { old.read() }.plus(frame.at(c, lane)) } else { frame.at(c, lane) }
+        };
         if let Some((first, 1)) = self.run::<T>(address).filter(|_| self.mask == ALL) {
             // SAFETY: `run` has checked every lane's element.
             unsafe { fill(first, |lane| update(first.wrapping_add(lane), lane)) };
