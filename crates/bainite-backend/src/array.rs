@@ -70,12 +70,15 @@ impl Device {
     pub fn allocate<T: Element>(&self, len: usize) -> Result<Array<T>> {
         index_count(len as u64, "elements in one array")?;
         let bytes = len.max(1) * if T::TYPE == Type::Real { self.precision().bytes() } else { 4 };
+        if let Some(free) = self.bytes_below_limit() {
+            ensure!(
+                bytes as u64 <= free,
+                OutOfMemory,
+                "{self} is out of memory: {bytes} bytes are needed, {free} are free"
+            );
+        }
         let buffer = self.backend().allocate(bytes)?;
-        self.count(|counters| {
-            counters.allocations += 1;
-            counters.bytes_in_use += bytes as u64;
-            counters.peak_bytes = counters.peak_bytes.max(counters.bytes_in_use);
-        });
+        self.ledger().allocated(bytes as u64);
         Ok(Array { storage: Arc::new(Storage { buffer, device: self.clone(), len, bytes }), element: PhantomData })
     }
 

@@ -102,6 +102,17 @@ pub enum Scalar {
     Int(u32),
 }
 
+impl Scalar {
+    /// The bits that a device of this precision takes, in the low end of a word.
+    pub fn bits(self, precision: Precision) -> u64 {
+        match self {
+            Scalar::Real(value) if precision == Precision::F32 => (value as f32).to_bits().into(),
+            Scalar::Real(value) => value.to_bits(),
+            Scalar::Int(value) => value.into(),
+        }
+    }
+}
+
 /// One device. Its calls take effect in the order in which they are made, from whichever thread.
 ///
 /// [`Device`](crate::Device) checks ranges and arguments first, and passes only buffers and routines that this backend
@@ -125,7 +136,7 @@ pub trait Backend: Any + Send + Sync {
     /// Starts `groups` groups, and may return before they end.
     fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()>;
 
-    /// Waits for everything that was started, and reports what failed.
+    /// Waits for everything that was started, and reports what failed. Such a failure is reported ever after.
     fn sync(&self) -> Result<()>;
 
     /// The free bytes of device memory, where the driver says.

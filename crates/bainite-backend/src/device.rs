@@ -1,7 +1,9 @@
 //! An open device, with its cache of compiled routines and its counters.
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::io::Write;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
 use std::time::{Duration, Instant};
 
 use bainite_error::{Result, ensure};
@@ -9,6 +11,7 @@ use bainite_kernel::Routine;
 use rustc_hash::FxHashMap;
 
 use crate::backend::{Backend, BackendKind, Compiled, Info, Precision};
+use crate::report::Ledger;
 
 /// What a device has done since it was opened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -42,7 +45,8 @@ pub struct Device(Arc<Shared>);
 
 struct Shared {
     routines: Mutex<FxHashMap<u128, Arc<dyn Compiled>>>,
-    counters: Mutex<Counters>,
+    ledger: Mutex<Ledger>,
+    is_checked: AtomicBool,
     backend: Box<dyn Backend>,
 }
 
@@ -50,10 +54,22 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+fn warn_if_unoptimised() {
+    static WARNING: Once = Once::new();
+    if cfg!(unoptimised) {
+        WARNING.call_once(|| {
+            let _ = writeln!(std::io::stderr(), "warning: Bainite is slow in an unoptimised build; use `--release`");
+        });
+    }
+}
+
 impl Device {
     #[doc(hidden)]
     pub fn new(backend: Box<dyn Backend>) -> Device {
-        Device(Arc::new(Shared { backend, routines: Mutex::default(), counters: Mutex::default() }))
+        warn_if_unoptimised();
+        let is_checked =
+            std::env::var_os("BAINITE_CHECK").is_some_and(|value| !value.is_empty() && value != "0").into();
+        Device(Arc::new(Shared { backend, routines: Mutex::default(), ledger: Mutex::new(Ledger::new()), is_checked }))
     }
 
     #[doc(hidden)]
@@ -91,11 +107,43 @@ impl Device {
 
     /// What it has done so far.
     pub fn counters(&self) -> Counters {
-        *lock(&self.0.counters)
+        self.ledger().counters
+    }
+
+    /// Turns the checking of indices on or off, for the kernels that are set up from now on. `BAINITE_CHECK=1` starts
+    /// with it on. It is slow; an index outside its array then gives an error that names the kernel and the index.
+    pub fn set_checked(&self, is_checked: bool) {
+        self.0.is_checked.store(is_checked, Ordering::Relaxed);
+    }
+
+    /// Whether indices are [checked](Device::set_checked).
+    pub fn is_checked(&self) -> bool {
+        self.0.is_checked.load(Ordering::Relaxed)
+    }
+
+    /// Makes the device run out of memory where its arrays would exceed `bytes`.
+    #[doc(hidden)]
+    pub fn set_memory_limit(&self, bytes: Option<u64>) {
+        self.ledger().memory_limit = bytes;
+    }
+
+    /// The bytes that new arrays can take, where that is known.
+    #[doc(hidden)]
+    pub fn free_bytes(&self) -> Option<u64> {
+        self.bytes_below_limit().into_iter().chain(self.0.backend.free_bytes()).min()
+    }
+
+    pub(crate) fn bytes_below_limit(&self) -> Option<u64> {
+        let ledger = self.ledger();
+        ledger.memory_limit.map(|limit| limit.saturating_sub(ledger.counters.bytes_in_use))
+    }
+
+    pub(crate) fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        lock(&self.0.ledger)
     }
 
     pub(crate) fn count(&self, update: impl FnOnce(&mut Counters)) {
-        update(&mut lock(&self.0.counters));
+        update(&mut self.ledger().counters);
     }
 
     /// Fails unless `other`, where `what` lives, is this device.

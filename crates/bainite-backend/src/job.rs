@@ -14,6 +14,7 @@ use bainite_kernel::{Expr, Int, Memory, Routine, fail, group, thread, when};
 
 use crate::array::{Array, Element, Storage};
 use crate::backend::{Buffer, Compiled, Scalar};
+use crate::checked;
 use crate::device::Device;
 
 #[derive(Clone)]
@@ -171,6 +172,7 @@ pub struct Job {
     arguments: Arguments,
     written: Vec<bool>,
     groups: u32,
+    is_checked: bool,
 }
 
 /// The group size of a plain map.
@@ -203,9 +205,11 @@ impl Device {
     }
 
     fn link(&self, routine: Routine, arguments: Arguments, groups: usize) -> Result<Job> {
+        let is_checked = self.is_checked();
         Ok(Job {
+            is_checked,
             device: self.clone(),
-            compiled: self.compile(&routine)?,
+            compiled: if is_checked { self.compile(&checked::with_checks(&routine)) } else { self.compile(&routine) }?,
             arguments,
             written: routine.buffers.iter().map(|buffer| buffer.access >= Access::Write).collect(),
             name: routine.name,
@@ -276,6 +280,9 @@ impl Job {
             return Ok(());
         }
         self.device.count(|counters| counters.launches += 1);
+        if self.is_checked {
+            return checked::launch(self.device.backend(), name, &*self.compiled, groups, &arrays, scalars);
+        }
         self.device.backend().launch(&*self.compiled, groups, &buffers, &scalars)
     }
 }

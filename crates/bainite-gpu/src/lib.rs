@@ -3,12 +3,17 @@
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 // Each backend uses a part of the shared code.
-#![cfg_attr(not(all(feature = "cuda", feature = "wgpu")), allow(dead_code, unused_imports))]
+#![cfg_attr(not(all(feature = "cuda", feature = "hip", feature = "wgpu")), allow(dead_code, unused_imports))]
 
 mod copy;
+#[cfg(any(feature = "cuda", feature = "hip"))]
+mod native;
 #[cfg(feature = "wgpu")]
 mod portable;
 mod source;
+
+use std::any::Any;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bainite_backend::{BackendKind, Device, Precision};
 use bainite_error::{Error, Result, error};
@@ -42,6 +47,15 @@ pub struct Finding {
     pub cards: Result<Vec<Card>>,
 }
 
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A buffer or a routine as the backend's own type.
+fn own<T: Any>(object: &dyn Any) -> Result<&T> {
+    object.downcast_ref().ok_or_else(|| error!(Invalid, "a backend is given an object of another backend"))
+}
+
 fn left_out(kind: BackendKind) -> Error {
     match kind {
         BackendKind::Cpu => error!(Invalid, "it is no GPU backend"),
@@ -59,6 +73,10 @@ fn unavailable(kind: BackendKind) -> impl Fn(Error) -> Error {
 /// If there is none, with the reason.
 pub fn cards(kind: BackendKind) -> Result<Vec<Card>> {
     match kind {
+        #[cfg(feature = "cuda")]
+        BackendKind::Cuda => native::cards::<native::Cuda>(),
+        #[cfg(feature = "hip")]
+        BackendKind::Hip => native::cards::<native::Hip>(),
         #[cfg(feature = "wgpu")]
         BackendKind::Wgpu => portable::cards(),
         _ => Err(left_out(kind)),
@@ -86,6 +104,10 @@ pub fn open(kind: BackendKind, precision: Precision) -> Result<Device> {
 #[allow(unused_variables)]
 pub fn open_card(kind: BackendKind, precision: Precision, index: Option<usize>) -> Result<Device> {
     match kind {
+        #[cfg(feature = "cuda")]
+        BackendKind::Cuda => native::open::<native::Cuda>(precision, index),
+        #[cfg(feature = "hip")]
+        BackendKind::Hip => native::open::<native::Hip>(precision, index),
         #[cfg(feature = "wgpu")]
         BackendKind::Wgpu => portable::open(precision, index),
         _ => Err(left_out(kind)),

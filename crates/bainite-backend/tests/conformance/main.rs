@@ -1,4 +1,8 @@
 //! What every backend must do, checked against the host.
 
 mod control;
+mod diagnosis;
+mod functions;
+mod memory;
 mod primitives;
+mod speed;

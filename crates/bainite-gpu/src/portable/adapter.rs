@@ -8,8 +8,8 @@ use bainite_error::{Error, Result, bail, ensure, error};
 use pollster::block_on;
 use wgpu::{Adapter, DeviceType, ErrorFilter, Features};
 
-use super::lock;
 use crate::Card;
+use crate::lock;
 
 /// Doubles are taken apart as 64-bit integers.
 const DOUBLES: Features = Features::SHADER_F64.union(Features::SHADER_INT64);

@@ -5,13 +5,13 @@ mod memory;
 mod pipeline;
 mod stream;
 
-use std::any::Any;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use bainite_backend::{Backend, Buffer, Compiled, Info, Precision, Scalar};
-use bainite_error::{Result, error};
+use bainite_error::Result;
 use bainite_kernel::Routine;
 
+use crate::{lock, own};
 use adapter::Gpu;
 pub use adapter::cards;
 use memory::Parts;
@@ -26,14 +26,6 @@ struct Portable {
 pub fn open(precision: Precision, index: Option<usize>) -> Result<Box<dyn Backend>> {
     let gpu = Gpu::open(precision, index)?;
     Ok(Box::new(Portable { stream: Mutex::new(Stream::new(&gpu)?), gpu }))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn own<T: Any>(object: &dyn Any) -> Result<&T> {
-    object.downcast_ref().ok_or_else(|| error!(Invalid, "wgpu is given an object of another backend"))
 }
 
 impl Backend for Portable {

@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
-use bainite_backend::{Compiled, Precision, Scalar};
+use bainite_backend::{Compiled, Scalar};
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::Routine;
 use bainite_kernel::ir::Access;
 use wgpu::BufferBindingType;
 
 use super::adapter::Gpu;
-use super::lock;
 use super::memory::Parts;
+use crate::lock;
 use crate::source::{has_loop, wgsl};
 
 pub struct Shader {
@@ -69,14 +69,7 @@ impl Shader {
         ensure!(rows <= axis, TooLarge, "{} has {groups} groups, too many for wgpu", self.routine.name);
         let grid = [groups.div_ceil(rows), rows];
         let mut arguments = bytemuck::bytes_of(&[groups, grid[0], 0, self.number]).to_vec();
-        for scalar in scalars {
-            let bits: u64 = match *scalar {
-                Scalar::Real(value) if gpu.info.precision == Precision::F32 => (value as f32).to_bits().into(),
-                Scalar::Real(value) => value.to_bits(),
-                Scalar::Int(value) => value.into(),
-            };
-            arguments.extend(bits.to_le_bytes());
-        }
+        arguments.extend(scalars.iter().flat_map(|scalar| scalar.bits(gpu.info.precision).to_le_bytes()));
         arguments.resize(arguments.len().next_multiple_of(16), 0);
         Ok(Launch { pipeline, buffers: used.flat_map(|(parts, _)| &parts.buffers).collect(), arguments, grid })
     }

@@ -1,0 +1,123 @@
+//! A card and the one stream on which all of a device's work is queued.
+
+use std::ffi::c_int;
+
+use bainite_backend::{Info, Precision};
+use bainite_error::{Result, bail, ensure, error};
+
+use super::api::{Calls, Handle, OUT_OF_MEMORY, STREAM_NON_BLOCKING, Status, Vendor, text};
+use super::compiler::Compiler;
+
+/// Turns the status of an attempt to do `what` into an error.
+pub fn check<V: Vendor>(status: Status, what: impl std::fmt::Display) -> Result<()> {
+    match status {
+        0 => Ok(()),
+        OUT_OF_MEMORY => bail!(OutOfMemory, "{} has too little memory to {what}", V::KIND),
+        _ => bail!(Device, "{} cannot {what}: {} (status {status})", V::KIND, V::describe(status)),
+    }
+}
+
+/// A card that is not yet open.
+pub struct Found {
+    pub device: c_int,
+    pub info: Info,
+    pub memory: u64,
+    pub compiler: Compiler,
+    /// Everything besides the source that decides a kernel's code.
+    pub target: String,
+}
+
+/// Starts the driver, and counts its cards.
+pub fn count<V: Vendor>() -> Result<usize> {
+    let (calls, mut count) = (V::calls()?, 0);
+    // SAFETY: the calls write to the integer that they are given, and nowhere else.
+    unsafe {
+        check::<V>((calls.init)(0), "start")?;
+        check::<V>((calls.device_count)(&mut count), "count its cards")?;
+    }
+    ensure!(count > 0, Device, "the driver finds no card");
+    Ok(count as usize)
+}
+
+pub fn find<V: Vendor>(index: usize, precision: Precision) -> Result<Found> {
+    let (calls, count) = (V::calls()?, count::<V>()?);
+    ensure!(index < count, Device, "there is no card {index}, as it finds {count}");
+    let ask = |status| check::<V>(status, "describe its card");
+    let (mut device, mut version, mut memory, mut name) = (0, 0, 0, [0_u8; 256]);
+    // SAFETY: the calls write to the variables that they are given, and no more than 255 bytes of the name.
+    unsafe {
+        ask((calls.device)(&mut device, index as c_int))?;
+        ask((calls.version)(&mut version))?;
+        ask((calls.device_memory)(&mut memory, device))?;
+        ask((calls.device_name)(name.as_mut_ptr().cast(), 255, device))?;
+    }
+    let attribute = |attribute| {
+        let mut value = 0;
+        // SAFETY: the call writes one integer.
+        ask(unsafe { (calls.attribute)(&mut value, attribute, device) }).map(|()| value)
+    };
+    let generation = [attribute(V::ATTRIBUTES.generation[0])?, attribute(V::ATTRIBUTES.generation[1])?];
+    let compiler = V::compiler(version, generation)?;
+    let info = Info {
+        kind: V::KIND,
+        name: text(&name),
+        driver: format!("{}, {}", V::driver(version), compiler.name),
+        precision,
+        is_software: false,
+        shared_bytes: attribute(V::ATTRIBUTES.shared_bytes)? as usize,
+        group_size: attribute(V::ATTRIBUTES.group_size)? as u32,
+        processors: attribute(V::ATTRIBUTES.processors)? as u32,
+    };
+    let target = format!("{} {generation:?} {} {}", info.name, info.driver, compiler.option);
+    Ok(Found { device, info, memory: memory as u64, compiler, target })
+}
+
+pub struct Context<V: Vendor> {
+    pub vendor: V,
+    pub stream: Handle,
+    calls: &'static Calls,
+}
+
+impl<V: Vendor> Context<V> {
+    pub fn open(device: c_int) -> Result<Context<V>> {
+        let vendor = V::open(device)
+            .map_err(|status| error!(Device, "the card cannot be opened: {} (status {status})", V::describe(status)))?;
+        let (calls, mut stream) = (V::calls()?, Handle::NULL);
+        check::<V>(vendor.bind(), "reach its card")?;
+        // SAFETY: the thread has a context, and the call writes one handle.
+        check::<V>(unsafe { (calls.create_stream)(&mut stream, STREAM_NON_BLOCKING) }, "create a stream")?;
+        Ok(Context { vendor, stream, calls })
+    }
+
+    /// The driver's functions, with this thread directed to the card.
+    pub fn bind(&self) -> Result<&'static Calls> {
+        check::<V>(self.vendor.bind(), "reach its card").map(|()| self.calls)
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        // SAFETY: the stream lives as long as this context.
+        check::<V>(unsafe { (self.bind()?.wait_for_stream)(self.stream) }, "finish its work")
+    }
+
+    /// Waits for the stream, so that `release` can destroy what queued work may use. A failure has nobody to go to.
+    pub fn release(&self, release: impl FnOnce(&Calls)) {
+        let _ = self.sync();
+        if let Ok(calls) = self.bind() {
+            release(calls);
+        }
+    }
+
+    /// The memory that the driver can still give.
+    pub fn free_bytes(&self) -> Option<u64> {
+        let (mut free, mut total) = (0, 0);
+        // SAFETY: the call writes the two sizes.
+        (unsafe { (self.bind().ok()?.free_and_total)(&mut free, &mut total) } == 0).then_some(free as u64)
+    }
+}
+
+impl<V: Vendor> Drop for Context<V> {
+    fn drop(&mut self) {
+        // SAFETY: whatever uses the stream holds this context.
+        self.release(|calls| _ = unsafe { (calls.destroy_stream)(self.stream) });
+    }
+}

@@ -1,0 +1,140 @@
+//! NVIDIA's part: the context, and finding an NVRTC that suits the driver and the card.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::OnceLock;
+
+use bainite_backend::BackendKind;
+use bainite_error::{Result, ensure, error};
+use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
+use libloading::Library;
+
+use super::api::{Attributes, Calls, Handle, Status, Vendor, libraries, symbol, toolkit_folders};
+use super::compiler::Compiler;
+use crate::source::c::Dialect;
+
+/// A hold on a card's primary context, which other CUDA libraries in the process share.
+pub struct Cuda {
+    device: c_int,
+    context: Handle,
+}
+
+/// The architectures that an NVRTC compiles for, such as 90.
+fn architectures(nvrtc: &Library) -> Option<Vec<c_int>> {
+    let call = |name: &str, numbers: &mut [c_int]| {
+        // SAFETY: both functions take one pointer to integers, of which `numbers` holds as many as they write.
+        let status = unsafe {
+            let function = symbol(nvrtc, name)?;
+            std::mem::transmute::<*mut c_void, unsafe extern "C" fn(*mut c_int) -> c_int>(function)(
+                numbers.as_mut_ptr(),
+            )
+        };
+        (status == 0).then_some(())
+    };
+    let mut count = [0];
+    call("nvrtcGetNumSupportedArchs", &mut count)?;
+    let mut known = vec![0; count[0] as usize];
+    call("nvrtcGetSupportedArchs", &mut known).map(|()| known)
+}
+
+impl Vendor for Cuda {
+    const KIND: BackendKind = BackendKind::Cuda;
+    const DIALECT: Dialect = Dialect::Cuda;
+    const ATTRIBUTES: Attributes = Attributes {
+        shared_bytes: Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as c_int,
+        group_size: Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK as c_int,
+        processors: Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT as c_int,
+        generation: [
+            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as c_int,
+            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as c_int,
+        ],
+    };
+
+    fn calls() -> Result<&'static Calls> {
+        static CALLS: OnceLock<Result<Calls>> = OnceLock::new();
+        // SAFETY: cudarc keeps the driver loaded, and is asked for it only if it is present.
+        let load = || unsafe {
+            ensure!(sys::is_culib_present(), Device, "no NVIDIA driver was found (libcuda)");
+            Calls::load(Dialect::Cuda, |name| {
+                sys::culib().get::<*mut c_void>(name.as_bytes()).ok().map(|symbol| *symbol)
+            })
+        };
+        CALLS.get_or_init(load).as_ref().map_err(Clone::clone)
+    }
+
+    fn describe(status: Status) -> String {
+        type Describe = unsafe extern "C" fn(Status, *mut *const std::ffi::c_char) -> Status;
+        let mut words = std::ptr::null();
+        // SAFETY: a status comes from the loaded driver, which gives a static string or leaves the pointer null.
+        // cudarc's own binding takes an enumeration, which lacks the statuses of newer drivers.
+        unsafe {
+            if let Ok(describe) = sys::culib().get::<Describe>(b"cuGetErrorString") {
+                describe(status, &mut words);
+            }
+            if words.is_null() { "unknown error".into() } else { CStr::from_ptr(words).to_string_lossy().into() }
+        }
+    }
+
+    fn driver(version: c_int) -> String {
+        format!("CUDA {}.{}", version / 1000, version % 1000 / 10)
+    }
+
+    fn compiler(version: c_int, [major, minor]: [c_int; 2]) -> Result<Compiler> {
+        let (newest, card) = (version / 1000, 10 * major + minor);
+        ensure!(newest >= 12, Device, "the driver has {}, and Bainite needs CUDA 12 or later", Cuda::driver(version));
+        // A driver loads the code of its own major version and of older ones.
+        let name =
+            |major| if cfg!(windows) { format!("nvrtc64_{major}0_0.dll") } else { format!("libnvrtc.so.{major}") };
+        let folders = toolkit_folders(&["CUDA_PATH", "CUDA_HOME"], "/usr/local/cuda");
+        let mut reason = error!(
+            Device,
+            "NVRTC, CUDA's run-time compiler, was not found ({}); install the CUDA toolkit, or set CUDA_PATH to it",
+            name(newest)
+        );
+        for nvrtc in libraries((12..=newest).rev().map(name).collect(), folders) {
+            match architectures(nvrtc).into_iter().flatten().filter(|&known| known <= card).max() {
+                Some(known) if known == card => {
+                    return Compiler::new(
+                        nvrtc,
+                        Dialect::Cuda,
+                        format!("--gpu-architecture=sm_{card}"),
+                        "nvrtcGetCUBIN",
+                    );
+                }
+                // The driver finishes the job for a card that is newer than the compiler.
+                Some(older) => {
+                    let option = format!("--gpu-architecture=compute_{older}");
+                    return Compiler::new(nvrtc, Dialect::Cuda, option, "nvrtcGetPTX");
+                }
+                None => reason = error!(Device, "the installed NVRTC no longer compiles for this card (sm_{card})"),
+            }
+        }
+        Err(reason)
+    }
+
+    fn open(device: c_int) -> Result<Cuda, Status> {
+        let mut context = std::ptr::null_mut();
+        // SAFETY: the driver is initialised, and has given this device.
+        match unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device) } as Status {
+            0 => Ok(Cuda { device, context: Handle(context.cast()) }),
+            status => Err(status),
+        }
+    }
+
+    fn bind(&self) -> Status {
+        // SAFETY: this value holds the context.
+        unsafe { sys::cuCtxSetCurrent(self.context.0.cast()) as Status }
+    }
+
+    unsafe fn allow_shared(&self, function: Handle, bytes: c_int) -> Status {
+        let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        // SAFETY: the caller vouches for the function.
+        unsafe { sys::cuFuncSetAttribute(function.0.cast(), attribute, bytes) as Status }
+    }
+}
+
+impl Drop for Cuda {
+    fn drop(&mut self) {
+        // SAFETY: this gives up the hold that `open` took.
+        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+    }
+}

@@ -1,0 +1,112 @@
+//! The CUDA and HIP backends. They are one body of code, as the two interfaces mirror each other.
+
+mod api;
+mod cache;
+mod compiler;
+mod context;
+#[cfg(feature = "cuda")]
+mod cuda;
+#[cfg(feature = "hip")]
+mod hip;
+mod kernel;
+mod memory;
+mod transfer;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bainite_backend::{Backend, Buffer, Compiled, Info, Precision, Scalar};
+use bainite_error::Result;
+use bainite_kernel::Routine;
+
+use crate::source::{c, dump};
+use crate::{Card, own};
+use api::Vendor;
+use context::{Context, Found};
+#[cfg(feature = "cuda")]
+pub use cuda::Cuda;
+#[cfg(feature = "hip")]
+pub use hip::Hip;
+use kernel::Kernel;
+use memory::{Block, Pool};
+use transfer::Staging;
+
+struct Native<V: Vendor> {
+    card: Found,
+    context: Arc<Context<V>>,
+    pool: Arc<Pool<V>>,
+    staging: Staging<V>,
+    cache: Option<PathBuf>,
+}
+
+/// The cards in the driver's order, which starts with the fastest unless the user has set another.
+pub fn cards<V: Vendor>() -> Result<Vec<Card>> {
+    let card = |index| {
+        let Found { info, memory, .. } = context::find::<V>(index, Precision::F64)?;
+        Ok(Card { name: info.name, driver: info.driver, has_f64: true, is_software: false, memory: Some(memory) })
+    };
+    (0..context::count::<V>()?).map(card).collect()
+}
+
+pub fn open<V: Vendor>(precision: Precision, index: Option<usize>) -> Result<Box<dyn Backend>> {
+    let card = context::find::<V>(index.unwrap_or(0), precision)?;
+    let context = Arc::new(Context::<V>::open(card.device)?);
+    let (pool, staging) = (Pool::new(context.clone()), Staging::new(context.clone()));
+    Ok(Box::new(Native { card, context, pool, staging, cache: cache::folder() }))
+}
+
+impl<V: Vendor> Backend for Native<V> {
+    fn info(&self) -> &Info {
+        &self.card.info
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {
+        Ok(Box::new(self.pool.allocate(bytes)?))
+    }
+
+    fn write(&self, buffer: &dyn Buffer, offset: usize, data: &[u8]) -> Result<()> {
+        // SAFETY: `Device` has checked the range.
+        unsafe { self.staging.upload(own::<Block<V>>(buffer)?.address.offset(offset), data) }
+    }
+
+    fn read(&self, buffer: &dyn Buffer, offset: usize, data: &mut [u8]) -> Result<()> {
+        // SAFETY: `Device` has checked the range.
+        unsafe { self.staging.download(own::<Block<V>>(buffer)?.address.offset(offset), data) }
+    }
+
+    fn compile(&self, routine: &Routine) -> Result<Box<dyn Compiled>> {
+        let precision = self.card.info.precision;
+        dump(routine, precision)?;
+        let source = c::source(routine, precision, V::DIALECT)?;
+        let entry = self.cache.as_ref().map(|folder| cache::Entry::new(folder, &self.card.target, &source));
+        // SAFETY: the code comes from the compiler, just now or with a checksum from the cache.
+        let load = |code: &[u8]| unsafe { Kernel::load(&self.context, routine, precision, code) };
+        if let Some(kernel) = entry.as_ref().and_then(cache::Entry::load).and_then(|code| load(&code).ok()) {
+            return Ok(Box::new(kernel));
+        }
+        self.context.bind()?;
+        let code = self.card.compiler.compile(&routine.name, &source)?;
+        if let Some(entry) = entry {
+            entry.store(&code);
+        }
+        Ok(Box::new(load(&code)?))
+    }
+
+    fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()> {
+        let mut arguments = Vec::with_capacity(buffers.len() + scalars.len());
+        for &buffer in buffers {
+            arguments.push(own::<Block<V>>(buffer)?.address.0.addr() as u64);
+        }
+        arguments.extend(scalars.iter().map(|scalar| scalar.bits(self.card.info.precision)));
+        // SAFETY: `Device` passes the arguments that the routine was traced with, and routines stay within them.
+        unsafe { own::<Kernel<V>>(routine)?.launch(groups, &mut arguments) }
+    }
+
+    fn sync(&self) -> Result<()> {
+        self.context.sync()
+    }
+
+    fn free_bytes(&self) -> Option<u64> {
+        self.pool.free_bytes()
+    }
+}
