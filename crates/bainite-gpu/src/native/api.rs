@@ -1,7 +1,7 @@
 //! The calls that CUDA's driver and HIP have in common. They differ in name alone.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bainite_backend::BackendKind;
 use bainite_error::Result;
@@ -137,15 +137,19 @@ pub trait Vendor: Sized + Send + Sync + 'static {
     unsafe fn allow_shared(&self, function: Handle, bytes: c_int) -> Status;
 }
 
-/// The libraries of these names that load, from the system's search path or from `folders`. None is ever unloaded.
-pub fn libraries(names: Vec<String>, folders: Vec<PathBuf>) -> impl Iterator<Item = &'static Library> {
+/// The libraries of these names that load, from the system's search path or from `folders`.
+pub fn libraries(names: Vec<String>, folders: Vec<PathBuf>) -> impl Iterator<Item = (PathBuf, &'static Library)> {
     let places = move |name: String| {
         let inside: Vec<PathBuf> = folders.iter().map(|folder| folder.join(&name)).collect();
         [PathBuf::from(name)].into_iter().chain(inside)
     };
-    // SAFETY: these are the vendors' libraries, whose initialisers ask nothing of the process.
-    let load = |path: PathBuf| unsafe { Library::new(path) }.ok();
-    names.into_iter().flat_map(places).filter_map(load).map(|library| &*Box::leak(Box::new(library)))
+    names.into_iter().flat_map(places).filter_map(|path| load(&path).map(|library| (path, library)))
+}
+
+/// Loads one of a vendor's libraries for good.
+pub fn load(path: &Path) -> Option<&'static Library> {
+    // SAFETY: the initialisers of the vendors' libraries ask nothing of the process.
+    unsafe { Library::new(path) }.ok().map(|library| &*Box::leak(Box::new(library)))
 }
 
 /// The folders for libraries under the roots that `variables` name, and under a usual one.

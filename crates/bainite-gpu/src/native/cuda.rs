@@ -1,6 +1,7 @@
 //! NVIDIA's part: the context, and finding an NVRTC that suits the driver and the card.
 
 use std::ffi::{CStr, c_int, c_void};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use bainite_backend::BackendKind;
@@ -8,7 +9,7 @@ use bainite_error::{Result, ensure, error};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use libloading::Library;
 
-use super::api::{Attributes, Calls, Handle, Status, Vendor, libraries, symbol, toolkit_folders};
+use super::api::{Attributes, Calls, Handle, Status, Vendor, libraries, load, symbol, toolkit_folders};
 use super::compiler::Compiler;
 use crate::source::c::Dialect;
 
@@ -34,6 +35,17 @@ fn architectures(nvrtc: &Library) -> Option<Vec<c_int>> {
     call("nvrtcGetNumSupportedArchs", &mut count)?;
     let mut known = vec![0; count[0] as usize];
     call("nvrtcGetSupportedArchs", &mut known).map(|()| known)
+}
+
+/// NVRTC opens its companion by name alone, which fails outside the system's search path unless that is loaded.
+fn load_builtins(nvrtc: &Path) {
+    let files = nvrtc.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    for file in files {
+        let name = file.file_name().to_string_lossy().into_owned();
+        if name.starts_with("libnvrtc-builtins.so.") || name.starts_with("nvrtc-builtins64_") {
+            load(&file.path());
+        }
+    }
 }
 
 impl Vendor for Cuda {
@@ -90,7 +102,8 @@ impl Vendor for Cuda {
             "NVRTC, CUDA's run-time compiler, was not found ({}); install the CUDA toolkit, or set CUDA_PATH to it",
             name(newest)
         );
-        for nvrtc in libraries((12..=newest).rev().map(name).collect(), folders) {
+        for (path, nvrtc) in libraries((12..=newest).rev().map(name).collect(), folders) {
+            load_builtins(&path);
             match architectures(nvrtc).into_iter().flatten().filter(|&known| known <= card).max() {
                 Some(known) if known == card => {
                     return Compiler::new(

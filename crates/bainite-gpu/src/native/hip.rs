@@ -25,7 +25,9 @@ struct Runtime {
 }
 
 fn first_library(names: impl IntoIterator<Item = String>) -> Option<&'static Library> {
-    libraries(names.into_iter().collect(), toolkit_folders(&["ROCM_PATH", "HIP_PATH"], "/opt/rocm")).next()
+    libraries(names.into_iter().collect(), toolkit_folders(&["ROCM_PATH", "HIP_PATH"], "/opt/rocm"))
+        .next()
+        .map(|found| found.1)
 }
 
 fn runtime() -> Result<&'static Runtime> {

@@ -32,7 +32,7 @@ fn to_int(x: Real) -> u32 {
 }
 
 // The leading half of the digits. The product of two such numbers is exact.
-fn leading(x: Real) -> Real { return from_bits(bitcast<Bits>(x) & (~Bits(0) << (FRACTION / 2u + 1u))); }
+fn leading(x: Real) -> Real { return from_bits(bitcast<Bits>(x) & ~((Bits(2) << (FRACTION / 2u)) - Bits(1))); }
 
 fn power_of_two(n: i32) -> Real { return bitcast<Real>(Bits(u32(n + BIAS)) << FRACTION); }
 
