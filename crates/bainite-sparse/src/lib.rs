@@ -2,14 +2,21 @@
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
+mod colouring;
 mod hints;
 mod host;
 mod matrix;
+mod operator;
 mod pattern;
+mod product;
+mod transpose;
 mod vector;
 
+pub use colouring::Colouring;
 pub use hints::Hints;
 pub use host::HostMatrix;
 pub use matrix::{Layout, Matrix};
+pub use operator::Operator;
 pub use pattern::{NodeRow, Pattern};
+pub use product::ProductShape;
 pub use vector::{Distribution, Vector};

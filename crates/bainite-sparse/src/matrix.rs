@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use bainite_backend::{Device, Reals};
+use bainite_backend::{Device, Reals, uniform_real};
 use bainite_error::{Result, ensure};
+use bainite_kernel::{Expr, Var};
 
-use crate::{Hints, HostMatrix, Pattern};
+use crate::{Hints, HostMatrix, Pattern, Vector};
 
 /// The order in which a sparse matrix stores its entries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -113,6 +114,41 @@ impl Matrix {
     /// If the device has too little memory.
     pub fn duplicate(&self) -> Result<Matrix> {
         Ok(Matrix { values: self.values.duplicate()?, ..self.share() })
+    }
+
+    /// Becomes the sum of the `terms`, each a factor and a matrix with this one's pattern and layout.
+    ///
+    /// # Errors
+    /// If a term has another pattern or layout.
+    pub fn combine(&mut self, terms: &[(f64, &Matrix)]) -> Result<()> {
+        ensure!(
+            terms.iter().all(|(_, other)| other.pattern.is(&self.pattern) && other.layout == self.layout),
+            Invalid,
+            "matrices can be added only if they share one pattern and layout"
+        );
+        self.device().for_each("combine", self.entries(), |i| {
+            let terms = terms.iter().map(|&(factor, other)| uniform_real(factor) * other.values.load(i));
+            self.values.store(i, terms.sum::<Expr>());
+        })
+    }
+
+    /// The diagonal.
+    ///
+    /// # Errors
+    /// If the device has too little memory.
+    pub fn diagonal(&self) -> Result<Vector> {
+        let mut diagonal = Vector::from_values(self.device().allocate(self.rows().min(self.columns()))?);
+        self.write_diagonal(&mut diagonal)?;
+        Ok(diagonal)
+    }
+
+    pub(crate) fn write_diagonal(&self, diagonal: &mut Vector) -> Result<()> {
+        diagonal.ensure_fits(self.device(), self.rows().min(self.columns()), "the diagonal's vector")?;
+        diagonal.assign("diagonal", |i| {
+            let entry = Var::<Expr>::new(0.0);
+            self.pattern.with_entry(i, i, |position| entry.set(self.values.load(position)));
+            entry.get()
+        })
     }
 
     /// A copy on the host, in the same layout and without blocks.

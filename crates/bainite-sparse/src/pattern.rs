@@ -1,11 +1,14 @@
 //! Which entries a matrix stores.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bainite_backend::{Adjacency, Device};
 use bainite_error::{Result, ensure, index_count};
 use bainite_kernel::Int;
+
+use crate::product::Product;
+use crate::transpose::Columns;
 
 /// Which entries a matrix stores, on a device. Clones share their memory.
 ///
@@ -18,6 +21,17 @@ struct Shared {
     adjacency: Adjacency,
     node_columns: usize,
     blocks: [usize; 2],
+    by_columns: OnceLock<Columns>,
+    /// The product along rows and along columns.
+    products: [OnceLock<Product>; 2],
+}
+
+/// The value in `cell`, which is made on first use. A failure is not kept.
+fn cached<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(value) => Ok(value),
+        None => make().map(|value| cell.get_or_init(|| value)),
+    }
 }
 
 /// One node's row of a pattern, inside a trace.
@@ -48,7 +62,16 @@ impl Pattern {
         index_count(scalars(adjacency.rows(), blocks[0]), "rows")?;
         index_count(scalars(columns, blocks[1]), "columns")?;
         index_count(scalars(adjacency.len(), blocks[0].saturating_mul(blocks[1])), "matrix entries")?;
-        Ok(Pattern(Arc::new(Shared { adjacency, node_columns: columns, blocks })))
+        let (by_columns, products) = Default::default();
+        Ok(Pattern(Arc::new(Shared { adjacency, node_columns: columns, blocks, by_columns, products })))
+    }
+
+    pub(crate) fn by_columns(&self) -> Result<&Columns> {
+        cached(&self.0.by_columns, || Columns::new(self))
+    }
+
+    pub(crate) fn product(&self, by_columns: bool) -> Result<&Product> {
+        cached(&self.0.products[usize::from(by_columns)], || Product::new(self, by_columns, None))
     }
 
     /// The column nodes of each row node.

@@ -1,0 +1,72 @@
+//! Linear maps between vectors.
+
+use std::sync::Arc;
+
+use bainite_error::Result;
+
+use crate::{Hints, Matrix, Vector};
+
+/// A linear map between vectors on a device. The iterative solvers need nothing more of a matrix.
+pub trait Operator {
+    /// The length of the result.
+    fn rows(&self) -> usize;
+
+    /// The length of the argument.
+    fn columns(&self) -> usize {
+        self.rows()
+    }
+
+    /// Sets `y` to the image of `x`.
+    ///
+    /// # Errors
+    /// If a vector has the wrong length or device.
+    fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()>;
+
+    /// Writes the diagonal, if the operator knows it, and says whether it does. Most preconditioners need it.
+    ///
+    /// # Errors
+    /// If the vector has the wrong length or device.
+    fn diagonal_into(&self, _diagonal: &mut Vector) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The operator's entries, if it stores them. Multigrid and the direct solvers need them.
+    fn matrix(&self) -> Option<&Matrix> {
+        None
+    }
+
+    /// For an operator without entries: the interpolation from a space of lower order, and the same form's present
+    /// matrix on that space, with its hints. Each call gives handles to the same two patterns.
+    #[doc(hidden)]
+    fn lower_order(&self) -> Result<Option<[Matrix; 2]>> {
+        Ok(None)
+    }
+
+    /// What its maker knows about the unknowns.
+    #[doc(hidden)]
+    fn hints(&self) -> Option<&Arc<dyn Hints>> {
+        self.matrix()?.hints()
+    }
+}
+
+impl Operator for Matrix {
+    fn rows(&self) -> usize {
+        self.rows()
+    }
+
+    fn columns(&self) -> usize {
+        self.columns()
+    }
+
+    fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        self.multiply(x, y)
+    }
+
+    fn diagonal_into(&self, diagonal: &mut Vector) -> Result<bool> {
+        self.write_diagonal(diagonal).map(|()| true)
+    }
+
+    fn matrix(&self) -> Option<&Matrix> {
+        Some(self)
+    }
+}

@@ -1,0 +1,149 @@
+//! The product in plain Rust, for a device whose memory is the host's.
+
+use std::ops::{Add, Mul};
+
+use bainite_backend::{Adjacency, Ints, Precision};
+use bainite_error::{Result, ensure};
+use rayon::prelude::*;
+
+use crate::{Matrix, Vector};
+
+/// About the entries that make a task worth another thread's while.
+const TASK: usize = 1 << 15;
+
+trait Float: bytemuck::Pod + Default + PartialEq + Add<Output = Self> + Mul<Output = Self> + Send + Sync {
+    fn narrow(x: f64) -> Self;
+}
+
+impl Float for f32 {
+    fn narrow(x: f64) -> f32 {
+        x as f32
+    }
+}
+
+impl Float for f64 {
+    fn narrow(x: f64) -> f64 {
+        x
+    }
+}
+
+struct Arrays<'a, F> {
+    rows: [&'a [u32]; 2],
+    /// The starts, rows and offsets of the columns, if the product runs along them.
+    columns: Option<[&'a [u32]; 3]>,
+    blocks: [usize; 2],
+    values: &'a [F],
+    x: &'a [F],
+    factors: [F; 2],
+}
+
+/// Multiplies and says so, unless the device's memory is not the host's.
+pub fn multiply(matrix: &Matrix, by_columns: bool, factors: [f64; 2], x: &Vector, y: &mut Vector) -> Result<bool> {
+    ensure!(!y.values().is(x.values()) && !y.values().is(matrix.values()), Invalid, "a product overwrites its input");
+    let columns = if by_columns { Some(matrix.pattern().by_columns()?) } else { None };
+    let columns = columns.map(|columns| (&columns.rows, &columns.offsets));
+    Ok(match matrix.device().precision() {
+        Precision::F32 => multiply_as::<f32>(matrix, columns, factors, x, y).is_some(),
+        _ => multiply_as::<f64>(matrix, columns, factors, x, y).is_some(),
+    })
+}
+
+fn multiply_as<F: Float>(
+    matrix: &Matrix,
+    columns: Option<(&Adjacency, &Ints)>,
+    factors: [f64; 2],
+    x: &Vector,
+    y: &mut Vector,
+) -> Option<()> {
+    let (rows, blocks, len) = (matrix.pattern().adjacency(), matrix.pattern().blocks(), y.len());
+    // SAFETY: `y` is borrowed uniquely and is none of the other arrays, which are borrowed or belong to the pattern.
+    let (arrays, y) = unsafe {
+        let columns = match columns {
+            Some((rows, offsets)) => Some([rows.starts.on_host()?, rows.targets.on_host()?, offsets.on_host()?]),
+            None => None,
+        };
+        let rows = [rows.starts.on_host()?, rows.targets.on_host()?];
+        let (values, x, factors) = (matrix.values().on_host()?, x.values().on_host()?, factors.map(F::narrow));
+        (Arrays { rows, columns, blocks, values, x, factors }, &mut y.values().on_host_mut::<F>()?[..len])
+    };
+    let height = blocks[usize::from(columns.is_some())];
+    let kernel = match (columns.is_some(), blocks) {
+        (true, _) => Arrays::along_columns,
+        (_, [1, 1]) => Arrays::along_rows::<1, 1>,
+        (_, [2, 2]) => Arrays::along_rows::<2, 2>,
+        (_, [3, 3]) => Arrays::along_rows::<3, 3>,
+        (_, [6, 6]) => Arrays::along_rows::<6, 6>,
+        _ => Arrays::along_any_rows,
+    };
+    if matrix.entries() <= 2 * TASK {
+        kernel(&arrays, 0, y);
+    } else {
+        let nodes = (len / height).div_ceil(matrix.entries() / TASK);
+        let tasks = y.par_chunks_mut(nodes * height).enumerate();
+        matrix.device().on_threads(|| tasks.for_each(|(task, y)| kernel(&arrays, task * nodes, y)));
+    }
+    Some(())
+}
+
+impl<F: Float> Arrays<'_, F> {
+    fn finish(&self, y: &mut F, sum: F) {
+        let [alpha, beta] = self.factors;
+        *y = if beta == F::default() { alpha * sum } else { alpha * sum + beta * *y };
+    }
+
+    /// A node's columns and its values.
+    fn row(&self, node: usize) -> (&[u32], &[F]) {
+        let ([starts, targets], size) = (self.rows, self.blocks[0] * self.blocks[1]);
+        let (start, end) = (starts[node] as usize, starts[node + 1] as usize);
+        (&targets[start..end], &self.values[start * size..end * size])
+    }
+
+    fn along_rows<const H: usize, const W: usize>(&self, first: usize, y: &mut [F]) {
+        let x = self.x.as_chunks::<W>().0;
+        for (node, y) in (first..).zip(y.as_chunks_mut::<H>().0) {
+            let (columns, values) = self.row(node);
+            let blocks = values.as_chunks::<W>().0;
+            let rows: [&[[F; W]]; H] = std::array::from_fn(|a| &blocks[a * columns.len()..][..columns.len()]);
+            let mut sums = [F::default(); H];
+            for (k, &column) in columns.iter().enumerate() {
+                let x = &x[column as usize];
+                for a in 0..H {
+                    let entries = &rows[a][k];
+                    sums[a] = sums[a] + (1..W).fold(entries[0] * x[0], |sum, b| sum + entries[b] * x[b]);
+                }
+            }
+            y.iter_mut().zip(sums).for_each(|(y, sum)| self.finish(y, sum));
+        }
+    }
+
+    fn along_any_rows(&self, first: usize, y: &mut [F]) {
+        let [height, width] = self.blocks;
+        for (node, y) in (first..).zip(y.chunks_mut(height)) {
+            let (columns, values) = self.row(node);
+            for (a, y) in y.iter_mut().enumerate() {
+                let blocks = values[a * columns.len() * width..].chunks_exact(width).zip(columns);
+                let terms = blocks.map(|(entries, &column)| {
+                    let x = &self.x[column as usize * width..][..width];
+                    entries.iter().zip(x).fold(F::default(), |sum, (&entry, &x)| sum + entry * x)
+                });
+                self.finish(y, terms.fold(F::default(), Add::add));
+            }
+        }
+    }
+
+    fn along_columns(&self, first: usize, y: &mut [F]) {
+        let ([height, width], [starts, rows, offsets]) = (self.blocks, self.columns.unwrap_or_default());
+        for (index, y) in (first * width..).zip(y) {
+            let (node, b) = (index / width, index % width);
+            let mut sum = F::default();
+            for block in starts[node] as usize..starts[node + 1] as usize {
+                let (row, k) = (rows[block] as usize, offsets[block] as usize);
+                let (columns, values) = self.row(row);
+                for a in 0..height {
+                    sum = sum + values[(a * columns.len() + k) * width + b] * self.x[row * height + a];
+                }
+            }
+            self.finish(y, sum);
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! The product of a matrix and a vector. Each element of the result has one owner, which sums in a fixed order.
+
+mod host;
+mod routines;
+
+use bainite_error::Result;
+
+pub(crate) use routines::Product;
+pub use routines::ProductShape;
+
+use crate::{Layout, Matrix, Vector};
+
+/// Products fail if a vector has the wrong length or device. The first on a pattern prepares the later ones, which
+/// allocate nothing.
+impl Matrix {
+    /// Sets `y` to `A x`.
+    pub fn multiply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        self.multiply_add(1.0, x, 0.0, y)
+    }
+
+    /// Sets `y` to `Aᵀ x`.
+    pub fn multiply_transposed(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        self.multiply_transposed_add(1.0, x, 0.0, y)
+    }
+
+    /// Sets `y` to `alpha A x + beta y`. If `beta` is zero, what `y` held does not matter.
+    pub fn multiply_add(&self, alpha: f64, x: &Vector, beta: f64, y: &mut Vector) -> Result<()> {
+        self.multiply_stored(self.layout() == Layout::Csc, [alpha, beta], x, y)
+    }
+
+    /// Sets `y` to `alpha Aᵀ x + beta y`. If `beta` is zero, what `y` held does not matter.
+    pub fn multiply_transposed_add(&self, alpha: f64, x: &Vector, beta: f64, y: &mut Vector) -> Result<()> {
+        self.multiply_stored(self.layout() == Layout::Csr, [alpha, beta], x, y)
+    }
+
+    fn multiply_stored(&self, by_columns: bool, factors: [f64; 2], x: &Vector, y: &mut Vector) -> Result<()> {
+        let pattern = self.pattern();
+        let [rows, columns] = [pattern.rows(), pattern.columns()];
+        x.ensure_fits(self.device(), if by_columns { rows } else { columns }, "the vector to multiply")?;
+        y.ensure_fits(self.device(), if by_columns { columns } else { rows }, "the product's vector")?;
+        if y.is_empty() || host::multiply(self, by_columns, factors, x, y)? {
+            return Ok(());
+        }
+        pattern.product(by_columns)?.run(self.values(), factors, x, y)
+    }
+
+    /// `A x` in a given shape, for benchmarks of the rule that picks one.
+    #[doc(hidden)]
+    pub fn shaped_product(&self, shape: ProductShape) -> Result<impl Fn(&Vector, &mut Vector) -> Result<()>> {
+        let product = Product::new(self.pattern(), self.layout() == Layout::Csc, Some(shape))?;
+        Ok(move |x: &Vector, y: &mut Vector| product.run(self.values(), [1.0, 0.0], x, y))
+    }
+}

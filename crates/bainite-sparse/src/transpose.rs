@@ -1,0 +1,86 @@
+//! A pattern by columns.
+
+use bainite_backend::{Adjacency, Ints, uniform_size};
+use bainite_error::Result;
+use bainite_kernel::{Int, when};
+
+use crate::{Layout, Matrix, Pattern};
+
+/// The row nodes of each column node, and which block of its row each of them is.
+pub(crate) struct Columns {
+    pub rows: Adjacency,
+    pub offsets: Ints,
+}
+
+impl Columns {
+    pub fn new(pattern: &Pattern) -> Result<Columns> {
+        let adjacency = pattern.adjacency();
+        let rows = Adjacency::invert(&adjacency.targets, pattern.nodes()[1])?;
+        let offsets = pattern.device().map("transpose", rows.len(), |k| {
+            let position = rows.targets.load(k);
+            let row = adjacency.row_at(position);
+            rows.targets.store(k, row);
+            position - adjacency.starts.load(row)
+        })?;
+        Ok(Columns { rows, offsets })
+    }
+}
+
+impl Matrix {
+    /// The transpose, as a new matrix in the same layout.
+    ///
+    /// # Errors
+    /// If the device has too little memory.
+    pub fn transposed(&self) -> Result<Matrix> {
+        let (pattern, [height, width]) = (self.pattern(), self.pattern().blocks());
+        let transposed = Pattern::new(pattern.by_columns()?.rows.clone(), pattern.nodes()[0], [width, height])?;
+        let mut result = Matrix::from_values(&transposed, self.layout(), self.device().allocate(self.entries())?)?;
+        self.transpose_into(&mut result)?;
+        Ok(result)
+    }
+
+    /// Writes the present entries to a matrix that `transposed` or `to_layout` has made.
+    #[doc(hidden)]
+    pub fn transpose_into(&self, result: &mut Matrix) -> Result<()> {
+        let (columns, [height, width]) = (self.pattern().by_columns()?, self.pattern().blocks().map(|n| n as u32));
+        self.device().for_each("transpose_values", columns.rows.len() * width as usize, |index| {
+            let (block, b) = (index / width, index % width);
+            let (from, offset) = (self.pattern().row(columns.rows.targets.load(block)), columns.offsets.load(block));
+            let to = result.pattern().row(self.pattern().adjacency().targets.load(from.start + offset));
+            for a in 0..height {
+                result.values().store(to.entry(block - to.start, b, a), self.values().load(from.entry(offset, a, b)));
+            }
+        })
+    }
+
+    /// A copy in the given layout.
+    ///
+    /// # Errors
+    /// If the device has too little memory.
+    pub fn to_layout(&self, layout: Layout) -> Result<Matrix> {
+        if layout == self.layout() {
+            return self.duplicate();
+        }
+        let transposed = self.transposed()?;
+        let mut result = Matrix::from_values(transposed.pattern(), layout, transposed.values().clone())?;
+        if let Some(hints) = self.hints() {
+            result.set_hints(hints.clone());
+        }
+        Ok(result)
+    }
+}
+
+impl Pattern {
+    /// Runs `body` with the position of a scalar entry among the values, if it is stored, inside a trace.
+    #[doc(hidden)]
+    pub fn with_entry(&self, row: Int, column: Int, body: impl FnOnce(Int)) {
+        let [height, width] = self.blocks().map(|size| size as u32);
+        when(row.lt(uniform_size(self.rows())), || {
+            let (line, k) = (self.row(row / height), self.find(row / height, column / width));
+            when(k.lt(line.len), || {
+                let is_stored = self.adjacency().targets.load(line.start + k).equals(column / width);
+                when(is_stored, || body(line.entry(k, row % height, column % width)));
+            });
+        });
+    }
+}

@@ -1,0 +1,101 @@
+use bainite_backend::Adjacency;
+use bainite_error::{ErrorKind, Result};
+use bainite_sparse::{HostMatrix, Layout, Matrix, Pattern, ProductShape, Vector};
+use bainite_testing::devices;
+
+use crate::{random, whole_numbers};
+
+/// Up to `longest` entries a row, some rows empty, and one full row and column.
+fn arrow(rows: usize, columns: usize, longest: usize) -> Result<HostMatrix> {
+    let mut below = random(rows as u64);
+    let mut places: Vec<_> = (0..columns).map(|j| (3, j)).chain((0..rows).step_by(2).map(|i| (i, 1))).collect();
+    for row in 0..rows {
+        places.extend((0..below(longest + 1)).map(|_| (row, below(columns))));
+    }
+    let values = whole_numbers(places.len(), 1);
+    HostMatrix::from_triplets(rows, columns, places.into_iter().zip(values).map(|((i, j), value)| (i, j, value)))
+}
+
+fn check_products(host: &HostMatrix, matrix: &Matrix) -> Result<()> {
+    let device = matrix.device();
+    let (a, b) = (whole_numbers(host.columns(), 2), whole_numbers(host.rows(), 3));
+    let (mut x, mut y) = (Vector::from_host(device, &a)?, Vector::from_host(device, &b)?);
+    matrix.multiply_add(2.0, &x, -3.0, &mut y)?;
+    let expected: Vec<f64> = host.multiply(&a)?.iter().zip(&b).map(|(ax, b)| 2.0 * ax - 3.0 * b).collect();
+    assert!(y.to_host()? == expected, "{matrix:?}");
+    y.copy_from_host(&b)?;
+    x.fill(f64::NAN)?;
+    matrix.multiply_transposed(&y, &mut x)?;
+    assert!(x.to_host()? == host.clone().transpose().multiply(&b)?, "{matrix:?}");
+
+    let before = device.counters();
+    matrix.multiply(&x, &mut y)?;
+    matrix.multiply_transposed(&y, &mut x)?;
+    assert_eq!((device.counters().allocations, device.counters().downloads), (before.allocations, before.downloads));
+    Ok(())
+}
+
+#[test]
+fn products_match_the_host_in_every_layout_and_block() -> Result<()> {
+    let host = arrow(1980, 1320, 9)?;
+    for device in devices() {
+        for (layout, blocks) in [(Layout::Csr, [1, 1]), (Layout::Csr, [3, 3]), (Layout::Csc, [3, 6]), (Layout::Csr, [11, 2])] {
+            check_products(&host, &host.to_layout(layout).to_device_in_blocks(&device, blocks)?)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn products_hold_with_a_row_of_a_hundred_thousand() -> Result<()> {
+    let host = arrow(70_001, 100_000, 12)?;
+    devices().iter().try_for_each(|device| check_products(&host, &host.to_device(device)?))
+}
+
+#[test]
+fn every_shape_of_product_agrees() -> Result<()> {
+    let (host, x) = (arrow(700, 900, 70)?, whole_numbers(900, 4));
+    for device in devices() {
+        let (matrix, mut y) = (host.to_device(&device)?, Vector::zeros(&device, 700)?);
+        for shape in [ProductShape::Stream { depth: 4 }, ProductShape::Teams { lanes: 32, depth: 1 }] {
+            y.fill(1.0)?;
+            matrix.shaped_product(shape)?(&Vector::from_host(&device, &x)?, &mut y)?;
+            assert!(y.to_host()? == host.multiply(&x)?, "{shape:?} on {device}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn copies_transposes_and_diagonals_keep_every_entry() -> Result<()> {
+    let host = arrow(60, 42, 8)?;
+    let agrees = |other: &HostMatrix| (0..60).all(|i| (0..42).all(|j| other.get(i, j) == host.get(i, j)));
+    assert_eq!(host.to_layout(Layout::Csc).to_layout(Layout::Csr), host);
+    for device in devices() {
+        let matrix = host.to_device_in_blocks(&device, [2, 3])?;
+        let by_columns = matrix.to_layout(Layout::Csc)?;
+        assert!(agrees(&matrix.to_host()?) && agrees(&by_columns.to_host()?));
+        assert!(agrees(&matrix.transposed()?.to_host()?.transpose()));
+        assert!(by_columns.diagonal()?.to_host()?.into_iter().eq((0..42).map(|i| host.get(i, i))));
+        let mut sum = Matrix::zeros(matrix.pattern(), Layout::Csr)?;
+        sum.combine(&[(3.0, &matrix), (-2.0, &matrix)])?;
+        assert!(agrees(&sum.to_host()?) && sum.combine(&[(1.0, &by_columns)]).is_err());
+    }
+    Ok(())
+}
+
+#[test]
+fn wrong_sizes_are_errors() -> Result<()> {
+    assert!(HostMatrix::from_triplets(2, 2, [(0, 2, 1.0)]).is_err());
+    assert!(HostMatrix::new(1, 2, Layout::Csr, vec![0, 2], vec![1, 0], vec![1.0; 2]).is_err());
+    for device in devices() {
+        let matrix = HostMatrix::from_triplets(2, 3, [])?.to_device(&device)?;
+        let (x, mut y) = (Vector::zeros(&device, 3)?, Vector::from_host(&device, &[1.0; 2])?);
+        assert!(matrix.multiply_transposed(&x, &mut y).unwrap_err().to_string().contains("3 elements where 2"));
+        matrix.multiply(&x, &mut y)?;
+        assert_eq!(y.to_host()?, [0.0; 2]);
+        let huge = Pattern::new(Adjacency::upload(&device, &[0, 1], &[0])?, 1, [1 << 16; 2]);
+        assert_eq!(huge.unwrap_err().kind(), ErrorKind::TooLarge);
+    }
+    Ok(())
+}
