@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bainite_backend::{Adjacency, Device, Factor, Ints, NONE, Reals, Reduction, Right};
 use bainite_error::{ErrorKind, Result};
 use bainite_kernel::Int;
-use bainite_testing::devices;
+use bainite_testing::{devices, fresh_devices};
 
 const COUNTS: [usize; 8] = [0, 1, 2, 255, 1792, 1921, 9000, 70_001];
 
@@ -48,7 +48,7 @@ fn reductions_match_a_loop() -> Result<()> {
 
 #[test]
 fn a_prepared_reduction_gives_several_results_and_allocates_nothing() -> Result<()> {
-    for device in devices() {
+    for device in fresh_devices() {
         for count in [100, 50_000] {
             let host: Vec<f64> = random(count, 64, 2).iter().map(|&k| -1.0 - f64::from(k)).collect();
             let reals: Reals = device.upload(&host)?;

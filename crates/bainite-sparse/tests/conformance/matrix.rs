@@ -1,7 +1,7 @@
 use bainite_backend::Adjacency;
 use bainite_error::{ErrorKind, Result};
 use bainite_sparse::{HostMatrix, Layout, Matrix, Pattern, ProductShape, Vector};
-use bainite_testing::devices;
+use bainite_testing::{all_devices, fresh_devices};
 
 use crate::{random, whole_numbers};
 
@@ -38,7 +38,7 @@ fn check_products(host: &HostMatrix, matrix: &Matrix) -> Result<()> {
 #[test]
 fn products_match_the_host_in_every_layout_and_block() -> Result<()> {
     let host = arrow(1980, 1320, 9)?;
-    for device in devices() {
+    for device in fresh_devices() {
         for (layout, blocks) in [(Layout::Csr, [1, 1]), (Layout::Csr, [3, 3]), (Layout::Csc, [3, 6]), (Layout::Csr, [11, 2])] {
             check_products(&host, &host.to_layout(layout).to_device_in_blocks(&device, blocks)?)?;
         }
@@ -49,13 +49,13 @@ fn products_match_the_host_in_every_layout_and_block() -> Result<()> {
 #[test]
 fn products_hold_with_a_row_of_a_hundred_thousand() -> Result<()> {
     let host = arrow(70_001, 100_000, 12)?;
-    devices().iter().try_for_each(|device| check_products(&host, &host.to_device(device)?))
+    fresh_devices().iter().try_for_each(|device| check_products(&host, &host.to_device(device)?))
 }
 
 #[test]
 fn every_shape_of_product_agrees() -> Result<()> {
     let (host, x) = (arrow(700, 900, 70)?, whole_numbers(900, 4));
-    for device in devices() {
+    for device in all_devices() {
         let (matrix, mut y) = (host.to_device(&device)?, Vector::zeros(&device, 700)?);
         for shape in [ProductShape::Stream { depth: 4 }, ProductShape::Teams { lanes: 32, depth: 1 }] {
             y.fill(1.0)?;
@@ -71,7 +71,7 @@ fn copies_transposes_and_diagonals_keep_every_entry() -> Result<()> {
     let host = arrow(60, 42, 8)?;
     let agrees = |other: &HostMatrix| (0..60).all(|i| (0..42).all(|j| other.get(i, j) == host.get(i, j)));
     assert_eq!(host.to_layout(Layout::Csc).to_layout(Layout::Csr), host);
-    for device in devices() {
+    for device in all_devices() {
         let matrix = host.to_device_in_blocks(&device, [2, 3])?;
         let by_columns = matrix.to_layout(Layout::Csc)?;
         assert!(agrees(&matrix.to_host()?) && agrees(&by_columns.to_host()?));
@@ -88,7 +88,7 @@ fn copies_transposes_and_diagonals_keep_every_entry() -> Result<()> {
 fn wrong_sizes_are_errors() -> Result<()> {
     assert!(HostMatrix::from_triplets(2, 2, [(0, 2, 1.0)]).is_err());
     assert!(HostMatrix::new(1, 2, Layout::Csr, vec![0, 2], vec![1, 0], vec![1.0; 2]).is_err());
-    for device in devices() {
+    for device in all_devices() {
         let matrix = HostMatrix::from_triplets(2, 3, [])?.to_device(&device)?;
         let (x, mut y) = (Vector::zeros(&device, 3)?, Vector::from_host(&device, &[1.0; 2])?);
         assert!(matrix.multiply_transposed(&x, &mut y).unwrap_err().to_string().contains("3 elements where 2"));

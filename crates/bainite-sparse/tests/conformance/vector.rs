@@ -3,13 +3,13 @@ use std::sync::Arc;
 use bainite_backend::{Precision, Reals, Reduction};
 use bainite_error::Result;
 use bainite_sparse::{Distribution, Vector};
-use bainite_testing::devices;
+use bainite_testing::all_devices;
 
 use crate::whole_numbers;
 
 #[test]
 fn updates_and_reductions_match_a_loop() -> Result<()> {
-    for device in devices() {
+    for device in all_devices() {
         for len in [0, 7, 20_001] {
             let [a, b] = [1, 2].map(|seed| whole_numbers(len, seed));
             let (x, y) = (Vector::from_host(&device, &a)?, Vector::from_host(&device, &b)?);
@@ -30,7 +30,7 @@ fn updates_and_reductions_match_a_loop() -> Result<()> {
 
 #[test]
 fn the_norm_holds_where_the_squares_are_out_of_range() -> Result<()> {
-    for device in devices() {
+    for device in all_devices() {
         let extreme = if device.precision() == Precision::F32 { 1e30 } else { 1e200 };
         for scale in [1.0, extreme, 1.0 / extreme] {
             let norm = Vector::from_host(&device, &[3.0 * scale, -4.0 * scale])?.norm()?;
@@ -54,7 +54,7 @@ fn reductions_leave_ghosts_out_and_ask_the_other_processes() -> Result<()> {
             Vector::from_values(partial.clone()).scale(2.0)
         }
     }
-    for device in devices() {
+    for device in all_devices() {
         let x = Vector::distributed(device.upload(&[1.0, 2.0, 3.0, 100.0])?, Arc::new(Twins))?;
         assert_eq!((x.len(), x.duplicate()?.dot(&x)?), (3, 28.0));
     }
