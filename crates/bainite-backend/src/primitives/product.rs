@@ -5,7 +5,7 @@
 
 use bainite_error::{Result, ensure, index_count};
 use bainite_kernel::ir::Atomic;
-use bainite_kernel::{Int, Memory, Var, barrier, for_range, for_step, group, thread, when, while_loop};
+use bainite_kernel::{Bool, Int, Memory, Var, barrier, for_range, for_step, group, thread, when, while_loop};
 
 use super::scan::{scan_group, scan_total};
 use super::{Adjacency, NONE, host, uniform_size};
@@ -15,6 +15,8 @@ const GROUP: u32 = 256;
 /// The sizes of the hash tables, and the slots for each thread that works on one.
 const TABLES: [u32; 3] = [64, 256, 1024];
 const SLOTS_PER_LANE: u32 = 8;
+/// The most targets of a left row for each slot of its table.
+const TERMS_PER_SLOT: u32 = 4;
 /// The probes after which counting gives a table up as too full.
 const PATIENCE: u32 = 48;
 /// The bitmap's words for each thread. An odd number spreads them over the banks of shared memory.
@@ -70,32 +72,34 @@ impl Adjacency {
         }
         let product = Product { device, columns, factors };
         let starts = device.filled::<Int>(rows + 1, NONE)?;
-        for table in TABLES.map(Some).into_iter().chain([None]) {
-            let pending = device.filter(rows, |row| starts.load(row).equals(NONE))?;
-            if pending.is_empty() {
-                break;
-            }
+        let tables = TABLES.map(Some).into_iter().chain([None]);
+        for table in tables.clone() {
+            let pending = device.filter(rows, |row| starts.load(row).equals(NONE) & product.is_light(row, table))?;
             product.collect(table, &pending, Output::Lengths(&starts))?;
         }
         let result = Adjacency { targets: device.allocate(scan_total(&starts)? as usize)?, starts };
-        let (mut shortest, longest) = (1, result.longest_row()? as u32);
-        for table in TABLES.map(Some).into_iter().chain([None]) {
-            if shortest > longest {
-                break;
+        let (mut smaller, mut done) = (Some(0), 0);
+        for table in tables {
+            let fits = |row: Int, table: Option<u32>| {
+                result.row_len(row).le(uniform(table.map_or(NONE, |slots| slots / 4 * 3))) & product.is_light(row, table)
+            };
+            if done < rows {
+                let pending = device.filter(rows, |row| fits(row, table) & !fits(row, smaller))?;
+                product.collect(table, &pending, Output::Columns(&result))?;
+                (smaller, done) = (table, done + pending.len());
             }
-            let fits = table.map_or(longest, |slots| slots / 4 * 3);
-            let pending = device.filter(rows, |row| {
-                let len = result.row_len(row);
-                len.ge(uniform(shortest)) & len.le(uniform(fits))
-            })?;
-            product.collect(table, &pending, Output::Columns(&result))?;
-            shortest = fits + 1;
         }
         Ok(result)
     }
 }
 
 impl Product<'_> {
+    /// Whether the threads of a table can visit a row's terms in a short time. Any row suits the bitmap.
+    fn is_light(&self, row: Int, table: Option<u32>) -> Bool {
+        let most = uniform(table.map_or(NONE, |slots| slots * TERMS_PER_SLOT));
+        self.factors.iter().fold(Bool::from(true), |all, factor| all & factor.left.row_len(row).le(most))
+    }
+
     fn collect(&self, table: Option<u32>, rows: &Ints, output: Output) -> Result<()> {
         if rows.is_empty() {
             return Ok(());

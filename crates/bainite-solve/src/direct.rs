@@ -1,0 +1,83 @@
+//! Direct solvers on the host.
+
+use bainite_backend::Precision;
+use bainite_error::{Result, ensure, error};
+use bainite_sparse::{HostMatrix, Layout, Operator, Vector};
+
+use crate::preconditioner::unprepared;
+use crate::solver::{SINGULAR, ensure_system, solve_methods};
+use crate::{LinearSolver, Outcome, Report};
+
+/// The operator's entries in CSR on the host.
+fn download(operator: &dyn Operator, rhs: &Vector) -> Result<HostMatrix> {
+    ensure_system(operator, rhs)?;
+    ensure!(rhs.distribution().is_none(), Unsupported, "a direct solver runs on one process only");
+    let matrix = operator.matrix().ok_or_else(|| error!(Invalid, "a direct solver needs an assembled matrix"))?;
+    let matrix = matrix.to_host()?;
+    Ok(if matrix.layout() == Layout::Csr { matrix } else { matrix.to_layout(Layout::Csr) })
+}
+
+/// Rounding the entries to single precision hides a singularity from the factorisation.
+fn ensure_resolved(condition: f64, precision: Precision) -> Result<()> {
+    ensure!(precision != Precision::F32 || condition * precision.epsilon() < 1.0, Solver, "{SINGULAR}");
+    Ok(())
+}
+
+fn relative_residual(matrix: &HostMatrix, rhs: &[f64], x: &[f64]) -> Result<f64> {
+    let norm = |values: &mut dyn Iterator<Item = f64>| values.fold(0.0, f64::hypot);
+    let residual = norm(&mut matrix.multiply(x)?.iter().zip(rhs).map(|(ax, b)| b - ax));
+    Ok(if residual == 0.0 { 0.0 } else { residual / norm(&mut rhs.iter().copied()) })
+}
+
+macro_rules! direct_solver {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        ///
+        /// The matrix and each right-hand side are copied to the host, where one core works in `f64`. That suits up
+        /// to about a million unknowns in two dimensions, and a hundred thousand in three.
+        pub struct $name {
+            prepared: Option<(HostMatrix, bainite_faer::$name)>,
+        }
+
+        impl $name {
+            /// The solver.
+            pub fn new() -> $name {
+                $name { prepared: None }
+            }
+        }
+
+        solve_methods!($name);
+
+        impl LinearSolver for $name {
+            fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()> {
+                self.prepared = None;
+                let matrix = download(operator, rhs)?;
+                let factors = bainite_faer::$name::new(matrix.rows(), matrix.starts(), matrix.indices(), matrix.values())?;
+                ensure_resolved(factors.condition(), rhs.device().precision())?;
+                self.prepared = Some((matrix, factors));
+                Ok(())
+            }
+
+            fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
+                ensure_system(operator, rhs)?;
+                let (matrix, factors) = self.prepared.as_ref().ok_or_else(|| unprepared(stringify!($name)))?;
+                let rhs = rhs.to_host()?;
+                let mut solution = rhs.clone();
+                factors.solve(&mut solution)?;
+                x.copy_from_host(&solution)?;
+                let residual = relative_residual(matrix, &rhs, &x.to_host()?)?;
+                Ok(Report { outcome: Outcome::Converged, iterations: 0, residual })
+            }
+        }
+    };
+}
+
+direct_solver! {
+    /// Sparse Cholesky factorisation, for symmetric positive definite matrices.
+    Cholesky
+}
+
+direct_solver! {
+    /// Sparse LU factorisation with pivoting, for any matrix that is not singular.
+    Lu
+}

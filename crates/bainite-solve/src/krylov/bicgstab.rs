@@ -1,0 +1,89 @@
+//! BiCGStab, preconditioned from the right. A breakdown leads to a fresh start.
+
+use bainite_error::Result;
+use bainite_kernel::{Expr, when};
+use bainite_sparse::Vector;
+
+use super::state::Status;
+use super::{Method, System, Workspace};
+use crate::machine::Step;
+use crate::solver::vectors;
+
+const RHO: u32 = 0;
+const ALPHA: u32 = 1;
+const BETA: u32 = 2;
+const OMEGA: u32 = 3;
+pub const REGISTERS: usize = 4;
+
+struct BiCgStab {
+    r: Vector,
+    shadow: Vector,
+    /// The direction and its image.
+    p: Vector,
+    v: Vector,
+    /// The preconditioned direction or residual, and the latter's image.
+    z: Vector,
+    t: Vector,
+    turn: Step,
+    project: Step,
+    half_step: Step,
+    stabilise: Step,
+    advance: Step,
+}
+
+pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>> {
+    let [shadow, p, v, z, t] = vectors(r)?;
+    let turn = Step::map(r, "bicgstab_turn", |i| {
+        let kept = state.get(BETA) * (p.load(i) - state.get(OMEGA) * v.load(i));
+        p.values().store(i, r.load(i) + state.is_first_step().select(0.0, kept));
+    })?;
+    let overlaps = |i| [shadow.load(i) * v.load(i), shadow.load(i) * r.load(i)];
+    let project = Step::sum_then(r, "bicgstab_project", overlaps, |[overlap, rho]| {
+        state.end_if(!overlap.is_finite(), Status::NotFinite);
+        state.end_if(!(rho / overlap).is_finite(), Status::Restart);
+        state.set(ALPHA, rho / overlap);
+        state.set(RHO, rho);
+    })?;
+    let move_along = |i, length: Expr, image: &Vector| {
+        when(state.is_running(), || x.values().accumulate(i, length * z.load(i)));
+        let residual = r.load(i) - length * image.load(i);
+        r.values().store(i, residual);
+        residual
+    };
+    let half_step = Step::map(r, "bicgstab_half_step", |i| _ = move_along(i, state.get(ALPHA), &v))?;
+    let products = |i| [t.load(i) * r.load(i), t.load(i) * t.load(i), r.load(i) * r.load(i)];
+    let stabilise = Step::sum_then(r, "bicgstab_stabilise", products, |[tr, tt, rr]| {
+        // A step that is too short to matter would make the next one break down, as it does with strong advection.
+        let shortest = 0.3 * (rr / tt).sqrt();
+        let omega = tr.lt(0.0).select((tr / tt).min(-shortest), (tr / tt).max(shortest));
+        state.set(OMEGA, tt.gt(0.0).select(omega, 0.0));
+    })?;
+    let update = |i| {
+        let residual = move_along(i, state.get(OMEGA), &t);
+        [residual * residual, shadow.load(i) * residual]
+    };
+    let advance = Step::sum_then(r, "bicgstab_advance", update, |[rr, rho]| {
+        let beta = rho / state.get(RHO) * (state.get(ALPHA) / state.get(OMEGA));
+        state.finish_step(rr.sqrt());
+        state.end_if(!beta.is_finite() | rho.abs().le(state.epsilon().powi(2) * rr.sqrt()), Status::Restart);
+        state.set(BETA, beta);
+    })?;
+    Ok(Box::new(BiCgStab { r: r.share(), shadow, p, v, z, t, turn, project, half_step, stabilise, advance }))
+}
+
+impl Method for BiCgStab {
+    fn step(&mut self, system: &mut System, index: usize) -> Result<()> {
+        if index == 0 {
+            self.shadow.copy_from(&self.r)?;
+        }
+        self.turn.run(&[])?;
+        system.precondition(&self.p, &mut self.z)?;
+        system.operator.apply(&self.z, &mut self.v)?;
+        self.project.run(&[])?;
+        self.half_step.run(&[])?;
+        system.precondition(&self.r, &mut self.z)?;
+        system.operator.apply(&self.z, &mut self.t)?;
+        self.stabilise.run(&[])?;
+        self.advance.run(&[])
+    }
+}

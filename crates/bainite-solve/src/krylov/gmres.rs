@@ -1,0 +1,140 @@
+//! One cycle of GMRES, preconditioned from the right, with modified Gram–Schmidt.
+
+use bainite_backend::{Slot, Uniform, uniform};
+use bainite_error::Result;
+use bainite_kernel::{Expr, Int, Var, for_range, when};
+use bainite_sparse::Vector;
+
+use super::state::{State, Status};
+use super::{Method, System, Workspace};
+use crate::machine::Step;
+
+/// Where the small least-squares problem lies in the state, for a cycle of a given length.
+#[derive(Clone, Copy)]
+struct Small(u32);
+
+impl Small {
+    const COSINES: u32 = 0;
+    const SINES: u32 = 1;
+    /// The right-hand side, and in the end the solution.
+    const WEIGHTS: u32 = 2;
+    /// The latest overlap with a basis vector, or the new vector's length.
+    const LATEST: u32 = 3;
+
+    fn at(self, list: impl Into<Int>, row: impl Into<Int>) -> Int {
+        list.into() * uniform(self.0 + 1) + row.into()
+    }
+
+    fn entry(self, row: Int, column: Int) -> Int {
+        self.at(column + 4, row)
+    }
+
+    /// Rotates the new column into the triangle.
+    fn add_column(self, state: &State, column: Int, below: Expr) {
+        let (carried, size) = (Var::<Expr>::new(state.get(self.entry(0.into(), column))), Var::<Expr>::new(below));
+        for_range(0, column, |row| {
+            let [cosine, sine] = [Small::COSINES, Small::SINES].map(|list| state.get(self.at(list, row)));
+            let (upper, lower) = (carried.get(), state.get(self.entry(row + 1, column)));
+            state.set(self.entry(row, column), cosine * upper + sine * lower);
+            carried.set(cosine * lower - sine * upper);
+            size.increase(upper.abs());
+        });
+        let diagonal = (carried.get().powi(2) + below * below).sqrt();
+        state.end_if(!diagonal.is_finite(), Status::NotFinite);
+        state.end_if(diagonal.le(state.epsilon() * size.get()), Status::Restart);
+        when(state.is_running(), || {
+            let (cosine, sine) = (carried.get() / diagonal, below / diagonal);
+            let weight = column.equals(0).select(1.0, state.get(self.at(Small::WEIGHTS, column)));
+            state.set(self.entry(column, column), diagonal);
+            state.set(self.at(Small::COSINES, column), cosine);
+            state.set(self.at(Small::SINES, column), sine);
+            state.set(self.at(Small::WEIGHTS, column), cosine * weight);
+            state.set(self.at(Small::WEIGHTS, column + 1), -sine * weight);
+            state.finish_step((sine * weight).abs());
+        });
+    }
+
+    /// Eliminates one unknown of the triangle from the rows above it.
+    fn substitute(self, state: &State, column: Int) {
+        let weight = state.get(self.at(Small::WEIGHTS, column)) / state.get(self.entry(column, column));
+        state.set(self.at(Small::WEIGHTS, column), weight);
+        for_range(0, column, |row| {
+            let place = self.at(Small::WEIGHTS, row);
+            state.set(place, state.get(place) - weight * state.get(self.entry(row, column)));
+        });
+    }
+}
+
+pub fn registers(length: usize) -> usize {
+    (length + 4) * (length + 1)
+}
+
+struct Gmres {
+    x: Vector,
+    z: Vector,
+    basis: Vec<Vector>,
+    /// The basis vector to remove, the one to project on, and the new one.
+    slots: [Slot<Expr>; 3],
+    row: Uniform<Int>,
+    column: Uniform<Int>,
+    project: Step,
+    close: Step,
+    normalise: Step,
+    substitute: Step,
+    gather: Step,
+}
+
+pub fn new(Workspace { x, r, state, .. }: &Workspace, length: usize) -> Result<Box<dyn Method>> {
+    let basis = [Ok(r.share())].into_iter().chain((0..length).map(|_| r.zeros_like())).collect::<Result<_>>()?;
+    let (small, z, slots) = (Small(length as u32), r.zeros_like()?, <[Slot<Expr>; 3]>::default());
+    let ([last, next, new], [row, column]) = (slots, [0; 2].map(Uniform::<Int>::new));
+    let latest = || small.at(Small::LATEST, 0);
+    let remove_last = |i| {
+        let rest = new.load(i) - row.get().equals(0).select(0.0, state.get(latest())) * last.load(i);
+        new.store(i, rest);
+        rest
+    };
+    let overlap = |i| [remove_last(i) * next.load(i)];
+    let project = Step::sum_then(r, "gmres_project", overlap, |[overlap]| {
+        state.set(latest(), overlap);
+        when(state.is_running(), || state.set(small.entry(row.get(), column.get()), overlap));
+    })?;
+    let square = |i| [remove_last(i).powi(2)];
+    let close = Step::sum_then(r, "gmres_close", square, |[square]| {
+        state.set(latest(), square.sqrt());
+        when(state.is_running(), || small.add_column(state, column.get(), square.sqrt()));
+        state.end_if(state.steps().equals(uniform(small.0)), Status::Restart);
+    })?;
+    let normalise = Step::map(r, "gmres_normalise", |i| new.store(i, new.load(i) / state.get(latest())))?;
+    let substitute = Step::scalars(r, "gmres_substitute", || small.substitute(state, column.get()))?;
+    let gather = Step::map(r, "gmres_gather", |i| {
+        z.values().accumulate(i, state.get(small.at(Small::WEIGHTS, column.get())) * next.load(i));
+    })?;
+    Ok(Box::new(Gmres { x: x.share(), z, basis, slots, row, column, project, close, normalise, substitute, gather }))
+}
+
+impl Method for Gmres {
+    fn step(&mut self, system: &mut System, index: usize) -> Result<()> {
+        let Some((known, [new, ..])) = self.basis.split_at_mut_checked(index + 1) else { return Ok(()) };
+        system.precondition(&known[index], &mut self.z)?;
+        system.operator.apply(&self.z, new)?;
+        let bindings = |row: usize| {
+            let vectors = [&known[row.saturating_sub(1)], &known[row.min(index)], &*new];
+            let [last, next, new] = [0, 1, 2].map(|k| self.slots[k].bind(vectors[k].values()));
+            [last, next, new, self.row.bind(row as u32), self.column.bind(index as u32)]
+        };
+        (0..=index).try_for_each(|row| self.project.run(&bindings(row)))?;
+        self.close.run(&bindings(index + 1))?;
+        self.normalise.run(&bindings(index + 1))
+    }
+
+    fn finish(&mut self, system: &mut System, steps: usize) -> Result<()> {
+        self.z.fill(0.0)?;
+        for (column, vector) in self.basis[..steps].iter().enumerate().rev() {
+            let bindings = [self.column.bind(column as u32), self.slots[1].bind(vector.values())];
+            self.substitute.run(&bindings)?;
+            self.gather.run(&bindings)?;
+        }
+        system.precondition(&self.z, &mut self.x)
+    }
+}

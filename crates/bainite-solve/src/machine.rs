@@ -1,0 +1,97 @@
+//! Prepared vector operations whose scalars stay on the device.
+
+use bainite_backend::{Binding, Job, Reals, Reducer, Reduction};
+use bainite_error::Result;
+use bainite_kernel::{Expr, Int};
+use bainite_sparse::Vector;
+
+/// A compiled pass over vectors, which may end in sums and in a step of one thread that uses them.
+pub struct Step {
+    like: Vector,
+    sums: Option<Reducer<Expr>>,
+    job: Option<Job>,
+}
+
+impl Step {
+    /// Runs `body` at each element of vectors like `like`.
+    pub fn map(like: &Vector, name: &str, body: impl FnOnce(Int)) -> Result<Step> {
+        Ok(Step { like: like.share(), sums: None, job: Some(like.device().map_job(name, like.len(), body)?) })
+    }
+
+    /// Sums `N` terms over the elements. The sums stay in [`Step::sums`].
+    pub fn sum<const N: usize>(like: &Vector, name: &str, terms: impl FnOnce(Int) -> [Expr; N]) -> Result<Step> {
+        let sums = like.device().reducer(name, like.len(), &[Reduction::Sum; N], |i| terms(i).to_vec())?;
+        Ok(Step { like: like.share(), sums: Some(sums), job: None })
+    }
+
+    /// Sums `N` terms over the elements, and passes the sums to `then` in one thread.
+    pub fn sum_then<const N: usize>(
+        like: &Vector,
+        name: &str,
+        terms: impl FnOnce(Int) -> [Expr; N],
+        then: impl FnOnce([Expr; N]),
+    ) -> Result<Step> {
+        let mut step = Step::sum(like, name, terms)?;
+        let load = |sums: &Reals| std::array::from_fn(|k| sums.load(k as u32));
+        let body = || step.sums.iter().zip([then]).for_each(|(sums, then)| then(load(sums.results())));
+        step.job = Some(like.device().job(&format!("{name}_scalars"), 1, 1, body)?);
+        Ok(step)
+    }
+
+    /// Runs `body` in one thread.
+    pub fn scalars(like: &Vector, name: &str, body: impl FnOnce()) -> Result<Step> {
+        Ok(Step { like: like.share(), sums: None, job: Some(like.device().job(name, 1, 1, body)?) })
+    }
+
+    pub fn run(&self, bindings: &[Binding]) -> Result<()> {
+        if let Some(sums) = &self.sums {
+            sums.run(bindings)?;
+            self.like.finish_reduction(sums.results(), Reduction::Sum)?;
+        }
+        self.job.as_ref().map_or(Ok(()), |job| job.run(bindings))
+    }
+
+    /// Runs, and brings the sums to the host.
+    pub fn sums(&self, bindings: &[Binding]) -> Result<Vec<f64>> {
+        self.run(bindings)?;
+        self.sums.as_ref().map_or(Ok(Vec::new()), |sums| sums.results().to_host())
+    }
+}
+
+/// Norms and inner products that allocate nothing.
+pub struct Measure {
+    slots: [bainite_backend::Slot<Expr>; 2],
+    scale: bainite_backend::Uniform<Expr>,
+    dot: Step,
+}
+
+impl Measure {
+    pub fn new(like: &Vector) -> Result<Measure> {
+        let (slots, scale) = (<[bainite_backend::Slot<Expr>; 2]>::default(), bainite_backend::Uniform::new(1.0));
+        let dot = Step::sum(like, "scaled_dot", |i| {
+            let scale: Expr = scale.get();
+            [(scale * slots[0].load(i)) * (scale * slots[1].load(i))]
+        })?;
+        Ok(Measure { slots, scale, dot })
+    }
+
+    fn scaled_dot(&self, a: &Vector, b: &Vector, scale: f64) -> Result<f64> {
+        Ok(self.dot.sums(&[self.slots[0].bind(a.values()), self.slots[1].bind(b.values()), self.scale.bind(scale)])?[0])
+    }
+
+    pub fn dot(&self, a: &Vector, b: &Vector) -> Result<f64> {
+        self.scaled_dot(a, b, 1.0)
+    }
+
+    /// The Euclidean norm, also where the squares leave the range of the precision.
+    pub fn norm(&self, a: &Vector) -> Result<f64> {
+        let range: f64 = if a.device().precision().bytes() == 4 { 1e25 } else { 1e200 };
+        let square = self.dot(a, a)?;
+        let scale = match square {
+            _ if square < 1.0 / range => range,
+            f64::INFINITY => 1.0 / range,
+            _ => return Ok(square.sqrt()),
+        };
+        Ok(self.scaled_dot(a, a, scale)?.sqrt() / scale)
+    }
+}

@@ -1,0 +1,57 @@
+//! Approximate inverses.
+
+use bainite_error::Result;
+use bainite_sparse::{Operator, Vector};
+
+/// A fixed linear map that is close to an operator's inverse. CG and MINRES need it symmetric and positive definite.
+pub trait Preconditioner: Send {
+    /// Gets ready for a new operator, or for new values. Work vectors are made like `like`.
+    ///
+    /// # Errors
+    /// If the operator does not suit the preconditioner.
+    fn prepare(&mut self, _operator: &dyn Operator, _like: &Vector) -> Result<()> {
+        Ok(())
+    }
+
+    /// Sets `z` to about `A⁻¹ r`, for the operator that was last prepared.
+    ///
+    /// # Errors
+    /// If the device has failed.
+    fn apply(&mut self, operator: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()>;
+
+    /// How much an application costs, which decides how often a solver stops to look at its residual.
+    #[doc(hidden)]
+    fn cost(&self) -> Cost {
+        Cost::High
+    }
+}
+
+/// What applying a preconditioner costs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cost {
+    /// It is the identity.
+    Nothing,
+    /// One pass over a vector.
+    Low,
+    /// Products with matrices.
+    High,
+}
+
+/// No preconditioner.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Identity;
+
+impl Preconditioner for Identity {
+    fn apply(&mut self, _: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()> {
+        z.copy_from(r)
+    }
+
+    fn cost(&self) -> Cost {
+        Cost::Nothing
+    }
+}
+
+/// The error of a preconditioner or solver that is used before it is prepared.
+pub(crate) fn unprepared(name: &str) -> bainite_error::Error {
+    bainite_error::error!(Invalid, "{name} is used without a successful call of `prepare`")
+}

@@ -1,0 +1,81 @@
+//! What a solve gives back.
+
+use std::fmt;
+use std::ops::{ControlFlow, Deref};
+
+use bainite_sparse::Vector;
+
+/// Why a solve has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The true residual meets the tolerance.
+    Converged,
+    /// The residual is above the tolerance, but as small as rounding in the device's precision allows.
+    RoundingLimit,
+    /// The iterations are used up. This is an error unless the solver is told to accept it.
+    IterationLimit,
+    /// The progress callback has stopped it.
+    Stopped,
+}
+
+/// How a solve went.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Report {
+    /// Why it has ended.
+    pub outcome: Outcome,
+    /// The iterations that it took; none for a direct solver.
+    pub iterations: usize,
+    /// The relative residual, computed anew from the solution: `‖b − A x‖ / ‖b‖` for a linear system.
+    pub residual: f64,
+}
+
+impl Report {
+    /// Whether the solution meets the tolerance, or is as good as the precision allows.
+    pub fn is_solved(&self) -> bool {
+        matches!(self.outcome, Outcome::Converged | Outcome::RoundingLimit)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let outcome = match self.outcome {
+            Outcome::Converged => "converged",
+            Outcome::RoundingLimit => "reached the limit of rounding",
+            Outcome::IterationLimit => "did not converge",
+            Outcome::Stopped => "stopped",
+        };
+        write!(f, "{outcome} after {} iterations, with relative residual {:.1e}", self.iterations, self.residual)
+    }
+}
+
+/// Where a running solve stands.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The iterations so far.
+    pub iterations: usize,
+    /// The solver's running estimate of the relative residual.
+    pub residual: f64,
+}
+
+pub(crate) type Callback = Box<dyn FnMut(Progress) -> ControlFlow<()> + Send>;
+
+/// A solution on the device, with its report. It dereferences to its vector.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Solution {
+    /// The solution.
+    pub vector: Vector,
+    /// How the solve went.
+    pub report: Report,
+}
+
+impl Deref for Solution {
+    type Target = Vector;
+
+    fn deref(&self) -> &Vector {
+        &self.vector
+    }
+}

@@ -1,0 +1,94 @@
+//! What all linear solvers share.
+
+use bainite_error::{Result, ensure};
+use bainite_sparse::{Operator, Vector};
+
+use crate::Report;
+
+pub(crate) const SINGULAR: &str = "the matrix is singular, or too nearly so for this precision. Is every part of the \
+                                   model held by a constraint, and has every cell a material?";
+pub(crate) const NOT_FINITE: &str = "Look for a division by zero or a root of a negative number in a kernel or its data";
+
+/// A solver of `A x = b` in two phases, so that many right-hand sides share one set-up.
+pub trait LinearSolver: Send {
+    /// Gets ready for `operator`: sets a preconditioner up, or factorises. Call it again when the operator changes.
+    ///
+    /// # Errors
+    /// If the operator does not suit the solver.
+    fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()>;
+
+    /// Solves with the operator that was last prepared. `x` holds a first guess.
+    ///
+    /// # Errors
+    /// If no solution is found. The message names the likely cause.
+    fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report>;
+}
+
+/// Fails unless the operator is square and as large as the right-hand side.
+pub(crate) fn ensure_system(operator: &dyn Operator, rhs: &Vector) -> Result<()> {
+    let (rows, columns) = (operator.rows(), operator.columns());
+    ensure!(rows == columns, Invalid, "a solver needs a square matrix, and this one is {rows} by {columns}");
+    rhs.ensure_fits(operator.matrix().map_or(rhs.device(), |matrix| matrix.device()), rows, "the right-hand side")
+}
+
+/// Whether a work vector that was made like an earlier vector also serves for `like`.
+pub(crate) fn serves(work: &Vector, like: &Vector) -> bool {
+    let same_processes = match (work.distribution(), like.distribution()) {
+        (Some(a), Some(b)) => std::sync::Arc::ptr_eq(a, b),
+        (a, b) => a.is_none() && b.is_none(),
+    };
+    work.device() == like.device() && work.values().len() == like.values().len() && same_processes
+}
+
+/// The vector in `slot`, made anew unless it is like `like`.
+pub(crate) fn reuse<'a>(slot: &'a mut Option<Vector>, like: &Vector) -> Result<&'a mut Vector> {
+    let kept = slot.take().filter(|work| serves(work, like));
+    Ok(slot.insert(kept.map_or_else(|| like.zeros_like(), Ok)?))
+}
+
+/// Several vectors of zeros.
+pub(crate) fn vectors<const N: usize>(like: &Vector) -> Result<[Vector; N]> {
+    let vectors = (0..N).map(|_| like.zeros_like()).collect::<Result<Vec<_>>>()?;
+    Ok(std::array::from_fn(|k| vectors[k].share()))
+}
+
+/// Adds the calls that need no import of [`LinearSolver`].
+macro_rules! solve_methods {
+    ($name:ident) => {
+        impl $name {
+            /// Solves `A x = b`.
+            ///
+            /// # Errors
+            /// If no solution is found. The message names the likely cause.
+            pub fn solve(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<$crate::Solution> {
+                let mut vector = rhs.zeros_like()?;
+                let report = self.solve_into(operator, rhs, &mut vector)?;
+                Ok($crate::Solution { vector, report })
+            }
+
+            /// Solves into `x`, which holds a first guess. Later calls with the same pattern allocate nothing on the
+            /// device.
+            ///
+            /// # Errors
+            /// If no solution is found. The message names the likely cause, and `x` holds nothing of use.
+            pub fn solve_into(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
+                self.prepare(operator, rhs)?;
+                self.solve_prepared(operator, rhs, x)
+            }
+        }
+
+        impl Default for $name {
+            fn default() -> $name {
+                $name::new()
+            }
+        }
+
+        impl std::fmt::Debug for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.debug_struct(stringify!($name)).finish_non_exhaustive()
+            }
+        }
+    };
+}
+
+pub(crate) use solve_methods;
