@@ -7,7 +7,8 @@ use crate::Report;
 
 pub(crate) const SINGULAR: &str = "the matrix is singular, or too nearly so for this precision. Is every part of the \
                                    model held by a constraint, and has every cell a material?";
-pub(crate) const NOT_FINITE: &str = "Look for a division by zero or a root of a negative number in a kernel or its data";
+pub(crate) const NOT_FINITE: &str =
+    "Look for a division by zero or a root of a negative number in a kernel or its data";
 
 /// A solver of `A x = b` in two phases, so that many right-hand sides share one set-up.
 pub trait LinearSolver: Send {

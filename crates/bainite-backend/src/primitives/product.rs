@@ -81,7 +81,8 @@ impl Adjacency {
         let (mut smaller, mut done) = (Some(0), 0);
         for table in tables {
             let fits = |row: Int, table: Option<u32>| {
-                result.row_len(row).le(uniform(table.map_or(NONE, |slots| slots / 4 * 3))) & product.is_light(row, table)
+                result.row_len(row).le(uniform(table.map_or(NONE, |slots| slots / 4 * 3)))
+                    & product.is_light(row, table)
             };
             if done < rows {
                 let pending = device.filter(rows, |row| fits(row, table) & !fits(row, smaller))?;

@@ -156,7 +156,10 @@ impl Driver {
             let change = work.measure.norm(&work.space.x)? * at.residual * scale;
             ensure!(change.is_finite(), Solver, "{} diverges: {SINGULAR}", self.kind.name());
             let before = at.residual;
-            at = Progress { iterations: at.iterations + glance.steps, residual: relative(work.residual(operator, rhs, x)?) };
+            at = Progress {
+                iterations: at.iterations + glance.steps,
+                residual: relative(work.residual(operator, rhs, x)?),
+            };
             if is_stopped {
                 break Outcome::Stopped;
             }
@@ -179,7 +182,13 @@ impl Driver {
     }
 
     /// Runs the method from zero. Gives its last state, and whether the callback has stopped it.
-    fn correct(&mut self, work: &mut Work, operator: &dyn Operator, target: f64, start: Progress) -> Result<(Glance, bool)> {
+    fn correct(
+        &mut self,
+        work: &mut Work,
+        operator: &dyn Operator,
+        target: f64,
+        start: Progress,
+    ) -> Result<(Glance, bool)> {
         let Work { space: Workspace { x, state, .. }, method, .. } = work;
         let looks_always = self.preconditioner.cost() == Cost::High || x.device().kind() == BackendKind::Cpu;
         let mut system = System { operator, preconditioner: &mut *self.preconditioner };
@@ -194,7 +203,8 @@ impl Driver {
                 continue;
             }
             let glance = state.glance()?;
-            let at = Progress { iterations: start.iterations + glance.steps, residual: start.residual * glance.residual };
+            let at =
+                Progress { iterations: start.iterations + glance.steps, residual: start.residual * glance.residual };
             self.kind.diagnose(glance.status)?;
             let is_stopped = self.progress.as_mut().is_some_and(|progress| progress(at).is_break());
             if glance.residual < 0.99 * best.0 {

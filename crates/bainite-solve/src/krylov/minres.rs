@@ -116,7 +116,21 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>>
     };
     let advance = Step::sum_then(r, "minres_advance", update, |[rr]| state.finish_step(rr.sqrt()))?;
     let (r, directions) = (r.share(), [older, old]);
-    Ok(Box::new(Minres { r, previous, current, z, v, image, directions, begin, normalise, project, orthogonalise, rotate, advance }))
+    Ok(Box::new(Minres {
+        r,
+        previous,
+        current,
+        z,
+        v,
+        image,
+        directions,
+        begin,
+        normalise,
+        project,
+        orthogonalise,
+        rotate,
+        advance,
+    }))
 }
 
 impl Method for Minres {

@@ -20,7 +20,12 @@ fn solvers() -> [Box<dyn LinearSolver>; 6] {
     ]
 }
 
-pub fn solve(solver: &mut dyn LinearSolver, device: &Device, matrix: &HostMatrix, rhs: &[f64]) -> Result<(Vec<f64>, Report)> {
+pub fn solve(
+    solver: &mut dyn LinearSolver,
+    device: &Device,
+    matrix: &HostMatrix,
+    rhs: &[f64],
+) -> Result<(Vec<f64>, Report)> {
     let (matrix, rhs) = (matrix.to_device(device)?, Vector::from_host(device, rhs)?);
     let mut x = rhs.zeros_like()?;
     solver.prepare(&matrix, &rhs)?;

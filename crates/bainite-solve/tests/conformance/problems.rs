@@ -26,7 +26,8 @@ impl Stencil {
             for (di, dj) in [(-1, 0), (0, -1), (1, 0), (0, 1)] {
                 let (k, l) = (i.wrapping_add_signed(di), j.wrapping_add_signed(dj));
                 // The conductivity of an insulated grid varies, so that its rows sum to zero only up to rounding.
-                let weight = if self.insulated { 1.0 + 0.3 * ((i + j).min(k.wrapping_add(l)) as f64).sin() } else { 1.0 };
+                let weight =
+                    if self.insulated { 1.0 + 0.3 * ((i + j).min(k.wrapping_add(l)) as f64).sin() } else { 1.0 };
                 let weight = weight + if di + dj < 0 { self.wind } else { 0.0 };
                 if k < n && l < n {
                     triplets.push((i * n + j, k * n + l, -weight));

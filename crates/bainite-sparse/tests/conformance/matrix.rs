@@ -39,7 +39,9 @@ fn check_products(host: &HostMatrix, matrix: &Matrix) -> Result<()> {
 fn products_match_the_host_in_every_layout_and_block() -> Result<()> {
     let host = arrow(1980, 1320, 9)?;
     for device in fresh_devices() {
-        for (layout, blocks) in [(Layout::Csr, [1, 1]), (Layout::Csr, [3, 3]), (Layout::Csc, [3, 6]), (Layout::Csr, [11, 2])] {
+        for (layout, blocks) in
+            [(Layout::Csr, [1, 1]), (Layout::Csr, [3, 3]), (Layout::Csc, [3, 6]), (Layout::Csr, [11, 2])]
+        {
             check_products(&host, &host.to_layout(layout).to_device_in_blocks(&device, blocks)?)?;
         }
     }
