@@ -172,7 +172,7 @@ impl<T: Element> Array<T> {
         if len == 0 {
             Ok(())
         } else if self.is_narrowed() {
-            let mut narrow = vec![0.0_f32; len];
+            let mut narrow = crate::pages::zeroed::<f32>(len);
             read(bytemuck::cast_slice_mut(&mut narrow))?;
             let wide = bytemuck::cast_slice_mut::<_, f64>(data);
             wide.par_iter_mut().zip(&narrow).with_min_len(1 << 16).for_each(|(wide, &x)| *wide = x.into());
@@ -185,7 +185,7 @@ impl<T: Element> Array<T> {
     /// Some of the elements, on the host.
     pub fn read(&self, range: Range<usize>) -> Result<Vec<T::Host>> {
         self.check(&range)?;
-        let mut data = bytemuck::zeroed_vec(range.len());
+        let mut data = crate::pages::zeroed(range.len());
         self.read_into(range.start, &mut data)?;
         Ok(data)
     }

@@ -13,6 +13,7 @@ mod backend;
 mod checked;
 mod device;
 mod job;
+mod pages;
 mod primitives;
 mod report;
 

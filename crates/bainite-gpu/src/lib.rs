@@ -115,3 +115,26 @@ pub fn open_card(kind: BackendKind, precision: Precision, index: Option<usize>) 
     .map(Device::new)
     .map_err(unavailable(kind))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_backend_opens_the_card_that_it_lists_or_says_why_it_cannot() {
+        for Finding { kind, cards } in survey() {
+            match (cards, open(kind, Precision::F32)) {
+                (Ok(cards), Ok(device)) => {
+                    assert_eq!(device.name(), cards[0].name);
+                    let error = open_card(kind, Precision::F32, Some(cards.len())).unwrap_err();
+                    assert!(error.to_string().contains(&format!("there is no card {}", cards.len())), "{error}");
+                }
+                (Err(listed), Err(opened)) => {
+                    assert_eq!(listed, opened);
+                    assert!(listed.to_string().starts_with(&format!("{kind} is unavailable: ")), "{listed}");
+                }
+                outcomes => panic!("{kind} contradicts itself: {outcomes:?}"),
+            }
+        }
+    }
+}

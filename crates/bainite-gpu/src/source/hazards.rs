@@ -62,3 +62,28 @@ pub fn has_loop(block: &[Statement]) -> bool {
         _ => false,
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use bainite_kernel::{Int, Memory, barrier, for_range, thread};
+
+    use super::*;
+
+    #[test]
+    fn only_barriers_between_accesses_to_a_written_buffer_order_buffers() -> bainite_error::Result<()> {
+        let routine = Routine::trace("stages", 32, || {
+            let (input, output) = (Memory::<Int>::buffer(), Memory::<Int>::buffer());
+            let first = input.load(thread());
+            barrier();
+            for_range(0, input.load(0), |lap| {
+                barrier();
+                output.accumulate(thread() + lap, first);
+            });
+            barrier();
+            output.store(thread(), first);
+            barrier();
+        })?;
+        assert_eq!(barriers_on_buffers(&routine), [false, true, true, false]);
+        Ok(())
+    }
+}
