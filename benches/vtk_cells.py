@@ -12,7 +12,6 @@ from xml.etree import ElementTree
 
 import numpy as np
 from numpy.typing import NDArray
-from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonCore import reference
 from vtkmodules.vtkFiltersVerdict import vtkCellSizeFilter
 from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridReader
@@ -75,7 +74,7 @@ def check(path: Path) -> list[str]:
     if abs(size / measure - 1) > (2e-2 if is_curved else 1e-9):
         faults.append(f"vtkCellSizeFilter gives {size}, not {measure}")
     nodes = [cell.GetPointId(i) for i in range(cell.GetNumberOfPoints())]
-    ours = vtk_to_numpy(grid.GetPointData().GetArray("reference <&\"é'>"))[nodes]
+    ours = np.asarray(grid.GetPointData().GetArray("reference <&\"é'>"))[nodes]
     for parametric in np.random.default_rng(0).uniform(0.05, 0.3, (5, 3)):
         parametric[cell.GetCellDimension() :] = 0
         x, weights = interpolate(cell, parametric)

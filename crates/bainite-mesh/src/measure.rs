@@ -103,5 +103,10 @@ fn mean_ratio(shape: Shape, [a, b, c]: Jacobian) -> f64 {
     let dimension = shape.dimension();
     let squares: f64 = axes.iter().map(|&axis| dot(axis, axis)).sum();
     let measure = norm(oriented_measure(dimension, axes));
-    if squares > 0.0 { dimension as f64 * measure.powf(2.0 / dimension as f64) / squares } else { 0.0 }
+    let geometric_mean = match dimension {
+        1 => squares,
+        2 => measure,
+        _ => (measure * measure).cbrt(),
+    };
+    if squares > 0.0 { dimension as f64 * geometric_mean / squares } else { 0.0 }
 }

@@ -1,12 +1,13 @@
 //! The checks that every mesh passes.
 
+use bainite_element::CellType;
 use bainite_error::{Error, Result, bail, ensure, error};
 use rayon::prelude::*;
 
 use crate::cells::{CellBlock, Cells};
 use crate::facets;
 use crate::jacobian::{GradientTable, LocalNodes, oriented_measure};
-use crate::vector::{Vector, add_scaled, dot, norm};
+use crate::vector::{Vector, add_scaled, cross, dot, norm, sub};
 
 /// A cell is flat if its measure, in units of its own size, is within rounding of zero.
 const FLAT: f64 = 16.0 * f64::EPSILON;
@@ -72,10 +73,14 @@ pub(crate) fn inverted_cells(nodes: &[Vector], cells: &Cells, space_dimension: u
     let mut faults: Vec<(u32, State)> = Vec::new();
     for block in cells.blocks() {
         let table = GradientTable::samples(block.cell_type());
+        let is_tetrahedra = block.cell_type() == CellType::Tet4;
         faults.par_extend((0..block.len().div_ceil(CELLS_A_JOB)).into_par_iter().flat_map_iter(|job| {
             let (mut local, mut measures, mut found) = (LocalNodes::new(), Vec::new(), Vec::new());
             let dimension = cells.dimension();
             for position in job * CELLS_A_JOB..block.len().min((job + 1) * CELLS_A_JOB) {
+                if is_tetrahedra && is_plainly_positive(nodes, block.cell(position)) {
+                    continue;
+                }
                 local.load(nodes, block.cell(position));
                 measures.clear();
                 measures.extend(table.jacobians(&local).map(|jacobian| oriented_measure(dimension, jacobian)));
@@ -93,6 +98,15 @@ pub(crate) fn inverted_cells(nodes: &[Vector], cells: &Cells, space_dimension: u
         Some(&(cell, state)) => Err(broken_cell(nodes, cells, cell as usize, state, broken.count())),
         None => Ok(faults.into_iter().map(|fault| fault.0).collect()),
     }
+}
+
+/// A quick test that nearly every tetrahedron passes, since the largest meshes are made of them.
+#[inline]
+fn is_plainly_positive(nodes: &[Vector], cell: &[u32]) -> bool {
+    let edge = |end: usize| sub(nodes[cell[end] as usize], nodes[cell[0] as usize]);
+    let (a, b, c) = (edge(1), edge(2), edge(3));
+    let (determinant, squares) = (dot(cross(a, b), c), dot(a, a) + dot(b, b) + dot(c, c));
+    determinant.is_normal() && determinant > 1e-9 * squares * squares.sqrt()
 }
 
 #[inline]

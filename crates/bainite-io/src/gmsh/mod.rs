@@ -166,9 +166,13 @@ impl Reader<'_> {
     }
 
     /// The tag of a node or an element.
-    #[inline]
+    #[inline(always)]
     fn read_tag(&mut self, what: &str) -> Result<u64> {
-        if self.version == Version::V41 { self.scanner.size(what) } else { self.scanner.natural(what) }
+        match self.scanner.short_unsigned() {
+            Some(tag) => Ok(tag),
+            None if self.version == Version::V41 => self.scanner.size(what),
+            None => self.scanner.natural(what),
+        }
     }
 
     /// Appends the nodes of the element whose record starts at `mark`.

@@ -166,6 +166,27 @@ impl<'a> Scanner<'a> {
         self.digits(what)
     }
 
+    /// Reads the usual number of a text file at once: one blank, up to eight digits, and a blank.
+    #[inline(always)]
+    pub fn short_unsigned(&mut self) -> Option<u64> {
+        const ONES: u64 = u64::MAX / 255;
+        let (None, &[b' ' | b'\n', ref rest @ ..]) = (self.binary, self.bytes[self.position..].first_chunk::<10>()?) else {
+            return None;
+        };
+        let digits = u64::from_le_bytes(*rest.first_chunk()?) ^ (ONES * u64::from(b'0'));
+        // A byte's top bit ends up set unless the byte is below 10.
+        let length = ((digits.wrapping_add(ONES * 118) | digits) & (ONES * 128)).trailing_zeros() as usize / 8;
+        if length == 0 || !rest[length].is_ascii_whitespace() {
+            return None;
+        }
+        (self.last, self.position) = (self.position + 1, self.position + 1 + length);
+        // Neighbours are joined into numbers of two digits, then four, then eight.
+        let digits = digits << (64 - 8 * length);
+        let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+        let quads = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+        Some((quads & 0xffff) * 10_000 + (quads >> 32))
+    }
+
     #[inline]
     fn digits(&mut self, what: &str) -> Result<u64> {
         let (start, mut value) = (self.position, 0u64);
@@ -184,6 +205,9 @@ impl<'a> Scanner<'a> {
     pub fn int(&mut self, what: &str) -> Result<i64> {
         if self.binary.is_some() {
             return Ok(i32::from_le_bytes(self.raw(what)?).into());
+        }
+        if let Some(value) = self.short_unsigned() {
+            return Ok(value as i64);
         }
         self.skip_blanks();
         let is_negative = self.bytes.get(self.position) == Some(&b'-');

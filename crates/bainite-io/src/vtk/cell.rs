@@ -33,6 +33,9 @@ impl VtkCell {
     /// The type with the same nodes as a cell of a mesh, less the centre of the base of a 14-node pyramid.
     pub fn of(cell_type: CellType) -> VtkCell {
         let mut cell = VtkCell::complete(cell_type.shape(), cell_type.order());
+        if cell_type == CellType::Hex20 {
+            cell.nodes.swap(18, 19);
+        }
         cell.code = match cell_type {
             CellType::Quad8 => 23,
             CellType::Hex20 => 25,
@@ -49,8 +52,10 @@ impl VtkCell {
             Shape::Triangle => ([5, 22, 69], order),
             Shape::Quadrilateral => ([9, 28, 70], order),
             Shape::Tetrahedron => ([10, 24, 71], order),
-            Shape::Hexahedron => ([12, 29, 72], order),
-            Shape::Wedge => ([13, 32, 73], order),
+            // VTK 9.3 gives its own 27-node hexahedron no volume, and its plain wedges the opposite sign from VTK 9.7.
+            // The Lagrange types are the same in both.
+            Shape::Hexahedron => ([12, 72, 72], order),
+            Shape::Wedge => ([73, 73, 73], order),
             Shape::Pyramid => ([14, 27, 27], order.min(2)),
         };
         VtkCell { code: codes[order.min(3) - 1], nodes: nodes(shape, order) }
@@ -75,6 +80,7 @@ fn step(origin: Point, order: usize, steps: &[(usize, Point)]) -> Point {
     [0, 1, 2].map(|axis| origin[axis] + along(axis) / order as f64)
 }
 
+#[rustfmt::skip]
 fn nodes(shape: Shape, order: usize) -> Vec<Point> {
     let c = shape.corners();
     let inner = || 1..order;
@@ -97,21 +103,9 @@ fn nodes(shape: Shape, order: usize) -> Vec<Point> {
             nodes.extend(square([0, 1, 3]));
         }
         Shape::Hexahedron => {
-            // In files of version 1.0, which every reader opens, the Lagrange type has its last two edges swapped.
-            let [third, fourth] = if order > 2 { [[3, 7], [2, 6]] } else { [[2, 6], [3, 7]] };
+            // In files of version 1.0, which every reader opens, the last two edges are swapped from the 20-node type's.
             nodes = outline(&[
-                [0, 1],
-                [1, 2],
-                [3, 2],
-                [0, 3],
-                [4, 5],
-                [5, 6],
-                [7, 6],
-                [4, 7],
-                [0, 4],
-                [1, 5],
-                third,
-                fourth,
+                [0, 1], [1, 2], [3, 2], [0, 3], [4, 5], [5, 6], [7, 6], [4, 7], [0, 4], [1, 5], [3, 7], [2, 6],
             ]);
             nodes.extend(
                 [[0, 3, 4], [1, 2, 5], [0, 1, 4], [3, 2, 7], [0, 1, 3], [4, 5, 7]].into_iter().flat_map(square),
