@@ -92,7 +92,7 @@ impl<'a> Region<'a> {
         Ok(Region { mesh, is_member, extent })
     }
 
-    /// If all members lie on the boundary, the edges and faces there, each as its ascending vertices.
+    /// If all members lie on the boundary and are not the whole mesh, the edges and faces there, by ascending vertices.
     ///
     /// An edge that cuts a corner has both ends on the boundary, and yet is no part of it.
     fn skin(&self) -> Option<FxHashSet<Vec<u32>>> {
@@ -108,7 +108,7 @@ impl<'a> Region<'a> {
                 skin.extend(parts.filter(|vertices| vertices.iter().all(|vertex| own.contains(vertex))));
             }
         }
-        (reached.len() == members.len()).then_some(skin)
+        (reached.len() == members.len() && members.len() < self.is_member.len()).then_some(skin)
     }
 }
 

@@ -58,10 +58,11 @@ fn a_set_is_fixed_with_its_rim_and_nothing_else() {
 #[test]
 fn points_stay_apart_and_edges_are_whole() {
     let cube = MeshBuilder::new(Shape::Hexahedron.corners()).cells(CellType::Hex8, [0, 1, 2, 3, 4, 5, 6, 7]);
-    let mesh = cube.point_set("pins", vec![0, 1]).edge_set("rails", [[0, 1], [3, 2]]).build().unwrap();
+    let mesh =
+        cube.point_set("pins", vec![0, 1]).edge_set("rails", [[0, 1], [3, 2]]).node_set("all", 0..8).build().unwrap();
     for device in devices() {
         let (space, u) = scalar_space(&device, &mesh, Lagrange(3));
-        for (set, count) in [("pins", 2), ("rails", 8)] {
+        for (set, count) in [("pins", 2), ("rails", 8), ("all", 64)] {
             assert_eq!(Constraints::new(&space).fix(u, set, 0.0).unwrap().fixed_count().unwrap(), count);
         }
     }
