@@ -46,6 +46,9 @@ pub struct FacetSide {
     pub variants: Ints,
 }
 
+/// For the first and the last side of a facet: its cell in the group, and its variant.
+type Placed = [[u32; 2]; 2];
+
 impl Space {
     /// The cells of a set, or with no set all cells on which the `needed` fields live.
     ///
@@ -193,12 +196,12 @@ impl Space {
             (shape, cell.group as u8, [cell.internal, variant])
         };
         let placed: Vec<_> = sides.par_iter().with_min_len(1 << 10).map(place).collect();
-        let mut batches: BTreeMap<(Shape, [u8; 2]), Vec<[[u32; 2]; 2]>> = BTreeMap::new();
+        let mut batches: BTreeMap<(Shape, [u8; 2]), Vec<Placed>> = BTreeMap::new();
         for sides in placed.chunks(width) {
             let (first, last) = (sides[0], sides[width - 1]);
             batches.entry((first.0, [first.1, last.1])).or_default().push([first.2, last.2]);
         }
-        let batch = |((shape, groups), mut facets): ((Shape, [u8; 2]), Vec<[[u32; 2]; 2]>)| {
+        let batch = |((shape, groups), mut facets): ((Shape, [u8; 2]), Vec<Placed>)| {
             facets.par_sort_unstable();
             let side = |side: usize| {
                 let column = |k: usize| self.device().upload(&facets.iter().map(|f| f[side][k]).collect::<Vec<_>>());

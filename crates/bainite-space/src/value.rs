@@ -91,10 +91,8 @@ impl FieldKind for Vectorial {
 
 /// A value for a field of kind `K`. The compiler infers `M`.
 ///
-/// | kind | constant | of position | of position and time |
-/// |---|---|---|---|
-/// | [`Scalar`] | `20.0` | `\|x: [f64; 3]\| x[0]` | `\|x: [f64; 3], t: f64\| t * x[0]` |
-/// | [`Vectorial`] | `[0.0, 1.0]`, or `0.0` for all | `\|x: [f64; 3]\| [x[1], 0.0]` | `\|x: [f64; 3], t: f64\| [t, 0.0]` |
+/// - For a [`Scalar`]: `20.0`, `|x: [f64; 3]| x[0]` or `|x: [f64; 3], t: f64| t * x[0]`.
+/// - For a [`Vectorial`]: `[0.0, 1.0]`, one number for all components, or such a closure that gives an array.
 ///
 /// An array has one component for each axis of the mesh's space.
 #[diagnostic::on_unimplemented(
@@ -105,15 +103,15 @@ impl FieldKind for Vectorial {
 pub trait FieldValue<K, M>: Evaluate<K, M> {}
 
 macro_rules! values {
-    ($([$($generics:tt)*] $type:ty: $kind:ty, $form:ty, |$value:pat_param, $x:pat_param, $t:pat_param| $body:expr;)*) => {$(
-        impl<$($generics)*> FieldValue<$kind, $form> for $type {}
+    ($([$($bounds:tt)*] $type:ty: $kind:ty, $form:ty, |$this:pat_param, $x:pat_param, $t:pat_param| $f:expr;)*) => {$(
+        impl<$($bounds)*> FieldValue<$kind, $form> for $type {}
 
-        impl<$($generics)*> Evaluate<$kind, $form> for $type {
+        impl<$($bounds)*> Evaluate<$kind, $form> for $type {
             type Form = $form;
 
             fn evaluate(&self, $x: Triple, $t: f64) -> Triple {
-                let $value = self;
-                padded(&$body)
+                let $this = self;
+                padded(&$f)
             }
         }
     )*};

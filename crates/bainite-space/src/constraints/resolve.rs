@@ -21,11 +21,13 @@ pub(super) struct Resolved {
     pub tied: Vec<(u32, Vec<(u32, f64)>)>,
     /// The rows that come from ties, with the part of the value that fixed rows give.
     pub derived: Vec<(u32, Sum)>,
-    /// Each fix with the sites that no later one takes over, and their rows.
-    fixes: Vec<(Arc<Fix>, Vec<(usize, u32)>)>,
+    fixes: Vec<Applied>,
     /// Sums of fixed rows that must vanish, each with the unknown whose tie demands it.
     checks: Vec<(u32, Sum)>,
 }
+
+/// A fix with the sites that no later one takes over, and their rows.
+type Applied = (Arc<Fix>, Vec<(usize, u32)>);
 
 /// Unknowns or rows with weights, plus a constant.
 #[derive(Clone, Debug, Default)]
