@@ -1,3 +1,21 @@
 //! Kernels, forms, plans and the assembler.
 //!
+//! A kernel is traced to an integrand (`form`). On each batch of like cells or facets that becomes a program from
+//! reference quantities to a flux and a tangent, which is contracted with the basis tables (`local`). A skeleton adds
+//! the results into the matrix and the vector (`skeleton`), as a plan says.
+//!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
+
+mod assembler;
+mod form;
+mod integral;
+mod local;
+mod pass;
+mod plan;
+mod rule;
+mod skeleton;
+
+pub use assembler::Assembler;
+pub use form::{CellData, Domain, Form, Input, Jet, Kernel, KnownField, Parameter, Point, PointData, Rule};
+pub use integral::Integral;
+pub use plan::{Plan, Staging, Strategy};

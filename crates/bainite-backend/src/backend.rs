@@ -155,3 +155,27 @@ pub trait Backend: Any + Send + Sync {
         work();
     }
 }
+
+/// The one of `choices` that prints as `name`.
+fn named<T: fmt::Display + Copy>(choices: &[T], name: &str) -> Result<T> {
+    choices.iter().copied().find(|choice| choice.to_string() == name).ok_or_else(|| {
+        let names: Vec<String> = choices.iter().map(T::to_string).collect();
+        bainite_error::error!(Invalid, "{name:?} is none of {}", names.join(", "))
+    })
+}
+
+impl std::str::FromStr for Precision {
+    type Err = bainite_error::Error;
+
+    fn from_str(name: &str) -> Result<Precision> {
+        named(&[Precision::F32, Precision::F64], name)
+    }
+}
+
+impl std::str::FromStr for BackendKind {
+    type Err = bainite_error::Error;
+
+    fn from_str(name: &str) -> Result<BackendKind> {
+        named(&[BackendKind::Cpu, BackendKind::Cuda, BackendKind::Hip, BackendKind::Wgpu], name)
+    }
+}

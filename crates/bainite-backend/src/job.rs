@@ -175,6 +175,16 @@ pub struct Job {
     is_checked: bool,
 }
 
+fn trace(name: &str, group_size: u32, body: impl FnOnce()) -> Result<(Routine, Arguments)> {
+    let depth = TRACED.with_borrow_mut(|traced| {
+        traced.push(Arguments::default());
+        traced.len() - 1
+    });
+    let routine = Routine::trace(name, group_size, body);
+    let arguments = TRACED.with_borrow_mut(|traced| traced.drain(depth..).next().unwrap_or_default());
+    Ok((routine?, arguments))
+}
+
 /// The group size of a plain map.
 const MAP_GROUP: u32 = 256;
 
@@ -195,13 +205,14 @@ impl Device {
         groups: usize,
         body: impl FnOnce(),
     ) -> Result<Job> {
-        let depth = TRACED.with_borrow_mut(|traced| {
-            traced.push(Arguments::default());
-            traced.len() - 1
-        });
-        let routine = Routine::trace(name, group_size, body);
-        let arguments = TRACED.with_borrow_mut(|traced| traced.drain(depth..).next().unwrap_or_default());
-        self.link(Routine { resident_groups: resident, ..routine? }, arguments, groups)
+        let (routine, arguments) = trace(name, group_size, body)?;
+        self.link(Routine { resident_groups: resident, ..routine }, arguments, groups)
+    }
+
+    /// Traces `body` and forgets it, for what the trace reveals.
+    #[doc(hidden)]
+    pub fn rehearse(&self, body: impl FnOnce()) -> Result<()> {
+        trace("rehearsal", 1, body).map(drop)
     }
 
     fn link(&self, routine: Routine, arguments: Arguments, groups: usize) -> Result<Job> {
@@ -249,6 +260,17 @@ impl Job {
     /// Starts the routine. Bindings that it has no use for are ignored.
     pub fn run(&self, bindings: &[Binding]) -> Result<()> {
         self.run_groups(self.groups, bindings)
+    }
+
+    /// The same routine for another number of groups, with other values for some uniforms.
+    pub fn fixed(&self, groups: u32, uniforms: &[Binding]) -> Job {
+        let mut job = Job { groups, ..self.clone() };
+        for Binding(key, bound) in uniforms {
+            if let Bound::Scalar(value) = bound {
+                job.arguments.scalars.iter_mut().filter(|scalar| scalar.0 == *key).for_each(|scalar| scalar.1 = *value);
+            }
+        }
+        job
     }
 
     /// Starts another number of groups than the job was made with.

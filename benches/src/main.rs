@@ -1,0 +1,99 @@
+//! Bainite's benchmarks. `cargo xtask bench` builds and runs them.
+
+mod assembly;
+mod bench;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::str::FromStr;
+
+use bainite::assembly::Plan;
+use bainite::prelude::*;
+use clap::{Command, arg, value_parser};
+
+use bench::{Bench, Case};
+
+struct Options {
+    device: Option<BackendKind>,
+    cases: Vec<String>,
+    precision: Option<Precision>,
+    threads: Option<usize>,
+    size: Option<usize>,
+    mesh: Option<PathBuf>,
+    plans: Vec<Plan>,
+    json: bool,
+}
+
+impl Options {
+    fn parse() -> Options {
+        let matches = Command::new("cargo xtask bench")
+            .about("Times Bainite on problems whose results are checked")
+            .args([
+                arg!(--device <D> "cpu, cuda, hip or wgpu [default: the best there is]")
+                    .value_parser(BackendKind::from_str),
+                arg!(--case <C>... "A case to run [default: heat-q2, tet-p1, tet-p2 and hex-elastic]"),
+                arg!(--precision <P> "f32 or f64 [default: both on a GPU, f64 on the CPU]")
+                    .value_parser(Precision::from_str),
+                arg!(--threads <N> "The CPU's threads [default: all]").value_parser(value_parser!(usize)),
+                arg!(--size <N> "Cells a side [default: the case's own]").value_parser(value_parser!(usize)),
+                arg!(--mesh <FILE> "A mesh in place of the case's grid").value_parser(value_parser!(PathBuf)),
+                arg!(--plan <PLAN>... "A plan to time too, such as \"tiles rows=128\"").value_parser(Plan::from_str),
+                arg!(--json "Print one JSON line for each figure"),
+            ])
+            .get_matches();
+        Options {
+            device: matches.get_one("device").copied(),
+            cases: matches.get_many("case").into_iter().flatten().cloned().collect(),
+            precision: matches.get_one("precision").copied(),
+            threads: matches.get_one("threads").copied(),
+            size: matches.get_one("size").copied(),
+            mesh: matches.get_one("mesh").cloned(),
+            plans: matches.get_many("plan").into_iter().flatten().copied().collect(),
+            json: matches.get_flag("json"),
+        }
+    }
+}
+
+fn cases() -> Vec<Case> {
+    assembly::CASES.to_vec()
+}
+
+fn open(options: &Options, precision: Precision) -> Result<Device> {
+    match (options.device, options.threads) {
+        (None | Some(BackendKind::Cpu), Some(threads)) => bainite::device::open_cpu(precision, threads),
+        (None, None) => best_device(precision),
+        (Some(kind), _) => open_device(kind, precision),
+    }
+}
+
+fn run(options: &Options) -> Result<()> {
+    let find = |name: &String| {
+        cases().into_iter().find(|case| case.name == name).ok_or_else(|| {
+            let names: Vec<_> = cases().iter().map(|case| case.name).collect();
+            bench::failure(format!("there is no case named {name:?}; there are {}", names.join(", ")))
+        })
+    };
+    let named = options.cases.iter().map(find).collect::<Result<Vec<_>>>()?;
+    let precisions = match options.precision {
+        Some(precision) => vec![precision],
+        None if open(options, Precision::F32)?.kind() != BackendKind::Cpu => vec![Precision::F64, Precision::F32],
+        None => vec![Precision::F64],
+    };
+    for case in if named.is_empty() { assembly::CASES[..4].to_vec() } else { named } {
+        let mut mesh = None;
+        for &precision in &precisions {
+            (case.run)(&mut Bench { case: case.name, device: open(options, precision)?, options, mesh: &mut mesh })?;
+        }
+    }
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    run(&Options::parse()).map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

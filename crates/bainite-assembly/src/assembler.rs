@@ -1,0 +1,352 @@
+//! Residuals, Jacobians and linear systems of a form.
+
+use std::sync::Arc;
+
+use bainite_backend::Reals;
+use bainite_error::{Result, bail, ensure};
+use bainite_space::{Constraints, Diagonal, Enforcer, Field, Space};
+use bainite_sparse::{Layout, Matrix, Pattern, Vector};
+
+use crate::form::Form;
+use crate::form::weak::WeakForm;
+use crate::integral::Stores;
+use crate::local::batch::{Arguments, Batch};
+use crate::local::pullback::State;
+use crate::local::system::Request;
+use crate::pass::{Pass, Piece, matrix_targets};
+use crate::plan::Plan;
+
+/// Assembles a form on its device.
+///
+/// The first call of each kind builds the pattern and the plan, and compiles. Later calls allocate and move no array,
+/// and give the same bits for the same inputs.
+///
+/// With constraints, the rows and columns of the constrained unknowns are condensed, which keeps a symmetric matrix
+/// symmetric. A fixed unknown keeps the magnitude of its diagonal entry.
+pub struct Assembler {
+    test_space: Space,
+    trial_space: Space,
+    constraints: Constraints,
+    enforcer: Enforcer,
+    pieces: Vec<Piece>,
+    /// The first kernel that is not linear in the unknowns.
+    nonlinear: Option<String>,
+    arguments: Arguments,
+    plan: Plan,
+    layout: Layout,
+    diagonal: Diagonal,
+    matrix_pass: Option<(Pass, Pattern)>,
+    vector_pass: Option<Pass>,
+    stores: Stores,
+    /// The fixed values, and zero elsewhere.
+    lift: Option<Reals>,
+    /// Whether the enforcer knows the diagonal of a matrix.
+    has_scales: bool,
+}
+
+impl Assembler {
+    /// The assembler of a form under constraints.
+    ///
+    /// # Errors
+    /// If the form is invalid, is not linear in the test functions or names a set that does not exist, or if the
+    /// constraints contradict each other or belong to another space.
+    pub fn new(form: &Form, constraints: &Constraints) -> Result<Assembler> {
+        let (test_space, trial_space) = (form.test_space.clone(), form.trial_space.clone());
+        let (terms, enforcer) = (form.terms()?, Enforcer::for_vectors(constraints)?);
+        ensure!(constraints.space().is(&trial_space), Invalid, "the constraints belong to another space than the form");
+        ensure!(
+            enforcer.is_empty() || test_space.is(&trial_space),
+            Unsupported,
+            "constraints need a form whose test functions and unknowns are from one space"
+        );
+        let (arguments, mut pieces, mut nonlinear) = (Arguments::new(&terms), Vec::new(), None);
+        for term in &terms {
+            let weak = Arc::new(WeakForm::new(&term.integrand).map_err(|error| error.context(&term.name))?);
+            nonlinear = nonlinear.or((!weak.is_linear).then(|| term.name.clone()));
+            let batches = Batch::of_term(form, term, &arguments)?;
+            pieces.extend(batches.into_iter().map(|batch| Piece { batch, weak: weak.clone() }));
+        }
+        // The first piece can write where the others add.
+        pieces.sort_by_key(|piece| !piece.batch.is_on_cells());
+        Ok(Assembler {
+            test_space,
+            trial_space,
+            constraints: constraints.clone(),
+            enforcer,
+            stores: Stores::new(pieces.iter().map(|piece| &piece.batch)),
+            pieces,
+            nonlinear,
+            arguments,
+            plan: Plan::default(),
+            layout: Layout::Csr,
+            diagonal: Diagonal::Keep,
+            matrix_pass: None,
+            vector_pass: None,
+            lift: None,
+            has_scales: false,
+        })
+    }
+
+    /// The assembler of a form without constraints.
+    ///
+    /// # Errors
+    /// As [`new`](Assembler::new).
+    pub fn unconstrained(form: &Form) -> Result<Assembler> {
+        Assembler::new(form, &Constraints::new(&form.trial_space))
+    }
+
+    /// Follows `plan` in place of the library's choice. Matrices made before no longer fit.
+    #[must_use]
+    pub fn with_plan(self, plan: Plan) -> Assembler {
+        Assembler { plan, matrix_pass: None, vector_pass: None, ..self }
+    }
+
+    /// Stores matrices by rows, as is the default, or by columns. Matrices made before no longer fit.
+    #[must_use]
+    pub fn with_layout(self, layout: Layout) -> Assembler {
+        Assembler { layout, matrix_pass: None, ..self }
+    }
+
+    /// Leaves the constrained rows and columns zero, as a mass matrix needs for an eigenproblem.
+    #[must_use]
+    pub fn with_zero_constrained_rows(self) -> Assembler {
+        Assembler { diagonal: Diagonal::Zero, ..self }
+    }
+
+    /// The space of the unknowns.
+    pub fn space(&self) -> &Space {
+        &self.trial_space
+    }
+
+    /// The constraints.
+    pub fn constraints(&self) -> &Constraints {
+        &self.constraints
+    }
+
+    /// Whether the form is linear in the unknowns.
+    pub fn is_linear(&self) -> bool {
+        self.nonlinear.is_none()
+    }
+
+    /// Sets the time that kernels and prescribed values see. It starts at zero.
+    ///
+    /// # Errors
+    /// If a prescribed value is not finite then.
+    pub fn set_time(&mut self, time: f64) -> Result<()> {
+        self.arguments.time.set(time);
+        self.enforcer.set_time(time)
+    }
+
+    fn is_transposed(&self) -> bool {
+        self.layout == Layout::Csc
+    }
+
+    fn matrix_pass(&mut self) -> Result<&mut (Pass, Pattern)> {
+        let ready = match self.matrix_pass.take() {
+            Some(ready) => ready,
+            None => {
+                self.plan.validate()?;
+                let (mut spaces, is_transposed) = ([&self.test_space, &self.trial_space], self.is_transposed());
+                spaces.rotate_left(usize::from(is_transposed));
+                let is_free = self.enforcer.is_empty();
+                let extend = |pattern| if is_free { Ok(pattern) } else { self.constraints.extend(pattern) };
+                let (targets, pattern) = matrix_targets(&self.pieces, spaces, is_transposed, &extend)?;
+                if !is_free {
+                    (self.enforcer, self.has_scales) = (Enforcer::new(&self.constraints, &pattern)?, false);
+                    self.enforcer.set_time(self.arguments.time.get())?;
+                }
+                (Pass::for_matrix(&targets, is_transposed, self.plan)?, pattern)
+            }
+        };
+        Ok(self.matrix_pass.insert(ready))
+    }
+
+    fn vector_pass(&mut self) -> Result<&mut Pass> {
+        self.plan.validate()?;
+        let ready = self.vector_pass.take().map_or_else(|| Pass::for_vector(&self.pieces, self.plan), Ok)?;
+        Ok(self.vector_pass.insert(ready))
+    }
+
+    /// The complete plan of the matrix, for each batch of like cells or facets of each integral.
+    ///
+    /// # Errors
+    /// If the plan does not suit the elements or the device, or memory runs out.
+    pub fn plans(&mut self) -> Result<Vec<Plan>> {
+        Ok(self.matrix_pass()?.0.plans())
+    }
+
+    /// A matrix of zeros with the form's pattern.
+    ///
+    /// # Errors
+    /// If the plan does not suit the elements or the device, or memory runs out.
+    pub fn matrix(&mut self) -> Result<Matrix> {
+        let pattern = self.matrix_pass()?.1.clone();
+        let mut matrix = Matrix::zeros(&pattern, self.layout)?;
+        if self.test_space.is(&self.trial_space) {
+            matrix.set_hints(self.trial_space.hints(&self.constraints));
+        }
+        Ok(matrix)
+    }
+
+    /// A vector of zeros, one for each test function.
+    ///
+    /// # Errors
+    /// If memory runs out.
+    pub fn vector(&self) -> Result<Vector> {
+        self.test_space.zeros()
+    }
+
+    /// Assembles without the constraints.
+    fn assemble(
+        &mut self,
+        state: Option<&Reals>,
+        a: Option<&Matrix>,
+        r: Option<&Vector>,
+        is_negated: bool,
+    ) -> Result<()> {
+        r.map_or(Ok(()), |r| self.test_space.ensure_fits(r, "the vector to assemble into"))?;
+        let (arguments, vector) = (self.arguments.clone(), r.map(Vector::values));
+        let known = if state.is_some() { State::Given } else { State::Zero };
+        let request = Request { matrix: false, vector: r.is_some(), is_transposed: false, is_negated, state: known };
+        if let Some(a) = a {
+            let (is_transposed, layout) = (self.is_transposed(), self.layout);
+            let (pass, pattern) = self.matrix_pass()?;
+            let fits = a.pattern().is(pattern) && a.layout() == layout;
+            ensure!(
+                fits,
+                Invalid,
+                "the matrix has another pattern than this assembler's; take one from its `matrix()`"
+            );
+            let vector = vector.filter(|_| !is_transposed);
+            let request = Request { matrix: true, vector: vector.is_some(), is_transposed, ..request };
+            pass.run(request, &arguments, [state, Some(a.values()), vector])?;
+        }
+        if r.is_some() && (a.is_none() || self.is_transposed()) {
+            self.vector_pass()?.run(request, &arguments, [state, None, vector])?;
+        }
+        Ok(())
+    }
+
+    fn condense(&mut self, a: Option<&Matrix>, r: Option<&Vector>) -> Result<()> {
+        if self.enforcer.is_empty() {
+            return Ok(());
+        }
+        if let Some(a) = a {
+            self.enforcer.condense_matrix(a.values(), self.diagonal)?;
+            self.has_scales = true;
+        }
+        r.map_or(Ok(()), |r| self.enforcer.condense_residual(r.values()))
+    }
+
+    fn assemble_at(&mut self, u: &Vector, a: Option<&Matrix>, r: Option<&Vector>) -> Result<()> {
+        self.trial_space.ensure_fits(u, "the solution")?;
+        self.assemble(Some(u.values()), a, r, false)?;
+        self.condense(a, r)
+    }
+
+    /// Makes `u` satisfy the constraints, as Newton's method needs before its first step.
+    ///
+    /// # Errors
+    /// If `u` is not a vector of the space.
+    pub fn impose(&self, u: &mut Vector) -> Result<()> {
+        self.trial_space.ensure_fits(u, "the solution")?;
+        self.enforcer.impose(u.values())
+    }
+
+    /// The residual at `u`, which is zero at the constrained unknowns.
+    ///
+    /// # Errors
+    /// If a vector does not fit, or the device fails.
+    pub fn residual(&mut self, u: &Vector, r: &mut Vector) -> Result<()> {
+        self.assemble_at(u, None, Some(r))
+    }
+
+    /// The derivative of the residual at `u`, into a matrix from [`matrix`](Assembler::matrix).
+    ///
+    /// # Errors
+    /// If the vector or the matrix does not fit, or the device fails.
+    pub fn jacobian(&mut self, u: &Vector, a: &mut Matrix) -> Result<()> {
+        self.assemble_at(u, Some(a), None)
+    }
+
+    /// The [`jacobian`](Assembler::jacobian) and the [`residual`](Assembler::residual) in one sweep.
+    ///
+    /// # Errors
+    /// If a vector or the matrix does not fit, or the device fails.
+    pub fn linearise(&mut self, u: &Vector, a: &mut Matrix, r: &mut Vector) -> Result<()> {
+        self.assemble_at(u, Some(a), Some(r))
+    }
+
+    fn assemble_linear(&mut self, a: Option<&Matrix>, b: &Vector) -> Result<()> {
+        if let Some(name) = &self.nonlinear {
+            bail!(Kernel, "{name} is not linear in the unknowns; use Newton's method, or `residual` and `jacobian`");
+        }
+        if self.enforcer.is_empty() {
+            return self.assemble(None, a, Some(b), true);
+        }
+        let lift = self.lift.take().map_or_else(|| self.trial_space.zeros().map(|zeros| zeros.values().clone()), Ok)?;
+        self.lift = Some(lift.clone());
+        self.enforcer.impose(&lift)?;
+        self.assemble(Some(&lift), a, Some(b), true)?;
+        self.condense(a, Some(b))?;
+        self.enforcer.add_values(b.values())
+    }
+
+    /// The matrix and the right-hand side of a linear form. Their solution is the whole of u, fixed values included.
+    ///
+    /// # Errors
+    /// If the form is not linear in the unknowns, or the device fails.
+    pub fn system(&mut self) -> Result<(Matrix, Vector)> {
+        let (mut a, mut b) = (self.matrix()?, self.vector()?);
+        self.system_into(&mut a, &mut b)?;
+        Ok((a, b))
+    }
+
+    /// The [`system`](Assembler::system), into existing storage.
+    ///
+    /// # Errors
+    /// If the form is not linear in the unknowns, the matrix or the vector does not fit, or the device fails.
+    pub fn system_into(&mut self, a: &mut Matrix, b: &mut Vector) -> Result<()> {
+        self.assemble_linear(Some(a), b)
+    }
+
+    /// A new right-hand side for the matrix that was assembled last, after loads or prescribed values have changed.
+    ///
+    /// # Errors
+    /// If the form is not linear, there are constraints and no matrix was assembled, or the vector does not fit.
+    pub fn right_hand_side(&mut self, b: &mut Vector) -> Result<()> {
+        let is_ready = self.has_scales || self.enforcer.is_empty();
+        ensure!(is_ready, Invalid, "a right-hand side with constraints belongs to a matrix; assemble that first");
+        self.assemble_linear(None, b)
+    }
+
+    /// The force, or flux, with which the constraints on a set hold a field at the solution `u`, by component.
+    ///
+    /// # Errors
+    /// If the set does not exist, or `u` is not a vector of the space.
+    pub fn reaction<K>(&mut self, u: &Vector, field: Field<K>, set: &str) -> Result<Vec<f64>> {
+        self.trial_space.ensure_fits(u, "the solution")?;
+        ensure!(self.test_space.is(&self.trial_space), Unsupported, "reactions need a form on one space");
+        let residual = self.vector()?;
+        self.assemble(Some(u.values()), None, Some(&residual), false)?;
+        self.enforcer.reaction(residual.values(), field.id(), set)
+    }
+
+    /// Computes what the kernels [`store`](crate::Point::store), at `u`, as the trial values of their point data.
+    ///
+    /// # Errors
+    /// If `u` is not a vector of the space, or the device fails.
+    pub fn update(&mut self, u: &Vector) -> Result<()> {
+        self.trial_space.ensure_fits(u, "the solution")?;
+        self.stores.update(&self.arguments, u.values())
+    }
+
+    /// [`update`](Assembler::update)s the point data and commits it: the end of a converged step.
+    ///
+    /// # Errors
+    /// If `u` is not a vector of the space, or the device fails.
+    pub fn commit(&mut self, u: &Vector) -> Result<()> {
+        self.update(u)?;
+        self.stores.commit()
+    }
+}

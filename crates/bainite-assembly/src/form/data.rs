@@ -1,0 +1,239 @@
+//! Inputs of a kernel whose values can change without a new compilation.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bainite_backend::{Binding, Reals, Uniform};
+use bainite_error::{Result, bail, ensure};
+use bainite_kernel::Expr;
+use bainite_space::{Field, Space};
+use bainite_sparse::Vector;
+
+use super::{Point, Rule};
+
+/// A number at each point: a constant, a [`Parameter`], the first component of [`CellData`] or [`PointData`], or a
+/// closure of the point. Read it with [`Point::get`].
+pub trait Input {
+    /// The number at `p`.
+    fn at(&self, p: &Point) -> Expr;
+}
+
+impl Input for f64 {
+    fn at(&self, _: &Point) -> Expr {
+        (*self).into()
+    }
+}
+
+impl<F: Fn(&Point) -> Expr> Input for F {
+    fn at(&self, p: &Point) -> Expr {
+        self(p)
+    }
+}
+
+/// A number that is the same everywhere, and can change between assemblies. Clones are the same parameter.
+#[derive(Clone)]
+pub struct Parameter {
+    bits: Arc<AtomicU64>,
+    uniform: Uniform<Expr>,
+}
+
+impl Parameter {
+    /// A parameter with its first value.
+    pub fn new(value: f64) -> Parameter {
+        Parameter { bits: Arc::new(value.to_bits().into()), uniform: Uniform::new(value) }
+    }
+
+    /// Its value.
+    pub fn get(&self) -> f64 {
+        f64::from_bits(self.bits.load(Ordering::Relaxed))
+    }
+
+    /// Changes its value for later assemblies.
+    pub fn set(&self, value: f64) {
+        self.bits.store(value.to_bits(), Ordering::Relaxed);
+    }
+
+    pub(crate) fn traced(&self) -> Expr {
+        self.uniform.get()
+    }
+
+    pub(crate) fn binding(&self) -> Binding<'static> {
+        self.uniform.bind(self.get())
+    }
+
+    pub(crate) fn is(&self, other: &Parameter) -> bool {
+        Arc::ptr_eq(&self.bits, &other.bits)
+    }
+}
+
+impl From<f64> for Parameter {
+    fn from(value: f64) -> Parameter {
+        Parameter::new(value)
+    }
+}
+
+impl fmt::Debug for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Parameter({})", self.get())
+    }
+}
+
+fn overwrite(array: &Reals, values: &[f64], what: &str) -> Result<()> {
+    ensure!(values.len() == array.len(), Invalid, "{what} has {} numbers, and {} are given", array.len(), values.len());
+    array.write(0, values)
+}
+
+/// Numbers for each cell, on the device. Clones are the same data.
+#[derive(Clone)]
+pub struct CellData {
+    pub(crate) space: Space,
+    pub(crate) components: usize,
+    pub(crate) values: Reals,
+}
+
+impl CellData {
+    /// Data with `components` numbers for each cell, in the mesh's order.
+    ///
+    /// # Errors
+    /// If `values` has another length.
+    pub fn new(space: &Space, components: usize, values: &[f64]) -> Result<CellData> {
+        let len = components.saturating_mul(space.mesh().cell_count());
+        let data = CellData { space: space.clone(), components, values: space.device().allocate(len)? };
+        data.set(values)?;
+        Ok(data)
+    }
+
+    /// One number for each cell, from the named sets of cells. A later set overrides an earlier one.
+    ///
+    /// # Errors
+    /// If a set does not exist, or a cell is in none of them.
+    pub fn by_set(space: &Space, values: &[(&str, f64)]) -> Result<CellData> {
+        let mesh = space.mesh();
+        let mut by_cell = vec![None; mesh.cell_count()];
+        for &(set, value) in values {
+            mesh.cell_set(set)?.iter().for_each(|&cell| by_cell[cell as usize] = Some(value));
+        }
+        if let Some(cell) = by_cell.iter().position(Option::is_none) {
+            bail!(Invalid, "cell {} is in none of the sets that have a value", mesh.cell_label(cell));
+        }
+        CellData::new(space, 1, &by_cell.into_iter().flatten().collect::<Vec<_>>())
+    }
+
+    /// Replaces the numbers.
+    ///
+    /// # Errors
+    /// If `values` has another length.
+    pub fn set(&self, values: &[f64]) -> Result<()> {
+        overwrite(&self.values, values, "the cell data")
+    }
+}
+
+/// Numbers at each quadrature point of the cells, on the device: data, history or results. Clones are the same data.
+///
+/// Kernels read the committed values. What they [`store`](Point::store) waits as trial values until
+/// [`commit`](PointData::commit), so a step that fails leaves no trace.
+#[derive(Clone)]
+pub struct PointData {
+    pub(crate) space: Space,
+    pub(crate) components: usize,
+    pub(crate) committed: Reals,
+    pub(crate) trial: Reals,
+    points: usize,
+    rule: Rule,
+}
+
+impl PointData {
+    /// Zeros, `components` at each point of `rule`. A kernel that uses the data is integrated with that rule.
+    ///
+    /// # Errors
+    /// If the rule does not exist for the mesh's cells.
+    pub fn new(space: &Space, components: usize, rule: Rule) -> Result<PointData> {
+        let mut points = 0;
+        for group in space.groups() {
+            points = points.max(rule.on(group.cell_type.shape())?.len());
+        }
+        let len = (points * space.mesh().cell_count()).saturating_mul(components);
+        let (committed, trial) = (space.device().filled(len, 0.0)?, space.device().filled(len, 0.0)?);
+        Ok(PointData { space: space.clone(), components, committed, trial, points, rule })
+    }
+
+    /// The rule whose points carry the data.
+    pub fn rule(&self) -> &Rule {
+        &self.rule
+    }
+
+    /// The numbers at each point.
+    pub fn components(&self) -> usize {
+        self.components
+    }
+
+    /// The points that each cell has room for. In a mixed mesh some cells use only the first of them.
+    pub fn points_per_cell(&self) -> usize {
+        self.points
+    }
+
+    /// The committed values: by cell in the mesh's order, then by point, then by component. To learn where the points
+    /// are, store [`Point::position`].
+    ///
+    /// # Errors
+    /// If the device has failed.
+    pub fn to_host(&self) -> Result<Vec<f64>> {
+        self.committed.to_host()
+    }
+
+    /// Replaces the committed and the trial values, in the order of [`to_host`](PointData::to_host).
+    ///
+    /// # Errors
+    /// If `values` has another length.
+    pub fn set(&self, values: &[f64]) -> Result<()> {
+        overwrite(&self.committed, values, "the point data")?;
+        self.roll_back()
+    }
+
+    /// Makes the trial values the committed ones.
+    ///
+    /// # Errors
+    /// If the device has failed.
+    pub fn commit(&self) -> Result<()> {
+        self.committed.copy_from(0, &self.trial, 0..self.trial.len())
+    }
+
+    /// Forgets the trial values.
+    ///
+    /// # Errors
+    /// If the device has failed.
+    pub fn roll_back(&self) -> Result<()> {
+        self.trial.copy_from(0, &self.committed, 0..self.committed.len())
+    }
+}
+
+/// A field with given values, such as the last time step's, from any space on the form's mesh. Clones share the values.
+#[derive(Clone)]
+pub struct KnownField<K> {
+    pub(crate) space: Space,
+    pub(crate) field: Field<K>,
+    pub(crate) values: Reals,
+}
+
+impl<K> KnownField<K> {
+    /// The field, with a copy of `values`, a vector of its space.
+    ///
+    /// # Errors
+    /// If the vector has another length or device.
+    pub fn new(space: &Space, field: Field<K>, values: &Vector) -> Result<KnownField<K>> {
+        let known = KnownField { space: space.clone(), field, values: space.device().allocate(space.dofs())? };
+        known.set(values)?;
+        Ok(known)
+    }
+
+    /// Copies new values, on the device.
+    ///
+    /// # Errors
+    /// If the vector has another length or device.
+    pub fn set(&self, values: &Vector) -> Result<()> {
+        let (len, given) = (self.values.len(), values.len());
+        ensure!(len == given, Invalid, "the field's space has {len} unknowns, and the vector has {given}");
+        self.values.copy_from(0, values.values(), 0..len)
+    }
+}

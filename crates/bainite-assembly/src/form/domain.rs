@@ -1,0 +1,107 @@
+//! Where an integral runs, and with which quadrature.
+
+use std::fmt;
+
+use bainite_element::{Quadrature, Shape};
+use bainite_error::{Result, error};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Region {
+    Cells,
+    Facets,
+    InteriorFacets,
+}
+
+impl Region {
+    /// The cells that one item of the region has.
+    pub fn sides(self) -> usize {
+        if self == Region::InteriorFacets { 2 } else { 1 }
+    }
+}
+
+/// A choice of quadrature.
+///
+/// Without one, the degree is twice the highest order of the kernel's fields, plus two for each order of the geometry
+/// above the first.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Rule {
+    /// A Gauss rule that is exact for polynomials of this degree on the reference cell.
+    Degree(usize),
+    /// Gauss–Lobatto, with this many points along each axis.
+    Lobatto(usize),
+    /// The user's own rules, one for each shape that occurs.
+    Custom(Vec<Quadrature>),
+}
+
+impl Rule {
+    pub(crate) fn on(&self, shape: Shape) -> Result<Quadrature> {
+        match self {
+            Rule::Degree(degree) => Quadrature::gauss(shape, *degree),
+            Rule::Lobatto(points) => Quadrature::lobatto(shape, *points),
+            Rule::Custom(rules) => (rules.iter().find(|rule| rule.shape() == shape).cloned())
+                .ok_or_else(|| error!(Invalid, "none of the custom quadrature rules is for a {shape}")),
+        }
+    }
+}
+
+/// The cells or facets that an integral runs over.
+#[derive(Clone, Debug)]
+pub struct Domain {
+    pub(crate) region: Region,
+    pub(crate) set: Option<String>,
+    pub(crate) rule: Option<Rule>,
+}
+
+impl Domain {
+    fn new(region: Region, set: Option<&str>) -> Domain {
+        Domain { region, set: set.map(String::from), rule: None }
+    }
+
+    /// All cells where the kernel's fields live.
+    pub fn cells() -> Domain {
+        Domain::new(Region::Cells, None)
+    }
+
+    /// A named set of cells.
+    pub fn cell_set(name: &str) -> Domain {
+        Domain::new(Region::Cells, Some(name))
+    }
+
+    /// The boundary of where the kernel's fields live.
+    pub fn boundary() -> Domain {
+        Domain::new(Region::Facets, None)
+    }
+
+    /// A named set of facets, each seen from one cell.
+    pub fn facet_set(name: &str) -> Domain {
+        Domain::new(Region::Facets, Some(name))
+    }
+
+    /// All facets between two cells, each seen from both.
+    pub fn interior_facets() -> Domain {
+        Domain::new(Region::InteriorFacets, None)
+    }
+
+    /// A named set of facets between two cells, each seen from both.
+    pub fn interface(name: &str) -> Domain {
+        Domain::new(Region::InteriorFacets, Some(name))
+    }
+
+    /// The same domain with its own quadrature.
+    #[must_use]
+    pub fn with_rule(self, rule: Rule) -> Domain {
+        Domain { rule: Some(rule), ..self }
+    }
+}
+
+impl fmt::Display for Domain {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match (&self.set, self.region) {
+            (Some(name), _) => write!(f, "{name:?}"),
+            (None, Region::Cells) => f.write_str("the cells"),
+            (None, Region::Facets) => f.write_str("the boundary"),
+            (None, Region::InteriorFacets) => f.write_str("the interior facets"),
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! What the user writes: kernels, their inputs, and forms.
+
+mod data;
+mod domain;
+pub(crate) mod integrand;
+mod jet;
+mod point;
+pub(crate) mod weak;
+
+use std::sync::Arc;
+
+use bainite_error::{Result, ensure};
+use bainite_space::Space;
+
+pub use data::{CellData, Input, KnownField, Parameter, PointData};
+pub(crate) use domain::Region;
+pub use domain::{Domain, Rule};
+use integrand::Integrand;
+pub use jet::Jet;
+pub use point::{Kernel, Point};
+
+/// A sum of integrals, each a kernel over a domain.
+///
+/// A form that is linear in the test functions is the residual of a problem, for an [`Assembler`](crate::Assembler).
+/// A form without them is a number, for an [`Integral`](crate::Integral). Those two report what is wrong with a form.
+#[derive(Clone)]
+pub struct Form {
+    pub(crate) test_space: Space,
+    pub(crate) trial_space: Space,
+    terms: Vec<Result<Term>>,
+    rule: Option<Rule>,
+}
+
+/// One integral of a form.
+#[derive(Clone)]
+pub(crate) struct Term {
+    pub name: String,
+    pub domain: Domain,
+    pub integrand: Arc<Integrand>,
+}
+
+impl Form {
+    /// The empty form on a space.
+    pub fn new(space: &Space) -> Form {
+        Form::between(space, space)
+    }
+
+    /// The empty form with test functions from one space and unknowns from another, on the same mesh and device.
+    pub fn between(test_space: &Space, trial_space: &Space) -> Form {
+        Form { test_space: test_space.clone(), trial_space: trial_space.clone(), terms: Vec::new(), rule: None }
+    }
+
+    /// Adds the integral of `kernel` over `domain`. The kernel is called once, now.
+    #[must_use]
+    pub fn on(mut self, domain: Domain, kernel: impl Kernel) -> Form {
+        self.push(domain, &kernel);
+        self
+    }
+
+    fn push(&mut self, domain: Domain, kernel: &dyn Kernel) {
+        let name = format!("kernel {} ({}) on {domain}", self.terms.len() + 1, kernel.name());
+        let traced = Integrand::trace(self, domain.region, kernel).map_err(|error| error.context(&name));
+        self.terms.push(traced.map(|integrand| Term { name, domain, integrand: Arc::new(integrand) }));
+    }
+
+    /// Adds an integral over all cells where the kernel's fields live.
+    #[must_use]
+    pub fn on_cells(self, kernel: impl Kernel) -> Form {
+        self.on(Domain::cells(), kernel)
+    }
+
+    /// Adds an integral over a named set of cells.
+    #[must_use]
+    pub fn on_cell_set(self, set: &str, kernel: impl Kernel) -> Form {
+        self.on(Domain::cell_set(set), kernel)
+    }
+
+    /// Adds an integral over the whole boundary.
+    #[must_use]
+    pub fn on_boundary(self, kernel: impl Kernel) -> Form {
+        self.on(Domain::boundary(), kernel)
+    }
+
+    /// Adds an integral over a named set of facets.
+    #[must_use]
+    pub fn on_facet_set(self, set: &str, kernel: impl Kernel) -> Form {
+        self.on(Domain::facet_set(set), kernel)
+    }
+
+    /// Adds an integral over all facets between two cells.
+    #[must_use]
+    pub fn on_interior_facets(self, kernel: impl Kernel) -> Form {
+        self.on(Domain::interior_facets(), kernel)
+    }
+
+    /// Sets the quadrature of every integral whose domain names none.
+    #[must_use]
+    pub fn with_rule(mut self, rule: Rule) -> Form {
+        self.rule = Some(rule);
+        self
+    }
+
+    /// The space of the test functions, which numbers the rows.
+    pub fn test_space(&self) -> &Space {
+        &self.test_space
+    }
+
+    /// The space of the unknowns, which numbers the columns.
+    pub fn trial_space(&self) -> &Space {
+        &self.trial_space
+    }
+
+    /// The integrals, each with the rule that was asked for, or the first fault.
+    pub(crate) fn terms(&self) -> Result<Vec<Term>> {
+        ensure_same_mesh(&self.test_space, &self.trial_space, "the trial space")?;
+        let settle = |term: &Result<Term>| {
+            let mut term = term.clone()?;
+            term.domain.rule = term.domain.rule.or(self.rule.clone());
+            for data in term.integrand.point_data() {
+                let rule = term.domain.rule.get_or_insert_with(|| data.rule().clone());
+                let name = &term.name;
+                ensure!(rule == data.rule(), Invalid, "{name} has another quadrature rule than its point data");
+            }
+            Ok(term)
+        };
+        self.terms.iter().map(settle).collect()
+    }
+}
+
+pub(crate) fn ensure_same_mesh(space: &Space, other: &Space, what: &str) -> Result<()> {
+    space.device().ensure_same(other.device(), what)?;
+    let is_shared = space.shares_cells(other);
+    ensure!(is_shared, Invalid, "{what} is on another mesh than the form; build both spaces from the same `Mesh`");
+    Ok(())
+}

@@ -1,0 +1,276 @@
+//! The quadrature point that a kernel sees.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use bainite_backend::Reals;
+use bainite_element::Mapping;
+use bainite_error::{Result, ensure, error};
+use bainite_kernel::{Expr, Program, Vec3, derivatives, fail};
+use bainite_space::{Field, FieldId, Space};
+
+use super::integrand::{Operand, Requests, Role, Source};
+use super::{CellData, Form, Input, Jet, KnownField, Parameter, PointData, Region, ensure_same_mesh};
+
+/// The physics at one point. A closure `|p: &Point| ...` is a kernel too.
+///
+/// The kernel is called once, and what it computes is compiled for the device. It sees neither the cell type nor the
+/// order of the elements.
+pub trait Kernel {
+    /// The integrand: for a problem, its residual, which is linear in the test functions.
+    fn integrand(&self, p: &Point) -> Expr;
+
+    /// What messages call the kernel.
+    fn name(&self) -> &str {
+        let path = std::any::type_name::<Self>();
+        let path = path.split('<').next().unwrap_or(path);
+        path.rsplit("::").next().map_or(path, |name| name.trim_matches(['{', '}']))
+    }
+}
+
+impl<F: Fn(&Point) -> Expr> Kernel for F {
+    fn integrand(&self, p: &Point) -> Expr {
+        self(p)
+    }
+}
+
+/// A quadrature point, from which a kernel takes its inputs. Asking for one that does not exist here makes the form
+/// invalid, with an error that says why.
+pub struct Point {
+    trace: Rc<Trace>,
+    /// The cell that the point is seen from; none on an interior facet until the kernel chooses.
+    side: Option<usize>,
+}
+
+struct Trace {
+    test_space: Space,
+    trial_space: Space,
+    region: Region,
+    requests: RefCell<Requests>,
+    inputs: RefCell<Vec<Expr>>,
+    stored: RefCell<Vec<Expr>>,
+}
+
+fn check(outcome: Result<()>) -> bool {
+    outcome.map_err(fail).is_ok()
+}
+
+impl Point {
+    pub(crate) fn new(form: &Form, region: Region) -> Point {
+        let trace = Trace {
+            test_space: form.test_space.clone(),
+            trial_space: form.trial_space.clone(),
+            region,
+            requests: RefCell::default(),
+            inputs: RefCell::default(),
+            stored: RefCell::default(),
+        };
+        Point { trace: Rc::new(trace), side: (region.sides() == 1).then_some(0) }
+    }
+
+    pub(crate) fn stored(&self) -> Vec<Expr> {
+        self.trace.stored.take()
+    }
+
+    pub(crate) fn take_requests(&self) -> Requests {
+        self.trace.requests.take()
+    }
+
+    fn input(&self, source: Source) -> Expr {
+        let (sources, mut inputs) = (&mut self.trace.requests.borrow_mut().sources, self.trace.inputs.borrow_mut());
+        let index = sources.iter().position(|other| other.is(&source)).unwrap_or_else(|| {
+            sources.push(source);
+            inputs.push(Program::input());
+            inputs.len() - 1
+        });
+        inputs[index]
+    }
+
+    fn side(&self, what: &str) -> usize {
+        self.side.unwrap_or_else(|| {
+            fail(error!(Kernel, "{what} has two values on an interior facet; take one from each of `p.sides()`"));
+            0
+        })
+    }
+
+    fn operand(&self, operand: Operand) -> usize {
+        let operands = &mut self.trace.requests.borrow_mut().operands;
+        operands.iter().position(|other| other.is(&operand)).unwrap_or_else(|| {
+            operands.push(operand);
+            operands.len() - 1
+        })
+    }
+
+    fn jet<K>(&self, role: Role, space: &Space, field: FieldId, values: Option<Reals>) -> Jet<K> {
+        if !space.owns(field) {
+            fail(error!(Invalid, "a field of another space is used; give such a field as a `KnownField`"));
+            return Jet::new(Mapping::Identity, 0, 0, |_| Expr::ZERO);
+        }
+        let is_global = space.fields()[field.index()].family.is_none();
+        let side = if is_global { 0 } else { self.side("a field") };
+        let operand = Operand { role, space: space.clone(), field, side, values };
+        let (mapping, components) = (operand.mapping(), operand.info().components as usize);
+        let operand = self.operand(operand);
+        Jet::new(mapping, components, self.dimension(), |quantity| self.input(Source::Field { operand, quantity }))
+    }
+
+    /// The dimension of the space that the mesh lies in.
+    pub fn dimension(&self) -> usize {
+        self.trace.test_space.coordinates().dimension
+    }
+
+    /// A field of the solution.
+    pub fn unknown<K>(&self, field: Field<K>) -> Jet<K> {
+        self.jet(Role::Unknown, &self.trace.trial_space, field.id(), None)
+    }
+
+    /// The test function of a field.
+    pub fn test<K>(&self, field: Field<K>) -> Jet<K> {
+        self.jet(Role::Test, &self.trace.test_space, field.id(), None)
+    }
+
+    /// A field with given values.
+    pub fn known<K>(&self, field: &KnownField<K>) -> Jet<K> {
+        check(ensure_same_mesh(&self.trace.test_space, &field.space, "a known field"));
+        self.jet(Role::Known, &field.space, field.field.id(), Some(field.values.clone()))
+    }
+
+    /// The value of a parameter, or of other data.
+    pub fn get(&self, input: &(impl Input + ?Sized)) -> Expr {
+        input.at(self)
+    }
+
+    /// The first variation of an energy density: its derivative along the test functions, which is its residual.
+    pub fn variation(&self, energy: Expr) -> Expr {
+        let mut unknowns = Vec::new();
+        let requests = self.trace.requests.borrow();
+        for (source, &input) in requests.sources.iter().zip(self.trace.inputs.borrow().iter()) {
+            if let Source::Field { operand, quantity } = *source
+                && requests.operands[operand].role == Role::Unknown
+            {
+                unknowns.push((input, Operand { role: Role::Test, ..requests.operands[operand].clone() }, quantity));
+            }
+        }
+        drop(requests);
+        let inputs: Vec<Expr> = unknowns.iter().map(|unknown| unknown.0).collect();
+        let slopes = derivatives(&[energy], &inputs).remove(0);
+        let term = |((_, operand, quantity), slope): ((Expr, Operand, _), Expr)| {
+            if !self.trace.test_space.owns(operand.field) {
+                fail(error!(Invalid, "a variation needs test functions from the space of the unknowns"));
+            }
+            slope * self.input(Source::Field { operand: self.operand(operand), quantity })
+        };
+        unknowns.into_iter().zip(slopes).map(term).sum()
+    }
+
+    fn vector(&self, source: fn(usize) -> Source) -> Vec3 {
+        Vec3::from_fn(|axis| if axis < self.dimension() { self.input(source(axis)) } else { Expr::ZERO })
+    }
+
+    /// Where the point is.
+    pub fn position(&self) -> Vec3 {
+        self.vector(Source::Position)
+    }
+
+    /// The time that the assembler or the integral was given.
+    pub fn time(&self) -> Expr {
+        self.input(Source::Time)
+    }
+
+    fn require_facet(&self, what: &str) {
+        if self.trace.region == Region::Cells {
+            fail(error!(Kernel, "{what} exists on facets, and this kernel is integrated over cells"));
+        }
+    }
+
+    /// The facet's unit normal, out of the cell. On an interior facet it points from the first side to the second.
+    pub fn normal(&self) -> Vec3 {
+        self.require_facet("a normal");
+        let normal = self.vector(Source::Normal);
+        if self.side == Some(1) { -normal } else { normal }
+    }
+
+    /// The facet's length or area.
+    pub fn facet_size(&self) -> Expr {
+        self.require_facet("a facet size");
+        self.input(Source::FacetSize)
+    }
+
+    /// The cell's length, area or volume.
+    pub fn cell_size(&self) -> Expr {
+        self.input(Source::CellSize { side: self.side("the cell size") })
+    }
+
+    /// The point as each of the two cells of an interior facet sees it.
+    pub fn sides(&self) -> (Point, Point) {
+        let is_interior = self.trace.region == Region::InteriorFacets;
+        if !is_interior {
+            fail(error!(Kernel, "only an interior facet has two sides"));
+        }
+        let from = |side: usize| Point { trace: self.trace.clone(), side: Some(side) };
+        (from(0), from(usize::from(is_interior)))
+    }
+
+    /// The first side's `value` less the second's, on an interior facet.
+    pub fn jump<T: std::ops::Sub<Output = T>>(&self, value: impl Fn(&Point) -> T) -> T {
+        let (first, second) = self.sides();
+        value(&first) - value(&second)
+    }
+
+    /// The mean of the two sides' `value`, on an interior facet.
+    pub fn average<T>(&self, value: impl Fn(&Point) -> T) -> T
+    where
+        T: std::ops::Add<Output = T> + std::ops::Mul<f64, Output = T>,
+    {
+        let (first, second) = self.sides();
+        (value(&first) + value(&second)) * 0.5
+    }
+
+    fn check_data(&self, space: &Space, component: usize, components: usize, what: &str) -> Result<()> {
+        ensure!(component < components, Invalid, "{what} has {components} components, and none numbered {component}");
+        ensure_same_mesh(&self.trace.test_space, space, what)
+    }
+
+    fn check_point_data(&self, data: &PointData, component: usize) -> Result<()> {
+        ensure!(self.trace.region == Region::Cells, Unsupported, "point data lives in cells, and not on facets");
+        self.check_data(&data.space, component, data.components, "the point data")
+    }
+
+    /// One component of the cell's data.
+    pub fn cell_data(&self, data: &CellData, component: usize) -> Expr {
+        check(self.check_data(&data.space, component, data.components, "the cell data"));
+        self.input(Source::CellData { data: data.clone(), component, side: self.side("cell data") })
+    }
+
+    /// One component of the point's committed data.
+    pub fn point_data(&self, data: &PointData, component: usize) -> Expr {
+        check(self.check_point_data(data, component));
+        self.input(Source::PointData { data: data.clone(), component })
+    }
+
+    /// Declares the trial value of one component of the point's data. [`Assembler::update`](crate::Assembler::update)
+    /// computes it.
+    pub fn store(&self, data: &PointData, component: usize, value: impl Into<Expr>) {
+        check(self.check_point_data(data, component));
+        self.trace.requests.borrow_mut().stores.push((data.clone(), component));
+        self.trace.stored.borrow_mut().push(value.into());
+    }
+}
+
+impl Input for Parameter {
+    fn at(&self, p: &Point) -> Expr {
+        p.input(Source::Parameter(self.clone()))
+    }
+}
+
+impl Input for CellData {
+    fn at(&self, p: &Point) -> Expr {
+        p.cell_data(self, 0)
+    }
+}
+
+impl Input for PointData {
+    fn at(&self, p: &Point) -> Expr {
+        p.point_data(self, 0)
+    }
+}

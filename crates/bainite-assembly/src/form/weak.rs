@@ -1,0 +1,134 @@
+//! The flux and the tangent of an integrand, and what fingerprints prove about them.
+
+use bainite_error::{Result, ensure};
+use bainite_kernel::{Expr, Program, derivatives, fingerprint};
+use rustc_hash::FxHashMap;
+
+use super::integrand::{Integrand, Quantity, Role};
+
+fn random_inputs(count: usize, round: u64) -> Vec<u64> {
+    (0..count as u64).map(|input| fingerprint::random(round << 32 | input)).collect()
+}
+
+/// Declares `count` inputs of the running trace.
+pub(crate) fn inputs(count: usize) -> Vec<Expr> {
+    (0..count).map(|_| Program::input()).collect()
+}
+
+/// A program without the outputs that are constant, or equal to another up to sign.
+pub(crate) struct Distinct {
+    /// The outputs that remain.
+    pub program: Program,
+    outputs: Vec<Output>,
+}
+
+#[derive(Clone, Copy)]
+enum Output {
+    Constant(f64),
+    Computed { index: usize, negated: bool },
+}
+
+impl Distinct {
+    pub fn new(full: &Program) -> Result<Distinct> {
+        let prints = full.fingerprints(&random_inputs(full.input_count(), 0));
+        let (mut outputs, mut seen) = (Vec::new(), FxHashMap::default());
+        let program = Program::trace(|| {
+            let mut kept = Vec::new();
+            for (value, &print) in full.call(&inputs(full.input_count())).into_iter().zip(&prints) {
+                outputs.push(match (value.constant(), seen.get(&print)) {
+                    (Some(constant), _) => Output::Constant(constant),
+                    _ if print == 0 => Output::Constant(0.0),
+                    (_, Some(&known)) => known,
+                    (_, None) => {
+                        let (index, (negated, magnitude)) = (kept.len(), value.split_sign());
+                        kept.push(magnitude);
+                        seen.insert(fingerprint::neg(print), Output::Computed { index, negated: !negated });
+                        seen.insert(print, Output::Computed { index, negated });
+                        Output::Computed { index, negated }
+                    }
+                });
+            }
+            kept
+        })?;
+        Ok(Distinct { program, outputs })
+    }
+
+    /// Whether an output of the full program vanishes.
+    pub fn is_zero(&self, output: usize) -> bool {
+        matches!(self.outputs[output], Output::Constant(constant) if constant == 0.0)
+    }
+
+    /// The outputs of the full program, from those that remain.
+    pub fn expand(&self, computed: &[Expr]) -> Vec<Expr> {
+        let value = |output: &Output| match *output {
+            Output::Constant(constant) => constant.into(),
+            Output::Computed { index, negated: true } => -computed[index],
+            Output::Computed { index, negated: false } => computed[index],
+        };
+        self.outputs.iter().map(value).collect()
+    }
+
+    /// The outputs of the full program.
+    pub fn call(&self, inputs: &[Expr]) -> Vec<Expr> {
+        self.expand(&self.program.call(inputs))
+    }
+}
+
+/// An integrand that is linear in the test functions, differentiated.
+pub(crate) struct WeakForm {
+    /// The quantities of the test functions, as (operand, quantity).
+    pub tests: Vec<(usize, Quantity)>,
+    /// The quantities of the unknowns.
+    pub unknowns: Vec<(usize, Quantity)>,
+    /// Whether the flux is an affine function of the unknowns.
+    pub is_linear: bool,
+    /// The flux for each test quantity, then the tangent by rows, from the integrand's inputs.
+    outputs: Distinct,
+}
+
+impl WeakForm {
+    pub fn new(integrand: &Integrand) -> Result<WeakForm> {
+        let (tests, unknowns) = (integrand.inputs_of(Role::Test), integrand.inputs_of(Role::Unknown));
+        let indices = |list: &[(usize, usize, Quantity)]| list.iter().map(|entry| entry.0).collect::<Vec<_>>();
+        let (test_inputs, unknown_inputs, count) = (indices(&tests), indices(&unknowns), integrand.sources.len());
+        let full = Program::trace(|| {
+            let inputs = inputs(count);
+            let pick = |indices: &[usize]| indices.iter().map(|&index| inputs[index]).collect::<Vec<_>>();
+            let flux = derivatives(&integrand.program.call(&inputs)[..1], &pick(&test_inputs)).remove(0);
+            let tangent = derivatives(&flux, &pick(&unknown_inputs));
+            flux.into_iter().chain(tangent.into_iter().flatten()).collect()
+        })?;
+
+        // A function is affine in some inputs exactly if its slopes where they are zero predict it everywhere.
+        let anywhere = random_inputs(count, 1);
+        let without = |zeroed: &[usize]| {
+            let mut inputs = anywhere.clone();
+            zeroed.iter().for_each(|&index| inputs[index] = 0);
+            full.fingerprints(&inputs)
+        };
+        let predict = |start: u64, slopes: &[u64], inputs: &[usize]| {
+            let terms = slopes.iter().zip(inputs).map(|(&slope, &input)| fingerprint::mul(slope, anywhere[input]));
+            terms.fold(start, fingerprint::add)
+        };
+        let value = integrand.program.fingerprints(&anywhere)[0];
+        ensure!(
+            value == predict(0, &without(&test_inputs), &test_inputs),
+            Kernel,
+            "the integrand is not linear in the test functions: each term needs exactly one factor from `p.test(..)`"
+        );
+        let (prints, at_zero) = (without(&[]), without(&unknown_inputs));
+        let slopes = |row: usize| &at_zero[tests.len() + row * unknowns.len()..];
+        let is_linear = (0..tests.len()).all(|row| prints[row] == predict(at_zero[row], slopes(row), &unknown_inputs));
+
+        let quantities = |list: &[(usize, usize, Quantity)]| list.iter().map(|entry| (entry.1, entry.2)).collect();
+        let outputs = Distinct::new(&full)?;
+        Ok(WeakForm { tests: quantities(&tests), unknowns: quantities(&unknowns), is_linear, outputs })
+    }
+
+    /// The flux, and the tangent by rows, at the integrand's inputs.
+    pub fn call(&self, inputs: &[Expr]) -> (Vec<Expr>, Vec<Expr>) {
+        let mut flux = self.outputs.call(inputs);
+        let tangent = flux.split_off(self.tests.len());
+        (flux, tangent)
+    }
+}

@@ -1,0 +1,145 @@
+//! Numbers from a form without test functions, and the values that kernels store at the points.
+
+use std::sync::Arc;
+
+use bainite_backend::{Job, Reals, Reducer, Reduction};
+use bainite_error::{Result, ensure, index_count};
+use bainite_kernel::{Expr, Int};
+use bainite_space::Space;
+use bainite_sparse::Vector;
+
+use crate::form::Form;
+use crate::form::integrand::Role;
+use crate::local::batch::{Arguments, Batch};
+use crate::local::gather::{At, Item};
+use crate::local::pullback::{PointProgram, State};
+
+fn point_count(batch: &Batch) -> Result<usize> {
+    Ok(index_count(batch.len as u64 * batch.rule.len() as u64, "quadrature points")? as usize)
+}
+
+/// The item and the point with an index among all of the batch's, and the program's outputs there.
+fn evaluate<'a>(batch: &'a Batch, program: &PointProgram, index: Int) -> (Item<'a>, Int, Vec<Expr>) {
+    let (item, point) = (batch.item(index / batch.rule.len() as u32), index % batch.rule.len() as u32);
+    let outputs = program.outputs.expand(&item.evaluate(program, At::Point(point))[0]);
+    (item, point, outputs)
+}
+
+/// Computes what the kernels of a form store at the points.
+pub(crate) struct Stores {
+    batches: Vec<Arc<Batch>>,
+    jobs: Option<Vec<Job>>,
+}
+
+impl Stores {
+    pub fn new<'a>(batches: impl Iterator<Item = &'a Arc<Batch>>) -> Stores {
+        Stores {
+            batches: batches.filter(|batch| !batch.term.integrand.stores.is_empty()).cloned().collect(),
+            jobs: None,
+        }
+    }
+
+    fn compile(batch: &Arc<Batch>) -> Result<Job> {
+        let integrand = &batch.term.integrand;
+        let program =
+            PointProgram::trace(batch, State::Given, |point| integrand.program.call(&point.inputs).split_off(1))?;
+        batch.device().map_job("store_at_points", point_count(batch)?, |index| {
+            let (item, point, values) = evaluate(batch, &program, index);
+            for ((data, component), value) in integrand.stores.iter().zip(values) {
+                data.trial.store(item.data_index(data, point, *component), value);
+            }
+        })
+    }
+
+    pub fn update(&mut self, arguments: &Arguments, state: &Reals) -> Result<()> {
+        if self.jobs.is_none() {
+            self.jobs = Some(self.batches.iter().map(Stores::compile).collect::<Result<_>>()?);
+        }
+        self.jobs.iter().flatten().try_for_each(|job| job.run(&arguments.bind([Some(state), None, None])))
+    }
+
+    /// Commits each array that is stored to, once.
+    pub fn commit(&self) -> Result<()> {
+        let all = || self.batches.iter().flat_map(|batch| &batch.term.integrand.stores).map(|store| &store.0);
+        let mut firsts = all().enumerate().filter(|(k, data)| !all().take(*k).any(|other| other.trial.is(&data.trial)));
+        firsts.try_for_each(|(_, data)| data.commit())
+    }
+}
+
+/// The value of a form without test functions: an energy, a norm, a flux.
+pub struct Integral {
+    space: Space,
+    arguments: Arguments,
+    sums: Vec<Reducer<Expr>>,
+    stores: Stores,
+}
+
+impl Integral {
+    /// Compiles a form.
+    ///
+    /// # Errors
+    /// If the form is invalid, names a set that does not exist, or has a test function.
+    pub fn new(form: &Form) -> Result<Integral> {
+        let terms = form.terms()?;
+        let (arguments, mut batches) = (Arguments::new(&terms), Vec::new());
+        for term in &terms {
+            let name = &term.name;
+            ensure!(
+                term.integrand.inputs_of(Role::Test).is_empty(),
+                Kernel,
+                "{name} has a test function, so it is no number"
+            );
+            batches.extend(Batch::of_term(form, term, &arguments)?);
+        }
+        let sum = |batch: &Arc<Batch>| {
+            let density = |inputs: &[Expr]| batch.term.integrand.program.call(inputs)[0];
+            let program =
+                PointProgram::trace(batch, State::Given, |point| vec![density(&point.inputs) * point.measure])?;
+            batch.device().reducer("integrate", point_count(batch)?, &[Reduction::Sum], |index| {
+                let (_, point, values) = evaluate(batch, &program, index);
+                vec![batch.weight(point) * values[0]]
+            })
+        };
+        let sums = batches.iter().map(sum).collect::<Result<_>>()?;
+        Ok(Integral { space: form.trial_space.clone(), arguments, sums, stores: Stores::new(batches.iter()) })
+    }
+
+    /// Sets the time that kernels see.
+    pub fn set_time(&mut self, time: f64) {
+        self.arguments.time.set(time);
+    }
+
+    /// The integral, with the unknowns `u`.
+    ///
+    /// # Errors
+    /// If `u` is not a vector of the space, or the device fails.
+    pub fn evaluate(&mut self, u: &Vector) -> Result<f64> {
+        self.space.ensure_fits(u, "the solution")?;
+        let bindings = self.arguments.bind([Some(u.values()), None, None]);
+        self.sums
+            .iter()
+            .map(|sum| sum.run(&bindings).and_then(|()| sum.results().get(0)))
+            .sum::<Result<f64>>()
+            .map(|sum| sum + 0.0)
+    }
+
+    /// Computes and commits what the kernels [`store`](crate::Point::store), with the unknowns `u`.
+    ///
+    /// # Errors
+    /// If `u` is not a vector of the space, or the device fails.
+    pub fn commit(&mut self, u: &Vector) -> Result<()> {
+        self.space.ensure_fits(u, "the solution")?;
+        self.stores.update(&self.arguments, u.values())?;
+        self.stores.commit()
+    }
+}
+
+impl Form {
+    /// The value of a form without test functions, with the unknowns `u`. An [`Integral`] does this many times.
+    ///
+    /// # Errors
+    /// As [`Integral::new`] and [`Integral::evaluate`].
+    pub fn integrate(&self, u: &Vector) -> Result<f64> {
+        Integral::new(self)?.evaluate(u)
+    }
+}

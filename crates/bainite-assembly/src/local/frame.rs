@@ -1,0 +1,74 @@
+//! The map from the reference cell at one point.
+
+use bainite_element::Mapping;
+use bainite_kernel::{Expr, Vec3};
+
+use crate::form::integrand::Quantity;
+
+/// The Jacobian and what follows from it. The determinant has either sign, since the space reorders a simplex's
+/// vertices; on a curve or surface in more dimensions it is the ratio of measures.
+pub(crate) struct Frame {
+    dimension: usize,
+    /// The columns of the Jacobian.
+    tangents: [Vec3; 3],
+    /// The columns of its inverse transpose, times the determinant.
+    cofactors: [Vec3; 3],
+    /// The unit normal of a two-dimensional cell.
+    surface_normal: Vec3,
+    pub determinant: Expr,
+}
+
+/// A physical quantity as a combination of reference slots.
+pub(crate) struct Expansion {
+    /// Whether the combination is still to be divided by the determinant.
+    pub is_divided: bool,
+    /// As (component, slot, weight).
+    pub terms: Vec<(usize, usize, Expr)>,
+}
+
+impl Frame {
+    pub fn new(tangents: [Vec3; 3], dimension: usize, space_dimension: usize) -> Frame {
+        let ([t0, t1, t2], zero) = (tangents, Vec3::zero());
+        let mut surface_normal = Vec3::from([0.0, 0.0, 1.0]);
+        let (cofactors, determinant) = match (dimension, space_dimension) {
+            (1, 1) => ([Vec3::from([1.0, 0.0, 0.0]), zero, zero], t0[0]),
+            (1, _) => {
+                let length = t0.dot(t0).sqrt();
+                ([t0 * length.recip(), zero, zero], length)
+            }
+            (2, _) => {
+                let normal = t0.cross(t1);
+                let area = if space_dimension == 2 { normal[2] } else { normal.dot(normal).sqrt() };
+                if space_dimension == 3 {
+                    surface_normal = normal * area.recip();
+                }
+                ([t1.cross(surface_normal), surface_normal.cross(t0), zero], area)
+            }
+            _ => ([t1.cross(t2), t2.cross(t0), t0.cross(t1)], t0.dot(t1.cross(t2))),
+        };
+        Frame { dimension, tangents, cofactors, surface_normal, determinant }
+    }
+
+    /// A facet's outward unit normal, and the ratio of its measure to its reference shape's.
+    pub fn facet(&self, reference_normal: Vec3) -> (Vec3, Expr) {
+        let scaled = (0..self.dimension).fold(Vec3::zero(), |sum, b| sum + self.cofactors[b] * reference_normal[b]);
+        let measure = scaled.dot(scaled).sqrt();
+        (scaled * (self.determinant.lt(0.0).select(-1.0, 1.0) / measure), measure)
+    }
+
+    pub fn expand(&self, mapping: Mapping, quantity: Quantity) -> Expansion {
+        let row = |columns: &[Vec3; 3], k: usize, component: usize, first_slot: usize| {
+            (0..self.dimension).map(|b| (component, first_slot + b, columns[b][k])).collect()
+        };
+        let (is_divided, terms) = match (mapping, quantity) {
+            (Mapping::Covariant, Quantity::Value(k)) => (true, row(&self.cofactors, k, 0, 0)),
+            (Mapping::Contravariant, Quantity::Value(k)) => (true, row(&self.tangents, k, 0, 0)),
+            (_, Quantity::Value(component)) => (false, vec![(component, 0, Expr::ONE)]),
+            (_, Quantity::Gradient { component, axis }) => (true, row(&self.cofactors, axis, component, 1)),
+            (_, Quantity::Curl(k)) if self.dimension == 3 => (true, row(&self.tangents, k, 0, 3)),
+            (_, Quantity::Curl(k)) => (true, vec![(0, 2, self.surface_normal[k])]),
+            (_, Quantity::Divergence) => (true, vec![(0, self.dimension, Expr::ONE)]),
+        };
+        Expansion { is_divided, terms }
+    }
+}

@@ -1,0 +1,231 @@
+//! Loads an item's nodes, fields and data, and evaluates a point program on them.
+
+use bainite_backend::Reals;
+use bainite_kernel::{Expr, Int, Var, Vec3, for_range};
+use rustc_hash::FxHashMap;
+
+use super::basis::Basis;
+use super::batch::Batch;
+use super::contract::combine;
+use super::frame::Frame;
+use super::pullback::{Feed, PointProgram};
+use crate::form::PointData;
+use crate::form::integrand::Source;
+
+/// The most functions whose sum at one point is unrolled.
+const UNROLLED_FUNCTIONS: usize = 32;
+
+/// The quadrature points that one thread evaluates.
+#[derive(Clone, Copy)]
+pub(crate) enum At {
+    /// All of a cell's, unrolled, with the tables as constants.
+    All,
+    /// One, which may be known only at run time.
+    Point(Int),
+}
+
+/// Values by component, slot and evaluated point.
+type Interpolated = Vec<Vec<Vec<Expr>>>;
+
+/// One cell or facet of a batch, inside a trace.
+pub(crate) struct Item<'a> {
+    pub batch: &'a Batch,
+    /// One for each side.
+    pub cells: Vec<Int>,
+    variants: Vec<Int>,
+}
+
+fn interpolate(basis: &Basis, at: At, components: usize, coefficients: &dyn Fn(Int) -> Vec<Expr>) -> Interpolated {
+    let all = || (0..basis.len as u32).map(|i| coefficients(i.into())).collect::<Vec<_>>();
+    let by_slot = |value: &dyn Fn(usize, usize) -> Expr| -> Interpolated {
+        (0..components).map(|c| (0..basis.slots).map(|slot| vec![value(c, slot)]).collect()).collect()
+    };
+    match at {
+        At::All => {
+            let all = all();
+            (0..components).map(|c| basis.interpolate(&all.iter().map(|node| node[c]).collect::<Vec<_>>())).collect()
+        }
+        At::Point(point) if basis.len <= UNROLLED_FUNCTIONS => {
+            let row = |slot| (0..basis.len as u32).map(|i| basis.entry(point, slot, i.into())).collect::<Vec<_>>();
+            let (all, table) = (all(), (0..basis.slots).map(row).collect::<Vec<_>>());
+            by_slot(&|c, slot| {
+                let term = |(entry, node): (&Expr, &Vec<Expr>)| match entry.constant() {
+                    Some(weight) => (weight, node[c]),
+                    None => (1.0, *entry * node[c]),
+                };
+                combine(table[slot].iter().zip(&all).map(term))
+            })
+        }
+        At::Point(point) => {
+            let sums: Vec<Var<Expr>> = (0..components * basis.slots).map(|_| Var::new(0.0)).collect();
+            for_range(0, basis.len as u32, |i| {
+                let node = coefficients(i);
+                for slot in 0..basis.slots {
+                    let entry = basis.entry(point, slot, i);
+                    (0..components).for_each(|c| sums[c * basis.slots + slot].increase(entry * node[c]));
+                }
+            });
+            by_slot(&|c, slot| sums[c * basis.slots + slot].get())
+        }
+    }
+}
+
+impl Batch {
+    /// The item at an index, inside a trace.
+    pub fn item(&self, index: Int) -> Item<'_> {
+        let variants = self.sides.iter().map(|side| side.variants.as_ref().map_or(0.into(), |list| list.load(index)));
+        let cells = (0..self.sides.len()).map(|side| self.cell(side, index)).collect();
+        Item { batch: self, cells, variants: variants.collect() }
+    }
+
+    /// Whether each of the program's computed outputs can differ between the points of one item.
+    pub fn varying_outputs(&self, program: &PointProgram) -> Vec<bool> {
+        let varies = |feed: &Feed| match *feed {
+            Feed::Tangent { side, column, .. } => !self.sides[side].geometry.is_uniform(1 + column),
+            Feed::ReferenceNormal(_) => false,
+            Feed::Field(slot) => !self.bases[slot.operand].is_uniform(slot.slot),
+            Feed::Source(source) => {
+                matches!(self.term.integrand.sources[source], Source::Position(_) | Source::PointData { .. })
+            }
+        };
+        let varying: Vec<bool> = program.feeds.iter().map(|feed| self.rule.len() > 1 && varies(feed)).collect();
+        let any = |used: &Vec<bool>| used.iter().zip(&varying).any(|(&used, &varies)| used && varies);
+        program.outputs.program.dependencies().iter().map(any).collect()
+    }
+}
+
+impl Item<'_> {
+    /// The row of one side's tables for a quadrature point.
+    pub fn table_point(&self, side: usize, point: Int) -> Int {
+        self.variants[side] * self.batch.rule.len() as u32 + point
+    }
+
+    fn on_side(&self, side: usize, at: At) -> At {
+        match at {
+            At::All => At::All,
+            At::Point(point) => At::Point(self.table_point(side, point)),
+        }
+    }
+
+    /// The position and its derivatives. Nodes are taken relative to the first, which keeps the digits of a small cell
+    /// far from the origin.
+    fn geometry(&self, side: usize, basis: &Basis, at: At) -> Interpolated {
+        let (coordinates, nodes) = (self.batch.space.coordinates(), &self.batch.group(side).nodes);
+        let dimension = coordinates.dimension;
+        let node = |i: Int| {
+            let first = nodes.load(self.cells[side] * basis.len as u32 + i) * dimension as u32;
+            let part = |array: Option<&Reals>, axis: usize| array.map_or(Expr::ZERO, |x| x.load(first + axis as u32));
+            let parts = |axis| [part(Some(&coordinates.high), axis), part(coordinates.low.as_ref(), axis)];
+            (0..dimension).map(parts).collect::<Vec<_>>()
+        };
+        let origin = node(0.into());
+        let mut values = interpolate(basis, at, dimension, &|i| match i.constant() {
+            Some(0) => vec![Expr::ZERO; dimension],
+            _ => node(i).iter().zip(&origin).map(|(x, origin)| (x[0] - origin[0]) + (x[1] - origin[1])).collect(),
+        });
+        for (axis, [high, low]) in origin.into_iter().enumerate() {
+            values[axis][0].iter_mut().for_each(|x| *x = high + (low + *x));
+        }
+        values
+    }
+
+    fn field(&self, index: usize, at: At) -> Interpolated {
+        let (batch, operand) = (self.batch, self.batch.operand(index));
+        let (cell, components) = (self.cells[operand.side], operand.info().components);
+        let values = operand.values.as_ref().map_or_else(|| batch.arguments.state.memory(), Reals::memory);
+        interpolate(&batch.bases[index], self.on_side(operand.side, at), components as usize, &|i| {
+            let first = batch.first_unknown(index, cell, i);
+            (0..components).map(|c| batch.signed(index, cell, i, values.load(first + c))).collect()
+        })
+    }
+
+    fn reference_normal(&self, axis: usize) -> Expr {
+        self.batch.normals.load(self.variants[0] * 3 + axis as u32)
+    }
+
+    /// The integral of `density`, a function of the frame, over `points` of one side's tables.
+    fn measure(
+        &self,
+        side: usize,
+        (basis, weights): (&Basis, &Reals),
+        first: Int,
+        density: impl Fn(Frame) -> Expr,
+    ) -> Expr {
+        let (sum, dimension) = (Var::<Expr>::new(0.0), self.batch.dimension());
+        for_range(0, basis.points as u32, |point| {
+            let values = self.geometry(side, basis, At::Point(first + point));
+            let entry = |column: usize, axis: usize| {
+                values.get(axis).and_then(|x| x.get(1 + column)).map_or(Expr::ZERO, |x| x[0])
+            };
+            let tangents = [0, 1, 2].map(|column| Vec3::from_fn(|axis| entry(column, axis)));
+            sum.increase(weights.load(point) * density(Frame::new(tangents, dimension, values.len())));
+        });
+        sum.get()
+    }
+
+    /// The user's index of the cell on one side.
+    pub fn user_cell(&self, side: usize) -> Int {
+        self.batch.group(side).user_cells.load(self.cells[side])
+    }
+
+    /// Where one component of a point's data lies.
+    pub fn data_index(&self, data: &PointData, point: Int, component: usize) -> Int {
+        (self.user_cell(0) * data.points_per_cell() as u32 + point) * data.components as u32 + component as u32
+    }
+
+    /// An input of the integrand that is the same at all points of the item.
+    fn uniform_source(&self, source: &Source) -> Expr {
+        let batch = self.batch;
+        match source {
+            Source::Time => batch.arguments.time.traced(),
+            Source::Parameter(parameter) => parameter.traced(),
+            Source::CellData { data, component, side } => {
+                data.values.load(self.user_cell(*side) * data.components as u32 + *component as u32)
+            }
+            Source::FacetSize => {
+                let (normal, first) =
+                    (Vec3::from_fn(|axis| self.reference_normal(axis)), self.table_point(0, 0.into()));
+                self.measure(0, (&batch.sides[0].geometry, &batch.weights), first, |frame| frame.facet(normal).1)
+            }
+            Source::CellSize { side } => {
+                batch.sides[*side].volume.as_ref().map_or(f64::NAN.into(), |(basis, weights)| {
+                    self.measure(*side, (basis, weights), 0.into(), |frame| frame.determinant.abs())
+                })
+            }
+            _ => f64::NAN.into(),
+        }
+    }
+
+    /// The program's computed outputs at each point of `at`.
+    pub fn evaluate(&self, program: &PointProgram, at: At) -> Vec<Vec<Expr>> {
+        let batch = self.batch;
+        let points: Vec<Int> = match at {
+            At::All => (0..batch.rule.len() as u32).map(Int::from).collect(),
+            At::Point(point) => vec![point],
+        };
+        let (mut geometries, mut fields) = (FxHashMap::default(), FxHashMap::default());
+        let mut geometry = |side: usize, axis: usize, slot: usize| {
+            let compute = || self.geometry(side, &batch.sides[side].geometry, self.on_side(side, at));
+            geometries.entry(side).or_insert_with(compute)[axis][slot].clone()
+        };
+        let everywhere = |value: Expr| vec![value; points.len()];
+        let mut feed = |(feed, is_used): (&Feed, bool)| match *feed {
+            _ if !is_used => everywhere(Expr::ZERO),
+            Feed::Tangent { side, column, axis } => geometry(side, axis, 1 + column),
+            Feed::ReferenceNormal(axis) => everywhere(self.reference_normal(axis)),
+            Feed::Field(slot) => fields.entry(slot.operand).or_insert_with(|| self.field(slot.operand, at))
+                [slot.component][slot.slot]
+                .clone(),
+            Feed::Source(index) => match &batch.term.integrand.sources[index] {
+                Source::Position(axis) => geometry(0, *axis, 0),
+                Source::PointData { data, component } => {
+                    points.iter().map(|&point| data.committed.load(self.data_index(data, point, *component))).collect()
+                }
+                source => everywhere(self.uniform_source(source)),
+            },
+        };
+        let computed = &program.outputs.program;
+        let inputs: Vec<Vec<Expr>> = program.feeds.iter().zip(computed.used_inputs()).map(&mut feed).collect();
+        (0..points.len()).map(|q| computed.call(&inputs.iter().map(|input| input[q]).collect::<Vec<_>>())).collect()
+    }
+}

@@ -1,0 +1,11 @@
+//! What one cell or facet contributes, traced for a device.
+
+pub(crate) mod basis;
+pub(crate) mod batch;
+pub(crate) mod contract;
+pub(crate) mod element;
+pub(crate) mod frame;
+pub(crate) mod gather;
+pub(crate) mod pullback;
+pub(crate) mod rows;
+pub(crate) mod system;

@@ -1,0 +1,141 @@
+//! A kernel's inputs in terms of what the reference cell's tables give.
+
+use bainite_error::Result;
+use bainite_kernel::{Expr, Program, Vec3};
+
+use super::batch::Batch;
+use super::frame::{Expansion, Frame};
+use crate::form::Region;
+use crate::form::integrand::{Integrand, Quantity, Role, Source};
+use crate::form::weak::Distinct;
+
+/// One slot of one component of an operand, on the reference cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ReferenceSlot {
+    pub operand: usize,
+    pub component: usize,
+    pub slot: usize,
+}
+
+/// What an input of a [`PointProgram`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Feed {
+    Tangent {
+        side: usize,
+        column: usize,
+        axis: usize,
+    },
+    ReferenceNormal(usize),
+    Field(ReferenceSlot),
+    /// An input of the integrand that is passed through.
+    Source(usize),
+}
+
+/// The values of the unknowns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum State {
+    /// They are zero, and nothing is loaded.
+    Zero,
+    /// They come from a vector.
+    Given,
+}
+
+/// What is computed at each quadrature point.
+pub(crate) struct PointProgram {
+    pub feeds: Vec<Feed>,
+    pub outputs: Distinct,
+}
+
+/// The point during the trace of a [`PointProgram`].
+pub(crate) struct Pullback<'a> {
+    integrand: &'a Integrand,
+    frames: Vec<Frame>,
+    /// The ratio of the item's measure to its reference shape's.
+    pub measure: Expr,
+    /// The inputs of the integrand, with zero for the test functions.
+    pub inputs: Vec<Expr>,
+}
+
+impl PointProgram {
+    pub fn trace(batch: &Batch, state: State, body: impl FnOnce(&Pullback) -> Vec<Expr>) -> Result<PointProgram> {
+        let mut feeds: Vec<(Feed, Expr)> = Vec::new();
+        let full = Program::trace(|| {
+            let mut feed = |wanted: Feed| {
+                feeds.iter().find(|known| known.0 == wanted).map(|known| known.1).unwrap_or_else(|| {
+                    feeds.push((wanted, Program::input()));
+                    feeds[feeds.len() - 1].1
+                })
+            };
+            body(&Pullback::new(batch, state, &mut feed))
+        })?;
+        Ok(PointProgram { feeds: feeds.into_iter().map(|known| known.0).collect(), outputs: Distinct::new(&full)? })
+    }
+
+    /// The operations at one point.
+    pub fn size(&self) -> usize {
+        self.outputs.program.size()
+    }
+}
+
+impl<'a> Pullback<'a> {
+    fn new(batch: &'a Batch, state: State, feed: &mut dyn FnMut(Feed) -> Expr) -> Pullback<'a> {
+        let integrand = &*batch.term.integrand;
+        let (dimension, space_dimension) = (batch.dimension(), batch.space.coordinates().dimension);
+        let mut vector = |len: usize, wanted: &dyn Fn(usize) -> Feed| {
+            let entries = [0, 1, 2].map(|k| if k < len { feed(wanted(k)) } else { Expr::ZERO });
+            Vec3::from_fn(|k| entries[k])
+        };
+        let mut frames = Vec::new();
+        for side in 0..batch.sides.len() {
+            let len = |column: usize| if column < dimension { space_dimension } else { 0 };
+            let tangents = [0, 1, 2].map(|column| vector(len(column), &|axis| Feed::Tangent { side, column, axis }));
+            frames.push(Frame::new(tangents, dimension, space_dimension));
+        }
+        let (normal, measure) = match integrand.region {
+            Region::Cells => (Vec3::zero(), frames[0].determinant.abs()),
+            _ => frames[0].facet(vector(dimension, &Feed::ReferenceNormal)),
+        };
+        let mut point = Pullback { integrand, frames, measure, inputs: Vec::new() };
+        for (index, source) in integrand.sources.iter().enumerate() {
+            let value = match *source {
+                Source::Normal(axis) => normal[axis],
+                Source::Field { operand, quantity } => match (integrand.operands[operand].role, state) {
+                    (Role::Test, _) | (Role::Unknown, State::Zero) => Expr::ZERO,
+                    _ => {
+                        let terms = point.terms((operand, quantity));
+                        let sum: Expr = terms.into_iter().map(|(slot, weight)| weight * feed(Feed::Field(slot))).sum();
+                        sum * point.divisor((operand, quantity)).map_or(Expr::ONE, Expr::recip)
+                    }
+                },
+                _ => feed(Feed::Source(index)),
+            };
+            point.inputs.push(value);
+        }
+        point
+    }
+
+    fn expand(&self, (operand, quantity): (usize, Quantity)) -> Expansion {
+        let operand = &self.integrand.operands[operand];
+        self.frames[operand.side].expand(operand.mapping(), quantity)
+    }
+
+    /// The weights of the reference slots in a quantity of an operand, less its divisor.
+    pub fn terms(&self, quantity: (usize, Quantity)) -> Vec<(ReferenceSlot, Expr)> {
+        let term = |(component, slot, weight)| (ReferenceSlot { operand: quantity.0, component, slot }, weight);
+        self.expand(quantity).terms.into_iter().map(term).collect()
+    }
+
+    fn divisor(&self, quantity: (usize, Quantity)) -> Option<Expr> {
+        let side = self.integrand.operands[quantity.0].side;
+        self.expand(quantity).is_divided.then_some(self.frames[side].determinant)
+    }
+
+    /// The measure over the divisors of `quantities`.
+    pub fn scale(&self, quantities: &[(usize, Quantity)]) -> Expr {
+        let divisors: Vec<Expr> = quantities.iter().filter_map(|&quantity| self.divisor(quantity)).collect();
+        match divisors[..] {
+            [determinant, _] if self.integrand.region == Region::Cells => determinant.recip().abs(),
+            _ => divisors.iter().fold(self.measure, |scale, divisor| scale * divisor.recip()),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! The flux and the tangent at a point, ready for the reference tables.
+
+use bainite_error::Result;
+use bainite_kernel::Expr;
+
+use super::batch::{Batch, Locals};
+use super::pullback::{PointProgram, Pullback, ReferenceSlot, State};
+use crate::form::integrand::Quantity;
+use crate::form::weak::WeakForm;
+
+/// What an assembly computes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Request {
+    pub matrix: bool,
+    pub vector: bool,
+    /// Whether the matrix is transposed, which leaves no room for a vector.
+    pub is_transposed: bool,
+    /// Whether the vector is minus the residual: a right-hand side.
+    pub is_negated: bool,
+    pub state: State,
+}
+
+impl Request {
+    /// The functions that number the rows and the columns.
+    pub fn locals(self, batch: &Batch) -> (&Locals, &Locals) {
+        if self.is_transposed { (&batch.unknowns, &batch.tests) } else { (&batch.tests, &batch.unknowns) }
+    }
+}
+
+/// Where the tangent acts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Frames {
+    /// Between reference slots.
+    Reference,
+    /// Between physical quantities, each a combination of reference slots. An isotropic material then has few numbers.
+    Physical,
+}
+
+/// A combination of reference slots, with the index of each weight among a point's coefficients.
+type Combination = Vec<(ReferenceSlot, usize)>;
+
+/// A program for the coefficients at a point, and what each of them is.
+pub(crate) struct PointSystem {
+    pub program: PointProgram,
+    pub request: Request,
+    flux: Combination,
+    rows: Vec<Combination>,
+    columns: Vec<Combination>,
+    /// As (row, column, coefficient).
+    tangent: Vec<(usize, usize, usize)>,
+}
+
+/// Sums by reference slot.
+#[derive(Default)]
+pub(crate) struct SlotSums(pub Vec<(ReferenceSlot, Expr)>);
+
+impl SlotSums {
+    fn add(&mut self, slot: ReferenceSlot, value: Expr) {
+        match self.0.iter_mut().find(|sum| sum.0 == slot) {
+            Some(sum) => sum.1 += value,
+            None if value.is_zero() => {}
+            None => self.0.push((slot, value)),
+        }
+    }
+
+    pub fn get(&self, slot: ReferenceSlot) -> Expr {
+        self.0.iter().find(|sum| sum.0 == slot).map_or(Expr::ZERO, |sum| sum.1)
+    }
+}
+
+/// The sum of `values` times the quantities that they belong to.
+fn pull_back(point: &Pullback, quantities: &[(usize, Quantity)], values: impl Iterator<Item = Expr>) -> SlotSums {
+    let mut sums = SlotSums::default();
+    for (&quantity, value) in quantities.iter().zip(values).filter(|pair| !pair.1.is_zero()) {
+        point.terms(quantity).into_iter().for_each(|(slot, weight)| sums.add(slot, weight * value));
+    }
+    sums
+}
+
+impl PointSystem {
+    pub fn new(batch: &Batch, weak: &WeakForm, request: Request, frames: Frames) -> Result<PointSystem> {
+        let (mut flux, mut rows, mut columns, mut tangent) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let program = PointProgram::trace(batch, request.state, |point| {
+            let mut coefficients = vec![Expr::ONE];
+            let mut keep = |value: Expr| {
+                coefficients.push(value);
+                coefficients.len() - 1
+            };
+            let (physical_flux, physical_tangent) = weak.call(&point.inputs);
+            if request.vector {
+                let sign = if request.is_negated { -1.0 } else { 1.0 };
+                let scaled = weak.tests.iter().zip(physical_flux).map(|(&test, f)| sign * f * point.scale(&[test]));
+                flux.extend(pull_back(point, &weak.tests, scaled).0.into_iter().map(|(slot, f)| (slot, keep(f))));
+            }
+            if !request.matrix {
+                return coefficients;
+            }
+            let (tests, unknowns) = (&weak.tests, &weak.unknowns);
+            let scaled =
+                |a: usize, b: usize| physical_tangent[a * unknowns.len() + b] * point.scale(&[tests[a], unknowns[b]]);
+            let mut entries: Vec<(usize, usize, Expr)> = Vec::new();
+            if frames == Frames::Physical {
+                let mut combination =
+                    |&quantity| point.terms(quantity).into_iter().map(|(slot, w)| (slot, keep(w))).collect();
+                rows = tests.iter().map(&mut combination).collect();
+                columns = unknowns.iter().map(&mut combination).collect();
+                (0..tests.len()).for_each(|a| entries.extend((0..unknowns.len()).map(|b| (a, b, scaled(a, b)))));
+            } else {
+                let half = |a: usize| pull_back(point, unknowns, (0..unknowns.len()).map(|b| scaled(a, b)));
+                let halves: Vec<SlotSums> = (0..tests.len()).map(half).collect();
+                let index = |list: &mut Vec<Combination>, slot| {
+                    list.iter().position(|known| known[0].0 == slot).unwrap_or_else(|| {
+                        list.push(vec![(slot, 0)]);
+                        list.len() - 1
+                    })
+                };
+                halves.iter().flat_map(|half| &half.0).for_each(|&(slot, _)| _ = index(&mut columns, slot));
+                for (b, column) in columns.iter().enumerate() {
+                    let sums = pull_back(point, tests, halves.iter().map(|half| half.get(column[0].0)));
+                    entries.extend(sums.0.into_iter().map(|(slot, value)| (index(&mut rows, slot), b, value)));
+                }
+            }
+            tangent.extend(entries.into_iter().map(|(a, b, value)| (a, b, keep(value))));
+            coefficients
+        })?;
+        flux.retain(|term| !program.outputs.is_zero(term.1));
+        tangent.retain(|term| !program.outputs.is_zero(term.2));
+        if request.is_transposed {
+            std::mem::swap(&mut rows, &mut columns);
+            tangent.iter_mut().for_each(|term| *term = (term.1, term.0, term.2));
+        }
+        Ok(PointSystem { program, request, flux, rows, columns, tangent })
+    }
+
+    /// The flux on one slot of the test functions.
+    pub fn flux(&self, coefficients: &[Expr], slot: ReferenceSlot) -> Expr {
+        self.flux.iter().find(|term| term.0 == slot).map_or(Expr::ZERO, |term| coefficients[term.1])
+    }
+
+    /// The tangent applied to a row function, whose slots `function` gives: the weight of each slot of the columns.
+    pub fn apply(&self, coefficients: &[Expr], function: impl Fn(ReferenceSlot) -> Expr) -> SlotSums {
+        let value = |row: &Combination| row.iter().map(|&(slot, weight)| coefficients[weight] * function(slot)).sum();
+        let values: Vec<Expr> = self.rows.iter().map(value).collect();
+        let mut applied = vec![Expr::ZERO; self.columns.len()];
+        self.tangent.iter().for_each(|&(a, b, entry)| applied[b] += values[a] * coefficients[entry]);
+        let mut sums = SlotSums::default();
+        for (column, value) in self.columns.iter().zip(applied) {
+            column.iter().for_each(|&(slot, weight)| sums.add(slot, coefficients[weight] * value));
+        }
+        sums
+    }
+
+    /// The tangent's entries between reference frames, as (row slot, column slot, coefficient).
+    pub fn reference_entries(&self) -> impl Iterator<Item = (ReferenceSlot, ReferenceSlot, usize)> {
+        self.tangent.iter().map(|&(a, b, entry)| (self.rows[a][0].0, self.columns[b][0].0, entry))
+    }
+}

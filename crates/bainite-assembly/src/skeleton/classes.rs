@@ -1,0 +1,69 @@
+//! Sorts tiles by the shared memory that they need, so that a few large ones do not set the size of all.
+
+use bainite_error::{Result, ensure};
+
+/// What one tile of rows holds.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Tile {
+    pub index: u32,
+    /// Its first entry, and the number of them, in nodes of the pattern.
+    pub first_entry: u32,
+    pub entries: u32,
+    pub uses: u32,
+    /// The items around it, where they are staged in shared memory.
+    pub items: u32,
+}
+
+/// The shared memory of a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Capacity {
+    /// Absent where the rows do not fit, and are summed in the matrix itself.
+    pub entries: Option<u32>,
+    pub items: u32,
+}
+
+impl Capacity {
+    pub fn holds(self, tile: &Tile) -> bool {
+        self.entries.is_none_or(|entries| tile.entries <= entries) && tile.items <= self.items
+    }
+
+    /// The distance between the slots of staged items. It is odd, which spreads them over the banks.
+    pub fn stride(self) -> u32 {
+        self.items | 1
+    }
+}
+
+/// Below this many tiles, a second kernel costs more to compile than it saves.
+const FEW_TILES: usize = 512;
+
+/// Capacities, of which each tile takes the first that holds it.
+pub(super) fn capacities(
+    tiles: &[Tile],
+    [entry_bytes, item_bytes]: [usize; 2],
+    budget: usize,
+) -> Result<Vec<Capacity>> {
+    let quantile = |size: fn(&Tile) -> u32, share: f64| {
+        let mut sizes: Vec<u32> = tiles.iter().map(size).collect();
+        let rank = ((sizes.len() - 1) as f64 * share) as usize;
+        // Few distinct sizes mean few distinct kernels, so that the cache serves other meshes.
+        let size = *sizes.select_nth_unstable(rank).1;
+        size.next_multiple_of((size.next_power_of_two() / 32).max(4))
+    };
+    let at = |share| Capacity {
+        entries: Some(quantile(|tile| tile.entries, share)),
+        items: quantile(|tile| tile.items, share),
+    };
+    let bytes = |c: Capacity| c.entries.unwrap_or(0) as usize * entry_bytes + c.stride() as usize * item_bytes + 32;
+    let (usual, mut largest) = (at(0.98), at(1.0));
+    if bytes(largest) > budget {
+        largest.entries = None;
+        let needed = bytes(largest);
+        ensure!(
+            needed <= budget,
+            TooLarge,
+            "the cells around a tile need {needed} bytes of shared memory, and the device has {budget}"
+        );
+    }
+    let pays = largest.entries.is_none() || (tiles.len() > FEW_TILES && 8 * bytes(largest) > 9 * bytes(usual));
+    Ok(if pays && bytes(usual) <= budget { vec![usual, largest] } else { vec![largest] })
+}

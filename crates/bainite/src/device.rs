@@ -1,0 +1,35 @@
+//! Finding and opening a CPU or a GPU.
+
+pub use bainite_backend::{BackendKind, Counters, Device, Precision};
+
+use crate::Result;
+
+/// Opens the best card that computes in `precision`, through the first of CUDA, ROCm and wgpu that has one, or else
+/// the CPU. It never takes a GPU that software imitates. [`Device::kind`] says which it took.
+///
+/// # Errors
+/// If the card that was found does not open.
+pub fn best_device(precision: Precision) -> Result<Device> {
+    let serves = |card: &bainite_gpu::Card| !card.is_software && (card.has_f64 || precision == Precision::F32);
+    let has_card = |&kind: &BackendKind| bainite_gpu::cards(kind).is_ok_and(|cards| cards.iter().any(serves));
+    open_device(bainite_gpu::KINDS.into_iter().find(has_card).unwrap_or(BackendKind::Cpu), precision)
+}
+
+/// Opens the CPU with all its cores, or the best card of a GPU backend.
+///
+/// # Errors
+/// If the backend's feature is off, or its driver, a card or the precision is missing. The message says which.
+pub fn open_device(kind: BackendKind, precision: Precision) -> Result<Device> {
+    match kind {
+        BackendKind::Cpu => bainite_cpu::open(precision, None),
+        _ => bainite_gpu::open(kind, precision),
+    }
+}
+
+/// Opens the CPU with a number of threads. The results do not depend on that number.
+///
+/// # Errors
+/// If `threads` is zero, or the threads cannot be started.
+pub fn open_cpu(precision: Precision, threads: usize) -> Result<Device> {
+    bainite_cpu::open(precision, Some(threads))
+}

@@ -1,0 +1,69 @@
+//! Finite elements in plain Rust, assembled and solved on CUDA, ROCm, wgpu or the CPU, with the same bits every run.
+//!
+//! A problem takes five steps: open a [`Device`](device::Device), read or make a [`Mesh`](mesh::Mesh), put fields in a
+//! [`Space`](space::Space), write the physics as a [`Kernel`](form::Kernel), then assemble and solve.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/heat.rs")]
+//! ```
+//!
+//! The CPU backend is always there. The Cargo features `cuda`, `hip` and `wgpu` add the others, which load their
+//! drivers at run time.
+
+pub mod device;
+pub mod solve;
+
+pub use bainite_error::{Error, ErrorKind, Result};
+
+/// Meshes, from files, generators or arrays.
+pub mod mesh {
+    pub use bainite_element::{CellType, Shape};
+    pub use bainite_io::read_mesh;
+    pub use bainite_mesh::{Facet, Grid, Mesh, MeshBuilder, MeshSummary, NamedSet, Quality, SetKind, SetSummary};
+}
+
+/// Fields, their unknowns, constraints and output.
+pub mod space {
+    pub use bainite_element::Family;
+    pub use bainite_space::{
+        Constraints, Field, FieldKind, FieldValue, Periodicity, Pvd, Scalar, Space, SpaceBuilder, Vectorial, Vtu,
+    };
+}
+
+/// The numbers and small tensors that kernels compute with.
+pub mod math {
+    pub use bainite_kernel::{Accepts, Bool, Expr, Int, Mat3, Real, Vec3, find_root};
+}
+
+/// Kernels, their inputs, and the forms that integrate them.
+pub mod form {
+    pub use bainite_assembly::{
+        CellData, Domain, Form, Input, Integral, Jet, Kernel, KnownField, Parameter, Point, PointData, Rule,
+    };
+    pub use bainite_element::Quadrature;
+}
+
+/// Assembly, and the plans that it follows.
+pub mod assembly {
+    pub use bainite_assembly::{Assembler, Plan, Staging, Strategy};
+    pub use bainite_sparse::Colouring;
+}
+
+/// Vectors and sparse matrices.
+pub mod sparse {
+    pub use bainite_sparse::{HostMatrix, Layout, Matrix, Vector};
+}
+
+/// What most programs need.
+pub mod prelude {
+    pub use crate::Result;
+    pub use crate::assembly::Assembler;
+    pub use crate::device::{BackendKind, Device, Precision, best_device, open_device};
+    pub use crate::form::{CellData, Domain, Form, Integral, Kernel, KnownField, Parameter, Point, PointData, Rule};
+    pub use crate::math::{Expr, Mat3, Real, Vec3};
+    pub use crate::mesh::{Grid, Mesh, Shape, read_mesh};
+    pub use crate::solve::{Cg, Cholesky, Lu};
+    pub use crate::space::Family::{Discontinuous, Lagrange, Nedelec, RaviartThomas, Serendipity};
+    pub use crate::space::{Constraints, Field, Scalar, Space, Vectorial, Vtu};
+    pub use crate::sparse::{Matrix, Vector};
+}

@@ -1,0 +1,4 @@
+//! Solvers.
+
+pub use bainite_solve::*;
+pub use bainite_sparse::Operator;

@@ -1,0 +1,4 @@
+//! One suite for every backend. `BAINITE_TEST_BACKENDS` says which must be there.
+
+mod plans;
+mod support;
