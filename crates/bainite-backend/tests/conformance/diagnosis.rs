@@ -15,7 +15,7 @@ fn checked_mode_names_a_stray_access_and_keeps_it_from_memory() -> Result<()> {
             array.store(i, 1.0);
             reals.store(i, array.load(i));
         };
-        let cases: [(&dyn Fn(Int), usize, &str); 6] = [
+        let cases: [(&dyn Fn(Int), _, _); 6] = [
             (&|i| reals.store(i, ints.load(i).gt(9).select(2.0, 1.0)), 41, "40 of its array argument 0, which has 40"),
             (&|i| reals.store(i - 1, 1.0), 9, "4294967295 of its array argument 0, which has 100"),
             (&|i| reals.accumulate(i + 100, 1.0), 1, "100 of its array argument 0"),

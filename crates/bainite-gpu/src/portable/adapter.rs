@@ -113,7 +113,9 @@ impl Gpu {
         let filters = [ErrorFilter::Validation, ErrorFilter::OutOfMemory, ErrorFilter::Internal];
         let scopes = filters.map(|filter| self.device.push_error_scope(filter));
         let made = make();
-        scopes.into_iter().rev().fold(Ok(made), |result, scope| block_on(scope.pop()).map_or(result, Err))
+        // Every scope is popped, the innermost first.
+        let errors: Vec<_> = scopes.into_iter().rev().filter_map(|scope| block_on(scope.pop())).collect();
+        errors.into_iter().next().map_or(Ok(made), Err)
     }
 
     pub fn fail(&self, error: Error) {

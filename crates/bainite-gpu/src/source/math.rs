@@ -44,8 +44,8 @@ fn paragraphs(format: &Format, precision: Precision) -> String {
     }
     let factorial = |n: u32| (1..=n).map(f64::from).product::<f64>();
     let [exp, parity, atanh, atan] = format.terms;
-    let series: [(&str, u32, &dyn Fn(u32) -> f64); 5] = [
-        ("exp", exp, &factorial),
+    let series = [
+        ("exp", exp, &factorial as &dyn Fn(u32) -> f64),
         ("odd", parity - 1, &|k| factorial(2 * k + 3)),
         ("even", parity, &|k| factorial(2 * k)),
         ("atanh", atanh, &|k| f64::from(2 * k + 3)),
