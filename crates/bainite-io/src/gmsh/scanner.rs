@@ -170,7 +170,8 @@ impl<'a> Scanner<'a> {
     #[inline(always)]
     pub fn short_unsigned(&mut self) -> Option<u64> {
         const ONES: u64 = u64::MAX / 255;
-        let (None, &[b' ' | b'\n', ref rest @ ..]) = (self.binary, self.bytes[self.position..].first_chunk::<10>()?) else {
+        let (None, &[b' ' | b'\n', ref rest @ ..]) = (self.binary, self.bytes[self.position..].first_chunk::<10>()?)
+        else {
             return None;
         };
         let digits = u64::from_le_bytes(*rest.first_chunk()?) ^ (ONES * u64::from(b'0'));
