@@ -11,6 +11,7 @@
 //! drivers at run time.
 
 pub mod device;
+pub mod kernels;
 pub mod solve;
 
 pub use bainite_error::{Error, ErrorKind, Result};

@@ -1,5 +1,6 @@
 //! What the user writes: kernels, their inputs, and forms.
 
+mod compose;
 mod data;
 mod domain;
 pub(crate) mod integrand;

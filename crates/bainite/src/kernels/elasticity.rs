@@ -1,0 +1,172 @@
+//! Isotropic elastic solids, at small and at large strain.
+
+use super::Coefficient;
+use crate::form::{Input, Kernel, Point};
+use crate::math::{Expr, Mat3, Real};
+use crate::space::{Field, Vectorial};
+
+/// The von Mises stress: the tension that loads a metal as much as `stress` does.
+pub fn von_mises<R: Real>(stress: Mat3<R>) -> R {
+    R::of(1.5_f64.sqrt()) * stress.dev().norm()
+}
+
+/// Lamé's two constants, and the elastic laws that they define. These run in a kernel and on plain numbers alike.
+///
+/// ```
+/// use bainite::kernels::{Moduli, von_mises};
+/// use bainite::math::{Mat3, Vec3};
+///
+/// let stretched = Mat3::from_diagonal(Vec3::new(1e-3, -0.3e-3, -0.3e-3));
+/// let stress: f64 = von_mises(Moduli::from_young(200e9, 0.3).stress(stretched));
+/// assert!((stress - 200e6).abs() < 1e-3);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Moduli<R = Expr> {
+    /// Lamé's first constant, λ.
+    pub lambda: R,
+    /// The shear modulus, μ.
+    pub shear: R,
+}
+
+impl<R: Real> Moduli<R> {
+    /// The moduli of a material with Young's modulus and Poisson's ratio.
+    pub fn from_young(young: R, poisson: R) -> Moduli<R> {
+        let twice_shear = young / (R::ONE + poisson);
+        Moduli { lambda: twice_shear * poisson / (R::ONE - R::of(2.0) * poisson), shear: R::of(0.5) * twice_shear }
+    }
+
+    /// Hooke's law: λ tr(ε) I + 2μ ε.
+    pub fn stress(self, strain: Mat3<R>) -> Mat3<R> {
+        self.lambda * strain.trace() * Mat3::identity() + R::of(2.0) * self.shear * strain
+    }
+
+    /// The neo-Hookean energy for each unit of undeformed volume: μ/2 (F:F − 3) − μ ln J + λ/2 (ln J)².
+    pub fn neo_hookean_energy(self, deformation: Mat3<R>) -> R {
+        let (stretch, log) = (deformation.ddot(deformation) - R::of(3.0), deformation.det().ln());
+        self.shear * (R::of(0.5) * stretch - log) + R::of(0.5) * self.lambda * log * log
+    }
+
+    /// The first Piola–Kirchhoff stress of that energy: μ (F − F⁻ᵀ) + λ ln J F⁻ᵀ.
+    pub fn neo_hookean_stress(self, deformation: Mat3<R>) -> Mat3<R> {
+        let volume = deformation.det();
+        self.shear * deformation + (self.lambda * volume.ln() - self.shear) / volume * deformation.cofactor()
+    }
+}
+
+/// A displacement and the elastic constants of the solid that it moves.
+#[derive(Clone)]
+pub(super) struct Solid {
+    pub displacement: Field<Vectorial>,
+    young: Coefficient,
+    poisson: Coefficient,
+}
+
+impl Solid {
+    pub fn new(displacement: Field<Vectorial>, young: impl Input + 'static, poisson: impl Input + 'static) -> Solid {
+        Solid { displacement, young: Coefficient::new(young), poisson: Coefficient::new(poisson) }
+    }
+
+    pub fn moduli(&self, p: &Point) -> Moduli {
+        let poisson = p.get(&self.poisson);
+        if let Some(ratio) = poisson.constant() {
+            let is_stable = -1.0 < ratio && ratio < 0.5;
+            p.require(is_stable, format_args!("Poisson's ratio is {ratio}; it must be above -1 and below 0.5"));
+        }
+        Moduli::from_young(p.get(&self.young), poisson)
+    }
+}
+
+/// σ(ε(u)):∇v with Hooke's law. In two dimensions it is plane strain, unless it is made
+/// [`plane_stress`](LinearElasticity::plane_stress).
+#[derive(Clone)]
+pub struct LinearElasticity {
+    solid: Solid,
+    is_plane_stress: bool,
+}
+
+impl LinearElasticity {
+    /// A solid with Young's modulus and Poisson's ratio.
+    pub fn new(
+        displacement: Field<Vectorial>,
+        young: impl Input + 'static,
+        poisson: impl Input + 'static,
+    ) -> LinearElasticity {
+        LinearElasticity { solid: Solid::new(displacement, young, poisson), is_plane_stress: false }
+    }
+
+    /// A thin sheet, which has no stress across its plane.
+    #[must_use]
+    pub fn plane_stress(self) -> LinearElasticity {
+        LinearElasticity { is_plane_stress: true, ..self }
+    }
+
+    /// The strain. That of a sheet includes its change of thickness.
+    pub fn strain(&self, p: &Point) -> Mat3 {
+        let mut strain = p.unknown(self.solid.displacement).grad().sym();
+        if self.is_plane_stress {
+            p.require(p.dimension() == 2, "plane stress needs a mesh in two dimensions");
+            let Moduli { lambda, shear } = self.solid.moduli(p);
+            strain[(2, 2)] = -lambda / (lambda + 2.0 * shear) * (strain[(0, 0)] + strain[(1, 1)]);
+        }
+        strain
+    }
+
+    /// The stress. That of plane strain includes its component across the plane.
+    pub fn stress(&self, p: &Point) -> Mat3 {
+        let mut stress = self.solid.moduli(p).stress(self.strain(p));
+        if self.is_plane_stress {
+            stress[(2, 2)] = Expr::ZERO;
+        }
+        stress
+    }
+
+    /// The strain energy for each unit of volume.
+    pub fn energy(&self, p: &Point) -> Expr {
+        0.5 * self.stress(p).ddot(self.strain(p))
+    }
+}
+
+impl Kernel for LinearElasticity {
+    fn integrand(&self, p: &Point) -> Expr {
+        self.stress(p).ddot(p.test(self.solid.displacement).grad())
+    }
+}
+
+/// A compressible rubber at large strain: see [`Moduli::neo_hookean_energy`]. In two dimensions it is plane strain.
+#[derive(Clone)]
+pub struct NeoHookean {
+    solid: Solid,
+}
+
+impl NeoHookean {
+    /// A solid that has Young's modulus and Poisson's ratio at small strain.
+    pub fn new(
+        displacement: Field<Vectorial>,
+        young: impl Input + 'static,
+        poisson: impl Input + 'static,
+    ) -> NeoHookean {
+        NeoHookean { solid: Solid::new(displacement, young, poisson) }
+    }
+
+    /// The deformation gradient, I + ∇u.
+    pub fn deformation(&self, p: &Point) -> Mat3 {
+        Mat3::identity() + p.unknown(self.solid.displacement).grad()
+    }
+
+    /// The strain energy for each unit of undeformed volume.
+    pub fn energy(&self, p: &Point) -> Expr {
+        self.solid.moduli(p).neo_hookean_energy(self.deformation(p))
+    }
+
+    /// The true, or Cauchy, stress.
+    pub fn stress(&self, p: &Point) -> Mat3 {
+        let deformation = self.deformation(p);
+        self.solid.moduli(p).neo_hookean_stress(deformation) * deformation.transpose() / deformation.det()
+    }
+}
+
+impl Kernel for NeoHookean {
+    fn integrand(&self, p: &Point) -> Expr {
+        self.solid.moduli(p).neo_hookean_stress(self.deformation(p)).ddot(p.test(self.solid.displacement).grad())
+    }
+}

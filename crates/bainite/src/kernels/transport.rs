@@ -1,0 +1,86 @@
+//! The terms of a transport equation.
+
+use std::rc::Rc;
+
+use super::{Coefficient, VectorInput};
+use crate::form::{Input, Kernel, Point};
+use crate::math::Expr;
+use crate::space::{Field, Scalar, Vectorial};
+
+/// k ∇u·∇v: heat conduction, seepage, electrostatics.
+#[derive(Clone)]
+pub struct Diffusion<K = Scalar> {
+    field: Field<K>,
+    conductivity: Coefficient,
+}
+
+impl<K> Diffusion<K> {
+    /// Diffusion of a scalar field, or of each component of a vector field.
+    pub fn new(field: Field<K>, conductivity: impl Input + 'static) -> Diffusion<K> {
+        Diffusion { field, conductivity: Coefficient::new(conductivity) }
+    }
+}
+
+impl Kernel for Diffusion<Scalar> {
+    fn integrand(&self, p: &Point) -> Expr {
+        p.get(&self.conductivity) * p.unknown(self.field).grad().dot(p.test(self.field).grad())
+    }
+}
+
+impl Kernel for Diffusion<Vectorial> {
+    fn integrand(&self, p: &Point) -> Expr {
+        p.get(&self.conductivity) * p.unknown(self.field).grad().ddot(p.test(self.field).grad())
+    }
+}
+
+/// ρ u v: inertia, heat capacity, a reaction, or on facets an elastic bed.
+#[derive(Clone)]
+pub struct Mass<K = Scalar> {
+    field: Field<K>,
+    density: Coefficient,
+}
+
+impl<K> Mass<K> {
+    /// The consistent mass of a scalar or vector field.
+    pub fn new(field: Field<K>, density: impl Input + 'static) -> Mass<K> {
+        Mass { field, density: Coefficient::new(density) }
+    }
+}
+
+impl Kernel for Mass<Scalar> {
+    fn integrand(&self, p: &Point) -> Expr {
+        p.get(&self.density) * p.unknown(self.field).value() * p.test(self.field).value()
+    }
+}
+
+impl Kernel for Mass<Vectorial> {
+    fn integrand(&self, p: &Point) -> Expr {
+        p.get(&self.density) * p.unknown(self.field).value().dot(p.test(self.field).value())
+    }
+}
+
+/// (b·∇u) v, without stabilisation: the mesh must resolve the flow's layers.
+#[derive(Clone)]
+pub struct Advection<K = Scalar> {
+    field: Field<K>,
+    velocity: Rc<dyn VectorInput>,
+}
+
+impl<K> Advection<K> {
+    /// Transport of a scalar or vector field with `velocity`, which may read an unknown.
+    pub fn new(field: Field<K>, velocity: impl VectorInput + 'static) -> Advection<K> {
+        Advection { field, velocity: Rc::new(velocity) }
+    }
+}
+
+impl Kernel for Advection<Scalar> {
+    fn integrand(&self, p: &Point) -> Expr {
+        self.velocity.vector_at(p).dot(p.unknown(self.field).grad()) * p.test(self.field).value()
+    }
+}
+
+impl Kernel for Advection<Vectorial> {
+    fn integrand(&self, p: &Point) -> Expr {
+        (p.unknown(self.field).grad() * self.velocity.vector_at(p)).dot(p.test(self.field).value())
+    }
+}
