@@ -7,6 +7,7 @@
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 mod assembler;
+mod cell;
 mod form;
 mod integral;
 mod local;
@@ -16,6 +17,7 @@ mod rule;
 mod skeleton;
 
 pub use assembler::Assembler;
+pub use cell::{CellLoop, CellValues, HostSystem};
 pub use form::{CellData, Domain, Form, Input, Jet, Kernel, KnownField, Parameter, Point, PointData, Rule};
 pub use integral::Integral;
 pub use plan::{Plan, Staging, Strategy};

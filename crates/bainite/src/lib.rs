@@ -50,6 +50,11 @@ pub mod assembly {
     pub use bainite_sparse::Colouring;
 }
 
+/// Loops over the points and shape functions of a cell: element routines, and the plain loop on the host.
+pub mod cell {
+    pub use bainite_assembly::{CellLoop, CellValues, HostSystem};
+}
+
 /// Vectors and sparse matrices.
 pub mod sparse {
     pub use bainite_sparse::{HostMatrix, Layout, Matrix, Vector};

@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use bainite_element::{Quadrature, Shape};
+use bainite_element::{CellType, Quadrature, Shape};
 use bainite_error::{Result, error};
+use bainite_space::Space;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Region {
@@ -22,7 +23,7 @@ impl Region {
 /// A choice of quadrature.
 ///
 /// Without one, the degree is twice the highest order of the kernel's fields, plus two for each order of the geometry
-/// above the first.
+/// above the first, plus one in an axisymmetric form.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Rule {
@@ -35,6 +36,17 @@ pub enum Rule {
 }
 
 impl Rule {
+    /// The choice for fields and a geometry of these orders.
+    pub(crate) fn usual(order: usize, geometry: usize, is_axisymmetric: bool) -> Rule {
+        Rule::Degree(2 * order + 2 * (geometry - 1) + usize::from(is_axisymmetric))
+    }
+
+    /// The choice where any field of a space may be used.
+    pub(crate) fn for_all_fields(space: &Space, cell_type: CellType, is_axisymmetric: bool) -> Rule {
+        let orders = space.fields().iter().filter_map(|field| Some(field.family?.order()));
+        Rule::usual(orders.fold(1, usize::max), cell_type.order(), is_axisymmetric)
+    }
+
     pub(crate) fn on(&self, shape: Shape) -> Result<Quadrature> {
         match self {
             Rule::Degree(degree) => Quadrature::gauss(shape, *degree),

@@ -109,7 +109,7 @@ impl Integrand {
     pub fn trace(form: &Form, region: Region, kernel: &dyn Kernel) -> Result<Integrand> {
         let point = Point::new(form, region);
         let program = Program::trace(|| {
-            let value = kernel.integrand(&point);
+            let value = kernel.integrand(&point) * form.measure.at(&point, region);
             std::iter::once(value).chain(point.stored()).collect()
         })?;
         let Requests { operands, sources, stores } = point.take_requests();

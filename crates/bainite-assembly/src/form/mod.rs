@@ -5,6 +5,7 @@ mod data;
 mod domain;
 pub(crate) mod integrand;
 mod jet;
+mod measure;
 mod point;
 pub(crate) mod weak;
 
@@ -18,6 +19,7 @@ pub(crate) use domain::Region;
 pub use domain::{Domain, Rule};
 use integrand::Integrand;
 pub use jet::Jet;
+use measure::Measure;
 pub use point::{Kernel, Point};
 
 /// A sum of integrals, each a kernel over a domain.
@@ -30,6 +32,7 @@ pub struct Form {
     pub(crate) trial_space: Space,
     terms: Vec<Result<Term>>,
     rule: Option<Rule>,
+    pub(crate) measure: Measure,
 }
 
 /// One integral of a form.
@@ -48,7 +51,8 @@ impl Form {
 
     /// The empty form with test functions from one space and unknowns from another, on the same mesh and device.
     pub fn between(test_space: &Space, trial_space: &Space) -> Form {
-        Form { test_space: test_space.clone(), trial_space: trial_space.clone(), terms: Vec::new(), rule: None }
+        let (test_space, trial_space) = (test_space.clone(), trial_space.clone());
+        Form { test_space, trial_space, terms: Vec::new(), rule: None, measure: Measure::Plain }
     }
 
     /// Adds the integral of `kernel` over `domain`. The kernel is called once, now.

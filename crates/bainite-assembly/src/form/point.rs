@@ -46,6 +46,7 @@ struct Trace {
     test_space: Space,
     trial_space: Space,
     region: Region,
+    is_axisymmetric: bool,
     requests: RefCell<Requests>,
     inputs: RefCell<Vec<Expr>>,
     stored: RefCell<Vec<Expr>>,
@@ -61,6 +62,7 @@ impl Point {
             test_space: form.test_space.clone(),
             trial_space: form.trial_space.clone(),
             region,
+            is_axisymmetric: form.measure.is_axisymmetric(),
             requests: RefCell::default(),
             inputs: RefCell::default(),
             stored: RefCell::default(),
@@ -111,7 +113,9 @@ impl Point {
         let operand = Operand { role, space: space.clone(), field, side, values };
         let (mapping, components) = (operand.mapping(), operand.info().components as usize);
         let operand = self.operand(operand);
-        Jet::new(mapping, components, self.dimension(), |quantity| self.input(Source::Field { operand, quantity }))
+        let get = |quantity| self.input(Source::Field { operand, quantity });
+        let jet = Jet::new(mapping, components, self.dimension(), get);
+        if self.trace.is_axisymmetric { jet.revolved(self.position()[0]) } else { jet }
     }
 
     /// The dimension of the space that the mesh lies in.

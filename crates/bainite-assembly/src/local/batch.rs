@@ -147,8 +147,9 @@ impl Batch {
         let dimension = cell_types[0].shape().dimension();
         let families = integrand.operands.iter().filter_map(|operand| operand.info().family);
         let order = families.map(|family| family.order()).fold(1, usize::max);
-        let curvature = cell_types.iter().map(|cell_type| cell_type.order() - 1).fold(0, usize::max);
-        let rule = term.domain.rule.clone().unwrap_or(Rule::Degree(2 * order + 2 * curvature)).on(shape)?;
+        let geometry = cell_types.iter().map(|cell_type| cell_type.order()).fold(1, usize::max);
+        let usual = Rule::usual(order, geometry, form.measure.is_axisymmetric());
+        let rule = term.domain.rule.clone().unwrap_or(usual).on(shape)?;
 
         let (mut sides, mut points, mut normals) = (Vec::new(), Vec::new(), Vec::new());
         for (index, ((group, cells, variants), cell_type)) in placements.into_iter().zip(cell_types).enumerate() {
