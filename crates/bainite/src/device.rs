@@ -1,8 +1,17 @@
 //! Finding and opening a CPU or a GPU.
 
 pub use bainite_backend::{BackendKind, Counters, Device, Precision};
+pub use bainite_gpu::Card;
 
 use crate::Result;
+
+/// The cards that a GPU backend finds, the best first. None is opened.
+///
+/// # Errors
+/// If there is none. The message says whether the backend's feature, its driver or a card is missing.
+pub fn list_cards(kind: BackendKind) -> Result<Vec<Card>> {
+    bainite_gpu::cards(kind)
+}
 
 /// Opens the best card that computes in `precision`, through the first of CUDA, ROCm and wgpu that has one, or else
 /// the CPU. It never takes a GPU that software imitates. [`Device::kind`] says which it took.
@@ -10,8 +19,8 @@ use crate::Result;
 /// # Errors
 /// If the card that was found does not open.
 pub fn best_device(precision: Precision) -> Result<Device> {
-    let serves = |card: &bainite_gpu::Card| !card.is_software && (card.has_f64 || precision == Precision::F32);
-    let has_card = |&kind: &BackendKind| bainite_gpu::cards(kind).is_ok_and(|cards| cards.iter().any(serves));
+    let serves = |card: &Card| !card.is_software && (card.has_f64 || precision == Precision::F32);
+    let has_card = |&kind: &BackendKind| list_cards(kind).is_ok_and(|cards| cards.iter().any(serves));
     open_device(bainite_gpu::KINDS.into_iter().find(has_card).unwrap_or(BackendKind::Cpu), precision)
 }
 

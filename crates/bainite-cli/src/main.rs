@@ -1,0 +1,60 @@
+//! The `bainite` command. It uses only the library's public API.
+
+mod devices;
+mod heat;
+mod mesh;
+mod options;
+mod output;
+mod parts;
+mod progress;
+mod property;
+mod run;
+
+use std::fmt::Display;
+use std::io::Write;
+use std::process::ExitCode;
+
+use bainite::{Error, ErrorKind, Result};
+use clap::{ArgMatches, Command};
+
+/// A subcommand's arguments, and what turns them into the text to print.
+type Subcommand = (Command, fn(&ArgMatches) -> Result<String>);
+
+fn invalid(message: impl Display) -> Error {
+    Error::new(ErrorKind::Invalid, message)
+}
+
+fn print(text: &str) -> Result<()> {
+    let mut stdout = std::io::stdout().lock();
+    writeln!(stdout, "{}", text.trim_end())
+        .and_then(|()| stdout.flush())
+        .map_err(|cause| Error::new(ErrorKind::Io, format_args!("cannot write to standard output: {cause}")))
+}
+
+fn main() -> ExitCode {
+    let subcommands: [Subcommand; _] =
+        [(devices::command(), devices::run), (mesh::command(), mesh::run), (heat::command(), heat::run)];
+    let command = Command::new("bainite")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about("Finite element analysis on a GPU or the CPU")
+        .subcommands(subcommands.iter().map(|(command, _)| command))
+        .subcommand_required(true)
+        .arg_required_else_help(true);
+    let text = match command.try_get_matches() {
+        Ok(matches) => (subcommands.iter())
+            .filter_map(|(command, run)| matches.subcommand_matches(command.get_name()).map(run))
+            .collect(),
+        Err(mistake) if mistake.use_stderr() => {
+            _ = mistake.print();
+            return ExitCode::FAILURE;
+        }
+        Err(help) => Ok(help.to_string()),
+    };
+    match text.and_then(|text| print(&text)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            _ = writeln!(std::io::stderr(), "error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! What every analysis does: open the device, get the mesh, time its phases and report.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use bainite::prelude::*;
+use bainite::{Error, ErrorKind};
+use clap::ArgMatches;
+use serde_json::{Map, Value, json};
+
+use crate::options::given;
+use crate::{output, progress};
+
+pub struct Run<'a> {
+    pub matches: &'a ArgMatches,
+    pub device: Device,
+    pub mesh: Mesh,
+    pub out: Option<PathBuf>,
+    results: Map<String, Value>,
+    /// The time of each phase, compilation apart.
+    times: Vec<(&'static str, Duration)>,
+    /// The phase that runs, with the time and the device's compile time at its start.
+    current: (&'static str, Instant, Duration),
+}
+
+impl<'a> Run<'a> {
+    /// Opens the device and gets the mesh. The phase `setup` then runs.
+    pub fn start(matches: &'a ArgMatches) -> Result<Run<'a>> {
+        let (file, out) = (matches.get_one::<PathBuf>("MESH"), matches.get_one::<PathBuf>("out").cloned());
+        if let Some(out) = &out {
+            output::ensure_writable(out, file.map(PathBuf::as_path))?;
+        }
+        let (start, precision) = (Instant::now(), given(matches, "precision"));
+        let device = match matches.get_one("device") {
+            Some(&kind) => open_device(kind, precision),
+            None => best_device(precision),
+        }?;
+        let (times, current) = (vec![("open", start.elapsed())], ("mesh", Instant::now(), Duration::ZERO));
+        let mesh = file.map_or_else(|| given::<Grid>(matches, "grid").build(), read_mesh)?;
+        let mut run = Run { matches, device, mesh, out, results: Map::new(), times, current };
+        run.record("device", run.device.kind().to_string());
+        run.record("device_name", run.device.name().to_owned());
+        run.record("precision", precision.to_string());
+        run.record("cells", run.mesh.cell_count());
+        run.phase("setup")?;
+        Ok(run)
+    }
+
+    /// Ends the phase that runs, once the device has caught up, and starts another. A phase may come again.
+    pub fn phase(&mut self, next: &'static str) -> Result<()> {
+        self.device.sync()?;
+        let compiled = self.device.counters().compile_time;
+        let (name, start, compiled_before) = std::mem::replace(&mut self.current, (next, Instant::now(), compiled));
+        let time = start.elapsed().saturating_sub(compiled - compiled_before);
+        match self.times.iter_mut().find(|(other, _)| *other == name) {
+            Some((_, sum)) => *sum += time,
+            None => {
+                self.times.push((name, time));
+                progress::show(next);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn family(&self) -> bainite::space::Family {
+        Lagrange(given(self.matches, "order"))
+    }
+
+    /// The empty form with the quadrature that was asked for.
+    pub fn form(&self, space: &Space) -> Form {
+        match self.matches.get_one("quadrature-degree") {
+            Some(&degree) => Form::new(space).with_rule(Rule::Degree(degree)),
+            None => Form::new(space),
+        }
+    }
+
+    pub fn solver(&self) -> Cg {
+        Cg::new().tolerance(given(self.matches, "tolerance")).progress(progress::of_solver())
+    }
+
+    /// Assembles and solves a linear problem, and records its size and how the solve went.
+    pub fn solve(&mut self, assembler: &mut Assembler) -> Result<Vector> {
+        let (mut matrix, mut load) = (assembler.matrix()?, assembler.vector()?);
+        self.record_size(&matrix);
+        self.phase("assemble")?;
+        assembler.system_into(&mut matrix, &mut load)?;
+        self.phase("solve")?;
+        let solution = self.solver().solve(&matrix, &load)?;
+        self.record("iterations", solution.report.iterations);
+        self.record("residual", solution.report.residual);
+        self.phase("output")?;
+        Ok(solution.vector)
+    }
+
+    pub fn record_size(&mut self, matrix: &Matrix) {
+        self.record("dofs", matrix.rows());
+        self.record("entries", matrix.entries());
+    }
+
+    pub fn record(&mut self, name: &str, value: impl Into<Value>) {
+        self.results.insert(name.to_owned(), value.into());
+    }
+
+    /// Writes the output file, if one was asked for, and gives the report.
+    pub fn finish(mut self, write: impl FnOnce(&PathBuf) -> Result<()>) -> Result<String> {
+        if let Some((name, _)) = self.results.iter().find(|(_, value)| !is_finite(value)) {
+            let precision = self.device.precision();
+            let message = format_args!("the result {name:?} is out of the range of {precision}; use other units");
+            return Err(Error::new(ErrorKind::Solver, message));
+        }
+        self.out.as_ref().map_or(Ok(()), write)?;
+        self.phase("")?;
+        self.times.push(("compile", self.device.counters().compile_time));
+        let times = self.times.iter().map(|(name, time)| (name.to_string(), json!(time.as_micros() as f64 / 1e3)));
+        self.record("time_ms", times.collect::<Map<_, _>>());
+        Ok(match self.matches.get_flag("json") {
+            true => Value::from(std::mem::take(&mut self.results)).to_string(),
+            false => output::table(&self.results),
+        })
+    }
+}
+
+impl Drop for Run<'_> {
+    fn drop(&mut self) {
+        progress::show("");
+    }
+}
+
+/// JSON has null in place of a number that is not finite.
+fn is_finite(value: &Value) -> bool {
+    match value {
+        Value::Array(values) => values.iter().all(is_finite),
+        Value::Object(values) => values.values().all(is_finite),
+        _ => !value.is_null(),
+    }
+}

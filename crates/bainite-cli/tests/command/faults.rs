@@ -1,0 +1,95 @@
+use crate::{Desk, TWO_SQUARES};
+
+#[test]
+fn bad_values_are_named() {
+    let desk = Desk::new();
+    for (options, cause) in [
+        ("", "required"),
+        ("quad.msh --grid quad:2", "cannot be used with"),
+        ("--grid quad", "quad:100"),
+        ("--grid cube:2", "\"cube\""),
+        ("--grid quad:0", "whole number"),
+        ("--grid hex:100000", "32-bit"),
+        ("quad.msh --order 0", "--order"),
+        ("quad.msh --order 4000000000", "order"),
+        ("quad.msh --quadrature-degree 4000000000", "degree"),
+        ("quad.msh --conductivity 0", "greater than 0"),
+        ("quad.msh --conductivity -1", "greater than 0"),
+        ("quad.msh --source nan", "finite"),
+        ("quad.msh --fix left", "--fix"),
+        ("quad.msh --fix left=warm", "\"warm\""),
+        ("quad.msh --tolerance 1", "--tolerance"),
+        ("quad.msh --device tpu", "tpu"),
+        ("quad.msh --precision f16", "f16"),
+        ("quad.msh --colour red", "--colour"),
+        ("quad.msh --precision f32 --source 1e60", "infinity"),
+    ] {
+        desk.fails(&format!("heat {options} --out u.vtu"), cause);
+    }
+    desk.fails("", "Usage");
+    assert!(desk.text("heat --help").contains("--conductivity"));
+}
+
+#[test]
+fn bad_meshes_and_sets_are_named() {
+    let desk = Desk::new();
+    desk.write("bow.inp", "*Node\n1,0,0\n2,1,0\n3,0,1\n4,1,1\n*Element, type=CPS4\n77,1,2,3,4\n");
+    desk.write("cut.msh", &desk.read("tet.msh")[..4000]);
+    for command in ["mesh", "heat --out u.vtu"] {
+        desk.fails(&format!("{command} absent.msh"), "absent.msh");
+        desk.fails(&format!("{command} bow.inp"), "77");
+        desk.fails(&format!("{command} cut.msh"), "cut.msh");
+    }
+    desk.fails("heat quad.msh --fix lefft=0 --out u.vtu", "\"lefft\"");
+    desk.fails("heat quad.msh --fix lefft=0", "\"left\"");
+    desk.fails("heat quad.msh --fix domain=0", "\"domain\"");
+    desk.fails("heat quad.msh --conductivity steel=2", "\"steel\"");
+}
+
+#[test]
+fn a_part_that_nothing_holds_is_an_error() {
+    let desk = Desk::new();
+    desk.write("two.inp", TWO_SQUARES);
+    // Without a source the solver would find zero there, and report success.
+    desk.fails("heat two.inp --fix near=1 --source 0 --out u.vtu", "cell 20 has nothing fixed");
+    desk.fails("heat two.inp --conductivity first=2", "cell 20 is in none");
+    let faces = "*Element, type=S3\n1,1,3,2\n2,1,2,4\n3,2,3,4\n4,3,1,4\n";
+    desk.write("closed.inp", format!("*Node\n1,0,0,0\n2,1,0,0\n3,0,1,0\n4,0,0,1\n{faces}"));
+    desk.fails("heat closed.inp --out u.vtu", "nothing is fixed");
+}
+
+#[test]
+fn an_unwritable_file_is_noticed_first_and_an_old_one_outlives_a_failure() {
+    let desk = Desk::new();
+    desk.fails("heat absent.msh --out nowhere/u.vtu", "cannot write nowhere/u.vtu");
+    desk.fails("heat absent.msh --out .", "folder");
+    desk.fails("heat quad.msh --out ./quad.msh", "it is the mesh file");
+    desk.write("u.vtu", "old");
+    desk.fails("heat quad.msh --fix nothing=0 --out u.vtu", "\"nothing\"");
+    assert_eq!(desk.read("u.vtu"), "old");
+}
+
+#[test]
+fn a_closed_output_is_an_error_and_no_panic() {
+    let desk = Desk::new();
+    for line in ["devices", "mesh quad.msh", "heat quad.msh --json", "--help"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = desk.command(line).stdout(writer).output().unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(1) && message.contains("standard output"), "{line}: {message}");
+    }
+}
+
+#[test]
+fn an_absent_device_is_an_error_with_the_listed_cause() {
+    let desk = Desk::new();
+    let (backends, listing) = (desk.json("devices"), desk.text("devices"));
+    for kind in ["cpu", "cuda", "hip", "wgpu"] {
+        assert!(listing.lines().any(|line| line.starts_with(kind)), "{listing}");
+        match backends[kind]["unavailable"].as_str() {
+            Some(cause) => desk.fails(&format!("heat quad.msh --device {kind} --out u.vtu"), cause),
+            None => assert!(listing.contains(backends[kind]["devices"][0]["name"].as_str().unwrap())),
+        }
+    }
+}

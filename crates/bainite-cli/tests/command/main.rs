@@ -1,0 +1,99 @@
+//! Tests that run the `bainite` command as a user does.
+
+mod corpus;
+mod faults;
+mod heat;
+
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A folder to run the command in. It holds the reference meshes, such as `quad.msh`.
+struct Desk(TempDir);
+
+impl Desk {
+    fn new() -> Desk {
+        let desk = Desk(tempfile::tempdir().unwrap());
+        desk.write("tri.msh", include_str!("../../../../reference/meshes/tri.msh"));
+        desk.write("quad.msh", include_str!("../../../../reference/meshes/quad.msh"));
+        desk.write("tet.msh", include_str!("../../../../reference/meshes/tet.msh"));
+        desk.write("hex.msh", include_str!("../../../../reference/meshes/hex.msh"));
+        desk.write("wedge.msh", include_str!("../../../../reference/meshes/wedge.msh"));
+        desk
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.path(name), content).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.path(name)).unwrap()).into_owned()
+    }
+
+    fn files(&self) -> Vec<PathBuf> {
+        let mut files: Vec<_> = self.0.path().read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+        files.sort();
+        files
+    }
+
+    fn command(&self, line: &str) -> Command {
+        // In a packed folder the command lies beside the tests.
+        let packed = std::env::current_exe().unwrap().with_file_name("bainite");
+        let mut command = Command::new(if packed.is_file() { packed } else { env!("CARGO_BIN_EXE_bainite").into() });
+        command.args(line.split_whitespace()).current_dir(self.0.path());
+        command
+    }
+
+    fn run(&self, line: &str) -> Output {
+        self.command(line).output().unwrap()
+    }
+
+    #[track_caller]
+    fn text(&self, line: &str) -> String {
+        let output = self.run(line);
+        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn json(&self, line: &str) -> Value {
+        serde_json::from_str(&self.text(&format!("{line} --json"))).unwrap()
+    }
+
+    /// Checks that the command exits with status 1, names the cause, prints no result and leaves no file.
+    #[track_caller]
+    fn fails(&self, line: &str, cause: &str) {
+        let (files, output) = (self.files(), self.run(line));
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert_eq!(output.status.code(), Some(1), "{line}: {message}");
+        assert!(message.contains(cause) && !message.contains("panicked"), "{line}: {message}");
+        assert!(output.stdout.is_empty(), "{line}");
+        assert_eq!(self.files(), files, "{line}");
+    }
+}
+
+/// The backends to test, by name.
+fn backends() -> Vec<String> {
+    bainite_testing::devices().iter().map(|device| device.kind().to_string()).collect()
+}
+
+#[track_caller]
+fn assert_near(value: &Value, expected: f64, tolerance: f64) {
+    let value = value.as_f64().unwrap();
+    assert!((value - expected).abs() <= tolerance * expected.abs(), "{value} is not {expected}, to {tolerance:e}");
+}
+
+/// Two unit squares that share no node. Each has its left edge as a node set, and is a set of cells.
+const TWO_SQUARES: &str = "*Node
+1,0,0\n2,1,0\n3,1,1\n4,0,1\n5,2,0\n6,3,0\n7,3,1\n8,2,1
+*Element, type=CPS4, elset=first\n10,1,2,3,4
+*Element, type=CPS4, elset=second\n20,5,6,7,8
+*Nset, nset=near\n1,4
+*Nset, nset=far\n5,8
+";
