@@ -8,6 +8,7 @@ use super::basis::Basis;
 use super::batch::Batch;
 use super::contract::combine;
 use super::frame::Frame;
+use super::nodal::{NodeArray, StagedNodes};
 use super::pullback::{Feed, PointProgram};
 use crate::form::PointData;
 use crate::form::integrand::Source;
@@ -33,6 +34,8 @@ pub(crate) struct Item<'a> {
     /// One for each side.
     pub cells: Vec<Int>,
     variants: Vec<Int>,
+    /// Where the values at the cell's nodes are staged, if they are.
+    pub staged: Option<StagedNodes<'a>>,
 }
 
 fn interpolate(basis: &Basis, at: At, components: usize, coefficients: &dyn Fn(Int) -> Vec<Expr>) -> Interpolated {
@@ -75,7 +78,7 @@ impl Batch {
     pub fn item(&self, index: Int) -> Item<'_> {
         let variants = self.sides.iter().map(|side| side.variants.as_ref().map_or(0.into(), |list| list.load(index)));
         let cells = (0..self.sides.len()).map(|side| self.cell(side, index)).collect();
-        Item { batch: self, cells, variants: variants.collect() }
+        Item { batch: self, cells, variants: variants.collect(), staged: None }
     }
 
     /// Whether each of the program's computed outputs can differ between the points of one item.
@@ -113,10 +116,12 @@ impl Item<'_> {
         let (coordinates, nodes) = (self.batch.space.coordinates(), &self.batch.group(side).nodes);
         let dimension = coordinates.dimension;
         let node = |i: Int| {
-            let first = nodes.load(self.cells[side] * basis.len as u32 + i) * dimension as u32;
-            let part = |array: Option<&Reals>, axis: usize| array.map_or(Expr::ZERO, |x| x.load(first + axis as u32));
-            let parts = |axis| [part(Some(&coordinates.high), axis), part(coordinates.low.as_ref(), axis)];
-            (0..dimension).map(parts).collect::<Vec<_>>()
+            let node = nodes.load(self.cells[side] * basis.len as u32 + i);
+            let part = |array: NodeArray, axis: usize| {
+                let staged = self.staged.and_then(|staged| staged(array, i, axis));
+                staged.unwrap_or_else(|| self.batch.load_at_node(array, node, axis))
+            };
+            (0..dimension).map(|axis| [part(NodeArray::High, axis), part(NodeArray::Low, axis)]).collect::<Vec<_>>()
         };
         let origin = node(0.into());
         let mut values = interpolate(basis, at, dimension, &|i| match i.constant() {
@@ -135,7 +140,9 @@ impl Item<'_> {
         let values = operand.values.as_ref().map_or_else(|| batch.arguments.state.memory(), Reals::memory);
         interpolate(&batch.bases[index], self.on_side(operand.side, at), components as usize, &|i| {
             let first = batch.first_unknown(index, cell, i);
-            (0..components).map(|c| batch.signed(index, cell, i, values.load(first + c))).collect()
+            let staged = |c: u32| self.staged.and_then(|staged| staged(NodeArray::Field(index), i, c as usize));
+            let load = |c: u32| staged(c).unwrap_or_else(|| batch.signed(index, cell, i, values.load(first + c)));
+            (0..components).map(load).collect()
         })
     }
 

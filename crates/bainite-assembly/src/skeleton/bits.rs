@@ -3,12 +3,12 @@
 use bainite_kernel::{Int, Var, when};
 
 /// The bits that tell `count` values apart.
-pub(super) fn needed(count: usize) -> u32 {
+pub(crate) fn needed(count: usize) -> u32 {
     count.max(1).next_power_of_two().ilog2()
 }
 
 /// The field of `bits` bits that begins at bit `start` of the words that `word` gives.
-pub(super) fn extract(word: impl Fn(Int) -> Int, start: Int, bits: u32) -> Int {
+pub(crate) fn extract(word: impl Fn(Int) -> Int, start: Int, bits: u32) -> Int {
     let (index, shift, mask) = (start / 32, start % 32, u32::MAX.checked_shr(32 - bits).unwrap_or(0));
     match shift.constant() {
         _ if bits == 0 => 0.into(),
@@ -20,7 +20,7 @@ pub(super) fn extract(word: impl Fn(Int) -> Int, start: Int, bits: u32) -> Int {
 }
 
 /// Writes fields one after another, inside a trace.
-pub(super) struct Writer<'a> {
+pub(crate) struct Writer<'a> {
     pending: Var<Int>,
     used: Var<Int>,
     words: Var<Int>,

@@ -1,9 +1,8 @@
 //! The routines that add contributions into a matrix and a vector, and the schedules that they follow.
 
+mod around;
 mod bits;
-mod classes;
 pub(crate) mod owners;
-mod records;
 pub(crate) mod scatter;
 
 use bainite_backend::{Adjacency, Binding, Ints, Job};
@@ -39,7 +38,7 @@ impl Target {
     }
 
     /// The bits that an offset within a row of the pattern needs.
-    fn offset_bits(&self) -> Result<u32> {
+    pub fn offset_bits(&self) -> Result<u32> {
         Ok(bits::needed(self.pattern().map_or(Ok(1), |pattern| pattern.adjacency().longest_row())?))
     }
 }

@@ -6,7 +6,7 @@ use bainite_kernel::{Bool, Int, Var, for_range, for_step, group, thread, when};
 use bainite_sparse::{Colouring, Pattern};
 
 use super::bits::{self, Writer};
-use super::{Launches, Mode, Target, records};
+use super::{Launches, Mode, Target, around};
 use crate::local::element::ElementSource;
 
 /// Lists of items, each in whole *blocks* of one item a thread, with a record for each item.
@@ -38,7 +38,7 @@ impl Schedule {
 
     /// Ranges of `rows` row nodes, each with the items around it. Only the CPU can run them.
     pub fn ranges(target: &Target, lanes: u32, rows: u32, mode: Mode) -> Result<Schedule> {
-        let around = records::items_around(target, rows)?;
+        let around = around::items(target, rows)?;
         let item = |at: Int| around.targets.load(at) / uniform_size(target.width);
         Schedule::new(target, (lanes, Some(rows), mode), &around.starts.to_host()?, &item)
     }

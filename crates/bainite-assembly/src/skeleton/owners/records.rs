@@ -3,13 +3,13 @@
 //! A tile's rows are sorted by their number of uses, so that neighbouring threads loop equally long. The records of
 //! each *slice* of sorted rows are interleaved, so that those threads load neighbouring words.
 
-use bainite_backend::{Adjacency, Device, Ints, NONE, uniform, uniform_size};
+use bainite_backend::{Adjacency, Device, Ints, uniform, uniform_size};
 use bainite_error::{Result, index_count};
 use bainite_kernel::{Int, Var, for_range, when};
 
-use super::Target;
-use super::bits::{self, Writer};
 use super::classes::Tile;
+use crate::skeleton::Target;
+use crate::skeleton::bits::{self, Writer};
 
 const SLICE: u32 = 32;
 
@@ -18,68 +18,61 @@ const ROW_BITS: u32 = 10;
 
 pub(super) const MOST_ROWS: u32 = 1 << ROW_BITS;
 
-/// A record holds the item's staged position, the row's node in the item, and the offset of each column in the row.
+/// A record holds the row's node in the item, the offset of each column in the row, the position of each of the
+/// item's staged nodes, if there are any, and the item's position.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Format {
-    position_bits: u32,
     node_bits: u32,
     offset_bits: u32,
-    pub words: u32,
+    /// The first bit of the staged nodes, the bits of each, and their number.
+    staged_nodes: [u32; 3],
+    position_start: u32,
+    /// The words that every use reads. With staged nodes the position lies behind them, since few kernels need it.
+    pub hot_words: u32,
+    words: u32,
 }
 
 impl Format {
-    pub fn new(target: &Target, positions: usize) -> Result<Format> {
+    /// For `positions` of items, and cells of `nodes[0]` nodes that are staged among `nodes[1]`.
+    pub fn new(target: &Target, positions: usize, nodes: Option<[u32; 2]>) -> Result<Format> {
         let (node_bits, offset_bits) = (bits::needed(target.width), target.offset_bits()?);
-        let rest = node_bits + offset_bits * target.column_width as u32;
-        let words = (rest + bits::needed(positions)).div_ceil(32).max(1);
-        // The position takes all spare bits, so that the kernel seldom depends on the mesh's size.
-        Ok(Format { position_bits: (32 * words - rest).min(32), node_bits, offset_bits, words })
+        let [count, among] = nodes.unwrap_or([0, 0]);
+        let staged_nodes = [node_bits + offset_bits * target.column_width as u32, bits::needed(among as usize), count];
+        let end = staged_nodes[0] + staged_nodes[1] * count;
+        let position_start = if nodes.is_some() { end.next_multiple_of(32) } else { end };
+        let words = (position_start + bits::needed(positions).max(1)).div_ceil(32);
+        let hot_words = words - u32::from(nodes.is_some());
+        Ok(Format { node_bits, offset_bits, staged_nodes, position_start, hot_words, words })
+    }
+
+    /// The position takes all spare bits, so that the kernel seldom depends on the mesh's size.
+    fn position_bits(self) -> u32 {
+        (32 * self.words - self.position_start).min(32)
     }
 
     pub fn position(self, word: &dyn Fn(Int) -> Int) -> Int {
-        bits::extract(word, 0.into(), self.position_bits)
+        bits::extract(word, self.position_start.into(), self.position_bits())
     }
 
     pub fn node(self, word: &dyn Fn(Int) -> Int) -> Int {
-        bits::extract(word, self.position_bits.into(), self.node_bits)
+        bits::extract(word, 0.into(), self.node_bits)
     }
 
     pub fn offset(self, word: &dyn Fn(Int) -> Int, column: Int) -> Int {
-        bits::extract(word, column * self.offset_bits + (self.position_bits + self.node_bits), self.offset_bits)
+        bits::extract(word, column * self.offset_bits + self.node_bits, self.offset_bits)
+    }
+
+    pub fn staged_node(self, word: &dyn Fn(Int) -> Int, node: Int) -> Int {
+        bits::extract(word, node * self.staged_nodes[1] + self.staged_nodes[0], self.staged_nodes[1])
     }
 }
 
-/// For each run of `rows` row nodes, the first position in the target's table of each item that touches it, ascending.
-pub(super) fn items_around(target: &Target, rows: u32) -> Result<Adjacency> {
-    let (device, width) = (target.rows.device(), target.width as u32);
-    let firsts = device.map("first_uses", target.rows.len(), |position| {
-        let (run, node) = (target.rows.load(position) / uniform(rows), position % uniform(width));
-        let result = Var::<Int>::new(run);
-        for_range(position - node, position, |earlier| {
-            when((target.rows.load(earlier) / uniform(rows)).equals(run), || result.set(NONE));
-        });
-        result.get()
-    })?;
-    Adjacency::invert(&firsts, target.uses.rows().div_ceil(rows as usize))
-}
-
-/// The runs of `rows` row nodes, on the host.
-pub(super) fn tiles(target: &Target, rows: u32, around: Option<&Adjacency>) -> Result<Vec<Tile>> {
-    let count = target.uses.rows().div_ceil(rows as usize);
-    let sampled = |adjacency: Option<&Adjacency>, step: u32| match adjacency {
-        Some(adjacency) => {
-            let start = |tile: Int| adjacency.starts.load((tile * uniform(step)).min(uniform_size(adjacency.rows())));
-            adjacency.device().map("tile_starts", count + 1, start)?.to_host()
-        }
-        None => Ok(vec![0; count + 1]),
-    };
-    let entries = sampled(target.pattern().map(|pattern| pattern.adjacency()), rows)?;
-    let (uses, items) = (sampled(Some(&target.uses), rows)?, sampled(around, 1)?);
-    let tile = |t: usize| {
-        let len = |starts: &[u32]| starts[t + 1] - starts[t];
-        Tile { index: t as u32, first_entry: entries[t], entries: len(&entries), uses: len(&uses), items: len(&items) }
-    };
-    Ok((0..count).map(tile).collect())
+/// Where a tile finds what is staged, inside a trace.
+pub(super) struct Positions<'a> {
+    /// Of an item, from the tile's index and the item.
+    pub item: &'a dyn Fn(Int, Int) -> Int,
+    /// Of one of an item's nodes, from the tile's index, the item and the node.
+    pub node: &'a dyn Fn(Int, Int, Int) -> Int,
 }
 
 /// The schedule of the tiles of one launch.
@@ -90,6 +83,8 @@ pub(super) struct Records {
     /// The index, the first entry and the number of entries of each tile.
     tiles: Ints,
     headers: Ints,
+    /// Where each sorted row begins among its tile's entries.
+    row_starts: Ints,
     /// The first record of each slice, in records of all its rows.
     slices: Ints,
     words: Ints,
@@ -101,16 +96,17 @@ pub(super) struct Owner {
     /// The row node, which in the last tile may lie past the end.
     pub row: Int,
     pub uses: Int,
+    /// Its first entry, counted from the tile's, in nodes of the pattern.
+    pub start: Int,
     first_word: Int,
 }
 
 impl Records {
-    /// `position` gives an item's staged position from the tile's index and the item.
     pub fn new(
         target: &Target,
         (tiles, rows): (&[Tile], u32),
         format: Format,
-        position: &dyn Fn(Int, Int) -> Int,
+        positions: &Positions,
     ) -> Result<Records> {
         let (device, count) = (target.rows.device(), tiles.len());
         let listed: Vec<u32> = tiles.iter().flat_map(|tile| [tile.index, tile.first_entry, tile.entries]).collect();
@@ -123,12 +119,13 @@ impl Records {
         })?;
         // One spare record lets a row without uses load like the others.
         let len = index_count((u64::from(total) + 1) * u64::from(lanes * format.words), "words of a plan")?;
-        let records = Records { format, count, rows, tiles, headers, slices, words: device.allocate(len as usize)? };
-        records.write(target, position)?;
+        let row_starts = row_starts(target, &tiles, &headers, rows)?;
+        let records = Records { format, count, rows, tiles, headers, row_starts, slices, words: device.allocate(len as usize)? };
+        records.write(target, positions)?;
         Ok(records)
     }
 
-    fn write(&self, target: &Target, position: &dyn Fn(Int, Int) -> Int) -> Result<()> {
+    fn write(&self, target: &Target, positions: &Positions) -> Result<()> {
         let format = self.format;
         self.words.device().for_each("write_records", self.headers.len(), |index| {
             let (tile, width) = (index / self.rows, uniform_size(target.width));
@@ -137,7 +134,6 @@ impl Records {
                 let used = target.uses.targets.load(target.uses.starts.load(owner.row) + k);
                 let store = |word, value| self.words.store(self.address(owner, k, word), value);
                 let (writer, item) = (Writer::new(&store), used / width);
-                writer.push(position(self.tiles.load(tile * 3), item), uniform(format.position_bits));
                 writer.push(used % width, uniform(format.node_bits));
                 if let Some((pattern, columns)) = &target.matrix {
                     let width = uniform_size(target.column_width);
@@ -145,6 +141,12 @@ impl Records {
                         writer.push(pattern.find(owner.row, columns.load(at)), uniform(format.offset_bits));
                     });
                 }
+                let (tile, [first, bits, count]) = (self.tiles.load(tile * 3), format.staged_nodes);
+                if count > 0 {
+                    for_range(0, uniform(count), |node| writer.push((positions.node)(tile, item, node), uniform(bits)));
+                    writer.push(0.into(), uniform(format.position_start - first - bits * count));
+                }
+                writer.push((positions.item)(tile, item), uniform(format.position_bits()));
                 writer.finish();
             });
         })
@@ -162,6 +164,7 @@ impl Records {
         Owner {
             row: self.tiles.load(tile * 3) * self.rows + (header & (MOST_ROWS - 1)),
             uses: header >> ROW_BITS,
+            start: self.row_starts.load(tile * self.rows + rank),
             first_word: slice * (self.rows.min(SLICE) * self.format.words) + rank % SLICE,
         }
     }
@@ -174,6 +177,15 @@ impl Records {
     pub fn word(&self, owner: Owner, k: Int, word: Int) -> Int {
         self.words.load(self.address(owner, k, word))
     }
+}
+
+fn row_starts(target: &Target, tiles: &Ints, headers: &Ints, rows: u32) -> Result<Ints> {
+    let Some(pattern) = target.pattern().map(|pattern| pattern.adjacency()) else { return tiles.device().allocate(0) };
+    tiles.device().map("row_starts", headers.len(), |index| {
+        let tile = index / uniform(rows) * 3;
+        let row = tiles.load(tile) * uniform(rows) + (headers.load(index) & (MOST_ROWS - 1));
+        pattern.starts.load(row.min(uniform_size(pattern.rows()))) - tiles.load(tile + 1)
+    })
 }
 
 /// The headers of each listed tile's rows, those with the most uses first.

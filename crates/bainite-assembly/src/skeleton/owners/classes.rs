@@ -1,6 +1,9 @@
 //! Sorts tiles by the shared memory that they need, so that a few large ones do not set the size of all.
 
+use bainite_backend::Adjacency;
 use bainite_error::{Result, ensure};
+
+use crate::skeleton::{Target, around};
 
 /// What one tile of rows holds.
 #[derive(Clone, Copy, Debug, Default)]
@@ -10,8 +13,24 @@ pub(super) struct Tile {
     pub first_entry: u32,
     pub entries: u32,
     pub uses: u32,
-    /// The items around it, where they are staged in shared memory.
-    pub items: u32,
+    /// The items or the nodes around it, where those are staged in shared memory.
+    pub staged: u32,
+}
+
+/// The runs of `rows` row nodes, on the host.
+pub(super) fn tiles(target: &Target, rows: u32, staged: Option<&Adjacency>) -> Result<Vec<Tile>> {
+    let count = target.uses.rows().div_ceil(rows as usize);
+    let sampled = |adjacency: Option<&Adjacency>, step: u32| match adjacency {
+        Some(adjacency) => around::every_nth_start(adjacency, step)?.to_host(),
+        None => Ok(vec![0; count + 1]),
+    };
+    let entries = sampled(target.pattern().map(|pattern| pattern.adjacency()), rows)?;
+    let (uses, staged) = (sampled(Some(&target.uses), rows)?, sampled(staged, 1)?);
+    let tile = |t: usize| {
+        let len = |starts: &[u32]| starts[t + 1] - starts[t];
+        Tile { index: t as u32, first_entry: entries[t], entries: len(&entries), uses: len(&uses), staged: len(&staged) }
+    };
+    Ok((0..count).map(tile).collect())
 }
 
 /// The shared memory of a launch.
@@ -19,17 +38,17 @@ pub(super) struct Tile {
 pub(super) struct Capacity {
     /// Absent where the rows do not fit, and are summed in the matrix itself.
     pub entries: Option<u32>,
-    pub items: u32,
+    pub staged: u32,
 }
 
 impl Capacity {
     pub fn holds(self, tile: &Tile) -> bool {
-        self.entries.is_none_or(|entries| tile.entries <= entries) && tile.items <= self.items
+        self.entries.is_none_or(|entries| tile.entries <= entries) && tile.staged <= self.staged
     }
 
-    /// The distance between the slots of staged items. It is odd, which spreads them over the banks.
+    /// The distance between the slots of what is staged. It is odd, which spreads them over the banks.
     pub fn stride(self) -> u32 {
-        self.items | 1
+        self.staged | 1
     }
 }
 
@@ -39,7 +58,7 @@ const FEW_TILES: usize = 512;
 /// Capacities, of which each tile takes the first that holds it.
 pub(super) fn capacities(
     tiles: &[Tile],
-    [entry_bytes, item_bytes]: [usize; 2],
+    [entry_bytes, staged_bytes]: [usize; 2],
     budget: usize,
 ) -> Result<Vec<Capacity>> {
     let quantile = |size: fn(&Tile) -> u32, share: f64| {
@@ -51,10 +70,10 @@ pub(super) fn capacities(
     };
     let at = |share| Capacity {
         entries: Some(quantile(|tile| tile.entries, share)),
-        items: quantile(|tile| tile.items, share),
+        staged: quantile(|tile| tile.staged, share),
     };
-    let bytes = |c: Capacity| c.entries.unwrap_or(0) as usize * entry_bytes + c.stride() as usize * item_bytes + 32;
-    let (usual, mut largest) = (at(0.98), at(1.0));
+    let bytes = |c: Capacity| c.entries.unwrap_or(0) as usize * entry_bytes + c.stride() as usize * staged_bytes + 32;
+    let (usual, mut largest) = (at(0.95), at(1.0));
     if bytes(largest) > budget {
         largest.entries = None;
         let needed = bytes(largest);
@@ -64,6 +83,6 @@ pub(super) fn capacities(
             "the cells around a tile need {needed} bytes of shared memory, and the device has {budget}"
         );
     }
-    let pays = largest.entries.is_none() || (tiles.len() > FEW_TILES && 8 * bytes(largest) > 9 * bytes(usual));
+    let pays = largest.entries.is_none() || (tiles.len() > FEW_TILES && 16 * bytes(largest) > 17 * bytes(usual));
     Ok(if pays && bytes(usual) <= budget { vec![usual, largest] } else { vec![largest] })
 }

@@ -1,0 +1,71 @@
+//! The arrays that are indexed by the mesh's nodes, which a tile can stage once for all its cells.
+
+use bainite_backend::{Ints, Reals, uniform};
+use bainite_error::Result;
+use bainite_kernel::{Expr, Int};
+
+use super::batch::Batch;
+use super::pullback::{Feed, PointProgram};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NodeArray {
+    /// The coordinates.
+    High,
+    /// What rounding the coordinates has left out.
+    Low,
+    /// The values of an operand whose functions are the geometry's.
+    Field(usize),
+}
+
+/// Gives one component of an array at one of an item's nodes, if that array is staged.
+pub(crate) type StagedNodes<'a> = &'a dyn Fn(NodeArray, Int, usize) -> Option<Expr>;
+
+impl Batch {
+    /// The arrays that a program reads at the nodes of a cell.
+    pub fn node_arrays(&self, program: &PointProgram) -> Vec<NodeArray> {
+        let mut arrays = vec![NodeArray::High];
+        arrays.extend(self.space.coordinates().low.as_ref().map(|_| NodeArray::Low));
+        for (feed, is_used) in program.feeds.iter().zip(program.outputs.program.used_inputs()) {
+            if let (Feed::Field(slot), true) = (feed, is_used) {
+                let operand = self.operand(slot.operand);
+                let field = &operand.space.groups()[self.sides[0].group].fields[operand.field.index()];
+                let is_nodal = field.as_ref().is_some_and(|field| field.functions.is(&self.group(0).nodes));
+                if is_nodal && !arrays.contains(&NodeArray::Field(slot.operand)) {
+                    arrays.push(NodeArray::Field(slot.operand));
+                }
+            }
+        }
+        arrays
+    }
+
+    pub fn components_at_node(&self, array: NodeArray) -> usize {
+        match array {
+            NodeArray::Field(operand) => self.operand(operand).info().components as usize,
+            _ => self.space.coordinates().dimension,
+        }
+    }
+
+    /// One component of an array at a node of the mesh, inside a trace.
+    pub fn load_at_node(&self, array: NodeArray, node: Int, component: usize) -> Expr {
+        let (coordinates, index) = (self.space.coordinates(), node * self.components_at_node(array) as u32 + component as u32);
+        match array {
+            NodeArray::High => coordinates.high.load(index),
+            NodeArray::Low => coordinates.low.as_ref().map_or(Expr::ZERO, |low| low.load(index)),
+            NodeArray::Field(operand) => {
+                let operand = self.operand(operand);
+                let values = operand.values.as_ref().map_or_else(|| self.arguments.state.memory(), Reals::memory);
+                values.load(index + uniform(operand.info().offset))
+            }
+        }
+    }
+
+    /// The mesh's nodes of each cell of the batch, and how many a cell has.
+    pub fn cell_nodes(&self) -> Result<(Ints, u32)> {
+        let (nodes, width) = (&self.group(0).nodes, self.group(0).cell_type.node_count() as u32);
+        let node = |index: Int| nodes.load(self.cell(0, index / width) * width + index % width);
+        match self.sides[0].cells {
+            Some(_) => Ok((self.device().map("cell_nodes", self.len * width as usize, node)?, width)),
+            None => Ok((nodes.clone(), width)),
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Rows that are looked up in stored element matrices.
+
+use bainite_backend::Ints;
+use bainite_error::Result;
+use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, thread, when};
+
+use super::batch::Batch;
+use super::element::{ElementSource, Layout};
+use super::rows::{Row, RowSource};
+use super::system::Request;
+
+/// Stores the distinct entries of element matrices, and looks rows up in them.
+pub(crate) struct StoredElements<'a> {
+    source: &'a dyn ElementSource,
+    layout: Layout,
+    /// The layout's slots, packed, by word and row.
+    table: Ints,
+    bits: usize,
+}
+
+impl<'a> StoredElements<'a> {
+    pub fn new(source: &'a dyn ElementSource) -> Result<StoredElements<'a>> {
+        let layout = source.layout()?;
+        let bits = (layout.slots.max(2) - 1).ilog2() as usize + 1;
+        let words = layout.rows.first().map_or(0, |row| row.len().div_ceil(32 / bits));
+        let pack = |slots: &[u32]| slots.iter().rev().fold(0, |word, slot| word << bits | slot);
+        let word = |w: usize| layout.rows.iter().flat_map(move |row| row.chunks(32 / bits).nth(w).map(pack));
+        let table = source.batch().device().upload(&(0..words).flat_map(word).collect::<Vec<_>>())?;
+        Ok(StoredElements { source, layout, table, bits })
+    }
+}
+
+impl RowSource for StoredElements<'_> {
+    fn batch(&self) -> &Batch {
+        self.source.batch()
+    }
+
+    fn request(&self) -> Request {
+        self.source.request()
+    }
+
+    fn slots(&self) -> usize {
+        self.layout.slots
+    }
+
+    fn stage(&self, item: Int, _: Int, store: &dyn Fn(Int, Expr)) {
+        let (local, mut next) = (self.source.local(item), 0);
+        for (row, slots) in self.layout.rows.iter().enumerate() {
+            for (&value, &slot) in local.row(row).zip(slots) {
+                if slot == next {
+                    store(slot.into(), value);
+                    next += 1;
+                }
+            }
+        }
+    }
+
+    fn row(&self, row: &Row) {
+        let (rows, per_word) = (&self.layout.rows, 32 / self.bits);
+        let unknown = row.node * self.request().locals(self.batch()).0.block as u32 + row.component;
+        let word = |w: usize| self.table.load(unknown + (w * rows.len()) as u32);
+        let words: Vec<Int> = (0..rows[0].len().div_ceil(per_word)).map(word).collect();
+        let slot = |k: usize| (words[k / per_word] >> (k % per_word * self.bits) as u32) & ((1 << self.bits) - 1);
+        let mut entries: Vec<(Int, Expr)> =
+            (0..rows[0].len()).map(|k| ((k as u32).into(), (row.staged)(slot(k)))).collect();
+        if self.request().vector {
+            entries.pop().into_iter().for_each(|(_, value)| (row.add_vector)(value));
+        }
+        (row.add_entries)(&entries);
+    }
+}
+
+/// The threads that a group of [`StoredRows`] aims at.
+const GROUP: usize = 256;
+
+/// The entries of a stored row that are loaded together where the row is too long to unroll.
+const RUN: u32 = 32;
+
+/// Stores element matrices that are too large for one thread: a group stages the points of a few items in shared
+/// memory, and each thread then contracts one row.
+pub(crate) struct StoredRows<'a> {
+    source: &'a dyn RowSource,
+    /// The rows of an item, its row nodes, and the matrix entries of a row.
+    rows: u32,
+    nodes: u32,
+    columns: u32,
+    items: u32,
+}
+
+impl<'a> StoredRows<'a> {
+    /// Schedules and routines agree on `items`, the items of a group, which [`StoredRows::items`] gives.
+    pub fn new(source: &'a dyn RowSource, items: u32) -> StoredRows<'a> {
+        let (rows, columns) = source.request().locals(source.batch());
+        let columns = if source.request().matrix { columns.len() as u32 } else { 0 };
+        StoredRows { source, rows: rows.len() as u32, nodes: rows.nodes as u32, columns, items }
+    }
+
+    /// The items that a group takes, if the points of one fit in shared memory.
+    pub fn items(source: &dyn RowSource) -> Option<u32> {
+        let (device, rows) = (source.batch().device(), source.request().locals(source.batch()).0.len());
+        let fitting = (device.info().shared_bytes.min(64 << 10) - 16) / (source.slots().max(1) * device.precision().bytes());
+        Some(1 << (GROUP / rows).clamp(1, 32).min(fitting).checked_ilog2()?)
+    }
+
+    /// Runs `body` for each of `count` tasks that the item's threads share.
+    fn share_out(&self, count: u32, share: Int, body: impl Fn(Int)) {
+        let shares = self.shares() as u32;
+        for_range(0, count.div_ceil(shares), |round| {
+            let task = round * shares + share;
+            when(if count.is_multiple_of(shares) { true.into() } else { task.lt(count) }, || body(task));
+        });
+    }
+}
+
+impl RowSource for StoredRows<'_> {
+    fn batch(&self) -> &Batch {
+        self.source.batch()
+    }
+
+    fn request(&self) -> Request {
+        self.source.request()
+    }
+
+    fn slots(&self) -> usize {
+        (self.rows * (self.columns + u32::from(self.request().vector))) as usize
+    }
+
+    fn shares(&self) -> usize {
+        (self.rows as usize).min(GROUP)
+    }
+
+    fn items_in_group(&self) -> Option<u32> {
+        Some(self.items)
+    }
+
+    fn stage(&self, item: Int, share: Int, store: &dyn Fn(Int, Expr)) {
+        let points = Memory::<Expr>::shared(self.source.slots() * self.items as usize);
+        let place = |slot: Int| slot * self.items + thread() % self.items;
+        self.share_out(self.source.shares() as u32, share, |share| {
+            self.source.stage(item, share, &|slot, value| points.store(place(slot), value));
+        });
+        barrier();
+        self.share_out(self.rows, share, |row| {
+            let total = Var::<Expr>::new(0.0);
+            self.source.row(&Row {
+                item,
+                node: row % self.nodes,
+                component: if self.rows == self.nodes { 0.into() } else { row / self.nodes },
+                staged: &|slot| points.load(place(slot)),
+                nodes: None,
+                add_vector: &|value| total.increase(value),
+                add_entries: &|entries| entries.iter().for_each(|&(column, value)| store(column * self.rows + row, value)),
+            });
+            when(self.request().vector.into(), || store(row + self.columns * self.rows, total.get()));
+        });
+    }
+
+    fn row(&self, row: &Row) {
+        let own = row.component * self.nodes + row.node;
+        let add = |first: Int, count: u32| {
+            let entry = |column: Int| (column, (row.staged)(column * self.rows + own));
+            (row.add_entries)(&(0..count).map(|k| entry(first + k)).collect::<Vec<_>>());
+        };
+        let runs = if self.columns > 3 * RUN { self.columns / RUN } else { 0 };
+        for_range(0, runs, |run| add(run * RUN, RUN));
+        add((runs * RUN).into(), self.columns - runs * RUN);
+        if self.request().vector {
+            (row.add_vector)((row.staged)(own + self.columns * self.rows));
+        }
+    }
+}

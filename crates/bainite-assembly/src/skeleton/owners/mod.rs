@@ -1,0 +1,198 @@
+//! Row owners: a group owns a tile of rows, sums it in shared memory, and writes it once.
+
+mod classes;
+mod records;
+mod tile;
+
+use bainite_backend::{Adjacency, Ints, Job, NONE, Reals, uniform, uniform_size};
+use bainite_error::{Result, ensure, index_count};
+use bainite_kernel::{Bool, Expr, Int, Var, for_range, group, thread, when};
+use bainite_sparse::Pattern;
+
+use super::{Launches, Mode, Target, around};
+use crate::local::rows::RowSource;
+use crate::plan::Staging;
+use classes::{Capacity, Tile};
+use records::{Format, MOST_ROWS, Positions, Records};
+
+/// The sizes of a plan for row owners.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Sizes {
+    pub staging: Staging,
+    pub rows: u32,
+    pub threads: u32,
+    pub resident: u32,
+    pub ahead: u32,
+    pub scratch_bytes: usize,
+}
+
+/// The tiles of one launch.
+struct Class {
+    capacity: Capacity,
+    records: Records,
+    /// The items or the nodes that each tile stages in shared memory, padded with `NONE`.
+    staged: Option<Ints>,
+}
+
+/// Tiles whose items are staged in device memory together.
+struct Chunk {
+    /// Absent where they are all of the batch's.
+    items: Option<Ints>,
+    classes: Vec<Class>,
+}
+
+/// Everything that row owners need to know of the mesh.
+pub(crate) struct Schedule {
+    sizes: Sizes,
+    mode: Mode,
+    row_nodes: usize,
+    pattern: Option<Pattern>,
+    chunks: Vec<Chunk>,
+    scratch: Reals,
+}
+
+/// The items whose staged values are interleaved in device memory.
+fn interleaved(source: &dyn RowSource) -> u32 {
+    source.items_in_group().unwrap_or(32)
+}
+
+/// Where the first staged value of the item at a position lies in device memory.
+fn first_staged(source: &dyn RowSource, position: Int) -> Int {
+    let lanes = interleaved(source);
+    position / lanes * (lanes * source.slots() as u32) + position % lanes
+}
+
+/// The numbers that are staged for each node.
+fn node_slots(source: &dyn RowSource) -> usize {
+    source.node_arrays().into_iter().map(|array| source.batch().components_at_node(array)).sum()
+}
+
+impl Schedule {
+    /// The schedule for any source of the batch that stages at most as much as `source`.
+    pub fn new(source: &dyn RowSource, target: &Target, sizes: Sizes, mode: Mode) -> Result<Schedule> {
+        let (batch, device, rows) = (source.batch(), source.batch().device(), sizes.rows);
+        ensure!(rows <= MOST_ROWS, Invalid, "a tile has at most {MOST_ROWS} rows, and the plan asks for {rows}");
+        let cell_nodes = (sizes.staging == Staging::Recomputed).then(|| batch.cell_nodes()).transpose()?;
+        let mesh_nodes = batch.space.coordinates().high.len() / batch.space.coordinates().dimension;
+        // The lists of items hold positions in the target's table, which are items times its width.
+        let (staged, divisor, shared_slots) = match (sizes.staging, &cell_nodes) {
+            (Staging::Shared, _) => (Some(around::items(target, rows)?), target.width, source.slots()),
+            (_, Some(table)) => (Some(around::nodes(target, rows, table, mesh_nodes)?), 1, node_slots(source)),
+            _ => (None, 1, 0),
+        };
+        let mut tiles = classes::tiles(target, rows, staged.as_ref())?;
+        tiles.retain(|tile| mode == Mode::Overwrite || tile.uses > 0);
+
+        let (real, block) = (device.precision().bytes(), target.pattern().map_or(0, |p| p.blocks().iter().product()));
+        let capacities = classes::capacities(&tiles, [block * real, shared_slots * real], device.info().shared_bytes)?;
+        let global_slots = if sizes.staging == Staging::Global { source.slots() } else { 0 };
+        let runs = split_evenly(&tiles, (batch.len * global_slots * real).div_ceil(sizes.scratch_bytes));
+        let lists = runs.iter().map(|run| (runs.len() > 1).then(|| items_of(target, run, rows)).transpose());
+        let lists: Vec<Option<Ints>> = lists.collect::<Result<_>>()?;
+        let longest = lists.iter().map(|list| list.as_ref().map_or(batch.len, Ints::len)).fold(0, usize::max);
+
+        let in_tile = |tile: Int, value: Int| {
+            staged.as_ref().map_or(value, |staged| around::count_below(&staged.targets, staged.range(tile), value))
+        };
+        let node = |tile: Int, item: Int, node: Int| {
+            cell_nodes.as_ref().map_or(node, |(table, width)| in_tile(tile, table.load(item * uniform(*width) + node)))
+        };
+        let mut chunks = Vec::new();
+        for (run, items) in runs.into_iter().zip(lists) {
+            let item = |tile: Int, item: Int| match &items {
+                Some(items) => around::count_below(items, (0.into(), uniform_size(items.len())), item),
+                None if sizes.staging == Staging::Shared => in_tile(tile, item * uniform_size(divisor)),
+                None => item,
+            };
+            let mut classes = Vec::new();
+            for (index, &capacity) in capacities.iter().enumerate() {
+                let is_member = |tile: &Tile| capacities.iter().position(|other| other.holds(tile)) == Some(index);
+                let members: Vec<Tile> = run.iter().copied().filter(is_member).collect();
+                if members.is_empty() {
+                    continue;
+                }
+                let positions = if sizes.staging == Staging::Shared { capacity.staged as usize } else { longest };
+                let format = Format::new(target, positions, cell_nodes.as_ref().map(|table| [table.1, capacity.staged]))?;
+                let records = Records::new(target, (&members, rows), format, &Positions { item: &item, node: &node })?;
+                let staged = staged.as_ref().map(|lists| padded(lists, divisor, &members, capacity)).transpose()?;
+                classes.push(Class { capacity, records, staged });
+            }
+            chunks.push(Chunk { items, classes });
+        }
+        let scratch = device.allocate(longest.next_multiple_of(interleaved(source) as usize) * global_slots)?;
+        Ok(Schedule { sizes, mode, row_nodes: target.uses.rows(), pattern: target.pattern().cloned(), chunks, scratch })
+    }
+
+    pub fn compile(&self, source: &dyn RowSource) -> Result<Launches> {
+        let (device, sizes, mut jobs) = (source.batch().device(), self.sizes, Vec::new());
+        for chunk in &self.chunks {
+            if sizes.staging == Staging::Global && source.slots() > 0 {
+                jobs.push(self.stage_job(source, chunk)?);
+            }
+            for class in &chunk.classes {
+                let body = || tile::trace(self, source, chunk, class);
+                jobs.push(device.resident_job("own_rows", sizes.threads, sizes.resident, class.records.count, body)?);
+            }
+        }
+        Ok(Launches(jobs))
+    }
+
+    fn stage_job(&self, source: &dyn RowSource, chunk: &Chunk) -> Result<Job> {
+        let (len, shares) = (chunk.items.as_ref().map_or(source.batch().len, Ints::len), source.shares() as u32);
+        let (lanes, group_size) = (interleaved(source), source.items_in_group().map_or(128, |items| items * shares));
+        let threads = index_count(len.next_multiple_of(lanes as usize) as u64 * u64::from(shares), "points of a chunk")?;
+        source.batch().device().job("stage_items", group_size, threads.div_ceil(group_size) as usize, || {
+            let index = group() * group_size + thread();
+            let position = index / (lanes * shares) * lanes + index % lanes;
+            // Threads that work together all take part, and the spare ones fill the scratch's padding.
+            let takes_part = source.items_in_group().map_or_else(|| position.lt(uniform_size(len)), |_| true.into());
+            when(takes_part, || {
+                let (item, first) = (chunk.item(position.min(uniform_size(len - 1))), first_staged(source, position));
+                let store = |slot: Int, value: Expr| self.scratch.store(first + slot * lanes, value);
+                source.stage(item, index / lanes % shares, &store);
+            });
+        })
+    }
+}
+
+impl Chunk {
+    fn item(&self, position: Int) -> Int {
+        self.items.as_ref().map_or(position, |items| items.load(position))
+    }
+}
+
+/// At most `count` runs of tiles with about equally many uses.
+fn split_evenly(tiles: &[Tile], count: usize) -> Vec<&[Tile]> {
+    let total: u64 = tiles.iter().map(|tile| u64::from(tile.uses)).sum();
+    let (share, mut held) = (total.div_ceil(count.max(1) as u64), 0);
+    let is_same_run = |tile: &Tile, next: &Tile| {
+        held += u64::from(tile.uses);
+        let is_full = held >= share && next.uses > 0;
+        held = if is_full { 0 } else { held };
+        !is_full
+    };
+    tiles.chunk_by(is_same_run).collect()
+}
+
+/// The items that touch a run of tiles.
+fn items_of(target: &Target, run: &[Tile], rows: u32) -> Result<Ints> {
+    let (first, count) = (run[0].index * rows, (run[run.len() - 1].index + 1 - run[0].index) * rows);
+    target.rows.device().filter(target.rows.len() / target.width, |item| {
+        let (touches, width) = (Var::<Bool>::new(false), uniform_size(target.width));
+        for_range(item * width, item * width + width, |at| {
+            touches.set(touches.get() | (target.rows.load(at) - uniform(first)).lt(uniform(count)));
+        });
+        touches.get()
+    })
+}
+
+/// The tiles' lists, divided by `divisor`, each padded to the capacity.
+fn padded(lists: &Adjacency, divisor: usize, tiles: &[Tile], capacity: Capacity) -> Result<Ints> {
+    let indices: Ints = lists.device().upload(&tiles.iter().map(|tile| tile.index).collect::<Vec<_>>())?;
+    lists.device().map("pad_lists", tiles.len() * capacity.staged as usize, |index| {
+        let ((start, end), value) = (lists.range(indices.load(index / uniform(capacity.staged))), Var::new(NONE));
+        let at = start + index % uniform(capacity.staged);
+        when(at.lt(end), || value.set(lists.targets.load(at) / uniform_size(divisor)));
+        value.get()
+    })
+}
