@@ -10,8 +10,10 @@ use bainite_sparse::Pattern;
 use crate::form::weak::WeakForm;
 use crate::local::batch::{Arguments, Batch};
 use crate::local::element::Unrolled;
+use crate::local::point_rows::PointRows;
 use crate::local::pullback::State;
-use crate::local::rows::{PointRows, RowSource, StoredElements};
+use crate::local::rows::RowSource;
+use crate::local::stored::{StoredElements, StoredRows};
 use crate::local::system::{Frames, PointSystem, Request};
 use crate::plan::{Plan, Staging, Strategy};
 use crate::rule;
@@ -48,13 +50,19 @@ impl Piece {
     fn with_rows<R>(&self, plan: Plan, request: Request, work: impl FnOnce(&dyn RowSource) -> Result<R>) -> Result<R> {
         let batch = &*self.batch;
         let system = PointSystem::new(batch, &self.weak, request, Frames::Reference)?;
-        if plan.strategy != Some(Strategy::RowOwners) {
+        if plan.strategy != Some(Strategy::RowOwners) && plan.staging.is_none() {
             return work(&StoredElements::new(&Unrolled { batch, system: &system })?);
         }
         let physical = PointSystem::new(batch, &self.weak, request, Frames::Physical)?;
         let slots = |system| PointRows::new(batch, system, false).slots();
         let fewest = if slots(&physical) < slots(&system) { &physical } else { &system };
-        work(&PointRows::new(batch, fewest, plan.staging == Some(Staging::Recomputed)))
+        match (plan.strategy, plan.staging) {
+            (Some(Strategy::ElementMatrices), _) => {
+                work(&StoredRows::new(&PointRows::new(batch, fewest, false).spread())?)
+            }
+            (_, Some(Staging::Recomputed)) => work(&PointRows::new(batch, &physical, true)),
+            _ => work(&PointRows::new(batch, fewest, false)),
+        }
     }
 
     /// Schedules the piece for requests that ask for no more than `widest`.
@@ -82,9 +90,9 @@ impl Piece {
 }
 
 impl Scheduled {
-    fn compile(&self, request: Request) -> Result<Launches> {
+    fn compile(&mut self, request: Request) -> Result<Launches> {
         let Piece { batch, weak } = &self.piece;
-        match &self.schedule {
+        match &mut self.schedule {
             Schedule::Owners(schedule) => self.piece.with_rows(self.plan, request, |rows| schedule.compile(rows)),
             Schedule::Scatter(schedule) => schedule
                 .compile(&Unrolled { batch, system: &PointSystem::new(batch, weak, request, Frames::Reference)? }),
@@ -171,8 +179,8 @@ impl Pass {
     pub fn run(&mut self, request: Request, arguments: &Arguments, arrays: [Option<&Reals>; 3]) -> Result<()> {
         if self.compiled.iter().all(|compiled| compiled.0 != request) {
             let mut launches = Vec::new();
-            for scheduled in &self.scheduled {
-                let batch = &scheduled.piece.batch;
+            for scheduled in &mut self.scheduled {
+                let batch = &scheduled.piece.batch.clone();
                 let own = Request { matrix: request.matrix && request.locals(batch).1.nodes > 0, ..request };
                 if own.matrix || own.vector {
                     launches.push(scheduled.compile(own).map_err(|error| error.context(&batch.term.name))?);

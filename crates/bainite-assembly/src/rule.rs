@@ -5,7 +5,8 @@ use bainite_error::{Result, ensure};
 
 use crate::local::batch::Batch;
 use crate::local::element::{ElementSource, Unrolled};
-use crate::local::rows::{PointRows, RowSource};
+use crate::local::point_rows::PointRows;
+use crate::local::rows::RowSource;
 use crate::local::system::PointSystem;
 use crate::plan::{Plan, Staging, Strategy};
 use crate::skeleton::Target;
@@ -20,36 +21,66 @@ const UNROLLED_ON_GPU: usize = 6_000;
 /// The most distinct values of an element matrix that a GPU thread keeps in registers.
 const VALUES_IN_REGISTERS: usize = 72;
 
+/// The most operations at a cell's points that each of its rows computes again, in place of loading their results.
+const RECOMPUTED: usize = 3_500;
+
+/// The most values of a cell that a tile stages in shared memory, where the cells on its rim are computed twice.
+const STAGED_IN_TILE: usize = 16;
+
 /// The plans to try, in order. A later one serves where an earlier one does not fit the device.
 pub(crate) fn candidates(batch: &Batch, system: &PointSystem, target: &Target, asked: Plan) -> Result<Vec<Plan>> {
     let asked = if batch.is_on_cells() { asked } else { Plan::default() };
-    let is_cpu = batch.device().kind() == BackendKind::Cpu;
+    let (info, points) = (batch.device().info(), batch.rule.len());
     let (rows, columns) = system.request.locals(batch);
     let entries = rows.len() * if system.request.matrix { columns.len() } else { 1 };
     let functions: usize = batch.bases.iter().map(|basis| basis.len * basis.slots).sum();
-    let size = batch.rule.len() * (system.program.size() + 2 * entries + functions);
-    let strategies = match asked.strategy {
+    let size = points * (system.program.size() + 2 * entries + functions);
+    let is_cpu = info.kind == BackendKind::Cpu;
+    let fits_thread = size <= if is_cpu { UNROLLED_ELEMENT } else { UNROLLED_ON_GPU };
+
+    let owners = |staging| (Strategy::RowOwners, Some(staging));
+    // Element matrices that are too large for a thread are contracted by a group, from points in shared memory.
+    let stored = (Strategy::ElementMatrices, (!fits_thread).then_some(Staging::Shared));
+    let stagings = || match asked.staging {
+        Some(staging) => vec![owners(staging)],
+        None if !batch.is_on_cells() || !system.request.matrix => vec![owners(Staging::Global)],
+        None if points > 1 && PointRows::new(batch, system, false).slots() <= STAGED_IN_TILE => {
+            vec![owners(Staging::Shared), owners(Staging::Global)]
+        }
+        None if rows.nodes <= 10 && points * system.program.size() <= RECOMPUTED && !info.is_software => {
+            vec![owners(Staging::Recomputed), owners(Staging::Global)]
+        }
+        None => vec![owners(Staging::Global)],
+    };
+    let choices = match asked.strategy {
+        Some(Strategy::RowOwners) => stagings(),
+        Some(Strategy::ElementMatrices) if asked.staging == Some(Staging::Shared) => vec![(stored.0, asked.staging)],
+        Some(Strategy::ElementMatrices) => vec![stored],
         Some(strategy) => {
             ensure!(
-                strategy == Strategy::RowOwners || size <= UNROLLED_ELEMENT,
+                size <= UNROLLED_ELEMENT,
                 Unsupported,
                 "the plan \"{asked}\" unrolls element matrices, and these are too large for that; use row-owners"
             );
             ensure!(strategy != Strategy::Ranges || is_cpu, Unsupported, "the plan \"{asked}\" runs on the CPU alone");
-            vec![strategy]
+            vec![(strategy, None)]
         }
-        None if !batch.is_on_cells() || size > UNROLLED_ELEMENT => vec![Strategy::RowOwners],
-        None if is_cpu => vec![Strategy::Ranges],
-        None if size > UNROLLED_ON_GPU => vec![Strategy::RowOwners],
-        None if !system.request.matrix => vec![Strategy::ElementMatrices],
-        // In three dimensions too many of a tile's cells lie on its rim, and are computed twice.
-        None if batch.dimension() < 3 && (Unrolled { batch, system }).layout()?.slots <= VALUES_IN_REGISTERS => {
-            vec![Strategy::Tiles, Strategy::ElementMatrices]
+        None if !batch.is_on_cells() || asked.staging.is_some() => stagings(),
+        None if is_cpu => vec![if fits_thread { (Strategy::Ranges, None) } else { owners(Staging::Global) }],
+        None if !system.request.matrix => vec![if fits_thread { stored } else { owners(Staging::Global) }],
+        // In three dimensions too many of a tile's cells lie on its rim.
+        None if fits_thread
+            && batch.dimension() < 3
+            && (Unrolled { batch, system }).layout()?.slots <= VALUES_IN_REGISTERS =>
+        {
+            vec![(Strategy::Tiles, None), stored]
         }
-        None => vec![Strategy::RowOwners],
+        None if stagings()[0] == owners(Staging::Global) && !fits_thread => vec![stored, owners(Staging::Global)],
+        None => stagings(),
     };
-    let complete = |strategy| complete(batch, system, target, Plan { strategy: Some(strategy), ..asked });
-    Ok(strategies.into_iter().map(complete).collect())
+    let complete =
+        |(strategy, staging)| complete(batch, system, target, Plan { strategy: Some(strategy), staging, ..asked });
+    Ok(choices.into_iter().map(complete).collect())
 }
 
 fn complete(batch: &Batch, system: &PointSystem, target: &Target, mut plan: Plan) -> Plan {
@@ -67,21 +98,18 @@ fn complete(batch: &Batch, system: &PointSystem, target: &Target, mut plan: Plan
             plan.rows.get_or_insert(rows_within(4 << 20, (row_nodes / 24).max(1024)));
         }
         strategy => {
-            let is_tiled = strategy == Some(Strategy::Tiles);
-            if strategy == Some(Strategy::RowOwners) && plan.staging.is_none() {
-                let slots = PointRows::new(batch, system, false).slots();
-                // Staging costs a store and a load of each value, which a few operations on the nodes can undercut.
-                let is_cheap = batch.is_on_cells() && batch.rule.len() == 1 && system.program.size() < 16 * slots;
-                plan.staging = Some(if is_cheap { Staging::Recomputed } else { Staging::Global });
-            }
+            let (is_tiled, staging) = (strategy == Some(Strategy::Tiles), sizes(plan).staging);
             let budget = device.info().shared_bytes;
-            let bytes = if is_tiled { (budget / 3).min(2100 * real) } else { (budget * 3 / 4).min(8200 * real) };
-            let rows = *plan.rows.get_or_insert(rows_within(bytes, if is_tiled { 256 } else { 128 }));
+            let bytes = match staging {
+                Staging::Shared => (budget * 2 / 3).min(if is_tiled { 2100 } else { 4100 } * real),
+                _ => (budget * 3 / 4).min(8200 * real),
+            };
+            let rows = *plan.rows.get_or_insert(rows_within(bytes, 128));
             let threads = if is_tiled { rows / 2 } else { rows * block as u32 };
             plan.threads.get_or_insert(threads.clamp(32, 256).min(device.info().group_size));
-            plan.ahead.get_or_insert(2);
-            if sizes(plan).staging == Staging::Global {
-                plan.scratch_kib.get_or_insert((matrix_bytes / 2 / 1024).clamp(256 << 10, 2 << 20) as u32);
+            plan.ahead.get_or_insert(if is_tiled { 4 } else { 2 });
+            if staging == Staging::Global {
+                plan.scratch_kib.get_or_insert((matrix_bytes / 3 / 1024).clamp(64 << 10, 2 << 20) as u32);
             }
         }
     }

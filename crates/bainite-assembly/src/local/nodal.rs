@@ -47,7 +47,8 @@ impl Batch {
 
     /// One component of an array at a node of the mesh, inside a trace.
     pub fn load_at_node(&self, array: NodeArray, node: Int, component: usize) -> Expr {
-        let (coordinates, index) = (self.space.coordinates(), node * self.components_at_node(array) as u32 + component as u32);
+        let (coordinates, index) =
+            (self.space.coordinates(), node * self.components_at_node(array) as u32 + component as u32);
         match array {
             NodeArray::High => coordinates.high.load(index),
             NodeArray::Low => coordinates.low.as_ref().map_or(Expr::ZERO, |low| low.load(index)),

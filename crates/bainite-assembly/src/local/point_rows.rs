@@ -55,7 +55,9 @@ impl<'a> PointRows<'a> {
 
     fn unrolls_points(&self) -> bool {
         let functions = self.batch.bases.iter().map(|basis| basis.len).fold(0, usize::max);
-        !self.is_spread && self.batch.is_on_cells() && self.points() * (self.system.program.size() + functions) <= UNROLLED_POINTS
+        !self.is_spread
+            && self.batch.is_on_cells()
+            && self.points() * (self.system.program.size() + functions) <= UNROLLED_POINTS
     }
 
     fn column_parts(&self) -> &[Part] {
@@ -123,9 +125,7 @@ impl<'a> PointRows<'a> {
 
         if self.unrolls_rows() {
             let applied: Vec<_> = (0..self.points() as u32).map(|point| apply(point.into())).collect();
-            (row.add_vector)(
-                sign * combine(batch.rule.weights().iter().zip(&applied).map(|(&w, a)| (w, a.0))),
-            );
+            (row.add_vector)(sign * combine(batch.rule.weights().iter().zip(&applied).map(|(&w, a)| (w, a.0))));
             for part in self.column_parts() {
                 let (basis, mut entries) = (&batch.bases[part.operand], Vec::new());
                 for d in 0..part.components {

@@ -55,4 +55,3 @@ pub(crate) trait RowSource {
     /// Traces the second stage.
     fn row(&self, row: &Row);
 }
-

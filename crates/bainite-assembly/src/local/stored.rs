@@ -1,7 +1,7 @@
 //! Rows that are looked up in stored element matrices.
 
 use bainite_backend::Ints;
-use bainite_error::Result;
+use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, thread, when};
 
 use super::batch::Batch;
@@ -84,22 +84,23 @@ pub(crate) struct StoredRows<'a> {
     rows: u32,
     nodes: u32,
     columns: u32,
+    /// The items of a group.
     items: u32,
 }
 
 impl<'a> StoredRows<'a> {
-    /// Schedules and routines agree on `items`, the items of a group, which [`StoredRows::items`] gives.
-    pub fn new(source: &'a dyn RowSource, items: u32) -> StoredRows<'a> {
-        let (rows, columns) = source.request().locals(source.batch());
+    pub fn new(source: &'a dyn RowSource) -> Result<StoredRows<'a>> {
+        let (device, (rows, columns)) = (source.batch().device(), source.request().locals(source.batch()));
+        let (budget, needed) =
+            (device.info().shared_bytes.min(96 << 10) - 16, source.slots() * device.precision().bytes());
+        ensure!(
+            needed <= budget,
+            TooLarge,
+            "a cell's points need {needed} bytes of shared memory, and a group has {budget}"
+        );
+        let items = 1 << (GROUP / rows.len()).clamp(1, 32).min(budget / needed.max(1)).ilog2();
         let columns = if source.request().matrix { columns.len() as u32 } else { 0 };
-        StoredRows { source, rows: rows.len() as u32, nodes: rows.nodes as u32, columns, items }
-    }
-
-    /// The items that a group takes, if the points of one fit in shared memory.
-    pub fn items(source: &dyn RowSource) -> Option<u32> {
-        let (device, rows) = (source.batch().device(), source.request().locals(source.batch()).0.len());
-        let fitting = (device.info().shared_bytes.min(64 << 10) - 16) / (source.slots().max(1) * device.precision().bytes());
-        Some(1 << (GROUP / rows).clamp(1, 32).min(fitting).checked_ilog2()?)
+        Ok(StoredRows { source, rows: rows.len() as u32, nodes: rows.nodes as u32, columns, items })
     }
 
     /// Runs `body` for each of `count` tasks that the item's threads share.
@@ -149,7 +150,9 @@ impl RowSource for StoredRows<'_> {
                 staged: &|slot| points.load(place(slot)),
                 nodes: None,
                 add_vector: &|value| total.increase(value),
-                add_entries: &|entries| entries.iter().for_each(|&(column, value)| store(column * self.rows + row, value)),
+                add_entries: &|entries| {
+                    entries.iter().for_each(|&(column, value)| store(column * self.rows + row, value))
+                },
             });
             when(self.request().vector.into(), || store(row + self.columns * self.rows, total.get()));
         });

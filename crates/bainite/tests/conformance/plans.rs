@@ -15,7 +15,7 @@ const PLANS: [&str; 9] = [
     "row-owners staging=global rows=32 scratch-kib=4",
     "row-owners staging=shared rows=4",
     "row-owners staging=recomputed rows=48 threads=32 ahead=1",
-    "row-owners rows=1024 threads=64",
+    "element-matrices staging=shared rows=1024 threads=64",
     "colours",
     "ranges rows=20",
 ];

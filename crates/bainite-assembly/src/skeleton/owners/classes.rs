@@ -28,7 +28,13 @@ pub(super) fn tiles(target: &Target, rows: u32, staged: Option<&Adjacency>) -> R
     let (uses, staged) = (sampled(Some(&target.uses), rows)?, sampled(staged, 1)?);
     let tile = |t: usize| {
         let len = |starts: &[u32]| starts[t + 1] - starts[t];
-        Tile { index: t as u32, first_entry: entries[t], entries: len(&entries), uses: len(&uses), staged: len(&staged) }
+        Tile {
+            index: t as u32,
+            first_entry: entries[t],
+            entries: len(&entries),
+            uses: len(&uses),
+            staged: len(&staged),
+        }
     };
     Ok((0..count).map(tile).collect())
 }

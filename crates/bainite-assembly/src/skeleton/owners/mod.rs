@@ -48,6 +48,8 @@ pub(crate) struct Schedule {
     row_nodes: usize,
     pattern: Option<Pattern>,
     chunks: Vec<Chunk>,
+    /// The items of the largest chunk.
+    longest: usize,
     scratch: Reals,
 }
 
@@ -68,7 +70,7 @@ fn node_slots(source: &dyn RowSource) -> usize {
 }
 
 impl Schedule {
-    /// The schedule for any source of the batch that stages at most as much as `source`.
+    /// The schedule for the sources of a batch, sized for `source`.
     pub fn new(source: &dyn RowSource, target: &Target, sizes: Sizes, mode: Mode) -> Result<Schedule> {
         let (batch, device, rows) = (source.batch(), source.batch().device(), sizes.rows);
         ensure!(rows <= MOST_ROWS, Invalid, "a tile has at most {MOST_ROWS} rows, and the plan asks for {rows}");
@@ -112,19 +114,24 @@ impl Schedule {
                     continue;
                 }
                 let positions = if sizes.staging == Staging::Shared { capacity.staged as usize } else { longest };
-                let format = Format::new(target, positions, cell_nodes.as_ref().map(|table| [table.1, capacity.staged]))?;
+                let format =
+                    Format::new(target, positions, cell_nodes.as_ref().map(|table| [table.1, capacity.staged]))?;
                 let records = Records::new(target, (&members, rows), format, &Positions { item: &item, node: &node })?;
                 let staged = staged.as_ref().map(|lists| padded(lists, divisor, &members, capacity)).transpose()?;
                 classes.push(Class { capacity, records, staged });
             }
             chunks.push(Chunk { items, classes });
         }
-        let scratch = device.allocate(longest.next_multiple_of(interleaved(source) as usize) * global_slots)?;
-        Ok(Schedule { sizes, mode, row_nodes: target.uses.rows(), pattern: target.pattern().cloned(), chunks, scratch })
+        let (scratch, pattern) = (device.allocate(0)?, target.pattern().cloned());
+        Ok(Schedule { sizes, mode, row_nodes: target.uses.rows(), pattern, chunks, longest, scratch })
     }
 
-    pub fn compile(&self, source: &dyn RowSource) -> Result<Launches> {
+    pub fn compile(&mut self, source: &dyn RowSource) -> Result<Launches> {
         let (device, sizes, mut jobs) = (source.batch().device(), self.sizes, Vec::new());
+        let staged = self.longest.next_multiple_of(interleaved(source) as usize) * source.slots();
+        if sizes.staging == Staging::Global && staged > self.scratch.len() {
+            self.scratch = device.allocate(staged)?;
+        }
         for chunk in &self.chunks {
             if sizes.staging == Staging::Global && source.slots() > 0 {
                 jobs.push(self.stage_job(source, chunk)?);
@@ -140,7 +147,8 @@ impl Schedule {
     fn stage_job(&self, source: &dyn RowSource, chunk: &Chunk) -> Result<Job> {
         let (len, shares) = (chunk.items.as_ref().map_or(source.batch().len, Ints::len), source.shares() as u32);
         let (lanes, group_size) = (interleaved(source), source.items_in_group().map_or(128, |items| items * shares));
-        let threads = index_count(len.next_multiple_of(lanes as usize) as u64 * u64::from(shares), "points of a chunk")?;
+        let threads =
+            index_count(len.next_multiple_of(lanes as usize) as u64 * u64::from(shares), "points of a chunk")?;
         source.batch().device().job("stage_items", group_size, threads.div_ceil(group_size) as usize, || {
             let index = group() * group_size + thread();
             let position = index / (lanes * shares) * lanes + index % lanes;

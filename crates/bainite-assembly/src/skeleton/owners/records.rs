@@ -120,7 +120,8 @@ impl Records {
         // One spare record lets a row without uses load like the others.
         let len = index_count((u64::from(total) + 1) * u64::from(lanes * format.words), "words of a plan")?;
         let row_starts = row_starts(target, &tiles, &headers, rows)?;
-        let records = Records { format, count, rows, tiles, headers, row_starts, slices, words: device.allocate(len as usize)? };
+        let records =
+            Records { format, count, rows, tiles, headers, row_starts, slices, words: device.allocate(len as usize)? };
         records.write(target, positions)?;
         Ok(records)
     }

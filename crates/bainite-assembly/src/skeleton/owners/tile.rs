@@ -94,9 +94,12 @@ impl<'a> Tile<'a> {
     fn bursts(&self, len: u32, body: impl Fn(&[(Int, Bool)])) {
         let (threads, whole) = (self.threads(), len / (BURST * self.threads()));
         let burst = |first: Int| (0..BURST).map(move |k| first + k * threads + thread());
-        for_range(0, whole, |round| body(&burst(round * (BURST * threads)).map(|e| (e, true.into())).collect::<Vec<_>>()));
+        for_range(0, whole, |round| {
+            body(&burst(round * (BURST * threads)).map(|e| (e, true.into())).collect::<Vec<_>>())
+        });
         let done = whole * BURST * threads;
-        let inside = |(k, entry): (u32, Int)| (entry, if done + (k + 1) * threads <= len { true.into() } else { entry.lt(len) });
+        let inside =
+            |(k, entry): (u32, Int)| (entry, if done + (k + 1) * threads <= len { true.into() } else { entry.lt(len) });
         body(&(0..(len - done).div_ceil(threads)).zip(burst(done.into())).map(inside).collect::<Vec<_>>());
     }
 
@@ -144,7 +147,8 @@ impl<'a> Tile<'a> {
 
     /// What the thread stages in a round: its position, its share, and the item or node, which may be `NONE`.
     fn staging_task(&self, round: Int) -> [Int; 3] {
-        let (task, tasks, capacity) = (round * self.threads() + thread(), self.staging_tasks().0, self.class.capacity.staged);
+        let (task, tasks, capacity) =
+            (round * self.threads() + thread(), self.staging_tasks().0, self.class.capacity.staged);
         let own = task.min(tasks - 1);
         let (position, share) = if tasks == capacity { (own, 0.into()) } else { (own % capacity, own / capacity) };
         [position, share, task.lt(tasks).select_int(self.listed(position), NONE)]
@@ -166,7 +170,9 @@ impl<'a> Tile<'a> {
             let task = first.map(Var::<Int>::new);
             for_range(0, rounds, |round| {
                 let [position, share, item] = task.map(Var::get);
-                when((rounds > 1).into(), || task.iter().zip(self.staging_task(round + 1)).for_each(|(var, next)| var.set(next)));
+                when((rounds > 1).into(), || {
+                    task.iter().zip(self.staging_task(round + 1)).for_each(|(var, next)| var.set(next))
+                });
                 let share = if self.source.shares() == 1 { 0.into() } else { share };
                 let store = |slot: Int, value: Expr| self.staged.store(slot * stride + position, value);
                 when(item.differs(NONE), || self.source.stage(item, share, &store));
@@ -226,14 +232,17 @@ impl<'a> Tile<'a> {
             let as_vars = |record: &Vec<Int>| record.iter().map(|&word| Var::new(word)).collect();
             let window: Vec<Vec<Var<Int>>> = first_records.iter().map(as_vars).collect();
             for_range(0, work.owner.uses, |k| {
-                let mut records: Vec<Vec<Int>> = window.iter().map(|vars| vars.iter().map(|var| var.get()).collect()).collect();
+                let mut records: Vec<Vec<Int>> =
+                    window.iter().map(|vars| vars.iter().map(|var| var.get()).collect()).collect();
                 records.push(self.record(work.owner, k + window.len() as u32));
                 window.iter().flatten().zip(records[1..].iter().flatten()).for_each(|(var, &word)| var.set(word));
                 let word = |index: Int| match index.constant().and_then(|index| records[0].get(index as usize)) {
                     Some(&word) => word,
                     None => self.class.records.word(work.owner, k, index),
                 };
-                self.add_use(work, &word, &|value| total.increase(value), &|entries| self.add_entries(first_sum, k, &word, entries));
+                self.add_use(work, &word, &|value| total.increase(value), &|entries| {
+                    self.add_entries(first_sum, k, &word, entries)
+                });
             });
             if self.source.request().vector {
                 let row = work.owner.row * self.blocks[0] + work.component;
@@ -253,17 +262,28 @@ impl<'a> Tile<'a> {
             return live.iter().for_each(|(column, value)| memory.accumulate(place(*column), *value));
         }
         for some in live.chunks(12) {
-            let sums: Vec<(Int, Var<Expr>)> = some.iter().map(|(column, value)| (place(*column), Var::new(*value))).collect();
-            when(shared_len.map_or(true.into(), |_| k.gt(0)), || sums.iter().for_each(|(at, sum)| sum.increase(memory.load(*at))));
+            let sums: Vec<(Int, Var<Expr>)> =
+                some.iter().map(|(column, value)| (place(*column), Var::new(*value))).collect();
+            when(shared_len.map_or(true.into(), |_| k.gt(0)), || {
+                sums.iter().for_each(|(at, sum)| sum.increase(memory.load(*at)))
+            });
             sums.iter().for_each(|(at, sum)| memory.store(*at, sum.get()));
         }
     }
 
-    fn add_use(&self, work: &Work, word: &dyn Fn(Int) -> Int, add_vector: &dyn Fn(Expr), add_entries: &dyn Fn(&[(Int, Expr)])) {
+    fn add_use(
+        &self,
+        work: &Work,
+        word: &dyn Fn(Int) -> Int,
+        add_vector: &dyn Fn(Expr),
+        add_entries: &dyn Fn(&[(Int, Expr)]),
+    ) {
         let (format, staging) = (self.class.records.format, self.schedule.sizes.staging);
         let (position, slots) = (format.position(word), self.node_slots());
         let (item, first, stride) = match staging {
-            Staging::Global => (self.chunk.item(position), first_staged(self.source, position), interleaved(self.source)),
+            Staging::Global => {
+                (self.chunk.item(position), first_staged(self.source, position), interleaved(self.source))
+            }
             Staging::Shared => (self.listed(position), position, self.class.capacity.stride()),
             Staging::Recomputed => (position, position, self.class.capacity.stride()),
         };
