@@ -15,7 +15,7 @@ from itertools import permutations
 from pathlib import Path
 from typing import TextIO
 
-import meshio  # type: ignore[import-untyped]
+import meshio
 import numpy as np
 from numpy.typing import NDArray
 

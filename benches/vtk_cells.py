@@ -1,6 +1,6 @@
 """Checks that VTK opens every cell type that Bainite writes, and measures the same volume.
 
-Run it from the repository's root: pip install vtk numpy && python benches/vtk_cells.py
+Run it from the repository's root: pip install vtk numpy && python benches/vtk_cells.py [BUILT_EXAMPLE]
 """
 
 import subprocess
@@ -89,7 +89,8 @@ def check(path: Path) -> list[str]:
 def main() -> int:
     """Writes the files and checks each."""
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["cargo", "run", "-q", "-p", "bainite-io", "--example", "vtk_cells", folder], check=True)
+        example = sys.argv[1:] or ["cargo", "run", "-q", "-p", "bainite-io", "--example", "vtk_cells"]
+        subprocess.run([*example, folder], check=True)
         listed = [Path(folder, step.attrib["file"]) for step in ElementTree.parse(f"{folder}/all.pvd").iter("DataSet")]
         paths = sorted({*Path(folder).glob("*.vtu"), *listed})
         faults = [f"{path.name}: {fault}" for path in paths for fault in check(path)]

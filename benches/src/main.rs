@@ -1,6 +1,7 @@
 //! Bainite's benchmarks. `cargo xtask bench` builds and runs them.
 
 mod assembly;
+mod baseline;
 mod bench;
 
 use std::path::PathBuf;
@@ -11,6 +12,7 @@ use bainite::assembly::Plan;
 use bainite::prelude::*;
 use clap::{Command, arg, value_parser};
 
+use baseline::Baseline;
 use bench::{Bench, Case};
 
 struct Options {
@@ -21,6 +23,7 @@ struct Options {
     size: Option<usize>,
     mesh: Option<PathBuf>,
     plans: Vec<Plan>,
+    no_baseline: bool,
     json: bool,
 }
 
@@ -38,6 +41,7 @@ impl Options {
                 arg!(--size <N> "Cells a side [default: the case's own]").value_parser(value_parser!(usize)),
                 arg!(--mesh <FILE> "A mesh in place of the case's grid").value_parser(value_parser!(PathBuf)),
                 arg!(--plan <PLAN>... "A plan to time too, such as \"tiles rows=128\"").value_parser(Plan::from_str),
+                arg!(--"no-baseline" "On CUDA, do not build and time the hand-written assembly.cu"),
                 arg!(--json "Print one JSON line for each figure"),
             ])
             .get_matches();
@@ -49,6 +53,7 @@ impl Options {
             size: matches.get_one("size").copied(),
             mesh: matches.get_one("mesh").cloned(),
             plans: matches.get_many("plan").into_iter().flatten().copied().collect(),
+            no_baseline: matches.get_flag("no-baseline"),
             json: matches.get_flag("json"),
         }
     }
@@ -79,10 +84,13 @@ fn run(options: &Options) -> Result<()> {
         None if open(options, Precision::F32)?.kind() != BackendKind::Cpu => vec![Precision::F64, Precision::F32],
         None => vec![Precision::F64],
     };
+    let mut baseline = Baseline::default();
     for case in if named.is_empty() { assembly::CASES[..4].to_vec() } else { named } {
         let mut mesh = None;
         for &precision in &precisions {
-            (case.run)(&mut Bench { case: case.name, device: open(options, precision)?, options, mesh: &mut mesh })?;
+            let mut bench = Bench { case: case.name, device: open(options, precision)?, options, mesh: &mut mesh };
+            (case.run)(&mut bench)?;
+            baseline.report(&bench);
         }
     }
     Ok(())

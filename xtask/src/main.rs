@@ -1,0 +1,80 @@
+//! Bainite's chores: `cargo xtask`.
+
+mod cargo;
+mod hip;
+mod pack;
+
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+use serde_json::Value;
+
+use crate::cargo::{cargo, run};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "\
+Usage: cargo xtask COMMAND
+
+  test [ARGUMENT]...          Run every test and doctest. The arguments go to `cargo test`
+  bench [OPTION]...           Run the benchmarks. `bench --help` lists the options
+  bench --pack DIR            Make a folder whose `run` repeats the benchmarks and the device tests without Rust
+  reference DIR [--device D]  Compare with the values of other libraries in DIR, such as `reference`
+  hip DIR                     Compile the kernels that BAINITE_DUMP_KERNELS wrote into DIR for an AMD gfx90a";
+
+fn test(arguments: &[&str]) -> Result<()> {
+    let programs = cargo::build_tests()?;
+    let outcome = run(cargo(&["test", "--workspace", "--no-fail-fast"]).args(arguments));
+    let command = programs.iter().find(|program| program.name == "bainite" && !program.is_test);
+    report_backends(&command.ok_or("the `bainite` command was not built")?.path)?;
+    outcome
+}
+
+/// Says which backends the tests have run on, and why not on the others.
+fn report_backends(command: &Path) -> Result<()> {
+    let backends: Value = serde_json::from_slice(&Command::new(command).args(["devices", "--json"]).output()?.stdout)?;
+    let asked = std::env::var("BAINITE_TEST_BACKENDS").ok().filter(|names| !names.trim().is_empty());
+    println!("\nBackends:");
+    for (name, found) in backends.as_object().into_iter().flatten() {
+        let devices = found["devices"].as_array().map_or(&[][..], Vec::as_slice);
+        let is_left_out = asked.as_ref().is_some_and(|names| names.split(',').all(|other| other.trim() != name));
+        let verdict = match (found["unavailable"].as_str(), devices.iter().find(|device| device["f64"] == true)) {
+            (Some(cause), _) => format!("not tried: {cause}"),
+            _ if is_left_out => "not tried: BAINITE_TEST_BACKENDS leaves it out".to_owned(),
+            (None, Some(device)) => format!("tried on {}", device["name"].as_str().unwrap_or_default()),
+            (None, None) => "tried in f32 alone: its cards have no f64".to_owned(),
+        };
+        println!("  {name:<6}{verdict}");
+    }
+    Ok(())
+}
+
+fn run_release(package: &str, arguments: &[&str]) -> Result<()> {
+    run(cargo(&["run", "--release", "--package", package, "--bin", package, "--"]).args(arguments))
+}
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let outcome = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["test", rest @ ..] => test(rest),
+        ["bench", "--pack", folder] => pack::pack(Path::new(folder)),
+        ["bench", rest @ ..] if rest.contains(&"--pack") => {
+            Err("`bench --pack DIR` takes no other option; give those to the folder's `run`".into())
+        }
+        ["bench", rest @ ..] => run_release("bainite-bench", rest),
+        ["reference", rest @ ..] => run_release("bainite-reference", rest),
+        ["hip", folder] => hip::compile(Path::new(folder)),
+        ["help" | "--help" | "-h"] => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => Err(format!("expected one of these commands.\n\n{USAGE}").into()),
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
