@@ -7,7 +7,10 @@ use bainite_error::{Result, bail, ensure};
 use bainite_space::{Constraints, Diagonal, Enforcer, Field, Space};
 use bainite_sparse::{Layout, Matrix, Pattern, Vector};
 
+use crate::border::Border;
+use crate::check::Checker;
 use crate::form::Form;
+use crate::form::loads::Loads;
 use crate::form::weak::WeakForm;
 use crate::integral::Stores;
 use crate::local::batch::{Arguments, Batch};
@@ -28,7 +31,14 @@ pub struct Assembler {
     trial_space: Space,
     constraints: Constraints,
     enforcer: Enforcer,
+    /// Those of the form as it was written.
+    batches: Vec<Arc<Batch>>,
+    /// What the skeletons assemble: all but the border and the point loads.
     pieces: Vec<Piece>,
+    border: Border,
+    loads: Loads,
+    checker: Option<Checker>,
+    is_checked: bool,
     /// The first kernel that is not linear in the unknowns.
     nonlinear: Option<String>,
     arguments: Arguments,
@@ -60,11 +70,13 @@ impl Assembler {
             "constraints need a form whose test functions and unknowns are from one space"
         );
         let (arguments, mut pieces, mut nonlinear) = (Arguments::new(&terms), Vec::new(), None);
+        let (mut border, mut batches) = (Border::new(form, &arguments), Vec::new());
         for term in &terms {
-            let weak = Arc::new(WeakForm::new(&term.integrand).map_err(|error| error.context(&term.name))?);
+            let weak = WeakForm::for_assembly(&term.integrand).map_err(|error| error.context(&term.name))?;
             nonlinear = nonlinear.or((!weak.is_linear).then(|| term.name.clone()));
-            let batches = Batch::of_term(form, term, &arguments)?;
-            pieces.extend(batches.into_iter().map(|batch| Piece { batch, weak: weak.clone() }));
+            let own = Batch::of_term(form, term, &arguments)?;
+            pieces.extend(border.split(term, weak, &own)?);
+            batches.extend(own);
         }
         // The first piece can write where the others add.
         pieces.sort_by_key(|piece| !piece.batch.is_on_cells());
@@ -73,7 +85,12 @@ impl Assembler {
             trial_space,
             constraints: constraints.clone(),
             enforcer,
-            stores: Stores::new(pieces.iter().map(|piece| &piece.batch)),
+            stores: Stores::new(batches.iter()),
+            loads: Loads::new(form, &arguments)?,
+            checker: None,
+            is_checked: false,
+            batches,
+            border,
             pieces,
             nonlinear,
             arguments,
@@ -113,6 +130,26 @@ impl Assembler {
         Assembler { diagonal: Diagonal::Zero, ..self }
     }
 
+    /// [`check`](Assembler::check)s the kernels before each assembly, which takes time and waits for the device.
+    #[must_use]
+    pub fn checked(self) -> Assembler {
+        Assembler { is_checked: true, ..self }
+    }
+
+    /// Looks for a kernel whose residual or tangent at `u` is NaN or infinite.
+    ///
+    /// # Errors
+    /// If there is one. The message names it, and the first such cell as the mesh file numbers it.
+    pub fn check(&mut self, u: &Vector) -> Result<()> {
+        self.trial_space.ensure_fits(u, "the solution")?;
+        self.check_at(u.values())
+    }
+
+    fn check_at(&mut self, state: &Reals) -> Result<()> {
+        let checker = self.checker.take().map_or_else(|| Checker::new(&self.batches), Ok)?;
+        self.checker.insert(checker).run(state)
+    }
+
     /// The space of the unknowns.
     pub fn space(&self) -> &Space {
         &self.trial_space
@@ -149,8 +186,12 @@ impl Assembler {
                 let (mut spaces, is_transposed) = ([&self.test_space, &self.trial_space], self.is_transposed());
                 spaces.rotate_left(usize::from(is_transposed));
                 let is_free = self.enforcer.is_empty();
-                let extend = |pattern| if is_free { Ok(pattern) } else { self.constraints.extend(pattern) };
+                let extend = |pattern| {
+                    let pattern = self.border.extend(pattern, is_transposed)?;
+                    if is_free { Ok(pattern) } else { self.constraints.extend(pattern) }
+                };
                 let (targets, pattern) = matrix_targets(&self.pieces, spaces, is_transposed, &extend)?;
+                self.border.prepare(&pattern, is_transposed)?;
                 if !is_free {
                     (self.enforcer, self.has_scales) = (Enforcer::new(&self.constraints, &pattern)?, false);
                     self.enforcer.set_time(self.arguments.time.get())?;
@@ -205,6 +246,11 @@ impl Assembler {
         is_negated: bool,
     ) -> Result<()> {
         r.map_or(Ok(()), |r| self.test_space.ensure_fits(r, "the vector to assemble into"))?;
+        let zeros = self.border.zeros();
+        let state = state.or(zeros.as_ref());
+        if let Some(state) = state.filter(|_| self.is_checked) {
+            self.check_at(state)?;
+        }
         let (arguments, vector) = (self.arguments.clone(), r.map(Vector::values));
         let known = if state.is_some() { State::Given } else { State::Zero };
         let request = Request { matrix: false, vector: r.is_some(), is_transposed: false, is_negated, state: known };
@@ -224,7 +270,8 @@ impl Assembler {
         if r.is_some() && (a.is_none() || self.is_transposed()) {
             self.vector_pass()?.run(request, &arguments, [state, None, vector])?;
         }
-        Ok(())
+        self.border.add([state, a.map(Matrix::values), vector], is_negated)?;
+        vector.map_or(Ok(()), |vector| self.loads.add(&arguments, vector, is_negated))
     }
 
     fn condense(&mut self, a: Option<&Matrix>, r: Option<&Vector>) -> Result<()> {
@@ -281,7 +328,7 @@ impl Assembler {
         if let Some(name) = &self.nonlinear {
             bail!(Kernel, "{name} is not linear in the unknowns; use Newton's method, or `residual` and `jacobian`");
         }
-        if self.enforcer.is_empty() {
+        if self.enforcer.is_empty() && !self.is_checked {
             return self.assemble(None, a, Some(b), true);
         }
         let lift = self.lift.take().map_or_else(|| self.trial_space.zeros().map(|zeros| zeros.values().clone()), Ok)?;

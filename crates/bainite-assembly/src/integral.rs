@@ -14,12 +14,12 @@ use crate::local::batch::{Arguments, Batch};
 use crate::local::gather::{At, Item};
 use crate::local::pullback::{PointProgram, State};
 
-fn point_count(batch: &Batch) -> Result<usize> {
+pub(crate) fn point_count(batch: &Batch) -> Result<usize> {
     Ok(index_count(batch.len as u64 * batch.rule.len() as u64, "quadrature points")? as usize)
 }
 
 /// The item and the point with an index among all of the batch's, and the program's outputs there.
-fn evaluate<'a>(batch: &'a Batch, program: &PointProgram, index: Int) -> (Item<'a>, Int, Vec<Expr>) {
+pub(crate) fn evaluate<'a>(batch: &'a Batch, program: &PointProgram, index: Int) -> (Item<'a>, Int, Vec<Expr>) {
     let (item, point) = (batch.item(index / batch.rule.len() as u32), index % batch.rule.len() as u32);
     let outputs = program.outputs.expand(&item.evaluate(program, At::Point(point))[0]);
     (item, point, outputs)
@@ -40,6 +40,9 @@ impl Stores {
     }
 
     fn compile(batch: &Arc<Batch>) -> Result<Job> {
+        if let Some(routine) = batch.routine() {
+            return batch.device().map_job("store_in_cells", batch.len, |index| routine.store(&batch.item(index)));
+        }
         let integrand = &batch.term.integrand;
         let program =
             PointProgram::trace(batch, State::Given, |point| integrand.program.call(&point.inputs).split_off(1))?;
@@ -81,11 +84,12 @@ impl Integral {
     /// If the form is invalid, names a set that does not exist, or has a test function.
     pub fn new(form: &Form) -> Result<Integral> {
         let terms = form.terms()?;
+        ensure!(form.loads.is_empty(), Kernel, "a form with a point load is no number");
         let (arguments, mut batches) = (Arguments::new(&terms), Vec::new());
         for term in &terms {
             let name = &term.name;
             ensure!(
-                term.integrand.inputs_of(Role::Test).is_empty(),
+                term.integrand.inputs_of(Role::Test).is_empty() && term.integrand.routine.is_none(),
                 Kernel,
                 "{name} has a test function, so it is no number"
             );

@@ -7,17 +7,24 @@
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 mod assembler;
+mod averages;
+mod border;
 mod cell;
+mod check;
 mod form;
 mod integral;
 mod local;
+mod lumping;
 mod pass;
 mod plan;
 mod rule;
 mod skeleton;
 
 pub use assembler::Assembler;
-pub use cell::{CellLoop, CellValues, HostSystem};
-pub use form::{CellData, Domain, Form, Input, Jet, Kernel, KnownField, Parameter, Point, PointData, Rule};
+pub use cell::{CellLoop, CellValues, ElementRoutine, ElementSystem, HostSystem};
+pub use form::{
+    CellData, Domain, Evaluation, Form, Input, Jet, Kernel, KnownField, Parameter, Point, PointData, Probe, Rule,
+};
 pub use integral::Integral;
+pub use lumping::Lumping;
 pub use plan::{Plan, Staging, Strategy};

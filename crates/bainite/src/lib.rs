@@ -12,6 +12,8 @@
 
 pub mod device;
 pub mod kernels;
+pub mod matrix_market;
+pub mod results;
 pub mod solve;
 
 pub use bainite_error::{Error, ErrorKind, Result};
@@ -39,20 +41,21 @@ pub mod math {
 /// Kernels, their inputs, and the forms that integrate them.
 pub mod form {
     pub use bainite_assembly::{
-        CellData, Domain, Form, Input, Integral, Jet, Kernel, KnownField, Parameter, Point, PointData, Rule,
+        CellData, Domain, Evaluation, Form, Input, Integral, Jet, Kernel, KnownField, Parameter, Point, PointData,
+        Probe, Rule,
     };
     pub use bainite_element::Quadrature;
 }
 
 /// Assembly, and the plans that it follows.
 pub mod assembly {
-    pub use bainite_assembly::{Assembler, Plan, Staging, Strategy};
+    pub use bainite_assembly::{Assembler, Lumping, Plan, Staging, Strategy};
     pub use bainite_sparse::Colouring;
 }
 
 /// Loops over the points and shape functions of a cell: element routines, and the plain loop on the host.
 pub mod cell {
-    pub use bainite_assembly::{CellLoop, CellValues, HostSystem};
+    pub use bainite_assembly::{CellLoop, CellValues, ElementRoutine, ElementSystem, HostSystem};
 }
 
 /// Vectors and sparse matrices.
@@ -68,6 +71,7 @@ pub mod prelude {
     pub use crate::form::{CellData, Domain, Form, Integral, Kernel, KnownField, Parameter, Point, PointData, Rule};
     pub use crate::math::{Expr, Mat3, Real, Vec3};
     pub use crate::mesh::{Grid, Mesh, Shape, read_mesh};
+    pub use crate::results::Results;
     pub use crate::solve::{Cg, Cholesky, Lu};
     pub use crate::space::Family::{Discontinuous, Lagrange, Nedelec, RaviartThomas, Serendipity};
     pub use crate::space::{Constraints, Field, Scalar, Space, Vectorial, Vtu};

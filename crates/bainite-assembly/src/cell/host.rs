@@ -151,6 +151,7 @@ fn geometry(mesh: &Mesh, nodes: &[u32], tables: &Tables) -> (CellValues<f64>, Ve
         fields: Vec::new(),
         unknowns: Vec::new(),
         is_axisymmetric: false,
+        traced_points: Vec::new(),
         place: None,
         mistake: RefCell::default(),
     };

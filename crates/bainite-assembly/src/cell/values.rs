@@ -8,8 +8,8 @@ use bainite_error::{Error, error};
 use bainite_kernel::{Expr, Real, Vec3};
 use bainite_space::{Field, FieldId};
 
-use crate::form::Jet;
 use crate::form::integrand::Quantity;
+use crate::form::{Jet, Point};
 
 /// One basis function at one point, in physical space.
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ pub(crate) struct FieldValues<R> {
 
 /// The quadrature points and the shape functions of one cell, in physical space.
 ///
-/// A [`CellLoop`](crate::CellLoop) gives them as `f64` and an element routine as [`Expr`], so a function that is
+/// A [`CellLoop`](crate::CellLoop) gives them as `f64` and an [`ElementRoutine`](crate::ElementRoutine) as [`Expr`], so a function that is
 /// generic over [`Real`] serves both. The cell's unknowns are numbered from zero, one field after another. A vector
 /// field has a shape function for each component at each node.
 ///
@@ -46,6 +46,8 @@ pub struct CellValues<R = Expr> {
     pub(crate) fields: Vec<FieldValues<R>>,
     pub(crate) unknowns: Vec<R>,
     pub(crate) is_axisymmetric: bool,
+    /// None on the host.
+    pub(crate) traced_points: Vec<Point>,
     /// The index in the mesh and the space's unknowns, on the host alone.
     pub(crate) place: Option<(usize, Vec<u32>)>,
     /// The first misuse, which the caller of the user's code reports.

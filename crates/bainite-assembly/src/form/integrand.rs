@@ -3,10 +3,11 @@
 use bainite_backend::Reals;
 use bainite_element::Mapping;
 use bainite_error::Result;
-use bainite_kernel::Program;
+use bainite_kernel::{Expr, Program};
 use bainite_space::{FieldId, FieldInfo, Space};
 
-use super::{CellData, Form, Kernel, Parameter, Point, PointData, Region};
+use super::{CellData, Form, Parameter, Point, PointData, Region};
+use crate::cell::traced::TracedRoutine;
 
 /// What a field is to a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -103,17 +104,17 @@ pub(crate) struct Integrand {
     pub sources: Vec<Source>,
     pub stores: Vec<(PointData, usize)>,
     pub program: Program,
+    /// An element routine, which takes the place of the program.
+    pub routine: Option<TracedRoutine>,
 }
 
 impl Integrand {
-    pub fn trace(form: &Form, region: Region, kernel: &dyn Kernel) -> Result<Integrand> {
+    /// Traces `body`, whose values are followed by those that it stores.
+    pub fn trace(form: &Form, region: Region, body: &dyn Fn(&Point) -> Vec<Expr>) -> Result<Integrand> {
         let point = Point::new(form, region);
-        let program = Program::trace(|| {
-            let value = kernel.integrand(&point) * form.measure.at(&point, region);
-            std::iter::once(value).chain(point.stored()).collect()
-        })?;
+        let program = Program::trace(|| [body(&point), point.stored()].concat())?;
         let Requests { operands, sources, stores } = point.take_requests();
-        Ok(Integrand { region, operands, sources, stores, program })
+        Ok(Integrand { region, operands, sources, stores, program, routine: None })
     }
 
     /// The inputs that fields of one role feed, as (input, operand, quantity).

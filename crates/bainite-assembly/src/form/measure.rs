@@ -50,6 +50,11 @@ impl Form {
         self.with_measure(Measure::Axisymmetric, "axisymmetric")
     }
 
+    /// Whether the mesh is the section of a body of revolution.
+    pub fn is_axisymmetric(&self) -> bool {
+        self.measure.is_axisymmetric()
+    }
+
     fn with_measure(mut self, measure: Measure, call: &str) -> Form {
         match self.admit(&measure, call) {
             Ok(()) => self.measure = measure,

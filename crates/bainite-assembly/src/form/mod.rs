@@ -5,13 +5,15 @@ mod data;
 mod domain;
 pub(crate) mod integrand;
 mod jet;
+pub(crate) mod loads;
 mod measure;
-mod point;
+pub(crate) mod point;
+mod probe;
 pub(crate) mod weak;
 
 use std::sync::Arc;
 
-use bainite_error::{Result, ensure};
+use bainite_error::{Result, ensure, error};
 use bainite_space::Space;
 
 pub use data::{CellData, Input, KnownField, Parameter, PointData};
@@ -19,8 +21,11 @@ pub(crate) use domain::Region;
 pub use domain::{Domain, Rule};
 use integrand::Integrand;
 pub use jet::Jet;
+use loads::PointLoad;
 use measure::Measure;
+pub(crate) use point::short_name;
 pub use point::{Kernel, Point};
+pub use probe::{Evaluation, Probe};
 
 /// A sum of integrals, each a kernel over a domain.
 ///
@@ -31,7 +36,10 @@ pub struct Form {
     pub(crate) test_space: Space,
     pub(crate) trial_space: Space,
     terms: Vec<Result<Term>>,
-    rule: Option<Rule>,
+    pub(crate) loads: Vec<PointLoad>,
+    pub(crate) rule: Option<Rule>,
+    /// Whether an element routine has been traced with the rule as it was.
+    pub(crate) is_rule_used: bool,
     pub(crate) measure: Measure,
 }
 
@@ -52,7 +60,27 @@ impl Form {
     /// The empty form with test functions from one space and unknowns from another, on the same mesh and device.
     pub fn between(test_space: &Space, trial_space: &Space) -> Form {
         let (test_space, trial_space) = (test_space.clone(), trial_space.clone());
-        Form { test_space, trial_space, terms: Vec::new(), rule: None, measure: Measure::Plain }
+        Form {
+            test_space,
+            trial_space,
+            terms: Vec::new(),
+            loads: Vec::new(),
+            rule: None,
+            is_rule_used: false,
+            measure: Measure::Plain,
+        }
+    }
+
+    /// The empty form with this one's unknowns and measure, and test functions from `test_space`.
+    #[doc(hidden)]
+    pub fn emptied(&self, test_space: &Space) -> Form {
+        Form { measure: self.measure.clone(), ..Form::between(test_space, &self.trial_space) }
+    }
+
+    /// The empty form on another space, with this one's measure.
+    #[doc(hidden)]
+    pub fn moved_to(&self, space: &Space) -> Form {
+        Form { measure: self.measure.clone(), ..Form::new(space) }
     }
 
     /// Adds the integral of `kernel` over `domain`. The kernel is called once, now.
@@ -63,8 +91,14 @@ impl Form {
     }
 
     fn push(&mut self, domain: Domain, kernel: &dyn Kernel) {
-        let name = format!("kernel {} ({}) on {domain}", self.terms.len() + 1, kernel.name());
-        let traced = Integrand::trace(self, domain.region, kernel).map_err(|error| error.context(&name));
+        let weighted = |p: &Point| vec![kernel.integrand(p) * self.measure.at(p, domain.region)];
+        let traced = Integrand::trace(self, domain.region, &weighted);
+        self.push_traced(domain, kernel.name(), traced);
+    }
+
+    pub(crate) fn push_traced(&mut self, domain: Domain, name: &str, traced: Result<Integrand>) {
+        let name = format!("kernel {} ({name}) on {domain}", self.terms.len() + 1);
+        let traced = traced.map_err(|error| error.context(&name));
         self.terms.push(traced.map(|integrand| Term { name, domain, integrand: Arc::new(integrand) }));
     }
 
@@ -101,6 +135,9 @@ impl Form {
     /// Sets the quadrature of every integral whose domain names none.
     #[must_use]
     pub fn with_rule(mut self, rule: Rule) -> Form {
+        if self.is_rule_used {
+            self.terms.push(Err(error!(Invalid, "`with_rule` comes after an element routine; call it before")));
+        }
         self.rule = Some(rule);
         self
     }

@@ -22,10 +22,14 @@ pub trait Kernel {
 
     /// What messages call the kernel.
     fn name(&self) -> &str {
-        let path = std::any::type_name::<Self>();
-        let path = path.split('<').next().unwrap_or(path);
-        path.rsplit("::").next().map_or(path, |name| name.trim_matches(['{', '}']))
+        short_name(std::any::type_name::<Self>())
     }
+}
+
+/// A type's name without its path and its parameters.
+pub(crate) fn short_name(path: &str) -> &str {
+    let path = path.split('<').next().unwrap_or(path);
+    path.rsplit("::").next().map_or(path, |name| name.trim_matches(['{', '}']))
 }
 
 impl<F: Fn(&Point) -> Expr> Kernel for F {
@@ -40,6 +44,16 @@ pub struct Point {
     trace: Rc<Trace>,
     /// The cell that the point is seen from; none on an interior facet until the kernel chooses.
     side: Option<usize>,
+    /// Which of an element routine's points it is.
+    index: usize,
+}
+
+/// What an element routine has used at the points of one type of cell.
+pub(crate) struct Uses {
+    /// The source and the point of each input.
+    pub sources: Vec<(usize, usize)>,
+    /// The point, the data and the component of each stored value.
+    pub stores: Vec<(usize, PointData, usize)>,
 }
 
 struct Trace {
@@ -48,8 +62,10 @@ struct Trace {
     region: Region,
     is_axisymmetric: bool,
     requests: RefCell<Requests>,
-    inputs: RefCell<Vec<Expr>>,
-    stored: RefCell<Vec<Expr>>,
+    /// With the index of their source and their point.
+    inputs: RefCell<Vec<((usize, usize), Expr)>>,
+    /// With their point.
+    stored: RefCell<Vec<(usize, Expr)>>,
 }
 
 fn check(outcome: Result<()>) -> bool {
@@ -67,11 +83,23 @@ impl Point {
             inputs: RefCell::default(),
             stored: RefCell::default(),
         };
-        Point { trace: Rc::new(trace), side: (region.sides() == 1).then_some(0) }
+        Point { trace: Rc::new(trace), side: (region.sides() == 1).then_some(0), index: 0 }
+    }
+
+    /// One of the points of an element routine.
+    pub(crate) fn at(&self, index: usize) -> Point {
+        Point { trace: self.trace.clone(), index, ..*self }
+    }
+
+    /// Forgets the values of a routine's trace, and keeps the sources for the next type of cell.
+    pub(crate) fn end_cell(&self) -> Uses {
+        let stores = std::mem::take(&mut self.trace.requests.borrow_mut().stores);
+        let stores = self.trace.stored.take().into_iter().zip(stores).map(|((point, _), (data, c))| (point, data, c));
+        Uses { sources: self.trace.inputs.take().into_iter().map(|input| input.0).collect(), stores: stores.collect() }
     }
 
     pub(crate) fn stored(&self) -> Vec<Expr> {
-        self.trace.stored.take()
+        self.trace.stored.borrow().iter().map(|stored| stored.1).collect()
     }
 
     pub(crate) fn take_requests(&self) -> Requests {
@@ -82,10 +110,13 @@ impl Point {
         let (sources, mut inputs) = (&mut self.trace.requests.borrow_mut().sources, self.trace.inputs.borrow_mut());
         let index = sources.iter().position(|other| other.is(&source)).unwrap_or_else(|| {
             sources.push(source);
-            inputs.push(Program::input());
-            inputs.len() - 1
+            sources.len() - 1
         });
-        inputs[index]
+        let known = inputs.iter().find(|input| input.0 == (index, self.index)).map(|input| input.1);
+        known.unwrap_or_else(|| {
+            inputs.push(((index, self.index), Program::input()));
+            inputs[inputs.len() - 1].1
+        })
     }
 
     fn side(&self, what: &str) -> usize {
@@ -148,8 +179,8 @@ impl Point {
     pub fn variation(&self, energy: Expr) -> Expr {
         let mut unknowns = Vec::new();
         let requests = self.trace.requests.borrow();
-        for (source, &input) in requests.sources.iter().zip(self.trace.inputs.borrow().iter()) {
-            if let Source::Field { operand, quantity } = *source
+        for &((source, _), input) in self.trace.inputs.borrow().iter() {
+            if let Source::Field { operand, quantity } = requests.sources[source]
                 && requests.operands[operand].role == Role::Unknown
             {
                 unknowns.push((input, Operand { role: Role::Test, ..requests.operands[operand].clone() }, quantity));
@@ -211,7 +242,7 @@ impl Point {
         if !is_interior {
             fail(error!(Kernel, "only an interior facet has two sides"));
         }
-        let from = |side: usize| Point { trace: self.trace.clone(), side: Some(side) };
+        let from = |side: usize| Point { trace: self.trace.clone(), side: Some(side), index: self.index };
         (from(0), from(usize::from(is_interior)))
     }
 
@@ -257,7 +288,7 @@ impl Point {
     pub fn store(&self, data: &PointData, component: usize, value: impl Into<Expr>) {
         check(self.check_point_data(data, component));
         self.trace.requests.borrow_mut().stores.push((data.clone(), component));
-        self.trace.stored.borrow_mut().push(value.into());
+        self.trace.stored.borrow_mut().push((self.index, value.into()));
     }
 }
 

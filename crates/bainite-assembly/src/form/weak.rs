@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::integrand::{Integrand, Quantity, Role};
 
-fn random_inputs(count: usize, round: u64) -> Vec<u64> {
+pub(crate) fn random_inputs(count: usize, round: u64) -> Vec<u64> {
     (0..count as u64).map(|input| fingerprint::random(round << 32 | input)).collect()
 }
 
@@ -88,6 +88,12 @@ pub(crate) struct WeakForm {
 
 impl WeakForm {
     pub fn new(integrand: &Integrand) -> Result<WeakForm> {
+        ensure!(integrand.routine.is_none(), Unsupported, "this needs a pointwise kernel, and not an element routine");
+        WeakForm::for_assembly(integrand)
+    }
+
+    /// The same, or for an element routine the form without flux and tangent.
+    pub fn for_assembly(integrand: &Integrand) -> Result<WeakForm> {
         let (tests, unknowns) = (integrand.inputs_of(Role::Test), integrand.inputs_of(Role::Unknown));
         let indices = |list: &[(usize, usize, Quantity)]| list.iter().map(|entry| entry.0).collect::<Vec<_>>();
         let (test_inputs, unknown_inputs, count) = (indices(&tests), indices(&unknowns), integrand.sources.len());
@@ -119,6 +125,9 @@ impl WeakForm {
         let (prints, at_zero) = (without(&[]), without(&unknown_inputs));
         let slopes = |row: usize| &at_zero[tests.len() + row * unknowns.len()..];
         let is_linear = (0..tests.len()).all(|row| prints[row] == predict(at_zero[row], slopes(row), &unknown_inputs));
+
+        let mut cells = integrand.routine.iter().flat_map(|routine| routine.by_group.iter().flatten());
+        let is_linear = is_linear && cells.all(|cell| cell.is_linear);
 
         let quantities = |list: &[(usize, usize, Quantity)]| list.iter().map(|entry| (entry.1, entry.2)).collect();
         let outputs = Distinct::new(&full)?;

@@ -42,11 +42,11 @@ struct View {
     indices: Vec<[usize; 3]>,
 }
 
-fn slot_count(mapping: Mapping, dimension: usize) -> usize {
+pub(crate) fn slot_count(mapping: Mapping, dimension: usize) -> usize {
     dimension + if mapping == Mapping::Covariant && dimension == 3 { 3 } else { 1 }
 }
 
-fn slot_value(table: &Table, mapping: Mapping, dimension: usize, [point, slot, i]: [usize; 3]) -> f64 {
+pub(crate) fn slot_value(table: &Table, mapping: Mapping, dimension: usize, [point, slot, i]: [usize; 3]) -> f64 {
     let derivative = |component, axis| table.derivative(point, i, component, axis);
     match mapping {
         Mapping::Covariant | Mapping::Contravariant if slot < dimension => table.value(point, i, slot),

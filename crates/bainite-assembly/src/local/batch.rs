@@ -143,6 +143,9 @@ impl Batch {
     ) -> Result<Arc<Batch>> {
         let (space, integrand) = (&form.test_space, &term.integrand);
         let device = space.device();
+        if let Some(Err(fault)) = integrand.routine.as_ref().map(|routine| &routine.by_group[placements[0].0]) {
+            return Err(fault.clone().context(&term.name));
+        }
         let cell_types: Vec<_> = placements.iter().map(|placement| space.groups()[placement.0].cell_type).collect();
         let dimension = cell_types[0].shape().dimension();
         let families = integrand.operands.iter().filter_map(|operand| operand.info().family);

@@ -63,7 +63,8 @@ impl LocalSystem {
     }
 }
 
-/// A pointwise kernel contracted with constant tables. The system is between reference frames.
+/// A pointwise kernel contracted with constant tables. The system is between reference frames. A batch with an
+/// element routine runs that.
 pub(crate) struct Unrolled<'a> {
     pub batch: &'a Batch,
     pub system: &'a PointSystem,
@@ -122,6 +123,9 @@ impl ElementSource for Unrolled<'_> {
 
     fn local(&self, index: Int) -> LocalSystem {
         let (batch, system) = (self.batch, self.system);
+        if let Some(routine) = batch.routine() {
+            return routine.local(&batch.item(index), system.request);
+        }
         let (item, (rows, columns)) = (batch.item(index), system.request.locals(batch));
         let computed = item.evaluate(&system.program, At::All);
         let points: Vec<Vec<Expr>> = computed.iter().map(|point| system.program.outputs.expand(point)).collect();

@@ -9,6 +9,7 @@ pub(crate) mod gather;
 pub(crate) mod nodal;
 pub(crate) mod point_rows;
 pub(crate) mod pullback;
+pub(crate) mod routine;
 pub(crate) mod rows;
 pub(crate) mod stored;
 pub(crate) mod system;

@@ -5,7 +5,7 @@ mod bits;
 pub(crate) mod owners;
 pub(crate) mod scatter;
 
-use bainite_backend::{Adjacency, Binding, Ints, Job};
+use bainite_backend::{Adjacency, Binding, Ints, Job, Reduction};
 use bainite_error::Result;
 use bainite_sparse::Pattern;
 
@@ -37,9 +37,11 @@ impl Target {
         self.matrix.as_ref().map(|matrix| &matrix.0)
     }
 
-    /// The bits that an offset within a row of the pattern needs.
+    /// The bits that an offset needs within the rows that the batch adds to.
     pub fn offset_bits(&self) -> Result<u32> {
-        Ok(bits::needed(self.pattern().map_or(Ok(1), |pattern| pattern.adjacency().longest_row())?))
+        let Some(rows) = self.pattern().map(Pattern::adjacency) else { return Ok(bits::needed(1)) };
+        let used_len = |row| self.uses.row_len(row).gt(0).select_int(rows.row_len(row), 1);
+        Ok(bits::needed(rows.device().reduce("longest_used_row", rows.rows(), Reduction::Max, used_len)? as usize))
     }
 }
 

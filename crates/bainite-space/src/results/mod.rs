@@ -1,5 +1,6 @@
 //! Between fields and their unknowns: interpolation, and values at nodes and points.
 
+mod functions;
 mod locator;
 mod points;
 mod sample;

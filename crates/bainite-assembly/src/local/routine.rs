@@ -1,0 +1,109 @@
+//! An element routine on one cell of a batch.
+
+use bainite_backend::{BackendKind, Reals};
+use bainite_kernel::{Expr, Int, fail};
+
+use super::batch::{Batch, Locals};
+use super::element::LocalSystem;
+use super::gather::{At, Item};
+use super::pullback::{PointProgram, State};
+use super::system::Request;
+use crate::cell::traced::CellProgram;
+use crate::plan::{Plan, Strategy};
+
+/// One of an item's unknowns, inside a trace.
+struct Local {
+    /// Its index among the routine's.
+    index: usize,
+    unknown: Int,
+    sign: Expr,
+}
+
+impl Batch {
+    /// The batch's element routine, if it has one.
+    pub fn routine(&self) -> Option<&CellProgram> {
+        self.term.integrand.routine.as_ref()?.by_group[self.sides[0].group].as_ref().ok()
+    }
+
+    /// The plan for a routine: the one that was asked for, if that computes whole element matrices on this device.
+    pub fn routine_plan(&self, asked: Plan) -> Plan {
+        let is_cpu = self.device().kind() == BackendKind::Cpu;
+        match asked.strategy {
+            Some(Strategy::Tiles | Strategy::ElementMatrices | Strategy::Colours) => Plan { staging: None, ..asked },
+            Some(Strategy::Ranges) if is_cpu => asked,
+            _ => Plan::new(if is_cpu { Strategy::Ranges } else { Strategy::ElementMatrices }),
+        }
+    }
+}
+
+impl CellProgram {
+    fn locals(&self, item: &Item, locals: &Locals) -> Vec<Local> {
+        let (batch, cell, mut all) = (item.batch, item.cells[0], Vec::new());
+        for part in &locals.parts {
+            let range = self.ranges[batch.operand(part.operand).field.index()].clone();
+            for (k, index) in range.enumerate() {
+                let (function, component) = (Int::from((k / part.components) as u32), (k % part.components) as u32);
+                let unknown = batch.first_unknown(part.operand, cell, function) + component;
+                all.push(Local { index, unknown, sign: batch.signed(part.operand, cell, function, Expr::ONE) });
+            }
+        }
+        all
+    }
+
+    /// All outputs on an item, inside a trace.
+    pub fn call(&self, item: &Item, state: State) -> Vec<Expr> {
+        let (batch, mut inputs) = (item.batch, nodes(item));
+        let first = inputs.len();
+        inputs.resize(first + self.ranges.last().map_or(0, |range| range.end), Expr::ZERO);
+        for local in self.locals(item, &batch.unknowns).into_iter().filter(|_| state == State::Given) {
+            inputs[first + local.index] = local.sign * batch.arguments.state.load(local.unknown);
+        }
+        if let Ok(program) = PointProgram::trace(batch, state, |point| point.inputs.clone()).map_err(fail) {
+            let points: Vec<_> = item.evaluate(&program, At::All).iter().map(|at| program.outputs.expand(at)).collect();
+            inputs.extend(self.sources.iter().map(|&(source, q)| points[q][source]));
+        }
+        self.outputs.call(&inputs)
+    }
+
+    /// An item's element matrix and vector, inside a trace.
+    pub fn local(&self, item: &Item, request: Request) -> LocalSystem {
+        let (outputs, batch) = (self.call(item, request.state), item.batch);
+        let (tests, unknowns) = (self.locals(item, &batch.tests), self.locals(item, &batch.unknowns));
+        let row = |test: &Local| self.rows.binary_search(&test.index).ok();
+        let entry = |test: &Local, unknown: &Local| match (row(test), self.columns.binary_search(&unknown.index)) {
+            (Some(i), Ok(j)) => test.sign * unknown.sign * outputs[self.rows.len() + i * self.columns.len() + j],
+            _ => Expr::ZERO,
+        };
+        let sign = if request.is_negated { -1.0 } else { 1.0 };
+        let residual = |test: &Local| row(test).map_or(Expr::ZERO, |i| sign * test.sign * outputs[i]);
+        let matrix = match (request.matrix, request.is_transposed) {
+            (false, _) => Vec::new(),
+            (true, false) => tests.iter().map(|v| unknowns.iter().map(|u| entry(v, u)).collect()).collect(),
+            (true, true) => unknowns.iter().map(|u| tests.iter().map(|v| entry(v, u)).collect()).collect(),
+        };
+        LocalSystem { matrix, vector: tests.iter().filter(|_| request.vector).map(residual).collect() }
+    }
+
+    /// Writes what the routine stores at the points of an item, inside a trace.
+    pub fn store(&self, item: &Item) {
+        let values = self.call(item, State::Given).split_off(self.rows.len() * (1 + self.columns.len()));
+        for ((q, data, component), value) in self.stores.iter().zip(values) {
+            data.trial.store(item.data_index(data, (*q as u32).into(), *component), value);
+        }
+    }
+}
+
+/// The coordinates of the first node, and of the others relative to it.
+fn nodes(item: &Item) -> Vec<Expr> {
+    let (coordinates, group) = (item.batch.space.coordinates(), item.batch.group(0));
+    let (count, dimension) = (group.cell_type.node_count() as u32, coordinates.dimension as u32);
+    let parts = |node: u32, axis: u32| {
+        let index = group.nodes.load(item.cells[0] * count + node) * dimension + axis;
+        [coordinates.high.load(index), coordinates.low.as_ref().map_or(Expr::ZERO, |low: &Reals| low.load(index))]
+    };
+    let coordinate = |k: u32| {
+        let (own, origin) = (parts(k / dimension, k % dimension), parts(0, k % dimension));
+        if k < dimension { own[0] + own[1] } else { (own[0] - origin[0]) + (own[1] - origin[1]) }
+    };
+    (0..count * dimension).map(coordinate).collect()
+}

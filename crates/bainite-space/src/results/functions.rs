@@ -1,0 +1,31 @@
+//! The basis functions at an arbitrary point.
+
+use bainite_error::{Result, bail};
+
+use crate::field::FieldId;
+use crate::geometry::{AXES, Jacobian, Triple, scaled};
+use crate::space::Space;
+
+impl Space {
+    /// The unknowns of a field on the cell that holds a point, each with the value of its basis function there.
+    #[doc(hidden)]
+    pub fn functions_at(&self, id: FieldId, point: Triple) -> Result<Vec<(u32, Triple)>> {
+        let (field, locator) = (self.field(id)?, self.locator());
+        let Some((user, reference)) = locator.find(point, &|cell| self.lives_on(id, cell)) else {
+            bail!(Invalid, "{point:?} is outside the cells of the field {:?}", field.name);
+        };
+        let cells = self.local_cells(&[user], Some(id))?;
+        let cell = cells.get(0);
+        let Some(element) = cell.element else { return Ok(vec![(field.offset, AXES[0])]) };
+        let at = [cell.reference_point(locator.mesh.cell(user as usize).1, reference)];
+        let (table, mut functions) = (element.tabulate(&at), Vec::new());
+        let jacobian = Jacobian::new(&locator.mesh, cell.nodes, &cell.cell_type.geometry().tabulate(&at), 0);
+        for (dof, &function) in cell.functions.iter().enumerate() {
+            let value = [0, 1, 2].map(|c| if c < table.value_size() { table.value(0, dof, c) } else { 0.0 });
+            let value = scaled(cell.sign(dof), jacobian.push(element.mapping(), value));
+            let of_component = |c: usize| if field.components > 1 { scaled(value[0], AXES[c]) } else { value };
+            functions.extend((0..field.components as usize).map(|c| (field.unknown(function, c), of_component(c))));
+        }
+        Ok(functions)
+    }
+}

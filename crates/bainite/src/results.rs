@@ -1,0 +1,195 @@
+//! What follows from a solution: projections, cell averages and error norms, all computed on the device.
+
+use bainite_error::ensure;
+use bainite_kernel::derivatives;
+
+use crate::Result;
+use crate::assembly::Assembler;
+use crate::form::{Domain, Form, Jet, Point, Rule};
+use crate::math::{Expr, Mat3, Vec3};
+use crate::solve::Cg;
+use crate::space::{Field, Scalar, Space, Vectorial};
+use crate::sparse::Vector;
+
+mod sealed {
+    use super::{Expr, Jet, Mat3, Scalar, Vec3, Vectorial};
+
+    /// A scalar counts as the first component of a vector.
+    pub trait Value<K> {
+        fn widened(self) -> Vec3;
+        fn value(jet: Jet<K>) -> Vec3;
+        fn gradient(jet: Jet<K>) -> Mat3;
+    }
+
+    impl Value<Scalar> for Expr {
+        fn widened(self) -> Vec3 {
+            Vec3::new(self, Expr::ZERO, Expr::ZERO)
+        }
+
+        fn value(jet: Jet<Scalar>) -> Vec3 {
+            jet.value().widened()
+        }
+
+        fn gradient(jet: Jet<Scalar>) -> Mat3 {
+            Expr::ONE.widened().outer(jet.grad())
+        }
+    }
+
+    impl Value<Vectorial> for Vec3 {
+        fn widened(self) -> Vec3 {
+            self
+        }
+
+        fn value(jet: Jet<Vectorial>) -> Vec3 {
+            jet.value()
+        }
+
+        fn gradient(jet: Jet<Vectorial>) -> Mat3 {
+            jet.grad()
+        }
+    }
+}
+
+/// What a field of kind `K` is at a point: an [`Expr`] for a [`Scalar`], and a [`Vec3`] for a [`Vectorial`].
+pub trait PointValue<K>: sealed::Value<K> {}
+
+impl PointValue<Scalar> for Expr {}
+impl PointValue<Vectorial> for Vec3 {}
+
+/// Sets one field of `vector` to the L2 projection of an expression of the position, data and known fields.
+///
+/// # Errors
+/// As [`Results::project`].
+pub fn project<K, V: PointValue<K>>(
+    space: &Space,
+    field: Field<K>,
+    value: impl Fn(&Point) -> V,
+    vector: &mut Vector,
+) -> Result<()> {
+    Results::new(&Form::new(space), &space.zeros()?).project(space, field, value, vector)
+}
+
+/// A solution, from which to compute stresses, fluxes and errors.
+///
+/// An expression is a closure of the point, as in a kernel, where `p.unknown` is the solution.
+#[derive(Clone)]
+pub struct Results<'a> {
+    form: &'a Form,
+    solution: &'a Vector,
+    set: Option<&'a str>,
+    rule: Option<Rule>,
+    time: f64,
+}
+
+impl<'a> Results<'a> {
+    /// A solution of `form`, whose thickness or axisymmetry holds here too.
+    pub fn new(form: &'a Form, solution: &'a Vector) -> Results<'a> {
+        Results { form, solution, set: None, rule: None, time: 0.0 }
+    }
+
+    /// Evaluates expressions only on a named set of cells.
+    #[must_use]
+    pub fn on_cell_set(self, set: &'a str) -> Results<'a> {
+        Results { set: Some(set), ..self }
+    }
+
+    /// Sets the quadrature of the expressions.
+    #[must_use]
+    pub fn with_rule(self, rule: Rule) -> Results<'a> {
+        Results { rule: Some(rule), ..self }
+    }
+
+    /// Sets the time that expressions see. It starts at zero.
+    #[must_use]
+    pub fn with_time(self, time: f64) -> Results<'a> {
+        Results { time, ..self }
+    }
+
+    fn domain(&self) -> Domain {
+        self.rule.iter().cloned().fold(self.set.map_or_else(Domain::cells, Domain::cell_set), Domain::with_rule)
+    }
+
+    /// Sets one field of `vector`, which is of any `space` on the same mesh, to the L2 projection of an expression.
+    ///
+    /// This recovers a smooth stress. Outside the cell set the expression counts as zero, so restrict the field to it.
+    ///
+    /// # Errors
+    /// If the expression is invalid or not finite, or a field or vector belongs to another space.
+    pub fn project<K, V: PointValue<K>>(
+        &self,
+        space: &Space,
+        field: Field<K>,
+        value: impl Fn(&Point) -> V,
+        vector: &mut Vector,
+    ) -> Result<()> {
+        let load = |p: &Point| value(p).widened().dot(V::value(p.test(field)));
+        let mut load = Assembler::unconstrained(&self.form.emptied(space).on(self.domain(), load))?;
+        let mut rhs = space.zeros()?;
+        load.set_time(self.time)?;
+        load.residual(self.solution, &mut rhs)?;
+        if !rhs.norm()?.is_finite() {
+            load.check(self.solution)?;
+        }
+        let mass = |p: &Point| V::value(p.unknown(field)).dot(V::value(p.test(field)));
+        let mut mass = Assembler::unconstrained(&self.form.moved_to(space).on_cells(mass))?;
+        let mut matrix = mass.matrix()?;
+        mass.set_time(self.time)?;
+        mass.jacobian(vector, &mut matrix)?;
+        let (matrix, rhs) = (space.block(&matrix, field, field)?, space.part(&rhs, field)?);
+        space.set_part(vector, field, &Cg::new().tolerance(1e-14).solve(&matrix, &rhs)?.vector)
+    }
+
+    /// The means of some expressions over each cell, in the mesh's order, for
+    /// [`Vtu::add_cell_components`](crate::space::Vtu::add_cell_components). They are NaN outside the cell set.
+    ///
+    /// # Errors
+    /// If an expression is invalid, or the solution belongs to another space.
+    pub fn cell_averages<const N: usize>(&self, values: impl Fn(&Point) -> [Expr; N]) -> Result<Vec<f64>> {
+        self.form.cell_averages(self.domain(), (self.solution, self.time), &|p| values(p).to_vec())
+    }
+
+    /// The L2 norm of a field less a function of the position.
+    ///
+    /// # Errors
+    /// If the field or the solution belongs to another space.
+    pub fn l2_error<K, V: PointValue<K>>(&self, field: Field<K>, exact: impl Fn(Vec3) -> V) -> Result<f64> {
+        self.norm(field, &|p| {
+            let error = V::value(p.unknown(field)) - exact(p.position()).widened();
+            error.dot(error)
+        })
+    }
+
+    /// The H¹ norm, of value and gradient, of a field less a function of the position, which is differentiated.
+    ///
+    /// # Errors
+    /// If the field or the solution belongs to another space, the field has no gradient, or the mesh is a curve or a
+    /// surface in more dimensions.
+    pub fn h1_error<K, V: PointValue<K>>(&self, field: Field<K>, exact: impl Fn(Vec3) -> V) -> Result<f64> {
+        let space = self.form.trial_space();
+        let (mesh, has_hoop) = (space.mesh(), self.form.is_axisymmetric() && space.field(field.id())?.is_vector);
+        let dimension = mesh.space_dimension();
+        ensure!(mesh.dimension() == dimension, Unsupported, "the H¹ error needs cells that fill their space");
+        self.norm(field, &|p| {
+            let (x, jet) = (p.position(), || p.unknown(field));
+            let value = exact(x).widened();
+            let slopes = derivatives(&value.to_array(), &x.to_array()[..dimension]);
+            let mut gradient = Mat3::from_fn(|i, j| slopes[i].get(j).copied().unwrap_or(Expr::ZERO));
+            if has_hoop {
+                gradient[(2, 2)] = x[0].gt(0.0).select(value[0] / x[0], gradient[(0, 0)]);
+            }
+            let (error, slope) = (V::value(jet()) - value, V::gradient(jet()) - gradient);
+            error.dot(error) + slope.ddot(slope)
+        })
+    }
+
+    fn norm<K>(&self, field: Field<K>, square: &dyn Fn(&Point) -> Expr) -> Result<f64> {
+        let space = self.form.trial_space();
+        let order = space.field(field.id())?.family.map_or(0, |family| family.order());
+        let geometry = space.groups().iter().map(|group| group.cell_type.order()).fold(1, usize::max);
+        // The error nearly vanishes at the points of the usual rule.
+        let form = self.form.emptied(space).with_rule(Rule::Degree(2 * (order + geometry) + 2));
+        let mut integral = crate::form::Integral::new(&form.on(self.domain(), square))?;
+        integral.set_time(self.time);
+        Ok(integral.evaluate(self.solution)?.sqrt())
+    }
+}

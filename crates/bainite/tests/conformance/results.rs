@@ -1,0 +1,80 @@
+//! Projections, cell averages, error norms and Matrix Market files.
+
+use std::f64::consts::PI;
+
+use bainite::matrix_market::{write_matrix, write_vector};
+use bainite::prelude::*;
+use bainite::results::project;
+use bainite::sparse::HostMatrix;
+use bainite_testing::devices;
+
+use crate::support::{assert_close, irregular};
+
+#[test]
+fn the_errors_of_a_parabola_are_known_exactly() -> Result<()> {
+    let (mesh, h) = (Grid::new(Shape::Line, 8).build()?, 0.125_f64);
+    for device in devices() {
+        let mut builder = Space::builder(&mesh);
+        let t = builder.scalar("t", Lagrange(1));
+        let space = builder.build(&device)?;
+        let (form, mut x, parabola) = (Form::new(&space), space.zeros()?, |x: Vec3| x[0] * x[0]);
+        space.interpolate(t, |x: [f64; 3]| x[0] * x[0], &mut x)?;
+        let found = [Results::new(&form, &x).l2_error(t, parabola)?, Results::new(&form, &x).h1_error(t, parabola)?];
+        assert_close(&found, &[h * h / 30_f64.sqrt(), (h.powi(4) / 30.0 + h * h / 3.0).sqrt()], 1e-12, &device);
+        project(&space, t, |p: &Point| parabola(p.position()), &mut x)?;
+        assert_close(&[Results::new(&form, &x).l2_error(t, parabola)?], &[h * h / 180_f64.sqrt()], 1e-10, &device);
+    }
+    Ok(())
+}
+
+#[test]
+fn strains_are_recovered_in_a_body_of_revolution() -> Result<()> {
+    let mesh = irregular(Shape::Triangle, 3, 1).with_cells_where("low", |x| x[1] < 0.5)?;
+    for device in devices() {
+        let (mut builder, mut target) = (Space::builder(&mesh), Space::builder(&mesh));
+        let u = builder.vector("u", Lagrange(2));
+        let (other, strains) = (target.vector("other", Lagrange(1)), target.vector("strains", Lagrange(1)));
+        let (space, target) = (builder.build(&device)?, target.build(&device)?);
+        let (form, mut x, mut y) = (Form::new(&space).axisymmetric(), space.zeros()?, target.zeros()?);
+        space.interpolate(u, |x: [f64; 3]| [x[0] * x[0], 0.0], &mut x)?;
+        let results = Results::new(&form, &x);
+        let radial_and_hoop = |p: &Point| [0, 2].map(|k| p.unknown(u).grad()[(k, k)]);
+
+        results.project(
+            &target,
+            strains,
+            |p: &Point| Vec3::new(radial_and_hoop(p)[0], radial_and_hoop(p)[1], Expr::ZERO),
+            &mut y,
+        )?;
+        let mut exact = target.zeros()?;
+        target.interpolate(strains, |x: [f64; 3]| [2.0 * x[0], x[0]], &mut exact)?;
+        assert_close(&y.to_host()?, &exact.to_host()?, 1e-11, &device);
+        assert_eq!(target.part(&y, other)?.norm()?, 0.0);
+
+        // The mean of r over a triangle, weighted by r.
+        let means = results.clone().on_cell_set("low").cell_averages(radial_and_hoop)?;
+        for (cell, found) in means.chunks(2).enumerate() {
+            let radii = mesh.cell(cell).1.iter().map(|&node| mesh.nodes()[node as usize][0]);
+            let (sum, squares) = radii.fold((0.0, 0.0), |(sum, squares), r| (sum + r, squares + r * r));
+            match mesh.cell_set("low")?.contains(&(cell as u32)) {
+                true => assert_close(found, &[2.0, 1.0].map(|k| k * (sum + squares / sum) / 4.0), 1e-12, &device),
+                false => assert!(found.iter().all(|mean| mean.is_nan())),
+            }
+        }
+        // The error is (−r, 0), whose gradient has two entries of −1.
+        let error = results.h1_error(u, |x: Vec3| Vec3::new(x[0] * x[0] + x[0], Expr::ZERO, Expr::ZERO))?;
+        assert_close(&[error * error], &[PI / 2.0 + 2.0 * PI], 1e-12, &device);
+    }
+    Ok(())
+}
+
+#[test]
+fn matrix_market_files_count_from_one() -> Result<()> {
+    let (folder, device) = (tempfile::tempdir().unwrap(), &devices()[0]);
+    let (path, matrix) = (folder.path().join("a.mtx"), HostMatrix::from_triplets(2, 3, [(1, 2, 0.5)])?);
+    write_matrix(&path, &matrix.to_device(device)?)?;
+    assert!(std::fs::read_to_string(&path).unwrap().ends_with("general\n2 3 1\n2 3 5e-1\n"));
+    write_vector(&path, &Vector::from_host(device, &[1.0, -2.0])?)?;
+    assert!(std::fs::read_to_string(&path).unwrap().ends_with("general\n2 1\n1e0\n-2e0\n"));
+    Ok(())
+}
