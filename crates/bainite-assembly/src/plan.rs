@@ -59,6 +59,8 @@ pub struct Plan {
     /// The records that a row owner loads ahead.
     pub(crate) ahead: Option<u32>,
     pub(crate) scratch_kib: Option<u32>,
+    /// The row owners that share a node, each with all components of some of its cells; none gives each component one.
+    pub(crate) team: Option<u32>,
 }
 
 impl Plan {
@@ -96,14 +98,21 @@ impl Plan {
         Plan { scratch_kib: Some(kib), ..self }
     }
 
-    fn sizes(&mut self) -> [(&'static str, &mut Option<u32>); 5] {
-        let Plan { rows, threads, resident, ahead, scratch_kib, .. } = self;
-        [("rows", rows), ("threads", threads), ("resident", resident), ("ahead", ahead), ("scratch-kib", scratch_kib)]
+    fn sizes(&mut self) -> [(&'static str, &mut Option<u32>); 6] {
+        let Plan { rows, threads, resident, ahead, scratch_kib, team, .. } = self;
+        [
+            ("rows", rows),
+            ("threads", threads),
+            ("resident", resident),
+            ("ahead", ahead),
+            ("scratch-kib", scratch_kib),
+            ("team", team),
+        ]
     }
 
     pub(crate) fn validate(mut self) -> Result<()> {
         for (name, size) in self.sizes() {
-            ensure!(*size != Some(0) || name == "resident", Invalid, "a plan cannot have {name}=0");
+            ensure!(*size != Some(0) || ["resident", "team"].contains(&name), Invalid, "a plan cannot have {name}=0");
         }
         ensure!(self.ahead <= Some(32), Invalid, "a plan can load at most 32 records ahead");
         Ok(())

@@ -1,4 +1,6 @@
 //! The fixed rule that completes a plan. It looks at the kernel, the elements and the device, and times nothing.
+//!
+//! Its limits come from the measurements in `docs/performance.md`.
 
 use bainite_backend::BackendKind;
 use bainite_error::{Result, ensure};
@@ -21,11 +23,28 @@ const UNROLLED_ON_GPU: usize = 6_000;
 /// The most distinct values of an element matrix that a GPU thread keeps in registers.
 const VALUES_IN_REGISTERS: usize = 72;
 
-/// The most operations at a cell's points that each of its rows computes again, in place of loading their results.
-const RECOMPUTED: usize = 3_500;
+/// The most operations at a cell's points that each row computes again, in place of loading their results.
+const RECOMPUTED: usize = 1_200;
+
+/// The most row nodes of a cell that compute its points again.
+const RECOMPUTING_NODES: usize = 10;
 
 /// The most values of a cell that a tile stages in shared memory, where the cells on its rim are computed twice.
 const STAGED_IN_TILE: usize = 16;
+
+/// The shared memory for a tile's sums that leaves room for several tiles on a multiprocessor.
+const TILE_BYTES: usize = 33 << 10;
+
+type Choice = (Strategy, Option<Staging>);
+
+/// What the rule knows of a batch.
+struct Problem<'a> {
+    batch: &'a Batch,
+    system: &'a PointSystem,
+    target: &'a Target,
+    /// The operations of a whole element matrix, before any are saved.
+    size: usize,
+}
 
 /// The plans to try, in order. A later one serves where an earlier one does not fit the device.
 pub(crate) fn candidates(batch: &Batch, system: &PointSystem, target: &Target, asked: Plan) -> Result<Vec<Plan>> {
@@ -33,90 +52,134 @@ pub(crate) fn candidates(batch: &Batch, system: &PointSystem, target: &Target, a
         return Ok(vec![complete(batch, system, target, batch.routine_plan(asked))]);
     }
     let asked = if batch.is_on_cells() { asked } else { Plan::default() };
-    let (info, points) = (batch.device().info(), batch.rule.len());
     let (rows, columns) = system.request.locals(batch);
     let entries = rows.len() * if system.request.matrix { columns.len() } else { 1 };
     let functions: usize = batch.bases.iter().map(|basis| basis.len * basis.slots).sum();
-    let size = points * (system.program.size() + 2 * entries + functions);
-    let is_cpu = info.kind == BackendKind::Cpu;
-    let fits_thread = size <= if is_cpu { UNROLLED_ELEMENT } else { UNROLLED_ON_GPU };
-
-    let owners = |staging| (Strategy::RowOwners, Some(staging));
-    // Element matrices that are too large for a thread are contracted by a group, from points in shared memory.
-    let stored = (Strategy::ElementMatrices, (!fits_thread).then_some(Staging::Shared));
-    let stagings = || match asked.staging {
-        Some(staging) => vec![owners(staging)],
-        None if !batch.is_on_cells() || !system.request.matrix => vec![owners(Staging::Global)],
-        None if points > 1 && PointRows::new(batch, system, false).slots() <= STAGED_IN_TILE => {
-            vec![owners(Staging::Shared), owners(Staging::Global)]
-        }
-        None if rows.nodes <= 10 && points * system.program.size() <= RECOMPUTED && !info.is_software => {
-            vec![owners(Staging::Recomputed), owners(Staging::Global)]
-        }
-        None => vec![owners(Staging::Global)],
-    };
-    let choices = match asked.strategy {
-        Some(Strategy::RowOwners) => stagings(),
-        Some(Strategy::ElementMatrices) if asked.staging == Some(Staging::Shared) => vec![(stored.0, asked.staging)],
-        Some(Strategy::ElementMatrices) => vec![stored],
-        Some(strategy) => {
-            ensure!(
-                size <= UNROLLED_ELEMENT,
-                Unsupported,
-                "the plan \"{asked}\" unrolls element matrices, and these are too large for that; use row-owners"
-            );
-            ensure!(strategy != Strategy::Ranges || is_cpu, Unsupported, "the plan \"{asked}\" runs on the CPU alone");
-            vec![(strategy, None)]
-        }
-        None if !batch.is_on_cells() || asked.staging.is_some() => stagings(),
-        None if is_cpu => vec![if fits_thread { (Strategy::Ranges, None) } else { owners(Staging::Global) }],
-        None if !system.request.matrix => vec![if fits_thread { stored } else { owners(Staging::Global) }],
-        // In three dimensions too many of a tile's cells lie on its rim.
-        None if fits_thread
-            && batch.dimension() < 3
-            && (Unrolled { batch, system }).layout()?.slots <= VALUES_IN_REGISTERS =>
-        {
-            vec![(Strategy::Tiles, None), stored]
-        }
-        None if stagings()[0] == owners(Staging::Global) && !fits_thread => vec![stored, owners(Staging::Global)],
-        None => stagings(),
-    };
-    let complete =
-        |(strategy, staging)| complete(batch, system, target, Plan { strategy: Some(strategy), staging, ..asked });
-    Ok(choices.into_iter().map(complete).collect())
+    let size = batch.rule.len() * (system.program.size() + 2 * entries + functions);
+    let problem = Problem { batch, system, target, size };
+    let complete = |(strategy, staging)| problem.complete(Plan { strategy: Some(strategy), staging, ..asked });
+    Ok(problem.choices(asked)?.into_iter().map(complete).collect())
 }
 
-fn complete(batch: &Batch, system: &PointSystem, target: &Target, mut plan: Plan) -> Plan {
-    let (device, row_nodes) = (batch.device(), target.uses.rows());
-    let (real, block) = (device.precision().bytes(), system.request.locals(batch).0.block);
-    let matrix_bytes = target.pattern().map_or(0, |pattern| pattern.entries() * real);
-    let row_bytes = (matrix_bytes / row_nodes).max(block * real);
-    // The largest power of two of rows that stays within some bytes.
-    let rows_within = |bytes: usize, most: usize| 1_u32 << (bytes / row_bytes).clamp(1, most).ilog2();
-    match plan.strategy {
-        Some(Strategy::Colours) => _ = plan.threads.get_or_insert(64),
-        Some(Strategy::Ranges) => {
-            plan.threads.get_or_insert(32);
-            // The ranges do not depend on the number of threads, and so the sums do not.
-            plan.rows.get_or_insert(rows_within(4 << 20, (row_nodes / 24).max(1024)));
-        }
-        strategy => {
-            let (is_tiled, staging) = (strategy == Some(Strategy::Tiles), sizes(plan).staging);
-            let budget = device.info().shared_bytes;
-            let bytes = match staging {
-                Staging::Shared => (budget * 2 / 3).min(if is_tiled { 2100 } else { 4100 } * real),
-                _ => (budget * 3 / 4).min(8200 * real),
-            };
-            let rows = *plan.rows.get_or_insert(rows_within(bytes, 128));
-            let threads = if is_tiled { rows / 2 } else { rows * block as u32 };
-            plan.threads.get_or_insert(threads.clamp(32, 256).min(device.info().group_size));
-            plan.ahead.get_or_insert(if is_tiled { 4 } else { 2 });
-            if staging == Staging::Global {
-                plan.scratch_kib.get_or_insert((matrix_bytes / 3 / 1024).clamp(64 << 10, 2 << 20) as u32);
-            }
+fn owners(staging: Staging) -> Choice {
+    (Strategy::RowOwners, Some(staging))
+}
+
+impl Problem<'_> {
+    fn is_on_cpu(&self) -> bool {
+        self.batch.device().kind() == BackendKind::Cpu
+    }
+
+    fn fits_thread(&self) -> bool {
+        self.size <= if self.is_on_cpu() { UNROLLED_ELEMENT } else { UNROLLED_ON_GPU }
+    }
+
+    /// Element matrices that are too large for a thread are contracted by a group, from points in shared memory.
+    fn element_matrices(&self) -> Choice {
+        (Strategy::ElementMatrices, (!self.fits_thread()).then_some(Staging::Shared))
+    }
+
+    fn best_staging(&self) -> Staging {
+        let (batch, rows) = (self.batch, self.system.request.locals(self.batch).0);
+        let work = batch.rule.len() * self.system.program.size();
+        if !batch.is_on_cells() || !self.system.request.matrix {
+            Staging::Global
+        } else if rows.nodes <= RECOMPUTING_NODES && work <= RECOMPUTED * rows.block {
+            Staging::Recomputed
+        } else if PointRows::new(batch, self.system, false).slots() <= STAGED_IN_TILE {
+            Staging::Shared
+        } else {
+            Staging::Global
         }
     }
-    plan
+
+    fn choices(&self, asked: Plan) -> Result<Vec<Choice>> {
+        let (batch, system, anywhere) = (self.batch, self.system, owners(Staging::Global));
+        Ok(match (asked.strategy, asked.staging) {
+            (None | Some(Strategy::RowOwners), Some(staging)) => vec![owners(staging)],
+            (Some(Strategy::RowOwners), None) => vec![owners(self.best_staging()), anywhere],
+            (Some(Strategy::ElementMatrices), Some(Staging::Shared)) => {
+                vec![(Strategy::ElementMatrices, asked.staging)]
+            }
+            (Some(Strategy::ElementMatrices), _) => vec![self.element_matrices()],
+            (Some(strategy), _) => {
+                ensure!(
+                    self.size <= UNROLLED_ELEMENT,
+                    Unsupported,
+                    "the plan \"{asked}\" unrolls element matrices, and these are too large for that; use row-owners"
+                );
+                let runs = strategy != Strategy::Ranges || self.is_on_cpu();
+                ensure!(runs, Unsupported, "the plan \"{asked}\" runs on the CPU alone");
+                vec![(strategy, None)]
+            }
+            _ if !batch.is_on_cells() => vec![anywhere],
+            _ if self.is_on_cpu() => vec![if self.fits_thread() { (Strategy::Ranges, None) } else { anywhere }],
+            _ if !system.request.matrix => vec![if self.fits_thread() { self.element_matrices() } else { anywhere }],
+            _ => {
+                // In three dimensions too many of a tile's cells lie on its rim.
+                let suits_tiles = batch.dimension() < 3
+                    && self.fits_thread()
+                    && (Unrolled { batch, system }).layout()?.slots <= VALUES_IN_REGISTERS;
+                match self.best_staging() {
+                    Staging::Recomputed => vec![owners(Staging::Recomputed), anywhere],
+                    _ if suits_tiles => vec![(Strategy::Tiles, None), self.element_matrices()],
+                    Staging::Shared => vec![owners(Staging::Shared), anywhere],
+                    _ => vec![self.element_matrices(), anywhere],
+                }
+            }
+        })
+    }
+
+    /// The largest power of two of row nodes, up to `most`, whose results stay within some bytes.
+    fn rows_within(&self, bytes: usize, most: usize) -> u32 {
+        let (real, block) = (self.batch.device().precision().bytes(), self.system.request.locals(self.batch).0.block);
+        let row_bytes = (self.matrix_bytes() / self.target.uses.rows()).max(block * real);
+        1 << (bytes / row_bytes).clamp(1, most).ilog2()
+    }
+
+    fn matrix_bytes(&self) -> usize {
+        self.target.pattern().map_or(0, |pattern| pattern.entries() * self.batch.device().precision().bytes())
+    }
+
+    fn complete(&self, mut plan: Plan) -> Plan {
+        match plan.strategy {
+            Some(Strategy::Colours) => _ = plan.threads.get_or_insert(64),
+            Some(Strategy::Ranges) => {
+                plan.threads.get_or_insert(32);
+                // The ranges do not depend on the number of threads, and so the sums do not.
+                plan.rows.get_or_insert(self.rows_within(4 << 20, (self.target.uses.rows() / 32).max(1024)));
+            }
+            _ => self.complete_owners(&mut plan),
+        }
+        plan
+    }
+
+    fn complete_owners(&self, plan: &mut Plan) {
+        let (info, locals) = (self.batch.device().info(), self.system.request.locals(self.batch).0);
+        let (staging, block) = (sizes(*plan).staging, locals.block as u32);
+        let has_few_uses = self.target.uses.len() < 3 * self.target.uses.rows();
+        let bytes = match (plan.strategy, staging) {
+            (Some(Strategy::Tiles), _) => TILE_BYTES / 2,
+            (_, Staging::Global) => 2 * TILE_BYTES,
+            _ => TILE_BYTES,
+        };
+        let most = if has_few_uses && staging != Staging::Global { 256 } else { 128 };
+        let fitting = self.rows_within(bytes.min(info.shared_bytes * 3 / 4), most);
+        if staging == Staging::Recomputed && block > 1 {
+            // A node's components share the work at the points. Where few nodes fit in a tile, each gets several threads.
+            let has_team = fitting < 32 && locals.parts.len() == 1 && plan.threads.is_none();
+            plan.team.get_or_insert(if has_team { 4 } else { 1 });
+        }
+        let (rows, team) = (*plan.rows.get_or_insert(fitting), sizes(*plan).team);
+        let tasks = rows.saturating_mul(if team > 0 { team } else { block });
+        // Two rows to a thread even out rows with few uses.
+        let threads = if has_few_uses && staging != Staging::Global { tasks / 2 } else { tasks };
+        plan.threads.get_or_insert(if team > 1 { tasks } else { threads.clamp(32, 256).min(info.group_size) });
+        plan.ahead.get_or_insert(if team > 0 { 1 } else { 2 });
+        if staging == Staging::Global {
+            plan.scratch_kib.get_or_insert((self.matrix_bytes() / 3 / 1024).clamp(64 << 10, 2 << 20) as u32);
+        }
+    }
 }
 
 /// The sizes of a complete plan for row owners.
@@ -132,5 +195,6 @@ pub(crate) fn sizes(plan: Plan) -> Sizes {
         resident: plan.resident.unwrap_or(0),
         ahead: plan.ahead.unwrap_or(1),
         scratch_bytes: plan.scratch_kib.unwrap_or(1) as usize * 1024,
+        team: plan.team.filter(|_| plan.strategy == Some(Strategy::RowOwners)).unwrap_or(0),
     }
 }

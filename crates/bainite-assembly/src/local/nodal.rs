@@ -6,6 +6,7 @@ use bainite_kernel::{Expr, Int};
 
 use super::batch::Batch;
 use super::pullback::{Feed, PointProgram};
+use crate::form::integrand::{Operand, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum NodeArray {
@@ -36,6 +37,25 @@ impl Batch {
             }
         }
         arrays
+    }
+
+    /// Whether a program and its contraction need nothing of a cell but the [`node_arrays`](Batch::node_arrays).
+    pub fn reads_only_nodes(&self, program: &PointProgram) -> bool {
+        let (integrand, arrays) = (&self.term.integrand, self.node_arrays(program));
+        let is_nodal = |feed: &Feed| match *feed {
+            Feed::Tangent { .. } => true,
+            Feed::ReferenceNormal(_) => false,
+            Feed::Field(slot) => arrays.contains(&NodeArray::Field(slot.operand)),
+            Feed::Source(source) => {
+                matches!(integrand.sources[source], Source::Position(_) | Source::Time | Source::Parameter(_))
+            }
+        };
+        let has_signs = |operand: &Operand| {
+            let field = &operand.space.groups()[self.sides[0].group].fields[operand.field.index()];
+            field.as_ref().is_some_and(|field| field.signs.is_some())
+        };
+        let mut feeds = program.feeds.iter().zip(program.outputs.program.used_inputs());
+        feeds.all(|(feed, is_used)| !is_used || is_nodal(feed)) && !integrand.operands.iter().any(has_signs)
     }
 
     pub fn components_at_node(&self, array: NodeArray) -> usize {

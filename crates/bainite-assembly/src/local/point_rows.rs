@@ -1,5 +1,7 @@
 //! Rows that are contracted from the flux and the tangent at the points.
 
+use std::ops::Range;
+
 use bainite_kernel::{Expr, Int, Var, for_range, when};
 
 use super::batch::{Batch, Part};
@@ -98,76 +100,169 @@ impl<'a> PointRows<'a> {
         }
     }
 
-    /// Traces the row of one component of function `i` of an operand.
-    fn function_row(&self, row: &Row, operand: usize, component: usize, i: Int) {
-        let (batch, system, mut item) = (self.batch, self.system, self.batch.item(row.item));
+    /// Traces the rows of some components of function `i` of an operand.
+    fn function_rows(&self, row: &Row, operand: usize, components: Range<usize>, i: Int) {
+        let mut item = self.batch.item(row.item);
         item.staged = row.nodes;
-        let (basis, side) = (&batch.bases[operand], batch.operand(operand).side);
-        let (coefficients, sign) =
-            (self.coefficients(&item, row), batch.signed(operand, item.cells[side], i, Expr::ONE));
-        // The flux and the tangent at a point, applied to the row's function.
-        let apply = |point: Int| -> (Expr, SlotSums) {
-            let (coefficients, at) = (coefficients(point), item.table_point(side, point));
-            let slots: Vec<Expr> = (0..basis.slots).map(|slot| basis.entry(at, slot, i)).collect();
-            let flux =
-                |slot: usize| slots[slot] * system.flux(&coefficients, ReferenceSlot { operand, component, slot });
-            let own = |r: ReferenceSlot| {
-                if (r.operand, r.component) == (operand, component) { slots[r.slot] } else { Expr::ZERO }
-            };
-            ((0..basis.slots).map(flux).sum(), system.apply(&coefficients, own))
+        let (side, coefficients) = (self.batch.operand(operand).side, self.coefficients(&item, row));
+        let sign = self.batch.signed(operand, item.cells[side], i, Expr::ONE);
+        let at = |point: Int| {
+            let (basis, in_table) = (&self.batch.bases[operand], item.table_point(side, point));
+            let slots = (0..basis.slots).map(|slot| basis.entry(in_table, slot, i)).collect();
+            RowAtPoint { system: self.system, operand, coefficients: coefficients(point), slots }
         };
-        let entry = |part: &Part, j: Int, d: usize, value: Expr| {
-            let cell = item.cells[batch.operand(part.operand).side];
-            (j * part.components as u32 + (part.first + d) as u32, batch.signed(part.operand, cell, j, sign * value))
-        };
-        let slot_of =
-            |part: &Part, component: usize, slot: usize| ReferenceSlot { operand: part.operand, component, slot };
+        let function = Function { owner: self, row, item: &item, components, sign, at: &at };
+        if self.unrolls_rows() { function.unrolled() } else { function.looped() }
+    }
+}
 
-        if self.unrolls_rows() {
-            let applied: Vec<_> = (0..self.points() as u32).map(|point| apply(point.into())).collect();
-            (row.add_vector)(sign * combine(batch.rule.weights().iter().zip(&applied).map(|(&w, a)| (w, a.0))));
-            for part in self.column_parts() {
-                let (basis, mut entries) = (&batch.bases[part.operand], Vec::new());
-                for d in 0..part.components {
-                    let weights = |slot| applied.iter().map(|point| point.1.get(slot_of(part, d, slot))).collect();
-                    let values = basis.integrate((0..basis.slots).map(weights).collect());
-                    entries.extend((0..).zip(values).map(|(j, value): (u32, _)| entry(part, j.into(), d, value)));
-                }
-                (row.add_entries)(&entries);
+/// A row function and the coefficients at one point.
+struct RowAtPoint<'a> {
+    system: &'a PointSystem,
+    operand: usize,
+    coefficients: Vec<Expr>,
+    slots: Vec<Expr>,
+}
+
+impl RowAtPoint<'_> {
+    fn flux(&self, component: usize) -> Expr {
+        let flux =
+            |slot| self.system.flux(&self.coefficients, ReferenceSlot { operand: self.operand, component, slot });
+        self.slots.iter().enumerate().map(|(slot, &value)| value * flux(slot)).sum()
+    }
+
+    /// The slots of the function's one component.
+    fn function(&self, component: usize) -> impl Fn(ReferenceSlot) -> Expr {
+        move |r| if (r.operand, r.component) == (self.operand, component) { self.slots[r.slot] } else { Expr::ZERO }
+    }
+
+    /// The weights of the slots of a column operand's component, in the row of `component`.
+    fn weights(&self, component: usize, column: (usize, usize)) -> SlotSums {
+        self.system.apply(&self.coefficients, self.function(component), column)
+    }
+}
+
+/// The rows of one function, during their trace.
+struct Function<'a> {
+    owner: &'a PointRows<'a>,
+    row: &'a Row<'a>,
+    item: &'a Item<'a>,
+    components: Range<usize>,
+    sign: Expr,
+    at: &'a dyn Fn(Int) -> RowAtPoint<'a>,
+}
+
+impl Function<'_> {
+    /// The entry for component `d` of function `j` of a part.
+    fn entry(&self, part: &Part, j: Int, d: usize, value: Expr) -> (Int, Expr) {
+        let batch = self.owner.batch;
+        let cell = self.item.cells[batch.operand(part.operand).side];
+        (j * part.components as u32 + (part.first + d) as u32, batch.signed(part.operand, cell, j, self.sign * value))
+    }
+
+    fn unrolled(&self) {
+        let batch = self.owner.batch;
+        let points: Vec<_> = (0..self.owner.points() as u32).map(|point| (self.at)(point.into())).collect();
+        for (k, component) in self.components.clone().enumerate() {
+            let terms =
+                batch.rule.weights().iter().zip(&points).map(|(&weight, point)| (weight, point.flux(component)));
+            (self.row.add_vector)(k, self.sign * combine(terms));
+        }
+        for part in self.owner.column_parts() {
+            // One pair of components at a time keeps few values alive. Mirrored pairs, which share work, go together.
+            let mut pairs = self.pairs(part);
+            pairs.sort_by_key(|&(c, d)| (c != d, c.min(d), c.max(d)));
+            for (component, d) in pairs {
+                let values = self.integrate(&points, component, (part.operand, d));
+                let entries = (0..).zip(values).map(|(j, value): (u32, _)| self.entry(part, j.into(), d, value));
+                (self.row.add_entries)(component - self.components.start, &entries.collect::<Vec<_>>());
             }
-            return;
         }
-        if system.request.vector {
-            for_range(0, self.points() as u32, |point| (row.add_vector)(sign * batch.weight(point) * apply(point).0));
+    }
+
+    /// Each component of the rows with each of a part's.
+    fn pairs(&self, part: &Part) -> Vec<(usize, usize)> {
+        self.components.clone().flat_map(|c| (0..part.components).map(move |d| (c, d))).collect()
+    }
+
+    /// The entries between one row and the functions of a column operand's component.
+    fn integrate(&self, points: &[RowAtPoint], row: usize, column @ (operand, component): (usize, usize)) -> Vec<Expr> {
+        let (system, basis) = (self.owner.system, &self.owner.batch.bases[operand]);
+        let integrate = |weights: Vec<&SlotSums>| {
+            let of_slot =
+                |slot| weights.iter().map(|sums| sums.get(ReferenceSlot { operand, component, slot })).collect();
+            basis.integrate((0..basis.slots).map(of_slot).collect())
+        };
+        let is_uniform =
+            points.iter().all(|point| system.has_same_entries(&point.coefficients, &points[0].coefficients));
+        if self.components.len() == 1 || !is_uniform || points.len() == 1 {
+            return integrate(
+                points.iter().map(|point| point.weights(row, column)).collect::<Vec<_>>().iter().collect(),
+            );
         }
-        for part in self.column_parts() {
-            let (basis, len) = (&batch.bases[part.operand], part.functions);
-            let rounds = len.div_ceil((ENTRIES_AT_ONCE / part.components).max(1));
-            let width = len.div_ceil(rounds);
-            for_range(0, rounds as u32, |round| {
-                // The last round overlaps the one before, and skips what that has added.
-                let first = (round * width as u32).min((len - width) as u32);
-                let sums: Vec<Var<Expr>> = (0..width * part.components).map(|_| Var::new(0.0)).collect();
-                for_range(0, self.points() as u32, |point| {
-                    let (applied, weight) = (apply(point).1, batch.weight(point));
-                    let at = item.table_point(batch.operand(part.operand).side, point);
-                    for (k, sums) in sums.chunks(part.components).enumerate() {
-                        let slots: Vec<Expr> =
-                            (0..basis.slots).map(|slot| basis.entry(at, slot, first + k as u32)).collect();
-                        for (d, sum) in sums.iter().enumerate() {
-                            let term = |slot: usize| weight * applied.get(slot_of(part, d, slot)) * slots[slot];
-                            sum.set((0..basis.slots).map(term).fold(sum.get(), |sum, term| sum + term));
-                        }
-                    }
-                });
-                for (k, sums) in sums.chunks(part.components).enumerate() {
-                    let j = first + k as u32;
-                    let is_new = if k >= rounds * width - len { true.into() } else { j.ge(round * width as u32) };
-                    let entries =
-                        || sums.iter().enumerate().map(|(d, sum)| entry(part, j, d, sum.get())).collect::<Vec<_>>();
-                    when(is_new, || (row.add_entries)(&entries()));
-                }
+        // A material that is the same over the cell multiplies integrals that all pairs of components share.
+        let terms: Vec<_> =
+            points.iter().map(|p| system.apply_by_entry(&p.coefficients, p.function(row), column)).collect();
+        let mut sums = vec![Expr::ZERO; basis.len];
+        for (k, &(entry, _)) in terms[0].iter().enumerate() {
+            let integrals = integrate(terms.iter().map(|point| &point[k].1).collect());
+            sums.iter_mut().zip(integrals).for_each(|(sum, integral)| *sum += entry * integral);
+        }
+        sums
+    }
+
+    fn add_flux(&self, point: Int, at: &RowAtPoint) {
+        for (k, component) in self.components.clone().enumerate() {
+            (self.row.add_vector)(k, self.sign * self.owner.batch.weight(point) * at.flux(component));
+        }
+    }
+
+    fn looped(&self) {
+        let parts = self.owner.column_parts();
+        let rounds = |part: &Part| part.functions.div_ceil((ENTRIES_AT_ONCE / part.components).max(1));
+        // The vector shares a loop over the points that runs once, if there is one.
+        let with_flux = parts.iter().position(|part| rounds(part) == 1);
+        if with_flux.is_none() && self.owner.system.request.vector {
+            for_range(0, self.owner.points() as u32, |point| self.add_flux(point, &(self.at)(point)));
+        }
+        for (index, part) in parts.iter().enumerate() {
+            for_range(0, rounds(part) as u32, |round| {
+                self.looped_round(part, round, rounds(part), with_flux == Some(index))
             });
+        }
+    }
+
+    fn looped_round(&self, part: &Part, round: Int, rounds: usize, with_flux: bool) {
+        let (batch, len) = (self.owner.batch, part.functions);
+        let (basis, width) = (&batch.bases[part.operand], len.div_ceil(rounds));
+        // The last round overlaps the one before, and skips what that has added.
+        let first = (round * width as u32).min((len - width) as u32);
+        let pairs = self.pairs(part);
+        let sums: Vec<Vec<Var<Expr>>> = pairs.iter().map(|_| (0..width).map(|_| Var::new(0.0)).collect()).collect();
+        for_range(0, self.owner.points() as u32, |point| {
+            let (mut at, weight) = ((self.at)(point), batch.weight(point));
+            when(with_flux.into(), || self.add_flux(point, &at));
+            at.slots.iter_mut().for_each(|slot| *slot *= weight);
+            let in_table = self.item.table_point(batch.operand(part.operand).side, point);
+            let slots = |k: usize| (0..basis.slots).map(|slot| basis.entry(in_table, slot, first + k as u32)).collect();
+            let columns: Vec<Vec<Expr>> = (0..width).map(slots).collect();
+            for (&(component, d), sums) in pairs.iter().zip(&sums) {
+                let applied = at.weights(component, (part.operand, d));
+                let weight = |slot| applied.get(ReferenceSlot { operand: part.operand, component: d, slot });
+                let weights: Vec<Expr> = (0..basis.slots).map(weight).collect();
+                for (sum, column) in sums.iter().zip(&columns) {
+                    sum.set(weights.iter().zip(column).fold(sum.get(), |sum, (&weight, &slot)| sum + weight * slot));
+                }
+            }
+        });
+        for (&(component, d), sums) in pairs.iter().zip(&sums) {
+            let add = |columns: Range<usize>| {
+                let entries = columns.map(|k| self.entry(part, first + k as u32, d, sums[k].get()));
+                (self.row.add_entries)(component - self.components.start, &entries.collect::<Vec<_>>());
+            };
+            let overlap = rounds * width - len;
+            when(if overlap == 0 { false.into() } else { round.lt(rounds as u32 - 1) }, || add(0..overlap));
+            add(overlap..width);
         }
     }
 }
@@ -193,6 +288,10 @@ impl RowSource for PointRows<'_> {
         if self.is_recomputed { self.batch.node_arrays(&self.system.program) } else { Vec::new() }
     }
 
+    fn needs_item(&self) -> bool {
+        !self.batch.reads_only_nodes(&self.system.program)
+    }
+
     fn stage(&self, item: Int, share: Int, store: &dyn Fn(Int, Expr)) {
         let at = if self.varying > 0 && self.unrolls_points() { At::All } else { At::Point(share) };
         for (k, values) in self.batch.item(item).evaluate(&self.system.program, at).into_iter().enumerate() {
@@ -214,8 +313,10 @@ impl RowSource for PointRows<'_> {
             let (function, component) =
                 if rows.block > 1 { (node, row.component) } else { (node / components, node % components) };
             when(if rows.parts.len() == 1 { true.into() } else { node.lt(len) }, || {
-                for c in 0..components {
-                    when(component.equals(c), || self.function_row(row, part.operand, c as usize, function));
+                for c in (0..part.components).step_by(row.count) {
+                    when(component.equals(c as u32), || {
+                        self.function_rows(row, part.operand, c..c + row.count, function)
+                    });
                 }
             });
         }

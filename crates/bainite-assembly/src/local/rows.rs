@@ -6,22 +6,27 @@ use super::batch::Batch;
 use super::nodal::{NodeArray, StagedNodes};
 use super::system::Request;
 
-/// One row of one item, inside a trace.
+/// Entries of a row, each named by its column among the item's unknowns.
+pub(crate) type Entries = [(Int, Expr)];
+
+/// One row of one item, or the rows of one of its nodes, inside a trace.
 pub(crate) struct Row<'a> {
     /// The item's index in the batch.
     pub item: Int,
     /// The row among the item's nodes.
     pub node: Int,
-    /// The row among that node's unknowns.
+    /// The row among that node's unknowns, or the first of them.
     pub component: Int,
+    /// The number of rows: one, or all of the node's.
+    pub count: usize,
     /// Loads a slot that the first stage has stored for the item.
     pub staged: &'a dyn Fn(Int) -> Expr,
     /// Where the values at the item's nodes are staged, if they are.
     pub nodes: Option<StagedNodes<'a>>,
-    /// Adds to the vector's entry.
-    pub add_vector: &'a dyn Fn(Expr),
-    /// Adds to entries of the matrix row, each named by its column among the item's unknowns.
-    pub add_entries: &'a dyn Fn(&[(Int, Expr)]),
+    /// Adds to the vector's entry in one of the rows.
+    pub add_vector: &'a dyn Fn(usize, Expr),
+    /// Adds to entries of one of the rows.
+    pub add_entries: &'a dyn Fn(usize, &Entries),
 }
 
 /// A contribution in two stages: one for each item, then one for each row of each item.
@@ -47,6 +52,11 @@ pub(crate) trait RowSource {
     /// The arrays that the second stage reads at the item's nodes.
     fn node_arrays(&self) -> Vec<NodeArray> {
         Vec::new()
+    }
+
+    /// Whether the second stage reads more of an item than what is staged.
+    fn needs_item(&self) -> bool {
+        true
     }
 
     /// Traces one share of the first stage.

@@ -64,9 +64,9 @@ impl RowSource for StoredElements<'_> {
         let mut entries: Vec<(Int, Expr)> =
             (0..rows[0].len()).map(|k| ((k as u32).into(), (row.staged)(slot(k)))).collect();
         if self.request().vector {
-            entries.pop().into_iter().for_each(|(_, value)| (row.add_vector)(value));
+            entries.pop().into_iter().for_each(|(_, value)| (row.add_vector)(0, value));
         }
-        (row.add_entries)(&entries);
+        (row.add_entries)(0, &entries);
     }
 }
 
@@ -86,6 +86,7 @@ pub(crate) struct StoredRows<'a> {
     columns: u32,
     /// The items of a group.
     items: u32,
+    shares: usize,
 }
 
 impl<'a> StoredRows<'a> {
@@ -98,9 +99,11 @@ impl<'a> StoredRows<'a> {
             TooLarge,
             "a cell's points need {needed} bytes of shared memory, and a group has {budget}"
         );
-        let items = 1 << (GROUP / rows.len()).clamp(1, 32).min(budget / needed.max(1)).ilog2();
+        // As many threads as points keep all of them busy in both phases.
+        let shares = if source.shares() > 1 { source.shares() } else { rows.len() }.min(GROUP);
+        let items = 1 << (GROUP / shares).clamp(1, 32).min(budget / needed.max(1)).ilog2();
         let columns = if source.request().matrix { columns.len() as u32 } else { 0 };
-        Ok(StoredRows { source, rows: rows.len() as u32, nodes: rows.nodes as u32, columns, items })
+        Ok(StoredRows { source, rows: rows.len() as u32, nodes: rows.nodes as u32, columns, items, shares })
     }
 
     /// Runs `body` for each of `count` tasks that the item's threads share.
@@ -127,7 +130,7 @@ impl RowSource for StoredRows<'_> {
     }
 
     fn shares(&self) -> usize {
-        (self.rows as usize).min(GROUP)
+        self.shares
     }
 
     fn items_in_group(&self) -> Option<u32> {
@@ -149,8 +152,9 @@ impl RowSource for StoredRows<'_> {
                 component: if self.rows == self.nodes { 0.into() } else { row / self.nodes },
                 staged: &|slot| points.load(place(slot)),
                 nodes: None,
-                add_vector: &|value| total.increase(value),
-                add_entries: &|entries| {
+                count: 1,
+                add_vector: &|_, value| total.increase(value),
+                add_entries: &|_, entries| {
                     entries.iter().for_each(|&(column, value)| store(column * self.rows + row, value))
                 },
             });
@@ -162,13 +166,13 @@ impl RowSource for StoredRows<'_> {
         let own = row.component * self.nodes + row.node;
         let add = |first: Int, count: u32| {
             let entry = |column: Int| (column, (row.staged)(column * self.rows + own));
-            (row.add_entries)(&(0..count).map(|k| entry(first + k)).collect::<Vec<_>>());
+            (row.add_entries)(0, &(0..count).map(|k| entry(first + k)).collect::<Vec<_>>());
         };
         let runs = if self.columns > 3 * RUN { self.columns / RUN } else { 0 };
         for_range(0, runs, |run| add(run * RUN, RUN));
         add((runs * RUN).into(), self.columns - runs * RUN);
         if self.request().vector {
-            (row.add_vector)((row.staged)(own + self.columns * self.rows));
+            (row.add_vector)(0, (row.staged)(own + self.columns * self.rows));
         }
     }
 }

@@ -46,8 +46,8 @@ pub(crate) struct PointSystem {
     flux: Combination,
     rows: Vec<Combination>,
     columns: Vec<Combination>,
-    /// As (row, column, coefficient).
-    tangent: Vec<(usize, usize, usize)>,
+    /// As (row, column, coefficient, a second coefficient that many entries share).
+    tangent: Vec<(usize, usize, usize, usize)>,
 }
 
 /// Sums by reference slot.
@@ -98,13 +98,16 @@ impl PointSystem {
             let (tests, unknowns) = (&weak.tests, &weak.unknowns);
             let scaled =
                 |a: usize, b: usize| physical_tangent[a * unknowns.len() + b] * point.scale(&[tests[a], unknowns[b]]);
-            let mut entries: Vec<(usize, usize, Expr)> = Vec::new();
+            let mut entries: Vec<(usize, usize, Expr, Expr)> = Vec::new();
             if frames == Frames::Physical {
                 let mut combination =
                     |&quantity| point.terms(quantity).into_iter().map(|(slot, w)| (slot, keep(w))).collect();
                 rows = tests.iter().map(&mut combination).collect();
                 columns = unknowns.iter().map(&mut combination).collect();
-                (0..tests.len()).for_each(|a| entries.extend((0..unknowns.len()).map(|b| (a, b, scaled(a, b)))));
+                for (a, b) in (0..tests.len()).flat_map(|a| (0..unknowns.len()).map(move |b| (a, b))) {
+                    let entry = physical_tangent[a * unknowns.len() + b];
+                    entries.extend((!entry.is_zero()).then(|| (a, b, entry, point.scale(&[tests[a], unknowns[b]]))));
+                }
             } else {
                 let half = |a: usize| pull_back(point, unknowns, (0..unknowns.len()).map(|b| scaled(a, b)));
                 let halves: Vec<SlotSums> = (0..tests.len()).map(half).collect();
@@ -117,17 +120,18 @@ impl PointSystem {
                 halves.iter().flat_map(|half| &half.0).for_each(|&(slot, _)| _ = index(&mut columns, slot));
                 for (b, column) in columns.iter().enumerate() {
                     let sums = pull_back(point, tests, halves.iter().map(|half| half.get(column[0].0)));
-                    entries.extend(sums.0.into_iter().map(|(slot, value)| (index(&mut rows, slot), b, value)));
+                    entries
+                        .extend(sums.0.into_iter().map(|(slot, value)| (index(&mut rows, slot), b, value, Expr::ONE)));
                 }
             }
-            tangent.extend(entries.into_iter().map(|(a, b, value)| (a, b, keep(value))));
+            tangent.extend(entries.into_iter().map(|(a, b, value, scale)| (a, b, keep(value), keep(scale))));
             coefficients
         })?;
         flux.retain(|term| !program.outputs.is_zero(term.1));
         tangent.retain(|term| !program.outputs.is_zero(term.2));
         if request.is_transposed {
             std::mem::swap(&mut rows, &mut columns);
-            tangent.iter_mut().for_each(|term| *term = (term.1, term.0, term.2));
+            tangent.iter_mut().for_each(|term| *term = (term.1, term.0, term.2, term.3));
         }
         Ok(PointSystem { program, request, flux, rows, columns, tangent })
     }
@@ -137,21 +141,62 @@ impl PointSystem {
         self.flux.iter().find(|term| term.0 == slot).map_or(Expr::ZERO, |term| coefficients[term.1])
     }
 
-    /// The tangent applied to a row function, whose slots `function` gives: the weight of each slot of the columns.
-    pub fn apply(&self, coefficients: &[Expr], function: impl Fn(ReferenceSlot) -> Expr) -> SlotSums {
-        let value = |row: &Combination| row.iter().map(|&(slot, weight)| coefficients[weight] * function(slot)).sum();
-        let values: Vec<Expr> = self.rows.iter().map(value).collect();
-        let mut applied = vec![Expr::ZERO; self.columns.len()];
-        self.tangent.iter().for_each(|&(a, b, entry)| applied[b] += values[a] * coefficients[entry]);
+    /// The terms of the tangent applied to a row function, whose slots `function` gives, that reach one component of
+    /// an operand among the columns: each as its column, its entry and what the entry multiplies.
+    fn terms(
+        &self,
+        coefficients: &[Expr],
+        function: impl Fn(ReferenceSlot) -> Expr,
+        wanted: (usize, usize),
+    ) -> Vec<(usize, Expr, Expr)> {
+        let reaches = |b: usize| self.columns[b].iter().any(|(slot, _)| (slot.operand, slot.component) == wanted);
+        let value = |row: &Combination| -> Expr { row.iter().map(|&(slot, w)| coefficients[w] * function(slot)).sum() };
+        let term = |&(a, b, entry, scale): &(usize, usize, usize, usize)| {
+            (b, coefficients[entry], value(&self.rows[a]) * coefficients[scale])
+        };
+        self.tangent.iter().filter(|term| reaches(term.1)).map(term).collect()
+    }
+
+    fn spread(&self, coefficients: &[Expr], columns: impl IntoIterator<Item = (usize, Expr)>) -> SlotSums {
         let mut sums = SlotSums::default();
-        for (column, value) in self.columns.iter().zip(applied) {
-            column.iter().for_each(|&(slot, weight)| sums.add(slot, coefficients[weight] * value));
+        for (b, value) in columns {
+            self.columns[b].iter().for_each(|&(slot, weight)| sums.add(slot, coefficients[weight] * value));
         }
         sums
     }
 
+    /// The tangent applied to a row function: the weight of each slot of the `wanted` operand and component.
+    pub fn apply(
+        &self,
+        coefficients: &[Expr],
+        function: impl Fn(ReferenceSlot) -> Expr,
+        wanted: (usize, usize),
+    ) -> SlotSums {
+        let mut applied = vec![Expr::ZERO; self.columns.len()];
+        self.terms(coefficients, function, wanted)
+            .into_iter()
+            .for_each(|(b, entry, value)| applied[b] += value * entry);
+        self.spread(coefficients, applied.into_iter().enumerate())
+    }
+
+    /// The same as a sum of entries of the tangent, each times its own weights.
+    pub fn apply_by_entry(
+        &self,
+        coefficients: &[Expr],
+        function: impl Fn(ReferenceSlot) -> Expr,
+        wanted: (usize, usize),
+    ) -> Vec<(Expr, SlotSums)> {
+        let terms = self.terms(coefficients, function, wanted).into_iter();
+        terms.map(|(b, entry, value)| (entry, self.spread(coefficients, [(b, value)]))).collect()
+    }
+
+    /// Whether the tangent's entries are the same in two sets of coefficients.
+    pub fn has_same_entries(&self, a: &[Expr], b: &[Expr]) -> bool {
+        self.tangent.iter().all(|term| a[term.2].key() == b[term.2].key())
+    }
+
     /// The tangent's entries between reference frames, as (row slot, column slot, coefficient).
     pub fn reference_entries(&self) -> impl Iterator<Item = (ReferenceSlot, ReferenceSlot, usize)> {
-        self.tangent.iter().map(|&(a, b, entry)| (self.rows[a][0].0, self.columns[b][0].0, entry))
+        self.tangent.iter().map(|&(a, b, entry, _)| (self.rows[a][0].0, self.columns[b][0].0, entry))
     }
 }

@@ -8,7 +8,7 @@ use bainite_testing::devices;
 
 use crate::support::{assert_close, irregular, noise};
 
-const PLANS: [&str; 9] = [
+const PLANS: [&str; 10] = [
     "auto",
     "tiles rows=8",
     "element-matrices rows=64 threads=32 scratch-kib=8",
@@ -16,6 +16,7 @@ const PLANS: [&str; 9] = [
     "row-owners staging=shared rows=4",
     "row-owners staging=recomputed rows=48 threads=32 ahead=1",
     "element-matrices staging=shared rows=1024 threads=64",
+    "row-owners staging=recomputed rows=8 team=4",
     "colours",
     "ranges rows=20",
 ];

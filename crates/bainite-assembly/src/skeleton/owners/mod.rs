@@ -24,6 +24,8 @@ pub(crate) struct Sizes {
     pub resident: u32,
     pub ahead: u32,
     pub scratch_bytes: usize,
+    /// The threads that share a node's uses, each for all its rows; with none, each row has one thread.
+    pub team: u32,
 }
 
 /// The tiles of one launch.
@@ -47,6 +49,8 @@ pub(crate) struct Schedule {
     mode: Mode,
     row_nodes: usize,
     pattern: Option<Pattern>,
+    /// Whether the row nodes of a cell are the nodes of its geometry.
+    rows_are_nodes: bool,
     chunks: Vec<Chunk>,
     /// The items of the largest chunk.
     longest: usize,
@@ -74,6 +78,13 @@ impl Schedule {
     pub fn new(source: &dyn RowSource, target: &Target, sizes: Sizes, mode: Mode) -> Result<Schedule> {
         let (batch, device, rows) = (source.batch(), source.batch().device(), sizes.rows);
         ensure!(rows <= MOST_ROWS, Invalid, "a tile has at most {MOST_ROWS} rows, and the plan asks for {rows}");
+        let (locals, whole) = (source.request().locals(batch).0, rows.saturating_mul(sizes.team));
+        let is_alike = matches!(locals.parts[..], [part] if part.components == locals.block);
+        ensure!(
+            sizes.team <= 1 || (is_alike && sizes.threads == whole && sizes.staging == Staging::Recomputed),
+            Unsupported,
+            "teams of row owners need one field of test functions, staging=recomputed, and rows times team threads"
+        );
         let cell_nodes = (sizes.staging == Staging::Recomputed).then(|| batch.cell_nodes()).transpose()?;
         let mesh_nodes = batch.space.coordinates().high.len() / batch.space.coordinates().dimension;
         // The lists of items hold positions in the target's table, which are items times its width.
@@ -113,17 +124,28 @@ impl Schedule {
                 if members.is_empty() {
                     continue;
                 }
-                let positions = if sizes.staging == Staging::Shared { capacity.staged as usize } else { longest };
+                let positions = match sizes.staging {
+                    Staging::Shared => Some(capacity.staged as usize),
+                    Staging::Global => Some(longest),
+                    Staging::Recomputed => source.needs_item().then_some(longest),
+                };
                 let format =
                     Format::new(target, positions, cell_nodes.as_ref().map(|table| [table.1, capacity.staged]))?;
-                let records = Records::new(target, (&members, rows), format, &Positions { item: &item, node: &node })?;
+                let sorts_uses = source.items_in_group().is_some();
+                let records = Records::new(
+                    target,
+                    (&members, rows),
+                    format,
+                    &Positions { item: &item, node: &node, sorts_uses },
+                )?;
                 let staged = staged.as_ref().map(|lists| padded(lists, divisor, &members, capacity)).transpose()?;
                 classes.push(Class { capacity, records, staged });
             }
             chunks.push(Chunk { items, classes });
         }
+        let rows_are_nodes = target.rows.is(&batch.group(0).nodes);
         let (scratch, pattern) = (device.allocate(0)?, target.pattern().cloned());
-        Ok(Schedule { sizes, mode, row_nodes: target.uses.rows(), pattern, chunks, longest, scratch })
+        Ok(Schedule { sizes, mode, row_nodes: target.uses.rows(), pattern, rows_are_nodes, chunks, longest, scratch })
     }
 
     pub fn compile(&mut self, source: &dyn RowSource) -> Result<Launches> {

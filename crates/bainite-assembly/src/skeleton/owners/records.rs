@@ -11,7 +11,8 @@ use super::classes::Tile;
 use crate::skeleton::Target;
 use crate::skeleton::bits::{self, Writer};
 
-const SLICE: u32 = 32;
+/// The most uses of a row that are sorted.
+const SORTED_USES: u32 = 48;
 
 /// The bits of a header that hold the row within its tile. The rest hold its number of uses.
 const ROW_BITS: u32 = 10;
@@ -33,16 +34,21 @@ pub(super) struct Format {
 }
 
 impl Format {
-    /// For `positions` of items, and cells of `nodes[0]` nodes that are staged among `nodes[1]`.
-    pub fn new(target: &Target, positions: usize, nodes: Option<[u32; 2]>) -> Result<Format> {
+    /// For `positions` of items, if those are needed, and cells of `nodes[0]` nodes that are staged among `nodes[1]`.
+    pub fn new(target: &Target, positions: Option<usize>, nodes: Option<[u32; 2]>) -> Result<Format> {
         let (node_bits, offset_bits) = (bits::needed(target.width), target.offset_bits()?);
         let [count, among] = nodes.unwrap_or([0, 0]);
         let staged_nodes = [node_bits + offset_bits * target.column_width as u32, bits::needed(among as usize), count];
         let end = staged_nodes[0] + staged_nodes[1] * count;
         let position_start = if nodes.is_some() { end.next_multiple_of(32) } else { end };
-        let words = (position_start + bits::needed(positions).max(1)).div_ceil(32);
-        let hot_words = words - u32::from(nodes.is_some());
+        let words = (position_start + positions.map_or(0, |count| bits::needed(count).max(1))).div_ceil(32);
+        let hot_words = words - u32::from(nodes.is_some() && positions.is_some());
         Ok(Format { node_bits, offset_bits, staged_nodes, position_start, hot_words, words })
+    }
+
+    /// The rows of a slice. Narrow slices need less padding, and wide ones fewer memory transactions.
+    fn slice(self) -> u32 {
+        if self.words > 3 { 8 } else { 32 }
     }
 
     /// The position takes all spare bits, so that the kernel seldom depends on the mesh's size.
@@ -73,6 +79,8 @@ pub(super) struct Positions<'a> {
     pub item: &'a dyn Fn(Int, Int) -> Int,
     /// Of one of an item's nodes, from the tile's index, the item and the node.
     pub node: &'a dyn Fn(Int, Int, Int) -> Int,
+    /// Whether a row's uses go in the order of their nodes, so that neighbouring threads tend to read the same slots.
+    pub sorts_uses: bool,
 }
 
 /// The schedule of the tiles of one launch.
@@ -101,6 +109,13 @@ pub(super) struct Owner {
     first_word: Int,
 }
 
+impl Owner {
+    /// The use `k`, or the last one if that comes earlier.
+    pub fn last(self, k: Int) -> Int {
+        k.min(self.uses.max(1) - 1)
+    }
+}
+
 impl Records {
     pub fn new(
         target: &Target,
@@ -112,16 +127,16 @@ impl Records {
         let listed: Vec<u32> = tiles.iter().flat_map(|tile| [tile.index, tile.first_entry, tile.entries]).collect();
         let tiles: Ints = device.upload(&listed)?;
         let headers = sorted_rows(device, &target.uses, &tiles, rows)?;
-        let (lanes, per_tile) = (rows.min(SLICE), rows.div_ceil(SLICE));
+        let (lanes, per_tile) = (rows.min(format.slice()), rows.div_ceil(format.slice()));
         let (slices, total) = device.scan(count * per_tile as usize, |slice| {
             let (tile, within) = (slice / uniform(per_tile), slice % uniform(per_tile));
-            headers.load(tile * uniform(rows) + within * SLICE) >> ROW_BITS
+            headers.load(tile * uniform(rows) + within * format.slice()) >> ROW_BITS
         })?;
-        // One spare record lets a row without uses load like the others.
+        // A row without uses reads like the others, from zeros or from a spare record at the end.
         let len = index_count((u64::from(total) + 1) * u64::from(lanes * format.words), "words of a plan")?;
         let row_starts = row_starts(target, &tiles, &headers, rows)?;
         let records =
-            Records { format, count, rows, tiles, headers, row_starts, slices, words: device.allocate(len as usize)? };
+            Records { format, count, rows, tiles, headers, row_starts, slices, words: device.filled(len as usize, 0)? };
         records.write(target, positions)?;
         Ok(records)
     }
@@ -132,7 +147,17 @@ impl Records {
             let (tile, width) = (index / self.rows, uniform_size(target.width));
             let owner = self.owner(tile, index % self.rows);
             for_range(0, owner.uses, |k| {
-                let used = target.uses.targets.load(target.uses.starts.load(owner.row) + k);
+                let first = target.uses.starts.load(owner.row);
+                let used = target.uses.targets.load(first + k);
+                let (rank, node) = (Var::<Int>::new(k), used % width);
+                when(owner.uses.le(SORTED_USES) & positions.sorts_uses, || {
+                    rank.set(0);
+                    for_range(0, owner.uses, |other| {
+                        let theirs = target.uses.targets.load(first + other) % width;
+                        rank.increase((theirs.lt(node) | theirs.equals(node) & other.lt(k)).to_int());
+                    });
+                });
+                let k = rank.get();
                 let store = |word, value| self.words.store(self.address(owner, k, word), value);
                 let (writer, item) = (Writer::new(&store), used / width);
                 writer.push(used % width, uniform(format.node_bits));
@@ -161,17 +186,19 @@ impl Records {
     /// The row of a tile that comes `rank`th by its number of uses, inside a trace.
     pub fn owner(&self, tile: Int, rank: Int) -> Owner {
         let header = self.headers.load(tile * self.rows + rank);
-        let slice = self.slices.load(tile * self.rows.div_ceil(SLICE) + rank / SLICE);
+        let slice = self.slices.load(tile * self.rows.div_ceil(self.format.slice()) + rank / self.format.slice());
         Owner {
             row: self.tiles.load(tile * 3) * self.rows + (header & (MOST_ROWS - 1)),
             uses: header >> ROW_BITS,
             start: self.row_starts.load(tile * self.rows + rank),
-            first_word: slice * (self.rows.min(SLICE) * self.format.words) + rank % SLICE,
+            first_word: slice * (self.rows.min(self.format.slice()) * self.format.words) + rank % self.format.slice(),
         }
     }
 
     fn address(&self, owner: Owner, k: Int, word: Int) -> Int {
-        owner.first_word + k * (self.format.words * self.rows.min(SLICE)) + word * self.rows.min(SLICE)
+        owner.first_word
+            + k * (self.format.words * self.rows.min(self.format.slice()))
+            + word * self.rows.min(self.format.slice())
     }
 
     /// A word of a row's `k`th record, inside a trace.

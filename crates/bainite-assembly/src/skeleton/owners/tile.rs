@@ -6,7 +6,7 @@ use bainite_kernel::{Bool, Expr, Int, Memory, Var, barrier, for_range, for_step,
 use super::records::Owner;
 use super::{Chunk, Class, Schedule, first_staged, interleaved, node_slots};
 use crate::local::nodal::NodeArray;
-use crate::local::rows::{Row, RowSource};
+use crate::local::rows::{Entries, Row, RowSource};
 use crate::plan::Staging;
 use crate::skeleton::Mode;
 
@@ -18,6 +18,9 @@ const BURST: u32 = 8;
 
 /// The most rounds whose first loads are issued before anything waits.
 const EARLY_ROUNDS: u32 = 4;
+
+/// The most nodes of a cell for which choosing among registers is cheaper than loading one node more.
+const FEW_NODES: usize = 4;
 
 struct Tile<'a> {
     schedule: &'a Schedule,
@@ -47,11 +50,13 @@ struct Work {
     is_live: Bool,
     owner: Owner,
     component: Int,
+    /// The thread's place in the row's team.
+    member: Int,
 }
 
 pub(super) fn trace(schedule: &Schedule, source: &dyn RowSource, chunk: &Chunk, class: &Class) {
     let tile = Tile::new(schedule, source, chunk, class);
-    let rounds = (schedule.sizes.rows * tile.blocks[0]).div_ceil(schedule.sizes.threads);
+    let rounds = tile.tasks().div_ceil(schedule.sizes.threads);
     // Loads come in the order of their dependence, each level at once: a chain of them would set the pace.
     let listed = tile.load_list();
     let early: Vec<Work> = (0..if rounds <= 2 { rounds } else { 0 }).map(|round| tile.begin(round.into())).collect();
@@ -84,6 +89,21 @@ impl<'a> Tile<'a> {
             Sums { memory, shared_len, first: first * block, len: len * block }
         });
         Tile { schedule, source, chunk, class, blocks, staged, sums }
+    }
+
+    /// The rows that a thread sums together: one, or all of a node's.
+    fn joined(&self) -> u32 {
+        if self.schedule.sizes.team > 0 { self.blocks[0] } else { 1 }
+    }
+
+    /// The threads that share a row's uses.
+    fn team(&self) -> u32 {
+        self.schedule.sizes.team.max(1)
+    }
+
+    /// The pieces of work on the tile's rows, each for one thread.
+    fn tasks(&self) -> u32 {
+        self.schedule.sizes.rows * self.blocks[0] / self.joined() * self.team()
     }
 
     fn threads(&self) -> u32 {
@@ -203,56 +223,100 @@ impl<'a> Tile<'a> {
         // Odd rounds run backwards, which pairs rows of many uses with rows of few.
         let index = round * threads + (round % 2).equals(0).select_int(thread(), Int::from(threads - 1) - thread());
         let owner = self.class.records.owner(group(), index % rows);
-        let component = if self.blocks[0] == 1 { 0.into() } else { index / rows };
-        let is_live = index.lt(rows * self.blocks[0]) & owner.row.lt(uniform_size(self.schedule.row_nodes));
-        Work { is_live, owner, component }
+        let other = if self.tasks() == rows { 0.into() } else { index / rows };
+        let (component, member) = if self.schedule.sizes.team > 0 { (0.into(), other) } else { (other, 0.into()) };
+        let is_live = index.lt(self.tasks()) & owner.row.lt(uniform_size(self.schedule.row_nodes));
+        Work { is_live, owner, component, member }
     }
 
     /// The words of a row's `k`th record that are kept in registers, or those of its last.
     fn record(&self, owner: Owner, k: Int) -> Vec<Int> {
-        let (records, k) = (&self.class.records, k.min(owner.uses.max(1) - 1));
+        let (records, k) = (&self.class.records, owner.last(k));
         let words = if records.format.hot_words <= SHORT_RECORD { records.format.hot_words } else { 0 };
         (0..words).map(|word| records.word(owner, k, word.into())).collect()
     }
 
+    /// The use that a thread takes on a trip of its loop.
+    fn use_on(&self, work: &Work, trip: Int) -> Int {
+        trip * self.team() + work.member
+    }
+
     fn first_records(&self, work: &Work) -> Vec<Vec<Int>> {
-        (0..self.schedule.sizes.ahead).map(|k| self.record(work.owner, k.into())).collect()
+        (0..self.schedule.sizes.ahead).map(|trip| self.record(work.owner, self.use_on(work, trip.into()))).collect()
     }
 
     /// Where a row begins among the sums.
-    fn first_sum(&self, Work { owner, component, .. }: &Work) -> Int {
+    fn first_sum(&self, owner: Owner, component: Int) -> Int {
         let (Some(pattern), Some(sums)) = (&self.schedule.pattern, self.sums) else { return 0.into() };
-        let in_tile = (owner.start * self.blocks[0] + *component * pattern.row(owner.row).len) * self.blocks[1];
+        let len = pattern.row(owner.row.min(uniform_size(self.schedule.row_nodes - 1))).len;
+        let in_tile = (owner.start * self.blocks[0] + component * len) * self.blocks[1];
         if sums.shared_len.is_some() { in_tile } else { sums.first + in_tile }
     }
 
+    /// Runs `body` where `is_live` holds, for one member of each team after another.
+    fn in_turn(&self, work: &Work, is_live: Bool, body: impl Fn()) {
+        if self.team() == 1 {
+            return body();
+        }
+        for_range(0, self.team(), |turn| {
+            when(is_live & work.member.equals(turn), body);
+            barrier();
+        });
+    }
+
     fn sum_row(&self, work: &Work, first_records: &[Vec<Int>]) {
-        when(work.is_live, || {
-            let (total, first_sum) = (Var::<Expr>::new(0.0), self.first_sum(work));
+        // A team waits at barriers, so all its threads loop alike; those without a use repeat one, and add nothing.
+        let is_team = self.team() > 1;
+        let most_uses = if is_team { self.class.records.owner(group(), 0.into()).uses } else { work.owner.uses };
+        when(work.is_live | is_team, || {
+            let totals: Vec<Var<Expr>> = (0..self.joined()).map(|_| Var::new(0.0)).collect();
+            let firsts: Vec<Int> = (0..self.joined()).map(|a| self.first_sum(work.owner, work.component + a)).collect();
             let as_vars = |record: &Vec<Int>| record.iter().map(|&word| Var::new(word)).collect();
             let window: Vec<Vec<Var<Int>>> = first_records.iter().map(as_vars).collect();
-            for_range(0, work.owner.uses, |k| {
-                let mut records: Vec<Vec<Int>> =
-                    window.iter().map(|vars| vars.iter().map(|var| var.get()).collect()).collect();
-                records.push(self.record(work.owner, k + window.len() as u32));
+            let own = self.own_node(work);
+            for_range(0, (most_uses + (self.team() - 1)) / self.team(), |trip| {
+                let (k, read) =
+                    (self.use_on(work, trip), |vars: &Vec<Var<Int>>| vars.iter().map(|var| var.get()).collect());
+                let mut records: Vec<Vec<Int>> = window.iter().map(read).collect();
+                records.push(self.record(work.owner, self.use_on(work, trip + window.len() as u32)));
                 window.iter().flatten().zip(records[1..].iter().flatten()).for_each(|(var, &word)| var.set(word));
                 let word = |index: Int| match index.constant().and_then(|index| records[0].get(index as usize)) {
                     Some(&word) => word,
-                    None => self.class.records.word(work.owner, k, index),
+                    None => self.class.records.word(work.owner, if is_team { work.owner.last(k) } else { k }, index),
                 };
-                self.add_use(work, &word, &|value| total.increase(value), &|entries| {
-                    self.add_entries(first_sum, k, &word, entries)
-                });
+                let is_live = if is_team { work.is_live & k.lt(work.owner.uses) } else { true.into() };
+                let add_vector = |a: usize, value| totals[a].increase(is_live.select(value, 0.0));
+                let add_entries = |a: usize, entries: &Entries| {
+                    self.in_turn(work, is_live, || self.add_entries(firsts[a], k, &word, entries));
+                };
+                self.add_use(work, &word, &own, &add_vector, &add_entries);
             });
-            if self.source.request().vector {
-                let row = work.owner.row * self.blocks[0] + work.component;
-                self.put(self.source.batch().arguments.vector.memory(), row, total.get());
+            when(self.source.request().vector.into(), || self.write_totals(work, &totals));
+        });
+    }
+
+    fn write_totals(&self, work: &Work, totals: &[Var<Expr>]) {
+        let (rows, mut totals): (_, Vec<Expr>) =
+            (self.schedule.sizes.rows, totals.iter().map(|total| total.get()).collect());
+        if self.team() > 1 {
+            let shares = Memory::<Expr>::shared(totals.len() * self.threads() as usize);
+            let place = |a: u32, thread: Int| thread + a * self.threads();
+            (0..).zip(&totals).for_each(|(a, &total)| shares.store(place(a, thread()), total));
+            barrier();
+            let sum =
+                |a: u32| (0..self.team()).map(|member| shares.load(place(a, thread() % rows + member * rows))).sum();
+            totals = (0..self.joined()).map(sum).collect();
+        }
+        when(if self.team() > 1 { work.is_live & work.member.equals(0) } else { true.into() }, || {
+            for (a, total) in (0..).zip(totals) {
+                let row = work.owner.row * self.blocks[0] + work.component + Int::from(a);
+                self.put(self.source.batch().arguments.vector.memory(), row, total);
             }
         });
     }
 
     /// Adds the entries of a row's `k`th use.
-    fn add_entries(&self, first_sum: Int, k: Int, word: &dyn Fn(Int) -> Int, entries: &[(Int, Expr)]) {
+    fn add_entries(&self, first_sum: Int, k: Int, word: &dyn Fn(Int) -> Int, entries: &Entries) {
         let Some(Sums { memory, shared_len, .. }) = self.sums else { return };
         let (format, block) = (self.class.records.format, self.blocks[1]);
         let place = |column: Int| first_sum + format.offset(word, column / block) * block + column % block;
@@ -261,41 +325,72 @@ impl<'a> Tile<'a> {
         if self.source.batch().sides.len() > 1 {
             return live.iter().for_each(|(column, value)| memory.accumulate(place(*column), *value));
         }
+        // A row's first use finds zeros, and need not load them.
+        let must_load = if shared_len.is_some() && self.team() == 1 { k.gt(0) } else { true.into() };
         for some in live.chunks(12) {
             let sums: Vec<(Int, Var<Expr>)> =
                 some.iter().map(|(column, value)| (place(*column), Var::new(*value))).collect();
-            when(shared_len.map_or(true.into(), |_| k.gt(0)), || {
-                sums.iter().for_each(|(at, sum)| sum.increase(memory.load(*at)))
-            });
+            when(must_load, || sums.iter().for_each(|(at, sum)| sum.increase(memory.load(*at))));
             sums.iter().for_each(|(at, sum)| memory.store(*at, sum.get()));
         }
+    }
+
+    /// The staged slots at the row's own node, where that is one of a cell's few and so worth keeping in registers.
+    fn own_node(&self, work: &Work) -> Vec<Expr> {
+        let batch = self.source.batch();
+        if !self.schedule.rows_are_nodes || batch.group(0).cell_type.node_count() > FEW_NODES || self.team() > 1 {
+            return Vec::new();
+        }
+        self.node_slots()
+            .into_iter()
+            .map(|(array, component)| batch.load_at_node(array, work.owner.row, component))
+            .collect()
+    }
+
+    /// One staged slot at each node of a use's cell, given its value at the row's own node, which is not loaded.
+    fn around_own_node(&self, word: &dyn Fn(Int) -> Int, slot: u32, own: Expr) -> Vec<Expr> {
+        let (format, count) = (self.class.records.format, self.source.batch().group(0).cell_type.node_count() as u32);
+        let (node, position) = (format.node(word), |j: u32| format.staged_node(word, j.into()));
+        let other = |j: u32| node.gt(j).select_int(position(j), position(j + 1)) + slot * self.class.capacity.stride();
+        let others: Vec<Expr> = (0..count - 1).map(|j| self.staged.load(other(j))).collect();
+        let at = |j: usize| {
+            let not_own = node.gt(j as u32).select(others[j.min(others.len() - 1)], others[j.max(1) - 1]);
+            node.equals(j as u32).select(own, not_own)
+        };
+        (0..count as usize).map(at).collect()
     }
 
     fn add_use(
         &self,
         work: &Work,
         word: &dyn Fn(Int) -> Int,
-        add_vector: &dyn Fn(Expr),
-        add_entries: &dyn Fn(&[(Int, Expr)]),
+        own: &[Expr],
+        add_vector: &dyn Fn(usize, Expr),
+        add_entries: &dyn Fn(usize, &Entries),
     ) {
-        let (format, staging) = (self.class.records.format, self.schedule.sizes.staging);
+        let (format, stride) = (self.class.records.format, self.class.capacity.stride());
         let (position, slots) = (format.position(word), self.node_slots());
-        let (item, first, stride) = match staging {
+        let (item, first, slot_stride) = match self.schedule.sizes.staging {
             Staging::Global => {
                 (self.chunk.item(position), first_staged(self.source, position), interleaved(self.source))
             }
-            Staging::Shared => (self.listed(position), position, self.class.capacity.stride()),
-            Staging::Recomputed => (position, position, self.class.capacity.stride()),
+            Staging::Shared => (self.listed(position), position, stride),
+            Staging::Recomputed => (position, position, stride),
         };
+        let loaded: Vec<Vec<Expr>> = (0..).zip(own).map(|(slot, &own)| self.around_own_node(word, slot, own)).collect();
         let at_node = |array: NodeArray, node: Int, component: usize| {
             let slot = slots.iter().position(|&slot| slot == (array, component))?;
-            Some(self.staged.load(format.staged_node(word, node) + slot as u32 * stride))
+            Some(match (loaded.get(slot), node.constant()) {
+                (Some(values), Some(node)) => values[node as usize],
+                _ => self.staged.load(format.staged_node(word, node) + slot as u32 * stride),
+            })
         };
         self.source.row(&Row {
             item,
             node: format.node(word),
             component: work.component,
-            staged: &|slot| self.staged.load(first + slot * stride),
+            count: self.joined() as usize,
+            staged: &|slot| self.staged.load(first + slot * slot_stride),
             nodes: Some(&at_node),
             add_vector,
             add_entries,
