@@ -49,7 +49,7 @@ struct Problem<'a> {
 /// The plans to try, in order. A later one serves where an earlier one does not fit the device.
 pub(crate) fn candidates(batch: &Batch, system: &PointSystem, target: &Target, asked: Plan) -> Result<Vec<Plan>> {
     if batch.routine().is_some() {
-        return Ok(vec![complete(batch, system, target, batch.routine_plan(asked))]);
+        return Ok(vec![Problem { batch, system, target, size: 0 }.complete(batch.routine_plan(asked))]);
     }
     let asked = if batch.is_on_cells() { asked } else { Plan::default() };
     let (rows, columns) = system.request.locals(batch);
