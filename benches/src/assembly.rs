@@ -8,14 +8,20 @@ use crate::bench::{Bench, Case, noise};
 const LAMBDA: f64 = 15.0 / 26.0;
 const MU: f64 = 5.0 / 13.0;
 
-pub const CASES: [Case; 6] = [
+pub const CASES: [Case; 8] = [
     Case { name: "heat-q2", run: |bench| laplace(bench, Shape::Quadrilateral, [1000, 1000], 2, 5) },
     Case { name: "tet-p1", run: |bench| laplace(bench, Shape::Tetrahedron, [150, 64], 1, 1) },
     Case { name: "tet-p2", run: |bench| laplace(bench, Shape::Tetrahedron, [64, 32], 2, 2) },
-    Case { name: "hex-elastic", run: |bench| solid(bench, Material::Linear) },
-    Case { name: "hex-hyperelastic", run: |bench| solid(bench, Material::NeoHookean) },
+    Case { name: "hex-elastic", run: |bench| solid(bench, [100, 40], Material::Linear) },
+    Case { name: "hex-hyperelastic", run: |bench| solid(bench, [100, 40], Material::NeoHookean) },
     Case { name: "hex-q3", run: |bench| laplace(bench, Shape::Hexahedron, [30, 12], 3, 7) },
+    Case { name: "gmsh-tet-p2", run: |bench| bench.part().and_then(|mesh| laplace_on(bench, &mesh, 2, Some(2))) },
+    Case { name: "hex-elastic-207", run: |bench| solid(bench, [207, 207], Material::Linear) },
 ];
+
+/// What a mesh without a case is timed with.
+pub const ANY_MESH: Case =
+    Case { name: "mesh-p2", run: |bench| bench.part().and_then(|mesh| laplace_on(bench, &mesh, 2, None)) };
 
 /// A problem, and two integrals that its matrix and vector must agree with.
 struct Problem {
@@ -31,13 +37,21 @@ struct Problem {
 }
 
 fn laplace(bench: &mut Bench, shape: Shape, sizes: [usize; 2], order: usize, degree: usize) -> Result<()> {
-    let (mesh, device) = (bench.mesh(shape, sizes)?, bench.device.clone());
-    measure(bench, &mesh, || {
-        let mut space = Space::builder(&mesh);
+    let mesh = bench.mesh(shape, sizes)?;
+    laplace_on(bench, &mesh, order, Some(degree))
+}
+
+/// Without a degree, straight simplices take the least that is exact, and other cells the library's rule.
+fn laplace_on(bench: &Bench, mesh: &Mesh, order: usize, degree: Option<usize>) -> Result<()> {
+    let is_affine =
+        mesh.blocks().iter().map(|b| b.cell_type()).all(|cell| cell.shape().is_simplex() && cell.order() == 1);
+    let (device, degree) = (bench.device.clone(), degree.or(is_affine.then_some(2 * order - 2)));
+    measure(bench, mesh, || {
+        let mut space = Space::builder(mesh);
         let temperature = space.scalar("temperature", Lagrange(order));
         let space = space.build(&device)?;
         let (conductivity, source) = (Parameter::new(1.0), Parameter::new(1.0));
-        let empty = Form::new(&space).with_rule(Rule::Degree(degree));
+        let empty = degree.into_iter().map(Rule::Degree).fold(Form::new(&space), Form::with_rule);
         let form = empty.clone().on_cells(|p: &Point| {
             let (u, v) = (p.unknown(temperature), p.test(temperature));
             p.get(&conductivity) * u.grad().dot(v.grad()) - p.get(&source) * v.value()
@@ -56,8 +70,8 @@ enum Material {
     NeoHookean,
 }
 
-fn solid(bench: &mut Bench, material: Material) -> Result<()> {
-    let (mesh, device) = (bench.mesh(Shape::Hexahedron, [100, 40])?, bench.device.clone());
+fn solid(bench: &mut Bench, sizes: [usize; 2], material: Material) -> Result<()> {
+    let (mesh, device) = (bench.mesh(Shape::Hexahedron, sizes)?, bench.device.clone());
     measure(bench, &mesh, || {
         let mut space = Space::builder(&mesh);
         let displacement = space.vector("displacement", Lagrange(1));
@@ -119,12 +133,12 @@ impl Assembly {
     }
 
     /// Times the assembly, and compares its result with the problem's integrals for random unknowns.
-    fn time(&mut self, bench: &Bench, random: &Vector, [energy, work]: [f64; 2]) -> Result<()> {
+    fn time(&mut self, bench: &Bench, metric: &str, random: &Vector, [energy, work]: [f64; 2]) -> Result<()> {
         let time = bench.median(|| self.run())?;
         let sign = if self.state.is_some() { -1.0 } else { 1.0 };
         bench.check("the energy of random unknowns", self.energy(random)?, energy, [1e-11, 1e-4])?;
         bench.check("the work on random unknowns", sign * self.vector.dot(random)?, work, [1e-11, 1e-4])?;
-        bench.report_with("assemble_ms", time, Some(&self.assembler.plans()?[0].to_string()));
+        bench.report_with(metric, time, Some(&self.assembler.plans()?[0].to_string()));
         Ok(())
     }
 }
@@ -144,23 +158,28 @@ fn measure(bench: &Bench, mesh: &Mesh, pose: impl Fn() -> Result<Problem>) -> Re
     let mut x = problem.space.zeros()?;
     if device.precision() == Precision::F64 {
         (problem.stretch)(&problem.space, &mut x)?;
-        bench.check("the energy of a stretch", assembly.energy(&x)?, problem.stiffness * mesh.measure(), [1e-8; 2])?;
+        let is_unit_grid = bench.options.mesh.is_none() && !bench.case.starts_with("gmsh");
+        let energy = problem.stiffness * if is_unit_grid { 1.0 } else { mesh.measure() };
+        bench.check("the energy of a stretch", assembly.energy(&x)?, energy, [1e-8; 2])?;
     }
     x.copy_from_host(&noise(dofs).iter().map(|value| value + 0.5).collect::<Vec<_>>())?;
     let expected = [problem.energy.integrate(&x)?, problem.work.integrate(&x)?];
-    assembly.time(bench, &x, expected)?;
+    assembly.time(bench, "assemble_ms", &x, expected)?;
     drop(assembly);
 
     let reals = entries + dofs + mesh.nodes().len() * mesh.space_dimension();
-    let corners: usize = (0..mesh.cell_count()).map(|cell| mesh.cell(cell).1.len()).sum();
+    let corners: usize = mesh.blocks().iter().map(|block| block.connectivity().len()).sum();
     bench.report("floor_ms", bench.floor(reals * device.precision().bytes() + 4 * corners)?);
     bench.report("setup_ms", setup);
     bench.report("compile_ms", compile);
     bench.report("peak_bytes", peak as f64);
     bench.report("entries", entries as f64);
+    if bench.options.tune {
+        Assembly::new(Assembler::unconstrained(&problem.form)?.tuned()?)?.time(bench, "tuned_ms", &x, expected)?;
+    }
     for &plan in &bench.options.plans {
         match Assembly::new(Assembler::unconstrained(&problem.form)?.with_plan(plan)) {
-            Ok(mut assembly) => assembly.time(bench, &x, expected)?,
+            Ok(mut assembly) => assembly.time(bench, "assemble_ms", &x, expected)?,
             Err(error) => eprintln!("{}: the plan \"{plan}\" does not run: {error}", bench.case),
         }
     }

@@ -3,6 +3,7 @@
 mod assembly;
 mod baseline;
 mod bench;
+mod part;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -23,6 +24,7 @@ struct Options {
     size: Option<usize>,
     mesh: Option<PathBuf>,
     plans: Vec<Plan>,
+    tune: bool,
     no_baseline: bool,
     json: bool,
 }
@@ -39,9 +41,11 @@ impl Options {
                     .value_parser(Precision::from_str),
                 arg!(--threads <N> "The CPU's threads [default: all]").value_parser(value_parser!(usize)),
                 arg!(--size <N> "Cells a side [default: the case's own]").value_parser(value_parser!(usize)),
-                arg!(--mesh <FILE> "A mesh in place of the case's grid").value_parser(value_parser!(PathBuf)),
+                arg!(--mesh <FILE> "A mesh in place of the case's; alone, for Laplace with Lagrange(2)")
+                    .value_parser(value_parser!(PathBuf)),
                 arg!(--plan <PLAN>... "A plan to time too, such as \"tiles rows=128\"").value_parser(Plan::from_str),
                 arg!(--"no-baseline" "On CUDA, do not build and time the hand-written assembly.cu"),
+                arg!(--tune "Time the tuned plan too"),
                 arg!(--json "Print one JSON line for each figure"),
             ])
             .get_matches();
@@ -54,6 +58,7 @@ impl Options {
             mesh: matches.get_one("mesh").cloned(),
             plans: matches.get_many("plan").into_iter().flatten().copied().collect(),
             no_baseline: matches.get_flag("no-baseline"),
+            tune: matches.get_flag("tune"),
             json: matches.get_flag("json"),
         }
     }
@@ -85,7 +90,8 @@ fn run(options: &Options) -> Result<()> {
         None => vec![Precision::F64],
     };
     let mut baseline = Baseline::default();
-    for case in if named.is_empty() { assembly::CASES[..4].to_vec() } else { named } {
+    let usual = if options.mesh.is_some() { vec![assembly::ANY_MESH] } else { assembly::CASES[..4].to_vec() };
+    for case in if named.is_empty() { usual } else { named } {
         let mut mesh = None;
         for &precision in &precisions {
             let mut bench = Bench { case: case.name, device: open(options, precision)?, options, mesh: &mut mesh };

@@ -1,5 +1,7 @@
 //! Residuals, Jacobians and linear systems of a form.
 
+mod tuning;
+
 use std::sync::Arc;
 
 use bainite_backend::Reals;
@@ -18,6 +20,7 @@ use crate::local::pullback::State;
 use crate::local::system::Request;
 use crate::pass::{Pass, Piece, matrix_targets};
 use crate::plan::Plan;
+use crate::skeleton::Target;
 
 /// Assembles a form on its device.
 ///
@@ -178,25 +181,31 @@ impl Assembler {
         self.layout == Layout::Csc
     }
 
+    /// Builds the pattern, and fits the enforcer to it.
+    fn matrix_targets(&mut self) -> Result<(Vec<(Piece, Target)>, Pattern)> {
+        self.plan.validate()?;
+        let (mut spaces, is_transposed) = ([&self.test_space, &self.trial_space], self.is_transposed());
+        spaces.rotate_left(usize::from(is_transposed));
+        let is_free = self.enforcer.is_empty();
+        let extend = |pattern| {
+            let pattern = self.border.extend(pattern, is_transposed)?;
+            if is_free { Ok(pattern) } else { self.constraints.extend(pattern) }
+        };
+        let (targets, pattern) = matrix_targets(&self.pieces, spaces, is_transposed, &extend)?;
+        self.border.prepare(&pattern, is_transposed)?;
+        if !is_free {
+            (self.enforcer, self.has_scales) = (Enforcer::new(&self.constraints, &pattern)?, false);
+            self.enforcer.set_time(self.arguments.time.get())?;
+        }
+        Ok((targets, pattern))
+    }
+
     fn matrix_pass(&mut self) -> Result<&mut (Pass, Pattern)> {
         let ready = match self.matrix_pass.take() {
             Some(ready) => ready,
             None => {
-                self.plan.validate()?;
-                let (mut spaces, is_transposed) = ([&self.test_space, &self.trial_space], self.is_transposed());
-                spaces.rotate_left(usize::from(is_transposed));
-                let is_free = self.enforcer.is_empty();
-                let extend = |pattern| {
-                    let pattern = self.border.extend(pattern, is_transposed)?;
-                    if is_free { Ok(pattern) } else { self.constraints.extend(pattern) }
-                };
-                let (targets, pattern) = matrix_targets(&self.pieces, spaces, is_transposed, &extend)?;
-                self.border.prepare(&pattern, is_transposed)?;
-                if !is_free {
-                    (self.enforcer, self.has_scales) = (Enforcer::new(&self.constraints, &pattern)?, false);
-                    self.enforcer.set_time(self.arguments.time.get())?;
-                }
-                (Pass::for_matrix(&targets, is_transposed, self.plan)?, pattern)
+                let (targets, pattern) = self.matrix_targets()?;
+                (Pass::for_matrix(&targets, self.is_transposed(), self.plan)?, pattern)
             }
         };
         Ok(self.matrix_pass.insert(ready))

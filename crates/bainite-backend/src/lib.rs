@@ -10,12 +10,14 @@
 
 mod array;
 mod backend;
+pub mod cache;
 mod checked;
 mod device;
 mod job;
 mod pages;
 mod primitives;
 mod report;
+pub mod tuning;
 
 pub use array::{Array, Element, Ints, Reals};
 pub use backend::{Backend, BackendKind, Buffer, Compiled, Info, Precision, Scalar};

@@ -1,5 +1,7 @@
 //! Declaring the fields of a space.
 
+mod estimate;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -13,6 +15,8 @@ use crate::field::{Field, FieldId, FieldInfo, Scalar, Vectorial};
 use crate::layout::Layout;
 use crate::numbering::{Numbered, Numberer, Support};
 use crate::space::{Group, Parts, Space};
+
+pub use estimate::MemoryEstimate;
 
 /// Collects the fields of a [`Space`]. Mistakes are reported by [`build`](Self::build).
 #[derive(Debug)]

@@ -24,7 +24,7 @@ mod variants;
 
 pub use bainite_backend::NONE;
 pub use batches::{CellBatch, FacetBatch, FacetSide};
-pub use builder::SpaceBuilder;
+pub use builder::{MemoryEstimate, SpaceBuilder};
 pub use constraints::{Constraints, Diagonal, Enforcer, Periodicity};
 pub use coordinates::Coordinates;
 pub use field::{Field, FieldId, FieldInfo, Scalar, Vectorial};

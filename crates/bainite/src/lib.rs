@@ -29,7 +29,8 @@ pub mod mesh {
 pub mod space {
     pub use bainite_element::Family;
     pub use bainite_space::{
-        Constraints, Field, FieldKind, FieldValue, Periodicity, Pvd, Scalar, Space, SpaceBuilder, Vectorial, Vtu,
+        Constraints, Field, FieldKind, FieldValue, MemoryEstimate, Periodicity, Pvd, Scalar, Space, SpaceBuilder,
+        Vectorial, Vtu,
     };
 }
 

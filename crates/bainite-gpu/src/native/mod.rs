@@ -1,7 +1,6 @@
 //! The CUDA and HIP backends. They are one body of code, as the two interfaces mirror each other.
 
 mod api;
-mod cache;
 mod compiler;
 mod context;
 #[cfg(feature = "cuda")]
@@ -15,7 +14,7 @@ mod transfer;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bainite_backend::{Backend, Buffer, Compiled, Info, Precision, Scalar};
+use bainite_backend::{Backend, Buffer, Compiled, Info, Precision, Scalar, cache};
 use bainite_error::Result;
 use bainite_kernel::Routine;
 
@@ -78,7 +77,7 @@ impl<V: Vendor> Backend for Native<V> {
         let precision = self.card.info.precision;
         dump(routine, precision)?;
         let source = c::source(routine, precision, V::DIALECT)?;
-        let entry = self.cache.as_ref().map(|folder| cache::Entry::new(folder, &self.card.target, &source));
+        let entry = self.cache.as_ref().map(|folder| cache::Entry::new(folder, "kernels", &self.card.target, &source));
         // SAFETY: the code comes from the compiler, just now or with a checksum from the cache.
         let load = |code: &[u8]| unsafe { Kernel::load(&self.context, routine, precision, code) };
         if let Some(kernel) = entry.as_ref().and_then(cache::Entry::load).and_then(|code| load(&code).ok()) {

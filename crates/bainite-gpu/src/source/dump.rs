@@ -1,9 +1,9 @@
 //! Copies of the generated source, for people and for compilers of cards that are absent.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use bainite_backend::Precision;
+use bainite_backend::cache::write_whole;
 use bainite_error::{Result, error};
 use bainite_kernel::Routine;
 
@@ -26,14 +26,5 @@ pub fn dump(routine: &Routine, precision: Precision) -> Result<()> {
         write_whole(&folder, &format!("{name}.{extension}"), text.as_bytes())
             .map_err(|cause| error!(Io, "BAINITE_DUMP_KERNELS: cannot write to {}: {cause}", folder.display()))?;
     }
-    Ok(())
-}
-
-/// Writes a file so that no other process sees a part of it.
-pub fn write_whole(folder: &Path, name: &str, content: &[u8]) -> std::io::Result<()> {
-    std::fs::create_dir_all(folder)?;
-    let mut file = tempfile::NamedTempFile::new_in(folder)?;
-    file.write_all(content)?;
-    file.persist(folder.join(name))?;
     Ok(())
 }

@@ -12,7 +12,7 @@ use bainite_error::{Result, bail};
 use bainite_kernel::Routine;
 use bainite_kernel::ir::{Atomic, Binary, Id, Op, Place, Statement, Type, Unary};
 
-pub use dump::{dump, write_whole};
+pub use dump::dump;
 pub use hazards::has_loop;
 
 /// What differs between the languages. Operands are names or literals, so they need no parentheses.

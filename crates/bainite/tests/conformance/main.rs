@@ -9,3 +9,4 @@ mod plans;
 mod results;
 mod routines;
 mod support;
+mod tuning;

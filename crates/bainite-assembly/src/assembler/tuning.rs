@@ -1,0 +1,161 @@
+//! The timed choice of a plan.
+
+use std::path::Path;
+
+use bainite_backend::tuning::{Tunable, digest, rough_size, tune};
+use bainite_backend::{BackendKind, Device, Reals, cache};
+use bainite_error::Result;
+use bainite_sparse::Matrix;
+
+use super::Assembler;
+use crate::local::batch::Arguments;
+use crate::local::pullback::State;
+use crate::local::system::Request;
+use crate::pass::{Pass, Piece};
+use crate::plan::{Plan, Staging, Strategy};
+use crate::skeleton::Target;
+
+/// The assembly of one matrix into one pattern, by any plan.
+struct Trials<'a> {
+    device: &'a Device,
+    targets: &'a [(Piece, Target)],
+    /// What the user has chosen, which stays.
+    asked: Plan,
+    request: Request,
+    arguments: &'a Arguments,
+    /// The state, the matrix and the vector.
+    arrays: [Option<&'a Reals>; 3],
+}
+
+impl Trials<'_> {
+    /// All that the timings depend on, apart from the device.
+    fn problem(&self) -> String {
+        let describe = |(piece, target): &(Piece, Target)| {
+            let (batch, integrand) = (&piece.batch, &piece.batch.term.integrand);
+            let operands = integrand.operands.iter().map(|o| (o.role, o.info().family, o.info().components));
+            let program = batch.routine().map_or(&integrand.program, |routine| &routine.outputs.program);
+            let kernel = (digest(program), integrand.region, operands.collect::<Vec<_>>());
+            let cells = (batch.group(0).cell_type, batch.rule.len(), target.width, rough_size(batch.len));
+            format!("{kernel:?} on {cells:?}\n")
+        };
+        format!(
+            "assembly, {}, {:?}\n{}",
+            self.asked,
+            self.request,
+            self.targets.iter().map(describe).collect::<String>()
+        )
+    }
+
+    fn strategies(&self) -> Vec<(Strategy, Option<Staging>)> {
+        let owners = |staging| (Strategy::RowOwners, Some(staging));
+        match self.device.kind() {
+            BackendKind::Cpu => vec![(Strategy::Ranges, None), owners(Staging::Global)],
+            _ => vec![
+                (Strategy::Tiles, None),
+                (Strategy::ElementMatrices, None),
+                owners(Staging::Recomputed),
+                owners(Staging::Shared),
+                owners(Staging::Global),
+            ],
+        }
+    }
+}
+
+impl Tunable for Trials<'_> {
+    type Plan = Plan;
+    type Ready = Pass;
+
+    fn first(&self) -> Plan {
+        self.asked
+    }
+
+    /// The strategy, then the rows, the threads and the registers, each beside the best so far.
+    fn rivals(&self, round: usize, best: &Plan, ready: &Pass) -> Option<Vec<Plan>> {
+        // The sizes that the rule chose for the batch with the most work are the ones to vary.
+        let on_cells = self.targets.iter().zip(ready.plans()).filter(|((piece, _), _)| piece.batch.is_on_cells());
+        let (_, used) = on_cells.max_by_key(|((_, target), _)| target.rows.len())?;
+        let (asked, is_cpu) = (self.asked, self.device.kind() == BackendKind::Cpu);
+        let beside = |size: Option<u32>, fixed: Option<u32>, range: std::ops::RangeInclusive<u32>| {
+            let sizes =
+                size.filter(|_| fixed.is_none()).into_iter().flat_map(|size| [size / 2, size.saturating_mul(2)]);
+            sizes.filter(move |size| range.contains(size))
+        };
+        Some(match round {
+            0 => (self.strategies().into_iter())
+                .filter(|&(strategy, staging)| {
+                    let is_used = used.strategy == Some(strategy) && staging.is_none_or(|s| used.staging == Some(s));
+                    !is_used && asked.strategy.is_none_or(|s| s == strategy) && asked.staging.is_none()
+                })
+                .map(|(strategy, staging)| Plan { strategy: Some(strategy), staging, ..asked })
+                .collect(),
+            1 => {
+                let most = if used.strategy == Some(Strategy::Ranges) { u32::MAX } else { 1024 };
+                beside(used.rows, asked.rows, 1..=most).map(|rows| best.rows(rows)).collect()
+            }
+            2 => {
+                let range = if is_cpu { 8..=64 } else { 32..=self.device.info().group_size.min(512) };
+                beside(used.threads, asked.threads, range).map(|threads| best.threads(threads)).collect()
+            }
+            // Only these compilers take a limit on the registers: here 128, 96 and 64 a thread.
+            3 if matches!(self.device.kind(), BackendKind::Cuda | BackendKind::Hip) && asked.resident.is_none() => {
+                let groups = [512, 672, 1024].map(|threads| (threads / used.threads.unwrap_or(1)).clamp(1, 32));
+                groups.map(|groups| Plan { resident: Some(groups), ..*best }).to_vec()
+            }
+            _ => return None,
+        })
+    }
+
+    fn prepare(&self, plan: &Plan) -> Result<Pass> {
+        Pass::for_matrix(self.targets, self.request.is_transposed, *plan)
+    }
+
+    fn run(&self, pass: &mut Pass) -> Result<()> {
+        pass.run(self.request, self.arguments, self.arrays)
+    }
+}
+
+impl Assembler {
+    /// Times up to a dozen plans for the matrix, and follows the fastest. Matrices made before no longer fit.
+    ///
+    /// What [`with_plan`](Assembler::with_plan) has set stays. The winner is kept in the disk cache, so the search runs
+    /// once for a device, driver, kernel, element and rough size. Another search may choose another plan, and so change
+    /// the last bits of the results: to pin the choice, pass this one's [`plan`](Assembler::plan) to `with_plan`.
+    ///
+    /// # Errors
+    /// If the untuned plan does not suit the elements or the device, or memory runs out.
+    pub fn tuned(self) -> Result<Assembler> {
+        self.tuned_in(cache::folder().as_deref())
+    }
+
+    /// [`tuned`](Assembler::tuned), with another folder for the cache or with none.
+    #[doc(hidden)]
+    pub fn tuned_in(mut self, folder: Option<&Path>) -> Result<Assembler> {
+        (self.matrix_pass, self.vector_pass) = (None, None);
+        let (targets, pattern) = self.matrix_targets()?;
+        let (is_transposed, is_linear) = (self.is_transposed(), self.is_linear());
+        let is_stateless = is_linear && self.enforcer.is_empty();
+        let state = (!is_stateless).then(|| self.trial_space.zeros()).transpose()?;
+        let (matrix, vector) = (Matrix::zeros(&pattern, self.layout)?, self.vector()?);
+        let trials = Trials {
+            device: self.test_space.device(),
+            targets: &targets,
+            asked: self.plan,
+            request: Request {
+                matrix: true,
+                vector: !is_transposed,
+                is_transposed,
+                is_negated: is_linear,
+                state: if is_stateless { State::Zero } else { State::Given },
+            },
+            arguments: &self.arguments,
+            arrays: [state.as_ref().map(|state| state.values()), Some(matrix.values()), Some(vector.values())],
+        };
+        let (plan, pass) = tune(trials.device, folder, &trials.problem(), &trials)?;
+        Ok(Assembler { plan, matrix_pass: Some((pass, pattern)), ..self })
+    }
+
+    /// The plan that was asked for or tuned. [`plans`](Assembler::plans) shows how the rule completes it.
+    pub fn plan(&self) -> Plan {
+        self.plan
+    }
+}
