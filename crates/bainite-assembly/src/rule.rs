@@ -163,7 +163,7 @@ impl Problem<'_> {
             (_, Staging::Global) => 2 * TILE_BYTES,
             _ => TILE_BYTES,
         };
-        let most = if has_few_uses && staging != Staging::Global { 256 } else { 128 };
+        let most = if staging == Staging::Global { 128 } else { 256 };
         let fitting = self.rows_within(bytes.min(info.shared_bytes * 3 / 4), most);
         if staging == Staging::Recomputed && block > 1 {
             // A node's components share the work at the points. Where few nodes fit in a tile, each gets several threads.

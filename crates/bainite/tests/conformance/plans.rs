@@ -96,6 +96,13 @@ fn every_plan_agrees_on_vector_fields() -> Result<()> {
 }
 
 #[test]
+fn row_owners_agree_on_linear_tetrahedra() -> Result<()> {
+    // Tiles of these sizes have records that end at different places in a word.
+    let plans = ["colours", "row-owners staging=recomputed rows=4", "row-owners staging=recomputed rows=256"];
+    check_plans(&irregular(Shape::Tetrahedron, 5, 6), Lagrange(1), false, &plans, &transport)
+}
+
+#[test]
 fn unrolled_and_looped_rows_agree_in_three_dimensions() -> Result<()> {
     let plans = ["auto", "row-owners", "element-matrices"];
     check_plans(&irregular(Shape::Tetrahedron, 3, 3), Lagrange(2), false, &plans, &transport)?;

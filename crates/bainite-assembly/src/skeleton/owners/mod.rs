@@ -1,6 +1,7 @@
 //! Row owners: a group owns a tile of rows, sums it in shared memory, and writes it once.
 
 mod classes;
+mod format;
 mod records;
 mod tile;
 
@@ -13,7 +14,11 @@ use super::{Launches, Mode, Target, around};
 use crate::local::rows::RowSource;
 use crate::plan::Staging;
 use classes::{Capacity, Tile};
-use records::{Format, MOST_ROWS, Positions, Records};
+use format::Format;
+use records::{MOST_ROWS, Positions, Records};
+
+/// The most nodes of a cell for which choosing among registers is cheaper than loading one node more.
+const FEW_NODES: u32 = 4;
 
 /// The sizes of a plan for row owners.
 #[derive(Clone, Copy, Debug)]
@@ -49,8 +54,8 @@ pub(crate) struct Schedule {
     mode: Mode,
     row_nodes: usize,
     pattern: Option<Pattern>,
-    /// Whether the row nodes of a cell are the nodes of its geometry.
-    rows_are_nodes: bool,
+    /// Whether each row is a node of the geometry, which its owner keeps in registers.
+    keeps_own_node: bool,
     chunks: Vec<Chunk>,
     /// The items of the largest chunk.
     longest: usize,
@@ -104,48 +109,56 @@ impl Schedule {
         let lists: Vec<Option<Ints>> = lists.collect::<Result<_>>()?;
         let longest = lists.iter().map(|list| list.as_ref().map_or(batch.len, Ints::len)).fold(0, usize::max);
 
-        let in_tile = |tile: Int, value: Int| {
-            staged.as_ref().map_or(value, |staged| around::count_below(&staged.targets, staged.range(tile), value))
+        let classify = |run: &&[Tile]| -> Result<Vec<_>> {
+            let class = |(index, &capacity): (usize, &Capacity)| {
+                let is_member = |tile: &Tile| capacities.iter().position(|other| other.holds(tile)) == Some(index);
+                (capacity, run.iter().copied().filter(is_member).collect::<Vec<Tile>>())
+            };
+            let with_lists = |(capacity, members): (Capacity, Vec<Tile>)| {
+                Ok((
+                    capacity,
+                    staged.as_ref().map(|lists| padded(lists, divisor, &members, capacity)).transpose()?,
+                    members,
+                ))
+            };
+            capacities.iter().enumerate().map(class).filter(|class| !class.1.is_empty()).map(with_lists).collect()
         };
-        let node = |tile: Int, item: Int, node: Int| {
-            cell_nodes.as_ref().map_or(node, |(table, width)| in_tile(tile, table.load(item * uniform(*width) + node)))
-        };
-        let mut chunks = Vec::new();
-        for (run, items) in runs.into_iter().zip(lists) {
-            let item = |tile: Int, item: Int| match &items {
+        let classified = runs.iter().map(classify).collect::<Result<Vec<_>>>()?;
+        // The records are the largest part of a plan, so nothing that can go stays while they are written.
+        drop(staged);
+
+        let has_few_nodes = cell_nodes.as_ref().is_some_and(|table| table.1 <= FEW_NODES);
+        let keeps_own_node = has_few_nodes && sizes.team <= 1 && target.rows.is(&batch.group(0).nodes);
+        let class = |items: &Option<Ints>, (capacity, staged, members): (Capacity, Option<Ints>, Vec<Tile>)| {
+            let in_tile = |tile: Int, value: Int| {
+                let (first, len) = (tile * uniform(capacity.staged), uniform(capacity.staged));
+                staged.as_ref().map_or(value, |staged| around::count_below(staged, (first, first + len), value))
+            };
+            let node = |tile: Int, item: Int, j: Int| {
+                cell_nodes.as_ref().map_or(j, |(table, width)| in_tile(tile, table.load(item * uniform(*width) + j)))
+            };
+            let item = |tile: Int, item: Int| match items {
                 Some(items) => around::count_below(items, (0.into(), uniform_size(items.len())), item),
-                None if sizes.staging == Staging::Shared => in_tile(tile, item * uniform_size(divisor)),
+                None if sizes.staging == Staging::Shared => in_tile(tile, item),
                 None => item,
             };
-            let mut classes = Vec::new();
-            for (index, &capacity) in capacities.iter().enumerate() {
-                let is_member = |tile: &Tile| capacities.iter().position(|other| other.holds(tile)) == Some(index);
-                let members: Vec<Tile> = run.iter().copied().filter(is_member).collect();
-                if members.is_empty() {
-                    continue;
-                }
-                let positions = match sizes.staging {
-                    Staging::Shared => Some(capacity.staged as usize),
-                    Staging::Global => Some(longest),
-                    Staging::Recomputed => source.needs_item().then_some(longest),
-                };
-                let format =
-                    Format::new(target, positions, cell_nodes.as_ref().map(|table| [table.1, capacity.staged]))?;
-                let sorts_uses = source.items_in_group().is_some();
-                let records = Records::new(
-                    target,
-                    (&members, rows),
-                    format,
-                    &Positions { item: &item, node: &node, sorts_uses },
-                )?;
-                let staged = staged.as_ref().map(|lists| padded(lists, divisor, &members, capacity)).transpose()?;
-                classes.push(Class { capacity, records, staged });
-            }
-            chunks.push(Chunk { items, classes });
-        }
-        let rows_are_nodes = target.rows.is(&batch.group(0).nodes);
+            let positions = match sizes.staging {
+                Staging::Shared => Some(capacity.staged as usize),
+                Staging::Global => Some(longest),
+                Staging::Recomputed => source.needs_item().then_some(longest),
+            };
+            let nodes = cell_nodes.as_ref().map(|table| [table.1 - u32::from(keeps_own_node), capacity.staged]);
+            let (format, sorts_uses) = (Format::new(target, positions, nodes)?, source.items_in_group().is_some());
+            let positions = Positions { item: &item, node: &node, skips_own_node: keeps_own_node, sorts_uses };
+            let records = Records::new(target, (&members, rows), format, &positions)?;
+            Ok(Class { capacity, records, staged })
+        };
+        let chunk = |(classes, items): (Vec<_>, Option<Ints>)| {
+            Ok(Chunk { classes: classes.into_iter().map(|own| class(&items, own)).collect::<Result<_>>()?, items })
+        };
+        let chunks = classified.into_iter().zip(lists).map(chunk).collect::<Result<_>>()?;
         let (scratch, pattern) = (device.allocate(0)?, target.pattern().cloned());
-        Ok(Schedule { sizes, mode, row_nodes: target.uses.rows(), pattern, rows_are_nodes, chunks, longest, scratch })
+        Ok(Schedule { sizes, mode, row_nodes: target.uses.rows(), pattern, keeps_own_node, chunks, longest, scratch })
     }
 
     pub fn compile(&mut self, source: &dyn RowSource) -> Result<Launches> {

@@ -8,8 +8,9 @@ use bainite_error::{Result, index_count};
 use bainite_kernel::{Int, Var, for_range, when};
 
 use super::classes::Tile;
+use super::format::Format;
 use crate::skeleton::Target;
-use crate::skeleton::bits::{self, Writer};
+use crate::skeleton::bits::Writer;
 
 /// The most uses of a row that are sorted.
 const SORTED_USES: u32 = 48;
@@ -19,66 +20,14 @@ const ROW_BITS: u32 = 10;
 
 pub(super) const MOST_ROWS: u32 = 1 << ROW_BITS;
 
-/// A record holds the row's node in the item, the offset of each column in the row, the position of each of the
-/// item's staged nodes, if there are any, and the item's position.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Format {
-    node_bits: u32,
-    offset_bits: u32,
-    /// The first bit of the staged nodes, the bits of each, and their number.
-    staged_nodes: [u32; 3],
-    position_start: u32,
-    /// The words that every use reads. With staged nodes the position lies behind them, since few kernels need it.
-    pub hot_words: u32,
-    words: u32,
-}
-
-impl Format {
-    /// For `positions` of items, if those are needed, and cells of `nodes[0]` nodes that are staged among `nodes[1]`.
-    pub fn new(target: &Target, positions: Option<usize>, nodes: Option<[u32; 2]>) -> Result<Format> {
-        let (node_bits, offset_bits) = (bits::needed(target.width), target.offset_bits()?);
-        let [count, among] = nodes.unwrap_or([0, 0]);
-        let staged_nodes = [node_bits + offset_bits * target.column_width as u32, bits::needed(among as usize), count];
-        let end = staged_nodes[0] + staged_nodes[1] * count;
-        let position_start = if nodes.is_some() { end.next_multiple_of(32) } else { end };
-        let words = (position_start + positions.map_or(0, |count| bits::needed(count).max(1))).div_ceil(32);
-        let hot_words = words - u32::from(nodes.is_some() && positions.is_some());
-        Ok(Format { node_bits, offset_bits, staged_nodes, position_start, hot_words, words })
-    }
-
-    /// The rows of a slice. Narrow slices need less padding, and wide ones fewer memory transactions.
-    fn slice(self) -> u32 {
-        if self.words > 3 { 8 } else { 32 }
-    }
-
-    /// The position takes all spare bits, so that the kernel seldom depends on the mesh's size.
-    fn position_bits(self) -> u32 {
-        (32 * self.words - self.position_start).min(32)
-    }
-
-    pub fn position(self, word: &dyn Fn(Int) -> Int) -> Int {
-        bits::extract(word, self.position_start.into(), self.position_bits())
-    }
-
-    pub fn node(self, word: &dyn Fn(Int) -> Int) -> Int {
-        bits::extract(word, 0.into(), self.node_bits)
-    }
-
-    pub fn offset(self, word: &dyn Fn(Int) -> Int, column: Int) -> Int {
-        bits::extract(word, column * self.offset_bits + self.node_bits, self.offset_bits)
-    }
-
-    pub fn staged_node(self, word: &dyn Fn(Int) -> Int, node: Int) -> Int {
-        bits::extract(word, node * self.staged_nodes[1] + self.staged_nodes[0], self.staged_nodes[1])
-    }
-}
-
 /// Where a tile finds what is staged, inside a trace.
 pub(super) struct Positions<'a> {
-    /// Of an item, from the tile's index and the item.
+    /// Of an item, from the tile and the item.
     pub item: &'a dyn Fn(Int, Int) -> Int,
-    /// Of one of an item's nodes, from the tile's index, the item and the node.
+    /// Of one of an item's nodes, from the tile, the item and the node.
     pub node: &'a dyn Fn(Int, Int, Int) -> Int,
+    /// Whether the records leave out the row's own node.
+    pub skips_own_node: bool,
     /// Whether a row's uses go in the order of their nodes, so that neighbouring threads tend to read the same slots.
     pub sorts_uses: bool,
 }
@@ -93,7 +42,7 @@ pub(super) struct Records {
     headers: Ints,
     /// Where each sorted row begins among its tile's entries.
     row_starts: Ints,
-    /// The first record of each slice, in records of all its rows.
+    /// The words that each row of the slices before has.
     slices: Ints,
     words: Ints,
 }
@@ -130,10 +79,12 @@ impl Records {
         let (lanes, per_tile) = (rows.min(format.slice()), rows.div_ceil(format.slice()));
         let (slices, total) = device.scan(count * per_tile as usize, |slice| {
             let (tile, within) = (slice / uniform(per_tile), slice % uniform(per_tile));
-            headers.load(tile * uniform(rows) + within * format.slice()) >> ROW_BITS
+            let uses = headers.load(tile * uniform(rows) + within * format.slice()) >> ROW_BITS;
+            if format.has_half { (uses + 1) / 2 * uniform(format.pair_words()) } else { uses * uniform(format.words) }
         })?;
-        // A row without uses reads like the others, from zeros or from a spare record at the end.
-        let len = index_count((u64::from(total) + 1) * u64::from(lanes * format.words), "words of a plan")?;
+        // A row without uses reads like the others: zeros, another row's record, or a spare one at the end.
+        let len =
+            index_count((u64::from(total) + u64::from(format.pair_words())) * u64::from(lanes), "words of a plan")?;
         let row_starts = row_starts(target, &tiles, &headers, rows)?;
         let records =
             Records { format, count, rows, tiles, headers, row_starts, slices, words: device.filled(len as usize, 0)? };
@@ -158,7 +109,10 @@ impl Records {
                     });
                 });
                 let k = rank.get();
-                let store = |word, value| self.words.store(self.address(owner, k, word), value);
+                let store = |word: Int, value: Int| {
+                    let at = self.address(owner, k, word);
+                    self.words.store(at, self.words.load(at) | value << format.place(k, word).1);
+                };
                 let (writer, item) = (Writer::new(&store), used / width);
                 writer.push(used % width, uniform(format.node_bits));
                 if let Some((pattern, columns)) = &target.matrix {
@@ -167,12 +121,17 @@ impl Records {
                         writer.push(pattern.find(owner.row, columns.load(at)), uniform(format.offset_bits));
                     });
                 }
-                let (tile, [first, bits, count]) = (self.tiles.load(tile * 3), format.staged_nodes);
+                let [first, bits, count] = format.staged_nodes;
                 if count > 0 {
-                    for_range(0, uniform(count), |node| writer.push((positions.node)(tile, item, node), uniform(bits)));
+                    for_range(0, uniform(count), |j| {
+                        let j = j + (j.ge(node) & positions.skips_own_node).to_int();
+                        writer.push((positions.node)(tile, item, j), uniform(bits));
+                    });
                     writer.push(0.into(), uniform(format.position_start - first - bits * count));
                 }
-                writer.push((positions.item)(tile, item), uniform(format.position_bits()));
+                if format.position_bits() > 0 {
+                    writer.push((positions.item)(tile, item), uniform(format.position_bits()));
+                }
                 writer.finish();
             });
         })
@@ -191,17 +150,15 @@ impl Records {
             row: self.tiles.load(tile * 3) * self.rows + (header & (MOST_ROWS - 1)),
             uses: header >> ROW_BITS,
             start: self.row_starts.load(tile * self.rows + rank),
-            first_word: slice * (self.rows.min(self.format.slice()) * self.format.words) + rank % self.format.slice(),
+            first_word: slice * self.rows.min(self.format.slice()) + rank % self.format.slice(),
         }
     }
 
     fn address(&self, owner: Owner, k: Int, word: Int) -> Int {
-        owner.first_word
-            + k * (self.format.words * self.rows.min(self.format.slice()))
-            + word * self.rows.min(self.format.slice())
+        owner.first_word + self.format.place(k, word).0 * self.rows.min(self.format.slice())
     }
 
-    /// A word of a row's `k`th record, inside a trace.
+    /// The stored word that holds a word of a row's `k`th record, inside a trace.
     pub fn word(&self, owner: Owner, k: Int, word: Int) -> Int {
         self.words.load(self.address(owner, k, word))
     }

@@ -19,9 +19,6 @@ const BURST: u32 = 8;
 /// The most rounds whose first loads are issued before anything waits.
 const EARLY_ROUNDS: u32 = 4;
 
-/// The most nodes of a cell for which choosing among registers is cheaper than loading one node more.
-const FEW_NODES: usize = 4;
-
 struct Tile<'a> {
     schedule: &'a Schedule,
     source: &'a dyn RowSource,
@@ -280,9 +277,11 @@ impl<'a> Tile<'a> {
                 let mut records: Vec<Vec<Int>> = window.iter().map(read).collect();
                 records.push(self.record(work.owner, self.use_on(work, trip + window.len() as u32)));
                 window.iter().flatten().zip(records[1..].iter().flatten()).for_each(|(var, &word)| var.set(word));
-                let word = |index: Int| match index.constant().and_then(|index| records[0].get(index as usize)) {
-                    Some(&word) => word,
-                    None => self.class.records.word(work.owner, if is_team { work.owner.last(k) } else { k }, index),
+                let own_use = if is_team { work.owner.last(k) } else { k };
+                let word = |index: Int| {
+                    let loaded = index.constant().and_then(|index| records[0].get(index as usize)).copied();
+                    let stored = loaded.unwrap_or_else(|| self.class.records.word(work.owner, own_use, index));
+                    stored >> self.class.records.format.place(own_use, index).1
                 };
                 let is_live = if is_team { work.is_live & k.lt(work.owner.uses) } else { true.into() };
                 let add_vector = |a: usize, value| totals[a].increase(is_live.select(value, 0.0));
@@ -335,10 +334,10 @@ impl<'a> Tile<'a> {
         }
     }
 
-    /// The staged slots at the row's own node, where that is one of a cell's few and so worth keeping in registers.
+    /// The staged slots at the row's own node, if those stay in registers.
     fn own_node(&self, work: &Work) -> Vec<Expr> {
         let batch = self.source.batch();
-        if !self.schedule.rows_are_nodes || batch.group(0).cell_type.node_count() > FEW_NODES || self.team() > 1 {
+        if !self.schedule.keeps_own_node {
             return Vec::new();
         }
         self.node_slots()
@@ -350,8 +349,8 @@ impl<'a> Tile<'a> {
     /// One staged slot at each node of a use's cell, given its value at the row's own node, which is not loaded.
     fn around_own_node(&self, word: &dyn Fn(Int) -> Int, slot: u32, own: Expr) -> Vec<Expr> {
         let (format, count) = (self.class.records.format, self.source.batch().group(0).cell_type.node_count() as u32);
-        let (node, position) = (format.node(word), |j: u32| format.staged_node(word, j.into()));
-        let other = |j: u32| node.gt(j).select_int(position(j), position(j + 1)) + slot * self.class.capacity.stride();
+        let node = format.node(word);
+        let other = |j: u32| format.staged_node(word, j.into()) + slot * self.class.capacity.stride();
         let others: Vec<Expr> = (0..count - 1).map(|j| self.staged.load(other(j))).collect();
         let at = |j: usize| {
             let not_own = node.gt(j as u32).select(others[j.min(others.len() - 1)], others[j.max(1) - 1]);
