@@ -1,6 +1,6 @@
 //! What every case needs: its mesh, timing, checks and output.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use bainite::prelude::*;
 use bainite::{Error, ErrorKind};
@@ -58,6 +58,11 @@ impl Bench<'_> {
     /// The median milliseconds of `work`, with the device synchronised after each run.
     pub fn median(&self, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
         let runs = if self.device.kind() == BackendKind::Cpu { 5 } else { 21 };
+        // A card that has been idle needs a moment of work to reach its full clock.
+        let start = Instant::now();
+        while self.device.kind() != BackendKind::Cpu && start.elapsed() < Duration::from_millis(200) {
+            self.once(&mut work)?;
+        }
         let mut times = (0..runs).map(|_| Ok(self.once(&mut work)?.1[0])).collect::<Result<Vec<f64>>>()?;
         times.sort_by(f64::total_cmp);
         Ok(times[runs / 2])

@@ -114,7 +114,15 @@ impl Plan {
         for (name, size) in self.sizes() {
             ensure!(*size != Some(0) || ["resident", "team"].contains(&name), Invalid, "a plan cannot have {name}=0");
         }
-        ensure!(self.ahead <= Some(32), Invalid, "a plan can load at most 32 records ahead");
+        let limits = [
+            ("threads", self.threads, 1024),
+            ("team", self.team, 32),
+            ("ahead", self.ahead, 32),
+            ("resident", self.resident, 32),
+        ];
+        for (name, size, most) in limits {
+            ensure!(size <= Some(most), Invalid, "a plan can have at most {name}={most}");
+        }
         Ok(())
     }
 }

@@ -35,6 +35,9 @@ const STAGED_IN_TILE: usize = 16;
 /// The shared memory for a tile's sums that leaves room for several tiles on a multiprocessor.
 const TILE_BYTES: usize = 33 << 10;
 
+/// Up to this much, what one group may have of shared memory is about all that a multiprocessor has.
+const SCARCE_SHARED_BYTES: usize = 64 << 10;
+
 type Choice = (Strategy, Option<Staging>);
 
 /// What the rule knows of a batch.
@@ -113,7 +116,8 @@ impl Problem<'_> {
                 vec![(strategy, None)]
             }
             _ if !batch.is_on_cells() => vec![anywhere],
-            _ if self.is_on_cpu() => vec![if self.fits_thread() { (Strategy::Ranges, None) } else { anywhere }],
+            _ if self.is_on_cpu() && self.fits_thread() => vec![(Strategy::Ranges, None), anywhere],
+            _ if self.is_on_cpu() => vec![anywhere],
             _ if !system.request.matrix => vec![if self.fits_thread() { self.element_matrices() } else { anywhere }],
             _ => {
                 // In three dimensions too many of a tile's cells lie on its rim.
@@ -165,9 +169,18 @@ impl Problem<'_> {
         };
         let most = if staging == Staging::Global { 128 } else { 256 };
         let fitting = self.rows_within(bytes.min(info.shared_bytes * 3 / 4), most);
+        let allows_teams =
+            staging == Staging::Recomputed && matches!(locals.parts[..], [part] if part.components == locals.block);
+        let is_open = [plan.rows, plan.threads, plan.team] == [None; 3];
+        if allows_teams && is_open && info.shared_bytes <= SCARCE_SHARED_BYTES && !info.is_software {
+            // Only small tiles with several threads to a row keep such a multiprocessor busy.
+            let uses = (self.target.uses.len() * 3 / (2 * self.target.uses.rows())).clamp(1, 8);
+            let team = (32 / self.rows_within(info.shared_bytes / 32, 32)).min(1 << uses.ilog2());
+            (plan.team, plan.rows) = (Some(team), Some(32 / team));
+        }
         if staging == Staging::Recomputed && block > 1 {
             // A node's components share the work at the points. Where few nodes fit in a tile, each gets several threads.
-            let has_team = fitting < 32 && locals.parts.len() == 1 && plan.threads.is_none();
+            let has_team = fitting < 32 && allows_teams && plan.threads.is_none();
             plan.team.get_or_insert(if has_team { 4 } else { 1 });
         }
         let (rows, team) = (*plan.rows.get_or_insert(fitting), sizes(*plan).team);

@@ -115,7 +115,7 @@ impl Schedule {
                 (0..8).for_each(|k| array.store(at.get() + k * self.lanes + thread(), 0.0));
                 at.increase(8 * self.lanes);
             });
-            for_step(at.get() + thread(), end, self.lanes, |index| array.store(index, 0.0));
+            for_step(thread(), end - at.get(), self.lanes, |rest| array.store(at.get() + rest, 0.0));
         };
         if let Some(pattern) = self.pattern.as_ref().filter(|_| request.matrix) {
             let start =

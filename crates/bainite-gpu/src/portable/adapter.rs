@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use bainite_backend::{BackendKind, Info, Precision};
 use bainite_error::{Error, Result, bail, ensure, error};
@@ -10,6 +11,9 @@ use wgpu::{Adapter, DeviceType, ErrorFilter, Features};
 
 use crate::Card;
 use crate::lock;
+
+/// How long a wait keeps asking before it sleeps, since waking up takes longer than many kernels do.
+const SPIN: Duration = Duration::from_millis(3);
 
 /// Doubles are taken apart as 64-bit integers.
 const DOUBLES: Features = Features::SHADER_F64.union(Features::SHADER_INT64);
@@ -142,7 +146,16 @@ impl Gpu {
     pub fn wait(&self, submission_index: Option<wgpu::SubmissionIndex>) -> Result<()> {
         self.check()?;
         // wgpu panics where it finds the device lost while waiting.
-        let poll = || self.device.poll(wgpu::PollType::Wait { submission_index, timeout: None });
+        let poll = || {
+            let start = std::time::Instant::now();
+            loop {
+                let timeout = (start.elapsed() < SPIN && !self.info.is_software).then_some(Duration::ZERO);
+                match self.device.poll(wgpu::PollType::Wait { submission_index: submission_index.clone(), timeout }) {
+                    Err(wgpu::PollError::Timeout) if timeout.is_some() => {}
+                    outcome => break outcome,
+                }
+            }
+        };
         match std::panic::catch_unwind(std::panic::AssertUnwindSafe(poll)) {
             Ok(Ok(_)) => {}
             Ok(Err(cause)) => self.fail(error!(Device, "wgpu failed: {cause}")),

@@ -111,13 +111,32 @@ fn unrolled_and_looped_rows_agree_in_three_dimensions() -> Result<()> {
 }
 
 #[test]
+fn rows_of_other_fields_stay_within_the_arrays() -> Result<()> {
+    for device in bainite_testing::fresh_devices() {
+        device.set_checked(true);
+        let mut builder = Space::builder(&irregular(Shape::Triangle, 4, 7));
+        let fields = [builder.scalar("a", Lagrange(1)), builder.scalar("b", Lagrange(1))];
+        let space = builder.build(&device)?;
+        let load = |field| move |p: &Point| (p.unknown(field).value() - 1.0) * p.test::<Scalar>(field).value();
+        let form = Form::new(&space).on_cells(load(fields[0])).on_cells(load(fields[1]));
+        let (_, b) = Assembler::unconstrained(&form)?.with_plan("row-owners staging=recomputed".parse()?).system()?;
+        assert_close(&[b.sum()?], &[2.0], 1e-13, &device);
+    }
+    Ok(())
+}
+
+#[test]
 fn a_plan_parses_from_its_own_text() -> Result<()> {
     for text in PLANS {
         assert_eq!(text.parse::<Plan>()?.to_string(), text);
     }
-    for (text, cause) in
-        [("tile", "no strategy"), ("rows=0", "rows=0"), ("rows=many", "whole number"), ("a=1", "no size")]
-    {
+    for (text, cause) in [
+        ("tile", "no strategy"),
+        ("rows=0", "rows=0"),
+        ("rows=many", "whole number"),
+        ("a=1", "no size"),
+        ("threads=536870912", "at most"),
+    ] {
         assert!(text.parse::<Plan>().unwrap_err().to_string().contains(cause), "{text}");
     }
     Ok(())

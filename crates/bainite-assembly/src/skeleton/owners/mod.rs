@@ -102,7 +102,9 @@ impl Schedule {
         tiles.retain(|tile| mode == Mode::Overwrite || tile.uses > 0);
 
         let (real, block) = (device.precision().bytes(), target.pattern().map_or(0, |p| p.blocks().iter().product()));
-        let capacities = classes::capacities(&tiles, [block * real, shared_slots * real], device.info().shared_bytes)?;
+        let totals = if sizes.team > 1 { locals.block * sizes.threads as usize * real + 16 } else { 0 };
+        let budget = device.info().shared_bytes.saturating_sub(totals);
+        let capacities = classes::capacities(&tiles, [block * real, shared_slots * real], budget)?;
         let global_slots = if sizes.staging == Staging::Global { source.slots() } else { 0 };
         let runs = split_evenly(&tiles, (batch.len * global_slots * real).div_ceil(sizes.scratch_bytes));
         let lists = runs.iter().map(|run| (runs.len() > 1).then(|| items_of(target, run, rows)).transpose());

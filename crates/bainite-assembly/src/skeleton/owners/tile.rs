@@ -340,10 +340,9 @@ impl<'a> Tile<'a> {
         if !self.schedule.keeps_own_node {
             return Vec::new();
         }
-        self.node_slots()
-            .into_iter()
-            .map(|(array, component)| batch.load_at_node(array, work.owner.row, component))
-            .collect()
+        // A row without uses may belong to another field, and be no node.
+        let node = work.owner.uses.gt(0).select_int(work.owner.row, 0);
+        self.node_slots().into_iter().map(|(array, component)| batch.load_at_node(array, node, component)).collect()
     }
 
     /// One staged slot at each node of a use's cell, given its value at the row's own node, which is not loaded.
