@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bainite_backend::{Adjacency, Ints, Job, Reals, Reducer, Reduction, Uniform, uniform, uniform_size};
 use bainite_error::{Result, index_count};
-use bainite_kernel::{Bool, Expr, Int, Program};
+use bainite_kernel::{Bool, Expr, Int, Program, when};
 use bainite_sparse::Pattern;
 
 use crate::form::integrand::{Integrand, Operand, Quantity, Role, Source};
@@ -200,7 +200,7 @@ impl Border {
             let (k, (start, end)) = (at - new.starts.load(row), old.range(row));
             let pick = |found: Int, (j, &own): (u32, &u32)| k.equals(end - start + j).select_int(uniform(own), found);
             new.targets.store(at, is_full(row).select_int(k, (0..).zip(&appended).fold(k, pick)));
-            bainite_kernel::when(k.lt(end - start), || new.targets.store(at, old.targets.load(start + k)));
+            when(k.lt(end - start), || new.targets.store(at, old.targets.load(start + k)));
         })?;
         Pattern::new(new, columns, pattern.blocks())
     }

@@ -187,6 +187,9 @@ impl Point {
             }
         }
         drop(requests);
+        if unknowns.is_empty() {
+            fail(error!(Kernel, "a variation is taken of an energy that has no field from `p.unknown(..)`"));
+        }
         let inputs: Vec<Expr> = unknowns.iter().map(|unknown| unknown.0).collect();
         let slopes = derivatives(&[energy], &inputs).remove(0);
         let term = |((_, operand, quantity), slope): ((Expr, Operand, _), Expr)| {

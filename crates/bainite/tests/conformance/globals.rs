@@ -58,6 +58,25 @@ fn dense_rows_and_blocks_equal_the_host_loop() -> Result<()> {
 }
 
 #[test]
+fn a_global_test_function_meets_the_vectors_of_another_space() -> Result<()> {
+    let mesh = irregular(Shape::Triangle, 3, 1);
+    for device in devices() {
+        let (mut tests, mut trials) = (Space::builder(&mesh), Space::builder(&mesh));
+        let (outflow, u) = (tests.global("outflow"), trials.vector("u", Lagrange(1)));
+        let (tests, trials) = (tests.build(&device)?, trials.build(&device)?);
+        let flow = |p: &Point| 0.1 * (0.3 * p.unknown(u).value().dot(p.normal()) * p.test(outflow).value());
+        let mut x = trials.zeros()?;
+        trials.interpolate(u, |x: [f64; 3]| [x[0], 4.0 * x[1]], &mut x)?;
+        for layout in [Layout::Csr, Layout::Csc] {
+            let mut assembler =
+                Assembler::unconstrained(&Form::between(&tests, &trials).on_boundary(flow))?.with_layout(layout);
+            assert_close(&assembler.system()?.0.to_host()?.multiply(&x.to_host()?)?, &[0.15], 1e-13, &device);
+        }
+    }
+    Ok(())
+}
+
+#[test]
 fn a_multiplier_fixes_the_mean_of_a_neumann_problem() -> Result<()> {
     for device in devices() {
         // The larger mesh has more cells than a software GPU lets one thread loop over.
@@ -79,6 +98,9 @@ fn a_multiplier_fixes_the_mean_of_a_neumann_problem() -> Result<()> {
             assert_close(&a.to_host()?.multiply(&exact.to_host()?)?, &b.to_host()?, 1e-11, &device);
             assert_close(&space.part(&b, multiplier)?.to_host()?, &[3.0], 1e-13, &device);
             if divisions == 4 {
+                assert_close(&Lu::new().solve(&a, &b)?.vector.to_host()?, &exact.to_host()?, 1e-12, &device);
+                let sides = Constraints::new(&space).fix(t, "left", 2.5)?.periodic(t, "bottom", "top", [0.0, 1.0])?;
+                let (a, b) = Assembler::new(&form, &sides)?.system()?;
                 assert_close(&Lu::new().solve(&a, &b)?.vector.to_host()?, &exact.to_host()?, 1e-12, &device);
             }
         }

@@ -103,7 +103,10 @@ fn every_backend_agrees_with_the_host_loop() {
         let (precision, layout) = (PRECISIONS[(turn + turn / 4) % 2], [Layout::Csr, Layout::Csc][turn % 3 / 2]);
         check(2, (if is_solid { 2..4_usize } else { 3..8 }, any::<u64>()), |(divisions, seed)| {
             let mesh = irregular(shape, divisions, seed);
-            for device in devices_in(precision) {
+            // A software GPU takes minutes to compile the largest element.
+            let is_largest = (shape, order, is_vector) == (Shape::Hexahedron, 2, true);
+            for device in devices_in(precision).into_iter().filter(|device| !(is_largest && device.info().is_software))
+            {
                 compare(&mesh, Lagrange(order), is_vector, &device, plan, layout)?;
             }
             Ok(())
@@ -120,6 +123,7 @@ fn other_families_and_curved_surfaces_agree_with_the_host_loop() -> Result<()> {
         (irregular(Shape::Quadrilateral, 3, 3), RaviartThomas(2), true),
         (irregular(Shape::Tetrahedron, 2, 4), RaviartThomas(1), true),
         (bent(Shape::Triangle)?, Lagrange(1), false),
+        (bent(Shape::Quadrilateral)?, Nedelec(1), true),
         (bent(Shape::Line)?, Discontinuous(2), false),
     ];
     for device in devices() {

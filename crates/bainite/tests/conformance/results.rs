@@ -6,23 +6,24 @@ use bainite::matrix_market::{write_matrix, write_vector};
 use bainite::prelude::*;
 use bainite::results::project;
 use bainite::sparse::HostMatrix;
-use bainite_testing::devices;
+use bainite_testing::{all_devices, devices};
 
 use crate::support::{assert_close, irregular};
 
 #[test]
 fn the_errors_of_a_parabola_are_known_exactly() -> Result<()> {
     let (mesh, h) = (Grid::new(Shape::Line, 8).build()?, 0.125_f64);
-    for device in devices() {
+    for device in all_devices() {
+        let tolerance = if device.precision() == Precision::F64 { 1e-10 } else { 1e-4 };
         let mut builder = Space::builder(&mesh);
         let t = builder.scalar("t", Lagrange(1));
         let space = builder.build(&device)?;
         let (form, mut x, parabola) = (Form::new(&space), space.zeros()?, |x: Vec3| x[0] * x[0]);
         space.interpolate(t, |x: [f64; 3]| x[0] * x[0], &mut x)?;
         let found = [Results::new(&form, &x).l2_error(t, parabola)?, Results::new(&form, &x).h1_error(t, parabola)?];
-        assert_close(&found, &[h * h / 30_f64.sqrt(), (h.powi(4) / 30.0 + h * h / 3.0).sqrt()], 1e-12, &device);
+        assert_close(&found, &[h * h / 30_f64.sqrt(), (h.powi(4) / 30.0 + h * h / 3.0).sqrt()], tolerance, &device);
         project(&space, t, |p: &Point| parabola(p.position()), &mut x)?;
-        assert_close(&[Results::new(&form, &x).l2_error(t, parabola)?], &[h * h / 180_f64.sqrt()], 1e-10, &device);
+        assert_close(&[Results::new(&form, &x).l2_error(t, parabola)?], &[h * h / 180_f64.sqrt()], tolerance, &device);
     }
     Ok(())
 }

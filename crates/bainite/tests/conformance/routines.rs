@@ -1,9 +1,10 @@
 //! Element routines: B-bar, and agreement with the host loop and with pointwise kernels.
 
 use bainite::cell::{CellLoop, CellValues, ElementSystem, HostSystem};
+use bainite::mesh::{CellType, MeshBuilder};
 use bainite::prelude::*;
 use bainite::sparse::Layout;
-use bainite_testing::devices;
+use bainite_testing::{all_devices, devices};
 
 use crate::support::{assert_close, assert_same_matrix, irregular, noise};
 
@@ -39,7 +40,7 @@ fn displacements(mesh: &Mesh, device: &Device) -> Result<(Space, Field<Vectorial
 #[test]
 fn b_bar_equals_the_host_loop() -> Result<()> {
     for device in devices() {
-        // A software GPU compiles the hexahedron for minutes.
+        // A software GPU compiles the hexahedron slowly.
         let shapes = [Shape::Quadrilateral, Shape::Hexahedron];
         for &shape in &shapes[..if device.info().is_software { 1 } else { 2 }] {
             let (space, u) = displacements(&irregular(shape, 3, 1), &device)?;
@@ -49,6 +50,36 @@ fn b_bar_equals_the_host_loop() -> Result<()> {
             CellLoop::new(&space).for_each(|cell| expected.add(cell.dofs(), &b_bar(cell, u, 7.0, 1.0), &[]))?;
             assert_same_matrix(&assembler.system()?.0.to_host()?, &expected.matrix()?, 1e-13, &device);
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_residual_and_a_pointwise_kernel_add_up_to_b_bar_on_a_mixed_mesh() -> Result<()> {
+    // Far from the origin, where f32 keeps few digits of a coordinate.
+    let nodes = [[0.0, 0.0], [1.0, 0.1], [1.2, 1.0], [0.0, 0.8], [2.0, 0.4]].map(|[x, y]| [x + 1e4, y, 0.0]);
+    let mesh = MeshBuilder::new(nodes).cells(CellType::Quad4, [0, 1, 2, 3]).cells(CellType::Tri3, [1, 4, 2]).build()?;
+    for device in all_devices() {
+        let (space, u) = displacements(&mesh, &device)?;
+        let (moduli, mut expected) = ([3.0, 5.0], HostSystem::new(&space));
+        let bulk = CellData::new(&space, 1, &moduli)?;
+        let dilatation = |cell: &CellValues, system: &mut ElementSystem| {
+            let volume: Expr = cell.points().map(|q| cell.weight(q)).sum();
+            let swelling: Expr = cell.points().map(|q| cell.weight(q) * cell.unknown(u, q).div()).sum();
+            let pressure = cell.point(0).get(&bulk) * swelling / volume;
+            for q in cell.points() {
+                for i in cell.functions(u) {
+                    system.add_residual(i, cell.weight(q) * pressure * cell.shape(u, q, i).div());
+                }
+            }
+        };
+        let shear = |p: &Point| 2.0 * p.unknown(u).grad().sym().dev().ddot(p.test(u).grad());
+        let form = Form::new(&space).with_routine(Domain::cells(), dilatation).on_cells(shear);
+        CellLoop::new(&space)
+            .for_each(|cell| expected.add(cell.dofs(), &b_bar(cell, u, moduli[cell.index()], 1.0), &[]))?;
+        let tolerance = if device.precision() == Precision::F64 { 1e-13 } else { 2e-6 };
+        let found = Assembler::unconstrained(&form)?.system()?.0.to_host()?;
+        assert_same_matrix(&found, &expected.matrix()?, tolerance, &device);
     }
     Ok(())
 }
@@ -167,6 +198,7 @@ fn a_faulty_routine_is_an_error_that_says_why() -> Result<()> {
         (form(Domain::cells(), &|cell| (cell.functions(mean).start, Expr::ONE)), "global unknown"),
         (form(Domain::cells(), &|_| (1000, Expr::ONE)), "none numbered 1000"),
         (form(Domain::cells(), &|cell| (0, cell.point(0).unknown(t).value())), "cell.unknown"),
+        (form(Domain::cells(), &|cell| (0, cell.point(0).variation(cell.unknowns()[0]))), "a variation"),
         (form(Domain::boundary(), &|_| (0, Expr::ONE)), "not on facets"),
         (form(Domain::cells(), &|_| (0, Expr::ONE)).with_rule(Rule::Degree(1)), "call it before"),
     ] {
