@@ -117,7 +117,7 @@ fn rows_of_other_fields_stay_within_the_arrays() -> Result<()> {
         let mut builder = Space::builder(&irregular(Shape::Triangle, 4, 7));
         let fields = [builder.scalar("a", Lagrange(1)), builder.scalar("b", Lagrange(1))];
         let space = builder.build(&device)?;
-        let load = |field| move |p: &Point| (p.unknown(field).value() - 1.0) * p.test::<Scalar>(field).value();
+        let load = |field: Field<Scalar>| move |p: &Point| (p.unknown(field).value() - 1.0) * p.test(field).value();
         let form = Form::new(&space).on_cells(load(fields[0])).on_cells(load(fields[1]));
         let (_, b) = Assembler::unconstrained(&form)?.with_plan("row-owners staging=recomputed".parse()?).system()?;
         assert_close(&[b.sum()?], &[2.0], 1e-13, &device);
