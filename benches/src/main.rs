@@ -3,6 +3,7 @@
 mod assembly;
 mod baseline;
 mod bench;
+mod dg;
 mod part;
 
 use std::path::PathBuf;
@@ -65,7 +66,7 @@ impl Options {
 }
 
 fn cases() -> Vec<Case> {
-    assembly::CASES.to_vec()
+    [&assembly::CASES[..], &dg::CASES].concat()
 }
 
 fn open(options: &Options, precision: Precision) -> Result<Device> {

@@ -11,6 +11,7 @@
 //! drivers at run time.
 
 pub mod device;
+pub mod dg;
 pub mod kernels;
 pub mod matrix_market;
 pub mod results;

@@ -1,0 +1,136 @@
+//! How a stage's work is split.
+
+use std::fmt;
+use std::str::FromStr;
+
+use bainite_backend::{BackendKind, Precision};
+use bainite_error::{Error, Result, bail, ensure, error};
+
+use crate::cells::LANES;
+use crate::problem::Problem;
+
+/// How the work of a stage is split across threads, within a thread and in sequence.
+///
+/// Its text, such as `teams=5 rows=7 depth=1 resident=3 matrix=shared`, parses back to the same plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Plan {
+    /// The threads that share a cell.
+    pub(crate) teams: usize,
+    /// The nodes whose sums a thread holds. Further groups take the nodes that are left.
+    pub(crate) rows: usize,
+    /// The nodes whose fluxes a thread computes between two barriers.
+    pub(crate) depth: usize,
+    /// The groups that should fit on a multiprocessor.
+    pub(crate) resident: usize,
+    pub(crate) shares_matrix: bool,
+}
+
+/// A number of items, cut into rounds of one width.
+#[derive(Clone, Copy)]
+pub(crate) struct Rounds {
+    pub count: usize,
+    pub width: usize,
+}
+
+impl Rounds {
+    fn new(len: usize, widest: usize) -> Rounds {
+        let count = len.div_ceil(widest);
+        Rounds { count, width: len.div_ceil(count) }
+    }
+}
+
+/// The sizes that follow from a plan.
+#[derive(Clone, Copy)]
+pub(crate) struct Sizes {
+    pub volume: Rounds,
+    pub face: Rounds,
+    /// The groups that share a block of cells.
+    pub passes: usize,
+    /// A team's entries in a column of the matrix, padded so that they load 16 bytes at a time.
+    pub stride: usize,
+    /// The columns of the widest round.
+    pub columns: usize,
+}
+
+impl Plan {
+    pub(crate) fn sizes(&self, problem: &Problem) -> Sizes {
+        let reference = &problem.reference;
+        let volume = Rounds::new(reference.flux_element.len(), self.teams * self.depth);
+        let columns = volume.width * reference.dimension;
+        let stride = self.rows.next_multiple_of(16 / problem.device.precision().bytes());
+        let passes = reference.len().div_ceil(self.teams * self.rows);
+        Sizes { volume, face: Rounds::new(reference.face_len, columns), passes, stride, columns }
+    }
+
+    pub(crate) fn ensure_fits(&self, problem: &Problem) -> Result<()> {
+        let (sizes, device) = (self.sizes(problem), &problem.device);
+        let matrix = if self.shares_matrix { self.teams * sizes.stride } else { 0 };
+        let bytes = sizes.columns * (problem.names.len() * LANES as usize + matrix) * device.precision().bytes();
+        let threads = self.teams * LANES as usize;
+        let fits = bytes <= device.info().shared_bytes && threads <= device.info().group_size as usize;
+        ensure!(
+            fits,
+            TooLarge,
+            "the plan \"{self}\" needs {threads} threads and {bytes} shared bytes: too much for {device}"
+        );
+        Ok(())
+    }
+
+    /// The plan whose threads hold at most `rows` nodes, with as many teams as serve and fit.
+    pub(crate) fn with_rows(problem: &Problem, rows: usize) -> Plan {
+        let (len, device) = (problem.reference.len(), &problem.device);
+        let is_cpu = device.kind() == BackendKind::Cpu;
+        let plan = |most: usize| {
+            let all = len.div_ceil(rows.max(1));
+            let passes = all.div_ceil(most);
+            let teams = all.div_ceil(passes);
+            let rows = len.div_ceil(teams * passes);
+            let registers = rows * problem.names.len() * device.precision().bytes() / 4 + 60;
+            let resident = (65_536 / (registers * teams * LANES as usize)).clamp(1, 16);
+            Plan { teams, rows, depth: 1, resident, shares_matrix: !is_cpu }
+        };
+        let most = if is_cpu { 1 } else { 12 };
+        (2..=most).rev().map(plan).find(|plan| plan.ensure_fits(problem).is_ok()).unwrap_or_else(|| plan(1))
+    }
+
+    pub(crate) fn by_rule(problem: &Problem) -> Plan {
+        let (device, components) = (&problem.device, problem.names.len());
+        let rows = match (device.kind(), device.precision()) {
+            (BackendKind::Cpu, _) => 360 / components,
+            (_, Precision::F32) => (48 / components).min(16),
+            _ => (42 / components).min(12),
+        };
+        Plan::with_rows(problem, rows)
+    }
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Plan { teams, rows, depth, resident, shares_matrix } = *self;
+        let matrix = if shares_matrix { "shared" } else { "global" };
+        write!(f, "teams={teams} rows={rows} depth={depth} resident={resident} matrix={matrix}")
+    }
+}
+
+impl FromStr for Plan {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Plan> {
+        let mut plan = Plan { teams: 1, rows: 4, depth: 1, resident: 1, shares_matrix: true };
+        for word in text.split_whitespace() {
+            let size = |value: &str| {
+                let size = value.parse().ok().filter(|size| (1..=512).contains(size));
+                size.ok_or_else(|| error!(Invalid, "{word:?} in a plan needs a number from 1 to 512"))
+            };
+            match word.split_once('=') {
+                Some(("teams", value)) => plan.teams = size(value)?,
+                Some(("rows", value)) => plan.rows = size(value)?,
+                Some(("depth", value)) => plan.depth = size(value)?,
+                Some(("resident", value)) => plan.resident = size(value)?,
+                Some(("matrix", place @ ("shared" | "global"))) => plan.shares_matrix = place == "shared",
+                _ => bail!(Invalid, "a plan has no {word:?}. A whole one is \"{plan}\"."),
+            }
+        }
+        Ok(plan)
+    }
+}

@@ -1,0 +1,105 @@
+//! The matrices of the reference cell.
+
+use bainite_element::{Element, Family, Quadrature, Shape};
+use bainite_error::Result;
+
+use crate::dense::Dense;
+
+/// The ways to lay one face on another: corner `i` meets corner `TURNS[turn][i]`. An edge has the first two.
+pub(crate) const TURNS: [[usize; 3]; 6] = [[0, 1, 2], [1, 0, 2], [0, 2, 1], [2, 0, 1], [1, 2, 0], [2, 1, 0]];
+
+pub(crate) struct Reference {
+    pub shape: Shape,
+    pub order: usize,
+    pub dimension: usize,
+    pub element: Element,
+    /// The element that interpolates the fluxes. Faces and the matrices' columns have its nodes.
+    pub flux_element: Element,
+    /// The number of nodes on a face.
+    pub face_len: usize,
+    /// By face, turn and the number of a node on the other side: the cell's node that it meets.
+    pub face_nodes: Vec<u32>,
+    mass: Dense,
+    /// By axis: the inverse mass times the integrals of ∂φᵢ φⱼ.
+    pub derivatives: Vec<Dense>,
+    /// By face: the inverse mass times the integrals of φᵢ φₖ over it.
+    pub lifts: Vec<Dense>,
+}
+
+/// The shape functions at some points, a row for each point.
+pub(crate) fn values(element: &Element, points: &[[f64; 3]]) -> Dense {
+    let table = element.tabulate(points);
+    Dense::from_fn(points.len(), element.len(), |q, i| table.value(q, i, 0))
+}
+
+fn face_nodes(shape: Shape, element: &Element) -> Vec<u32> {
+    let (points, dimension) = (element.points(), shape.dimension());
+    let weight = |node: usize, corner: u8| match corner {
+        0 => 1.0 - points[node].iter().sum::<f64>(),
+        _ => points[node][usize::from(corner) - 1],
+    };
+    let mut nodes = Vec::new();
+    for corners in shape.facets() {
+        for turn in TURNS {
+            let turn = if turn[..dimension].iter().all(|&k| k < dimension) { turn } else { TURNS[0] };
+            // The nodes of a simplex are symmetric, so face 0 is the pattern of all faces.
+            for &pattern in element.facet_dofs(0) {
+                let gap = |node: usize| -> f64 {
+                    let along = |i: usize| weight(node, corners[turn[i]]) - weight(pattern, shape.facets()[0][i]);
+                    (0..dimension).map(|i| along(i).abs()).sum()
+                };
+                nodes.extend((0..points.len()).min_by(|&a, &b| gap(a).total_cmp(&gap(b))).map(|node| node as u32));
+            }
+        }
+    }
+    nodes
+}
+
+impl Reference {
+    pub fn new(shape: Shape, order: usize, flux_order: usize) -> Result<Reference> {
+        let flux_element = Element::new(shape, Family::Discontinuous(flux_order as _))?;
+        let element = Element::new(shape, Family::Discontinuous(order as _))?;
+        let (len, dimension, face_len) = (element.len(), shape.dimension(), flux_element.facet_dofs(0).len());
+        let rule = Quadrature::gauss(shape, order + flux_order)?;
+        let table = element.tabulate(rule.points());
+        let weighted = |element: &Element| {
+            let values = values(element, rule.points());
+            Dense::from_fn(rule.len(), element.len(), |q, j| rule.weights()[q] * values[(q, j)])
+        };
+        let mass = Dense::from_fn(len, rule.len(), |i, q| table.value(q, i, 0)).times(&weighted(&element));
+        let weighted = weighted(&flux_element);
+        let derivative =
+            |axis| mass.solve(Dense::from_fn(len, rule.len(), |i, q| table.derivative(q, i, 0, axis)).times(&weighted));
+        let derivatives = (0..dimension).map(derivative).collect();
+
+        let (face_nodes, rule) =
+            (face_nodes(shape, &flux_element), Quadrature::gauss(shape.facet_shape(0), order + flux_order)?);
+        let lift = |face: usize| {
+            let points: Vec<_> = rule.points().iter().map(|&point| shape.facet_point(face, point)).collect();
+            let (all, own) = (values(&flux_element, &points), &face_nodes[face * TURNS.len() * face_len..]);
+            let weighted = Dense::from_fn(rule.len(), face_len, |q, k| rule.weights()[q] * all[(q, own[k] as usize)]);
+            mass.solve(values(&element, &points).transpose().times(&weighted))
+        };
+        let lifts = (0..=dimension).map(lift).collect();
+        Ok(Reference { shape, order, dimension, element, flux_element, face_len, face_nodes, mass, derivatives, lifts })
+    }
+
+    /// The number of nodes.
+    pub fn len(&self) -> usize {
+        self.element.len()
+    }
+
+    /// The matrix that multiplies the orthogonal modes of each degree by `damping` of that degree.
+    pub fn filter(&self, damping: impl Fn(usize) -> f64) -> Result<Dense> {
+        let len = self.len();
+        let mut filter = Dense::from_fn(len, len, |i, j| if i == j { damping(self.order) } else { 0.0 });
+        for degree in 0..self.order {
+            let basis = values(&Element::new(self.shape, Family::Discontinuous(degree as _))?, self.element.points());
+            let moments = basis.transpose().times(&self.mass);
+            let projection = basis.times(&moments.times(&basis).solve(moments));
+            let share = damping(degree) - damping(degree + 1);
+            filter = Dense::from_fn(len, len, |i, j| filter[(i, j)] + share * projection[(i, j)]);
+        }
+        Ok(filter)
+    }
+}

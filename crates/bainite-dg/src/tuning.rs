@@ -1,0 +1,51 @@
+//! The search for the fastest plan.
+
+use std::path::Path;
+
+use bainite_backend::tuning::{Tunable, rough_size, tune};
+use bainite_error::Result;
+
+use crate::plan::Plan;
+use crate::problem::Problem;
+use crate::stage::{Arrays, Stage, Weights};
+
+struct Trials<'a> {
+    problem: &'a Problem,
+    arrays: &'a Arrays,
+}
+
+impl Tunable for Trials<'_> {
+    type Plan = Plan;
+    type Ready = Stage;
+
+    fn first(&self) -> Plan {
+        Plan::by_rule(self.problem)
+    }
+
+    fn rivals(&self, round: usize, &best: &Plan, _: &Stage) -> Option<Vec<Plan>> {
+        Some(match round {
+            0 => [4, 6, 9, 11, 14].map(|eighths| Plan::with_rows(self.problem, best.rows * eighths / 8)).to_vec(),
+            1 => [best.resident + 1, (best.resident - 1).max(1)].map(|resident| Plan { resident, ..best }).to_vec(),
+            2 => [2, 4].map(|depth| Plan { depth, ..best }).to_vec(),
+            3 => vec![Plan { shares_matrix: !best.shares_matrix, ..best }],
+            _ => return None,
+        })
+    }
+
+    fn prepare(&self, &plan: &Plan) -> Result<Stage> {
+        Stage::new(self.problem, plan)
+    }
+
+    /// A step of size zero, which leaves the state alone and records no failure.
+    fn run(&self, stage: &mut Stage) -> Result<()> {
+        stage.run(self.arrays, 0.0, 0.0, Weights { keep: 0.0, of_carry: 0.0, of_rate: 0.0, at: 0.0 })
+    }
+}
+
+pub(crate) fn fastest(problem: &Problem, arrays: &Arrays, folder: Option<&Path>) -> Result<Stage> {
+    let Problem { reference, names, cells, sources, .. } = problem;
+    let (shape, nodes, size) =
+        (reference.shape, [reference.len(), reference.flux_element.len()], rough_size(cells.len));
+    let description = format!("dg {names:?} {shape:?} nodes {nodes:?}, size {size}, {} sources", sources.len());
+    Ok(tune(&problem.device, folder, &description, &Trials { problem, arrays })?.1)
+}

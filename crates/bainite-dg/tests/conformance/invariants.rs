@@ -1,0 +1,123 @@
+use bainite_dg::{Acoustics, Advection, Euler, Maxwell, Scheme, Simulation};
+use bainite_element::Shape::{Tetrahedron, Triangle};
+use bainite_kernel::Expr;
+use bainite_space::Pvd;
+use bainite_testing::{all_devices, fresh_devices};
+
+use crate::exact::*;
+
+fn gap(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(0.0, f64::max)
+}
+
+fn three_steps(simulation: &mut Simulation) -> Vec<f64> {
+    simulation.set_state(0.0, |x| cavity(x, Expr::ONE)).unwrap();
+    (0..3).for_each(|_| simulation.step(0.005).unwrap());
+    all_values(simulation)
+}
+
+#[test]
+fn backends_and_plans_agree_and_runs_repeat() {
+    let mesh = grid(Tetrahedron, 2);
+    let builder = || walled(&mesh, Maxwell::new((0..48).map(|k| f64::from(1 + k % 3)).collect::<Vec<_>>(), 1.0), 2);
+    let expected = three_steps(&mut builder().build(&bainite_testing::devices()[0]).unwrap());
+    for device in all_devices() {
+        let mut simulation = builder().build(&device).unwrap();
+        let values = three_steps(&mut simulation);
+        assert!(gap(&values, &expected) < 200.0 * device.precision().epsilon(), "{device}");
+        assert_eq!(three_steps(&mut simulation), values, "{device}");
+    }
+    for plan in ["teams=3 rows=2 depth=2 matrix=global", "teams=4 rows=3 matrix=shared"] {
+        let mut simulation = builder().plan(plan.parse().unwrap()).build(&main_device()).unwrap();
+        assert!(gap(&three_steps(&mut simulation), &expected) < 1e-13, "{plan}");
+    }
+}
+
+#[test]
+fn tuning_keeps_the_state_and_remembers_its_plan() {
+    let folder = tempfile::tempdir().unwrap();
+    let builder = periodic(&grid(Triangle, 4), Advection::new([1.0, 0.5, 0.0]), 2);
+    let mut simulation = start(builder, &main_device(), |x, _| rough(x, 1));
+    let before = all_values(&simulation);
+    let plan = simulation.tune_in(Some(folder.path())).unwrap();
+    assert_eq!(all_values(&simulation), before);
+    assert_eq!(plan.to_string().parse(), Ok(plan));
+    assert_eq!(std::fs::read_dir(folder.path().join("plans")).unwrap().count(), 1);
+    assert_eq!(simulation.tune_in(Some(folder.path())), Ok(plan));
+}
+
+#[test]
+fn energy_never_grows_at_the_stable_step() {
+    for (shape, order) in [(Triangle, 1), (Triangle, 8), (Tetrahedron, 1), (Tetrahedron, 3)] {
+        let mesh = grid(shape, 2);
+        let varied = |period| (0..mesh.cell_count()).map(|k| 10f64.powi((k % period) as i32)).collect::<Vec<_>>();
+        let builders = [
+            walled(&mesh, Maxwell::new(varied(2), varied(3)), order),
+            walled(&mesh, Acoustics::new(varied(3), 1.0), order).scheme(Scheme::Ssp3),
+            periodic(&mesh, Advection::new([1.0, -0.6, 0.0]), order).scheme(Scheme::Ssp3),
+        ];
+        for builder in builders {
+            let mut simulation = builder.build(&main_device()).unwrap();
+            let components = simulation.components().len();
+            simulation.set_state(0.0, |x| rough(x, components)).unwrap();
+            let (step, mut energy) = (simulation.stable_step().unwrap(), simulation.energy().unwrap());
+            for _ in 0..20 {
+                simulation.step(step).unwrap();
+                let before = std::mem::replace(&mut energy, simulation.energy().unwrap());
+                assert!(energy <= before, "{simulation:?} {shape:?} {order}: {before} to {energy}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_filtered_gas_keeps_its_mass_and_energy_and_a_step_moves_nothing() {
+    for device in fresh_devices() {
+        let builder = walled(&grid(Triangle, 5), Euler::new(1.4), 2).filter(1.0, 8);
+        let mut simulation = start(builder, &device, |x, _| {
+            Euler::new(1.4).conserved(1.0 + 0.5 * x[0] * x[1], &[0.3 * x[1], -0.2 * x[0]], 1.0 + x[0])
+        });
+        let totals = |s: &Simulation| [s.integrate(|u| u[0]).unwrap(), s.energy().unwrap()];
+        let (before, step) = (totals(&simulation), simulation.stable_step().unwrap());
+        assert!((before[0] - 1.125).abs() < 1e-13);
+        let counts = || {
+            let counters = device.counters();
+            (counters.allocations, counters.uploads, counters.downloads)
+        };
+        let counted = counts();
+        (0..30).for_each(|_| simulation.step(0.8 * step).unwrap());
+        assert_eq!(counts(), counted);
+        assert!(gap(&totals(&simulation), &before) < 1e-13, "{device}");
+    }
+}
+
+#[test]
+fn the_filter_damps_each_degree_by_its_factor() {
+    let builder = periodic(&grid(Triangle, 1), Advection::new([0.0; 3]), 3).filter(2.0, 2);
+    let mut simulation = start(builder, &main_device(), |x, _| vec![x[0]]);
+    simulation.step(1.0).unwrap();
+    // The triangles' means of x are 1/3 and 2/3, and the rest has the degree 1.
+    let expected = 5.0 / 18.0 + (-4.0_f64 / 9.0).exp() / 18.0;
+    assert!((2.0 * simulation.energy().unwrap() - expected).abs() < 1e-13);
+}
+
+#[test]
+fn a_polynomial_crosses_a_gmsh_mesh_exactly_and_is_written() {
+    let exact: Exact = |x, time| vec![(x[0] - time) * (x[1] - 2.0 * time) + (x[2] + time).powi(2)];
+    let mesh = bainite_io::read_mesh(concat!(env!("CARGO_MANIFEST_DIR"), "/../../reference/meshes/tet.msh")).unwrap();
+    let builder =
+        Simulation::builder(&mesh.with_boundary_where("all", |_| true).unwrap(), Advection::new([1.0, 2.0, -1.0]), 2);
+    let builder = builder.boundary("all", move |state, _| exact(state.position(), state.time()));
+    let mut simulation = start(builder, &main_device(), exact);
+    simulation.advance_to(10.0 * simulation.stable_step().unwrap()).unwrap();
+    let (time, x) = (simulation.time(), mesh.cell_centre(7));
+    let expected = exact(x.into(), time.into())[0].constant().unwrap();
+    assert!((simulation.probe("u", &[x]).unwrap()[0] - expected).abs() < 1e-7);
+    assert!(error(&simulation, exact) < 1e-7);
+
+    let folder = tempfile::tempdir().unwrap();
+    simulation.add_to(&mut Pvd::new(folder.path().join("run.pvd"))).unwrap();
+    simulation.write_vtu(folder.path().join("last.vtu")).unwrap();
+    let [step, last] = ["run_0000.vtu", "last.vtu"].map(|name| std::fs::read(folder.path().join(name)).unwrap());
+    assert!(step == last && String::from_utf8_lossy(&last).contains("Name=\"u\""));
+}

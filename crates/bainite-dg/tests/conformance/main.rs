@@ -1,0 +1,6 @@
+//! Simulations against exact solutions, on every backend.
+
+mod convergence;
+mod exact;
+mod invariants;
+mod mistakes;

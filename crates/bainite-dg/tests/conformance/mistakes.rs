@@ -1,0 +1,49 @@
+use bainite_dg::{Acoustics, Advection, Euler, Maxwell, Plan, Simulation, SimulationBuilder};
+use bainite_element::Shape::{Quadrilateral, Triangle};
+use bainite_error::Result;
+use bainite_kernel::Expr;
+
+use crate::exact::*;
+
+#[track_caller]
+fn assert_says<T: std::fmt::Debug>(outcome: Result<T>, words: &str) {
+    let message = outcome.unwrap_err().to_string();
+    assert!(message.contains(words), "{message}");
+}
+
+#[test]
+fn a_wrong_set_up_is_refused_by_name() {
+    let (mesh, law) = (grid(Triangle, 2), || Maxwell::new(1.0, 1.0));
+    let refuses = |builder: SimulationBuilder, words: &str| assert_says(builder.build(&main_device()), words);
+    refuses(walled(&grid(Quadrilateral, 2), law(), 1), "quad4");
+    refuses(walled(&mesh, law(), 9), "from 1 to 8");
+    refuses(Simulation::builder(&mesh, law(), 1).periodic("left", "right").wall("top"), "\"bottom\" has no condition");
+    refuses(Simulation::builder(&mesh, law(), 1).periodic("left", "top"), "not periodic");
+    refuses(walled(&mesh, law(), 1).absorbing("top"), "a condition already");
+    refuses(walled(&mesh, law(), 1).wall("roof"), "roof");
+    refuses(walled(&mesh, Advection::new([1.0; 3]), 1), "no wall");
+    refuses(walled(&mesh, law(), 1).source(|u| vec![u[0]]), "a source has 1 numbers");
+    refuses(walled(&mesh, law(), 1).source(|u| vec![u[6]; 6]), "component 6");
+    refuses(walled(&mesh, Maxwell::new(vec![1.0; 3], 1.0), 1), "3 values for 8 cells");
+    refuses(walled(&mesh, Acoustics::new(-1.0, 1.0), 1), "not positive");
+    assert_says("rows=0".parse::<Plan>(), "from 1 to 512");
+
+    let mut gas = walled(&mesh, Euler::new(1.4), 1).build(&main_device()).unwrap();
+    assert_says(gas.set_state(0.0, |_| [1.0, 0.0, 0.0, -1.0].map(Expr::from).to_vec()), "negative pressure");
+    assert_says(gas.component("heat"), "momentum_y");
+    assert_says(gas.probe("density", &[[2.0, 0.0, 0.0]]), "outside the mesh");
+}
+
+#[test]
+fn a_blow_up_is_reported_with_its_time_and_cause() {
+    for device in bainite_testing::devices() {
+        let builder = periodic(&grid(Triangle, 2), Advection::new([1.0, 0.0, 0.0]), 1);
+        let mut simulation = start(builder, &device, |x, _| vec![x[0] * x[1]]);
+        (0..100).for_each(|_| simulation.step(100.0).unwrap());
+        assert_says(simulation.energy(), "the step 1.000e2");
+        // Each step multiplies by about 10¹⁵, so the overflow comes near the twentieth.
+        assert_says(simulation.check(), "e3: ");
+        simulation.set_state(0.0, |x| vec![x[0] * x[1]]).unwrap();
+        assert!(simulation.advance_to(0.1).unwrap() > 0);
+    }
+}
