@@ -25,14 +25,14 @@ pub struct Case {
     degree: usize,
 }
 
-/// A degree of quadrature that is exact on simplices, and has converged on the other cells.
+/// A degree of quadrature that is exact on simplices, or else has converged to about 1e-13.
 fn degree(problem: &str, cell: &str, order: usize) -> usize {
     match (problem, cell) {
-        ("neo_hookean", "tet") => 14,
-        ("neo_hookean", _) => 19,
+        ("neo_hookean", "tet") => 10,
+        ("neo_hookean", _) => 14,
         ("stokes", "tri" | "tet") => 6,
         (_, "tri" | "tet") => 2 * order,
-        _ => 2 * order + 11,
+        _ => (2 * order + 6).max(13),
     }
 }
 

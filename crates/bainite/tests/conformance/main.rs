@@ -1,12 +1,19 @@
 //! One suite for every backend. `BAINITE_TEST_BACKENDS` says which must be there.
 
+mod convergence;
 mod debugging;
+mod edge_cases;
 mod globals;
 mod host_loop;
 mod masses_and_loads;
 mod measures;
+mod misuse;
+mod nonlinear;
 mod plans;
+mod problems;
+mod repetition;
 mod results;
 mod routines;
 mod support;
+mod systems;
 mod tuning;
