@@ -148,8 +148,7 @@ fn a_local_iteration_finds_its_root_at_every_point() -> Result<()> {
         let (space, _) = scalar_space(&device, &irregular(Shape::Quadrilateral, 3, 1), Lagrange(1))?;
         let form = Form::new(&space).with_rule(Rule::Degree(9)).on_cells(|p: &Point| {
             let (x, y) = (1.0 + p.position()[0], p.position()[1]);
-            let [a, b] =
-                find_root([Expr::ONE; 2], |[a, b]| [a * a - b - x.powi(4) + y, a + b.exp() - x * x - y.exp()]);
+            let [a, b] = find_root([Expr::ONE; 2], |[a, b]| [a * a - b - x.powi(4) + y, a + b.exp() - x * x - y.exp()]);
             a + b
         });
         let tolerance = if device.precision() == Precision::F32 { 1e-5 } else { 1e-13 };
