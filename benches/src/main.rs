@@ -4,6 +4,7 @@ mod assembly;
 mod baseline;
 mod bench;
 mod dg;
+mod free;
 mod part;
 
 use std::path::PathBuf;
@@ -66,7 +67,7 @@ impl Options {
 }
 
 fn cases() -> Vec<Case> {
-    [&assembly::CASES[..], &dg::CASES].concat()
+    [&assembly::CASES[..], &dg::CASES, &free::CASES].concat()
 }
 
 fn open(options: &Options, precision: Precision) -> Result<Device> {

@@ -1,5 +1,6 @@
 //! Residuals, Jacobians and linear systems of a form.
 
+mod operator;
 mod tuning;
 
 use std::sync::Arc;
@@ -30,6 +31,7 @@ use crate::skeleton::Target;
 /// With constraints, the rows and columns of the constrained unknowns are condensed, which keeps a symmetric matrix
 /// symmetric. A fixed unknown keeps the magnitude of its diagonal entry.
 pub struct Assembler {
+    form: Form,
     test_space: Space,
     trial_space: Space,
     constraints: Constraints,
@@ -84,6 +86,7 @@ impl Assembler {
         // The first piece can write where the others add.
         pieces.sort_by_key(|piece| !piece.batch.is_on_cells());
         Ok(Assembler {
+            form: form.clone(),
             test_space,
             trial_space,
             constraints: constraints.clone(),
@@ -333,10 +336,15 @@ impl Assembler {
         self.assemble_at(u, Some(a), Some(r))
     }
 
-    fn assemble_linear(&mut self, a: Option<&Matrix>, b: &Vector) -> Result<()> {
+    fn ensure_linear(&self) -> Result<()> {
         if let Some(name) = &self.nonlinear {
             bail!(Kernel, "{name} is not linear in the unknowns; use Newton's method, or `residual` and `jacobian`");
         }
+        Ok(())
+    }
+
+    fn assemble_linear(&mut self, a: Option<&Matrix>, b: &Vector) -> Result<()> {
+        self.ensure_linear()?;
         if self.enforcer.is_empty() && !self.is_checked {
             return self.assemble(None, a, Some(b), true);
         }

@@ -12,6 +12,7 @@ mod border;
 mod cell;
 mod check;
 mod form;
+mod free;
 mod integral;
 mod local;
 mod lumping;
@@ -25,6 +26,7 @@ pub use cell::{CellLoop, CellValues, ElementRoutine, ElementSystem, HostSystem};
 pub use form::{
     CellData, Domain, Evaluation, Form, Input, Jet, Kernel, KnownField, Parameter, Point, PointData, Probe, Rule,
 };
+pub use free::MatrixFree;
 pub use integral::Integral;
 pub use lumping::Lumping;
 pub use plan::{Plan, Staging, Strategy};

@@ -115,18 +115,25 @@ impl Hints for SpaceHints {
     }
 
     fn lower_order(&self) -> Result<Option<Matrix>> {
+        Ok(self.space.lower_order()?.map(|(_, interpolation)| interpolation))
+    }
+}
+
+impl Space {
+    /// The same fields at order 1 and the interpolation from there, if that is a lower order of them all.
+    pub(crate) fn lower_order(&self) -> Result<Option<(Space, Matrix)>> {
         let order = |field: &FieldInfo| match field.family {
             Some(Family::Lagrange(order) | Family::Serendipity(order)) => Some(order),
             _ => None,
         };
-        let orders: Option<Vec<_>> = self.space.fields().iter().map(order).collect();
+        let orders: Option<Vec<_>> = self.fields().iter().map(order).collect();
         if orders.is_none_or(|orders| orders.iter().all(|&order| order == 1)) {
             return Ok(None);
         }
-        let coarse = SpaceBuilder::lowest_order(&self.space)?;
-        let mut matrix = Prolongation { fine: &self.space, coarse: &coarse, block: coarse.block_size() }.build()?;
+        let coarse = SpaceBuilder::lowest_order(self)?;
+        let mut matrix = Prolongation { fine: self, coarse: &coarse, block: coarse.block_size() }.build()?;
         matrix.set_hints(coarse.hints(&Constraints::new(&coarse)));
-        Ok(Some(matrix))
+        Ok(Some((coarse, matrix)))
     }
 }
 

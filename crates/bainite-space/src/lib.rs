@@ -25,7 +25,7 @@ mod variants;
 pub use bainite_backend::NONE;
 pub use batches::{CellBatch, FacetBatch, FacetSide};
 pub use builder::{MemoryEstimate, SpaceBuilder};
-pub use constraints::{Constraints, Diagonal, Enforcer, Periodicity};
+pub use constraints::{Constraints, Diagonal, Enforcer, Periodicity, SquaredWeights};
 pub use coordinates::Coordinates;
 pub use field::{Field, FieldId, FieldInfo, Scalar, Vectorial};
 pub use local::{LocalCell, LocalCells};

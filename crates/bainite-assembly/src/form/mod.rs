@@ -5,6 +5,7 @@ mod data;
 mod domain;
 pub(crate) mod integrand;
 mod jet;
+mod linearised;
 pub(crate) mod loads;
 mod measure;
 pub(crate) mod point;

@@ -25,13 +25,13 @@ pub(crate) struct Basis {
 }
 
 /// Functions and points that are products along the axes.
-struct Tensor {
+pub(crate) struct Tensor {
     axes: usize,
     /// The values, and the derivatives, of the functions along one axis: by function and point.
-    factors: [Factor; 2],
-    weights: Vec<f64>,
+    pub factors: [Factor; 2],
+    pub weights: Vec<f64>,
     /// Each function's index along each axis.
-    indices: Vec<[usize; 3]>,
+    pub indices: Vec<[usize; 3]>,
 }
 
 /// A basis as factors along one axis, which is the whole table, or along each axis of a tensor cell.
@@ -125,6 +125,10 @@ impl Basis {
     /// Whether a slot of every function is the same at every point.
     pub fn is_uniform(&self, slot: usize) -> bool {
         self.is_uniform[slot]
+    }
+
+    pub fn tensor(&self) -> Option<&Tensor> {
+        self.tensor.as_ref()
     }
 
     pub fn is_tensor(&self) -> bool {

@@ -79,7 +79,7 @@ impl<'a> PointRows<'a> {
     }
 
     /// A function from a point to all its coefficients.
-    fn coefficients<'b>(&'b self, item: &'b Item, row: &'b Row) -> impl Fn(Int) -> Vec<Expr> + 'b {
+    pub fn coefficients<'b>(&'b self, item: &'b Item, row: &'b Row) -> impl Fn(Int) -> Vec<Expr> + 'b {
         let program = &self.system.program;
         let unrolled = (self.is_recomputed && self.unrolls_rows()).then(|| item.evaluate(program, At::All));
         let load = |place: (bool, u32), point: Int| (row.staged)(self.slot(place, point));

@@ -2,6 +2,7 @@
 
 mod couplings;
 mod enforcer;
+mod free;
 mod periodic;
 mod resolve;
 mod select;
@@ -14,6 +15,7 @@ use bainite_element::Mapping;
 use bainite_error::{Result, ensure};
 
 pub use enforcer::{Diagonal, Enforcer};
+pub use free::SquaredWeights;
 pub use periodic::Periodicity;
 use resolve::Resolved;
 

@@ -9,6 +9,7 @@ mod masses_and_loads;
 mod measures;
 mod misuse;
 mod nonlinear;
+mod operators;
 mod plans;
 mod problems;
 mod repetition;

@@ -1,0 +1,41 @@
+//! The Jacobian without a matrix.
+
+use bainite_backend::Reals;
+use bainite_error::Result;
+use bainite_space::Enforcer;
+use bainite_sparse::Vector;
+
+use super::Assembler;
+use crate::free::MatrixFree;
+
+impl Assembler {
+    /// The [`jacobian`](Assembler::jacobian) at `u`, as an operator that stores no entries.
+    ///
+    /// # Errors
+    /// If `u` is not a vector of the space, the form has an element routine or a global unknown, or memory runs out.
+    pub fn operator(&self, u: &Vector) -> Result<MatrixFree> {
+        self.trial_space.ensure_fits(u, "the solution")?;
+        self.operator_at((!self.is_linear()).then(|| u.values().duplicate()).transpose()?)
+    }
+
+    /// The [`system`](Assembler::system) of a linear form, with an operator that stores no entries.
+    ///
+    /// # Errors
+    /// If the form is not linear in the unknowns, has an element routine or a global unknown, or memory runs out.
+    pub fn operator_system(&self) -> Result<(MatrixFree, Vector)> {
+        self.ensure_linear()?;
+        let (mut operator, mut b) = (self.operator_at(None)?, self.vector()?);
+        operator.right_hand_side(&mut b)?;
+        Ok((operator, b))
+    }
+
+    fn operator_at(&self, state: Option<Reals>) -> Result<MatrixFree> {
+        let own = Assembler::new(&self.form, &self.constraints)?;
+        let own = Assembler { has_scales: true, is_checked: self.is_checked, ..own };
+        MatrixFree::new(&self.form, own, &self.arguments.time, self.diagonal, state)
+    }
+
+    pub(crate) fn enforcer(&self) -> &Enforcer {
+        &self.enforcer
+    }
+}

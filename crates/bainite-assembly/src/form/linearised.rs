@@ -1,0 +1,76 @@
+//! The derivative of a form, as a form.
+
+use std::sync::Arc;
+
+use bainite_backend::Reals;
+use bainite_error::{Result, ensure};
+use bainite_kernel::{Expr, Program, derivatives};
+use bainite_space::Space;
+
+use super::integrand::{Integrand, Operand, Role, Source};
+use super::weak::{WeakForm, inputs};
+use super::{Form, Term};
+
+/// The derivative of an integrand in the direction of its unknowns, at a state that known fields read from a vector.
+/// Every operand stays, so that the domain and the quadrature do. `None` stands for zero.
+fn derivative(old: &Integrand, state: Option<&Reals>) -> Result<Option<Integrand>> {
+    let (weak, unknowns) = (WeakForm::new(old)?, old.inputs_of(Role::Unknown));
+    ensure!(
+        old.operands.iter().all(|operand| operand.role == Role::Known || operand.info().family.is_some()),
+        Unsupported,
+        "an operator without a matrix takes no global unknown"
+    );
+    if unknowns.is_empty() || weak.tests.is_empty() {
+        return Ok(None);
+    }
+    let (mut operands, mut sources) = (old.operands.clone(), old.sources.clone());
+    for &(_, operand, quantity) in unknowns.iter().filter(|_| !weak.is_linear) {
+        let known = Operand { role: Role::Known, values: state.cloned(), ..old.operands[operand].clone() };
+        let operand = operands.iter().position(|other| other.is(&known)).unwrap_or(operands.len());
+        operands.extend((operand == operands.len()).then_some(known));
+        sources.push(Source::Field { operand, quantity });
+    }
+    // The first input is the length of a step from the state.
+    let along_step = Program::trace(|| {
+        let (step, mut values) = (Program::input(), inputs(sources.len()));
+        let at_state = values.split_off(old.sources.len());
+        for (k, &(input, ..)) in unknowns.iter().enumerate() {
+            values[input] = at_state.get(k).copied().unwrap_or(Expr::ZERO) + step * values[input];
+        }
+        let take_test = |(input, ..): (usize, _, _)| std::mem::replace(&mut values[input], Expr::ZERO);
+        let tests: Vec<Expr> = old.inputs_of(Role::Test).into_iter().map(take_test).collect();
+        let slopes = derivatives(&weak.call(&values).0, &[step]);
+        vec![slopes.iter().zip(tests).map(|(slope, test)| slope[0] * test).sum()]
+    })?;
+    let program = Program::trace(|| along_step.call(&[vec![Expr::ZERO], inputs(sources.len())].concat()))?;
+    Ok(Some(Integrand { region: old.region, operands, sources, stores: Vec::new(), program, routine: None }))
+}
+
+impl Form {
+    /// The form whose residual is this one's Jacobian at `state`, times the unknowns. A linear form needs no state.
+    pub(crate) fn linearised(&self, state: Option<&Reals>) -> Result<Form> {
+        let mut form = self.emptied(&self.test_space);
+        for term in self.terms()? {
+            let integrand = derivative(&term.integrand, state).map_err(|error| error.context(&term.name))?;
+            form.terms.extend(integrand.map(|integrand| Ok(Term { integrand: Arc::new(integrand), ..term })));
+        }
+        Ok(form)
+    }
+
+    /// The same integrals with test functions and unknowns from `space`, whose fields answer to this form's in order.
+    pub(crate) fn with_functions_of(&self, space: &Space) -> Result<Form> {
+        let (mut form, fields) = (self.moved_to(space), space.field_ids().collect::<Vec<_>>());
+        let moved = |operand: &Operand| match operand.role {
+            Role::Known => operand.clone(),
+            _ => Operand { space: space.clone(), field: fields[operand.field.index()], ..operand.clone() },
+        };
+        for term in self.terms()? {
+            let Integrand { region, operands, sources, program, .. } = &*term.integrand;
+            let (operands, sources, program) = (operands.iter().map(moved).collect(), sources.clone(), program.clone());
+            let integrand =
+                Integrand { region: *region, operands, sources, stores: Vec::new(), program, routine: None };
+            form.terms.push(Ok(Term { integrand: Arc::new(integrand), ..term }));
+        }
+        Ok(form)
+    }
+}

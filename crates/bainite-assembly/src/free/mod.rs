@@ -1,0 +1,234 @@
+//! Operators without a matrix.
+//!
+//! The derivative of a form is a linear form, whose residual is the action. Cells write their parts of it side by side,
+//! by a thread each or by a team (`team`), and each unknown then sums its own (`gather`).
+
+mod action;
+mod diagonal;
+mod gather;
+mod team;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bainite_backend::Reals;
+use bainite_error::{ErrorKind, Result};
+use bainite_space::{Constraints, Diagonal, Enforcer, SquaredWeights};
+use bainite_sparse::{Hints, Matrix, Operator, Vector};
+
+use crate::Assembler;
+use crate::form::weak::WeakForm;
+use crate::form::{Form, Parameter};
+use crate::local::batch::{Arguments, Batch};
+use crate::pass::Piece;
+use action::Action;
+use diagonal::DiagonalPass;
+
+/// The Jacobian of a form as an [`Operator`] that stores no entries: each product computes it again from the kernels.
+///
+/// It comes from [`Assembler::operator`] or [`Assembler::operator_system`], and acts as the assembler's matrix would,
+/// constraints included. After the first, a product allocates nothing and gives the same bits for the same inputs.
+///
+/// Products read the parameters, the data and the assembler's time as they are at that moment. After those change, call
+/// [`update`](MatrixFree::update), so that the diagonal follows.
+pub struct MatrixFree {
+    /// The linearised form.
+    form: Form,
+    arguments: Arguments,
+    pieces: Vec<Piece>,
+    /// Where the form is linearised, unless it is linear.
+    state: Option<Reals>,
+    /// It assembles right-hand sides, and its enforcer serves the products too, so that both have the same scales.
+    assembler: Assembler,
+    constrained_rows: Diagonal,
+    /// The argument of a product with the constraints imposed, if there are any.
+    imposed: Option<Reals>,
+    hints: Option<Arc<dyn Hints>>,
+    parts: Mutex<Parts>,
+}
+
+/// What is made or changed behind a shared reference.
+struct Parts {
+    action: Action,
+    diagonal: Option<StoredDiagonal>,
+    /// The inner `None` says that there is no lower order.
+    lower: Option<Option<LowerOrder>>,
+}
+
+struct StoredDiagonal {
+    pass: DiagonalPass,
+    ties: SquaredWeights,
+    values: Vector,
+    is_current: bool,
+}
+
+struct LowerOrder {
+    interpolation: Matrix,
+    assembler: Assembler,
+    matrix: Matrix,
+    zeros: Vector,
+}
+
+impl MatrixFree {
+    /// The Jacobian of `form`, which `assembler` assembles, at a `state` that it keeps.
+    pub(crate) fn new(
+        form: &Form,
+        assembler: Assembler,
+        time: &Parameter,
+        constrained_rows: Diagonal,
+        state: Option<Reals>,
+    ) -> Result<MatrixFree> {
+        let (form, constraints) = (form.linearised(state.as_ref())?, assembler.constraints());
+        let terms = form.terms()?;
+        let (mut arguments, mut pieces) = (Arguments::new(&terms), Vec::new());
+        arguments.time = time.clone();
+        for term in &terms {
+            let weak = Arc::new(WeakForm::new(&term.integrand).map_err(|error| error.context(&term.name))?);
+            let batches = Batch::of_term(&form, term, &arguments)?.into_iter();
+            pieces.extend(batches.map(|batch| Piece { batch, weak: weak.clone() }));
+        }
+        pieces.retain(|piece| piece.batch.len > 0 && piece.batch.tests.nodes > 0);
+        pieces.sort_by_key(|piece| !piece.batch.is_on_cells());
+        let space = &form.trial_space;
+        let operator = MatrixFree {
+            parts: Mutex::new(Parts { action: Action::new(&pieces)?, diagonal: None, lower: None }),
+            imposed: (!assembler.enforcer().is_empty()).then(|| space.device().allocate(space.dofs())).transpose()?,
+            hints: form.test_space.is(space).then(|| space.hints(constraints)),
+            form,
+            arguments,
+            pieces,
+            state,
+            assembler,
+            constrained_rows,
+        };
+        operator.refresh().map(|()| operator)
+    }
+
+    /// Moves to the Jacobian at `u`, with the parameters and data as they are now.
+    ///
+    /// With constraints, an earlier right-hand side no longer fits; take a new one from
+    /// [`right_hand_side`](MatrixFree::right_hand_side).
+    ///
+    /// # Errors
+    /// If `u` is not a vector of the space, or the device fails.
+    pub fn update(&mut self, u: &Vector) -> Result<()> {
+        self.form.trial_space.ensure_fits(u, "the solution")?;
+        self.state.iter().try_for_each(|state| state.copy_from(0, u.values(), 0..state.len()))?;
+        self.refresh()
+    }
+
+    /// The right-hand side of a linear form for this operator, with the present loads and prescribed values.
+    ///
+    /// # Errors
+    /// If the form is not linear in the unknowns, the vector does not fit, or the device fails.
+    pub fn right_hand_side(&mut self, b: &mut Vector) -> Result<()> {
+        self.assembler.set_time(self.arguments.time.get())?;
+        self.assembler.right_hand_side(b)
+    }
+
+    fn parts(&self) -> MutexGuard<'_, Parts> {
+        self.parts.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn enforcer(&self) -> &Enforcer {
+        self.assembler.enforcer()
+    }
+
+    /// Forgets the diagonal, and computes it at once if the constrained rows take their scales from it.
+    fn refresh(&self) -> Result<()> {
+        self.parts().diagonal.iter_mut().for_each(|diagonal| diagonal.is_current = false);
+        let needs_scales = !self.enforcer().is_empty() && self.constrained_rows == Diagonal::Keep;
+        if needs_scales { self.diagonal().map(drop) } else { Ok(()) }
+    }
+
+    fn diagonal(&self) -> Result<Vector> {
+        let mut parts = self.parts();
+        let diagonal = match &mut parts.diagonal {
+            Some(diagonal) => diagonal,
+            absent => absent.insert(StoredDiagonal {
+                pass: DiagonalPass::new(&self.pieces)?,
+                ties: SquaredWeights::new(self.assembler.constraints())?,
+                values: self.form.test_space.zeros()?,
+                is_current: false,
+            }),
+        };
+        if !diagonal.is_current {
+            let (values, enforcer) = (diagonal.values.values(), self.enforcer());
+            diagonal.pass.run(&self.arguments, values)?;
+            let is_kept = self.constrained_rows == Diagonal::Keep;
+            if is_kept {
+                enforcer.set_scales(values)?;
+            }
+            diagonal.ties.add_to_masters(values)?;
+            values.device().for_each("constrained_diagonal", enforcer.unknowns().len(), |row| {
+                let scale = if is_kept { enforcer.scales().load(row) } else { 0.0.into() };
+                values.store(enforcer.unknowns().load(row), scale);
+            })?;
+            diagonal.ties.add_to_masters(values)?;
+            diagonal.is_current = true;
+        }
+        Ok(diagonal.values.share())
+    }
+
+    fn new_lower_order(&self) -> Result<Option<LowerOrder>> {
+        let lower: Option<(Constraints, Matrix)> = self.assembler.constraints().on_lower_order()?;
+        let Some((constraints, interpolation)) = lower else { return Ok(None) };
+        let mut assembler = match Assembler::new(&self.form.with_functions_of(constraints.space())?, &constraints) {
+            // A kernel cannot read a state that lives on a part of the mesh from another space.
+            Err(cause) if cause.kind() == ErrorKind::Unsupported => return Ok(None),
+            assembler => assembler?,
+        };
+        Ok(Some(LowerOrder { interpolation, matrix: assembler.matrix()?, zeros: assembler.vector()?, assembler }))
+    }
+}
+
+impl Operator for MatrixFree {
+    fn rows(&self) -> usize {
+        self.form.test_space.dofs()
+    }
+
+    fn columns(&self) -> usize {
+        self.form.trial_space.dofs()
+    }
+
+    fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        self.form.trial_space.ensure_fits(x, "the vector to multiply")?;
+        self.form.test_space.ensure_fits(y, "the vector for the product")?;
+        let (x, y, enforcer, mut parts) = (x.values(), y.values(), self.enforcer(), self.parts());
+        let Some(imposed) = &self.imposed else { return parts.action.run(&self.arguments, x, y) };
+        imposed.copy_from(0, x, 0..x.len())?;
+        enforcer.impose_zero(imposed)?;
+        parts.action.run(&self.arguments, imposed, y)?;
+        enforcer.condense_residual(y)?;
+        if self.constrained_rows == Diagonal::Keep { enforcer.add_action(x, y) } else { Ok(()) }
+    }
+
+    /// At the master of a tie it leaves out what the tied unknowns couple with the master and with each other.
+    fn diagonal_into(&self, diagonal: &mut Vector) -> Result<bool> {
+        if self.hints.is_none() {
+            return Ok(false);
+        }
+        self.form.test_space.ensure_fits(diagonal, "the vector for the diagonal")?;
+        diagonal.copy_from(&self.diagonal()?).map(|()| true)
+    }
+
+    fn lower_order(&self) -> Result<Option<[Matrix; 2]>> {
+        let mut parts = self.parts();
+        if parts.lower.is_none() && self.hints.is_some() {
+            parts.lower = Some(self.new_lower_order()?);
+        }
+        let Some(Some(lower)) = &mut parts.lower else { return Ok(None) };
+        lower.assembler.set_time(self.arguments.time.get())?;
+        lower.assembler.jacobian(&lower.zeros, &mut lower.matrix)?;
+        Ok(Some([lower.interpolation.share(), lower.matrix.share()]))
+    }
+
+    fn hints(&self) -> Option<&Arc<dyn Hints>> {
+        self.hints.as_ref()
+    }
+}
+
+impl std::fmt::Debug for MatrixFree {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "MatrixFree({} by {})", self.rows(), self.columns())
+    }
+}

@@ -1,0 +1,61 @@
+//! What an operator without a matrix needs of its constraints.
+
+use bainite_backend::{Ints, NONE, Reals};
+use bainite_error::Result;
+use bainite_kernel::Int;
+use bainite_sparse::Matrix;
+use rustc_hash::FxHashMap;
+
+use super::sums::{Sums, Term};
+use super::{Constraints, Tie};
+
+/// The squares of the ties' weights, with which a tied unknown's diagonal entry reaches its masters'.
+pub struct SquaredWeights(Sums);
+
+impl SquaredWeights {
+    /// Those of some constraints.
+    pub fn new(constraints: &Constraints) -> Result<SquaredWeights> {
+        let resolved = constraints.resolved()?;
+        let terms = resolved.tied.iter().flat_map(|(row, masters)| {
+            let source = resolved.unknowns[*row as usize];
+            masters.iter().map(move |&(target, weight)| Term { target, source, weight: weight * weight })
+        });
+        Sums::new(constraints.space.device(), terms.collect()).map(SquaredWeights)
+    }
+
+    /// Adds each tied unknown's entry to its masters'.
+    pub fn add_to_masters(&self, diagonal: &Reals) -> Result<()> {
+        self.0.add(diagonal, diagonal)
+    }
+}
+
+impl Constraints {
+    /// The same constraints, with zero values, on the space's fields at order 1, and the interpolation from there.
+    /// `None` if the space has no such lower order.
+    ///
+    /// A vertex whose masters are not all on vertices is fixed.
+    #[doc(hidden)]
+    pub fn on_lower_order(&self) -> Result<Option<(Constraints, Matrix)>> {
+        let Some((coarse, interpolation)) = self.space.lower_order()? else { return Ok(None) };
+        let (resolved, device, block) = (self.resolved()?, coarse.device(), coarse.block_size());
+        let masters = resolved.tied.iter().flat_map(|(_, masters)| masters).map(|master| master.0);
+        let named: Vec<u32> = resolved.unknowns.iter().copied().chain(masters).collect();
+        let (on_device, rows): (Ints, _) = (device.upload(&named)?, interpolation.pattern().adjacency());
+        // The row of a vertex is the only kind with one entry.
+        let twins = device.map("unknowns_of_lower_order", named.len(), |k| -> Int {
+            let unknown = on_device.load(k);
+            let (start, end) = rows.range(unknown / block);
+            (end - start).equals(1).select_int(rows.targets.load(start) * block + unknown % block, NONE)
+        })?;
+        let twins: FxHashMap<u32, u32> =
+            named.into_iter().zip(twins.to_host()?).filter(|pair| pair.1 != NONE).collect();
+        let tied: FxHashMap<usize, _> = resolved.tied.iter().map(|(row, masters)| (*row as usize, masters)).collect();
+        let tie = |(row, unknown): (usize, &u32)| {
+            let moved = |&(master, weight): &(u32, f64)| Some((*twins.get(&master)?, weight));
+            let masters = tied.get(&row).and_then(|masters| masters.iter().map(moved).collect());
+            Some(Tie { unknown: *twins.get(unknown)?, masters: masters.unwrap_or_default(), offset: 0.0 })
+        };
+        let constraints = Constraints::new(&coarse).with_ties(resolved.unknowns.iter().enumerate().filter_map(tie));
+        Ok(Some((constraints, interpolation)))
+    }
+}
