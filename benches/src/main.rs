@@ -6,6 +6,7 @@ mod bench;
 mod dg;
 mod free;
 mod part;
+mod solve;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -67,7 +68,7 @@ impl Options {
 }
 
 fn cases() -> Vec<Case> {
-    [&assembly::CASES[..], &dg::CASES, &free::CASES].concat()
+    [&assembly::CASES[..], &dg::CASES, &free::CASES, &solve::CASES].concat()
 }
 
 fn open(options: &Options, precision: Precision) -> Result<Device> {

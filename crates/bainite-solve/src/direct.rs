@@ -51,6 +51,7 @@ macro_rules! direct_solver {
         impl LinearSolver for $name {
             fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()> {
                 self.prepared = None;
+                let _phase = rhs.device().phase("solver set-up");
                 let matrix = download(operator, rhs)?;
                 let factors = bainite_faer::$name::new(matrix.rows(), matrix.starts(), matrix.indices(), matrix.values())?;
                 ensure_resolved(factors.condition(), rhs.device().precision())?;

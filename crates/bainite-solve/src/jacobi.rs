@@ -1,55 +1,155 @@
-//! Division by the diagonal.
+//! Division by the diagonal, or by its blocks.
 
+use bainite_backend::{Reals, uniform, uniform_real};
 use bainite_error::{Result, ensure};
-use bainite_sparse::{Operator, Vector};
+use bainite_kernel::{Expr, Int, Var, for_range, when};
+use bainite_sparse::{Layout, Matrix, Operator, Vector};
 
-use crate::preconditioner::{Cost, Preconditioner, unprepared};
-use crate::solver::reuse;
+use crate::preconditioner::{Cost, Preconditioner, ensure_pair, unprepared};
 
-/// Divides by the size of each diagonal entry, and leaves an unknown with a zero there as it is.
-///
-/// It is cheap, but the iterations double whenever the cells are halved.
-#[derive(Debug, Default)]
-pub struct Jacobi {
-    inverse: Option<Vector>,
+/// The inverses of an operator's diagonal blocks. They are positive definite if the blocks are symmetric.
+#[derive(Debug)]
+pub(crate) struct Diagonal {
+    block: u32,
+    /// One block after another, by rows.
+    inverse: Vector,
 }
 
-impl Jacobi {
-    /// The preconditioner.
-    pub fn new() -> Jacobi {
-        Jacobi::default()
+impl Diagonal {
+    /// Room for blocks of the given size.
+    pub fn new(like: &Vector, block: usize) -> Result<Diagonal> {
+        let inverse = if block == 1 { like.zeros_like()? } else { Vector::zeros(like.device(), like.len() * block)? };
+        Ok(Diagonal { block: block as u32, inverse })
     }
 
-    /// Prepares, and says whether the operator has a diagonal.
-    pub(crate) fn try_prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<bool> {
-        let inverse = reuse(&mut self.inverse, like)?;
-        if !operator.diagonal_into(inverse)? {
-            self.inverse = None;
+    /// The size of the operator's square blocks, or 1.
+    pub fn block_of(operator: &dyn Operator) -> usize {
+        let blocks = operator.matrix().map(|matrix| matrix.pattern().blocks());
+        blocks.filter(|[height, width]| height == width).map_or(1, |[height, _]| height)
+    }
+
+    fn rows(&self) -> usize {
+        self.inverse.len() / self.block as usize
+    }
+
+    /// Inverts the operator's diagonal, and says whether it has one.
+    pub fn update(&mut self, operator: &dyn Operator) -> Result<bool> {
+        if let Some(matrix) = operator.matrix().filter(|_| self.block > 1) {
+            return self.invert_blocks(matrix).map(|()| true);
+        }
+        if !operator.diagonal_into(&mut self.inverse)? {
             return Ok(false);
         }
-        let diagonal = inverse.share();
-        inverse.assign("invert_diagonal", |i| {
-            let entry = diagonal.load(i);
-            entry.equals(0.0).select(1.0, entry.abs().recip())
-        })?;
+        let diagonal = self.inverse.share();
+        self.inverse.assign("invert_diagonal", |i| size_or_one(diagonal.load(i)).recip())?;
         Ok(true)
+    }
+
+    /// Inverts the absolute row sums of a CSR matrix without blocks, which scales its eigenvalues to at most 1.
+    pub fn update_from_row_sums(&mut self, matrix: &Matrix) -> Result<()> {
+        self.inverse.assign("invert_row_sums", |i| {
+            let ((start, end), sum) = (matrix.pattern().adjacency().range(i), Var::<Expr>::new(0.0));
+            for_range(start, end, |k| sum.increase(matrix.values().load(k).abs()));
+            size_or_one(sum.get()).recip()
+        })
+    }
+
+    /// Gauss–Jordan elimination in place, without exchanges.
+    fn invert_blocks(&self, matrix: &Matrix) -> Result<()> {
+        let (device, inverse): (_, &Reals) = (matrix.device(), self.inverse.values());
+        device.for_each("invert_blocks", self.rows() / self.block as usize, |node| {
+            let size = uniform(self.block);
+            let at = |a: Int, b: Int| (node * size + a) * size + b;
+            let source = |a: Int, b: Int| {
+                let (entry, (a, b)) =
+                    (Var::<Expr>::new(0.0), if matrix.layout() == Layout::Csr { (a, b) } else { (b, a) });
+                matrix.pattern().with_block(node, node, |row, k| entry.set(matrix.values().load(row.entry(k, a, b))));
+                entry.get()
+            };
+            for_range(0, size * size, |k| inverse.store(at(k / size, k % size), source(k / size, k % size)));
+            for_range(0, size, |k| {
+                let (pivot, original) = (inverse.load(at(k, k)).abs(), source(k, k));
+                let is_lost = pivot.le(uniform_real(100.0 * device.precision().epsilon()) * original.abs());
+                let scale = is_lost.select(size_or_one(original), pivot).recip();
+                inverse.store(at(k, k), 1.0);
+                for_range(0, size, |b| inverse.store(at(k, b), inverse.load(at(k, b)) * scale));
+                for_range(0, size, |a| {
+                    when(a.differs(k), || {
+                        let factor = inverse.load(at(a, k));
+                        inverse.store(at(a, k), 0.0);
+                        for_range(0, size, |b| inverse.accumulate(at(a, b), -factor * inverse.load(at(k, b))));
+                    });
+                });
+            });
+        })
+    }
+
+    /// Element `i` of the product with the vector that `element` gives, inside a trace.
+    pub fn times(&self, i: Int, element: impl Fn(Int) -> Expr) -> Expr {
+        let first = i - i % self.block;
+        (0..self.block).map(|b| self.inverse.load(i * self.block + b) * element(first + b)).sum()
+    }
+
+    pub fn apply(&self, r: &Vector, z: &mut Vector) -> Result<()> {
+        ensure_pair(self.inverse.device(), self.rows(), r, z)?;
+        z.assign("jacobi", |i| self.times(i, |j| r.load(j)))
+    }
+
+    /// Updates the diagonal in `slot`, which is made anew unless it fits. It stays empty if the operator has none.
+    pub fn refresh(slot: &mut Option<Diagonal>, operator: &dyn Operator, like: &Vector, block: usize) -> Result<bool> {
+        let fits = |kept: &Diagonal| {
+            kept.block as usize == block && kept.rows() == like.len() && kept.inverse.device() == like.device()
+        };
+        let mut diagonal = slot.take().filter(fits).map_or_else(|| Diagonal::new(like, block), Ok)?;
+        *slot = diagonal.update(operator)?.then_some(diagonal);
+        Ok(slot.is_some())
     }
 }
 
-impl Preconditioner for Jacobi {
-    fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
-        ensure!(self.try_prepare(operator, like)?, Invalid, "Jacobi needs a diagonal, and this operator gives none");
-        Ok(())
-    }
+/// The absolute value, with 1 in place of zero.
+pub(crate) fn size_or_one(entry: Expr) -> Expr {
+    entry.equals(0.0).select(1.0, entry.abs())
+}
 
-    fn apply(&mut self, _: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()> {
-        let inverse = self.inverse.as_ref().ok_or_else(|| unprepared("Jacobi"))?;
-        r.ensure_fits(inverse.device(), inverse.len(), "the residual")?;
-        z.ensure_fits(inverse.device(), inverse.len(), "the correction")?;
-        z.assign("jacobi", |i| inverse.load(i) * r.load(i))
-    }
+macro_rules! jacobi {
+    ($(#[$doc:meta])* $name:ident: $block:expr) => {
+        $(#[$doc])*
+        #[derive(Debug, Default)]
+        pub struct $name(Option<Diagonal>);
 
-    fn cost(&self) -> Cost {
-        Cost::Low
-    }
+        impl $name {
+            /// The preconditioner.
+            pub fn new() -> $name {
+                $name(None)
+            }
+        }
+
+        impl Preconditioner for $name {
+            fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
+                let has_diagonal = Diagonal::refresh(&mut self.0, operator, like, $block(operator))?;
+                ensure!(has_diagonal, Invalid, "{} needs a diagonal, and this operator gives none", stringify!($name));
+                Ok(())
+            }
+
+            fn apply(&mut self, _: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()> {
+                self.0.as_ref().ok_or_else(|| unprepared(stringify!($name)))?.apply(r, z)
+            }
+
+            fn cost(&self) -> Cost {
+                Cost::Low
+            }
+        }
+    };
+}
+
+jacobi! {
+    /// Divides by the size of each diagonal entry, and leaves an unknown with a zero there as it is.
+    ///
+    /// It is cheap, but the iterations double whenever the cells are halved.
+    Jacobi: |_| 1
+}
+
+jacobi! {
+    /// Inverts the block that couples the unknowns of each node, such as the components of a displacement.
+    BlockJacobi: Diagonal::block_of
 }

@@ -2,17 +2,34 @@
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
+mod automatic;
+mod chebyshev;
 mod direct;
+mod eigen;
+pub mod faer;
 mod jacobi;
 mod krylov;
 mod machine;
+mod multigrid;
+mod newton;
 mod preconditioner;
+mod probe;
+mod problem;
 mod report;
+mod saddle;
 mod solver;
+mod stepping;
 
+pub use chebyshev::Chebyshev;
 pub use direct::{Cholesky, Lu};
-pub use jacobi::Jacobi;
+pub use eigen::{Lobpcg, Modes, ShiftInvert};
+pub use jacobi::{BlockJacobi, Jacobi};
 pub use krylov::{BiCgStab, Cg, Gmres, Minres};
+pub use multigrid::Multigrid;
+pub use newton::Newton;
 pub use preconditioner::{Identity, Preconditioner};
+pub use problem::NonlinearProblem;
 pub use report::{Outcome, Progress, Report, Solution};
+pub use saddle::SaddlePoint;
 pub use solver::LinearSolver;
+pub use stepping::{Newmark, Theta};

@@ -1,5 +1,6 @@
 //! Approximate inverses.
 
+use bainite_backend::Device;
 use bainite_error::Result;
 use bainite_sparse::{Operator, Vector};
 
@@ -49,6 +50,12 @@ impl Preconditioner for Identity {
     fn cost(&self) -> Cost {
         Cost::Nothing
     }
+}
+
+/// Fails unless a preconditioner's two vectors have `len` elements on `device`.
+pub(crate) fn ensure_pair(device: &Device, len: usize, r: &Vector, z: &Vector) -> Result<()> {
+    r.ensure_fits(device, len, "the residual")?;
+    z.ensure_fits(device, len, "the correction")
 }
 
 /// The error of a preconditioner or solver that is used before it is prepared.

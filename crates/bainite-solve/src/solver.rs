@@ -23,6 +23,12 @@ pub trait LinearSolver: Send {
     /// # Errors
     /// If no solution is found. The message names the likely cause.
     fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report>;
+
+    /// The same with another tolerance than the solver's own.
+    #[doc(hidden)]
+    fn solve_to(&mut self, _tolerance: f64, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
+        self.solve_prepared(operator, rhs, x)
+    }
 }
 
 /// Fails unless the operator is square and as large as the right-hand side.
@@ -39,12 +45,6 @@ pub(crate) fn serves(work: &Vector, like: &Vector) -> bool {
         (a, b) => a.is_none() && b.is_none(),
     };
     work.device() == like.device() && work.values().len() == like.values().len() && same_processes
-}
-
-/// The vector in `slot`, made anew unless it is like `like`.
-pub(crate) fn reuse<'a>(slot: &'a mut Option<Vector>, like: &Vector) -> Result<&'a mut Vector> {
-    let kept = slot.take().filter(|work| serves(work, like));
-    Ok(slot.insert(kept.map_or_else(|| like.zeros_like(), Ok)?))
 }
 
 /// Several vectors of zeros.

@@ -9,6 +9,7 @@ mod matrix;
 mod operator;
 mod pattern;
 mod product;
+mod sum;
 mod transpose;
 mod vector;
 

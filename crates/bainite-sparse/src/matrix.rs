@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use bainite_backend::{Device, Reals, uniform_real};
+use bainite_backend::{Device, Reals};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Var};
 
@@ -114,22 +114,6 @@ impl Matrix {
     /// If the device has too little memory.
     pub fn duplicate(&self) -> Result<Matrix> {
         Ok(Matrix { values: self.values.duplicate()?, ..self.share() })
-    }
-
-    /// Becomes the sum of the `terms`, each a factor and a matrix with this one's pattern and layout.
-    ///
-    /// # Errors
-    /// If a term has another pattern or layout.
-    pub fn combine(&mut self, terms: &[(f64, &Matrix)]) -> Result<()> {
-        ensure!(
-            terms.iter().all(|(_, other)| other.pattern.is(&self.pattern) && other.layout == self.layout),
-            Invalid,
-            "matrices can be added only if they share one pattern and layout"
-        );
-        self.device().for_each("combine", self.entries(), |i| {
-            let terms = terms.iter().map(|&(factor, other)| uniform_real(factor) * other.values.load(i));
-            self.values.store(i, terms.sum::<Expr>());
-        })
     }
 
     /// The diagonal.

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use bainite_backend::{Adjacency, Device};
 use bainite_error::{Result, ensure, index_count};
-use bainite_kernel::Int;
+use bainite_kernel::{Int, when};
 
 use crate::product::Product;
 use crate::transpose::Columns;
@@ -120,6 +120,20 @@ impl Pattern {
     #[doc(hidden)]
     pub fn find(&self, node_row: Int, node_column: Int) -> Int {
         self.0.adjacency.rank(node_row, node_column)
+    }
+
+    /// Runs `body` with the row and the place in it of a block, if that is stored, inside a trace.
+    #[doc(hidden)]
+    pub fn with_block(&self, node_row: Int, node_column: Int, body: impl FnOnce(NodeRow, Int)) {
+        let (row, k) = (self.row(node_row), self.find(node_row, node_column));
+        when(k.lt(row.len), || when(self.0.adjacency.targets.load(row.start + k).equals(node_column), || body(row, k)));
+    }
+
+    /// Runs `body` with the position of an entry among the values, if that is stored, inside a trace.
+    #[doc(hidden)]
+    pub fn with_entry(&self, row: Int, column: Int, body: impl FnOnce(Int)) {
+        let [height, width] = self.0.blocks.map(|size| size as u32);
+        self.with_block(row / height, column / width, |line, k| body(line.entry(k, row % height, column % width)));
     }
 
     /// A node's row, inside a trace.

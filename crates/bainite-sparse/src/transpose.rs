@@ -1,8 +1,7 @@
 //! A pattern by columns.
 
-use bainite_backend::{Adjacency, Ints, uniform_size};
+use bainite_backend::{Adjacency, Ints};
 use bainite_error::Result;
-use bainite_kernel::{Int, when};
 
 use crate::{Layout, Matrix, Pattern};
 
@@ -67,20 +66,5 @@ impl Matrix {
             result.set_hints(hints.clone());
         }
         Ok(result)
-    }
-}
-
-impl Pattern {
-    /// Runs `body` with the position of a scalar entry among the values, if it is stored, inside a trace.
-    #[doc(hidden)]
-    pub fn with_entry(&self, row: Int, column: Int, body: impl FnOnce(Int)) {
-        let [height, width] = self.blocks().map(|size| size as u32);
-        when(row.lt(uniform_size(self.rows())), || {
-            let (line, k) = (self.row(row / height), self.find(row / height, column / width));
-            when(k.lt(line.len), || {
-                let is_stored = self.adjacency().targets.load(line.start + k).equals(column / width);
-                when(is_stored, || body(line.entry(k, row % height, column % width)));
-            });
-        });
     }
 }

@@ -105,6 +105,7 @@ impl Driver {
     pub fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()> {
         self.is_prepared = false;
         ensure_system(operator, rhs)?;
+        let _phase = rhs.device().phase("solver set-up");
         self.preconditioner.prepare(operator, rhs)?;
         self.is_prepared = true;
         Ok(())
@@ -118,6 +119,7 @@ impl Driver {
         if !self.is_prepared {
             return Err(unprepared(self.kind.name()));
         }
+        let _phase = rhs.device().phase("solver iterations");
         let purpose = (self.kind, self.preconditioner.cost() != Cost::Nothing);
         let kept = self.work.take().filter(|work| work.purpose == purpose && serves(&work.space.r, rhs));
         let mut work = kept.map_or_else(|| Work::new(rhs, purpose), Ok)?;

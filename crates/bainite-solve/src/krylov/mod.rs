@@ -14,8 +14,9 @@ use bainite_sparse::{Operator, Vector};
 
 use self::driver::Driver;
 use self::state::State;
+use crate::automatic::{Assumed, Automatic};
 use crate::solver::solve_methods;
-use crate::{Jacobi, LinearSolver, Preconditioner, Progress, Report};
+use crate::{LinearSolver, Preconditioner, Progress, Report};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -66,14 +67,14 @@ trait Method: Send {
 }
 
 macro_rules! krylov_solver {
-    ($(#[$doc:meta])* $name:ident: $kind:expr, $preconditioner:expr) => {
+    ($(#[$doc:meta])* $name:ident: $kind:expr, $assumed:expr) => {
         $(#[$doc])*
         pub struct $name(Driver);
 
         impl $name {
             /// The solver with its default settings.
             pub fn new() -> $name {
-                $name(Driver::new($kind, Box::new($preconditioner)))
+                $name(Driver::new($kind, Box::new(Automatic::new($assumed))))
             }
 
             /// The relative residual `‖b − A x‖ / ‖b‖` to reach; 10⁻⁸ by default. If rounding does not allow it, the
@@ -98,7 +99,8 @@ macro_rules! krylov_solver {
                 self
             }
 
-            /// Replaces the default preconditioner.
+            /// Replaces the default preconditioner: [`Multigrid`](crate::Multigrid) in the form that suits the matrix,
+            /// [`Jacobi`](crate::Jacobi) for an operator that gives only its diagonal, or else none.
             #[must_use]
             pub fn preconditioner(mut self, preconditioner: impl Preconditioner + 'static) -> $name {
                 self.0.set_preconditioner(Box::new(preconditioner));
@@ -123,28 +125,35 @@ macro_rules! krylov_solver {
             fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
                 self.0.solve(operator, rhs, x)
             }
+
+            fn solve_to(&mut self, tolerance: f64, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
+                let own = std::mem::replace(&mut self.0.tolerance, tolerance);
+                let report = self.0.solve(operator, rhs, x);
+                self.0.tolerance = own;
+                report
+            }
         }
     };
 }
 
 krylov_solver! {
     /// Conjugate gradients, for symmetric positive definite systems such as heat conduction and elasticity.
-    Cg: Kind::Cg, Jacobi::new()
+    Cg: Kind::Cg, Assumed::Definite
 }
 
 krylov_solver! {
     /// MINRES, for symmetric systems that may be indefinite, such as Stokes flow.
-    Minres: Kind::Minres, Jacobi::new()
+    Minres: Kind::Minres, Assumed::Symmetric
 }
 
 krylov_solver! {
     /// BiCGStab, for any system. It needs less memory than [`Gmres`], and converges less surely.
-    BiCgStab: Kind::BiCgStab, Jacobi::new()
+    BiCgStab: Kind::BiCgStab, Assumed::Nothing
 }
 
 krylov_solver! {
     /// Restarted GMRES, for any system.
-    Gmres: Kind::Gmres(50), Jacobi::new()
+    Gmres: Kind::Gmres(50), Assumed::Nothing
 }
 
 impl Gmres {

@@ -1,4 +1,9 @@
 //! The solvers on every device, against known solutions and residuals that the host computes.
 
+mod assembled;
+mod eigen;
 mod krylov;
+mod models;
+mod nonlinear;
+mod preconditioners;
 mod problems;

@@ -11,7 +11,7 @@ use crate::{Matrix, Vector};
 /// About the entries that make a task worth another thread's while.
 const TASK: usize = 1 << 15;
 
-trait Float: bytemuck::Pod + Default + PartialEq + Add<Output = Self> + Mul<Output = Self> + Send + Sync {
+pub trait Float: bytemuck::Pod + Default + PartialEq + Add<Output = Self> + Mul<Output = Self> + Send + Sync {
     fn narrow(x: f64) -> Self;
 }
 

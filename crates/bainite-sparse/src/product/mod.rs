@@ -1,6 +1,7 @@
 //! The product of a matrix and a vector. Each element of the result has one owner, which sums in a fixed order.
 
 mod host;
+mod matrices;
 mod routines;
 
 use bainite_error::Result;

@@ -80,8 +80,28 @@ fn copies_transposes_and_diagonals_keep_every_entry() -> Result<()> {
         assert!(agrees(&matrix.transposed()?.to_host()?.transpose()));
         assert!(by_columns.diagonal()?.to_host()?.into_iter().eq((0..42).map(|i| host.get(i, i))));
         let mut sum = Matrix::zeros(matrix.pattern(), Layout::Csr)?;
-        sum.combine(&[(3.0, &matrix), (-2.0, &matrix)])?;
-        assert!(agrees(&sum.to_host()?) && sum.combine(&[(1.0, &by_columns)]).is_err());
+        let part = |even: bool| {
+            let triplets = host.triplets().filter(|&(i, j, _)| (i + j).is_multiple_of(2) == even);
+            HostMatrix::from_triplets(60, 42, triplets)?.to_device_in_blocks(&device, [2, 3])
+        };
+        sum.add_scaled(2.0, &matrix)?;
+        [true, false].into_iter().try_for_each(|even| sum.add_scaled(-4.0, &part(even)?))?;
+        sum.scale(-0.5)?;
+        assert!(agrees(&sum.to_host()?) && sum.add_scaled(1.0, &by_columns).is_err());
+        assert!(part(true)?.add_scaled(1.0, &matrix).is_err());
+    }
+    Ok(())
+}
+
+#[test]
+fn a_product_of_matrices_acts_as_one_after_the_other() -> Result<()> {
+    let (left, right, x) = (arrow(90, 60, 5)?, arrow(60, 48, 3)?, whole_numbers(48, 5));
+    for device in all_devices() {
+        for [height, inner, width] in [[1, 1, 1], [3, 2, 6]] {
+            let factor = right.to_device_in_blocks(&device, [inner, width])?;
+            let product = left.to_device_in_blocks(&device, [height, inner])?.times(&factor)?;
+            assert_eq!(product.to_host()?.multiply(&x)?, left.multiply(&right.multiply(&x)?)?, "{device}");
+        }
     }
     Ok(())
 }

@@ -1,0 +1,77 @@
+//! The preconditioner of a solver that is given none.
+
+use bainite_backend::Reduction;
+use bainite_error::Result;
+use bainite_sparse::{Operator, Pattern, Vector};
+
+use crate::multigrid::asymmetry;
+use crate::preconditioner::Cost;
+use crate::{Identity, Jacobi, Multigrid, Preconditioner, SaddlePoint};
+
+/// What a solver assumes of its matrices.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Assumed {
+    Definite,
+    Semidefinite,
+    Symmetric,
+    Nothing,
+}
+
+/// Looks at the first operator with each pattern, and picks the strongest preconditioner that suits it.
+pub struct Automatic {
+    assumed: Assumed,
+    /// What it has chosen for: the pattern, if multigrid can use one, and the size.
+    subject: Option<(Option<Pattern>, usize)>,
+    chosen: Box<dyn Preconditioner>,
+}
+
+impl Automatic {
+    pub fn new(assumed: Assumed) -> Automatic {
+        Automatic { assumed, subject: None, chosen: Box::new(Identity) }
+    }
+
+    fn choose(&self, operator: &dyn Operator, like: &Vector, coarsens: bool) -> Result<Box<dyn Preconditioner>> {
+        let mut diagonal = like.zeros_like()?;
+        if !operator.diagonal_into(&mut diagonal)? {
+            return Ok(Box::new(Identity));
+        }
+        if !coarsens || crate::jacobi::Diagonal::block_of(operator) > 8 {
+            return Ok(Box::new(Jacobi::new()));
+        }
+        if self.assumed == Assumed::Semidefinite {
+            return Ok(Box::new(Multigrid::new().allow_singular()));
+        }
+        let Some(matrix) = operator.matrix().filter(|_| self.assumed != Assumed::Definite) else {
+            return Ok(Box::new(Multigrid::new()));
+        };
+        let is_scalar = matrix.pattern().blocks() == [1, 1];
+        let has_advection = self.assumed == Assumed::Nothing && is_scalar && asymmetry(matrix)? > 1e-4;
+        let multigrid = if has_advection { Multigrid::for_advection() } else { Multigrid::new() };
+        let has_multipliers = diagonal.reduce("least", Reduction::Min, |i| diagonal.load(i))? <= 0.0;
+        Ok(if has_multipliers { Box::new(SaddlePoint::with(multigrid.allow_singular())) } else { Box::new(multigrid) })
+    }
+}
+
+impl Preconditioner for Automatic {
+    fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
+        let pattern = Multigrid::pattern_of(operator, like)?;
+        let is_known = self.subject.take().is_some_and(|(known, len)| match (known, &pattern) {
+            (Some(known), Some(pattern)) => known.is(pattern),
+            (known, pattern) => known.is_none() && pattern.is_none() && len == like.len(),
+        });
+        if !is_known {
+            self.chosen = self.choose(operator, like, pattern.is_some())?;
+        }
+        self.chosen.prepare(operator, like)?;
+        self.subject = Some((pattern, like.len()));
+        Ok(())
+    }
+
+    fn apply(&mut self, operator: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()> {
+        self.chosen.apply(operator, r, z)
+    }
+
+    fn cost(&self) -> Cost {
+        self.chosen.cost()
+    }
+}

@@ -1,0 +1,92 @@
+//! Inner products and combinations of many vectors.
+
+use bainite_backend::{Binding, Slot, Uniform};
+use bainite_error::Result;
+use bainite_kernel::Expr;
+use bainite_sparse::Vector;
+
+use crate::machine::{Measure, Step};
+use crate::probe::randomise;
+
+/// The vectors of one pass. With the single vector and the sums they fill the eight bindings that any device has.
+const WIDTH: usize = 6;
+
+pub struct Block {
+    pub measure: Measure,
+    free: Vector,
+    many: [Slot<Expr>; WIDTH],
+    single: Slot<Expr>,
+    weights: [Uniform<Expr>; WIDTH],
+    dots: Step,
+    add: Step,
+}
+
+impl Block {
+    /// For vectors that are zero where `free` is.
+    pub fn new(free: Vector) -> Result<Block> {
+        let (many, single) = (<[Slot<Expr>; WIDTH]>::default(), Slot::<Expr>::default());
+        let weights = [0.0; WIDTH].map(Uniform::<Expr>::new);
+        let dots = Step::sum(&free, "block_dots", |i| {
+            let own = single.load(i);
+            many.map(|other| own * other.load(i))
+        })?;
+        let add = Step::map(&free, "block_add", |i| {
+            single.accumulate(
+                i,
+                many.iter().zip(&weights).map(|(other, weight)| weight.get() * other.load(i)).sum::<Expr>(),
+            );
+        })?;
+        Ok(Block { measure: Measure::new(&free)?, free, many, single, weights, dots, add })
+    }
+
+    /// A short pass repeats its last vector.
+    fn bind<'a>(&self, single: &'a Vector, many: &[&'a Vector]) -> Vec<Binding<'a>> {
+        let slots = self.many.iter().enumerate().map(|(k, slot)| slot.bind(many[k.min(many.len() - 1)].values()));
+        slots.chain([self.single.bind(single.values())]).collect()
+    }
+
+    pub fn dots(&self, vector: &Vector, others: &[&Vector]) -> Result<Vec<f64>> {
+        let mut dots = Vec::new();
+        for chunk in others.chunks(WIDTH) {
+            dots.extend(&self.dots.sums(&self.bind(vector, chunk))?[..chunk.len()]);
+        }
+        Ok(dots)
+    }
+
+    /// Adds a combination of `others`.
+    pub fn add(&self, vector: &mut Vector, others: &[&Vector], weights: &[f64]) -> Result<()> {
+        others.chunks(WIDTH).zip(weights.chunks(WIDTH)).try_for_each(|(others, weights)| {
+            let mut bindings = self.bind(vector, others);
+            bindings.extend(
+                self.weights.iter().zip(&weights[..others.len()]).map(|(uniform, &weight)| uniform.bind(weight)),
+            );
+            self.add.run(&bindings)
+        })
+    }
+
+    pub fn combine(&self, vector: &mut Vector, others: &[&Vector], weights: &[f64]) -> Result<()> {
+        vector.fill(0.0)?;
+        self.add(vector, others, weights)
+    }
+
+    /// Sets the fixed unknowns to zero, and the length to one unless it is zero.
+    pub fn restrict(&self, vector: &mut Vector) -> Result<()> {
+        let old = vector.share();
+        vector.assign("restrict", |i| old.load(i) * self.free.load(i))?;
+        let length = self.measure.norm(vector)?;
+        if length > 0.0 { vector.scale(1.0 / length) } else { Ok(()) }
+    }
+
+    pub fn zeros(&self, count: usize) -> Result<Vec<Vector>> {
+        (0..count).map(|_| self.free.zeros_like()).collect()
+    }
+
+    pub fn random(&self, count: usize) -> Result<Vec<Vector>> {
+        let mut vectors = self.zeros(count)?;
+        for (seed, vector) in (0..).zip(&mut vectors) {
+            randomise(vector, seed)?;
+            self.restrict(vector)?;
+        }
+        Ok(vectors)
+    }
+}

@@ -1,0 +1,55 @@
+//! A few solutions of `K x = λ M x`, for symmetric matrices.
+
+mod block;
+mod lobpcg;
+mod shift_invert;
+
+use bainite_error::{Result, ensure};
+use bainite_sparse::{Operator, Vector};
+
+pub use self::lobpcg::Lobpcg;
+pub use self::shift_invert::ShiftInvert;
+use crate::Report;
+use crate::probe::coupled_unknowns;
+use crate::solver::ensure_system;
+
+/// Eigenvalues and their vectors.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Modes {
+    /// The eigenvalues, ascending. In a vibration each is the square of an angular frequency.
+    pub values: Vec<f64>,
+    /// The eigenvectors, orthonormal under the mass matrix.
+    pub vectors: Vec<Vector>,
+    /// How the solve went. Its residual is the largest `‖K x − λ M x‖ / ‖λ M x‖`, with a neighbour's λ in place of one
+    /// that is zero.
+    pub report: Report,
+}
+
+/// Checks the problem. Gives 1 at the free unknowns and 0 at the fixed ones, and the number of free ones.
+fn free_unknowns(
+    stiffness: &dyn Operator,
+    mass: &dyn Operator,
+    like: &Vector,
+    count: usize,
+) -> Result<(Vector, usize)> {
+    ensure_system(stiffness, like)?;
+    ensure_system(mass, like)?;
+    let mut free = coupled_unknowns(stiffness, like)?.map_or_else(|| like.zeros_like(), Ok)?;
+    if let Some(in_mass) = coupled_unknowns(mass, like)? {
+        let in_stiffness = free.share();
+        free.assign("either", |i| in_stiffness.load(i).max(in_mass.load(i)))?;
+    }
+    // Without a diagonal nothing tells the fixed unknowns, and in a diagonal problem nothing sets them apart.
+    if !stiffness.diagonal_into(&mut like.zeros_like()?)? || free.sum()? == 0.0 {
+        free.fill(1.0)?;
+    }
+    let total = free.sum()? as usize;
+    ensure!((1..=total).contains(&count), Invalid, "{count} modes are wanted of a problem with {total} free unknowns");
+    Ok((free, total))
+}
+
+/// What the residual of an eigenvalue is measured against, among values up to `largest`.
+fn yardstick(value: f64, largest: f64, epsilon: f64) -> f64 {
+    if value.abs() < epsilon.sqrt() * largest { largest } else { value.abs() }
+}

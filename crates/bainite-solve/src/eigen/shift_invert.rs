@@ -1,0 +1,210 @@
+//! Block Lanczos on `(K − σ M)⁻¹ M`, whose largest eigenvalues belong to the modes nearest σ.
+
+use std::ops::ControlFlow;
+
+use bainite_error::{Result, ensure};
+use bainite_faer::symmetric_eigen;
+use bainite_sparse::{Matrix, Vector};
+
+use super::block::Block;
+use super::{Modes, free_unknowns, yardstick};
+use crate::report::Callback;
+use crate::solver::vectors;
+use crate::{LinearSolver, Lu, Outcome, Progress, Report};
+
+/// The blocks of one Lanczos run, and the runs before giving up.
+const DEPTH: usize = 6;
+const MOST_RUNS: usize = 50;
+
+/// The modes of `K x = λ M x` nearest a value, also where `K` is indefinite or has a large null space.
+///
+/// Fixed unknowns take no part. With ties or periodicity, assemble the mass with zero constrained rows.
+pub struct ShiftInvert {
+    count: usize,
+    shift: f64,
+    tolerance: f64,
+    solver: Box<dyn LinearSolver>,
+    progress: Option<Callback>,
+}
+
+/// A basis that is orthonormal under the mass.
+struct Lanczos<'a> {
+    mass: &'a Matrix,
+    shifted: Matrix,
+    block: Block,
+    basis: Vec<Vector>,
+    image: Vector,
+}
+
+impl ShiftInvert {
+    /// The solver for the `count` modes whose eigenvalues are nearest `shift`, which must not be one itself.
+    pub fn new(count: usize, shift: f64) -> ShiftInvert {
+        ShiftInvert { count, shift, tolerance: 1e-8, solver: Box::new(Lu::new()), progress: None }
+    }
+
+    /// The relative residual to reach; 10⁻⁸ by default.
+    #[must_use]
+    pub fn tolerance(self, tolerance: f64) -> ShiftInvert {
+        ShiftInvert { tolerance, ..self }
+    }
+
+    /// Replaces the default solver of `K − σ M`, which is [`Lu`] on the host.
+    #[must_use]
+    pub fn linear_solver(self, solver: impl LinearSolver + 'static) -> ShiftInvert {
+        ShiftInvert { solver: Box::new(solver), ..self }
+    }
+
+    /// Calls `callback` after each run of Lanczos steps. It stops the solve by returning `ControlFlow::Break`.
+    #[must_use]
+    pub fn progress(self, callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> ShiftInvert {
+        ShiftInvert { progress: Some(Box::new(callback)), ..self }
+    }
+
+    /// Finds the modes. The report's iterations are the linear solves.
+    ///
+    /// # Errors
+    /// If there are fewer modes than are wanted, the shift is an eigenvalue, or a linear solve fails.
+    pub fn solve(&mut self, stiffness: &Matrix, mass: &Matrix) -> Result<Modes> {
+        let (count, shift, tolerance) = (self.count, self.shift, self.tolerance);
+        ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
+        ensure!(shift.is_finite(), Invalid, "the shift is {shift}");
+        let like = Vector::zeros(stiffness.device(), stiffness.rows())?;
+        let (free, total) = free_unknowns(stiffness, mass, &like, count)?;
+        let mut shifted = stiffness.duplicate()?;
+        shifted.add_scaled(-shift, mass)?;
+        let context = |error: bainite_error::Error| {
+            error.context(format_args!("with the shift {shift}, which must not be an eigenvalue"))
+        };
+        self.solver.prepare(&shifted, &like).map_err(context)?;
+        let mut lanczos = Lanczos { mass, shifted, block: Block::new(free)?, basis: Vec::new(), image: like };
+        let mut vectors = lanczos.block.random((count + 3).min(total))?;
+        let (mut iterations, mut best) = (0, f64::INFINITY);
+        for _ in 0..MOST_RUNS {
+            let estimate;
+            (vectors, estimate) = lanczos.run(&mut *self.solver, vectors, count, &mut iterations).map_err(context)?;
+            let (values, residual) = lanczos.check(stiffness, &vectors[..count], shift)?;
+            let outcome = if residual <= tolerance {
+                Outcome::Converged
+            } else if residual > 0.5 * best && estimate < lanczos.epsilon().sqrt() {
+                Outcome::RoundingLimit
+            } else if self
+                .progress
+                .as_mut()
+                .is_some_and(|progress| progress(Progress { iterations, residual }).is_break())
+            {
+                Outcome::Stopped
+            } else {
+                best = best.min(residual);
+                continue;
+            };
+            let mut modes: Vec<_> = values.into_iter().zip(vectors).collect();
+            modes.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let (values, vectors) = modes.into_iter().unzip();
+            return Ok(Modes { values, vectors, report: Report { outcome, iterations, residual } });
+        }
+        bainite_error::bail!(
+            Solver,
+            "shift-invert is at a relative residual of {best:.1e} after {iterations} solves. Move the shift nearer the modes"
+        )
+    }
+}
+
+impl Lanczos<'_> {
+    fn epsilon(&self) -> f64 {
+        self.image.device().precision().epsilon()
+    }
+
+    /// Adds what is new in `vector` to the basis, and gives its coordinates there.
+    fn extend(&mut self, mut vector: Vector) -> Result<Vec<f64>> {
+        let (basis, mut coordinates) = (Vec::from_iter(&self.basis), vec![0.0; self.basis.len()]);
+        let mut lengths = [0.0; 3];
+        for (round, length) in lengths.iter_mut().enumerate() {
+            self.mass.multiply(&vector, &mut self.image)?;
+            *length = self.block.measure.dot(&vector, &self.image)?.max(0.0).sqrt();
+            if round < 2 {
+                let removed: Vec<f64> = self.block.dots(&self.image, &basis)?.iter().map(|dot| -dot).collect();
+                self.block.add(&mut vector, &basis, &removed)?;
+                coordinates.iter_mut().zip(removed).for_each(|(sum, removed)| *sum -= removed);
+            }
+        }
+        // What the second removal halves again is nothing but rounding.
+        if lengths[2] > (0.5 * lengths[1]).max(self.epsilon() * lengths[0]) {
+            vector.scale(1.0 / lengths[2])?;
+            self.basis.push(vector);
+            coordinates.push(lengths[2]);
+        }
+        Ok(coordinates)
+    }
+
+    /// Improves a block. Gives it in the order of nearness, and the largest residual that Lanczos expects of the first
+    /// `count`, relative to their eigenvalues of the inverted operator.
+    fn run(
+        &mut self,
+        solver: &mut dyn LinearSolver,
+        mut block: Vec<Vector>,
+        count: usize,
+        solves: &mut usize,
+    ) -> Result<(Vec<Vector>, f64)> {
+        let width = block.len();
+        let mut invert = |lanczos: &mut Lanczos, vector: &Vector| {
+            let mut result = vector.zeros_like()?;
+            lanczos.mass.multiply(vector, &mut lanczos.image)?;
+            solver.solve_to(1000.0 * lanczos.epsilon(), &lanczos.shifted, &lanczos.image, &mut result)?;
+            *solves += 1;
+            Ok::<_, bainite_error::Error>(result)
+        };
+        // One application first removes what the mass does not see.
+        self.basis.clear();
+        for vector in block.drain(..) {
+            let mut image = invert(self, &vector)?;
+            self.block.restrict(&mut image)?;
+            self.extend(image)?;
+        }
+        let mut columns: Vec<Vec<f64>> = Vec::new();
+        while columns.len() < self.basis.len().min(DEPTH * width) {
+            let vector = self.basis[columns.len()].share();
+            let image = invert(self, &vector)?;
+            columns.push(self.extend(image)?);
+        }
+        let size = columns.len();
+        ensure!(size >= count, Solver, "the mass matrix is too singular for {count} modes. Is a density missing?");
+        let entry = |i: usize, j: usize| columns[i.min(j)].get(i.max(j)).copied().unwrap_or(0.0);
+        let ritz = symmetric_eigen(size, &Vec::from_iter((0..size * size).map(|k| entry(k / size, k % size))))?;
+        let mut nearest: Vec<usize> = (0..size).collect();
+        nearest.sort_by(|&a, &b| ritz.values[b].abs().total_cmp(&ritz.values[a].abs()));
+        let (basis, mut estimate) = (Vec::from_iter(&self.basis[..size]), 0.0_f64);
+        block = self.block.zeros(width.min(size))?;
+        for (rank, (vector, &k)) in block.iter_mut().zip(&nearest).enumerate() {
+            self.block.combine(vector, &basis, ritz.vector(k))?;
+            let beyond =
+                (size..self.basis.len()).map(|i| (0..size).map(|j| entry(i, j) * ritz.vector(k)[j]).sum::<f64>());
+            estimate =
+                estimate.max(if rank < count { beyond.fold(0.0, f64::hypot) / ritz.values[k].abs() } else { 0.0 });
+        }
+        Ok((block, estimate))
+    }
+
+    /// The Rayleigh quotients, and the largest true residual.
+    fn check(&self, stiffness: &Matrix, modes: &[Vector], shift: f64) -> Result<(Vec<f64>, f64)> {
+        let ([mut force, mut inertia], measure) = (vectors(&self.image)?, &self.block.measure);
+        let (mut values, mut residual) = (Vec::new(), 0.0_f64);
+        for mode in modes {
+            stiffness.multiply(mode, &mut force)?;
+            self.mass.multiply(mode, &mut inertia)?;
+            let value = measure.dot(mode, &force)? / measure.dot(mode, &inertia)?;
+            force.add_scaled(-value, &inertia)?;
+            let relative =
+                measure.norm(&force)? / (yardstick(value, shift.abs(), self.epsilon()) * measure.norm(&inertia)?);
+            ensure!(relative.is_finite(), Solver, "shift-invert meets a NaN or an infinity. Move the shift a little");
+            residual = residual.max(relative);
+            values.push(value);
+        }
+        Ok((values, residual))
+    }
+}
+
+impl std::fmt::Debug for ShiftInvert {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("ShiftInvert").field("count", &self.count).field("shift", &self.shift).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,197 @@
+//! The levels, and the cycle through them.
+
+use bainite_error::{Result, ensure};
+use bainite_sparse::{Layout, Matrix, Operator, Vector};
+
+use super::Settings;
+use super::dense::DenseInverse;
+use super::prolong::{Modes, by_aggregation, without_fixed};
+use super::upwind::{symmetric_part, upwind};
+use crate::chebyshev::Smoother;
+use crate::probe::coupled_unknowns;
+
+/// The most unknowns that are solved for exactly.
+const COARSEST: usize = 200;
+
+/// A level and all coarser ones. Its operator is passed to each call.
+pub enum Level {
+    Exact(DenseInverse),
+    Smoothed(Box<Smoothed>),
+}
+
+pub struct Smoothed {
+    /// With advection, the matrix that this level works on in place of its operator.
+    upwinded: Option<Matrix>,
+    smoother: Smoother,
+    steps: usize,
+    coarser: Option<Coarser>,
+}
+
+struct Coarser {
+    prolongation: Matrix,
+    restriction: Matrix,
+    /// The fine matrix times the prolongation, unless the coarse matrix comes from the operator.
+    image: Option<Matrix>,
+    matrix: Matrix,
+    level: Level,
+    rhs: Vector,
+    solution: Vector,
+}
+
+/// What is known of a level's smooth vectors.
+pub enum Smooth<'a> {
+    /// The hints of the operator, which may name a lower order.
+    Hinted(Option<&'a dyn bainite_sparse::Hints>),
+    Given(&'a [Vector]),
+    Inherited(Modes),
+}
+
+impl Level {
+    /// The operator is a CSR matrix with square blocks, or has a lower order.
+    pub fn new(
+        operator: &dyn Operator,
+        like: &Vector,
+        smooth: Smooth,
+        settings: Settings,
+        depth: usize,
+    ) -> Result<Level> {
+        if let Some(matrix) = operator.matrix().filter(|matrix| matrix.rows() <= COARSEST) {
+            return Ok(Level::Exact(DenseInverse::new(matrix, settings.allows_singular)?));
+        }
+        let mut upwinded = None;
+        if let Some(matrix) =
+            operator.matrix().filter(|matrix| settings.has_advection && matrix.pattern().blocks() == [1, 1])
+        {
+            upwind(matrix, upwinded.insert(Matrix::zeros(matrix.pattern(), Layout::Csr)?))?;
+        }
+        let operator = upwinded.as_ref().map_or(operator, |matrix| matrix);
+        let smoother = Smoother::new(operator, like, upwinded.is_some())?;
+        let coarser = Coarser::new(operator, &smoother, upwinded.is_some(), smooth, settings, depth)?;
+        // A steep fall in order leaves more to the smoother. Coarse levels are cheap, and their errors add up.
+        let is_steep =
+            coarser.as_ref().is_some_and(|coarser| coarser.is_lower_order() && like.len() > 12 * coarser.rhs.len());
+        let steps = if is_steep {
+            4
+        } else if depth == 0 && upwinded.is_none() {
+            2
+        } else {
+            3
+        };
+        Ok(Level::Smoothed(Box::new(Smoothed { upwinded, smoother, steps, coarser })))
+    }
+
+    /// Takes the operator's new values, and keeps the interpolations.
+    pub fn update(&mut self, operator: &dyn Operator) -> Result<()> {
+        let level = match self {
+            Level::Exact(dense) => return operator.matrix().map_or(Ok(()), |matrix| dense.update(matrix)),
+            Level::Smoothed(level) => &mut **level,
+        };
+        if let Some((matrix, upwinded)) = operator.matrix().zip(level.upwinded.as_mut()) {
+            upwind(matrix, upwinded)?;
+        }
+        let operator = level.upwinded.as_ref().map_or(operator, |matrix| matrix);
+        level.smoother.update(operator)?;
+        let Some(coarser) = &mut level.coarser else { return Ok(()) };
+        if let Some((matrix, image)) = operator.matrix().zip(coarser.image.as_mut()) {
+            matrix.times_into(&coarser.prolongation, image)?;
+            coarser.restriction.times_into(image, &mut coarser.matrix)?;
+        } else if let Some([_, matrix]) = operator.lower_order()? {
+            coarser.matrix = matrix;
+        }
+        coarser.level.update(&coarser.matrix)
+    }
+
+    /// Overwrites `x` with the result of one V-cycle.
+    pub fn cycle(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<()> {
+        let Smoothed { upwinded, smoother, steps, coarser } = match self {
+            Level::Exact(dense) => return dense.inverse.multiply(rhs, x),
+            Level::Smoothed(level) => &mut **level,
+        };
+        let operator = upwinded.as_ref().map_or(operator, |matrix| matrix);
+        smoother.smooth(operator, rhs, x, *steps, true)?;
+        let Some(coarser) = coarser else { return Ok(()) };
+        operator.apply(x, &mut smoother.image)?;
+        smoother.image.update(-1.0, &[(1.0, rhs)])?;
+        coarser.restriction.multiply(&smoother.image, &mut coarser.rhs)?;
+        coarser.level.cycle(&coarser.matrix, &coarser.rhs, &mut coarser.solution)?;
+        coarser.prolongation.multiply_add(1.0, &coarser.solution, 1.0, x)?;
+        smoother.smooth(operator, rhs, x, *steps, false)
+    }
+
+    fn coarser(&self) -> Option<&Coarser> {
+        match self {
+            Level::Exact(_) => None,
+            Level::Smoothed(level) => level.coarser.as_ref(),
+        }
+    }
+
+    /// The matrices of the coarser levels.
+    pub fn coarse_matrices(&self) -> impl Iterator<Item = &Matrix> {
+        std::iter::successors(self.coarser(), |coarser| coarser.level.coarser()).map(|coarser| &coarser.matrix)
+    }
+
+    /// The smallest pivot of the coarsest matrix, relative to its diagonal entry.
+    pub fn smallest_pivot(&self) -> Result<f64> {
+        match self {
+            Level::Exact(dense) => dense.smallest_pivot(),
+            Level::Smoothed(_) => self.coarser().map_or(Ok(1.0), |coarser| coarser.level.smallest_pivot()),
+        }
+    }
+}
+
+impl Coarser {
+    fn new(
+        operator: &dyn Operator,
+        smoother: &Smoother,
+        is_upwinded: bool,
+        smooth: Smooth,
+        settings: Settings,
+        depth: usize,
+    ) -> Result<Option<Coarser>> {
+        let like = &smoother.image;
+        let coupled = || coupled_unknowns(operator, like)?.map_or_else(|| like.zeros_like(), Ok);
+        let finish = |prolongation: Matrix, given: Option<Matrix>, smooth: Smooth| {
+            let (restriction, mut image) = (prolongation.transposed()?, None);
+            let matrix = match (given, operator.matrix()) {
+                (Some(matrix), _) => matrix,
+                (_, Some(fine)) => restriction.times(image.insert(fine.times(&prolongation)?))?,
+                _ => unreachable!("an operator without entries brings its coarse matrix"),
+            };
+            let (rhs, solution) =
+                (Vector::zeros(like.device(), matrix.rows())?, Vector::zeros(like.device(), matrix.rows())?);
+            let level = Level::new(&matrix, &rhs, smooth, settings, depth + 1)?;
+            Ok(Some(Coarser { prolongation, restriction, image, matrix, level, rhs, solution }))
+        };
+        let Some(matrix) = operator.matrix() else {
+            let Some([prolongation, matrix]) = operator.lower_order()? else { return Ok(None) };
+            ensure!(matrix.layout() == Layout::Csr, Invalid, "a matrix of lower order is stored by rows");
+            let hints = matrix.hints().cloned();
+            return finish(without_fixed(&prolongation, &coupled()?)?, Some(matrix), Smooth::Hinted(hints.as_deref()));
+        };
+        let block = matrix.pattern().blocks()[0];
+        let modes = match smooth {
+            Smooth::Inherited(modes) => modes,
+            Smooth::Given(vectors) => Modes::new(vectors, block, &coupled()?)?,
+            Smooth::Hinted(None) => Modes::new(&[], block, &coupled()?)?,
+            Smooth::Hinted(Some(hints)) => match hints.lower_order()? {
+                Some(lower) => {
+                    let smooth = Smooth::Hinted(lower.hints().map(|hints| &**hints));
+                    return finish(without_fixed(&lower, &coupled()?)?, None, smooth);
+                }
+                None => Modes::new(&hints.near_null_space()?, block, &coupled()?)?,
+            },
+        };
+        let coarsened = if is_upwinded {
+            let diffusion = symmetric_part(matrix)?;
+            by_aggregation(&diffusion, &Smoother::new(&diffusion, like, false)?, &modes)?
+        } else {
+            by_aggregation(matrix, smoother, &modes)?
+        };
+        drop(modes);
+        coarsened.map_or(Ok(None), |(prolongation, modes)| finish(prolongation, None, Smooth::Inherited(modes)))
+    }
+
+    fn is_lower_order(&self) -> bool {
+        self.prolongation.hints().is_some()
+    }
+}

@@ -1,0 +1,180 @@
+//! Smoothed-aggregation multigrid, with its set-up and its cycle on the device.
+
+mod aggregate;
+mod dense;
+mod hierarchy;
+mod prolong;
+mod upwind;
+
+use std::fmt;
+
+use bainite_error::{Result, ensure, error};
+use bainite_sparse::{Layout, Matrix, Operator, Pattern, Vector};
+
+use self::hierarchy::{Level, Smooth};
+pub(crate) use self::upwind::asymmetry;
+use crate::jacobi::size_or_one;
+use crate::machine::Measure;
+use crate::preconditioner::{Preconditioner, ensure_pair, unprepared};
+use crate::probe::randomise;
+use crate::solver::{SINGULAR, ensure_system, vectors};
+
+/// Algebraic multigrid, whose iterations hardly grow with the mesh. It is the default preconditioner.
+///
+/// A matrix from an assembler brings its rigid motions along, and a high order is first reduced to order 1. Prepared
+/// again with the same pattern, it keeps its interpolations, updates the coarse matrices and allocates nothing.
+#[derive(Default)]
+pub struct Multigrid {
+    settings: Settings,
+    rebuilds: bool,
+    near_null_space: Option<Vec<Vector>>,
+    prepared: Option<Prepared>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Settings {
+    has_advection: bool,
+    allows_singular: bool,
+}
+
+struct Prepared {
+    /// That of the matrix, or of the lower order of an operator without entries.
+    pattern: Pattern,
+    layout: Option<Layout>,
+    rows: usize,
+    /// A copy of a CSC matrix.
+    by_rows: Option<Matrix>,
+    level: Level,
+    /// Work space for the search for a null vector, from the first time that one is suspected.
+    search: Option<(Measure, [Vector; 3])>,
+}
+
+impl Multigrid {
+    /// Multigrid for symmetric positive definite matrices, and those close to one.
+    pub fn new() -> Multigrid {
+        Multigrid::default()
+    }
+
+    /// Multigrid for advection and diffusion of scalars. Each level adds the diffusion that makes it stable, so it is
+    /// not symmetric: use it with GMRES or BiCGStab.
+    pub fn for_advection() -> Multigrid {
+        Multigrid { settings: Settings { has_advection: true, allows_singular: false }, ..Multigrid::default() }
+    }
+
+    /// The vectors that the matrix nearly annihilates, such as rigid motions, in place of those that it brings. A
+    /// matrix that brings none gets one constant for each component of its blocks.
+    #[must_use]
+    pub fn near_null_space(self, vectors: Vec<Vector>) -> Multigrid {
+        Multigrid { near_null_space: Some(vectors), prepared: None, ..self }
+    }
+
+    /// Accepts a singular matrix, such as that of an insulated body. If the right-hand side is balanced, the solver
+    /// then finds one of the many solutions.
+    #[must_use]
+    pub fn allow_singular(self) -> Multigrid {
+        Multigrid { settings: Settings { allows_singular: true, ..self.settings }, prepared: None, ..self }
+    }
+
+    /// Builds the interpolations anew for every matrix, which pays when the values change by orders of magnitude.
+    #[must_use]
+    pub fn always_rebuild(self) -> Multigrid {
+        Multigrid { rebuilds: true, ..self }
+    }
+
+    /// The unknowns and the entries of each coarse level, once it is prepared.
+    pub fn coarse_levels(&self) -> Vec<(usize, usize)> {
+        let matrices = self.prepared.iter().flat_map(|prepared| prepared.level.coarse_matrices());
+        matrices.map(|matrix| (matrix.rows(), matrix.entries())).collect()
+    }
+
+    /// The pattern that a hierarchy for `operator` rests on, if there can be one.
+    pub(crate) fn pattern_of(operator: &dyn Operator, like: &Vector) -> Result<Option<Pattern>> {
+        let pattern = match operator.matrix() {
+            Some(matrix) => Some(matrix.pattern().clone()),
+            None => operator.lower_order()?.map(|[_, matrix]| matrix.pattern().clone()),
+        };
+        Ok(pattern.filter(|pattern| pattern.blocks()[0] == pattern.blocks()[1] && like.distribution().is_none()))
+    }
+
+    fn build(&self, operator: &dyn Operator, like: &Vector, pattern: Pattern) -> Result<Prepared> {
+        let layout = operator.matrix().map(Matrix::layout);
+        let by_columns = operator.matrix().filter(|_| layout == Some(Layout::Csc));
+        let by_rows = by_columns.map(|matrix| matrix.to_layout(Layout::Csr)).transpose()?;
+        let smooth = match &self.near_null_space {
+            Some(vectors) => Smooth::Given(vectors),
+            None => Smooth::Hinted(operator.hints().map(|hints| &**hints)),
+        };
+        let level = Level::new(by_rows.as_ref().map_or(operator, |matrix| matrix), like, smooth, self.settings, 0)?;
+        Ok(Prepared { pattern, layout, rows: like.len(), by_rows, level, search: None })
+    }
+}
+
+impl Prepared {
+    fn update(&mut self, operator: &dyn Operator) -> Result<()> {
+        if let Some((matrix, by_rows)) = operator.matrix().zip(self.by_rows.as_mut()) {
+            matrix.transpose_into(by_rows)?;
+        }
+        self.level.update(self.by_rows.as_ref().map_or(operator, |matrix| matrix))
+    }
+
+    /// Fails if the matrix has a null vector. A small pivot on the coarsest level may as well come from a slender
+    /// body, so inverse iteration looks for a vector whose energy is lost in rounding.
+    fn ensure_regular(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
+        let epsilon = like.device().precision().epsilon();
+        let kept = self.search.take();
+        if kept.is_none() && self.level.smallest_pivot()? > 1000.0 * epsilon.sqrt() {
+            return Ok(());
+        }
+        let work = kept.map_or_else(|| Ok::<_, bainite_error::Error>((Measure::new(like)?, vectors(like)?)), Ok)?;
+        let (measure, [x, weighted, diagonal]) = self.search.insert(work);
+        operator.diagonal_into(diagonal)?;
+        randomise(x, 0)?;
+        for round in 0..3 {
+            if round > 0 {
+                self.level.cycle(self.by_rows.as_ref().map_or(operator, |matrix| matrix), weighted, x)?;
+                x.scale(1.0 / measure.norm(x)?)?;
+            }
+            weighted.assign("weigh", |i| size_or_one(diagonal.load(i)) * x.load(i))?;
+        }
+        let size = measure.dot(x, weighted)?;
+        operator.apply(x, weighted)?;
+        let is_null = measure.dot(x, weighted)?.abs() < epsilon * size;
+        ensure!(!is_null, Solver, "{SINGULAR}");
+        Ok(())
+    }
+}
+
+impl Preconditioner for Multigrid {
+    fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
+        let kept = self.prepared.take();
+        ensure_system(operator, like)?;
+        let pattern = Multigrid::pattern_of(operator, like)?;
+        let pattern =
+            pattern.ok_or_else(|| error!(Unsupported, "multigrid needs an assembled matrix on one process"))?;
+        let shape = (operator.matrix().map(Matrix::layout), like.len());
+        let mut prepared = match kept
+            .filter(|kept| kept.pattern.is(&pattern) && (kept.layout, kept.rows) == shape && !self.rebuilds)
+        {
+            Some(mut kept) => kept.update(operator).map(|()| kept)?,
+            None => self.build(operator, like, pattern)?,
+        };
+        if !self.settings.allows_singular {
+            prepared.ensure_regular(operator, like)?;
+        }
+        self.prepared = Some(prepared);
+        Ok(())
+    }
+
+    fn apply(&mut self, operator: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()> {
+        let Prepared { pattern, rows, by_rows, level, .. } =
+            self.prepared.as_mut().ok_or_else(|| unprepared("Multigrid"))?;
+        ensure_pair(pattern.device(), *rows, r, z)?;
+        level.cycle(by_rows.as_ref().map_or(operator, |matrix| matrix), r, z)
+    }
+}
+
+impl fmt::Debug for Multigrid {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Multigrid").field("coarse_levels", &self.coarse_levels()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,169 @@
+//! Interpolations from a coarse level.
+
+use bainite_backend::{Adjacency, NONE, Reals, uniform, uniform_real};
+use bainite_error::{Result, ensure};
+use bainite_kernel::{Expr, Int, Var, for_range, when};
+use bainite_sparse::{Layout, Matrix, Pattern, Vector};
+
+use super::aggregate::{Aggregates, Connections};
+use crate::chebyshev::Smoother;
+
+/// The step of Jacobi that smooths an interpolation, times the scaled matrix's largest eigenvalue.
+const DAMPING: f64 = 1.4;
+/// The most smooth vectors, each of which costs an unknown at every coarse node.
+const MOST_MODES: usize = 16;
+
+/// The smooth vectors that a coarse level must reproduce: `count` values for each unknown.
+pub struct Modes {
+    values: Reals,
+    count: usize,
+}
+
+impl Modes {
+    /// The given vectors, or one constant for each component of a block, with zeros where `coupled` has them.
+    pub fn new(given: &[Vector], block: usize, coupled: &Vector) -> Result<Modes> {
+        let (device, len) = (coupled.device(), coupled.len());
+        let mut kept = Vec::new();
+        for vector in given {
+            vector.ensure_fits(device, len, "a near-null vector")?;
+            let size = vector
+                .reduce("mode_size", bainite_backend::Reduction::Sum, |i| (vector.load(i) * coupled.load(i)).abs())?;
+            ensure!(size.is_finite(), Invalid, "a near-null vector holds a NaN or an infinity");
+            kept.extend((size > 0.0).then_some(vector));
+        }
+        let count = if kept.is_empty() { block } else { kept.len() };
+        ensure!(
+            count <= MOST_MODES,
+            Unsupported,
+            "multigrid takes at most {MOST_MODES} near-null vectors, not {count}"
+        );
+        let values = device.allocate(len * count)?;
+        for mode in 0..count as u32 {
+            device.for_each("gather_modes", len, |i| {
+                let constant = || (i % uniform(block as u32)).equals(uniform(mode)).select(1.0, 0.0);
+                let value = kept.get(mode as usize).map_or_else(constant, |vector| vector.load(i));
+                values.store(i * uniform(count as u32) + uniform(mode), value * coupled.load(i));
+            })?;
+        }
+        Ok(Modes { values, count })
+    }
+
+    /// Makes the modes orthonormal on each aggregate, in place, and gives their coefficients in that basis: the modes
+    /// of the coarse level. A mode that depends on the earlier ones becomes zero. A single mode is left as it is, so
+    /// that the coarse one is constant.
+    fn orthonormalise(&self, aggregates: &Aggregates, block: u32) -> Result<Modes> {
+        let (device, count) = (self.values.device(), self.count);
+        let coarse = device.filled(aggregates.count * count * count, if count == 1 { 1.0 } else { 0.0 })?;
+        if count == 1 {
+            return Ok(Modes { values: coarse, count });
+        }
+        let members = Adjacency::invert(&aggregates.of_node, aggregates.count)?;
+        let negligible = device.precision().epsilon().powf(0.7);
+        device.for_each("orthonormalise", aggregates.count, |aggregate| {
+            let ((start, end), count, block) = (members.range(aggregate), uniform(count as u32), uniform(block));
+            let for_rows = |body: &dyn Fn(Int)| {
+                for_range(0, (end - start) * block, |k| {
+                    body((members.targets.load(start + k / block) * block + k % block) * count)
+                });
+            };
+            let dot = |a: Int, b: Int| {
+                let sum = Var::<Expr>::new(0.0);
+                for_rows(&|row| sum.increase(self.values.load(row + a) * self.values.load(row + b)));
+                sum.get()
+            };
+            let coefficient = |basis: Int, mode: Int| (aggregate * count + basis) * count + mode;
+            for_range(0, count, |mode| {
+                let before = dot(mode, mode).sqrt();
+                // Far from its axis a rotation is nearly a translation, so the earlier modes are removed twice.
+                for_range(0, mode * 2, |k| {
+                    let (basis, overlap) = (k % mode, dot(k % mode, mode));
+                    coarse.accumulate(coefficient(basis, mode), overlap);
+                    for_rows(&|row| self.values.accumulate(row + mode, -overlap * self.values.load(row + basis)));
+                });
+                let length = dot(mode, mode).sqrt();
+                let is_new = length.gt(uniform_real(negligible) * before);
+                coarse.store(coefficient(mode, mode), is_new.select(length, 0.0));
+                for_rows(&|row| {
+                    self.values.store(row + mode, is_new.select(self.values.load(row + mode) / length, 0.0))
+                });
+            });
+        })?;
+        Ok(Modes { values: coarse, count })
+    }
+}
+
+/// The interpolation of smoothed aggregation and the coarse modes, unless the matrix does not coarsen.
+pub fn by_aggregation(matrix: &Matrix, smoother: &Smoother, modes: &Modes) -> Result<Option<(Matrix, Modes)>> {
+    let (device, block) = (matrix.device(), matrix.pattern().blocks()[0]);
+    let is_diffusion = block == 1 && modes.count == 1;
+    let connections = Connections::new(matrix, is_diffusion)?;
+    let aggregates = connections.aggregate()?;
+    if aggregates.count == 0 || aggregates.count * modes.count * 5 > matrix.rows() * 4 {
+        return Ok(None);
+    }
+    let coarse_modes = modes.orthonormalise(&aggregates, block as u32)?;
+
+    // A node outside the aggregates has an empty row.
+    let (nodes, size) = (aggregates.of_node.len(), (block * modes.count) as u32);
+    let (starts, members) = device.scan(nodes, |node| aggregates.of_node.load(node).differs(NONE).to_int())?;
+    let adjacency = Adjacency { starts, targets: device.allocate(members as usize)? };
+    let tentative = Matrix::zeros(&Pattern::new(adjacency, aggregates.count, [block, modes.count])?, Layout::Csr)?;
+    device.for_each("tentative", nodes, |node| {
+        let (row, size) = (tentative.pattern().row(node), uniform(size));
+        when(row.len.gt(0), || {
+            tentative.pattern().adjacency().targets.store(row.start, aggregates.of_node.load(node));
+            for_range(0, size, |k| tentative.values().store(row.start * size + k, modes.values.load(node * size + k)));
+        });
+    })?;
+
+    // Smoothing along weak connections fills the coarse matrix. Only a constant survives their lumping, though.
+    let image = if is_diffusion {
+        connections.lump(matrix)?.times_through(&connections.strong, &tentative)?
+    } else {
+        matrix.times(&tentative)?
+    };
+    let (pattern, prolongation) = (image.pattern(), Matrix::zeros(image.pattern(), Layout::Csr)?);
+    let [height, width] = [block, modes.count].map(|size| size as u32);
+    device.for_each("smooth_prolongation", pattern.adjacency().len() * height as usize, |index| {
+        let (position, a) = (index / height, index % height);
+        let node = pattern.adjacency().row_at(position);
+        let (row, i) = (pattern.row(node), node * height + a);
+        let is_own = pattern.adjacency().targets.load(position).equals(aggregates.of_node.load(node));
+        for_range(0, width, |b| {
+            let at = |j: Int| row.entry(position - row.start, j - node * height, b);
+            let step =
+                uniform_real(DAMPING / smoother.largest) * smoother.diagonal.times(i, |j| image.values().load(at(j)));
+            prolongation.values().store(at(i), is_own.select(modes.values.load(i * width + b), 0.0) - step);
+        });
+    })?;
+    Ok(Some((prolongation, coarse_modes)))
+}
+
+/// A copy of an interpolation from a lower order that leaves the fixed unknowns alone: without their rows, and
+/// without the coarse unknowns that coincide with them.
+pub fn without_fixed(given: &Matrix, coupled: &Vector) -> Result<Matrix> {
+    let (device, pattern) = (given.device(), given.pattern());
+    ensure!(given.layout() == Layout::Csr, Invalid, "an interpolation from a lower order is stored by rows");
+    coupled.ensure_fits(device, given.rows(), "a vector of the finer space")?;
+    let ([height, width], prolongation) = (pattern.blocks().map(|size| size as u32), given.duplicate()?);
+    let for_entries = |name: &str, body: &dyn Fn(Int, Int, Int)| {
+        device.for_each(name, given.rows(), |i| {
+            let row = pattern.row(i / height);
+            for_range(0, row.len * width, |j| {
+                let column = pattern.adjacency().targets.load(row.start + j / width) * width + j % width;
+                body(i, column, row.entry(j / width, i % height, j % width));
+            });
+        })
+    };
+    let is_fixed = device.filled::<Int>(given.columns(), 0)?;
+    for_entries("find_coarse_fixed", &|i, column, position| {
+        let coincides = coupled.load(i).equals(0.0) & (given.values().load(position) - 1.0).abs().lt(1e-5);
+        when(coincides, || _ = is_fixed.atomic(bainite_kernel::ir::Atomic::Or, column, 1));
+    })?;
+    for_entries("drop_fixed", &|i, column, position| {
+        when(coupled.load(i).equals(0.0) | is_fixed.load(column).equals(1), || {
+            prolongation.values().store(position, 0.0)
+        });
+    })?;
+    Ok(prolongation)
+}

@@ -1,0 +1,180 @@
+//! The default solvers on finite element matrices.
+
+use std::f64::consts::PI;
+
+use bainite_assembly::{Assembler, Form, Point};
+use bainite_element::Family::Nedelec;
+use bainite_element::Shape::{Hexahedron, Quadrilateral, Tetrahedron, Triangle};
+use bainite_error::Result;
+use bainite_mesh::Grid;
+use bainite_solve::{Cg, Cholesky, Gmres, Lobpcg, Lu, Minres, ShiftInvert};
+use bainite_space::{Constraints, Space};
+use bainite_sparse::{Matrix, Operator, Vector};
+use bainite_testing::{all_devices, devices};
+
+use crate::models::{advection, elastic, heat, irregular, scalar_space, solid, stokes, vector_space};
+use crate::problems::distance;
+
+#[test]
+fn multigrid_agrees_with_cholesky_on_every_device() -> Result<()> {
+    for device in devices() {
+        let systems =
+            [heat(&device, &irregular(Quadrilateral, 30)?, 2)?, solid(&device, &irregular(Hexahedron, 8)?, 1, 3)?];
+        for (matrix, rhs) in systems {
+            let (found, exact) = (Cg::new().solve(&matrix, &rhs)?, Cholesky::new().solve(&matrix, &rhs)?);
+            assert!(found.report.iterations < 25, "{device} {}", found.report);
+            assert!(distance(&found.to_host()?, &exact.to_host()?) < 1e-8, "{device}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn iterations_hardly_grow_with_the_mesh() -> Result<()> {
+    let device = &devices()[0];
+    let cases = [
+        (Quadrilateral, 2, [50, 200], false),
+        (Tetrahedron, 2, [8, 20], false),
+        (Hexahedron, 1, [12, 24], true),
+        (Triangle, 2, [20, 80], true),
+    ];
+    for (shape, order, sizes, is_solid) in cases {
+        let mut iterations = Vec::new();
+        for size in sizes {
+            let mesh = irregular(shape, size)?;
+            let (matrix, rhs) =
+                if is_solid { solid(device, &mesh, order, shape.dimension()) } else { heat(device, &mesh, order) }?;
+            iterations.push(Cg::new().solve(&matrix, &rhs)?.report.iterations);
+        }
+        let most = if is_solid { 35 } else { 20 };
+        assert!(iterations[1] <= most && 3 * iterations[1] <= 4 * iterations[0], "{shape:?}: {iterations:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_body_that_can_slide_is_an_error() -> Result<()> {
+    for device in all_devices().into_iter().filter(|device| !device.info().is_software) {
+        for held in [0, 2] {
+            // Nothing pushes along the free direction, so CG alone would find a solution.
+            let (matrix, rhs) = solid(&device, &irregular(Hexahedron, 7)?, 1, held)?;
+            let error = Cg::new().solve(&matrix, &rhs).map(|solution| solution.report).unwrap_err();
+            assert!(error.to_string().contains("singular"), "{device}: {error}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn stokes_and_advection_agree_with_lu_in_bounded_iterations() -> Result<()> {
+    for (device, size) in devices().into_iter().map(|device| (device, 12)).chain([(devices()[0].clone(), 40)]) {
+        let (matrix, rhs) = stokes(&device, &irregular(Triangle, size)?)?;
+        let (found, exact) = (Minres::new().solve(&matrix, &rhs)?, Lu::new().solve(&matrix, &rhs)?);
+        assert!(
+            found.report.iterations < 80 && distance(&found.to_host()?, &exact.to_host()?) < 1e-5,
+            "{}",
+            found.report
+        );
+        let (matrix, rhs) = advection(&device, &irregular(Quadrilateral, 2 * size)?, 1, 1e-4)?;
+        let (found, exact) = (Gmres::new().solve(&matrix, &rhs)?, Lu::new().solve(&matrix, &rhs)?);
+        assert!(
+            found.report.iterations < 70 && distance(&found.to_host()?, &exact.to_host()?) < 1e-6,
+            "{}",
+            found.report
+        );
+    }
+    Ok(())
+}
+
+#[test]
+fn multigrid_takes_an_operator_with_a_lower_order_in_place_of_entries() -> Result<()> {
+    struct Hidden(Matrix, [Matrix; 2]);
+    impl Operator for Hidden {
+        fn rows(&self) -> usize {
+            self.0.rows()
+        }
+
+        fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+            self.0.apply(x, y)
+        }
+
+        fn diagonal_into(&self, diagonal: &mut Vector) -> Result<bool> {
+            self.0.diagonal_into(diagonal)
+        }
+
+        fn lower_order(&self) -> Result<Option<[Matrix; 2]>> {
+            Ok(Some(self.1.each_ref().map(Matrix::share)))
+        }
+    }
+    let (device, mesh) = (&devices()[0], irregular(Quadrilateral, 24)?);
+    let ((matrix, rhs), (lower, _)) = (heat(device, &mesh, 4)?, heat(device, &mesh, 1)?);
+    let prolongation = matrix.hints().unwrap().lower_order()?.unwrap();
+    let (operator, mut solver) = (Hidden(matrix, [prolongation, lower]), Cg::new());
+    for _ in 0..2 {
+        assert!(solver.solve(&operator, &rhs)?.report.iterations < 20);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_beam_rings_as_euler_and_bernoulli_say() -> Result<()> {
+    let (device, length) = (&devices()[0], 50.0);
+    let mesh = Grid::with_divisions(Quadrilateral, [100, 2]).spanning([0.0, 0.0], [length, 1.0]).build()?;
+    let (space, u) = vector_space(device, &mesh, 2)?;
+    let stiffness = Form::new(&space).on_cells(|p: &Point| elastic(p, u, [0.0, 1e11]));
+    let mass = Form::new(&space).on_cells(|p: &Point| 8000.0 * p.unknown(u).value().dot(p.test(u).value()));
+    let frequency = |root: f64| (root / length).powi(2) * (2e11_f64 / 12.0 / 8000.0).sqrt();
+    let (clamped, free) = (Constraints::new(&space).fix(u, "left", 0.0)?, Constraints::new(&space));
+    for (constraints, roots) in [(clamped, vec![1.875_104, 4.694_091]), (free, vec![0.0, 0.0, 0.0, 4.730_041])] {
+        let [stiffness, mass] =
+            [&stiffness, &mass].map(|form| Assembler::new(form, &constraints).unwrap().system().unwrap().0);
+        let modes = Lobpcg::new(roots.len()).solve(device, &stiffness, &mass)?;
+        for (value, root) in modes.values.iter().zip(roots) {
+            let error = (value.abs().sqrt() - frequency(root)).abs();
+            assert!(error < 3e-3 * frequency(root.max(1.0)), "{:?} {}", modes.values, modes.report);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_periodic_strip_has_no_spurious_modes() -> Result<()> {
+    let device = &devices()[0];
+    let (space, u) = scalar_space(device, &irregular(Quadrilateral, 16)?, 2)?;
+    let constraints =
+        Constraints::new(&space).fix(u, "top", 0.0)?.fix(u, "bottom", 0.0)?.periodic(u, "left", "right", [1.0, 0.0])?;
+    let stiffness = Form::new(&space).on_cells(|p: &Point| p.unknown(u).grad().dot(p.test(u).grad()));
+    let mass = Form::new(&space).on_cells(|p: &Point| p.unknown(u).value() * p.test(u).value());
+    let stiffness = Assembler::new(&stiffness, &constraints)?.system()?.0;
+    let mass = Assembler::new(&mass, &constraints)?.with_zero_constrained_rows().system()?.0;
+    for modes in [Lobpcg::new(4).solve(device, &stiffness, &mass)?, ShiftInvert::new(4, 1.0).solve(&stiffness, &mass)?]
+    {
+        let agrees = modes
+            .values
+            .iter()
+            .zip([1.0, 4.0, 5.0, 5.0])
+            .all(|(value, exact)| (value / (PI * PI) - exact).abs() < 1e-3);
+        assert!(agrees, "{:?} {}", modes.values, modes.report);
+    }
+    Ok(())
+}
+
+#[test]
+fn shift_invert_passes_over_the_null_space_of_maxwell() -> Result<()> {
+    let mut space = Space::builder(&irregular(Triangle, 20)?);
+    let e = space.vector("electric", Nedelec(1));
+    let space = space.build(&devices()[0])?;
+    let stiffness = Form::new(&space).on_cells(|p: &Point| p.unknown(e).curl().dot(p.test(e).curl()));
+    let mass = Form::new(&space).on_cells(|p: &Point| p.unknown(e).value().dot(p.test(e).value()));
+    let conductor = Constraints::new(&space).fix_boundary(e, 0.0)?;
+    let [stiffness, mass] =
+        [&stiffness, &mass].map(|form| Assembler::new(form, &conductor).unwrap().system().unwrap().0);
+    let modes = ShiftInvert::new(5, 2.6 * PI * PI).solve(&stiffness, &mass)?;
+    let agrees = modes
+        .values
+        .iter()
+        .zip([1.0, 1.0, 2.0, 4.0, 4.0])
+        .all(|(value, exact)| (value / (PI * PI * exact) - 1.0).abs() < 0.01);
+    assert!(agrees && modes.report.residual < 1e-8, "{:?} {}", modes.values, modes.report);
+    Ok(())
+}

@@ -1,0 +1,135 @@
+//! The product of two matrices in CSR.
+
+use bainite_backend::{Adjacency, Factor, Precision, Right};
+use bainite_error::{Result, ensure};
+use bainite_kernel::{Expr, Var, for_range};
+use rayon::prelude::*;
+
+use super::host::Float;
+use crate::{Layout, Matrix, Pattern};
+
+impl Matrix {
+    /// The product with `right`.
+    #[doc(hidden)]
+    pub fn times(&self, right: &Matrix) -> Result<Matrix> {
+        self.times_through(self.pattern().adjacency(), right)
+    }
+
+    /// The part of the product with `right` that `reach`, some of this matrix's pattern, leads to.
+    #[doc(hidden)]
+    pub fn times_through(&self, reach: &Adjacency, right: &Matrix) -> Result<Matrix> {
+        self.ensure_chain(right)?;
+        let (device, [rows, _], [_, columns]) = (self.device(), self.pattern().nodes(), right.pattern().nodes());
+        let factor = Factor { left: reach, divisor: 1, right: Right::Lists(right.pattern().adjacency()) };
+        let blocks = [self.pattern().blocks()[0], right.pattern().blocks()[1]];
+        let pattern = Pattern::new(Adjacency::product(device, rows, columns, &[factor])?, columns, blocks)?;
+        let mut product = Matrix::from_values(&pattern, Layout::Csr, device.allocate(pattern.entries())?)?;
+        self.times_into(right, &mut product)?;
+        Ok(product)
+    }
+
+    fn ensure_chain(&self, right: &Matrix) -> Result<()> {
+        self.device().ensure_same(right.device(), "the right factor")?;
+        let inner = |matrix: &Matrix, axis: usize| (matrix.pattern().nodes()[axis], matrix.pattern().blocks()[axis]);
+        ensure!(
+            inner(self, 1) == inner(right, 0) && self.layout() == Layout::Csr && right.layout() == Layout::Csr,
+            Invalid,
+            "{self:?} and {right:?} do not chain as blocked CSR matrices"
+        );
+        Ok(())
+    }
+
+    /// Computes the entries that `product` stores.
+    #[doc(hidden)]
+    pub fn times_into(&self, right: &Matrix, product: &mut Matrix) -> Result<()> {
+        self.ensure_chain(right)?;
+        let (a, b, c) = (self.pattern(), right.pattern(), product.pattern());
+        ensure!(
+            c.nodes() == [a.nodes()[0], b.nodes()[1]] && c.blocks() == [a.blocks()[0], b.blocks()[1]],
+            Invalid,
+            "{product:?} cannot hold the product of {self:?} and {right:?}"
+        );
+        ensure!(
+            ![self, right].iter().any(|m| m.values().is(product.values())),
+            Invalid,
+            "a product overwrites its input"
+        );
+        let on_host = if self.device().precision() == Precision::F32 { on_host::<f32> } else { on_host::<f64> };
+        if on_host(self, right, product).is_some() {
+            return Ok(());
+        }
+        let (a, b, c) = (self.pattern(), right.pattern(), product.pattern());
+        let ([height, inner], width) = (a.blocks().map(|size| size as u32), b.blocks()[1] as u32);
+        // A thread owns one row of one block, and looks its column up in each row of `right` that it meets.
+        self.device().for_each("matrix_product", c.adjacency().len() * height as usize, |index| {
+            let (block, i) = (index / height, index % height);
+            let (node, column) = (c.adjacency().row_at(block), c.adjacency().targets.load(block));
+            let (left, sums) = (a.row(node), Vec::from_iter((0..width).map(|_| Var::<Expr>::new(0.0))));
+            for_range(0, left.len, |k| {
+                let middle = a.adjacency().targets.load(left.start + k);
+                b.with_block(middle, column, |row, l| {
+                    for m in 0..inner {
+                        let factor = self.values().load(left.entry(k, i, m));
+                        (0..)
+                            .zip(&sums)
+                            .for_each(|(j, sum)| sum.increase(factor * right.values().load(row.entry(l, m, j))));
+                    }
+                });
+            });
+            let row = c.row(node);
+            (0..).zip(&sums).for_each(|(j, sum)| product.values().store(row.entry(block - row.start, i, j), sum.get()));
+        })
+    }
+}
+
+/// Multiplies, unless the device's memory is not the host's.
+fn on_host<F: Float>(left: &Matrix, right: &Matrix, product: &mut Matrix) -> Option<()> {
+    const NODES_PER_TASK: usize = 64;
+    let ([height, inner], width) = (left.pattern().blocks(), right.pattern().blocks()[1]);
+    // SAFETY: the product is borrowed uniquely and its values are not a factor's; the rest is only read.
+    let (lists, a, b, mut c) = unsafe {
+        let lists = [left, right, product].map(|matrix| {
+            let adjacency = matrix.pattern().adjacency();
+            adjacency.starts.on_host::<u32>().zip(adjacency.targets.on_host::<u32>())
+        });
+        let (a, b) = (left.values().on_host::<F>()?, right.values().on_host::<F>()?);
+        ([lists[0]?, lists[1]?, lists[2]?], a, b, product.values().on_host_mut::<F>()?)
+    };
+    let row = |which: usize, node: usize| {
+        let (starts, targets) = lists[which];
+        (starts[node] as usize, &targets[starts[node] as usize..starts[node + 1] as usize])
+    };
+    let multiply_row = |node: usize, c: &mut [F]| {
+        let ((a_start, middles), (_, columns)) = (row(0, node), row(2, node));
+        let a = &a[a_start * height * inner..];
+        for (k, &middle) in middles.iter().enumerate() {
+            let (b_start, terms) = row(1, middle as usize);
+            let (b, mut place) = (&b[b_start * inner * width..], 0);
+            for (l, column) in terms.iter().enumerate() {
+                place += columns[place..].iter().take_while(|&other| other < column).count();
+                if columns.get(place) != Some(column) {
+                    continue;
+                }
+                for i in 0..height {
+                    let sums = &mut c[(i * columns.len() + place) * width..][..width];
+                    for (m, &factor) in a[(i * middles.len() + k) * inner..][..inner].iter().enumerate() {
+                        let entries = &b[(m * terms.len() + l) * width..][..width];
+                        sums.iter_mut().zip(entries).for_each(|(sum, &entry)| *sum = *sum + factor * entry);
+                    }
+                }
+            }
+        }
+    };
+    let (nodes, starts) = (left.pattern().nodes()[0], lists[2].0);
+    let size = |from: usize, to: usize| (starts[to] - starts[from]) as usize * height * width;
+    let ranges = (0..nodes).step_by(NODES_PER_TASK).map(|first| first..nodes.min(first + NODES_PER_TASK));
+    let tasks = ranges.map(|range| Some((c.split_off_mut(..size(range.start, range.end))?, range)));
+    let tasks: Vec<_> = tasks.collect::<Option<_>>()?;
+    left.device().on_threads(|| {
+        tasks.into_par_iter().for_each(|(c, range)| {
+            c.fill(F::default());
+            range.clone().for_each(|node| multiply_row(node, &mut c[size(range.start, node)..]));
+        });
+    });
+    Some(())
+}

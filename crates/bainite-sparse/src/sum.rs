@@ -1,0 +1,66 @@
+//! Sums of matrices.
+
+use bainite_backend::{Reduction, uniform_real};
+use bainite_error::{Result, ensure};
+use bainite_kernel::{Int, Var};
+
+use crate::{Matrix, Pattern, Vector};
+
+impl Pattern {
+    /// Whether `other` has the same shape and blocks, and no block that this pattern lacks.
+    #[doc(hidden)]
+    pub fn contains(&self, other: &Pattern) -> Result<bool> {
+        if (self.nodes(), self.blocks(), self.device()) != (other.nodes(), other.blocks(), other.device()) {
+            return Ok(false);
+        }
+        let adjacency = other.adjacency();
+        let is_missing = |block: Int| {
+            let is_missing = Var::<Int>::new(1);
+            self.with_block(adjacency.row_at(block), adjacency.targets.load(block), |_, _| is_missing.set(0));
+            is_missing.get()
+        };
+        Ok(self.is(other) || self.device().reduce("missing_blocks", adjacency.len(), Reduction::Max, is_missing)? == 0)
+    }
+}
+
+impl Matrix {
+    /// Multiplies every entry by `factor`.
+    ///
+    /// # Errors
+    /// If the device has failed.
+    pub fn scale(&mut self, factor: f64) -> Result<()> {
+        Vector::from_values(self.values().clone()).scale(factor)
+    }
+
+    /// Adds `factor` times `other`.
+    ///
+    /// # Errors
+    /// If `other` has another shape, layout or block size, or stores an entry that this matrix does not.
+    pub fn add_scaled(&mut self, factor: f64, other: &Matrix) -> Result<()> {
+        ensure!(
+            self.layout() == other.layout() && self.pattern().contains(other.pattern())?,
+            Invalid,
+            "{other:?} cannot be added to {self:?}: it needs the same shape, layout and blocks, and no further entries"
+        );
+        self.add_contained(factor, other)
+    }
+
+    /// The same, for a matrix that is known to fit.
+    #[doc(hidden)]
+    pub fn add_contained(&mut self, factor: f64, other: &Matrix) -> Result<()> {
+        let add = |to: Int, from: Int| self.values().accumulate(to, uniform_real(factor) * other.values().load(from));
+        if other.entries() == self.entries() {
+            return self.device().for_each("add_matrix", self.entries(), |k| add(k, k));
+        }
+        let (adjacency, [height, width]) =
+            (other.pattern().adjacency(), self.pattern().blocks().map(|size| size as u32));
+        self.device().for_each("add_submatrix", adjacency.len() * height as usize, |index| {
+            let (block, a) = (index / height, index % height);
+            let node = adjacency.row_at(block);
+            let from = other.pattern().row(node);
+            self.pattern().with_block(node, adjacency.targets.load(block), |to, k| {
+                (0..width).for_each(|b| add(to.entry(k, a, b), from.entry(block - from.start, a, b)));
+            });
+        })
+    }
+}
