@@ -85,7 +85,7 @@ impl Plan {
             let passes = all.div_ceil(most);
             let teams = all.div_ceil(passes);
             let rows = len.div_ceil(teams * passes);
-            let registers = rows * problem.names.len() * device.precision().bytes() / 4 + 60;
+            let registers = rows * problem.names.len() * device.precision().bytes() / 4 + 80;
             let resident = (65_536 / (registers * teams * LANES as usize)).clamp(1, 16);
             Plan { teams, rows, depth: 1, resident, shares_matrix: !is_cpu }
         };

@@ -121,3 +121,10 @@ fn a_polynomial_crosses_a_gmsh_mesh_exactly_and_is_written() {
     let [step, last] = ["run_0000.vtu", "last.vtu"].map(|name| std::fs::read(folder.path().join(name)).unwrap());
     assert!(step == last && String::from_utf8_lossy(&last).contains("Name=\"u\""));
 }
+
+#[test]
+fn dealiasing_keeps_a_paraboloid_still_in_a_rotating_flow() {
+    let exact: Exact = |x, _| vec![x.dot(x)];
+    let rotation = Advection::varying(|x| x.cross([1.0, 2.0, 3.0].into()));
+    assert!(error_at(0.02, open(&grid(Tetrahedron, 2), rotation, 2, exact).dealiased(), exact) < 1e-13);
+}
