@@ -74,7 +74,7 @@ impl Assembler {
             Unsupported,
             "constraints need a form whose test functions and unknowns are from one space"
         );
-        let (arguments, mut pieces, mut nonlinear) = (Arguments::new(&terms), Vec::new(), None);
+        let (arguments, mut pieces, mut nonlinear) = (Arguments::new(form, &terms), Vec::new(), None);
         let (mut border, mut batches) = (Border::new(form, &arguments), Vec::new());
         for term in &terms {
             let weak = WeakForm::for_assembly(&term.integrand).map_err(|error| error.context(&term.name))?;
@@ -249,6 +249,27 @@ impl Assembler {
         self.test_space.zeros()
     }
 
+    /// What one pass computes of a state, a matrix and a vector, and which of them it takes.
+    fn request<'a>(&self, arrays: [Option<&'a Reals>; 3], is_negated: bool) -> (Request, [Option<&'a Reals>; 3]) {
+        let [state, matrix, vector] = arrays;
+        let is_transposed = matrix.is_some() && self.is_transposed();
+        let vector = vector.filter(|_| !is_transposed);
+        let known = if state.is_some() { State::Given } else { State::Zero };
+        let request =
+            Request { matrix: matrix.is_some(), vector: vector.is_some(), is_transposed, is_negated, state: known };
+        (request, [state, matrix, vector])
+    }
+
+    /// The state at which a linear form is assembled: the fixed values and zero elsewhere, or none if none is read.
+    fn linear_state(&mut self) -> Result<Option<Reals>> {
+        if self.enforcer.is_empty() && !self.is_checked {
+            return Ok(self.border.zeros());
+        }
+        let lift = self.lift.take().map_or_else(|| self.trial_space.zeros().map(|zeros| zeros.values().clone()), Ok)?;
+        self.enforcer.impose(self.lift.insert(lift))?;
+        Ok(self.lift.clone())
+    }
+
     /// Assembles without the constraints.
     fn assemble(
         &mut self,
@@ -258,16 +279,13 @@ impl Assembler {
         is_negated: bool,
     ) -> Result<()> {
         r.map_or(Ok(()), |r| self.test_space.ensure_fits(r, "the vector to assemble into"))?;
-        let zeros = self.border.zeros();
-        let state = state.or(zeros.as_ref());
         if let Some(state) = state.filter(|_| self.is_checked) {
             self.check_at(state)?;
         }
         let (arguments, vector) = (self.arguments.clone(), r.map(Vector::values));
-        let known = if state.is_some() { State::Given } else { State::Zero };
-        let request = Request { matrix: false, vector: r.is_some(), is_transposed: false, is_negated, state: known };
         if let Some(a) = a {
-            let (is_transposed, layout) = (self.is_transposed(), self.layout);
+            let ((request, arrays), layout) =
+                (self.request([state, Some(a.values()), vector], is_negated), self.layout);
             let (pass, pattern) = self.matrix_pass()?;
             let fits = a.pattern().is(pattern) && a.layout() == layout;
             ensure!(
@@ -275,12 +293,11 @@ impl Assembler {
                 Invalid,
                 "the matrix has another pattern than this assembler's; take one from its `matrix()`"
             );
-            let vector = vector.filter(|_| !is_transposed);
-            let request = Request { matrix: true, vector: vector.is_some(), is_transposed, ..request };
-            pass.run(request, &arguments, [state, Some(a.values()), vector])?;
+            pass.run(request, &arguments, arrays)?;
         }
         if r.is_some() && (a.is_none() || self.is_transposed()) {
-            self.vector_pass()?.run(request, &arguments, [state, None, vector])?;
+            let (request, arrays) = self.request([state, None, vector], is_negated);
+            self.vector_pass()?.run(request, &arguments, arrays)?;
         }
         self.border.add([state, a.map(Matrix::values), vector], is_negated)?;
         vector.map_or(Ok(()), |vector| self.loads.add(&arguments, vector, is_negated))
@@ -345,15 +362,11 @@ impl Assembler {
 
     fn assemble_linear(&mut self, a: Option<&Matrix>, b: &Vector) -> Result<()> {
         self.ensure_linear()?;
-        if self.enforcer.is_empty() && !self.is_checked {
-            return self.assemble(None, a, Some(b), true);
-        }
-        let lift = self.lift.take().map_or_else(|| self.trial_space.zeros().map(|zeros| zeros.values().clone()), Ok)?;
-        self.lift = Some(lift.clone());
-        self.enforcer.impose(&lift)?;
-        self.assemble(Some(&lift), a, Some(b), true)?;
-        self.condense(a, Some(b))?;
-        self.enforcer.add_values(b.values())
+        let state = self.linear_state()?;
+        self.assemble(state.as_ref(), a, Some(b), true)?;
+        self.enforcer.condense_system(a.map(Matrix::values), b.values(), self.diagonal)?;
+        self.has_scales |= a.is_some();
+        Ok(())
     }
 
     /// The matrix and the right-hand side of a linear form. Their solution is the whole of u, fixed values included.

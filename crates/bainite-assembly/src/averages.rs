@@ -28,7 +28,7 @@ impl Form {
         };
         form.push_traced(domain, "cell averages", Integrand::trace(&form, region, &weighted));
         let terms = form.terms()?;
-        let (arguments, integrand) = (Arguments::new(&terms), &terms[0].integrand);
+        let (arguments, integrand) = (Arguments::new(&form, &terms), &terms[0].integrand);
         ensure!(integrand.inputs_of(Role::Test).is_empty(), Kernel, "an expression to average has a test function");
         arguments.time.set(time);
         let count = integrand.program.output_count() - integrand.stores.len() - 1;
@@ -46,7 +46,7 @@ impl Form {
                 let first = item.user_cell(0) * count as u32;
                 (0..count).for_each(|c| means.store(first + c as u32, sums[c].get() / sums[count].get()));
             })?;
-            job.run(&arguments.bind([Some(u.values()), None, None]))?;
+            job.run(&arguments.bind([Some(u.values()), None, None])?)?;
         }
         means.to_host()
     }

@@ -244,7 +244,7 @@ impl Border {
         if self.lines.is_empty() {
             return Ok(());
         }
-        let ([state, matrix, vector], mut bindings) = (arrays, self.arguments.bind(arrays));
+        let ([state, matrix, vector], mut bindings) = (arrays, self.arguments.bind(arrays)?);
         bindings.push(self.sign.bind(if is_negated { -1.0 } else { 1.0 }));
         for corner in &self.corners {
             corner.sums.run(&bindings)?;

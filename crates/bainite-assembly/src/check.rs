@@ -45,7 +45,7 @@ impl Checker {
 
     pub fn run(&self, state: &Reals) -> Result<()> {
         for (batch, search) in &self.0 {
-            search.run(&batch.arguments.bind([Some(state), None, None]))?;
+            search.run(&batch.arguments.bind([Some(state), None, None])?)?;
             let mut found = ["residual", "tangent"].into_iter().zip(search.results().to_host()?);
             if let Some((what, cell)) = found.find(|found| found.1 != NONE) {
                 let (mesh, name) = (batch.space.mesh(), &batch.term.name);

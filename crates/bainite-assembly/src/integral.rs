@@ -58,7 +58,7 @@ impl Stores {
         if self.jobs.is_none() {
             self.jobs = Some(self.batches.iter().map(Stores::compile).collect::<Result<_>>()?);
         }
-        self.jobs.iter().flatten().try_for_each(|job| job.run(&arguments.bind([Some(state), None, None])))
+        self.jobs.iter().flatten().try_for_each(|job| job.run(&arguments.bind([Some(state), None, None])?))
     }
 
     /// Commits each array that is stored to, once.
@@ -85,7 +85,7 @@ impl Integral {
     pub fn new(form: &Form) -> Result<Integral> {
         let terms = form.terms()?;
         ensure!(form.loads.is_empty(), Kernel, "a form with a point load is no number");
-        let (arguments, mut batches) = (Arguments::new(&terms), Vec::new());
+        let (arguments, mut batches) = (Arguments::new(form, &terms), Vec::new());
         for term in &terms {
             let name = &term.name;
             ensure!(
@@ -119,7 +119,7 @@ impl Integral {
     /// If `u` is not a vector of the space, or the device fails.
     pub fn evaluate(&mut self, u: &Vector) -> Result<f64> {
         self.space.ensure_fits(u, "the solution")?;
-        let bindings = self.arguments.bind([Some(u.values()), None, None]);
+        let bindings = self.arguments.bind([Some(u.values()), None, None])?;
         self.sums
             .iter()
             .map(|sum| sum.run(&bindings).and_then(|()| sum.results().get(0)))

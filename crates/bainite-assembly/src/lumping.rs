@@ -32,7 +32,7 @@ impl Form {
     pub fn lumped(&self, lumping: Lumping) -> Result<Vector> {
         ensure!(self.test_space.is(&self.trial_space), Unsupported, "lumping needs a form on one space");
         let (terms, masses) = (self.terms()?, self.test_space.zeros()?);
-        let arguments = Arguments::new(&terms);
+        let arguments = Arguments::new(self, &terms);
         for term in &terms {
             let lump = || {
                 let weak = WeakForm::new(&term.integrand)?;
@@ -88,7 +88,7 @@ fn add(batch: &Batch, weak: &WeakForm, part: &Part, lumping: Lumping, masses: &R
             .zip(values)
             .for_each(|(c, value)| at_points.store(index * components + c, batch.weight(point) * value));
     })?;
-    weigh.run(&batch.arguments.bind([None; 3]))?;
+    weigh.run(&batch.arguments.bind([None; 3])?)?;
 
     // Shares and unknowns are by item, function and component.
     let split = |k: Int| (k / (functions * components), k / components % functions, k % components);

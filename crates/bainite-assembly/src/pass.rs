@@ -191,7 +191,7 @@ impl Pass {
         if self.clears {
             arrays[1..].iter().flatten().try_for_each(|array| array.fill(0.0))?;
         }
-        let bindings = arguments.bind(arrays);
+        let bindings = arguments.bind(arrays)?;
         let compiled = self.compiled.iter().filter(|compiled| compiled.0 == request);
         compiled.flat_map(|compiled| &compiled.1).try_for_each(|launches| launches.run(&bindings))
     }

@@ -71,8 +71,8 @@ impl Expr {
     /// The constant 1.
     pub const ONE: Expr = Expr(Repr::Constant(1.0));
 
-    /// The value, if it is known while tracing.
-    #[doc(hidden)]
+    /// The value, if it is a plain number that no input of the kernel can change. A kernel can check such a value
+    /// when it is added to a form.
     pub fn constant(self) -> Option<f64> {
         match self.0 {
             Repr::Constant(x) => Some(x),

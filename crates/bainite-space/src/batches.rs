@@ -96,14 +96,18 @@ impl Space {
         self.facet_batches(&self.one_sided_facets(set, needed)?, 1)
     }
 
-    /// The facets of a set with both their sides, the set's first, or with no set all facets between two cells on
-    /// which the `needed` fields live.
+    /// The facets of a set with both their sides, or with no set all facets between two cells that have the fields
+    /// `needed` on the first and on the second side.
+    ///
+    /// The set's side is the first, unless the fields are there only the other way round.
     ///
     /// # Errors
     /// If the set does not exist, or has a facet on the boundary or beside a cell that lacks one of the fields.
     #[doc(hidden)]
-    pub fn interior_facets(&self, set: Option<&str>, needed: &[FieldId]) -> Result<Vec<FacetBatch>> {
-        let (mesh, restricted) = (self.mesh(), self.restricted(needed)?);
+    pub fn interior_facets(&self, set: Option<&str>, needed: [&[FieldId]; 2]) -> Result<Vec<FacetBatch>> {
+        let (mesh, restricted) = (self.mesh(), [self.restricted(needed[0])?, self.restricted(needed[1])?]);
+        let suits = |pair: &[Facet; 2]| (0..2).all(|side| self.absent(&restricted[side], pair[side].cell).is_none());
+        let turned = |&[a, b]: &[Facet; 2]| [[a, b], [b, a]].into_iter().find(suits);
         let mut sides = Vec::new();
         if let Some(set) = set {
             let facets = mesh.facet_set(set)?;
@@ -112,12 +116,12 @@ impl Space {
                     let cell = mesh.cell_label(facet.cell as usize);
                     bail!(Invalid, "the set {set:?} has a boundary facet, of cell {cell}, which has no second side");
                 };
-                [facet, opposite].iter().try_for_each(|side| self.ensure_present(&restricted, side.cell, set))?;
-                sides.extend([facet, opposite]);
+                let pair = turned(&[facet, opposite]).unwrap_or([facet, opposite]);
+                (0..2).try_for_each(|side| self.ensure_present(&restricted[side], pair[side].cell, set))?;
+                sides.extend(pair);
             }
         } else {
-            let is_inside = |pair: &&[Facet; 2]| pair.iter().all(|side| self.absent(&restricted, side.cell).is_none());
-            sides.extend(mesh.interior_facets().iter().filter(is_inside).flatten());
+            sides.extend(mesh.interior_facets().iter().filter_map(turned).flatten());
         }
         self.facet_batches(&sides, 2)
     }

@@ -160,7 +160,7 @@ impl Space {
 
     /// Puts the nodes, given in the mesh's order, at new positions. The numbering, and all that is built on it, stays.
     ///
-    /// Other spaces on the same mesh do not move.
+    /// Other spaces on the same mesh do not move, and a form that uses several refuses to run until all have.
     ///
     /// # Errors
     /// If the number of nodes differs, a cell becomes flat, tangled or inverted, or the mesh leaves its plane. Nothing
@@ -246,7 +246,9 @@ impl Space {
         self.0.parts.presence[id.index].as_ref()
     }
 
-    pub(crate) fn is_restricted(&self, id: FieldId) -> bool {
+    /// Whether one of this space's fields is absent from some cells.
+    #[doc(hidden)]
+    pub fn is_restricted(&self, id: FieldId) -> bool {
         self.0.parts.presence[id.index].is_some()
     }
 

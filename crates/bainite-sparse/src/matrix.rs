@@ -43,6 +43,7 @@ impl Matrix {
     ///
     /// # Errors
     /// If the device has too little memory.
+    #[doc(hidden)]
     pub fn zeros(pattern: &Pattern, layout: Layout) -> Result<Matrix> {
         Matrix::from_values(pattern, layout, pattern.device().filled(pattern.entries(), 0.0)?)
     }
@@ -56,6 +57,7 @@ impl Matrix {
     }
 
     /// Which entries it stores; with [`Layout::Csc`], which its transpose does.
+    #[doc(hidden)]
     pub fn pattern(&self) -> &Pattern {
         &self.pattern
     }

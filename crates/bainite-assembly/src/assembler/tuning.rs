@@ -9,7 +9,6 @@ use bainite_sparse::Matrix;
 
 use super::Assembler;
 use crate::local::batch::Arguments;
-use crate::local::pullback::State;
 use crate::local::system::Request;
 use crate::pass::{Pass, Piece};
 use crate::plan::{Plan, Staging, Strategy};
@@ -132,23 +131,17 @@ impl Assembler {
     pub fn tuned_in(mut self, folder: Option<&Path>) -> Result<Assembler> {
         (self.matrix_pass, self.vector_pass) = (None, None);
         let (targets, pattern) = self.matrix_targets()?;
-        let (is_transposed, is_linear) = (self.is_transposed(), self.is_linear());
-        let is_stateless = is_linear && self.enforcer.is_empty();
-        let state = (!is_stateless).then(|| self.trial_space.zeros()).transpose()?;
+        let is_linear = self.is_linear();
+        let state = if is_linear { self.linear_state()? } else { Some(self.trial_space.zeros()?.values().clone()) };
         let (matrix, vector) = (Matrix::zeros(&pattern, self.layout)?, self.vector()?);
+        let (request, arrays) = self.request([state.as_ref(), Some(matrix.values()), Some(vector.values())], is_linear);
         let trials = Trials {
             device: self.test_space.device(),
             targets: &targets,
             asked: self.plan,
-            request: Request {
-                matrix: true,
-                vector: !is_transposed,
-                is_transposed,
-                is_negated: is_linear,
-                state: if is_stateless { State::Zero } else { State::Given },
-            },
+            request,
             arguments: &self.arguments,
-            arrays: [state.as_ref().map(|state| state.values()), Some(matrix.values()), Some(vector.values())],
+            arrays,
         };
         let (plan, pass) = tune(trials.device, folder, &trials.problem(), &trials)?;
         Ok(Assembler { plan, matrix_pass: Some((pass, pattern)), ..self })

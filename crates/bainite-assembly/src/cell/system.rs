@@ -83,9 +83,7 @@ impl HostSystem {
         enforcer.impose(vector.values())?;
         let lifted = host.multiply(&vector.to_host()?)?;
         vector.copy_from_host(&self.vector.iter().zip(lifted).map(|(b, lifted)| b - lifted).collect::<Vec<_>>())?;
-        enforcer.condense_matrix(matrix.values(), Diagonal::Keep)?;
-        enforcer.condense_residual(vector.values())?;
-        enforcer.add_values(vector.values())?;
+        enforcer.condense_system(Some(matrix.values()), vector.values(), Diagonal::Keep)?;
         Ok((matrix, vector))
     }
 }

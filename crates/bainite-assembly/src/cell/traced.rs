@@ -5,14 +5,14 @@ use std::ops::Range;
 
 use bainite_element::{Mapping, Quadrature, Table};
 use bainite_error::{Result, ensure, error};
-use bainite_kernel::{Expr, Program, Vec3, derivatives, fail, fingerprint};
+use bainite_kernel::{Expr, Program, Vec3, derivatives, fail};
 use bainite_space::{FieldId, Group};
 
 use super::routine::{ElementRoutine, ElementSystem};
 use super::values::{CellValues, FieldValues, Sample};
 use crate::form::integrand::{Integrand, Operand, Quantity, Requests, Role};
 use crate::form::point::Uses;
-use crate::form::weak::{Distinct, inputs, random_inputs};
+use crate::form::weak::{Distinct, inputs, is_affine};
 use crate::form::{Form, Point, PointData, Region, Rule};
 use crate::local::basis::{slot_count, slot_value};
 use crate::local::contract::combine;
@@ -116,7 +116,7 @@ impl CellProgram {
             "the routine unrolls to {size} operations on a {name}, more than {MOST_OPERATIONS}; use fewer points, or a \
              pointwise kernel"
         );
-        let is_linear = written.tangent.is_empty() && is_affine(&full, written.rows.len(), unknowns);
+        let is_linear = written.tangent.is_empty() && is_affine(&full, written.rows.len(), &|k| unknowns.contains(&k));
         Ok(CellProgram { ranges, rows: written.rows, columns, sources, stores, outputs, is_linear })
     }
 }
@@ -124,17 +124,6 @@ impl CellProgram {
 fn too_many(unknowns: usize, group: &Group) -> String {
     let name = group.cell_type.name();
     format!("a routine may use {MOST_UNKNOWNS} unknowns of a cell, and a {name} has {unknowns}; use a pointwise kernel")
-}
-
-/// Whether the first `count` outputs are affine in some inputs: f(a + b) + f(0) = f(a) + f(b).
-fn is_affine(program: &Program, count: usize, inputs: Range<usize>) -> bool {
-    let [a, b] = [1, 2].map(|round| random_inputs(program.input_count(), round));
-    let at = |value: &dyn Fn(usize) -> u64| {
-        program
-            .fingerprints(&(0..a.len()).map(|k| if inputs.contains(&k) { value(k) } else { a[k] }).collect::<Vec<_>>())
-    };
-    let [sum, zero, first, second] = [at(&|k| fingerprint::add(a[k], b[k])), at(&|_| 0), at(&|k| a[k]), at(&|k| b[k])];
-    (0..count).all(|i| fingerprint::add(sum[i], zero[i]) == fingerprint::add(first[i], second[i]))
 }
 
 /// What a routine has written. Its outputs are each row's source, each row's residual, and the entries of the

@@ -58,6 +58,9 @@ impl Rule {
 }
 
 /// The cells or facets that an integral runs over.
+///
+/// Without a set, it is where all of the kernel's fields live. The form is invalid if they share no cell, or if the
+/// test functions are of fields that live on different cells.
 #[derive(Clone, Debug)]
 pub struct Domain {
     pub(crate) region: Region,
@@ -96,6 +99,8 @@ impl Domain {
     }
 
     /// A named set of facets between two cells, each seen from both.
+    ///
+    /// The side that the set names is the first, unless the kernel's fields live only the other way round.
     pub fn interface(name: &str) -> Domain {
         Domain::new(Region::InteriorFacets, Some(name))
     }

@@ -10,6 +10,7 @@ pub(crate) mod loads;
 mod measure;
 pub(crate) mod point;
 mod probe;
+pub(crate) mod support;
 pub(crate) mod weak;
 
 use std::sync::Arc;
@@ -103,7 +104,7 @@ impl Form {
         self.terms.push(traced.map(|integrand| Term { name, domain, integrand: Arc::new(integrand) }));
     }
 
-    /// Adds an integral over all cells where the kernel's fields live.
+    /// Adds an integral over all cells where the kernel's fields live: see [`Domain`].
     #[must_use]
     pub fn on_cells(self, kernel: impl Kernel) -> Form {
         self.on(Domain::cells(), kernel)
@@ -158,6 +159,7 @@ impl Form {
         ensure_same_mesh(&self.test_space, &self.trial_space, "the trial space")?;
         let settle = |term: &Result<Term>| {
             let mut term = term.clone()?;
+            term.ensure_supported(self.test_space.mesh().cell_count())?;
             term.domain.rule = term.domain.rule.or(self.rule.clone());
             for data in term.integrand.point_data() {
                 let rule = term.domain.rule.get_or_insert_with(|| data.rule().clone());

@@ -154,6 +154,16 @@ impl Point {
         self.trace.test_space.coordinates().dimension
     }
 
+    /// Whether the form is [`axisymmetric`](Form::axisymmetric).
+    pub fn is_axisymmetric(&self) -> bool {
+        self.trace.is_axisymmetric
+    }
+
+    /// The gap between 1 and the next number in the device's precision, by which to scale a tolerance.
+    pub fn epsilon(&self) -> f64 {
+        self.trace.test_space.device().precision().epsilon()
+    }
+
     /// A field of the solution.
     pub fn unknown<K>(&self, field: Field<K>) -> Jet<K> {
         self.jet(Role::Unknown, &self.trace.trial_space, field.id(), None)

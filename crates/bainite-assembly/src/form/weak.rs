@@ -10,6 +10,16 @@ pub(crate) fn random_inputs(count: usize, round: u64) -> Vec<u64> {
     (0..count as u64).map(|input| fingerprint::random(round << 32 | input)).collect()
 }
 
+/// Whether the first `count` outputs are affine in the inputs that vary: f(a + b) + f(0) = f(a) + f(b).
+pub(crate) fn is_affine(program: &Program, count: usize, varies: &dyn Fn(usize) -> bool) -> bool {
+    let [a, b] = [1, 2].map(|round| random_inputs(program.input_count(), round));
+    let at = |value: &dyn Fn(usize) -> u64| {
+        program.fingerprints(&(0..a.len()).map(|k| if varies(k) { value(k) } else { a[k] }).collect::<Vec<_>>())
+    };
+    let [sum, zero, first, second] = [at(&|k| fingerprint::add(a[k], b[k])), at(&|_| 0), at(&|k| a[k]), at(&|k| b[k])];
+    (0..count).all(|i| fingerprint::add(sum[i], zero[i]) == fingerprint::add(first[i], second[i]))
+}
+
 /// Declares `count` inputs of the running trace.
 pub(crate) fn inputs(count: usize) -> Vec<Expr> {
     (0..count).map(|_| Program::input()).collect()
@@ -105,26 +115,15 @@ impl WeakForm {
             flux.into_iter().chain(tangent.into_iter().flatten()).collect()
         })?;
 
-        // A function is affine in some inputs exactly if its slopes where they are zero predict it everywhere.
-        let anywhere = random_inputs(count, 1);
-        let without = |zeroed: &[usize]| {
-            let mut inputs = anywhere.clone();
-            zeroed.iter().for_each(|&index| inputs[index] = 0);
-            full.fingerprints(&inputs)
-        };
-        let predict = |start: u64, slopes: &[u64], inputs: &[usize]| {
-            let terms = slopes.iter().zip(inputs).map(|(&slope, &input)| fingerprint::mul(slope, anywhere[input]));
-            terms.fold(start, fingerprint::add)
-        };
-        let value = integrand.program.fingerprints(&anywhere)[0];
+        let is_test = |input: usize| test_inputs.contains(&input);
+        let mut untested = random_inputs(count, 1);
+        test_inputs.iter().for_each(|&input| untested[input] = 0);
         ensure!(
-            value == predict(0, &without(&test_inputs), &test_inputs),
+            is_affine(&integrand.program, 1, &is_test) && integrand.program.fingerprints(&untested)[0] == 0,
             Kernel,
             "the integrand is not linear in the test functions: each term needs exactly one factor from `p.test(..)`"
         );
-        let (prints, at_zero) = (without(&[]), without(&unknown_inputs));
-        let slopes = |row: usize| &at_zero[tests.len() + row * unknowns.len()..];
-        let is_linear = (0..tests.len()).all(|row| prints[row] == predict(at_zero[row], slopes(row), &unknown_inputs));
+        let is_linear = is_affine(&full, tests.len(), &|input| unknown_inputs.contains(&input));
 
         let mut cells = integrand.routine.iter().flat_map(|routine| routine.by_group.iter().flatten());
         let is_linear = is_linear && cells.all(|cell| cell.is_linear);

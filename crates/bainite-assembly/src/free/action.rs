@@ -52,7 +52,7 @@ impl Action {
     pub fn run(&mut self, arguments: &Arguments, x: &Reals, y: &Reals) -> Result<()> {
         let arrays = [Some(x), None, Some(y)];
         self.general.iter_mut().try_for_each(|pass| pass.run(REQUEST, arguments, arrays))?;
-        self.launches.run(&arguments.bind(arrays))
+        self.launches.run(&arguments.bind(arrays)?)
     }
 }
 

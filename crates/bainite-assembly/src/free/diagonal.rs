@@ -44,7 +44,7 @@ impl DiagonalPass {
 
     pub fn run(&self, arguments: &Arguments, diagonal: &Reals) -> Result<()> {
         diagonal.fill(0.0)?;
-        self.0.iter().try_for_each(|launches| launches.run(&arguments.bind([None, None, Some(diagonal)])))
+        self.0.iter().try_for_each(|launches| launches.run(&arguments.bind([None, None, Some(diagonal)])?))
     }
 }
 

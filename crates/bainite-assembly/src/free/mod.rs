@@ -79,7 +79,7 @@ impl MatrixFree {
     ) -> Result<MatrixFree> {
         let (form, constraints) = (form.linearised(state.as_ref())?, assembler.constraints());
         let terms = form.terms()?;
-        let (mut arguments, mut pieces) = (Arguments::new(&terms), Vec::new());
+        let (mut arguments, mut pieces) = (Arguments::new(&form, &terms), Vec::new());
         arguments.time = time.clone();
         for term in &terms {
             let weak = Arc::new(WeakForm::new(&term.integrand).map_err(|error| error.context(&term.name))?);

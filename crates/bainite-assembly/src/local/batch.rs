@@ -10,6 +10,7 @@ use bainite_space::{FieldId, Group, GroupField, Space, facet_variants};
 
 use super::basis::Basis;
 use crate::form::integrand::{Operand, Role, Source};
+use crate::form::support::{Spaces, names};
 use crate::form::{Form, Parameter, Region, Rule, Term};
 
 /// What the jobs of one assembler or integral take at each run.
@@ -20,20 +21,23 @@ pub(crate) struct Arguments {
     pub vector: Slot<Expr>,
     pub time: Parameter,
     parameters: Vec<Parameter>,
+    spaces: Spaces,
 }
 
 impl Arguments {
-    pub fn new(terms: &[Term]) -> Arguments {
+    pub fn new(form: &Form, terms: &[Term]) -> Arguments {
         let parameters = terms.iter().flat_map(|term| term.integrand.parameters()).cloned().collect();
         let [state, matrix, vector] = [(); 3].map(|()| Slot::default());
-        Arguments { state, matrix, vector, time: Parameter::new(0.0), parameters }
+        Arguments { state, matrix, vector, time: Parameter::new(0.0), parameters, spaces: Spaces::new(form, terms) }
     }
 
-    /// The parameters' present values, and the state, the matrix and the vector.
-    pub fn bind<'a>(&self, arrays: [Option<&'a Reals>; 3]) -> Vec<Binding<'a>> {
+    /// The parameters' present values, and the state, the matrix and the vector. Every run starts here, so this
+    /// refuses spaces that have moved apart.
+    pub fn bind<'a>(&self, arrays: [Option<&'a Reals>; 3]) -> Result<Vec<Binding<'a>>> {
+        self.spaces.ensure_same_nodes()?;
         let slots = [&self.state, &self.matrix, &self.vector].into_iter().zip(arrays);
         let arrays = slots.filter_map(|(slot, array)| Some(slot.bind(array?)));
-        arrays.chain(self.parameters.iter().chain([&self.time]).map(|p| -> Binding<'a> { p.binding() })).collect()
+        Ok(arrays.chain(self.parameters.iter().chain([&self.time]).map(|p| -> Binding<'a> { p.binding() })).collect())
     }
 }
 
@@ -125,7 +129,22 @@ impl Batch {
                 return owner.cells(set, &needed)?.into_iter().map(batch).collect();
             }
             Region::Facets => owner.boundary_facets(set, &needed)?,
-            Region::InteriorFacets => owner.interior_facets(set, &needed)?,
+            Region::InteriorFacets => {
+                let on =
+                    |side| restricted.iter().filter(move |operand| operand.side == side).map(|operand| operand.field);
+                let [first, second]: [Vec<FieldId>; 2] = [0, 1].map(|side| on(side).collect());
+                let facets = owner.interior_facets(set, [&first, &second])?;
+                let exceeds = |own: &[FieldId], other: &[FieldId]| own.iter().any(|field| !other.contains(field));
+                let is_coupling = exceeds(&first, &second) && exceeds(&second, &first);
+                bainite_error::ensure!(
+                    !(is_coupling && set.is_none() && facets.is_empty()),
+                    Invalid,
+                    "{} couples {}, which meet at no facet",
+                    term.name,
+                    names(restricted)
+                );
+                facets
+            }
         };
         let batch = |facets: bainite_space::FacetBatch| {
             let sides = facets.sides.into_iter().map(|side| (side.group, Some(side.cells), Some(side.variants)));

@@ -110,24 +110,30 @@ impl Item<'_> {
         }
     }
 
-    /// The position and its derivatives. Nodes are taken relative to the first, which keeps the digits of a small cell
-    /// far from the origin.
-    fn geometry(&self, side: usize, basis: &Basis, at: At) -> Interpolated {
-        let (coordinates, nodes) = (self.batch.space.coordinates(), &self.batch.group(side).nodes);
-        let dimension = coordinates.dimension;
-        let node = |i: Int| {
-            let node = nodes.load(self.cells[side] * basis.len as u32 + i);
-            let part = |array: NodeArray, axis: usize| {
-                let staged = self.staged.and_then(|staged| staged(array, i, axis));
-                staged.unwrap_or_else(|| self.batch.load_at_node(array, node, axis))
-            };
-            (0..dimension).map(|axis| [part(NodeArray::High, axis), part(NodeArray::Low, axis)]).collect::<Vec<_>>()
+    /// The high and the low part of each coordinate of node `i` of the cell on one side.
+    pub fn node(&self, side: usize, i: Int) -> Vec<[Expr; 2]> {
+        let (batch, group) = (self.batch, self.batch.group(side));
+        let node = group.nodes.load(self.cells[side] * group.cell_type.node_count() as u32 + i);
+        let part = |array: NodeArray, axis: usize| {
+            let staged = self.staged.and_then(|staged| staged(array, i, axis));
+            staged.unwrap_or_else(|| batch.load_at_node(array, node, axis))
         };
-        let origin = node(0.into());
-        let mut values = interpolate(basis, at, dimension, &|i| match i.constant() {
-            Some(0) => vec![Expr::ZERO; dimension],
-            _ => node(i).iter().zip(&origin).map(|(x, origin)| (x[0] - origin[0]) + (x[1] - origin[1])).collect(),
-        });
+        let parts = |axis| [part(NodeArray::High, axis), part(NodeArray::Low, axis)];
+        (0..batch.space.coordinates().dimension).map(parts).collect()
+    }
+
+    /// Node `i` relative to the `first`, which keeps the digits of a small cell far from the origin.
+    pub fn offset(&self, side: usize, i: Int, first: &[[Expr; 2]]) -> Vec<Expr> {
+        match i.constant() {
+            Some(0) => vec![Expr::ZERO; first.len()],
+            _ => self.node(side, i).iter().zip(first).map(|(x, first)| (x[0] - first[0]) + (x[1] - first[1])).collect(),
+        }
+    }
+
+    /// The position and its derivatives.
+    fn geometry(&self, side: usize, basis: &Basis, at: At) -> Interpolated {
+        let origin = self.node(side, 0.into());
+        let mut values = interpolate(basis, at, origin.len(), &|i| self.offset(side, i, &origin));
         for (axis, [high, low]) in origin.into_iter().enumerate() {
             values[axis][0].iter_mut().for_each(|x| *x = high + (low + *x));
         }

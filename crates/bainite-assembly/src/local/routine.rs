@@ -1,6 +1,6 @@
 //! An element routine on one cell of a batch.
 
-use bainite_backend::{BackendKind, Reals};
+use bainite_backend::BackendKind;
 use bainite_kernel::{Expr, Int, fail};
 
 use super::batch::{Batch, Locals};
@@ -95,15 +95,7 @@ impl CellProgram {
 
 /// The coordinates of the first node, and of the others relative to it.
 fn nodes(item: &Item) -> Vec<Expr> {
-    let (coordinates, group) = (item.batch.space.coordinates(), item.batch.group(0));
-    let (count, dimension) = (group.cell_type.node_count() as u32, coordinates.dimension as u32);
-    let parts = |node: u32, axis: u32| {
-        let index = group.nodes.load(item.cells[0] * count + node) * dimension + axis;
-        [coordinates.high.load(index), coordinates.low.as_ref().map_or(Expr::ZERO, |low: &Reals| low.load(index))]
-    };
-    let coordinate = |k: u32| {
-        let (own, origin) = (parts(k / dimension, k % dimension), parts(0, k % dimension));
-        if k < dimension { own[0] + own[1] } else { (own[0] - origin[0]) + (own[1] - origin[1]) }
-    };
-    (0..count * dimension).map(coordinate).collect()
+    let (first, count) = (item.node(0, 0.into()), item.batch.group(0).cell_type.node_count() as u32);
+    let others = (1..count).flat_map(|i| item.offset(0, i.into(), &first));
+    first.iter().map(|&[high, low]| high + low).chain(others).collect()
 }

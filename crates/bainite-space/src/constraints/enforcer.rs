@@ -197,6 +197,20 @@ impl Enforcer {
         self.add_work(b)
     }
 
+    /// Condenses a linear system whose right-hand side was taken at the [`impose`](Self::impose)d values, so that its
+    /// solution includes them. Without a matrix, it is the one that was condensed last.
+    ///
+    /// # Errors
+    /// If an array does not fit, or the device fails.
+    pub fn condense_system(&self, matrix: Option<&Reals>, vector: &Reals, diagonal: Diagonal) -> Result<()> {
+        if self.is_empty() {
+            return Ok(());
+        }
+        matrix.map_or(Ok(()), |matrix| self.condense_matrix(matrix, diagonal))?;
+        self.condense_residual(vector)?;
+        self.add_values(vector)
+    }
+
     /// y ← y + CᵀDC x, for an operator without a matrix.
     pub fn add_action(&self, x: &Reals, y: &Reals) -> Result<()> {
         self.run(&self.load_rows, x)?;

@@ -44,7 +44,7 @@ fn both_sides_of_a_facet_see_the_same_point() {
     for mesh in meshes {
         for device in devices() {
             let (space, u) = scalar_space(&device, &mesh, Lagrange(1));
-            let facets = sides(&space, &space.interior_facets(None, &[u.id()]).unwrap());
+            let facets = sides(&space, &space.interior_facets(None, [&[u.id()]; 2]).unwrap());
             assert_eq!(facets.len(), mesh.interior_facets().len());
             for facet in facets {
                 assert_ne!(facet[0].0, facet[1].0);
@@ -90,11 +90,11 @@ fn batches_follow_a_restricted_field() {
             let facets = sides(&space, &space.boundary_facets(set, &needed).unwrap());
             assert!(facets.len() == count && facets.iter().all(|facet| east.contains(&facet[0].0)));
         }
-        assert_eq!(space.interior_facets(None, &needed).unwrap()[0].len, 10);
-        assert_eq!(space.interior_facets(Some("middle"), &[]).unwrap()[0].len, 4);
+        assert_eq!(space.interior_facets(None, [&needed; 2]).unwrap()[0].len, 10);
+        assert_eq!(space.interior_facets(Some("middle"), [&[]; 2]).unwrap()[0].len, 4);
         assert_fails(space.cells(Some("all"), &needed), "does not live on cell");
         assert_fails(space.boundary_facets(Some("left"), &needed), "does not live on cell");
-        assert_fails(space.interior_facets(Some("middle"), &needed), "does not live on cell");
-        assert_fails(space.interior_facets(Some("left"), &[]), "no second side");
+        assert_fails(space.interior_facets(Some("middle"), [&needed; 2]), "does not live on cell");
+        assert_fails(space.interior_facets(Some("left"), [&[]; 2]), "no second side");
     }
 }

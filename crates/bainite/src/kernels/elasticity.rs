@@ -21,6 +21,7 @@ pub fn von_mises<R: Real>(stress: Mat3<R>) -> R {
 /// assert!((stress - 200e6).abs() < 1e-3);
 /// ```
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Moduli<R = Expr> {
     /// Lamé's first constant, λ.
     pub lambda: R,
@@ -29,6 +30,11 @@ pub struct Moduli<R = Expr> {
 }
 
 impl<R: Real> Moduli<R> {
+    /// The moduli with Lamé's first constant and the shear modulus.
+    pub const fn new(lambda: R, shear: R) -> Moduli<R> {
+        Moduli { lambda, shear }
+    }
+
     /// The moduli of a material with Young's modulus and Poisson's ratio.
     pub fn from_young(young: R, poisson: R) -> Moduli<R> {
         let twice_shear = young / (R::ONE + poisson);
@@ -105,6 +111,7 @@ impl LinearElasticity {
         let mut strain = p.unknown(self.solid.displacement).grad().sym();
         if self.is_plane_stress {
             p.require(p.dimension() == 2, "plane stress needs a mesh in two dimensions");
+            p.require(!p.is_axisymmetric(), "plane stress is for a flat sheet, and this form is axisymmetric");
             let Moduli { lambda, shear } = self.solid.moduli(p);
             strain[(2, 2)] = -lambda / (lambda + 2.0 * shear) * (strain[(0, 0)] + strain[(1, 1)]);
         }

@@ -11,10 +11,13 @@ use crate::space::{Field, Space, Vectorial};
 const ENTRIES: [(usize, usize); 6] = [(0, 0), (1, 1), (2, 2), (0, 1), (1, 2), (0, 2)];
 
 /// A step starts with its points on the yield surface. This margin keeps rounding from choosing their tangent.
-const MARGIN: f64 = 1e-12;
+fn margin(epsilon: f64) -> f64 {
+    (256.0 * epsilon).max(1e-12)
+}
 
 /// The yield stress after an equivalent plastic strain α: σ₀ + H α + Q (1 − exp(−b α)).
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Hardening<R = Expr> {
     /// The stress at first yield, σ₀.
     pub initial: R,
@@ -27,6 +30,17 @@ pub struct Hardening<R = Expr> {
 }
 
 impl<R: Real> Hardening<R> {
+    /// A yield stress that starts at `initial` and rises by `slope` times the equivalent plastic strain.
+    pub const fn new(initial: R, slope: R) -> Hardening<R> {
+        Hardening { initial, slope, saturation: R::ZERO, rate: R::ZERO }
+    }
+
+    /// The same with a rise that saturates.
+    #[must_use]
+    pub const fn with_saturation(self, saturation: R, rate: R) -> Hardening<R> {
+        Hardening { saturation, rate, ..self }
+    }
+
     /// The yield stress after an equivalent plastic strain.
     pub fn yield_stress(self, equivalent: R) -> R {
         self.initial + self.slope * equivalent + self.saturation * (R::ONE - (-self.rate * equivalent).exp())
@@ -35,6 +49,7 @@ impl<R: Real> Hardening<R> {
 
 /// What a point of a plastic solid remembers. The default has never yielded.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct PlasticState<R = Expr> {
     /// The plastic strain.
     pub strain: Mat3<R>,
@@ -42,12 +57,22 @@ pub struct PlasticState<R = Expr> {
     pub equivalent: R,
 }
 
+impl<R: Real> PlasticState<R> {
+    /// The state with a plastic strain and an equivalent plastic strain.
+    pub const fn new(strain: Mat3<R>, equivalent: R) -> PlasticState<R> {
+        PlasticState { strain, equivalent }
+    }
+}
+
 /// The stress and the new state of a von Mises solid at a total `strain`, by one implicit step from the state `old`.
+///
+/// `epsilon` is that of the arithmetic: [`Point::epsilon`] in a kernel, and [`f64::EPSILON`] on plain numbers.
 pub fn radial_return<R: Real>(
     moduli: Moduli<R>,
     hardening: Hardening<R>,
     strain: Mat3<R>,
     old: PlasticState<R>,
+    epsilon: f64,
 ) -> (Mat3<R>, PlasticState<R>) {
     let trial = moduli.stress(strain - old.strain);
     let (mises, Hardening { initial, slope, saturation, rate }) = (von_mises(trial), hardening);
@@ -56,7 +81,7 @@ pub fn radial_return<R: Real>(
         R::find_root([R::ZERO], parameters, |[flow], [mises, shear, old, initial, slope, saturation, rate]| {
             [mises - 3.0 * shear * flow - Hardening { initial, slope, saturation, rate }.yield_stress(old + flow)]
         });
-    let yields = mises.gt::<R>(R::of(1.0 + MARGIN) * hardening.yield_stress(old.equivalent));
+    let yields = mises.gt::<R>(R::of(1.0 + margin(epsilon)) * hardening.yield_stress(old.equivalent));
     let step = R::select::<R, R>(yields, R::of(1.5) * flow / mises, R::ZERO) * trial.dev();
     let equivalent = old.equivalent + R::select::<R, R>(yields, flow, R::ZERO);
     (trial - R::of(2.0) * moduli.shear * step, PlasticState { strain: old.strain + step, equivalent })
@@ -141,7 +166,13 @@ impl J2Plasticity {
         let [initial, slope, saturation, rate] =
             [&self.initial, &self.slope, &self.saturation, &self.rate].map(|coefficient| p.get(coefficient));
         let strain = p.unknown(self.solid.displacement).grad().sym();
-        radial_return(self.solid.moduli(p), Hardening { initial, slope, saturation, rate }, strain, self.state(p))
+        radial_return(
+            self.solid.moduli(p),
+            Hardening { initial, slope, saturation, rate },
+            strain,
+            self.state(p),
+            p.epsilon(),
+        )
     }
 }
 

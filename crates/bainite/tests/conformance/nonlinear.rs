@@ -11,7 +11,7 @@ use bainite_testing::{all_devices, devices};
 use crate::problems::{matrix_of, scalar_space, value_of, vector_space};
 use crate::support::{assert_close, assert_same_matrix, irregular, noise};
 
-const STEEL: Hardening<f64> = Hardening { initial: 250.0, slope: 1e3, saturation: 150.0, rate: 300.0 };
+const STEEL: Hardening<f64> = Hardening::new(250.0, 1e3).with_saturation(150.0, 300.0);
 
 fn steel(space: &Space, u: Field<Vectorial>) -> Result<J2Plasticity> {
     let perfect = J2Plasticity::new(space, u, Rule::Degree(2), 200e3, 0.3, STEEL.initial)?;
@@ -131,7 +131,7 @@ fn a_turned_and_stretched_block_has_the_energy_and_the_stress_of_its_stretches()
         // Stretches of 1.5, 0.8 and 0.8, then a rotation about z.
         let displacement = |[x, y, z]: [f64; 3]| [0.9 * x - 0.64 * y - x, 1.2 * x + 0.48 * y - y, -0.2 * z];
         space.interpolate(u, displacement, &mut state)?;
-        let (Moduli { lambda, shear }, logs) = (Moduli::from_young(1.0, 0.3), [1.5, 0.8, 0.8].map(f64::ln));
+        let (Moduli { lambda, shear, .. }, logs) = (Moduli::from_young(1.0, 0.3), [1.5, 0.8, 0.8].map(f64::ln));
         let volume: f64 = logs.iter().sum();
         let energy = 0.5 * lambda * volume * volume + shear * logs.iter().map(|log| log * log).sum::<f64>();
         let rubber = NeoHookean::new(u, 1.0, 0.3);
@@ -256,7 +256,7 @@ fn a_bar_that_is_pulled_and_pushed_follows_its_hardening_curve() -> Result<()> {
 fn the_return_on_plain_numbers_ends_on_the_yield_surface() {
     let (moduli, entries) = (Moduli::from_young(200e3, 0.3), noise(9, 1));
     let strain = Mat3::from_fn(|i, j| 1e-2 * entries[3 * i + j]).sym();
-    let (stress, state) = radial_return(moduli, STEEL, strain, PlasticState::default());
+    let (stress, state) = radial_return(moduli, STEEL, strain, PlasticState::default(), f64::EPSILON);
     assert_close(&[von_mises(stress)], &[STEEL.yield_stress(state.equivalent)], 1e-13, "the yield stress");
     assert!((moduli.stress(strain - state.strain) - stress).norm() < 1e-10 && state.strain.trace().abs() < 1e-16);
 }

@@ -119,3 +119,18 @@ fn the_estimate_of_memory_is_within_a_factor_of_two() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_linear_form_with_a_global_unknown_is_tuned() -> Result<()> {
+    let mut builder = Space::builder(&irregular(Shape::Triangle, 3, 1));
+    let (t, mean) = (builder.scalar("t", Lagrange(1)), builder.global("mean"));
+    let form = Form::new(&builder.build(&devices()[0])?).on_cells(|p: &Point| {
+        let (u, v) = (p.unknown(t), p.test(t));
+        u.grad().dot(v.grad()) + (p.unknown(mean).value() - 1.0) * v.value() + u.value() * p.test(mean).value()
+    });
+    let (matrix, load) = Assembler::unconstrained(&form)?.system()?;
+    let tuned = Assembler::unconstrained(&form)?.tuned_in(None)?.system()?;
+    crate::support::assert_same_matrix(&tuned.0.to_host()?, &matrix.to_host()?, 1e-5, "the matrix");
+    assert_close(&tuned.1.to_host()?, &load.to_host()?, 1e-5, "the load");
+    Ok(())
+}

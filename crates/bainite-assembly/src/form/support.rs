@@ -1,0 +1,99 @@
+//! Whether the fields of an integral fit together: where they live, and where their nodes are.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use bainite_error::{Result, bail, ensure};
+use bainite_mesh::Mesh;
+use bainite_space::Space;
+
+use super::integrand::{Operand, Role};
+use super::{Form, Term};
+
+/// The fields' names for a message, each once.
+pub(crate) fn names<'a>(operands: impl IntoIterator<Item = &'a Operand>) -> String {
+    let mut names: Vec<_> = operands.into_iter().map(|operand| format!("{:?}", operand.info().name)).collect();
+    names.sort();
+    names.dedup();
+    names.join(" and ")
+}
+
+impl Term {
+    /// Fails if a domain without a set, which is where all the fields live, would drop some or all of the integral.
+    pub(super) fn ensure_supported(&self, cell_count: usize) -> Result<()> {
+        let is_restricted = |operand: &&Operand| operand.space.is_restricted(operand.field);
+        let lives = |operand: &Operand, cell: u32| operand.space.lives_on(operand.field, cell);
+        let (name, cells) = (&self.name, || 0..cell_count as u32);
+        for side in (0..self.domain.region.sides()).filter(|_| self.domain.set.is_none()) {
+            let operands = self.integrand.operands.iter();
+            let fields = operands.filter(|operand| operand.side == side && operand.info().family.is_some());
+            let restricted: Vec<&Operand> = fields.clone().filter(is_restricted).collect();
+            if restricted.is_empty() {
+                continue;
+            }
+            let tests: Vec<&Operand> = fields.filter(|operand| operand.role == Role::Test).collect();
+            let differ = |pair: &&[&Operand]| cells().any(|cell| lives(pair[0], cell) != lives(pair[1], cell));
+            if let Some(pair) = tests.windows(2).find(differ) {
+                bail!(
+                    Invalid,
+                    "{name} has test functions of {}, which live on different cells; name the set to integrate over, \
+                     or give each field an integral of its own",
+                    names(pair.iter().copied())
+                );
+            }
+            let meet = cells().any(|cell| restricted.iter().all(|operand| lives(operand, cell)));
+            ensure!(
+                meet || restricted.iter().any(|operand| !cells().any(|cell| lives(operand, cell))),
+                Invalid,
+                "{name} uses {}, which share no cell; give each field an integral of its own, or couple them on an \
+                 interface, each from one of `p.sides()`",
+                names(restricted)
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The spaces of a form. The first gives the geometry, so the others must have their nodes in the same places.
+#[derive(Clone)]
+pub(crate) struct Spaces {
+    spaces: Vec<Space>,
+    /// Their meshes when they last agreed, so that the nodes are compared once after each move.
+    agreed: Arc<Mutex<Vec<Mesh>>>,
+}
+
+impl Spaces {
+    pub fn new(form: &Form, terms: &[Term]) -> Spaces {
+        let of_operands = terms.iter().flat_map(|term| &term.integrand.operands).map(|operand| &operand.space);
+        let mut spaces: Vec<Space> = Vec::new();
+        for space in [&form.test_space, &form.trial_space].into_iter().chain(of_operands) {
+            if !spaces.iter().any(|other| other.is(space)) {
+                spaces.push(space.clone());
+            }
+        }
+        Spaces { spaces, agreed: Arc::default() }
+    }
+
+    pub fn ensure_same_nodes(&self) -> Result<()> {
+        if self.spaces.len() == 1 {
+            return Ok(());
+        }
+        let meshes: Vec<Mesh> = self.spaces.iter().map(Space::mesh).collect();
+        let mut agreed = self.agreed.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_shared = |a: &Mesh, b: &Mesh| std::ptr::eq(a.nodes(), b.nodes());
+        if !agreed.is_empty() && agreed.iter().zip(&meshes).all(|(then, now)| is_shared(then, now)) {
+            return Ok(());
+        }
+        let fields = |space: &Space| space.fields().iter().map(|field| field.name.clone()).collect::<Vec<_>>();
+        for (space, mesh) in self.spaces.iter().zip(&meshes) {
+            ensure!(
+                is_shared(mesh, &meshes[0]) || mesh.nodes() == meshes[0].nodes(),
+                Invalid,
+                "the spaces of {:?} and of {:?} have their nodes in different places; move both with `move_nodes`",
+                fields(&self.spaces[0]),
+                fields(space)
+            );
+        }
+        *agreed = meshes;
+        Ok(())
+    }
+}
