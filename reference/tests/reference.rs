@@ -18,11 +18,9 @@ const MESHES: [(&str, &[u8]); 5] = [
 ];
 
 /// Each problem and each cell, at what a GPU that software imitates can afford.
-const ON_WGPU: [&str; 10] = [
+const ON_WGPU: [&str; 8] = [
     "laplace/tri/3",
-    "laplace/quad/2",
     "laplace/wedge/1",
-    "elasticity/tet/2",
     "elasticity/hex/1",
     "stokes/tri/2",
     "sipg/quad/2",

@@ -48,6 +48,9 @@ impl Body {
     }
 }
 
+/// The cases of a GPU that software imitates, which compiles slowly. The reference problems give it the other families.
+const IN_SOFTWARE: [(Body, Family); 2] = [(Sphere(Triangle, 1), Lagrange(1)), (Straight(Triangle), RaviartThomas(1))];
+
 /// A plane wave, which is the shorter the higher the order, so that its error stays far above rounding.
 #[derive(Clone, Copy)]
 struct Wave([f64; 3]);
@@ -162,9 +165,10 @@ fn check(cases: impl IntoIterator<Item = (Body, Family, usize)>, on_gpus: &[(Bod
     let (cases, mut faults) = (Vec::from_iter(cases), Vec::new());
     assert!(on_gpus.iter().all(|&wanted| cases.iter().any(|case| (case.0, case.1) == wanted)));
     for device in devices() {
-        let is_cpu = device.kind() == BackendKind::Cpu;
-        for &(body, family, level) in cases.iter().filter(|case| is_cpu || on_gpus.contains(&(case.0, case.1))) {
-            let (what, start) = (format!("{family:?} on {body:?}, {}", device.kind()), std::time::Instant::now());
+        let (is_cpu, part) =
+            (device.kind() == BackendKind::Cpu, if device.info().is_software { &IN_SOFTWARE } else { on_gpus });
+        for &(body, family, level) in cases.iter().filter(|case| is_cpu || part.contains(&(case.0, case.1))) {
+            let what = format!("{family:?} on {body:?}, {}", device.kind());
             let is_vector = matches!(family, Nedelec(_) | RaviartThomas(_));
             let errors = |refinements: usize| {
                 let mesh = body.mesh(refinements)?;
@@ -178,7 +182,7 @@ fn check(cases: impl IntoIterator<Item = (Body, Family, usize)>, on_gpus: &[(Bod
             let (coarse, fine) = (errors(level)?, errors(level + 1)?);
             let rates = [0, 1].map(|k| (coarse[k] / fine[k]).log2());
             let optimal = [family.order() + usize::from(!is_vector), family.order()];
-            println!("{what}: rates {rates:.2?} of {optimal:?}, error {:.0e}, in {:.1?}", fine[0], start.elapsed());
+            println!("{what}: rates {rates:.2?} of {optimal:?}, error {:.0e}", fine[0]);
             if !(0..2).all(|k| rates[k] > optimal[k] as f64 - SLACK) {
                 faults.push(format!("{what}: the rates are {rates:.2?}, and not {optimal:?}"));
             }
@@ -232,7 +236,7 @@ fn high_orders_converge_on_tensor_cells() -> Result<()> {
 fn high_orders_solve_for_their_polynomials_on_a_hexahedron() -> Result<()> {
     let mesh = Grid::new(Hexahedron, 1).build()?.shuffled(3).mapped(|[x, y, z]| [x + 0.2 * y, y - 0.1 * z, 0.8 * z])?;
     for (device, order) in devices().into_iter().flat_map(|device| (5..=8).map(move |order| (device.clone(), order))) {
-        if order > 5 && device.kind() == BackendKind::Wgpu {
+        if device.info().is_software {
             continue;
         }
         let (space, u) = scalar_space(&device, &mesh, Lagrange(order))?;

@@ -52,7 +52,7 @@ fn check_tangent(form: &Form, size: f64, what: &str) -> Result<()> {
 fn the_tangents_of_solids_agree_with_differences() -> Result<()> {
     for device in devices() {
         for shape in [Shape::Quadrilateral, Shape::Tetrahedron] {
-            if shape == Shape::Quadrilateral && device.kind() == BackendKind::Wgpu {
+            if shape == Shape::Quadrilateral && device.info().is_software {
                 continue;
             }
             let (space, u) = vector_space(&device, &irregular(shape, 2, 1), Lagrange(1))?;

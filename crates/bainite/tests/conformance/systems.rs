@@ -156,7 +156,7 @@ fn a_rectangular_matrix_is_the_divergence_and_its_transpose_the_gradient() -> Re
 #[test]
 fn the_divergence_theorem_holds_cell_by_cell_on_a_mixed_mesh() -> Result<()> {
     for device in devices() {
-        let dimension = if device.kind() == BackendKind::Wgpu { 2 } else { 3 };
+        let dimension = if device.info().is_software { 2 } else { 3 };
         let (space, u) = vector_space(&device, &mixed_mesh(dimension)?.shuffled(4), Discontinuous(1))?;
         let state = Vector::from_host(&device, &noise(space.dofs(), 1))?;
         let form = || Form::new(&space).with_rule(Rule::Degree(6));
