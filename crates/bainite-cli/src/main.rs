@@ -1,14 +1,20 @@
 //! The `bainite` command. It uses only the library's public API.
 
 mod devices;
+mod elasticity;
 mod heat;
 mod mesh;
+mod modes;
 mod options;
 mod output;
 mod parts;
 mod progress;
 mod property;
+mod rigid;
 mod run;
+mod solid;
+mod stress;
+mod supports;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -32,8 +38,18 @@ fn print(text: &str) -> Result<()> {
 }
 
 fn main() -> ExitCode {
-    let subcommands: [Subcommand; _] =
-        [(devices::command(), devices::run), (mesh::command(), mesh::run), (heat::command(), heat::run)];
+    // Where there is no desktop, Mesa's layer for choosing a card prints errors about a run that is fine.
+    if ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT", "DRI_PRIME"].iter().all(|name| std::env::var_os(name).is_none()) {
+        // SAFETY: no other thread has started, so none reads the environment.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
+    let subcommands: [Subcommand; _] = [
+        (devices::command(), devices::run),
+        (mesh::command(), mesh::run),
+        (heat::command(), heat::run),
+        (elasticity::command(), elasticity::run),
+        (modes::command(), modes::run),
+    ];
     let command = Command::new("bainite")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Finite element analysis on a GPU or the CPU")

@@ -7,6 +7,11 @@ use std::path::Path;
 use bainite::{Error, ErrorKind, Result};
 use serde_json::{Map, Value};
 
+/// Whether `--out` asks for every time step.
+pub fn is_series(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pvd"))
+}
+
 /// Fails now, and not after a long solve, if `path` cannot be written. It changes no file.
 pub fn ensure_writable(path: &Path, mesh: Option<&Path>) -> Result<()> {
     probe(path, mesh)

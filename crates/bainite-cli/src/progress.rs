@@ -17,14 +17,24 @@ pub fn show(status: impl Display) {
     }
 }
 
-/// A solver's callback that shows its progress, a few times a second.
-pub fn of_solver() -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
-    let mut shown: Option<Instant> = None;
-    move |Progress { iterations, residual, .. }| {
-        if shown.is_none_or(|shown| shown.elapsed() > PAUSE) {
-            show(format_args!("solve: iteration {iterations}, residual {residual:.1e}"));
-            shown = Some(Instant::now());
+/// Shows a status that changes often, a few times a second.
+#[derive(Default)]
+pub struct Throttle(Option<Instant>);
+
+impl Throttle {
+    pub fn show(&mut self, status: impl Display) {
+        if self.0.is_none_or(|shown| shown.elapsed() > PAUSE) {
+            show(status);
+            self.0 = Some(Instant::now());
         }
+    }
+}
+
+/// A solver's callback that shows its progress.
+pub fn of_solver() -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
+    let mut status = Throttle::default();
+    move |Progress { iterations, residual, .. }| {
+        status.show(format_args!("solve: iteration {iterations}, residual {residual:.1e}"));
         ControlFlow::Continue(())
     }
 }

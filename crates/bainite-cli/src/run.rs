@@ -1,15 +1,16 @@
 //! What every analysis does: open the device, get the mesh, time its phases and report.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use bainite::prelude::*;
+use bainite::solve::Report;
 use bainite::{Error, ErrorKind};
 use clap::ArgMatches;
 use serde_json::{Map, Value, json};
 
 use crate::options::given;
-use crate::{output, progress};
+use crate::{invalid, output, progress};
 
 pub struct Run<'a> {
     pub matches: &'a ArgMatches,
@@ -28,6 +29,9 @@ impl<'a> Run<'a> {
     pub fn start(matches: &'a ArgMatches) -> Result<Run<'a>> {
         let (file, out) = (matches.get_one::<PathBuf>("MESH"), matches.get_one::<PathBuf>("out").cloned());
         if let Some(out) = &out {
+            if output::is_series(out) && !matches.try_contains_id("end-time").unwrap_or(false) {
+                return Err(invalid("a .pvd file holds time steps, and this analysis has none; name a .vtu file"));
+            }
             output::ensure_writable(out, file.map(PathBuf::as_path))?;
         }
         let (start, precision) = (Instant::now(), given(matches, "precision"));
@@ -74,22 +78,31 @@ impl<'a> Run<'a> {
         }
     }
 
-    pub fn solver(&self) -> Cg {
-        Cg::new().tolerance(given(self.matches, "tolerance")).progress(progress::of_solver())
+    /// The system of a linear form. The assembler's memory is free for the solver afterwards.
+    pub fn assemble(&mut self, mut assembler: Assembler) -> Result<(Matrix, Vector)> {
+        self.phase("setup")?;
+        let (mut matrix, mut load) = (assembler.matrix()?, assembler.vector()?);
+        self.phase("assemble")?;
+        assembler.system_into(&mut matrix, &mut load)?;
+        Ok((matrix, load))
     }
 
     /// Assembles and solves a linear problem, and records its size and how the solve went.
-    pub fn solve(&mut self, assembler: &mut Assembler) -> Result<Vector> {
-        let (mut matrix, mut load) = (assembler.matrix()?, assembler.vector()?);
+    pub fn solve(&mut self, assembler: Assembler) -> Result<Vector> {
+        let (matrix, load) = self.assemble(assembler)?;
         self.record_size(&matrix);
-        self.phase("assemble")?;
-        assembler.system_into(&mut matrix, &mut load)?;
         self.phase("solve")?;
-        let solution = self.solver().solve(&matrix, &load)?;
-        self.record("iterations", solution.report.iterations);
-        self.record("residual", solution.report.residual);
-        self.phase("output")?;
+        let solver = Cg::new().tolerance(given(self.matches, "tolerance"));
+        let solution = solver.progress(progress::of_solver()).solve(&matrix, &load)?;
+        self.solved(solution.report)?;
         Ok(solution.vector)
+    }
+
+    /// Records how a solve went, and starts the phase `output`.
+    pub fn solved(&mut self, report: Report) -> Result<()> {
+        self.record("iterations", report.iterations);
+        self.record("residual", report.residual);
+        self.phase("output")
     }
 
     pub fn record_size(&mut self, matrix: &Matrix) {
@@ -102,13 +115,13 @@ impl<'a> Run<'a> {
     }
 
     /// Writes the output file, if one was asked for, and gives the report.
-    pub fn finish(mut self, write: impl FnOnce(&PathBuf) -> Result<()>) -> Result<String> {
+    pub fn finish(mut self, write: impl FnOnce(&Path) -> Result<()>) -> Result<String> {
         if let Some((name, _)) = self.results.iter().find(|(_, value)| !is_finite(value)) {
             let precision = self.device.precision();
             let message = format_args!("the result {name:?} is out of the range of {precision}; use other units");
             return Err(Error::new(ErrorKind::Solver, message));
         }
-        self.out.as_ref().map_or(Ok(()), write)?;
+        self.out.as_deref().map_or(Ok(()), write)?;
         self.phase("")?;
         self.times.push(("compile", self.device.counters().compile_time));
         let times = self.times.iter().map(|(name, time)| (name.to_string(), json!(time.as_micros() as f64 / 1e3)));

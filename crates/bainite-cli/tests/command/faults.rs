@@ -22,6 +22,11 @@ fn bad_values_are_named() {
         ("quad.msh --device tpu", "tpu"),
         ("quad.msh --precision f16", "f16"),
         ("quad.msh --colour red", "--colour"),
+        ("quad.msh --flux left=1", "nothing is fixed"),
+        ("quad.msh --flux lefft=1", "\"lefft\""),
+        ("quad.msh --convection left=1", "comma"),
+        ("quad.msh --steps 5", "--end-time"),
+        ("quad.msh --end-time 1 --theta 0", "--theta"),
         ("quad.msh --precision f32 --source 1e60", "infinity"),
     ] {
         desk.fails(&format!("heat {options} --out u.vtu"), cause);
@@ -64,6 +69,7 @@ fn an_unwritable_file_is_noticed_first_and_an_old_one_outlives_a_failure() {
     desk.fails("heat absent.msh --out nowhere/u.vtu", "cannot write nowhere/u.vtu");
     desk.fails("heat absent.msh --out .", "folder");
     desk.fails("heat quad.msh --out ./quad.msh", "it is the mesh file");
+    desk.fails("heat quad.msh --out u.pvd", "time steps");
     desk.write("u.vtu", "old");
     desk.fails("heat quad.msh --fix nothing=0 --out u.vtu", "\"nothing\"");
     assert_eq!(desk.read("u.vtu"), "old");

@@ -1,3 +1,5 @@
+use std::f64::consts::PI;
+
 use serde_json::Value;
 
 use crate::{Desk, TWO_SQUARES, assert_near, backends};
@@ -90,4 +92,61 @@ fn node_sets_hold_parts_of_different_materials() {
     let result = desk.json("heat two.inp --order 2 --fix near=0 --fix far=1 --conductivity second=4 --conductivity 2");
     assert_near(&result["integral"], 1.0 / 6.0 + 1.0 + 1.0 / 12.0, 1e-9);
     assert_near(&result["max"], 1.125, 1e-9);
+}
+
+#[test]
+fn flux_and_convection_give_the_wall_of_theory() {
+    // 30 enters on the left, crosses a conductivity of 2 and leaves through a film of 5 into air at 20.
+    let desk = Desk::new();
+    for device in backends() {
+        let line = "heat tri.msh --source 0 --conductivity 2 --flux left=30 --convection right=5,20";
+        let result = desk.json(&format!("{line} --device {device}"));
+        assert_near(&result["min"], 26.0, 1e-8);
+        assert_near(&result["max"], 41.0, 1e-8);
+    }
+}
+
+#[test]
+fn fixed_sets_that_meet_carry_off_the_source_once() {
+    let result = Desk::new().json("heat --grid quad:6 --order 2 --source 3 --fix left=0 --fix bottom=0");
+    assert_near(&result["heat_flows"]["left"], -1.5, 1e-8);
+    assert_near(&result["heat_flows"]["bottom"], -1.5, 1e-8);
+}
+
+#[test]
+fn a_slab_cools_as_its_fourier_series_says() {
+    let decay = |k: f64| 8.0 / (k * PI).powi(2) * (-(k * PI).powi(2) * 0.1).exp();
+    let exact = 20.0 + 80.0 * (decay(1.0) + decay(3.0));
+    let desk = Desk::new();
+    desk.write_grid("slab.inp", &[60, 1], &[0.0, 0.0], &[1.0, 1.0]);
+    let line = "heat slab.inp --order 2 --source 0 --fix left=20 --fix right=20 --initial 100 --conductivity 2";
+    let integral =
+        |options: &str| desk.json(&format!("{line} --capacity 4 --end-time 0.2 {options}"))["integral"].take();
+    // The steps are short enough for the ringing after the sudden start to fade.
+    assert_near(&integral("--steps 300 --theta 0.5"), exact, 1e-5);
+    let errors = [20, 40].map(|steps| integral(&format!("--steps {steps}")).as_f64().unwrap() - exact);
+    assert_near(&(errors[0] / errors[1]).into(), 2.0, 0.03);
+}
+
+#[test]
+fn an_insulated_body_keeps_the_heat_that_it_gets() {
+    let desk = Desk::new();
+    for device in backends() {
+        let line = "heat tri.msh --flux left=3 --initial 5 --capacity 2 --end-time 0.5 --steps 4 --out u.pvd";
+        assert_near(&desk.json(&format!("{line} --device {device}"))["integral"], 6.0, 1e-9);
+    }
+    assert!(desk.read("u.pvd").contains("u_0004.vtu") && desk.read("u_0004.vtu").contains("temperature"));
+}
+
+#[test]
+fn multigrid_keeps_the_iterations_few() {
+    let result = Desk::new().json("heat --grid quad:100 --order 2 --device cpu");
+    assert!(result["iterations"].as_u64().unwrap() < 30, "{result}");
+}
+
+#[test]
+fn a_small_rise_above_a_high_temperature_outlives_single_precision() {
+    let result = Desk::new().json("heat --grid quad:30 --fix left=300 --source 1e-3 --precision f32");
+    assert_near(&result["heat_flows"]["left"], -1e-3, 1e-3);
+    assert_near(&(result["max"].as_f64().unwrap() - 300.0).into(), 5e-4, 1e-3);
 }

@@ -1,8 +1,10 @@
 //! Tests that run the `bainite` command as a user does.
 
 mod corpus;
+mod elasticity;
 mod faults;
 mod heat;
+mod modes;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
@@ -30,6 +32,41 @@ impl Desk {
 
     fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         std::fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Writes a grid as an Abaqus file, with its sides as surfaces. Its cells are in `lower` or `upper` by the
+    /// half of the y axis, and its first node is `corner`.
+    fn write_grid(&self, name: &str, divisions: &[usize], low: &[f64], high: &[f64]) {
+        let (dimension, mut text) = (divisions.len(), String::from("*Node\n"));
+        let place = |index: usize, extra: usize| -> Vec<usize> {
+            let stride = |axis: usize| divisions[..axis].iter().map(|n| n + extra).product::<usize>();
+            (0..dimension).map(|axis| index / stride(axis) % (divisions[axis] + extra)).collect()
+        };
+        for node in 0..divisions.iter().map(|n| n + 1).product() {
+            let at = |axis: usize| {
+                low[axis] + (high[axis] - low[axis]) * place(node, 1)[axis] as f64 / divisions[axis] as f64
+            };
+            text +=
+                &format!("{}{}\n", node + 1, (0..dimension).map(|axis| format!(",{}", at(axis))).collect::<String>());
+        }
+        let (row, cells) = (divisions[0] + 1, 0..divisions.iter().product());
+        let layer = row * (divisions[1] + 1);
+        for cell in cells.clone() {
+            let first: usize = place(cell, 0).iter().zip([1, row, layer]).map(|(index, stride)| index * stride).sum();
+            let corners =
+                [0, layer].into_iter().flat_map(|lift| [1, 2, row + 2, row + 1].map(|step| first + lift + step));
+            let corners: String = corners.take(1 << dimension).map(|node| format!(",{node}")).collect();
+            let half = if 2 * place(cell, 0)[1] < divisions[1] { "lower" } else { "upper" };
+            text +=
+                &format!("*Element, type={}, elset={half}\n{}{corners}\n", ["CPS4", "C3D8"][dimension - 2], cell + 1);
+        }
+        let faces = [[4, 2, 1, 3, 0, 0], [6, 4, 3, 5, 1, 2]][dimension - 2];
+        for (side, set) in ["left", "right", "bottom", "top", "front", "back"][..2 * dimension].iter().enumerate() {
+            text += &format!("*Surface, name={set}\n");
+            let on_side = |&cell: &usize| place(cell, 0)[side / 2] == side % 2 * (divisions[side / 2] - 1);
+            text.extend(cells.clone().filter(on_side).map(|cell| format!("{}, S{}\n", cell + 1, faces[side])));
+        }
+        self.write(name, text + "*Nset, nset=corner\n1\n");
     }
 
     fn read(&self, name: &str) -> String {

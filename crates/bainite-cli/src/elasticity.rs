@@ -1,0 +1,82 @@
+//! `bainite elasticity`.
+
+use bainite::kernels::{Force, Pressure};
+use bainite::prelude::*;
+use clap::{ArgMatches, Command};
+use serde_json::{Map, json};
+
+use crate::invalid;
+use crate::options::{Parsed, all, analysis, given, number, on_set, option, repeated};
+use crate::property::{Property, setting};
+use crate::run::Run;
+use crate::solid::{self, Solid};
+use crate::stress::Stress;
+use crate::supports::reactions;
+
+pub fn command() -> Command {
+    let own = [
+        repeated("traction", "SET=X,Y,Z", "A force on a unit of area", |text| on_set(text, numbers)),
+        repeated("pressure", "SET=P", "A pressure, which pushes into the body", |text| on_set(text, number)),
+        option("gravity", "X,Y,Z", "The acceleration of gravity", numbers).requires("density"),
+        repeated("expansion", "[SET=]ALPHA", "The thermal strain for each degree", |text| setting(text, number))
+            .requires("temperature-change"),
+        repeated("temperature-change", "[SET=]DT", "The degrees above the state without strain", |text| {
+            setting(text, number)
+        })
+        .requires("expansion"),
+    ];
+    analysis("elasticity", "Solve for displacement and stress at small strain", solid::options().into_iter().chain(own))
+}
+
+fn numbers(text: &str) -> Parsed<Vec<f64>> {
+    text.split(',').map(number).collect()
+}
+
+/// The vector that an option gives. In two dimensions it may have a third component that is zero.
+fn vector(option: &str, components: &[f64], dimension: usize) -> Result<impl Fn(&Point) -> Vec3 + use<>> {
+    if !(dimension..=3).contains(&components.len()) || components[dimension..].iter().any(|&extra| extra != 0.0) {
+        return Err(invalid(format_args!("--{option} needs {dimension} components on this mesh, not {components:?}")));
+    }
+    let components: Vec<_> = components[..dimension].iter().map(|&value| Parameter::new(value)).collect();
+    Ok(move |p: &Point| Vec3::from_fn(|axis| components.get(axis).map_or(Expr::ZERO, |value| p.get(value))))
+}
+
+pub fn run(matches: &ArgMatches) -> Result<String> {
+    let mut run = Run::start(matches)?;
+    let solid = Solid::new(&run)?;
+    let (space, displacement, dimension) = (&solid.space, solid.displacement, solid.dimension);
+    let property = |name| Property::new(space, matches, name, 0.0);
+
+    let (expansion, warming) = (property("expansion")?, property("temperature-change")?);
+    let swelling = |p: &Point| p.get(&expansion) * p.get(&warming);
+    let density = property("density")?;
+    let gravity = vector("gravity", matches.get_one::<Vec<f64>>("gravity").unwrap_or(&vec![0.0; 3]), dimension)?;
+    let mut form = solid.over_body(run.form(space)).on_cells(|p: &Point| {
+        solid.stiffness(p, swelling(p)) - p.get(&density) * gravity(p).dot(p.test(displacement).value())
+    });
+    for (set, traction) in all::<(String, Vec<f64>)>(matches, "traction") {
+        form = form.on_facet_set(&set, Force::new(displacement, vector("traction", &traction, dimension)?));
+    }
+    for (set, pressure) in all::<(String, f64)>(matches, "pressure") {
+        form = form.on_facet_set(&set, Pressure::new(displacement, Parameter::new(pressure)));
+    }
+    let assembler = Assembler::new(&form, &solid.constraints)?;
+    solid.ensure_held()?;
+
+    let solution = run.solve(assembler)?;
+    let values = solution.to_host()?;
+    let along = |axis: usize| values.iter().copied().skip(axis).step_by(dimension);
+    let extremes = |pick: fn(f64, f64) -> f64| (0..dimension).map(|axis| along(axis).reduce(pick)).collect::<Vec<_>>();
+    let lengths = values.chunks(dimension).map(|node| node.iter().copied().fold(0.0, f64::hypot));
+    run.record("max_displacement", lengths.fold(0.0, f64::max));
+    run.record("displacement_min", extremes(f64::min));
+    run.record("displacement_max", extremes(f64::max));
+
+    let stress = Stress::new(&solid, given(matches, "order"), &solution, swelling)?;
+    run.record("max_von_mises", stress.max_von_mises);
+    let energy = solid.over_body(run.form(space)).on_cells(|p: &Point| solid.energy(p, swelling(p)));
+    run.record("strain_energy", energy.integrate(&solution)?);
+    let reactions = reactions(&form, &solution, dimension, &solid.supports)?;
+    run.record("reactions", reactions.into_iter().map(|(set, force)| (set, json!(force))).collect::<Map<_, _>>());
+    run.finish(|path| stress.file().add_from(space, displacement, &solution).write(path))
+}

@@ -1,0 +1,62 @@
+//! `bainite modes`.
+
+use std::f64::consts::TAU;
+
+use bainite::kernels::Mass;
+use bainite::prelude::*;
+use bainite::solve::Lobpcg;
+use clap::{ArgMatches, Command};
+
+use crate::options::{all, analysis, count, given, option};
+use crate::property::Property;
+use crate::run::Run;
+use crate::solid::{self, Solid};
+use crate::supports::Support;
+use crate::{invalid, progress};
+
+pub fn command() -> Command {
+    let count = option("count", "N", "The number of modes", count).default_value("6");
+    analysis(
+        "modes",
+        "Find the lowest natural frequencies and their shapes",
+        solid::options().into_iter().chain([count]),
+    )
+    .mut_arg("density", |density| density.required(true))
+    // The error of a frequency is about the square of the residual.
+    .mut_arg("tolerance", |tolerance| tolerance.default_value("1e-6"))
+}
+
+pub fn run(matches: &ArgMatches) -> Result<String> {
+    let supports: Vec<Support> = all(matches, "fix");
+    if let Some(Support { set, .. }) = supports.iter().find(|support| support.values.iter().any(|&value| value != 0.0))
+    {
+        return Err(invalid(format_args!("--fix {set} has a value, but a mode is zero where it is fixed")));
+    }
+    let mut run = Run::start(matches)?;
+    let solid = Solid::new(&run)?;
+    let (space, displacement) = (&solid.space, solid.displacement);
+    let (count, free) = (given(matches, "count"), solid.constraints.free_count()?);
+    if count > free {
+        return Err(invalid(format_args!("--count is {count}, and the body has only {free} free unknowns")));
+    }
+    let density = Property::new(space, matches, "density", f64::NAN)?;
+    let stiffness = solid.over_body(run.form(space)).on_cells(|p: &Point| solid.stiffness(p, Expr::ZERO));
+    let mass = solid.over_body(run.form(space)).on_cells(Mass::new(displacement, density));
+
+    let stiffness = run.assemble(Assembler::new(&stiffness, &solid.constraints)?)?.0;
+    let mass = run.assemble(Assembler::new(&mass, &solid.constraints)?.with_zero_constrained_rows())?.0;
+    run.record_size(&stiffness);
+    run.phase("solve")?;
+    let solver = Lobpcg::new(count).tolerance(given(matches, "tolerance"));
+    let modes = solver.progress(progress::of_solver()).solve(&run.device, &stiffness, &mass)?;
+    run.solved(modes.report)?;
+
+    // Rounding leaves the eigenvalue of a rigid motion on either side of zero.
+    run.record("frequencies", modes.values.iter().map(|value| value.max(0.0).sqrt() / TAU).collect::<Vec<_>>());
+    run.finish(|path| {
+        let shapes = modes.vectors.iter().zip(1..);
+        shapes
+            .fold(Vtu::new(space), |file, (shape, k)| file.add_named(&format!("mode_{k}"), displacement, shape))
+            .write(path)
+    })
+}

@@ -1,0 +1,72 @@
+//! Stress as fields, for the report and the output file.
+
+use bainite::kernels::von_mises;
+use bainite::prelude::*;
+use bainite::solve::Jacobi;
+
+use crate::solid::Solid;
+
+/// The entries of a symmetric tensor. A body in two dimensions has the first four.
+const ENTRIES: [(&str, (usize, usize)); 6] = [
+    ("stress_xx", (0, 0)),
+    ("stress_yy", (1, 1)),
+    ("stress_zz", (2, 2)),
+    ("stress_xy", (0, 1)),
+    ("stress_yz", (1, 2)),
+    ("stress_xz", (0, 2)),
+];
+
+/// The polynomial of one order below the displacement's that fits the stress best, in each cell by itself.
+///
+/// Nothing is averaged between cells, which would hide the peak where two materials meet.
+pub struct Stress {
+    space: Space,
+    field: Field<Scalar>,
+    arrays: Vec<(&'static str, Vector)>,
+    pub max_von_mises: f64,
+}
+
+impl Stress {
+    pub fn new(solid: &Solid, order: usize, solution: &Vector, swelling: impl Fn(&Point) -> Expr) -> Result<Stress> {
+        let mut space = Space::builder(&solid.space.mesh());
+        let field = space.scalar("stress", Discontinuous(order - 1));
+        let space = space.build(solid.space.device())?;
+        let displacement = KnownField::new(&solid.space, solid.displacement, solution)?;
+
+        // One kernel serves all entries, and the weights choose among them.
+        let entries = &ENTRIES[..2 * solid.dimension];
+        let weights: Vec<_> = entries.iter().map(|_| Parameter::new(0.0)).collect();
+        let fit = solid.over_body(Form::new(&space)).on_cells(|p: &Point| {
+            let stress = solid.stress(p, p.known(&displacement).grad(), swelling(p));
+            let entry: Expr = entries.iter().zip(&weights).map(|((_, at), weight)| p.get(weight) * stress[*at]).sum();
+            // Small cells have the peaks, so they must weigh as much in the solver's residual as large ones.
+            (p.unknown(field).value() - entry) * p.test(field).value() / p.cell_size()
+        });
+        let mut assembler = Assembler::unconstrained(&fit)?;
+        let (matrix, mut load) = assembler.system()?;
+        let (mut solver, mut arrays) = (Cg::new().preconditioner(Jacobi::new()).tolerance(1e-12), Vec::new());
+        for (&(name, _), weight) in entries.iter().zip(&weights) {
+            weight.set(1.0);
+            assembler.right_hand_side(&mut load)?;
+            arrays.push((name, solver.solve(&matrix, &load)?.vector));
+            weight.set(0.0);
+        }
+
+        // The von Mises stress has a kink where bending changes its sign, so it comes from the entries' fit.
+        let values = arrays.iter().map(|(_, array)| array.to_host()).collect::<Result<Vec<_>>>()?;
+        let at_unknown = |unknown: usize| {
+            let mut stress = Mat3::<f64>::zero();
+            for (&(_, (i, j)), values) in entries.iter().zip(&values) {
+                (stress[(i, j)], stress[(j, i)]) = (values[unknown], values[unknown]);
+            }
+            von_mises(stress)
+        };
+        let equivalent: Vec<f64> = (0..space.dofs()).map(at_unknown).collect();
+        arrays.insert(0, ("von_mises", Vector::from_host(space.device(), &equivalent)?));
+        Ok(Stress { space, field, arrays, max_von_mises: equivalent.into_iter().fold(0.0, f64::max) })
+    }
+
+    pub fn file(&self) -> Vtu<'_> {
+        self.arrays.iter().fold(Vtu::new(&self.space), |file, (name, array)| file.add_named(name, self.field, array))
+    }
+}

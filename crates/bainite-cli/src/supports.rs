@@ -1,0 +1,73 @@
+//! What `--fix` holds, and the forces or heat flows with which it does.
+
+use bainite::prelude::*;
+
+use crate::options::{Parsed, number};
+
+/// `SET[:xyz][=VALUE]`: the components of a displacement that are prescribed on a set.
+#[derive(Clone)]
+pub struct Support {
+    pub set: String,
+    /// Without any, all axes.
+    axes: Vec<usize>,
+    /// One for all axes, or one for each.
+    pub values: Vec<f64>,
+}
+
+impl Support {
+    pub fn parse(text: &str) -> Parsed<Support> {
+        let (place, values) = text.rsplit_once('=').unwrap_or((text, "0"));
+        let values = values.split(',').map(number).collect::<Parsed<_>>()?;
+        let axes_of = |letters: &str| letters.chars().map(|letter| "xyz".find(letter)).collect::<Option<Vec<_>>>();
+        // Any other colon is part of the set's name.
+        let split = place.rsplit_once(':').and_then(|(set, letters)| Some((set, axes_of(letters)?)));
+        let (set, axes) = split.filter(|(_, axes)| !axes.is_empty()).unwrap_or((place, Vec::new()));
+        if (1..axes.len()).any(|k| axes[..k].contains(&axes[k])) {
+            return Err("it names an axis twice".into());
+        }
+        Ok(Support { set: set.to_owned(), axes, values })
+    }
+
+    /// Each axis that it holds in a space of `dimension`, with its value.
+    pub fn components(&self, dimension: usize) -> Result<Vec<(usize, f64)>> {
+        let axes = if self.axes.is_empty() { (0..dimension).collect() } else { self.axes.clone() };
+        let (set, held, given) = (&self.set, axes.len(), self.values.len());
+        if axes.iter().any(|&axis| axis >= dimension) {
+            return Err(crate::invalid(format_args!("--fix {set}: a mesh in two dimensions has no z axis")));
+        } else if given != 1 && given != held {
+            return Err(crate::invalid(format_args!("--fix {set} needs 1 or {held} values, and has {given}")));
+        }
+        Ok(axes.into_iter().zip(self.values.iter().copied().cycle()).collect())
+    }
+}
+
+/// What each named set's constraints exert at the solution `u`, for each of the field's `components`.
+///
+/// An unknown that several sets fix gives each an equal share, so that the sum over the sets balances the loads.
+pub fn reactions(
+    form: &Form,
+    u: &Vector,
+    components: usize,
+    sets: &[(String, Constraints)],
+) -> Result<Vec<(String, Vec<f64>)>> {
+    if sets.is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut residual = u.zeros_like()?;
+    Assembler::unconstrained(form)?.residual(u, &mut residual)?;
+    let (residual, mut shares) = (residual.to_host()?, vec![0_u32; u.len()]);
+    for (_, constraints) in sets {
+        constraints.constrained()?.iter().for_each(|&unknown| shares[unknown as usize] += 1);
+    }
+    let mut totals: Vec<(String, Vec<f64>)> = Vec::new();
+    for (set, constraints) in sets {
+        let index = totals.iter().position(|(other, _)| other == set).unwrap_or_else(|| {
+            totals.push((set.clone(), vec![0.0; components]));
+            totals.len() - 1
+        });
+        for unknown in constraints.constrained()?.iter().map(|&unknown| unknown as usize) {
+            totals[index].1[unknown % components] += residual[unknown] / f64::from(shares[unknown]);
+        }
+    }
+    Ok(totals)
+}
