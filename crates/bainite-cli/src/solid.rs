@@ -122,7 +122,7 @@ impl Solid {
     fn elastic_strain(&self, p: &Point, gradient: Mat3, swelling: Expr) -> Mat3 {
         let mut strain = gradient.sym() - swelling * Mat3::identity();
         if self.model == Model::PlaneStress {
-            let Moduli { lambda, shear } = self.moduli(p);
+            let Moduli { lambda, shear, .. } = self.moduli(p);
             strain[(2, 2)] = -lambda / (lambda + 2.0 * shear) * (strain[(0, 0)] + strain[(1, 1)]);
         }
         strain
