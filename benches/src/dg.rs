@@ -12,7 +12,7 @@ pub const CASES: [Case; 2] = [
     Case { name: "dg-orders", run: |bench| (1..=8).try_for_each(|order| run(bench, order, false)) },
 ];
 
-/// The cubes a side on a GPU, by order: 25 to 50 million unknowns.
+/// The cubes a side on a GPU, by order: 25 to 45 million unknowns.
 const SIZES: [usize; 8] = [56, 44, 36, 33, 26, 23, 20, 18];
 
 const STEPS: usize = 2;
