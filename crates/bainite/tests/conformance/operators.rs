@@ -122,7 +122,7 @@ fn interior_facets_and_signed_functions_match() -> Result<()> {
 }
 
 #[test]
-fn a_periodic_problem_is_solved_as_with_a_matrix() -> Result<()> {
+fn a_periodic_problem_is_solved_as_with_a_matrix_and_in_few_iterations() -> Result<()> {
     for device in fresh_devices() {
         let family = Lagrange(if device.kind() == BackendKind::Cpu { 5 } else { 2 });
         let (space, u) = scalar_space(&device, &Grid::new(Shape::Quadrilateral, 8).build()?, family)?;
@@ -164,6 +164,7 @@ fn a_periodic_problem_is_solved_as_with_a_matrix() -> Result<()> {
         if device.kind() == BackendKind::Cpu {
             let solution = Cg::new().tolerance(1e-11).solve(&operator, &b)?;
             assert_close(&solution.to_host()?, &Cholesky::new().solve(&matrix, &b)?.to_host()?, 1e-8, &device);
+            assert!(solution.report.iterations < 40, "{} iterations", solution.report.iterations);
         }
     }
     Ok(())
