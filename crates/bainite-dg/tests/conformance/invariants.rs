@@ -104,7 +104,10 @@ fn the_filter_damps_each_degree_by_its_factor() {
 #[test]
 fn a_polynomial_crosses_a_gmsh_mesh_exactly_and_is_written() {
     let exact: Exact = |x, time| vec![(x[0] - time) * (x[1] - 2.0 * time) + (x[2] + time).powi(2)];
-    let mesh = bainite_io::read_mesh(concat!(env!("CARGO_MANIFEST_DIR"), "/../../reference/meshes/tet.msh")).unwrap();
+    // The mesh is embedded, so that the test also runs from a packed folder.
+    let file = tempfile::NamedTempFile::with_suffix(".msh").unwrap();
+    std::fs::write(&file, include_bytes!("../../../../reference/meshes/tet.msh")).unwrap();
+    let mesh = bainite_io::read_mesh(file.path()).unwrap();
     let builder =
         Simulation::builder(&mesh.with_boundary_where("all", |_| true).unwrap(), Advection::new([1.0, 2.0, -1.0]), 2);
     let builder = builder.boundary("all", move |state, _| exact(state.position(), state.time()));
