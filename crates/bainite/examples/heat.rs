@@ -1,4 +1,4 @@
-// Steady heat conduction in a square that is heated evenly and cold at its edges.
+//! Steady heat conduction in a square that is heated evenly and cold at its edges.
 
 use bainite::prelude::*;
 
