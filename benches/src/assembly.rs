@@ -23,6 +23,8 @@ pub const CASES: [Case; 8] = [
 pub const ANY_MESH: Case =
     Case { name: "mesh-p2", run: |bench| bench.part().and_then(|mesh| laplace_on(bench, &mesh, 2, None)) };
 
+type Interpolation = dyn Fn(&Space, &mut Vector) -> Result<()>;
+
 /// A problem, and two integrals that its matrix and vector must agree with.
 struct Problem {
     space: Space,
@@ -32,7 +34,7 @@ struct Problem {
     /// For the unknowns x: the load's work on them.
     work: Form,
     /// The field x, or (x, 0, 0), whose energy is the mesh's measure times `stiffness`.
-    stretch: Box<dyn Fn(&Space, &mut Vector) -> Result<()>>,
+    stretch: Box<Interpolation>,
     stiffness: f64,
 }
 

@@ -15,7 +15,7 @@ const COARSEST: usize = 200;
 
 /// A level and all coarser ones. Its operator is passed to each call.
 pub enum Level {
-    Exact(DenseInverse),
+    Exact(Box<DenseInverse>),
     Smoothed(Box<Smoothed>),
 }
 
@@ -56,7 +56,7 @@ impl Level {
         depth: usize,
     ) -> Result<Level> {
         if let Some(matrix) = operator.matrix().filter(|matrix| matrix.rows() <= COARSEST) {
-            return Ok(Level::Exact(DenseInverse::new(matrix, settings.allows_singular)?));
+            return Ok(Level::Exact(Box::new(DenseInverse::new(matrix, settings.allows_singular)?)));
         }
         let mut upwinded = None;
         if let Some(matrix) =
