@@ -61,7 +61,14 @@ pub fn nodes_of_facets(mesh: &Mesh, facets: &[Facet]) -> Vec<u32> {
     facets.iter().flat_map(|&facet| mesh.facet_nodes(facet)).collect()
 }
 
-/// The nodes of a set of facets, edges or nodes. Some may repeat.
+/// The nodes of a set of facets, edges or nodes that `--fix` names. Some may repeat, and there is at least one.
 pub fn nodes_of_set(mesh: &Mesh, set: &str) -> Result<Vec<u32>> {
-    mesh.facet_set(set).map(|facets| nodes_of_facets(mesh, facets)).or_else(|_| Ok(mesh.node_set(set)?.to_vec()))
+    let nodes = match mesh.facet_set(set) {
+        Ok(facets) => nodes_of_facets(mesh, facets),
+        Err(_) => mesh.node_set(set)?.to_vec(),
+    };
+    if nodes.is_empty() {
+        return Err(crate::invalid(format_args!("--fix {set}: the set is empty, so nothing would be fixed")));
+    }
+    Ok(nodes)
 }

@@ -1,5 +1,6 @@
 //! What every analysis does: open the device, get the mesh, time its phases and report.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -41,6 +42,7 @@ impl<'a> Run<'a> {
         }?;
         let (times, current) = (vec![("open", start.elapsed())], ("mesh", Instant::now(), Duration::ZERO));
         let mesh = file.map_or_else(|| given::<Grid>(matches, "grid").build(), read_mesh)?;
+        show_notes(&mesh, matches);
         let mut run = Run { matches, device, mesh, out, results: Map::new(), times, current };
         run.record("device", run.device.kind().to_string());
         run.record("device_name", run.device.name().to_owned());
@@ -136,6 +138,17 @@ impl<'a> Run<'a> {
 impl Drop for Run<'_> {
     fn drop(&mut self) {
         progress::show("");
+    }
+}
+
+/// Prints the mesh's notes, but for one that asks for an option that is given.
+fn show_notes(mesh: &Mesh, matches: &ArgMatches) {
+    let is_given = |flag: &str| matches.try_get_one::<bool>(flag).is_ok_and(|value| value == Some(&true));
+    for note in mesh.notes() {
+        let is_heeded = |flag: &str| is_given(flag) && note.contains(&format!("--{flag}"));
+        if !is_heeded("axisymmetric") && !is_heeded("plane-stress") {
+            _ = writeln!(std::io::stderr(), "note: {note}");
+        }
     }
 }
 

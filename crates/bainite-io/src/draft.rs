@@ -1,6 +1,6 @@
 //! What a file holds, before it is known which of its elements are the cells.
 
-use bainite_error::{Result, bail};
+use bainite_error::{Error, ErrorKind, Result, bail};
 use bainite_mesh::{Cells, Facet, Mesh, MeshBuilder};
 use rustc_hash::FxHashSet;
 
@@ -9,8 +9,12 @@ pub(crate) struct Draft {
     pub nodes: Vec<[f64; 3]>,
     /// The elements of each dimension. Points are not kept, so the first is empty.
     pub elements: [Cells; 4],
+    /// The node of each point element.
+    pub points: Vec<u32>,
     pub groups: Vec<Group>,
     pub notes: Vec<String>,
+    /// A likely cause, should the cells prove faulty.
+    pub hint: Option<&'static str>,
     pub ignores_case: bool,
 }
 
@@ -34,7 +38,17 @@ pub(crate) struct Group {
 impl Draft {
     pub fn finish(mut self, file: &str) -> Result<Mesh> {
         self.notes.extend(note_on_outsiders(&self));
-        self.into_builder(file).and_then(MeshBuilder::build).map_err(|error| error.context(file))
+        self.notes.extend(note_on_unused_nodes(&self));
+        let hint = self.hint;
+        let with_hint = |error: Error| match hint {
+            Some(hint) if error.kind() == ErrorKind::Mesh => {
+                Error::new(ErrorKind::Mesh, format_args!("{}. {hint}", error.to_string().trim_end_matches('.')))
+            }
+            _ => error,
+        };
+        self.into_builder(file)
+            .and_then(|builder| builder.build().map_err(with_hint))
+            .map_err(|error| error.context(file))
     }
 
     /// A builder whose cells are the elements of the highest dimension.
@@ -95,6 +109,16 @@ impl Draft {
             self.nodes.iter_mut().for_each(|x| x[dimension..].fill(0.0));
         }
     }
+}
+
+/// Such nodes are often all that shows of a file that is cut short.
+fn note_on_unused_nodes(draft: &Draft) -> Option<String> {
+    let mut is_used = vec![false; draft.nodes.len()];
+    let lists = draft.elements.iter().flat_map(Cells::blocks).map(|block| block.connectivity());
+    lists.chain([&draft.points[..]]).flatten().for_each(|&node| is_used[node as usize] = true);
+    let count = is_used.iter().filter(|&&is_used| !is_used).count();
+    let verb = if count == 1 { "belongs" } else { "belong" };
+    (count > 0).then(|| format!("{count} of {} nodes {verb} to no cell.", is_used.len()))
 }
 
 fn note_on_outsiders(draft: &Draft) -> Option<String> {

@@ -12,6 +12,9 @@ use crate::mesh::Mesh;
 use crate::sets::{Members, NamedSet, Sets, check_facets, checked_indices};
 use crate::{symmetry, validate};
 
+/// The most solid cells that are searched for folds without a sign of one. The search matches every facet.
+const SOLIDS_SEARCHED_FOR_FOLDS: usize = 300_000;
+
 /// Makes a [`Mesh`] from arrays, and checks it as a file's mesh is checked.
 ///
 /// Nodes and cells are numbered from 0 in the order given. A cell's nodes are in Gmsh's order. Cells that are clockwise
@@ -165,7 +168,10 @@ impl MeshBuilder {
         validate::no_repeated_cell(&cells)?;
         mirror(&mut cells, &inverted, &mut listed)?;
         // A cell pushed through its neighbour looks merely clockwise, and must not be repaired as if it were.
-        if !inverted.is_empty() && inverted.len() < cells.len() {
+        let is_partly_inverted = !inverted.is_empty() && inverted.len() < cells.len();
+        let is_quick = cells.dimension() < 3 || cells.len() <= SOLIDS_SEARCHED_FOR_FOLDS;
+        // Cells on a curve or a surface in 3D have no orientation to compare.
+        if is_partly_inverted || is_quick && cells.dimension() == space_dimension {
             validate::no_fold(&cells, nodes.len(), &inverted)?;
         }
         if !inverted.is_empty() {

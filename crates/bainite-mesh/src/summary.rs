@@ -57,8 +57,6 @@ impl Mesh {
         let quality = self.quality();
         let mut cells_by_type: Vec<_> = self.blocks().iter().map(|block| (block.cell_type(), block.len())).collect();
         cells_by_type.sort_unstable();
-        let mut notes = self.sets.notes.clone();
-        notes.extend(self.sets().filter_map(|set| self.sets.loose_elements(set)).map(|error| error.to_string()));
         MeshSummary {
             dimension: self.dimension(),
             space_dimension: self.space_dimension(),
@@ -70,8 +68,14 @@ impl Mesh {
             quality,
             worst_cell_label: self.cell_label(quality.worst_cell),
             sets: self.set_summaries(),
-            notes,
+            notes: self.notes(),
         }
+    }
+
+    /// What was repaired or left out when the mesh was made, and what else to know before solving on it.
+    pub fn notes(&self) -> Vec<String> {
+        let loose = self.sets().filter_map(|set| self.sets.loose_elements(set)).map(|error| error.to_string());
+        self.sets.notes.iter().cloned().chain(loose).collect()
     }
 
     fn set_summaries(&self) -> Vec<SetSummary> {

@@ -76,6 +76,26 @@ fn an_unwritable_file_is_noticed_first_and_an_old_one_outlives_a_failure() {
 }
 
 #[test]
+fn an_empty_set_cannot_be_fixed() {
+    let desk = Desk::new();
+    desk.write("two.inp", format!("{TWO_SQUARES}*Nset, nset=none\n"));
+    desk.fails("heat two.inp --device cpu --fix near=0 --fix far=0 --fix none=1", "--fix none: the set is empty");
+    desk.fails("elasticity two.inp --device cpu --young 1 --poisson 0 --fix none", "--fix none: the set is empty");
+}
+
+#[test]
+fn an_analysis_shows_the_notes_that_its_options_do_not_answer() {
+    let desk = Desk::new();
+    desk.write("two.inp", format!("{TWO_SQUARES}*Tie, name=glue\n"));
+    for (model, is_asked_for) in [("--plane-strain", true), ("--plane-stress", false)] {
+        let line = format!("elasticity two.inp --device cpu --young 1 --poisson 0 --fix near --fix far {model}");
+        let message = String::from_utf8(desk.run(&line).stderr).unwrap();
+        assert!(message.contains("note: *Tie is not applied."), "{message}");
+        assert_eq!(message.contains("--plane-stress"), is_asked_for, "{message}");
+    }
+}
+
+#[test]
 fn a_closed_output_is_an_error_and_no_panic() {
     let desk = Desk::new();
     for line in ["devices", "mesh quad.msh", "heat quad.msh --json", "--help"] {

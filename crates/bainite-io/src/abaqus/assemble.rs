@@ -32,7 +32,17 @@ pub(super) fn assemble(model: Model) -> Result<Draft> {
         assembly.add_elements(scope)?;
     }
     assembly.draft.groups = super::sets::groups(&assembly)?;
-    Ok(Draft { notes: assembly.model.notes, ..assembly.draft })
+    let lost = super::idealization::notes(&assembly)?;
+    let Assembly { model, mut draft, .. } = assembly;
+    draft.notes = [model.notes, lost].concat();
+    let parts = model.scopes.iter().filter(|scope| scope.is_part && !scope.elements.is_empty()).count();
+    if parts > 1 && model.instances.is_empty() {
+        draft
+            .notes
+            .push(format!("No *Instance places the {parts} parts, so each stands where it is and they may overlap."));
+    }
+    draft.hint = model.has_normals.then_some("Some nodes have more than 3 numbers: check them for decimal commas.");
+    Ok(draft)
 }
 
 impl Assembly {

@@ -6,6 +6,7 @@ use super::element_types::Kind;
 use super::keyword::{self, Keyword, key};
 use super::model::{Class, Item, Members, Model, OWN, Place, Scope, TOP};
 use super::placement::Placement;
+use super::slips::Slip;
 
 /// Keywords that make, move or remove nodes or elements in ways that are not read.
 const REFUSED: &[&str] = &[
@@ -82,6 +83,8 @@ pub(super) struct Parser {
     open: Vec<(&'static str, Place)>,
     /// Whether the last element still lacks nodes.
     pub is_element_open: bool,
+    /// The last keyword line, if it is in doubt and no data has followed it.
+    pub slip: Option<Slip>,
 }
 
 impl Parser {
@@ -95,6 +98,7 @@ impl Parser {
             position,
             open: Vec::new(),
             is_element_open: false,
+            slip: None,
         }
     }
 
@@ -123,7 +127,7 @@ impl Parser {
     }
 
     fn start_block(&mut self, keyword: &Keyword, place: Place) -> Result<Block> {
-        let written = &keyword.written;
+        let (written, earlier) = (&keyword.written, self.slip.take());
         match &*keyword.name {
             "NODE" | "NODES" => return self.start_nodes(keyword, place),
             "ELEMENT" | "ELEMENTS" | "ELEMEN" | "ELEME" | "ELEM" => return self.start_elements(keyword, place),
@@ -163,7 +167,10 @@ impl Parser {
             {
                 return Err(keyword::expected("a comma after the keyword", written));
             }
-            _ => {}
+            _ => match Slip::of(keyword, place, self.block, earlier) {
+                Some(slip) if slip.is_certain(keyword) => return Err(slip.error()),
+                slip => self.slip = slip,
+            },
         }
         Ok(Block::Skipped)
     }

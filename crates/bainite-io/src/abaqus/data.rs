@@ -14,7 +14,10 @@ impl Parser {
             return Ok(());
         }
         let read = match self.block {
-            Block::Skipped => Ok(()),
+            Block::Skipped => match self.slip.take() {
+                Some(slip) if slip.is_shown_by(line) => return Err(self.model.at(slip.place, slip.error())),
+                _ => Ok(()),
+            },
             // A title may come first, but numbers there have lost their keyword.
             Block::Start if !number_fields(line).all(|field| crate::text::parse_real(field).is_some()) => Ok(()),
             Block::Start | Block::Complete => Err(expected("a keyword", line)),
@@ -45,7 +48,9 @@ impl Parser {
         let label = label(fields.next().unwrap_or(""), "a node label")?;
         let mut values = [0.0; 6];
         // A normal may follow the position. Four numbers are more likely two with decimal commas.
-        ensure!(reals(fields, &mut values, "a coordinate")? != 4, Parse, "expected up to 3 coordinates, found 4");
+        let count = reals(fields, &mut values, "a coordinate")?;
+        ensure!(count != 4, Parse, "expected up to 3 coordinates, found 4");
+        self.model.has_normals |= count > 4;
         let [a, b, z, ..] = values;
         let (sin, cos) = if is_cylindrical { sin_cos(b) } else { (0.0, 0.0) };
         let position = self.system.apply(if is_cylindrical { [a * cos, a * sin, z] } else { [a, b, z] });

@@ -12,11 +12,20 @@ pub(super) struct Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Family {
-    Continuum,
+    Continuum(Body),
     /// A shell, membrane or rigid surface. It has an upper and a lower face.
     Shell,
     /// A beam, which may list one more node to orient its section.
     Beam,
+}
+
+/// What a continuum element stands for, where its shape does not say.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Body {
+    /// A solid, or a slice of a long one.
+    Plain,
+    Sheet,
+    Ring,
 }
 
 /// What a face label picks.
@@ -54,13 +63,20 @@ impl Kind {
                 rest[..rest.find(|c: char| !c.is_ascii_digit()).unwrap_or(rest.len())].parse::<usize>().ok()
             })
         };
+        let body = match name {
+            _ if name.starts_with("CPS") => Body::Sheet,
+            _ if name.contains("AX") => Body::Ring,
+            _ => Body::Plain,
+        };
         let (family, shapes, nodes): (_, &[Shape], _) = match (number(&["B", "PIPE", "ELBOW"]), number(SHELLS)) {
             (Some(21 | 23 | 31 | 33), _) => (Beam, &[Line], Some(2)),
             (Some(22 | 32), _) => (Beam, &[Line], Some(3)),
             (_, Some(65)) => (Shell, &[Triangle], Some(6)),
             (_, Some(nodes)) => (Shell, &[Triangle, Quadrilateral], Some(nodes)),
-            _ if number(SOLIDS).is_some() => (Continuum, &[Tetrahedron, Hexahedron, Wedge, Pyramid], number(SOLIDS)),
-            _ if number(PLANES).is_some() => (Continuum, &[Triangle, Quadrilateral], number(PLANES)),
+            _ if number(SOLIDS).is_some() => {
+                (Continuum(Body::Plain), &[Tetrahedron, Hexahedron, Wedge, Pyramid], number(SOLIDS))
+            }
+            _ if number(PLANES).is_some() => (Continuum(body), &[Triangle, Quadrilateral], number(PLANES)),
             _ => (Shell, &[Line], number(BARS).or(number(AXISYMMETRIC_SHELLS).map(|order| order.saturating_add(1)))),
         };
         let is_known = |cell: &CellType| cell.order() <= 2 && !matches!(cell.node_count(), 13 | 14 | 18);
@@ -104,9 +120,9 @@ impl Kind {
             sides.get(number.checked_sub(first)?).map(|corners| Face::Side(corners))
         };
         match (self.family, shape.dimension(), label) {
-            (Family::Continuum, _, "") => Some(Face::Exposed),
-            (Family::Continuum, 2, "SP" | "SN") => Some(Face::Whole),
-            (Family::Continuum, ..) => side("S", 1),
+            (Family::Continuum(_), _, "") => Some(Face::Exposed),
+            (Family::Continuum(_), 2, "SP" | "SN") => Some(Face::Whole),
+            (Family::Continuum(_), ..) => side("S", 1),
             (_, _, "" | "SPOS" | "SNEG") => Some(Face::Whole),
             (_, 1, _) => side("END", 1),
             // CalculiX numbers a shell's faces as those of the solid that it expands to.

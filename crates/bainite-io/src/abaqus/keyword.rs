@@ -98,6 +98,11 @@ impl Keyword {
         self.parameters.iter().find(|(written, _)| abbreviates(written, name)).map(|(_, value)| &**value)
     }
 
+    /// Whether any parameter has a value, which the words of a comment do not.
+    pub fn has_values(&self) -> bool {
+        self.parameters.iter().any(|(_, value)| !value.is_empty())
+    }
+
     pub fn require(&self, name: &str) -> Result<&str> {
         let value = self.get(name).filter(|value| !value.is_empty());
         value.ok_or_else(|| error!(Parse, "expected {name}= on {}", self.written))

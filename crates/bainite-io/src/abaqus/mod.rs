@@ -8,10 +8,12 @@ mod blocks;
 mod collapse;
 mod data;
 mod element_types;
+mod idealization;
 mod keyword;
 mod model;
 mod placement;
 mod sets;
+mod slips;
 
 use std::path::{Path, PathBuf};
 

@@ -149,13 +149,24 @@ pub(super) struct Model {
     pub assembly_prefix: String,
     pub files: Vec<String>,
     pub notes: Vec<String>,
+    /// Whether some node has numbers after its position.
+    pub has_normals: bool,
     pub budget: Budget,
 }
 
 impl Model {
     pub fn new() -> Model {
         let (parts, instances, assembly_prefix, files, notes) = Default::default();
-        Model { scopes: vec![Scope::default()], parts, instances, assembly_prefix, files, notes, budget: Budget::new() }
+        Model {
+            scopes: vec![Scope::default()],
+            parts,
+            instances,
+            assembly_prefix,
+            files,
+            notes,
+            has_normals: false,
+            budget: Budget::new(),
+        }
     }
 
     pub fn at(&self, place: Place, error: Error) -> Error {

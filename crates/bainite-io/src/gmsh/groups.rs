@@ -1,13 +1,13 @@
 //! Physical groups.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use bainite_error::{ErrorKind, Result};
 use rustc_hash::FxHashMap;
 
 use super::scanner::Scanner;
-use crate::draft::Group;
+use crate::draft::{Draft, Group};
 use crate::limits::Budget;
 
 /// A dimension and a tag. The same tag in another dimension is another group or entity.
@@ -33,6 +33,11 @@ impl Groups {
         if !name.is_empty() {
             self.names.insert((dimension, tag.unsigned_abs()), name.to_owned());
         }
+    }
+
+    /// The dimension and the name of each named group.
+    pub fn names(&self) -> BTreeSet<(usize, String)> {
+        self.names.iter().map(|(&(dimension, _), name)| (dimension, name.clone())).collect()
     }
 
     pub fn add_entity(&mut self, dimension: usize, tag: i64, groups: Vec<i64>) {
@@ -94,4 +99,31 @@ impl Groups {
         }
         Ok(groups)
     }
+}
+
+pub(super) fn note_on_empty_groups(mut names: BTreeSet<(usize, String)>, draft: &Draft) -> Option<String> {
+    const MOST: usize = 8;
+    for group in &draft.groups {
+        names.remove(&(group.dimension, group.name.clone()));
+    }
+    let listed: Vec<_> = names.iter().take(MOST).map(|(_, name)| format!("{name:?}")).collect();
+    let (listed, more) = (listed.join(", "), if names.len() > MOST { " and more" } else { "" });
+    (!names.is_empty()).then(|| {
+        format!(
+            "Physical groups without elements are not sets: {listed}{more}. In version 2.2, Gmsh's \"Save all\" \
+             empties every group."
+        )
+    })
+}
+
+/// Once there is a physical group, Gmsh saves only the elements that are in one.
+pub(super) fn note_on_missing_volume(draft: &Draft) -> Option<String> {
+    if draft.groups.is_empty() || draft.elements[2].is_empty() || !draft.elements[3].is_empty() {
+        return None;
+    }
+    let reach = |axis: usize| draft.nodes.iter().map(|x| (x[axis] - draft.nodes[0][axis]).abs()).fold(0.0, f64::max);
+    let reaches = [0, 1, 2].map(reach);
+    let noise = 1e-9 * reaches.into_iter().fold(0.0, f64::max);
+    let note = "The cells are surfaces in 3D. If a solid is meant, mesh it in 3D and give it a Physical Volume.";
+    reaches.iter().all(|&reach| reach > noise).then(|| note.to_owned())
 }

@@ -9,7 +9,7 @@ mod version4;
 use bainite_element::CellType;
 use bainite_error::{ErrorKind, Result};
 
-use self::groups::Groups;
+use self::groups::{Groups, note_on_empty_groups, note_on_missing_volume};
 use self::scanner::{Binary, Scanner};
 use crate::draft::Draft;
 use crate::numbering::Numbering;
@@ -120,7 +120,11 @@ impl Reader<'_> {
         }
         self.draft.notes.dedup();
         let renumbering = if self.version == Version::V2 { self.merge_repeats() } else { Default::default() };
+        let names = self.groups.names();
         self.draft.groups = self.groups.resolve(&self.points, &renumbering, &self.scanner)?;
+        self.draft.points = self.points;
+        let notes = [note_on_empty_groups(names, &self.draft), note_on_missing_volume(&self.draft)];
+        self.draft.notes.extend(notes.into_iter().flatten());
         Ok(self.draft)
     }
 

@@ -7,6 +7,7 @@ mod edge_cases;
 mod gmsh;
 mod output;
 mod round_trip;
+mod slips;
 
 use std::path::{Path, PathBuf};
 
