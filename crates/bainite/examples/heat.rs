@@ -18,7 +18,7 @@ fn main() -> Result<()> {
     let cold_edges = Constraints::new(&space).fix_boundary(temperature, 0.0)?;
 
     let (matrix, load) = Assembler::new(&heat, &cold_edges)?.system()?;
-    let solution = Cg::new().tolerance(1e-13).solve(&matrix, &load)?.vector;
+    let solution = Cg::new().preconditioner(Jacobi::new()).tolerance(1e-13).solve(&matrix, &load)?.vector;
 
     println!("solved on {device}; the norm of the solution is {}", solution.norm()?);
     Vtu::new(&space).add(temperature, &solution).write("heat.vtu")

@@ -76,7 +76,7 @@ pub mod prelude {
     pub use crate::math::{Expr, Mat3, Real, Vec3};
     pub use crate::mesh::{Grid, Mesh, Shape, read_mesh};
     pub use crate::results::Results;
-    pub use crate::solve::{Cg, Cholesky, Lu};
+    pub use crate::solve::{Cg, Cholesky, Jacobi, Lu};
     pub use crate::space::Family::{Discontinuous, Lagrange, Nedelec, RaviartThomas, Serendipity};
     pub use crate::space::{Constraints, Field, Scalar, Space, Vectorial, Vtu};
     pub use crate::sparse::{Matrix, Vector};
