@@ -28,6 +28,9 @@ pub struct Aggregates {
 const STRONG_IN_DIFFUSION: f64 = 0.27;
 const STRONG: f64 = 0.05;
 
+/// How many times the mean length makes a row that of a hub.
+const HUB: usize = 20;
+
 /// The priorities of a node that is no centre, and of one that is.
 const OUT: u32 = 0;
 const CENTRE: u32 = NONE;
@@ -38,6 +41,9 @@ impl Connections {
         let (device, pattern, adjacency) = (matrix.device(), matrix.pattern(), matrix.pattern().adjacency());
         let (block, nodes, diagonal) = (pattern.blocks()[0] as u32, adjacency.rows(), matrix.diagonal()?);
         let scales = device.map("scales", matrix.rows(), |i| size_or_one(diagonal.load(i)).sqrt().recip())?;
+        // A node that touches a large part of the mesh, as a global unknown does, would fill every coarse matrix. It is
+        // left to the smoother.
+        let longest = (HUB * adjacency.len() / nodes.max(1)).min(NONE as usize);
         let strengths = device.map("strengths", adjacency.len(), |position| {
             let (node, other) = (adjacency.row_at(position), adjacency.targets.load(position));
             let (row, squares) = (pattern.row(node), Var::<Expr>::new(0.0));
@@ -47,7 +53,8 @@ impl Connections {
                 let scaled = entry * scales.load(node * block + a) * scales.load(other * block + b);
                 squares.increase(if is_diffusion { scaled.min(0.0) } else { scaled }.powi(2));
             });
-            node.equals(other).select(0.0, squares.get().sqrt())
+            let is_hub = |node: Int| adjacency.row_len(node).gt(uniform_size(longest));
+            (node.equals(other) | is_hub(node) | is_hub(other)).select(0.0, squares.get().sqrt())
         })?;
         let strongest = device.map("strongest", nodes, |node| {
             let ((start, end), strongest) = (adjacency.range(node), Var::<Expr>::new(0.0));
@@ -61,6 +68,15 @@ impl Connections {
             (strengths.load(position).gt(bar) | node.equals(other)).select_int(other, NONE)
         })?;
         Ok(Connections { strong: Adjacency { starts: adjacency.starts.clone(), targets }, strengths })
+    }
+
+    /// The pattern with `NONE` for each block that connects nothing.
+    pub fn nonzero(&self, matrix: &Matrix) -> Result<Adjacency> {
+        let Adjacency { starts, targets } = matrix.pattern().adjacency();
+        let targets = matrix.device().map("nonzero", targets.len(), |k| {
+            self.strengths.load(k).gt(0.0).select_int(targets.load(k), self.strong.targets.load(k))
+        })?;
+        Ok(Adjacency { starts: starts.clone(), targets })
     }
 
     /// Runs `body` with each other node that is strongly connected, and the position of the connection.
@@ -78,12 +94,13 @@ impl Connections {
         count.get()
     }
 
-    pub fn aggregate(&self) -> Result<Aggregates> {
+    /// Without `fills_gaps` there is no second choice, and the aggregates are larger.
+    pub fn aggregate(&self, fills_gaps: bool) -> Result<Aggregates> {
         let (device, nodes) = (self.strong.device(), self.strong.rows());
         ensure!(nodes <= 1 << 31, TooLarge, "multigrid takes at most 2³¹ nodes, not {nodes}");
         // Until the end, an aggregate goes by the index of its centre.
         let mut owners: Ints = device.filled(nodes, NONE)?;
-        for least in [1, 3] {
+        for least in [1, 3].into_iter().take(1 + usize::from(fills_gaps)) {
             let priorities = self.choose_centres(&owners, least)?;
             owners = self.join(&owners, |other| priorities.load(other).equals(CENTRE).select_int(other, NONE))?;
         }

@@ -62,7 +62,7 @@ impl Multigrid {
     }
 
     /// The vectors that the matrix nearly annihilates, such as rigid motions, in place of those that it brings. A
-    /// matrix that brings none gets one constant for each component of its blocks.
+    /// matrix that brings none gets one constant for each component of its blocks. Only the first 16 are used.
     #[must_use]
     pub fn near_null_space(self, vectors: Vec<Vector>) -> Multigrid {
         Multigrid { near_null_space: Some(vectors), prepared: None, ..self }

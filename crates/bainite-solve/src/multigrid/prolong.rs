@@ -10,7 +10,7 @@ use crate::chebyshev::Smoother;
 
 /// The step of Jacobi that smooths an interpolation, times the scaled matrix's largest eigenvalue.
 const DAMPING: f64 = 1.4;
-/// The most smooth vectors, each of which costs an unknown at every coarse node.
+/// The most smooth vectors, each of which costs an unknown at every coarse node. Further ones are left out.
 const MOST_MODES: usize = 16;
 
 /// The smooth vectors that a coarse level must reproduce: `count` values for each unknown.
@@ -31,12 +31,7 @@ impl Modes {
             ensure!(size.is_finite(), Invalid, "a near-null vector holds a NaN or an infinity");
             kept.extend((size > 0.0).then_some(vector));
         }
-        let count = if kept.is_empty() { block } else { kept.len() };
-        ensure!(
-            count <= MOST_MODES,
-            Unsupported,
-            "multigrid takes at most {MOST_MODES} near-null vectors, not {count}"
-        );
+        let count = if kept.is_empty() { block } else { kept.len() }.min(MOST_MODES);
         let values = device.allocate(len * count)?;
         for mode in 0..count as u32 {
             device.for_each("gather_modes", len, |i| {
@@ -97,7 +92,8 @@ pub fn by_aggregation(matrix: &Matrix, smoother: &Smoother, modes: &Modes) -> Re
     let (device, block) = (matrix.device(), matrix.pattern().blocks()[0]);
     let is_diffusion = block == 1 && modes.count == 1;
     let connections = Connections::new(matrix, is_diffusion)?;
-    let aggregates = connections.aggregate()?;
+    // With the six rigid motions of a solid, small aggregates cost more memory and time than they save iterations.
+    let aggregates = connections.aggregate(modes.count < 6)?;
     if aggregates.count == 0 || aggregates.count * modes.count * 5 > matrix.rows() * 4 {
         return Ok(None);
     }
@@ -120,7 +116,7 @@ pub fn by_aggregation(matrix: &Matrix, smoother: &Smoother, modes: &Modes) -> Re
     let image = if is_diffusion {
         connections.lump(matrix)?.times_through(&connections.strong, &tentative)?
     } else {
-        matrix.times(&tentative)?
+        matrix.times_through(&connections.nonzero(matrix)?, &tentative)?
     };
     let (pattern, prolongation) = (image.pattern(), Matrix::zeros(image.pattern(), Layout::Csr)?);
     let [height, width] = [block, modes.count].map(|size| size as u32);

@@ -9,7 +9,6 @@ use bainite_error::Result;
 use bainite_mesh::Grid;
 use bainite_solve::{Cg, Cholesky, Gmres, Lobpcg, Lu, Minres, ShiftInvert};
 use bainite_space::{Constraints, Space};
-use bainite_sparse::{Matrix, Operator, Vector};
 use bainite_testing::{all_devices, devices};
 
 use crate::models::{advection, elastic, heat, irregular, scalar_space, solid, stokes, vector_space};
@@ -87,31 +86,15 @@ fn stokes_and_advection_agree_with_lu_in_bounded_iterations() -> Result<()> {
 }
 
 #[test]
-fn multigrid_takes_an_operator_with_a_lower_order_in_place_of_entries() -> Result<()> {
-    struct Hidden(Matrix, [Matrix; 2]);
-    impl Operator for Hidden {
-        fn rows(&self) -> usize {
-            self.0.rows()
-        }
-
-        fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
-            self.0.apply(x, y)
-        }
-
-        fn diagonal_into(&self, diagonal: &mut Vector) -> Result<bool> {
-            self.0.diagonal_into(diagonal)
-        }
-
-        fn lower_order(&self) -> Result<Option<[Matrix; 2]>> {
-            Ok(Some(self.1.each_ref().map(Matrix::share)))
-        }
-    }
-    let (device, mesh) = (&devices()[0], irregular(Quadrilateral, 24)?);
-    let ((matrix, rhs), (lower, _)) = (heat(device, &mesh, 4)?, heat(device, &mesh, 1)?);
-    let prolongation = matrix.hints().unwrap().lower_order()?.unwrap();
-    let (operator, mut solver) = (Hidden(matrix, [prolongation, lower]), Cg::new());
+fn multigrid_takes_an_operator_without_entries() -> Result<()> {
+    let (space, u) = scalar_space(&devices()[0], &irregular(Quadrilateral, 24)?, 4)?;
+    let form = Form::new(&space).on_cells(|p: &Point| p.unknown(u).grad().dot(p.test(u).grad()) - p.test(u).value());
+    let mut assembler = Assembler::new(&form, &Constraints::new(&space).fix_boundary(u, 1.0)?)?;
+    let ((matrix, load), (operator, rhs)) = (assembler.system()?, assembler.operator_system()?);
+    let (exact, mut solver) = (Cholesky::new().solve(&matrix, &load)?.to_host()?, Cg::new());
     for _ in 0..2 {
-        assert!(solver.solve(&operator, &rhs)?.report.iterations < 20);
+        let found = solver.solve(&operator, &rhs)?;
+        assert!(found.report.iterations < 20 && distance(&found.to_host()?, &exact) < 1e-7, "{}", found.report);
     }
     Ok(())
 }

@@ -106,6 +106,21 @@ fn multigrid_refuses_a_singular_matrix_unless_it_is_allowed() -> Result<()> {
 }
 
 #[test]
+fn an_unknown_that_touches_all_others_does_not_fill_the_coarse_levels() -> Result<()> {
+    let (stencil, hub) = (Stencil::new(80).matrix()?, 6400);
+    let springs = (0..hub).flat_map(|i| [(i, i, 1e-4), (i, hub, -1e-4), (hub, i, -1e-4), (hub, hub, 1e-4)]);
+    let host = HostMatrix::from_triplets(hub + 1, hub + 1, stencil.triplets().chain(springs))?;
+    let (matrix, rhs) = (host.to_device(&devices()[0])?, Vector::from_host(&devices()[0], &wavy(hub + 1))?);
+    let modes = vec![Vector::from_host(matrix.device(), &[1.0; 6401])?, rhs.duplicate()?];
+    for mut multigrid in [Multigrid::new(), Multigrid::new().near_null_space(modes)] {
+        multigrid.prepare(&matrix, &rhs)?;
+        assert!(multigrid.coarse_levels()[0].1 < 2 * matrix.entries(), "{multigrid:?}");
+        assert!(Cg::new().preconditioner(multigrid).solve(&matrix, &rhs)?.report.iterations < 25);
+    }
+    Ok(())
+}
+
+#[test]
 fn advection_takes_few_iterations_at_any_peclet_number() -> Result<()> {
     for device in devices() {
         for wind in [0.01, 1.0, 100.0] {
