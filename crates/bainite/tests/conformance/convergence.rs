@@ -231,7 +231,43 @@ fn high_orders_converge_on_tensor_cells() -> Result<()> {
     check(cases, &[(Straight(Quadrilateral), Lagrange(8))])
 }
 
-/// A rate would take minutes on cells of up to 729 nodes. A space that holds the polynomials has it.
+/// Refining cells of up to 729 nodes would take minutes, so a warped patch of them shrinks instead.
+fn check_shrinking(shape: Shape, family: Family) -> Result<()> {
+    let (device, dimension) = (open_device(BackendKind::Cpu, Precision::F64)?, shape.dimension());
+    let patch = Grid::with_divisions(shape, &[2, 1, 1][..dimension]).build()?.shuffled(4);
+    let errors = |size: f64| {
+        let warped = |[x, y, z]: [f64; 3]| [x - 0.5 + 0.1 * y * z, (y - 0.5) * (0.5 + 0.1 * x), (z - 0.5) * 0.5];
+        let mesh =
+            patch.mapped(|at| std::array::from_fn(|k| if k < dimension { size * warped(at)[k] } else { 0.0 }))?;
+        Ok::<_, bainite::Error>(
+            scalar_errors(&device, Straight(shape), &mesh, family)?.map(|e| e / mesh.measure().sqrt()),
+        )
+    };
+    // Small enough to show the rate, and large enough to stay above rounding.
+    let size = match shape {
+        Tetrahedron | Wedge => 0.55,
+        Pyramid => 1.0,
+        _ => 0.7,
+    };
+    let (coarse, fine) = (errors(size)?, errors(size / 2.0)?);
+    let (rates, optimal) = ([0, 1].map(|k| (coarse[k] / fine[k]).log2()), [family.order() + 1, family.order()]);
+    println!("{family:?} on a {shape}: rates {rates:.2?} of {optimal:?}, error {:.0e}", fine[0]);
+    assert!((0..2).all(|k| rates[k] > optimal[k] as f64 - SLACK), "{family:?} on a {shape} has the rates {rates:.2?}");
+    Ok(())
+}
+
+#[test]
+fn high_orders_converge_on_shrinking_hexahedra() -> Result<()> {
+    (5..=8).try_for_each(|order| check_shrinking(Hexahedron, Lagrange(order)))
+}
+
+#[test]
+fn high_discontinuous_orders_converge_on_shrinking_cells() -> Result<()> {
+    let shapes = [Line, Triangle, Quadrilateral, Tetrahedron, Hexahedron, Wedge, Pyramid];
+    let orders = |shape: Shape| 3..=if shape.dimension() < 3 { 8 } else { 5 };
+    shapes.into_iter().try_for_each(|shape| orders(shape).try_for_each(|p| check_shrinking(shape, Discontinuous(p))))
+}
+
 #[test]
 fn high_orders_solve_for_their_polynomials_on_a_hexahedron() -> Result<()> {
     let mesh = Grid::new(Hexahedron, 1).build()?.shuffled(3).mapped(|[x, y, z]| [x + 0.2 * y, y - 0.1 * z, 0.8 * z])?;
