@@ -104,6 +104,7 @@ impl<V: Vendor> Backend for Native<V> {
     }
 
     fn sync(&self) -> Result<()> {
+        let _turn = self.context.turn();
         self.context.sync()
     }
 
