@@ -18,7 +18,7 @@ use crate::local::stored::{StoredElements, StoredRows};
 use crate::local::system::{Frames, PointSystem, Request};
 use crate::plan::{Plan, Staging, Strategy};
 use crate::rule;
-use crate::skeleton::{Launches, Mode, Target, owners, scatter};
+use crate::skeleton::{Launches, Mode, Target, colours, owners, ranges};
 
 /// A batch with its differentiated kernel.
 #[derive(Clone)]
@@ -29,7 +29,14 @@ pub(crate) struct Piece {
 
 enum Schedule {
     Owners(owners::Schedule),
-    Scatter(scatter::Schedule),
+    Colours(colours::Schedule),
+    Ranges(Arc<ranges::Schedule>),
+}
+
+/// A schedule's routines for one request.
+enum Compiled {
+    Launches(Launches),
+    Sweep(Box<ranges::Sweep>),
 }
 
 struct Scheduled {
@@ -43,7 +50,7 @@ pub(crate) struct Pass {
     scheduled: Vec<Scheduled>,
     /// Whether the results are cleared first, because no batch writes all of them.
     clears: bool,
-    compiled: Vec<(Request, Vec<Launches>)>,
+    compiled: Vec<(Request, Vec<Compiled>)>,
 }
 
 impl Piece {
@@ -73,9 +80,9 @@ impl Piece {
         for plan in rule::candidates(&self.batch, &system, target, asked)? {
             let sizes = rule::sizes(plan);
             let schedule = match plan.strategy {
-                Some(Strategy::Colours) => scatter::Schedule::colours(target, sizes.threads).map(Schedule::Scatter),
+                Some(Strategy::Colours) => colours::Schedule::new(target, sizes.threads).map(Schedule::Colours),
                 Some(Strategy::Ranges) => {
-                    scatter::Schedule::ranges(target, sizes.threads, sizes.rows, mode).map(Schedule::Scatter)
+                    ranges::Schedule::new(target, sizes.threads, sizes.rows, mode).map(Schedule::Ranges)
                 }
                 _ => self
                     .with_rows(plan, widest, |rows| owners::Schedule::new(rows, target, sizes, mode))
@@ -91,13 +98,20 @@ impl Piece {
 }
 
 impl Scheduled {
-    fn compile(&mut self, request: Request) -> Result<Launches> {
+    fn compile(&mut self, request: Request) -> Result<Compiled> {
         let Piece { batch, weak } = &self.piece;
-        match &mut self.schedule {
-            Schedule::Owners(schedule) => self.piece.with_rows(self.plan, request, |rows| schedule.compile(rows)),
-            Schedule::Scatter(schedule) => schedule
-                .compile(&Unrolled { batch, system: &PointSystem::new(batch, weak, request, Frames::Reference)? }),
-        }
+        let system = || PointSystem::new(batch, weak, request, Frames::Reference);
+        Ok(match &mut self.schedule {
+            Schedule::Owners(schedule) => {
+                Compiled::Launches(self.piece.with_rows(self.plan, request, |rows| schedule.compile(rows))?)
+            }
+            Schedule::Colours(schedule) => {
+                Compiled::Launches(schedule.compile(&Unrolled { batch, system: &system()? })?)
+            }
+            Schedule::Ranges(schedule) => {
+                Compiled::Sweep(Box::new(schedule.compile(&Unrolled { batch, system: &system()? })?))
+            }
+        })
     }
 }
 
@@ -194,6 +208,9 @@ impl Pass {
         }
         let bindings = arguments.bind(arrays)?;
         let compiled = self.compiled.iter().filter(|compiled| compiled.0 == request);
-        compiled.flat_map(|compiled| &compiled.1).try_for_each(|launches| launches.run(&bindings))
+        compiled.flat_map(|compiled| &compiled.1).try_for_each(|compiled| match compiled {
+            Compiled::Launches(launches) => launches.run(&bindings),
+            Compiled::Sweep(sweep) => sweep.run(&bindings, [arrays[1], arrays[2]]),
+        })
     }
 }

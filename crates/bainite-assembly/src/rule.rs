@@ -39,6 +39,9 @@ const TILE_BYTES: usize = 33 << 10;
 /// Up to this much, what one group may have of shared memory is about all that a multiprocessor has.
 const SCARCE_SHARED_BYTES: usize = 64 << 10;
 
+/// The fewest row nodes that are worth a CPU thread.
+const SMALLEST_RANGE: usize = 1024;
+
 type Choice = (Strategy, Option<Staging>);
 
 /// What the rule knows of a batch.
@@ -151,8 +154,12 @@ impl Problem<'_> {
             Some(Strategy::Colours) => _ = plan.threads.get_or_insert(64),
             Some(Strategy::Ranges) => {
                 plan.threads.get_or_insert(32);
-                // The ranges do not depend on the number of threads, and so the sums do not.
-                plan.rows.get_or_insert(self.rows_within(4 << 20, (self.target.uses.rows() / 32).max(1024)));
+                // Cells on the rim of a range are computed twice, and more ranges than threads even out the work.
+                let ranges = match self.batch.device().info().processors {
+                    1 => 1,
+                    threads => 2 * threads as usize,
+                };
+                plan.rows.get_or_insert(self.target.uses.rows().div_ceil(ranges).max(SMALLEST_RANGE) as u32);
             }
             _ => self.complete_owners(&mut plan),
         }

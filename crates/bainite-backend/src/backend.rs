@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::fmt;
 
-use bainite_error::Result;
+use bainite_error::{Result, bail};
 use bainite_kernel::Routine;
 
 use crate::Relay;
@@ -115,6 +115,15 @@ impl Scalar {
     }
 }
 
+/// A routine's groups, on one of the host's threads.
+pub trait Groups {
+    /// Runs a group to its end. Gives its shared memory, which starts with the first array and is aligned for any number.
+    fn run(&mut self, group: u32) -> Result<&[u8]>;
+}
+
+/// Does the task of some number.
+pub type Driver<'a> = dyn Fn(u32, &mut dyn Groups) -> Result<()> + Sync + 'a;
+
 /// One device. Its calls take effect in the order in which they are made, from whichever thread.
 ///
 /// [`Device`](crate::Device) checks ranges and arguments first, and passes only buffers and routines that this backend
@@ -137,6 +146,11 @@ pub trait Backend: Any + Send + Sync {
 
     /// Starts `groups` groups, and may return before they end.
     fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()>;
+
+    /// Runs `tasks` tasks on the host's threads, each of which runs those groups of a routine that it chooses.
+    fn drive(&self, _: &dyn Compiled, _tasks: u32, _: &[&dyn Buffer], _: &[Scalar], _: &Driver) -> Result<()> {
+        bail!(Unsupported, "{} runs no host code between the groups of a routine", self.info().kind)
+    }
 
     /// Waits for everything that was started, and reports what failed. Such a failure is reported ever after.
     fn sync(&self) -> Result<()>;

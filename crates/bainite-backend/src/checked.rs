@@ -8,7 +8,7 @@ use bainite_kernel::ir::{Access, Atomic, Binary, Declaration, Id, Op, Place, Sta
 use bainite_kernel::{Routine, Type};
 
 use crate::array::Storage;
-use crate::backend::{Backend, Buffer, Compiled, Scalar};
+use crate::backend::{Backend, Buffer, Scalar};
 
 /// The kinds of array, in the order of their codes in a fault.
 const KINDS: [&str; 3] = ["array argument", "shared array", "private array"];
@@ -130,17 +130,16 @@ pub(crate) fn with_checks(routine: &Routine) -> Routine {
 pub(crate) fn launch(
     backend: &dyn Backend,
     name: &str,
-    routine: &dyn Compiled,
-    groups: u32,
     arrays: &[&Storage],
     mut scalars: Vec<Scalar>,
+    start: impl FnOnce(&[&dyn Buffer], &[Scalar]) -> Result<()>,
 ) -> Result<()> {
     let mut fault = Fault::default();
     let record = backend.allocate(size_of::<Fault>())?;
     backend.write(&*record, 0, bytemuck::bytes_of(&fault))?;
     let buffers: Vec<&dyn Buffer> = arrays.iter().map(|array| &*array.buffer).chain([&*record]).collect();
     scalars.extend(arrays.iter().map(|array| Scalar::Int(array.len as u32)));
-    backend.launch(routine, groups, &buffers, &scalars)?;
+    start(&buffers, &scalars)?;
     backend.read(&*record, 0, bytemuck::bytes_of_mut(&mut fault))?;
     if let [1, kind, number, len, index] = fault {
         let kind = KINDS[kind as usize];

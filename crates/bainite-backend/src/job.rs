@@ -5,17 +5,17 @@
 
 use std::cell::RefCell;
 use std::marker::PhantomData;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
 use bainite_error::{Result, bail, ensure, error, index_count};
 use bainite_kernel::ir::{Access, Atomic};
 use bainite_kernel::{Expr, Int, Memory, Routine, fail, group, thread, when};
 
 use crate::array::{Array, Element, Storage};
-use crate::backend::{Buffer, Compiled, Scalar};
+use crate::backend::{Buffer, Compiled, Groups, Scalar};
 use crate::checked;
-use crate::device::Device;
+use crate::device::{Device, lock};
 use crate::internal::*;
 
 #[derive(Clone)]
@@ -274,13 +274,41 @@ impl Job {
 
     /// Starts another number of groups than the job was made with.
     pub fn run_groups(&self, groups: u32, bindings: &[Binding]) -> Result<()> {
+        let backend = self.device.backend();
+        self.start(groups, bindings, |buffers, scalars| backend.launch(&*self.compiled, groups, buffers, scalars))
+    }
+
+    /// Hands each task to `work` on one of the CPU's threads, with the groups for it to run. That is one launch.
+    pub fn drive<T: Send>(
+        &self,
+        bindings: &[Binding],
+        tasks: Vec<T>,
+        work: impl Fn(T, &mut dyn Groups) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let (backend, count) = (self.device.backend(), index_count(tasks.len() as u64, "tasks")?);
+        let tasks: Vec<_> = tasks.into_iter().map(|task| Mutex::new(Some(task))).collect();
+        let driver = |index: u32, groups: &mut dyn Groups| {
+            let task = lock(&tasks[index as usize]).take();
+            task.map_or(Ok(()), |task| work(task, groups))
+        };
+        self.start(count, bindings, |buffers, scalars| backend.drive(&*self.compiled, count, buffers, scalars, &driver))
+    }
+
+    /// Fails if the routine uses an array that host code writes to while it runs.
+    pub fn ensure_apart<T: Element>(&self, bindings: &[Binding], result: &Array<T>) -> Result<()> {
+        self.device.ensure_same(result.device(), "an array")?;
+        let is_used = self.arrays(bindings)?.into_iter().any(|array| std::ptr::eq(array, &*result.storage));
+        ensure!(!is_used, Invalid, "{} cannot write to its own input", self.name);
+        Ok(())
+    }
+
+    fn arrays<'a>(&'a self, bindings: &[Binding<'a>]) -> Result<Vec<&'a Storage>> {
         let name = &self.name;
-        let bound = |key: u64| bindings.iter().find(|binding| binding.0 == key).map(|binding| &binding.1);
         let mut arrays: Vec<&Storage> = Vec::with_capacity(self.written.len());
         for (index, source) in self.arguments.buffers.iter().enumerate() {
             let array: &Storage = match source {
                 Source::Array(array) => array,
-                Source::Slot(key) => match bound(*key) {
+                Source::Slot(key) => match bound(bindings, *key) {
                     Some(Bound::Array(array)) => array,
                     _ => bail!(Invalid, "{name} is started without its argument {index}"),
                 },
@@ -291,20 +319,34 @@ impl Job {
             ensure!(!arrays.iter().zip(&self.written).any(clashes), Invalid, "{name} cannot write to its own input");
             arrays.push(array);
         }
-        let scalar = |&(key, default): &(u64, Scalar)| match bound(key) {
-            Some(Bound::Scalar(value)) => *value,
+        Ok(arrays)
+    }
+
+    /// Hands the arguments to `launch`, unless `count` says that there is nothing to do.
+    fn start(
+        &self,
+        count: u32,
+        bindings: &[Binding],
+        launch: impl FnOnce(&[&dyn Buffer], &[Scalar]) -> Result<()>,
+    ) -> Result<()> {
+        let arrays = self.arrays(bindings)?;
+        let scalar = |&(key, default): &(u64, Scalar)| match bound(bindings, key) {
+            Some(Bound::Scalar(value)) => value,
             _ => default,
         };
         let scalars: Vec<Scalar> = self.arguments.scalars.iter().map(scalar).collect();
-        let buffers: Vec<&dyn Buffer> = arrays.iter().map(|array| &*array.buffer).collect();
-        if groups == 0 {
+        if count == 0 {
             return Ok(());
         }
-        let _phase = self.device.profiles_kernels().then(|| self.device.phase(name));
+        let _phase = self.device.profiles_kernels().then(|| self.device.phase(&self.name));
         self.device.count(|counters| counters.launches += 1);
         if self.is_checked {
-            return checked::launch(self.device.backend(), name, &*self.compiled, groups, &arrays, scalars);
+            return checked::launch(self.device.backend(), &self.name, &arrays, scalars, launch);
         }
-        self.device.backend().launch(&*self.compiled, groups, &buffers, &scalars)
+        launch(&arrays.iter().map(|array| &*array.buffer).collect::<Vec<_>>(), &scalars)
     }
+}
+
+fn bound<'a>(bindings: &[Binding<'a>], key: u64) -> Option<Bound<'a>> {
+    bindings.iter().find(|binding| binding.0 == key).map(|binding| binding.1)
 }

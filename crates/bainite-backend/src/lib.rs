@@ -22,7 +22,7 @@ mod shuttle;
 pub mod tuning;
 
 pub use array::{Array, Element, Ints, Reals};
-pub use backend::{Backend, BackendKind, Buffer, Compiled, Info, Precision, Scalar};
+pub use backend::{Backend, BackendKind, Buffer, Compiled, Driver, Groups, Info, Precision, Scalar};
 pub use device::{Counters, Device};
 pub use job::{Binding, Job, Slot, Uniform, uniform, uniform_real};
 pub use primitives::{

@@ -3,7 +3,7 @@
 use std::any::Any;
 
 use bainite_backend::internal::*;
-use bainite_backend::{Backend, BackendKind, Buffer, Compiled, Device, Info, Precision, Scalar};
+use bainite_backend::{Backend, BackendKind, Buffer, Compiled, Device, Driver, Info, Precision, Scalar};
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::Routine;
 use pulp::{Arch, Simd, WithSimd};
@@ -25,6 +25,7 @@ struct Cpu {
     info: Info,
     pool: ThreadPool,
     arch: Arch,
+    is_interpreted: bool,
 }
 
 /// Opens the CPU with `threads` threads, or with one for each core that the process may use.
@@ -32,7 +33,7 @@ struct Cpu {
 /// # Errors
 /// If `threads` is zero or absurd, or the operating system refuses to start them.
 pub fn open(precision: Precision, threads: Option<usize>) -> Result<Device> {
-    open_with(Arch::new(), precision, threads)
+    open_with(Arch::new(), false, precision, threads)
 }
 
 /// The same with the instructions that every processor of this kind has, as on one too old for wider vectors.
@@ -40,10 +41,23 @@ pub fn open(precision: Precision, threads: Option<usize>) -> Result<Device> {
 /// # Errors
 /// As [`open`].
 pub fn open_baseline(precision: Precision, threads: Option<usize>) -> Result<Device> {
-    open_with(Arch::Scalar, precision, threads)
+    open_with(Arch::Scalar, true, precision, threads)
 }
 
-fn open_with(arch: Arch, precision: Precision, threads: Option<usize>) -> Result<Device> {
+/// The same without machine code, as where the operating system lets no program make any.
+///
+/// # Errors
+/// As [`open`].
+pub fn open_interpreted(precision: Precision, threads: Option<usize>) -> Result<Device> {
+    open_with(Arch::new(), true, precision, threads)
+}
+
+/// The bytes of machine code in a routine that the CPU has compiled.
+pub fn machine_code_bytes(routine: &dyn Compiled) -> usize {
+    code(routine).map_or(0, |code| code.native.bytes())
+}
+
+fn open_with(arch: Arch, is_interpreted: bool, precision: Precision, threads: Option<usize>) -> Result<Device> {
     let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     ensure!((1..=MAX_THREADS).contains(&threads), Invalid, "the CPU takes 1 to {MAX_THREADS} threads, not {threads}");
     let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("bainite-{index}")).build();
@@ -54,11 +68,12 @@ fn open_with(arch: Arch, precision: Precision, threads: Option<usize>) -> Result
         driver: format!("{}, {}-bit vectors", std::env::consts::ARCH, arch.dispatch(VectorBits)),
         precision,
         is_software: false,
-        shared_bytes: 1 << 20,
+        // Enough for the values of the largest element matrices that are unrolled.
+        shared_bytes: 16 << 20,
         group_size: 1024,
         processors: threads as u32,
     };
-    Ok(Device::new(Box::new(Cpu { info, pool, arch })))
+    Ok(Device::new(Box::new(Cpu { info, pool, arch, is_interpreted })))
 }
 
 struct VectorBits;
@@ -79,6 +94,14 @@ fn processor_name() -> String {
 
 fn block(buffer: &dyn Buffer) -> Result<&Block> {
     (buffer as &dyn Any).downcast_ref().ok_or_else(|| error!(Invalid, "the CPU is given an array of another device"))
+}
+
+fn blocks<'a>(buffers: &[&'a dyn Buffer]) -> Result<Vec<&'a Block>> {
+    buffers.iter().map(|&buffer| block(buffer)).collect()
+}
+
+fn code(routine: &dyn Compiled) -> Result<&Code> {
+    (routine as &dyn Any).downcast_ref().ok_or_else(|| error!(Invalid, "the CPU is given a routine of another device"))
 }
 
 /// The address of `len` bytes of a buffer, from `offset`.
@@ -123,14 +146,22 @@ impl Backend for Cpu {
     }
 
     fn compile(&self, routine: &Routine) -> Result<Box<dyn Compiled>> {
-        Ok(Box::new(compile(routine, self.info.precision, self.arch)?))
+        Ok(Box::new(compile(routine, self.info.precision, self.arch, self.is_interpreted)?))
     }
 
     fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()> {
-        let code: Option<&Code> = (routine as &dyn Any).downcast_ref();
-        let code = code.ok_or_else(|| error!(Invalid, "the CPU is given a routine of another device"))?;
-        let blocks = buffers.iter().map(|&buffer| block(buffer)).collect::<Result<Vec<_>>>()?;
-        launch(&self.pool, code, groups, &blocks, scalars)
+        launch(&self.pool, code(routine)?, groups, &blocks(buffers)?, scalars, None)
+    }
+
+    fn drive(
+        &self,
+        routine: &dyn Compiled,
+        tasks: u32,
+        buffers: &[&dyn Buffer],
+        scalars: &[Scalar],
+        driver: &Driver,
+    ) -> Result<()> {
+        launch(&self.pool, code(routine)?, tasks, &blocks(buffers)?, scalars, Some(driver))
     }
 
     fn sync(&self) -> Result<()> {

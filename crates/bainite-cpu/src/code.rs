@@ -7,6 +7,8 @@ use bainite_kernel::Type;
 use bainite_kernel::ir::{Atomic, Binary, Declaration, Place, Unary};
 use pulp::Arch;
 
+use crate::native::Native;
+
 /// The threads of a warp. A set of them is the bits of a `u32`.
 pub const LANES: usize = 32;
 
@@ -15,6 +17,9 @@ pub const ALL: u32 = u32::MAX;
 
 /// The most additions to memory that one instruction makes for each lane.
 pub const MAX_SCATTER: usize = 4;
+
+/// The most neighbouring elements that one instruction loads for each lane.
+pub const MAX_GATHER: usize = 3;
 
 /// A number while a routine is compiled, and a byte offset in a warp's frame afterwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -140,11 +145,15 @@ pub enum Opcode {
     RealsBinary(Binary),
     /// A step of a sum that stays in the processor's registers. `x` holds the flags of [`step`].
     Chain,
+    /// Does the run numbered `array` in machine code and goes to `x`, or else goes on to the run's instructions.
+    Native,
     /// Loads the one element at `b + x`.
     LoadWord,
     LoadReal,
     LoadInts(Address),
     LoadReals(Address),
+    /// Loads reals as [`Address::Indexed`], with the next instructions, whose elements follow, to make this many.
+    Gather(u8),
     /// Stores `c`.
     StoreInts(Address),
     StoreReals(Address),
@@ -205,7 +214,10 @@ impl Instruction {
     /// Whether `x` is a place in the code.
     pub fn jumps(&self) -> bool {
         use Opcode::*;
-        matches!(self.opcode, Jump | JumpUnless | JumpUnlessLess | Narrow | NarrowBelow | Invert | Count | CountBelow)
+        matches!(
+            self.opcode,
+            Jump | JumpUnless | JumpUnlessLess | Narrow | NarrowBelow | Invert | Count | CountBelow | Native
+        )
     }
 }
 
@@ -240,6 +252,7 @@ pub struct Code {
     pub presets: Vec<(Register, Preset)>,
     /// The prologue, which depends on the presets alone and runs once for each frame, then the body.
     pub instructions: Vec<Instruction>,
+    pub native: Native,
     /// Where the body starts.
     pub body: usize,
     /// The word that holds the group's index.

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use bainite_backend::Scalar;
+use bainite_backend::{Driver, Groups, Scalar};
 use bainite_error::{Error, Result, ensure, error};
 use bainite_kernel::Type;
 use bainite_kernel::ir::{Access, Place};
@@ -32,6 +32,8 @@ struct Launch<'a> {
     code: &'a Code,
     buffers: &'a [&'a Block],
     scalars: &'a [Scalar],
+    driver: Option<&'a Driver<'a>>,
+    /// The groups, or the driver's tasks.
     groups: u64,
     batch: u64,
     /// The first group that no thread has taken.
@@ -39,8 +41,15 @@ struct Launch<'a> {
     failure: OnceLock<Error>,
 }
 
-/// Runs all groups. The calling thread is one of those that work, and the only one in a small launch.
-pub fn launch(pool: &ThreadPool, code: &Code, groups: u32, buffers: &[&Block], scalars: &[Scalar]) -> Result<()> {
+/// Runs all groups, or all tasks of a driver. The calling thread is one of those that work, and the only one in a small launch.
+pub fn launch(
+    pool: &ThreadPool,
+    code: &Code,
+    groups: u32,
+    buffers: &[&Block],
+    scalars: &[Scalar],
+    driver: Option<&Driver>,
+) -> Result<()> {
     let kinds = scalars.iter().map(|scalar| if matches!(scalar, Scalar::Real(_)) { Type::Real } else { Type::Int });
     let taken = code.arrays.iter().filter(|array| matches!(array.place, Place::Buffer(_))).count();
     let fits = kinds.eq(code.scalars.iter().copied()) && buffers.len() == taken;
@@ -48,10 +57,12 @@ pub fn launch(pool: &ThreadPool, code: &Code, groups: u32, buffers: &[&Block], s
 
     let (groups, threads) = (u64::from(groups), pool.current_num_threads() as u64);
     let batch = groups.div_ceil(threads * BATCHES);
-    let launch = Launch { code, buffers, scalars, groups, batch, next: AtomicU64::new(0), failure: OnceLock::new() };
+    let launch =
+        Launch { code, buffers, scalars, driver, groups, batch, next: AtomicU64::new(0), failure: OnceLock::new() };
     let useful_threads = || {
         let left = groups.saturating_sub(launch.next.load(Relaxed));
-        (left.saturating_mul(code.group_time.load(Relaxed)) / WORTH_A_THREAD).min(left).min(threads)
+        let time = if driver.is_some() { WORTH_A_THREAD } else { code.group_time.load(Relaxed) };
+        (left.saturating_mul(time) / WORTH_A_THREAD).min(left).min(threads)
     };
     if useful_threads() <= 1 {
         // The estimate may be wrong, as loops take their bounds from the arguments.
@@ -64,6 +75,28 @@ pub fn launch(pool: &ThreadPool, code: &Code, groups: u32, buffers: &[&Block], s
         });
     }
     launch.failure.into_inner().map_or(Ok(()), Err)
+}
+
+/// A launch on one thread.
+struct Core<'a> {
+    launch: &'a Launch<'a>,
+    machine: Machine<'a>,
+    views: &'a [View],
+    scratch: &'a Block,
+}
+
+impl Core<'_> {
+    fn run_all(&mut self, groups: Range<u32>) -> Result<()> {
+        self.machine.run(groups).map_err(|fault| self.launch.describe(fault, self.views))
+    }
+}
+
+impl Groups for Core<'_> {
+    fn run(&mut self, group: u32) -> Result<&[u8]> {
+        self.run_all(group..group.saturating_add(1))?;
+        // SAFETY: shared memory starts the scratch block, which is initialised. Only the borrowed machine writes to it.
+        Ok(unsafe { std::slice::from_raw_parts(self.scratch.start(), self.launch.code.shared_bytes) })
+    }
 }
 
 impl Launch<'_> {
@@ -90,11 +123,15 @@ impl Launch<'_> {
         let views: Vec<View> = code.arrays.iter().map(|array| self.view(array, &scratch)).collect();
         let frames = scratch.start().wrapping_add(code.shared_bytes);
         // SAFETY: the scratch block is this thread's and large enough, and `launch` has checked the arguments.
-        let mut machine = unsafe { Machine::new(code, frames, &views, self.scalars) };
+        let machine = unsafe { Machine::new(code, frames, &views, self.scalars) };
+        let mut core = Core { launch: self, machine, views: &views, scratch: &scratch };
         let (start, mut done) = (Instant::now(), 0);
-        while let Some(groups) = self.take() {
+        while let Some(mut groups) = self.take() {
             done += groups.len() as u64;
-            machine.run(groups).map_err(|fault| self.describe(fault, &views))?;
+            match self.driver {
+                Some(driver) => groups.try_for_each(|task| driver(task, &mut core))?,
+                None => core.run_all(groups)?,
+            }
             code.group_time.store(start.elapsed().as_nanos() as u64 / done, Relaxed);
             if !goes_on() {
                 break;

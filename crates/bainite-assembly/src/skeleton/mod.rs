@@ -2,9 +2,9 @@
 
 mod around;
 mod bits;
-mod host_records;
+pub(crate) mod colours;
 pub(crate) mod owners;
-pub(crate) mod scatter;
+pub(crate) mod ranges;
 
 use bainite_backend::{Adjacency, Binding, Ints, Job, Reduction};
 use bainite_error::Result;

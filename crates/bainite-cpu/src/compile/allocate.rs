@@ -9,9 +9,7 @@ use crate::code::{Class, Instruction, Opcode, Register};
 type Life = Option<(usize, usize)>;
 
 /// Turns the registers into offsets. Gives each one's offset, and the bytes that they need.
-pub fn allocate(code: &mut Vec<Instruction>, registers: &[Declared], precision: Precision) -> (Vec<Register>, usize) {
-    read_variables_directly(code, registers);
-
+pub fn allocate(code: &mut [Instruction], registers: &[Declared], precision: Precision) -> (Vec<Register>, usize) {
     let lives = lives(code, registers.len());
     let mut slots: Vec<Option<usize>> = vec![None; registers.len()];
     let (mut counts, mut free) = ([0; 4], [const { Vec::new() }; 4]);
@@ -74,7 +72,7 @@ fn lives(code: &[Instruction], registers: usize) -> Vec<Life> {
 }
 
 /// Uses a variable in place of a copy of it, where it does not change while the copy is needed.
-fn read_variables_directly(code: &mut Vec<Instruction>, registers: &[Declared]) {
+pub fn read_variables_directly(code: &mut Vec<Instruction>, registers: &[Declared]) {
     let lives = lives(code, registers.len());
     let is_variable = |register: Register| registers[register.index()].is_variable;
     let mut writes = vec![Vec::new(); registers.len()];

@@ -17,22 +17,32 @@ use bainite_kernel::ir::Place;
 use bainite_kernel::{Routine, Type};
 use pulp::Arch;
 
+pub use self::emitter::Declared;
 use self::emitter::Emitter;
 use crate::code::{Array, Class, Code, LANES, Opcode};
+use crate::native::{Native, Surroundings, mark_runs};
 
 /// A guess at the nanoseconds that an instruction takes, with the trips of loops spread over all.
 const INSTRUCTION_TIME: usize = 10;
 
-pub fn compile(routine: &Routine, precision: Precision, arch: Arch) -> Result<Code> {
+/// With `is_interpreted`, no part of the routine gets machine code.
+pub fn compile(routine: &Routine, precision: Precision, arch: Arch, is_interpreted: bool) -> Result<Code> {
     let name = &routine.name;
     ensure!(routine.group_size > 0, Invalid, "{name} has groups of no threads");
     let mut emitter = Emitter::new(routine);
     emitter.statements(&routine.body)?;
     let (group, first_thread, zero) = (emitter.group, emitter.first_thread, emitter.word(0));
+    Surroundings::PRESETS.into_iter().for_each(|preset| _ = emitter.preset(preset));
     let (mut instructions, registers, presets) = emitter.finish();
     peephole::fuse(&mut instructions, &registers, zero);
+    allocate::read_variables_directly(&mut instructions, &registers);
+    peephole::mark_gathers(&mut instructions);
+    let shared_len = |array: u16| Some(routine.shared.get(usize::from(array).checked_sub(routine.buffers.len())?)?.len);
+    let surroundings = Surroundings { registers: &registers, presets: &presets, shared_len: &shared_len };
+    let runs = if is_interpreted { Vec::new() } else { mark_runs(&mut instructions, &surroundings, arch) };
     let (offsets, mut frame_bytes) = allocate::allocate(&mut instructions, &registers, precision);
     peephole::link(&mut instructions);
+    let native = Native::new(&runs, &offsets, &mut frame_bytes, arch, precision);
 
     let (mut arrays, mut shared_bytes) = (Vec::new(), 0);
     let places = (0..routine.buffers.len() as u32).map(Place::Buffer);
@@ -74,5 +84,6 @@ pub fn compile(routine: &Routine, precision: Precision, arch: Arch) -> Result<Co
         shared_bytes,
         group_time: AtomicU64::new((instructions.len() * warps * INSTRUCTION_TIME) as u64),
         instructions,
+        native,
     })
 }

@@ -3,7 +3,7 @@
 use bainite_kernel::ir::Binary;
 
 use super::emitter::Declared;
-use crate::code::{Instruction, Opcode, Register, step};
+use crate::code::{Address, Instruction, MAX_GATHER, Opcode, Register, step};
 
 /// Merges each instruction into the next if that alone uses its result. `zero` is the word that holds zero.
 pub fn fuse(code: &mut Vec<Instruction>, registers: &[Declared], zero: Register) {
@@ -31,6 +31,17 @@ pub fn fuse(code: &mut Vec<Instruction>, registers: &[Declared], zero: Register)
         };
         fused.map(|fused| *first = fused).is_some()
     });
+}
+
+/// Marks the first of some loads of neighbouring elements, such as a node's coordinates.
+pub fn mark_gathers(code: &mut [Instruction]) {
+    let follows = |first: &Instruction, next: &Instruction| {
+        [first.opcode, next.opcode] == [Opcode::LoadReals(Address::Indexed); 2]
+            && (first.array, first.a, first.b, first.x.wrapping_add(1)) == (next.array, next.a, next.b, next.x)
+    };
+    for loads in code.chunk_by_mut(follows).flat_map(|run| run.chunks_mut(MAX_GATHER)).filter(|loads| loads.len() > 1) {
+        loads[0].opcode = Opcode::Gather(loads.len() as u8);
+    }
 }
 
 /// Replaces labels by positions, shortens jumps, and marks where each run of chains ends.

@@ -195,6 +195,24 @@ impl<S: Simd> Access<'_, S> {
         Ok(())
     }
 
+    /// Makes the loads of `N` instructions whose elements follow each other, unless a lane is inactive or out of range.
+    #[inline(always)]
+    pub fn gather<T: Element, const N: usize>(self, instructions: &[Instruction]) -> bool {
+        let (simd, mut indices) = (self.simd, Indices::UNSET);
+        let end = simd.splat_u32s(self.view.len.saturating_sub(N as u32 - 1));
+        let beyond = simd.greater_than_or_equal_u32s(self.find(Address::Indexed, &mut indices), end);
+        if self.mask != ALL || simd.first_true_m32s(beyond) < width::<S>() {
+            return false;
+        }
+        let results: [Register; N] = std::array::from_fn(|i| instructions[i].to);
+        for lane in 0..LANES {
+            // SAFETY: the greatest index is in range, with the elements after it.
+            let elements = unsafe { self.view.start.cast::<T>().add(indices.get(lane)).cast::<[T; N]>().read() };
+            (0..N).for_each(|i| self.frame.set_at(results[i], lane, elements[i]));
+        }
+        true
+    }
+
     /// Stores the vector `c`, or adds it.
     #[inline(always)]
     pub fn write<T: Element, const ADDS: bool>(self, address: Address) -> Checked {

@@ -21,7 +21,7 @@ use self::frame::Frame;
 use self::masks::select;
 use self::real::Real;
 use self::schedule::{Schedule, State, Warp};
-use crate::code::{ALL, Address, Class, Code, Instruction, LANES, Opcode, Preset};
+use crate::code::{ALL, Address, Class, Code, Instruction, LANES, Opcode, Preset, Register};
 
 /// One core's share of a launch.
 pub struct Machine<'a> {
@@ -79,7 +79,7 @@ impl<R: Real> WithSimd for Run<'_, '_, R> {
     fn with_simd<S: Simd>(self, simd: S) -> Checked {
         let Machine { code, views, schedule, .. } = self.0;
         while let Some(warp) = schedule.resume() {
-            let Warp { position, mask, state, .. } = turn::<R, S>(simd, &code.instructions, views, warp)?;
+            let Warp { position, mask, state, .. } = turn::<R, S>(simd, code, views, warp)?;
             schedule.suspend(position, mask, state);
         }
         Ok(())
@@ -88,7 +88,8 @@ impl<R: Real> WithSimd for Run<'_, '_, R> {
 
 /// Runs a warp until it ends or gives way.
 #[inline(always)]
-fn turn<R: Real, S: Simd>(simd: S, code: &[Instruction], views: &[View], warp: Warp) -> Checked<Warp> {
+fn turn<R: Real, S: Simd>(simd: S, code: &Code, views: &[View], warp: Warp) -> Checked<Warp> {
+    let (native, code) = (&code.native, &code.instructions[..]);
     let Warp { frame, mut position, mut mask, .. } = warp;
     // SAFETY: jumps stay in the code, which ends in `End`.
     let fetch = |position: usize| unsafe { code.get_unchecked(position) };
@@ -174,6 +175,13 @@ fn turn<R: Real, S: Simd>(simd: S, code: &[Instruction], views: &[View], warp: W
             Opcode::RealsUnary(op) => reals_unary::<R>(op, frame, mask, i),
             Opcode::RealsBinary(op) => reals_binary::<R>(op, frame, mask, i),
             Opcode::Chain => position += chains::<R, S>(simd, frame, &code[position - 1..]) - 1,
+            Opcode::Native => {
+                let start_of = |array: u16| views[usize::from(array)].start;
+                // SAFETY: the frame and the views are this code's.
+                if unsafe { native.run(i.array.into(), frame.pointer(Register::NONE), mask, start_of) } {
+                    position = i.x as usize;
+                }
+            }
             Opcode::LoadWord => access(i).load_one::<u32>()?,
             Opcode::LoadReal => all!(Opcode::LoadReal => access(i).load_one::<R>()?),
             Opcode::LoadInts(Address::Strided) => {
@@ -187,6 +195,16 @@ fn turn<R: Real, S: Simd>(simd: S, code: &[Instruction], views: &[View], warp: W
             }
             Opcode::LoadInts(address) => access(i).load::<u32>(address)?,
             Opcode::LoadReals(address) => access(i).load::<R>(address)?,
+            Opcode::Gather(count) => {
+                let loads = &code[position - 1..];
+                let is_done =
+                    if count == 2 { access(i).gather::<R, 2>(loads) } else { access(i).gather::<R, 3>(loads) };
+                if is_done {
+                    position += usize::from(count) - 1;
+                } else {
+                    access(i).load::<R>(Address::Indexed)?;
+                }
+            }
             Opcode::StoreInts(address) => access(i).write::<u32, false>(address)?,
             Opcode::StoreReals(address) => access(i).write::<R, false>(address)?,
             Opcode::AddInts(address) => access(i).write::<u32, true>(address)?,

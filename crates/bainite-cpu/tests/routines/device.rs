@@ -19,6 +19,20 @@ fn an_index_out_of_range_is_an_error_that_names_the_routine() -> Result<()> {
 }
 
 #[test]
+fn neighbouring_loads_stop_at_the_end_of_an_array() -> Result<()> {
+    let device = cpu();
+    let x: Reals = device.upload(&(0..66).map(f64::from).collect::<Vec<_>>())?;
+    let sums = |shift: u32| {
+        let firsts: Ints = device.map("firsts", 64, |i| i + uniform(shift))?;
+        let sum = |first: Int| (0..3).map(|k| x.load(first + k)).collect::<Vec<_>>().into_iter().sum::<Expr>();
+        device.map("neighbours", 64, |i| sum(firsts.load(i)))?.to_host()
+    };
+    assert_eq!(sums(0)?, (0..64).map(|i| f64::from(3 * i + 3)).collect::<Vec<_>>());
+    assert!(sums(1).unwrap_err().to_string().contains("neighbours uses index 66"));
+    Ok(())
+}
+
+#[test]
 fn an_absurd_size_is_out_of_memory() {
     assert_eq!(cpu().backend().allocate(1 << 60).err().map(|error| error.kind()), Some(ErrorKind::OutOfMemory));
 }

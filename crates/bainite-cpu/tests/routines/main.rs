@@ -3,6 +3,7 @@
 mod control;
 mod device;
 mod functions;
+mod machine_code;
 mod oracle;
 mod random;
 

@@ -18,6 +18,24 @@ const SLOTS: u32 = 4;
 /// The greatest size of a real in a variable or an array.
 const STORED: f64 = 9.0;
 
+/// Seeded choices.
+pub struct Dice(std::cell::Cell<u64>);
+
+impl Dice {
+    pub fn new(seed: u64) -> Dice {
+        Dice(seed.into())
+    }
+
+    pub fn below(&self, end: u32) -> u32 {
+        self.0.set(self.0.get().wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407));
+        (self.0.get() >> 33) as u32 % end
+    }
+
+    pub fn pick<T: Copy>(&self, list: &[T]) -> T {
+        list[self.below(list.len() as u32) as usize]
+    }
+}
+
 /// What is in scope. Each real comes with a bound on its size.
 #[derive(Clone)]
 struct Scope {
@@ -29,7 +47,7 @@ struct Scope {
 }
 
 struct Writer {
-    state: std::cell::Cell<u64>,
+    dice: Dice,
     size: u32,
     ints_in: Memory<Int>,
     ints_out: Memory<Int>,
@@ -44,20 +62,11 @@ fn clamp(x: Expr) -> Expr {
 }
 
 impl Writer {
-    fn below(&self, end: u32) -> u32 {
-        self.state.set(self.state.get().wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407));
-        (self.state.get() >> 33) as u32 % end
-    }
-
-    fn pick<T: Copy>(&self, list: &[T]) -> T {
-        list[self.below(list.len() as u32) as usize]
-    }
-
     fn index(&self, scope: &Scope, depth: u32) -> Int {
         let base = self.int(scope, depth) % 256;
-        match self.below(4) {
-            0 => base + thread() * self.below(4) + self.below(9),
-            1 => base + ((self.int(scope, depth) >> (8 * self.below(4))) & 255) + self.below(9),
+        match self.dice.below(4) {
+            0 => base + thread() * self.dice.below(4) + self.dice.below(9),
+            1 => base + ((self.int(scope, depth) >> (8 * self.dice.below(4))) & 255) + self.dice.below(9),
             2 => base + 100 - thread(),
             _ => base,
         }
@@ -66,15 +75,15 @@ impl Writer {
     fn int(&self, scope: &Scope, depth: u32) -> Int {
         use Binary::*;
         let inner = || self.int(scope, depth - 1);
-        match self.below(if depth == 0 { 4 } else { 14 }) {
-            0 => self.pick(&[0, 1, 2, 3, 7, 40, 255, u32::MAX - 9, u32::MAX]).into(),
-            1 | 2 => self.pick(&scope.ints),
-            3 => self.pick(&scope.int_vars).get(),
-            4..=6 => inner().binary(self.pick(&[Add, Add, Sub]), inner()),
-            7 => inner().binary(self.pick(&[Mul, Shl, Shr, And]), self.below(12).into()),
-            8 => inner().binary(self.pick(&[Mul, Min, Max, And, Or, Xor]), inner()),
-            9 => inner().binary(self.pick(&[Div, Rem]), inner().max(1)),
-            10 => inner().binary(self.pick(&[Shl, Shr]), inner().count_ones() % 32),
+        match self.dice.below(if depth == 0 { 4 } else { 14 }) {
+            0 => self.dice.pick(&[0, 1, 2, 3, 7, 40, 255, u32::MAX - 9, u32::MAX]).into(),
+            1 | 2 => self.dice.pick(&scope.ints),
+            3 => self.dice.pick(&scope.int_vars).get(),
+            4..=6 => inner().binary(self.dice.pick(&[Add, Add, Sub]), inner()),
+            7 => inner().binary(self.dice.pick(&[Mul, Shl, Shr, And]), self.dice.below(12).into()),
+            8 => inner().binary(self.dice.pick(&[Mul, Min, Max, And, Or, Xor]), inner()),
+            9 => inner().binary(self.dice.pick(&[Div, Rem]), inner().max(1)),
+            10 => inner().binary(self.dice.pick(&[Shl, Shr]), inner().count_ones() % 32),
             11 => self.condition(scope, depth - 1).select_int(inner(), inner()),
             12 => self.real(scope, depth - 1).0.abs().to_int(),
             _ => self.ints_in.load(self.index(scope, depth - 1)),
@@ -82,11 +91,11 @@ impl Writer {
     }
 
     fn real(&self, scope: &Scope, depth: u32) -> (Expr, f64) {
-        let choice = self.below(if depth == 0 { 4 } else { 18 });
+        let choice = self.dice.below(if depth == 0 { 4 } else { 18 });
         let (x, bound) = match choice {
-            0 => (self.pick(&[-3.0, -1.0, 2.0, 5.0]).into(), 5.0),
-            1 | 2 => self.pick(&scope.reals),
-            3 => (self.pick(&scope.real_vars).get(), STORED),
+            0 => (self.dice.pick(&[-3.0, -1.0, 2.0, 5.0]).into(), 5.0),
+            1 | 2 => self.dice.pick(&scope.reals),
+            3 => (self.dice.pick(&scope.real_vars).get(), STORED),
             4 => (self.reals_in.load(self.index(scope, depth - 1)), STORED),
             5 => (self.own.load(self.int(scope, depth - 1) % SLOTS), STORED),
             6 => ((self.int(scope, depth - 1) % 9).to_real(), STORED),
@@ -105,48 +114,52 @@ impl Writer {
     }
 
     fn condition(&self, scope: &Scope, depth: u32) -> Bool {
-        let comparison = self.pick(&[Binary::Less, Binary::Less, Binary::LessEqual, Binary::Equal]);
+        let comparison = self.dice.pick(&[Binary::Less, Binary::Less, Binary::LessEqual, Binary::Equal]);
         let inner = || self.condition(scope, depth - 1);
-        match self.below(if depth == 0 { 4 } else { 6 }) {
+        match self.dice.below(if depth == 0 { 4 } else { 6 }) {
             0 | 1 => self.int(scope, depth).compare(comparison, self.int(scope, depth)),
             2 => self.real(scope, depth).0.compare(comparison, self.real(scope, depth).0),
-            3 => self.pick(&scope.bool_vars).get(),
+            3 => self.dice.pick(&scope.bool_vars).get(),
             4 => !inner(),
-            _ => inner().binary(self.pick(&[Binary::And, Binary::Or, Binary::Xor]), inner()),
+            _ => inner().binary(self.dice.pick(&[Binary::And, Binary::Or, Binary::Xor]), inner()),
         }
     }
 
     fn slot(&self, scope: &Scope) -> Int {
         let (me, slot) = (group() * self.size + thread(), self.int(scope, 0) % SLOTS);
-        if self.below(2) == 0 { me + slot * (GROUPS * self.size) } else { me + self.below(SLOTS) * GROUPS * self.size }
+        if self.dice.below(2) == 0 {
+            me + slot * (GROUPS * self.size)
+        } else {
+            me + self.dice.below(SLOTS) * GROUPS * self.size
+        }
     }
 
     fn block(&self, mut scope: Scope, depth: u32) {
-        for _ in 0..self.below(5) + 2 * depth {
+        for _ in 0..self.dice.below(5) + 2 * depth {
             let s = &scope;
             let with = |i: Int| self.block(Scope { ints: [&s.ints[..], &[i, i]].concat(), ..s.clone() }, depth - 1);
             let inner = || self.block(s.clone(), depth - 1);
-            match self.below(if depth == 0 { 12 } else { 16 }) {
+            match self.dice.below(if depth == 0 { 12 } else { 16 }) {
                 0 => scope.ints.push(self.int(s, 2)),
                 1 => scope.reals.push(self.real(s, 3)),
                 2 => scope.int_vars.push(Var::new(self.int(s, 1))),
                 3 => scope.real_vars.push(Var::new(clamp(self.real(s, 1).0))),
-                4 => self.pick(&s.int_vars).set(self.int(s, 1)),
-                5 => self.pick(&s.real_vars).set(clamp(self.real(s, 2).0)),
-                6 => self.pick(&s.bool_vars).set(self.condition(s, 1)),
+                4 => self.dice.pick(&s.int_vars).set(self.int(s, 1)),
+                5 => self.dice.pick(&s.real_vars).set(clamp(self.real(s, 2).0)),
+                6 => self.dice.pick(&s.bool_vars).set(self.condition(s, 1)),
                 7 => self.ints_out.store(self.slot(s), self.int(s, 3)),
                 8 => self.reals_out.accumulate(self.slot(s), self.real(s, 4).0),
                 9 => {
                     self.reals_out.store(self.slot(s), self.reals_out.load(self.slot(s)).min(99.0) - self.real(s, 1).0)
                 }
                 10 => self.own.store(self.int(s, 1) % SLOTS, clamp(self.real(s, 1).0)),
-                11 => (0..self.below(7))
+                11 => (0..self.dice.below(7))
                     .for_each(|_| self.sums.accumulate(group() * INPUTS + self.index(s, 0), clamp(self.real(s, 1).0))),
                 12 | 13 => when_else(self.condition(s, 1), inner, inner),
                 14 => for_range(self.int(s, 0) % 2, self.int(s, 1) % 4, with),
                 _ => for_step(thread(), self.int(s, 0) % 80, 32, with),
             }
-            if depth == 3 && self.below(20) == 0 {
+            if depth == 3 && self.dice.below(20) == 0 {
                 barrier();
             }
         }
@@ -167,7 +180,7 @@ fn routine(seed: u64) -> Result<Routine> {
             real_vars: vec![Var::new(2.0)],
             bool_vars: vec![Var::new(true)],
         };
-        Writer { state: seed.into(), size, ints_in, ints_out, reals_in, reals_out, sums, own }.block(scope, 3);
+        Writer { dice: Dice::new(seed), size, ints_in, ints_out, reals_in, reals_out, sums, own }.block(scope, 3);
     })
 }
 
