@@ -44,8 +44,8 @@ pub fn laplace(setting: &Setting) -> Result<Value> {
     Ok(json!({
         "dofs": space.dofs(),
         "nnz": stiffness.entries(),
-        "dofs_on_left": left.fixed_count()?,
-        "dofs_on_boundary": all.fixed_count()?,
+        "dofs_on_left": left.constrained_count()?,
+        "dofs_on_boundary": all.constrained_count()?,
         "neumann_eigenvalues": spectrum(&stiffness, &mass, &[])?.into_iter().skip(1).take(5).collect::<Vec<_>>(),
         "compliance_left": compliance(&form, &left)?.0,
         "compliance_all": compliance(&form, &all)?.0,

@@ -183,8 +183,9 @@ impl Assembler {
     /// Sets the time that kernels and prescribed values see. It starts at zero.
     ///
     /// # Errors
-    /// If a prescribed value is not finite then.
+    /// If the time is not finite, or a prescribed value then.
     pub fn set_time(&mut self, time: f64) -> Result<()> {
+        ensure!(time.is_finite(), Invalid, "the time of an assembly is {time}");
         self.arguments.time.set(time);
         self.enforcer.set_time(time)
     }

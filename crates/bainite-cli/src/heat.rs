@@ -1,6 +1,5 @@
 //! `bainite heat`.
 
-use std::io::Write;
 use std::path::Path;
 
 use bainite::kernels::{Convection, Diffusion, Mass, Source};
@@ -90,9 +89,6 @@ impl Heat {
         let temperature = space.scalar("temperature", run.family());
         let space = space.build(&run.device)?;
 
-        if has_boundary_option(matches) && !matches.contains_id("source") {
-            _ = writeln!(std::io::stderr(), "note: each unit of volume makes a heat of 1; give --source 0 for none");
-        }
         let conduction = Diffusion::new(temperature, Property::new(&space, matches, "conductivity", 1.0)?);
         let source = Source::new(temperature, Property::new(&space, matches, "source", 1.0)?);
         let (mut form, mut held) = (run.form(&space).on_cells((conduction, source)), Vec::new());

@@ -46,6 +46,11 @@ impl<'a> Run<'a> {
             }
             output::ensure_writable(plot, file.map(PathBuf::as_path))?;
         }
+        // A pipe has no extension.
+        let is_vtk = |out: &PathBuf| out.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("vtu"));
+        if let Some(out) = out.as_ref().filter(|out| !is_vtk(out) && !output::is_series(out)) {
+            return Err(invalid(format_args!("--out writes a .vtu or .pvd file, and {} is neither", out.display())));
+        }
         let (start, precision) = (Instant::now(), given(matches, "precision"));
         let device = match matches.get_one("device") {
             Some(&kind) => open_device(kind, precision),

@@ -110,7 +110,7 @@ pub fn modes(run: &mut Run, stiffness: &Matrix, mass: &Matrix, count: usize) -> 
     let tolerance = given(run.matches, "tolerance");
     if !is_direct(run) {
         let mut solver = Lobpcg::new(count).tolerance(tolerance).progress(watch(run, stiffness.rows(), SLOW_MODES));
-        let modes = with_advice(run, solver.solve(&run.device, stiffness, mass))?;
+        let modes = with_advice(run, solver.solve(stiffness, mass))?;
         if modes.report.is_solved() {
             run.record("solver", "multigrid");
             return Ok(modes);

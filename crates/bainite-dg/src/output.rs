@@ -19,7 +19,8 @@ fn vector_name(names: &[String], dimension: usize) -> Option<String> {
 impl Simulation {
     fn with_vtu(&self, write: impl FnOnce(&Vtu) -> Result<()>) -> Result<()> {
         self.check()?;
-        let (names, (space, scalar), reference) = (self.components(), self.space(), &self.problem.reference);
+        let (names, space, scalar, reference) =
+            (self.components(), self.space(), self.field(), &self.problem.reference);
         let (mut scalars, mut vectors, mut first) = (Vec::new(), Vec::new(), 0);
         while first < names.len() {
             if let Some(name) = vector_name(&names[first..], reference.dimension) {

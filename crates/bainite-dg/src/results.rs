@@ -48,9 +48,14 @@ impl Simulation {
         self.integrate(|state| self.problem.law.energy(state))
     }
 
-    /// The space and the field of the vectors that [`component`](Self::component) gives.
-    pub fn space(&self) -> (&Space, Field<Scalar>) {
-        (&self.output.0, self.output.1)
+    /// The space of the vectors that [`component`](Self::component) gives.
+    pub fn space(&self) -> &Space {
+        &self.output.0
+    }
+
+    /// That space's one field.
+    pub fn field(&self) -> Field<Scalar> {
+        self.output.1
     }
 
     fn component_index(&self, name: &str) -> Result<usize> {

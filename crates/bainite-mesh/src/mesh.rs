@@ -90,7 +90,8 @@ impl Mesh {
         (block.cell_type(), nodes)
     }
 
-    /// What the mesh's file calls a cell, such as `"17"` or `"Bolt-1.17"`. Without a file this is the index.
+    /// What the mesh's file calls a cell, such as `"17"` or `"Bolt-1.17"`. Without a file or such a cell, this is
+    /// the index.
     pub fn cell_label(&self, index: usize) -> String {
         self.cells.labels.label(index)
     }

@@ -1,7 +1,6 @@
 //! What all linear solvers share.
 
 use bainite_assembly::internal::*;
-use bainite_backend::Device;
 use bainite_error::{Result, ensure};
 use bainite_sparse::{Operator, Vector};
 
@@ -67,11 +66,12 @@ pub(crate) fn ensure_system(operator: &dyn Operator, rhs: &Vector) -> Result<()>
     if is_known { rhs.ensure_spread(distribution, "the right-hand side") } else { Ok(()) }
 }
 
-/// A vector of zeros for the rows of an operator on `device`.
-pub(crate) fn zeros_for(operator: &dyn Operator, device: &Device) -> Result<Vector> {
-    let Some(distribution) = operator.distribution(Internal) else { return Vector::zeros(device, operator.rows()) };
-    device.ensure_same(distribution.device(), "the matrix")?;
-    distribution.zeros()
+/// A vector of zeros for the rows of an operator.
+pub(crate) fn zeros_for(operator: &dyn Operator) -> Result<Vector> {
+    match operator.distribution(Internal) {
+        Some(distribution) => distribution.zeros(),
+        None => Vector::zeros(operator.device(), operator.rows()),
+    }
 }
 
 /// Whether a work vector that was made like an earlier vector also serves for `like`.

@@ -55,7 +55,7 @@ impl Space {
     ///
     /// # Errors
     /// If the field or the vector belongs to another space.
-    pub fn part<K>(&self, vector: &Vector, field: Field<K>) -> Result<Vector> {
+    pub fn part<K>(&self, field: Field<K>, vector: &Vector) -> Result<Vector> {
         self.ensure_fits(vector, "the vector")?;
         let range = self.owned_range(field.id())?;
         let part = self.device().allocate(range.len())?;
@@ -75,7 +75,7 @@ impl Space {
     ///
     /// # Errors
     /// If the field or the vector belongs to another space, or `part` has another length than the field.
-    pub fn set_part<K>(&self, vector: &mut Vector, field: Field<K>, part: &Vector) -> Result<()> {
+    pub fn set_part<K>(&self, field: Field<K>, part: &Vector, vector: &mut Vector) -> Result<()> {
         self.ensure_fits(vector, "the vector")?;
         let (range, distribution) = (self.owned_range(field.id())?, self.distribution_of(field.id())?);
         let len = distribution.as_ref().map_or(range.len(), |distribution| distribution.total() as usize);

@@ -139,7 +139,7 @@ impl Space {
     ///
     /// # Errors
     /// If the cell does not exist, or the field belongs to another space.
-    pub fn cell_dofs<K>(&self, cell: usize, field: Field<K>) -> Result<Vec<usize>> {
+    pub fn cell_dofs<K>(&self, field: Field<K>, cell: usize) -> Result<Vec<usize>> {
         self.refuse_distributed("`cell_dofs`", "`dof_at_point` finds an unknown.")?;
         Ok(self.unknowns_of_cell(cell, field.id())?.into_iter().map(|unknown| unknown as usize).collect())
     }

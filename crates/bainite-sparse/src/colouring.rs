@@ -29,7 +29,8 @@ impl Colouring {
         if let Some(node) = table.iter().find(|&&node| node != NONE && node as usize >= nodes) {
             bail!(Invalid, "an item has node {node}, but there are only {nodes} nodes");
         }
-        let mut painter = Painter { table, width, taken: vec![0; nodes] };
+        let used = table.iter().filter(|&&node| node != NONE).max().map_or(0, |&last| last as usize + 1);
+        let mut painter = Painter { table, width, taken: vec![0; used] };
         let mut pending: Vec<u32> = (0..(len / width) as u32).collect();
         let (mut items, mut starts) = (Vec::with_capacity(pending.len()), vec![0]);
         while !pending.is_empty() {

@@ -128,7 +128,7 @@ impl HostMatrix {
         Some(start as usize + offset)
     }
 
-    /// An entry, or zero if none is stored there.
+    /// An entry, or zero if none is stored there, as outside the matrix.
     pub fn get(&self, row: usize, column: usize) -> f64 {
         self.position(row, column).map_or(0.0, |position| self.values[position])
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bainite_backend::Device;
 use bainite_error::Result;
 
 use crate::internal::*;
@@ -9,6 +10,9 @@ use crate::{Distribution, Hints, Matrix, Vector};
 
 /// A linear map between vectors on a device. The iterative solvers need nothing more of a matrix.
 pub trait Operator {
+    /// The device of its arguments and results.
+    fn device(&self) -> &Device;
+
     /// The length of the result.
     fn rows(&self) -> usize;
 
@@ -57,6 +61,10 @@ pub trait Operator {
 }
 
 impl Operator for Matrix {
+    fn device(&self) -> &Device {
+        self.device()
+    }
+
     fn rows(&self) -> usize {
         self.rows()
     }

@@ -23,7 +23,7 @@ fn main() -> Result<()> {
     // ANCHOR_END: matrices
 
     // ANCHOR: solve
-    let modes = Lobpcg::new(3).solve(&device, &stiffness, &mass)?;
+    let modes = Lobpcg::new(3).solve(&stiffness, &mass)?;
 
     let mut file = Vtu::new(&space);
     for (k, shape) in modes.vectors.iter().enumerate() {

@@ -136,8 +136,8 @@ impl<'a> Results<'a> {
         let mut matrix = mass.matrix()?;
         mass.set_time(self.time)?;
         mass.jacobian(vector, &mut matrix)?;
-        let (matrix, rhs) = (space.block(&matrix, field, field)?, space.part(&rhs, field)?);
-        space.set_part(vector, field, &Cg::new().tolerance(1e-14).solve(&matrix, &rhs)?.vector)
+        let (matrix, rhs) = (space.block(&matrix, field, field)?, space.part(field, &rhs)?);
+        space.set_part(field, &Cg::new().tolerance(1e-14).solve(&matrix, &rhs)?.vector, vector)
     }
 
     /// The means of some expressions over each cell, in the mesh's order, for

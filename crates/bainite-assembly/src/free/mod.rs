@@ -10,7 +10,7 @@ mod team;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use bainite_backend::Reals;
+use bainite_backend::{Device, Reals};
 use bainite_error::{ErrorKind, Result};
 use bainite_space::{Constraints, Diagonal, Enforcer, LocalVector, SquaredWeights};
 use bainite_sparse::{Distribution, Hints, Matrix, Operator, Vector};
@@ -199,6 +199,10 @@ impl MatrixFree {
 }
 
 impl Operator for MatrixFree {
+    fn device(&self) -> &Device {
+        self.form.test_space.device()
+    }
+
     fn rows(&self) -> usize {
         self.form.test_space.dofs()
     }

@@ -70,6 +70,7 @@ fn an_unwritable_file_is_noticed_first_and_an_old_one_outlives_a_failure() {
     desk.fails("heat absent.msh --out .", "folder");
     desk.fails("heat quad.msh --out ./quad.msh", "it is the mesh file");
     desk.fails("heat quad.msh --out u.pvd", "time steps");
+    desk.fails("heat quad.msh --out u.csv", "a .vtu or .pvd file");
     desk.write("u.vtu", "old");
     desk.fails("heat quad.msh --fix nothing=0 --out u.vtu", "\"nothing\"");
     assert_eq!(desk.read("u.vtu"), "old");

@@ -43,7 +43,7 @@ fn pairs(shape: Shape, count: usize) -> Mesh {
 
 /// The number of distinct ways in which the pairs meet.
 fn ways(simulation: &Simulation) -> usize {
-    let (space, _) = simulation.space();
+    let space = simulation.space();
     let cells = space.local_cells(&(0..space.mesh().cell_count() as u32).collect::<Vec<_>>(), None).unwrap();
     let corners: Vec<Vec<_>> =
         cells.iter().map(|cell| cell.nodes.iter().map(|node| node % cell.nodes.len() as u32).collect()).collect();

@@ -45,7 +45,7 @@ fn run(builder: SimulationBuilder, device: &Device, whole: &Mesh, exact: Exact) 
     for name in simulation.components() {
         results.extend(simulation.probe(name, &points)?);
     }
-    let ((space, field), name) = (simulation.space(), &simulation.components()[0]);
+    let (space, field, name) = (simulation.space(), simulation.field(), &simulation.components()[0]);
     results.extend(space.values_at(field, &simulation.component(name)?, &points)?.into_iter().flatten());
     Ok(results)
 }

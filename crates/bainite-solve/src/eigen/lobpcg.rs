@@ -2,7 +2,6 @@
 
 use std::ops::ControlFlow;
 
-use bainite_backend::Device;
 use bainite_error::{Result, ensure};
 use bainite_faer::symmetric_eigen;
 use bainite_sparse::{Operator, Vector};
@@ -73,13 +72,13 @@ impl Lobpcg {
         Lobpcg { progress: Some(Box::new(callback)), ..self }
     }
 
-    /// Finds the modes of two operators on `device`.
+    /// Finds the modes of two operators.
     ///
     /// # Errors
     /// If there are fewer modes than are wanted, a matrix is indefinite, the precision is too low for the modes, or the
     /// iterations are used up.
-    pub fn solve(&mut self, device: &Device, stiffness: &dyn Operator, mass: &dyn Operator) -> Result<Modes> {
-        self.solve_like(&zeros_for(stiffness, device)?, stiffness, mass)
+    pub fn solve(&mut self, stiffness: &dyn Operator, mass: &dyn Operator) -> Result<Modes> {
+        self.solve_like(&zeros_for(stiffness)?, stiffness, mass)
     }
 
     /// The same, for vectors like `like`.

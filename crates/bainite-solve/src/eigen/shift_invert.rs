@@ -70,7 +70,7 @@ impl ShiftInvert {
         let (count, shift, tolerance) = (self.count, self.shift, self.tolerance);
         ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
         ensure!(shift.is_finite(), Invalid, "the shift is {shift}");
-        let like = zeros_for(stiffness, stiffness.device())?;
+        let like = zeros_for(stiffness)?;
         let (free, total) = free_unknowns(stiffness, mass, &like, count)?;
         let mut shifted = stiffness.duplicate()?;
         shifted.add_scaled(-shift, mass)?;

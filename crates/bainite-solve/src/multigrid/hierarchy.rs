@@ -207,7 +207,7 @@ impl Coarser {
             };
             let lone_nodes = || LoneNodes::new(&matrix, &restriction, &smoother.diagonal, settings.allows_singular);
             let lone_nodes = image.is_some().then(lone_nodes).transpose()?;
-            let (rhs, solution) = (zeros_for(&matrix, like.device())?, zeros_for(&matrix, like.device())?);
+            let (rhs, solution) = (zeros_for(&matrix)?, zeros_for(&matrix)?);
             let level = Level::new(&matrix, &rhs, smooth, settings, depth + 1)?;
             Ok(Some(Coarser { prolongation, restriction, image, lone_nodes, matrix, level, rhs, solution }))
         };

@@ -113,7 +113,7 @@ fn a_beam_rings_as_euler_and_bernoulli_say() -> Result<()> {
     for (constraints, roots) in [(clamped, vec![1.875_104, 4.694_091]), (free, vec![0.0, 0.0, 0.0, 4.730_041])] {
         let [stiffness, mass] =
             [&stiffness, &mass].map(|form| Assembler::new(form, &constraints).unwrap().system().unwrap().0);
-        let modes = Lobpcg::new(roots.len()).solve(device, &stiffness, &mass)?;
+        let modes = Lobpcg::new(roots.len()).solve(&stiffness, &mass)?;
         for (value, root) in modes.values.iter().zip(roots) {
             let error = (value.abs().sqrt() - frequency(root)).abs();
             assert!(error < 3e-3 * frequency(root.max(1.0)), "{:?} {}", modes.values, modes.report);
@@ -132,8 +132,7 @@ fn a_periodic_strip_has_no_spurious_modes() -> Result<()> {
     let mass = Form::new(&space).on_cells(|p: &Point| p.unknown(u).value() * p.test(u).value());
     let stiffness = Assembler::new(&stiffness, &constraints)?.system()?.0;
     let mass = Assembler::new(&mass, &constraints)?.with_zero_constrained_rows().system()?.0;
-    for modes in [Lobpcg::new(4).solve(device, &stiffness, &mass)?, ShiftInvert::new(4, 1.0).solve(&stiffness, &mass)?]
-    {
+    for modes in [Lobpcg::new(4).solve(&stiffness, &mass)?, ShiftInvert::new(4, 1.0).solve(&stiffness, &mass)?] {
         let agrees = modes
             .values
             .iter()
@@ -172,8 +171,8 @@ fn a_node_whose_neighbours_are_all_fixed_has_its_mode() -> Result<()> {
     let mass = Form::new(&space).on_cells(|p: &Point| p.unknown(u).value() * p.test(u).value());
     let edges = Constraints::new(&space).fix_boundary(u, 0.0)?;
     let [stiffness, mass] = [&stiffness, &mass].map(|form| Assembler::new(form, &edges).unwrap().system().unwrap().0);
-    assert!((Lobpcg::new(1).solve(device, &stiffness, &mass)?.values[0] - 24.0).abs() < 1e-10);
-    assert!(Lobpcg::new(2).solve(device, &stiffness, &mass).unwrap_err().to_string().contains("1 free"));
+    assert!((Lobpcg::new(1).solve(&stiffness, &mass)?.values[0] - 24.0).abs() < 1e-10);
+    assert!(Lobpcg::new(2).solve(&stiffness, &mass).unwrap_err().to_string().contains("1 free"));
     Ok(())
 }
 
@@ -190,7 +189,7 @@ fn single_precision_refuses_a_slender_beam_unless_newton_corrects_it() -> Result
     let refusals = [
         Cg::new().solve(&stiffness, &load).map(drop),
         Cholesky::new().solve(&stiffness, &load).map(drop),
-        Lobpcg::new(2).solve(device, &stiffness, &mass).map(drop),
+        Lobpcg::new(2).solve(&stiffness, &mass).map(drop),
     ];
     refusals.into_iter().for_each(|refusal| {
         let message = refusal.unwrap_err().to_string();

@@ -155,6 +155,10 @@ fn an_operator_needs_no_entries() -> Result<()> {
     /// The identity plus the outer product of a vector with itself.
     struct RankOne(Vector);
     impl Operator for RankOne {
+        fn device(&self) -> &Device {
+            self.0.device()
+        }
+
         fn rows(&self) -> usize {
             self.0.len()
         }

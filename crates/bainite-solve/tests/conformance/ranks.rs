@@ -193,7 +193,7 @@ fn the_modes_of_a_grid_are_found_on_ranks() -> Result<()> {
     on_thread_ranks(4, |ranks| {
         let place = Place { device, ranks: Some(&ranks), idle: 1 };
         let (matrix, mass) = (place.system(&Stencil::new(n).matrix()?)?.0, place.system(&identity)?.0);
-        for modes in [Lobpcg::new(3).solve(device, &matrix, &mass)?, ShiftInvert::new(3, 0.0).solve(&matrix, &mass)?] {
+        for modes in [Lobpcg::new(3).solve(&matrix, &mass)?, ShiftInvert::new(3, 0.0).solve(&matrix, &mass)?] {
             assert!(
                 distance(&modes.values, &exact) < 1e-9 && (modes.vectors[0].norm()? - 1.0).abs() < 1e-9,
                 "{:?}",

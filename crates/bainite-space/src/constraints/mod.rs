@@ -201,7 +201,7 @@ impl Constraints {
     /// # Errors
     /// If ties contradict each other, or the mesh is distributed.
     pub fn constrained(&self) -> Result<Vec<usize>> {
-        self.space.refuse_distributed("`constrained`", "`fixed_count` counts the unknowns.")?;
+        self.space.refuse_distributed("`constrained`", "`constrained_count` counts the unknowns.")?;
         Ok(self.resolved()?.unknowns.iter().map(|&unknown| unknown as usize).collect())
     }
 
@@ -209,7 +209,7 @@ impl Constraints {
     ///
     /// # Errors
     /// If ties contradict each other.
-    pub fn fixed_count(&self) -> Result<usize> {
+    pub fn constrained_count(&self) -> Result<usize> {
         let is_owned = |&&unknown: &&u32| self.space.spread().is_none_or(|spread| spread.owns(unknown));
         Ok(self.space.total(self.resolved()?.unknowns.iter().filter(is_owned).count() as f64)? as usize)
     }
@@ -219,7 +219,7 @@ impl Constraints {
     /// # Errors
     /// If ties contradict each other.
     pub fn free_count(&self) -> Result<usize> {
-        Ok(self.space.dofs() - self.fixed_count()?)
+        Ok(self.space.dofs() - self.constrained_count()?)
     }
 
     /// Whether some unknown follows from free ones.

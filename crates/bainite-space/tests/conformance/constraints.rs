@@ -136,7 +136,7 @@ fn tangled_ties_agree_with_multipliers() {
         };
         let (space, u) = vector_space(device, &grid(Shape::Triangle, 4), Lagrange(1));
         let (size, mut triplets) = (space.dofs(), Triplets::new());
-        for dofs in (0..32).map(|cell| space.cell_dofs(cell, u).unwrap()) {
+        for dofs in (0..32).map(|cell| space.cell_dofs(u, cell).unwrap()) {
             let pairs = dofs.iter().flat_map(|&i| dofs.iter().map(move |&j| (i, j)));
             triplets.extend(pairs.map(|(i, j)| (i, j, if i == j { 4.0 } else { random() - 0.5 })));
         }
@@ -154,7 +154,7 @@ fn tangled_ties_agree_with_multipliers() {
             rhs.push(value);
         }
         let expected = gauss(dense(rhs.len(), saddle), rhs.clone());
-        assert_eq!(constraints.fixed_count().unwrap(), 19);
+        assert_eq!(constraints.constrained_count().unwrap(), 19);
         for layout in [Layout::Csr, Layout::Csc] {
             assert_close(&solve(&constraints, &triplets, &rhs[..size], layout), &expected[..size], 1e-10);
         }
@@ -168,7 +168,7 @@ fn periodic_corners_have_one_master() {
         for (shape, free) in [(Shape::Quadrilateral, 16), (Shape::Hexahedron, 64)] {
             let (space, u) = scalar_space(&device, &grid(shape, 4), Lagrange(1));
             let (mut triplets, mut load) = (Triplets::new(), vec![0.0; space.dofs()]);
-            for dofs in (0..space.mesh().cell_count()).map(|cell| space.cell_dofs(cell, u).unwrap()) {
+            for dofs in (0..space.mesh().cell_count()).map(|cell| space.cell_dofs(u, cell).unwrap()) {
                 for (i, j) in dofs.iter().flat_map(|&i| dofs.iter().map(move |&j| (i, j))) {
                     triplets.extend([(i, i, 1.0), (i, j, -0.9)]);
                     load[i] += 0.1;
@@ -215,12 +215,12 @@ fn long_chains_and_wide_ties_resolve() {
 fn contradictions_are_named() {
     let (space, u, dofs, _) = springs(&devices()[0], 3);
     let cycle = Constraints::new(&space).tie(dofs[1], &[(dofs[2], 1.0)], 1.0).unwrap();
-    assert_fails(cycle.clone().tie(dofs[2], &[(dofs[1], 1.0)], 0.0).unwrap().fixed_count(), "the other ties");
-    assert_eq!(cycle.clone().tie(dofs[2], &[(dofs[1], 2.0)], 0.0).unwrap().fixed_count().unwrap(), 2);
+    assert_fails(cycle.clone().tie(dofs[2], &[(dofs[1], 1.0)], 0.0).unwrap().constrained_count(), "the other ties");
+    assert_eq!(cycle.clone().tie(dofs[2], &[(dofs[1], 2.0)], 0.0).unwrap().constrained_count().unwrap(), 2);
     assert_fails(cycle.clone().tie(4, &[], 0.0), "unknown 4");
     assert_fails(cycle.tie(0, &[(1, f64::NAN)], 0.0), "NaN");
     let periodic = Constraints::new(&space).periodic(u, "left", "right", [1.0]).unwrap().fix(u, "left", 1.0).unwrap();
-    assert_fails(periodic.clone().fix(u, "right", 2.0).unwrap().fixed_count(), "\"u\" at [1.0]");
+    assert_fails(periodic.clone().fix(u, "right", 2.0).unwrap().constrained_count(), "\"u\" at [1.0]");
     let mut later = Enforcer::for_vectors(&periodic.fix(u, "right", |_: Point, t: f64| 1.0 + t).unwrap()).unwrap();
     assert_fails(later.set_time(0.5), "at time 0.5");
     let infinite = Constraints::new(&space).fix(u, "left", |x: Point| 1.0 / x[0]).unwrap();

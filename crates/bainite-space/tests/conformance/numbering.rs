@@ -12,7 +12,7 @@ fn assert_conforming(space: &Space, field: Field<Scalar>, family: Family) {
     for cell in 0..mesh.cell_count() {
         let (cell_type, nodes) = mesh.cell(cell);
         let element = bainite_element::Element::new(cell_type.shape(), family).unwrap();
-        for (dof, &point) in space.cell_dofs(cell, field).unwrap().into_iter().zip(element.points()) {
+        for (dof, &point) in space.cell_dofs(field, cell).unwrap().into_iter().zip(element.points()) {
             assert_close(&points[dof], &place(&mesh, cell_type, nodes, point), 1e-12);
             is_used[dof] = true;
         }
@@ -123,7 +123,7 @@ fn the_numbering_ignores_the_device_and_the_other_fields() {
         assert_eq!(space.field_range(v).unwrap(), 0..648);
         assert_eq!(space.field_range(u).unwrap(), 648..648 + 4096);
         assert_eq!(space.field_range(mean).unwrap(), 4744..4745);
-        assert_eq!(space.cell_dofs(3, mean).unwrap(), [4744]);
+        assert_eq!(space.cell_dofs(mean, 3).unwrap(), [4744]);
         assert!(space.shares_cells(&alone) && space.block_size() == 1);
         let group = &space.groups()[0];
         assert!(group.fields[1].as_ref().unwrap().functions.is(&group.nodes));
@@ -180,7 +180,7 @@ fn a_field_lives_on_part_of_the_mesh() {
             let u = builder.scalar("u", Lagrange(order));
             let space = builder.restrict(u, set).build(&device).unwrap();
             assert_eq!(space.dofs(), count);
-            assert_eq!(space.cell_dofs(absent, u).unwrap(), []);
+            assert_eq!(space.cell_dofs(u, absent).unwrap(), []);
             assert_conforming_where_present(&space, u);
         }
     }
@@ -188,7 +188,7 @@ fn a_field_lives_on_part_of_the_mesh() {
 
 fn assert_conforming_where_present(space: &Space, field: Field<Scalar>) {
     let mut all: Vec<_> =
-        (0..space.mesh().cell_count()).flat_map(|cell| space.cell_dofs(cell, field).unwrap()).collect();
+        (0..space.mesh().cell_count()).flat_map(|cell| space.cell_dofs(field, cell).unwrap()).collect();
     all.sort_unstable();
     all.dedup();
     assert_eq!(all, (0..space.dofs()).collect::<Vec<_>>());
@@ -262,5 +262,5 @@ fn mistakes_are_named() {
     let ((space, u), (_, foreign)) =
         (scalar_space(device, &mesh, Lagrange(1)), scalar_space(device, &mesh, Lagrange(1)));
     assert_fails(space.field_range(foreign), "another space");
-    assert_fails(space.cell_dofs(8, u), "no cell 8");
+    assert_fails(space.cell_dofs(u, 8), "no cell 8");
 }

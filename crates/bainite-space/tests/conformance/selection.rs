@@ -63,7 +63,7 @@ fn points_stay_apart_and_edges_are_whole() {
     for device in devices() {
         let (space, u) = scalar_space(&device, &mesh, Lagrange(3));
         for (set, count) in [("pins", 2), ("rails", 8), ("all", 64)] {
-            assert_eq!(Constraints::new(&space).fix(u, set, 0.0).unwrap().fixed_count().unwrap(), count);
+            assert_eq!(Constraints::new(&space).fix(u, set, 0.0).unwrap().constrained_count().unwrap(), count);
         }
     }
 }
@@ -78,7 +78,7 @@ fn components_take_their_values_and_the_later_call_holds() {
         let points = [[0.0, 0.3, 0.0], [1.0, 0.3, 0.0], [0.5, 1.0, 0.0], [0.0, 1.0, 0.0]];
         let found = values(&space, u, &imposed(&constraints, &space.zeros().unwrap()), &points);
         assert_close(found.as_flattened(), &[1.0, 2.0, 0.0, 0.3, -0.3, 0.0, 0.0, 5.5, 0.0, 1.0, 5.0, 0.0], 1e-13);
-        assert_eq!(constraints.fixed_count().unwrap(), 23);
+        assert_eq!(constraints.constrained_count().unwrap(), 23);
     }
 }
 
@@ -145,7 +145,7 @@ fn fixing_a_side_downloads_in_proportion_to_it() {
     for device in fresh_devices() {
         let (space, u) = scalar_space(&device, &Grid::new(Shape::Quadrilateral, 150).build().unwrap(), Lagrange(2));
         let before = device.counters().downloaded_bytes;
-        assert_eq!(Constraints::new(&space).fix(u, "left", 0.0).unwrap().fixed_count().unwrap(), 301);
+        assert_eq!(Constraints::new(&space).fix(u, "left", 0.0).unwrap().constrained_count().unwrap(), 301);
         assert!(device.counters().downloaded_bytes - before < 150 * 100);
     }
 }
@@ -155,7 +155,7 @@ fn mistakes_are_named() {
     let (device, mesh) = (&devices()[0], grid(Shape::Triangle, 2).with_facet_set("empty", []).unwrap());
     let (space, u) = vector_space(device, &mesh, Lagrange(1));
     let none = || Constraints::new(&space);
-    assert_eq!(none().fix(u, "empty", 0.0).unwrap().fixed_count().unwrap(), 0);
+    assert_eq!(none().fix(u, "empty", 0.0).unwrap().constrained_count().unwrap(), 0);
     assert_fails(none().fix(u, "lfet", 0.0), "no set named \"lfet\"");
     assert_fails(none().fix(u, "left", [0.0; 3]), "3 components");
     assert_fails(none().fix_component(u, 2, "left", 0.0), "no component 2");

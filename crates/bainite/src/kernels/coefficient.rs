@@ -1,19 +1,19 @@
 //! Inputs of any type, as a kernel keeps them.
 
 use std::fmt;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::form::{Input, Point};
 use crate::math::{Expr, Vec3};
 
 /// Any [`Input`], for where inputs of different types meet, as in the components of a vector.
 #[derive(Clone)]
-pub struct Coefficient(Rc<dyn Input>);
+pub struct Coefficient(Arc<dyn Input + Send + Sync>);
 
 impl Coefficient {
     /// The coefficient that reads `input`.
-    pub fn new(input: impl Input + 'static) -> Coefficient {
-        Coefficient(Rc::new(input))
+    pub fn new(input: impl Input + Send + Sync + 'static) -> Coefficient {
+        Coefficient(Arc::new(input))
     }
 }
 
@@ -35,7 +35,7 @@ pub trait VectorInput {
     fn vector_at(&self, p: &Point) -> Vec3;
 }
 
-impl fmt::Debug for dyn VectorInput {
+impl fmt::Debug for dyn VectorInput + Send + Sync {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("VectorInput").finish_non_exhaustive()
     }

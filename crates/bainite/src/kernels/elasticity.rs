@@ -68,7 +68,11 @@ pub(super) struct Solid {
 }
 
 impl Solid {
-    pub fn new(displacement: Field<Vectorial>, young: impl Input + 'static, poisson: impl Input + 'static) -> Solid {
+    pub fn new(
+        displacement: Field<Vectorial>,
+        young: impl Input + Send + Sync + 'static,
+        poisson: impl Input + Send + Sync + 'static,
+    ) -> Solid {
         Solid { displacement, young: Coefficient::new(young), poisson: Coefficient::new(poisson) }
     }
 
@@ -94,8 +98,8 @@ impl LinearElasticity {
     /// A solid with Young's modulus and Poisson's ratio.
     pub fn new(
         displacement: Field<Vectorial>,
-        young: impl Input + 'static,
-        poisson: impl Input + 'static,
+        young: impl Input + Send + Sync + 'static,
+        poisson: impl Input + Send + Sync + 'static,
     ) -> LinearElasticity {
         LinearElasticity { solid: Solid::new(displacement, young, poisson), is_plane_stress: false }
     }
@@ -149,8 +153,8 @@ impl NeoHookean {
     /// A solid that has Young's modulus and Poisson's ratio at small strain.
     pub fn new(
         displacement: Field<Vectorial>,
-        young: impl Input + 'static,
-        poisson: impl Input + 'static,
+        young: impl Input + Send + Sync + 'static,
+        poisson: impl Input + Send + Sync + 'static,
     ) -> NeoHookean {
         NeoHookean { solid: Solid::new(displacement, young, poisson) }
     }

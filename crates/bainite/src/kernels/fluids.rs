@@ -20,7 +20,11 @@ pub struct Stokes {
 
 impl Stokes {
     /// Stokes flow with a dynamic viscosity that is the same everywhere.
-    pub fn new(velocity: Field<Vectorial>, pressure: Field<Scalar>, viscosity: impl Input + 'static) -> Stokes {
+    pub fn new(
+        velocity: Field<Vectorial>,
+        pressure: Field<Scalar>,
+        viscosity: impl Input + Send + Sync + 'static,
+    ) -> Stokes {
         Stokes { velocity, pressure, viscosity: Coefficient::new(viscosity), multiplier: None, is_symmetric: false }
     }
 

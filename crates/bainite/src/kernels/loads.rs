@@ -1,6 +1,6 @@
 //! Loads, in cells and on facets.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Coefficient, VectorInput};
 use crate::form::{Input, Kernel, Point};
@@ -16,7 +16,7 @@ pub struct Source {
 
 impl Source {
     /// A source of this strength for each unit of volume, or of area.
-    pub fn new(field: Field<Scalar>, strength: impl Input + 'static) -> Source {
+    pub fn new(field: Field<Scalar>, strength: impl Input + Send + Sync + 'static) -> Source {
         Source { field, strength: Coefficient::new(strength) }
     }
 }
@@ -37,7 +37,11 @@ pub struct Convection {
 
 impl Convection {
     /// A flux out of the body that is `transfer` times the field's excess over `ambient`.
-    pub fn new(field: Field<Scalar>, transfer: impl Input + 'static, ambient: impl Input + 'static) -> Convection {
+    pub fn new(
+        field: Field<Scalar>,
+        transfer: impl Input + Send + Sync + 'static,
+        ambient: impl Input + Send + Sync + 'static,
+    ) -> Convection {
         Convection { field, transfer: Coefficient::new(transfer), ambient: Coefficient::new(ambient) }
     }
 }
@@ -52,13 +56,13 @@ impl Kernel for Convection {
 #[derive(Clone, Debug)]
 pub struct Force {
     field: Field<Vectorial>,
-    density: Rc<dyn VectorInput>,
+    density: Arc<dyn VectorInput + Send + Sync>,
 }
 
 impl Force {
     /// This force for each unit of undeformed volume, or area.
-    pub fn new(field: Field<Vectorial>, density: impl VectorInput + 'static) -> Force {
-        Force { field, density: Rc::new(density) }
+    pub fn new(field: Field<Vectorial>, density: impl VectorInput + Send + Sync + 'static) -> Force {
+        Force { field, density: Arc::new(density) }
     }
 }
 
@@ -78,7 +82,7 @@ pub struct Pressure {
 
 impl Pressure {
     /// A pressure on the undeformed surface.
-    pub fn new(field: Field<Vectorial>, magnitude: impl Input + 'static) -> Pressure {
+    pub fn new(field: Field<Vectorial>, magnitude: impl Input + Send + Sync + 'static) -> Pressure {
         Pressure { field, magnitude: Coefficient::new(magnitude), follows: false }
     }
 

@@ -14,7 +14,7 @@ pub struct CurlCurl {
 
 impl CurlCurl {
     /// The term with this reluctivity, which is one over the permeability.
-    pub fn new(field: Field<Vectorial>, reluctivity: impl Input + 'static) -> CurlCurl {
+    pub fn new(field: Field<Vectorial>, reluctivity: impl Input + Send + Sync + 'static) -> CurlCurl {
         CurlCurl { field, reluctivity: Coefficient::new(reluctivity) }
     }
 }

@@ -110,9 +110,9 @@ impl J2Plasticity {
         space: &Space,
         displacement: Field<Vectorial>,
         rule: Rule,
-        young: impl Input + 'static,
-        poisson: impl Input + 'static,
-        yield_stress: impl Input + 'static,
+        young: impl Input + Send + Sync + 'static,
+        poisson: impl Input + Send + Sync + 'static,
+        yield_stress: impl Input + Send + Sync + 'static,
     ) -> Result<J2Plasticity> {
         let zero = Coefficient::new(0.0);
         Ok(J2Plasticity {
@@ -127,13 +127,17 @@ impl J2Plasticity {
 
     /// Lets the yield stress rise by `slope` times the equivalent plastic strain.
     #[must_use]
-    pub fn with_linear_hardening(self, slope: impl Input + 'static) -> J2Plasticity {
+    pub fn with_linear_hardening(self, slope: impl Input + Send + Sync + 'static) -> J2Plasticity {
         J2Plasticity { slope: Coefficient::new(slope), ..self }
     }
 
     /// Lets the yield stress also rise by `saturation` (1 − exp(−`rate` α)), which is Voce's law.
     #[must_use]
-    pub fn with_saturation(self, saturation: impl Input + 'static, rate: impl Input + 'static) -> J2Plasticity {
+    pub fn with_saturation(
+        self,
+        saturation: impl Input + Send + Sync + 'static,
+        rate: impl Input + Send + Sync + 'static,
+    ) -> J2Plasticity {
         J2Plasticity { saturation: Coefficient::new(saturation), rate: Coefficient::new(rate), ..self }
     }
 

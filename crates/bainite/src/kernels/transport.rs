@@ -1,6 +1,6 @@
 //! The terms of a transport equation.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use super::{Coefficient, VectorInput};
 use crate::form::{Input, Kernel, Point};
@@ -16,7 +16,7 @@ pub struct Diffusion<K = Scalar> {
 
 impl<K> Diffusion<K> {
     /// Diffusion of a scalar field, or of each component of a vector field.
-    pub fn new(field: Field<K>, conductivity: impl Input + 'static) -> Diffusion<K> {
+    pub fn new(field: Field<K>, conductivity: impl Input + Send + Sync + 'static) -> Diffusion<K> {
         Diffusion { field, conductivity: Coefficient::new(conductivity) }
     }
 }
@@ -42,7 +42,7 @@ pub struct Mass<K = Scalar> {
 
 impl<K> Mass<K> {
     /// The consistent mass of a scalar or vector field.
-    pub fn new(field: Field<K>, density: impl Input + 'static) -> Mass<K> {
+    pub fn new(field: Field<K>, density: impl Input + Send + Sync + 'static) -> Mass<K> {
         Mass { field, density: Coefficient::new(density) }
     }
 }
@@ -63,13 +63,13 @@ impl Kernel for Mass<Vectorial> {
 #[derive(Clone, Debug)]
 pub struct Advection<K = Scalar> {
     field: Field<K>,
-    velocity: Rc<dyn VectorInput>,
+    velocity: Arc<dyn VectorInput + Send + Sync>,
 }
 
 impl<K> Advection<K> {
     /// Transport of a scalar or vector field with `velocity`, which may read an unknown.
-    pub fn new(field: Field<K>, velocity: impl VectorInput + 'static) -> Advection<K> {
-        Advection { field, velocity: Rc::new(velocity) }
+    pub fn new(field: Field<K>, velocity: impl VectorInput + Send + Sync + 'static) -> Advection<K> {
+        Advection { field, velocity: Arc::new(velocity) }
     }
 }
 

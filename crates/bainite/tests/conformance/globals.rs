@@ -96,7 +96,7 @@ fn a_multiplier_fixes_the_mean_of_a_neumann_problem() -> Result<()> {
             space.interpolate(t, |x: [f64; 3]| x[0] + 2.5, &mut exact)?;
             space.interpolate(multiplier, 2.0, &mut exact)?;
             assert_close(&a.to_host()?.multiply(&exact.to_host()?)?, &b.to_host()?, 1e-11, &device);
-            assert_close(&space.part(&b, multiplier)?.to_host()?, &[3.0], 1e-13, &device);
+            assert_close(&space.part(multiplier, &b)?.to_host()?, &[3.0], 1e-13, &device);
             if divisions == 4 {
                 assert_close(&Lu::new().solve(&a, &b)?.vector.to_host()?, &exact.to_host()?, 1e-12, &device);
                 let sides = Constraints::new(&space).fix(t, "left", 2.5)?.periodic(t, "bottom", "top", [0.0, 1.0])?;
@@ -105,5 +105,19 @@ fn a_multiplier_fixes_the_mean_of_a_neumann_problem() -> Result<()> {
             }
         }
     }
+    Ok(())
+}
+
+#[test]
+fn the_cpu_assembles_a_row_of_more_entries_than_sixteen_bits_count() -> Result<()> {
+    let mut builder = Space::builder(&irregular(Shape::Quadrilateral, 260, 1));
+    let (t, mean) = (builder.scalar("t", Lagrange(1)), builder.global("mean"));
+    let space = builder.build(&bainite::device::open_cpu(Precision::F64, 2)?)?;
+    let form = Form::new(&space).on_cells(|p: &Point| p.unknown(t).value() * p.test(mean).value());
+    let (matrix, _) = Assembler::unconstrained(&form)?.with_plan("ranges".parse()?).system()?;
+    let mut x = space.zeros()?;
+    space.interpolate(t, |at: [f64; 3]| at[0] + 3.0 * at[1], &mut x)?;
+    let image = matrix.to_host()?.multiply(&x.to_host()?)?;
+    assert_close(&image[space.field_range(mean)?], &[2.0], 1e-12, "the integral over the unit square");
     Ok(())
 }

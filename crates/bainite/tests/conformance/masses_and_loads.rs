@@ -20,7 +20,7 @@ fn a_quadratic_triangle_has_its_textbook_lumped_masses() -> Result<()> {
             [(Lumping::RowSums, 0.0, 1.0 / 3.0), (Lumping::ScaledDiagonal, 3.0 / 57.0, 16.0 / 57.0)]
         {
             let mut expected = vec![0.0; space.dofs()];
-            for (k, dof) in space.cell_dofs(0, u)?.into_iter().enumerate() {
+            for (k, dof) in space.cell_dofs(u, 0)?.into_iter().enumerate() {
                 expected[dof] = if k < 6 { corner } else { middle };
             }
             assert_close(&form.lumped(lumping)?.to_host()?, &expected, 1e-13, &device);

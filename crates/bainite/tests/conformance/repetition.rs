@@ -72,6 +72,32 @@ fn the_number_of_threads_changes_no_bit() -> Result<()> {
 }
 
 #[test]
+fn neither_the_ranges_nor_the_old_values_change_a_bit() -> Result<()> {
+    let (device, factor) = (open_cpu(Precision::F64, 2)?, Parameter::new(1.0));
+    // The tied rows have entries that no cell adds to.
+    let (space, u) = scalar_space(&device, &irregular(Shape::Tetrahedron, 5, 1), Lagrange(2))?;
+    let form = Form::new(&space).on_cells((Diffusion::new(u, factor.clone()), Source::new(u, factor.clone())));
+    let ties = Constraints::new(&space).tie(0, &[(space.dofs() - 1, 1.0)], 0.0)?;
+    let results = |plan: &str| -> Result<Vec<u64>> {
+        let mut assembler = Assembler::new(&form, &ties)?.with_plan(plan.parse()?);
+        let (mut matrix, mut load) = assembler.system()?;
+        let first = bits(&matrix, &load)?;
+        for value in [f64::NAN, 1.0] {
+            factor.set(value);
+            // An assembly may refuse what is not a number, but only after it has written that.
+            assert!(assembler.system_into(&mut matrix, &mut load).is_ok() || value.is_nan());
+        }
+        assert!(bits(&matrix, &load)? == first, "{plan}");
+        Ok(first)
+    };
+    let whole = results("ranges rows=1000000")?;
+    for plan in ["ranges rows=1", "ranges rows=100 threads=8", "ranges rows=500 threads=64"] {
+        assert!(results(plan)? == whole, "{plan}");
+    }
+    Ok(())
+}
+
+#[test]
 fn new_inputs_and_moved_nodes_need_no_compilation() -> Result<()> {
     for device in fresh_devices() {
         let mesh = irregular(Shape::Triangle, 4, 1);

@@ -50,7 +50,7 @@ fn strains_are_recovered_in_a_body_of_revolution() -> Result<()> {
         let mut exact = target.zeros()?;
         target.interpolate(strains, |x: [f64; 3]| [2.0 * x[0], x[0]], &mut exact)?;
         assert_close(&y.to_host()?, &exact.to_host()?, 1e-11, &device);
-        assert_eq!(target.part(&y, other)?.norm()?, 0.0);
+        assert_eq!(target.part(other, &y)?.norm()?, 0.0);
 
         // The mean of r over a triangle, weighted by r.
         let means = results.clone().on_cell_set("low").cell_averages(radial_and_hoop)?;

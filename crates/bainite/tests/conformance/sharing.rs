@@ -36,6 +36,14 @@ fn four_threads_solve_their_own_problems_on_one_device() -> Result<()> {
     Ok(())
 }
 
+/// It fails to compile if a ready-made kernel cannot go to another thread.
+const _: () = {
+    use bainite::kernels::*;
+    const fn is_shared<T: Send + Sync>() {}
+    is_shared::<(Diffusion<Scalar>, Advection<Scalar>, Mass<Scalar>, Source, Convection, Force, Pressure)>();
+    is_shared::<(LinearElasticity, NeoHookean, J2Plasticity, Stokes, CurlCurl, Coefficient)>();
+};
+
 #[test]
 fn the_report_has_the_phases_of_a_solve() -> Result<()> {
     for device in fresh_devices().into_iter().take(1) {

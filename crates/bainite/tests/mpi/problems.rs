@@ -86,7 +86,8 @@ fn gmsh_heat(case: &Case) -> Result<Vec<f64>> {
     let (matrix, rhs) = assembler.system()?;
     let u = by_multigrid(&matrix, &rhs)?;
     let flux = Form::new(&space).on_boundary(|p: &Point| p.unknown(field).grad().dot(p.normal()));
-    let mut numbers = vec![space.dofs() as f64, fixed.fixed_count()? as f64, matrix.entries() as f64, rhs.norm()?];
+    let mut numbers =
+        vec![space.dofs() as f64, fixed.constrained_count()? as f64, matrix.entries() as f64, rhs.norm()?];
     numbers.extend([u.norm()?, flux.integrate(&u)?, assembler.reaction(&u, field, "right")?[0]]);
     numbers.push(Results::new(&form, &u).l2_error(field, |x| x[0].sin())?);
     numbers.extend(
@@ -165,7 +166,7 @@ fn flow(case: &Case) -> Result<Vec<f64>> {
         |p| p.unknown(velocity).grad()[(0, 1)],
         &mut smooth,
     )?;
-    Ok(vec![u.norm()?, space.part(&u, pressure)?.sum()?, space.part(&smooth, pressure)?.norm()?, smooth.norm()?])
+    Ok(vec![u.norm()?, space.part(pressure, &u)?.sum()?, space.part(pressure, &smooth)?.norm()?, smooth.norm()?])
 }
 
 /// The corners form chains of ties, and a tie names masters of several ranks.
@@ -182,7 +183,7 @@ fn periodic(case: &Case) -> Result<Vec<f64>> {
         .on_cells(|p: &Point| (p.unknown(field).value() - p.position()).dot(p.test(field).value()));
     let (matrix, rhs) = Assembler::new(&form, &ties)?.system()?;
     let u = by_multigrid(&matrix, &rhs)?;
-    Ok(vec![ties.fixed_count()? as f64, matrix.diagonal()?.sum()?, rhs.norm()?, u.norm()?, u.sum()?])
+    Ok(vec![ties.constrained_count()? as f64, matrix.diagonal()?.sum()?, rhs.norm()?, u.norm()?, u.sum()?])
 }
 
 /// The ties mix components, and meet fixed values.
@@ -274,7 +275,7 @@ fn modes(case: &Case) -> Result<Vec<f64>> {
     let stiffness = Assembler::new(&heat(&space, field), &fixed)?.system()?.0;
     let mass = Form::new(&space).on_cells(Mass::new(field, 1.0));
     let mass = Assembler::new(&mass, &fixed)?.with_zero_constrained_rows().system()?.0;
-    Ok(Lobpcg::new(2).solve(&case.device, &stiffness, &mass)?.values)
+    Ok(Lobpcg::new(2).solve(&stiffness, &mass)?.values)
 }
 
 fn waves(case: &Case) -> Result<Vec<f64>> {

@@ -8,7 +8,7 @@ use super::offsets::HostOffsets;
 /// How many items before their terms rows are fetched into the cache.
 const AHEAD: usize = 4;
 
-/// The most bytes of a row that are fetched.
+/// The bytes of the longest row that is fetched. An item adds to little of a longer one.
 const LONG_ROW: usize = 8192;
 
 /// `f32` or `f64`.
@@ -157,7 +157,10 @@ impl<'a, R: Real> Rows<'a, R> {
                     1..=4 => 16,
                     _ => 32,
                 };
-                prefetch(matrix.as_ptr().wrapping_add(start).cast(), LONG_ROW.min(entries * size_of::<R>()));
+                prefetch(
+                    matrix.as_ptr().wrapping_add(start).cast(),
+                    Some(entries * size_of::<R>()).filter(|&bytes| bytes <= LONG_ROW).unwrap_or(0),
+                );
                 prefetch(vector.as_ptr().wrapping_add(row * height).cast(), 1);
             }
             // Hiding the sum keeps it in one register, where the compiler would add the lane to each place.
