@@ -43,8 +43,11 @@ pub struct Counters {
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
 
+/// A routine's code. It is locked during compilation, so that threads which need the same routine compile it once.
+type CacheEntry = Arc<Mutex<Option<Arc<dyn Compiled>>>>;
+
 struct Shared {
-    routines: Mutex<FxHashMap<u128, Arc<dyn Compiled>>>,
+    routines: Mutex<FxHashMap<u128, CacheEntry>>,
     ledger: Mutex<Ledger>,
     is_checked: AtomicBool,
     profiles_kernels: bool,
@@ -124,7 +127,9 @@ impl Device {
 
     pub(crate) fn compile(&self, routine: &Routine) -> Result<Arc<dyn Compiled>> {
         let key = routine.key();
-        if let Some(compiled) = lock(&self.0.routines).get(&key) {
+        let entry = lock(&self.0.routines).entry(key).or_default().clone();
+        let mut entry = lock(&entry);
+        if let Some(compiled) = &*entry {
             return Ok(compiled.clone());
         }
         let (name, info) = (&routine.name, self.info());
@@ -141,8 +146,7 @@ impl Device {
             counters.compilations += 1;
             counters.compile_time += start.elapsed();
         });
-        lock(&self.0.routines).insert(key, compiled.clone());
-        Ok(compiled)
+        Ok(entry.insert(compiled).clone())
     }
 }
 
