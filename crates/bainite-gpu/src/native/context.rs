@@ -1,14 +1,13 @@
 //! A card and the one stream on which all of a device's work is queued.
 
 use std::ffi::c_int;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::Mutex;
 
 use bainite_backend::{Info, Precision};
 use bainite_error::{Result, bail, ensure, error};
 
 use super::api::{Calls, Handle, OUT_OF_MEMORY, STREAM_NON_BLOCKING, Status, Vendor, text};
 use super::compiler::Compiler;
-use crate::lock;
 
 /// Turns the status of an attempt to do `what` into an error.
 pub fn check<V: Vendor>(status: Status, what: impl std::fmt::Display) -> Result<()> {
@@ -77,7 +76,8 @@ pub fn find<V: Vendor>(index: usize, precision: Precision) -> Result<Found> {
 pub struct Context<V: Vendor> {
     pub vendor: V,
     pub stream: Handle,
-    turn: Mutex<()>,
+    /// Held while a kernel is loaded or queued. The driver does not need that, but its sanitizer loses track without.
+    pub turn: Mutex<()>,
     calls: &'static Calls,
 }
 
@@ -95,12 +95,6 @@ impl<V: Vendor> Context<V> {
     /// The driver's functions, with this thread directed to the card.
     pub fn bind(&self) -> Result<&'static Calls> {
         check::<V>(self.vendor.bind(), "reach its card").map(|()| self.calls)
-    }
-
-    /// Held for a load, a launch, a transfer, an allocation or a wait. The driver does not need that, but its sanitizer
-    /// loses track of launches and hangs without. Threads lose little, as they share one stream.
-    pub fn turn(&self) -> MutexGuard<'_, ()> {
-        lock(&self.turn)
     }
 
     pub fn sync(&self) -> Result<()> {

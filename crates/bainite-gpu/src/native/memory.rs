@@ -51,7 +51,6 @@ impl<V: Vendor> Pool<V> {
             let large = stock.idle.iter().position(|block| stock.idle_bytes > bytes && block.0 >= 1 << 20);
             let Some((size, address)) = stock.idle.remove(large.unwrap_or(0)) else { return };
             stock.idle_bytes -= size;
-            let _turn = self.context.turn();
             // SAFETY: no buffer names an idle block, and `release` waits for the work that did.
             self.context.release(|calls| _ = unsafe { (calls.free)(address) });
         }
@@ -69,11 +68,8 @@ impl<V: Vendor> Pool<V> {
     fn new_block(&self, stock: &mut Stock, bytes: usize) -> Result<Handle> {
         self.trim(stock, stock.peak_bytes.saturating_sub(stock.used_bytes + bytes) + SLACK);
         let (calls, mut address) = (self.context.bind()?, Handle::NULL);
-        let mut allocate = || {
-            let _turn = self.context.turn();
-            // SAFETY: the thread has a context, and the call writes one address.
-            unsafe { (calls.allocate)(&mut address, bytes) }
-        };
+        // SAFETY: the thread has a context, and the call writes one address.
+        let mut allocate = || unsafe { (calls.allocate)(&mut address, bytes) };
         let mut status = allocate();
         if status == OUT_OF_MEMORY {
             self.trim(stock, 0);

@@ -104,7 +104,6 @@ impl<V: Vendor> Backend for Native<V> {
     }
 
     fn sync(&self) -> Result<()> {
-        let _turn = self.context.turn();
         self.context.sync()
     }
 

@@ -112,7 +112,7 @@ impl<V: Vendor> Staging<V> {
     /// # Safety
     /// `target` has room for `data`.
     pub unsafe fn upload(&self, target: Handle, data: &[u8]) -> Result<()> {
-        let (share, _turn) = (share(data.len()), self.context.turn());
+        let share = share(data.len());
         let copy = |(thread, data): (usize, &[u8])| {
             self.with_stages(|stages| {
                 data.chunks(STAGE_BYTES).enumerate().try_for_each(|(turn, piece)| {
@@ -127,7 +127,7 @@ impl<V: Vendor> Staging<V> {
     /// # Safety
     /// `source` holds as many bytes as `data`.
     pub unsafe fn download(&self, source: Handle, data: &mut [u8]) -> Result<()> {
-        let (share, _turn) = (share(data.len()), self.context.turn());
+        let share = share(data.len());
         let copy = |(thread, data): (usize, &mut [u8])| {
             self.with_stages(|stages| {
                 let len = data.len();
