@@ -149,17 +149,26 @@ impl Problem<'_> {
         self.target.pattern().map_or(0, |pattern| pattern.entries() * self.batch.device().precision().bytes())
     }
 
+    /// The row nodes of a range. The cells on its rim are computed twice, so there are few more ranges than threads.
+    fn range_rows(&self) -> usize {
+        let (batch, rows) = (self.batch, self.system.request.locals(self.batch).0);
+        let (threads, nodes) = (batch.device().info().processors as usize, self.target.uses.rows());
+        if threads == 1 {
+            return nodes.max(1);
+        }
+        // The rows of each field meet all the batch's cells, so even the smallest field's must be shared out.
+        let fields = rows.parts.iter().map(|part| batch.operand(part.operand).info());
+        let fewest = fields.filter(|field| field.family.is_some()).map(|field| field.len as usize / rows.block).min();
+        let used = fewest.unwrap_or(nodes) as f64 * batch.len as f64 / batch.space.mesh().cell_count() as f64;
+        nodes.div_ceil(2 * threads).min((used / threads as f64).ceil() as usize).max(SMALLEST_RANGE)
+    }
+
     fn complete(&self, mut plan: Plan) -> Plan {
         match plan.strategy {
             Some(Strategy::Colours) => _ = plan.threads.get_or_insert(64),
             Some(Strategy::Ranges) => {
                 plan.threads.get_or_insert(32);
-                // Cells on the rim of a range are computed twice, and more ranges than threads even out the work.
-                let ranges = match self.batch.device().info().processors {
-                    1 => 1,
-                    threads => 2 * threads as usize,
-                };
-                plan.rows.get_or_insert(self.target.uses.rows().div_ceil(ranges).max(SMALLEST_RANGE) as u32);
+                plan.rows.get_or_insert(self.range_rows() as u32);
             }
             _ => self.complete_owners(&mut plan),
         }

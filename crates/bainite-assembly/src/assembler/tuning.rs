@@ -92,6 +92,8 @@ impl Tunable for Trials<'_> {
                 let most = if used.strategy == Some(Strategy::Ranges) { u32::MAX } else { 1024 };
                 beside(used.rows, asked.rows, 1..=most).map(|rows| best.rows(rows)).collect()
             }
+            // Ranges are fastest with one thread for each of the CPU's lanes.
+            2 if used.strategy == Some(Strategy::Ranges) => Vec::new(),
             2 => {
                 let range = if is_cpu { 8..=64 } else { 32..=self.device.info().group_size.min(512) };
                 beside(used.threads, asked.threads, range).map(|threads| best.threads(threads)).collect()

@@ -2,8 +2,8 @@
 //!
 //! The vector machine keeps every value of all 32 lanes in memory, which outgrows the cache for an element matrix. A
 //! run's code takes one of the processor's vectors at a time through the whole stretch, and keeps values in its
-//! registers. It makes the same operations in the same order, so it gives the same bits. The stretch stays in the
-//! routine, and is interpreted where the code cannot serve.
+//! registers. It makes the same operations in the same order, so it gives the same bits, but for those that tell
+//! one NaN from another. The stretch stays in the routine, and is interpreted where the code cannot serve.
 
 mod assembler;
 mod instructions;

@@ -26,7 +26,7 @@ const PADDING: u32 = 8;
 pub(crate) struct Schedule {
     lanes: u32,
     /// The row nodes of a range, and of all.
-    range: usize,
+    range_len: usize,
     row_nodes: usize,
     mode: Mode,
     items: Ints,
@@ -75,7 +75,7 @@ impl Schedule {
         };
         Ok(Arc::new(Schedule {
             lanes,
-            range: rows as usize,
+            range_len: rows as usize,
             row_nodes,
             mode,
             items,
@@ -99,7 +99,7 @@ impl Schedule {
         Ok(Sweep { schedule: self.clone(), job, shape: Shape::new(self.widths, [rows.block, columns.block], places) })
     }
 
-    /// Stores each distinct value in shared memory. Gives the first lane's place for each entry of the matrix, by rows,
+    /// Stores each distinct value in shared memory, of which a source uses none. Gives the first lane's place for each entry of the matrix, by rows,
     /// and for each of the vector.
     fn share(&self, local: &LocalSystem) -> [Vec<u32>; 2] {
         let entries = [local.matrix.concat(), local.vector.clone()];
@@ -132,7 +132,7 @@ impl Sweep {
     }
 
     fn run_in<R: Real>(&self, bindings: &[Binding], results: [Option<&Reals>; 2]) -> Result<()> {
-        let Schedule { range: len, row_nodes, ref first_blocks, .. } = *self.schedule;
+        let Schedule { range_len: len, row_nodes, ref first_blocks, .. } = *self.schedule;
         let starts = self.matrix().map(|(pattern, _)| on_host(&pattern.adjacency().starts));
         // SAFETY: the results are two arrays that the caller has lent for writing, and the job uses neither.
         let mut rest =

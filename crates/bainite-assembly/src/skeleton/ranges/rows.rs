@@ -38,6 +38,9 @@ pub(super) struct Shape {
 
 impl Shape {
     pub fn new(widths: [usize; 2], blocks: [usize; 2], places: [Vec<u32>; 2]) -> Shape {
+        let (rows, columns) = (widths[0] * blocks[0], widths[1] * blocks[1]);
+        let is_whole = |places: &[u32], len: usize| places.is_empty() || places.len() == len;
+        assert!(is_whole(&places[0], rows * columns) && is_whole(&places[1], rows), "each entry has a place");
         let end = places.iter().flatten().max().map_or(0, |&last| last as usize + 1);
         Shape { widths, blocks, places, end }
     }
