@@ -1,13 +1,14 @@
 //! A card and the one stream on which all of a device's work is queued.
 
 use std::ffi::c_int;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use bainite_backend::{Info, Precision};
 use bainite_error::{Result, bail, ensure, error};
 
 use super::api::{Calls, Handle, OUT_OF_MEMORY, STREAM_NON_BLOCKING, Status, Vendor, text};
 use super::compiler::Compiler;
+use crate::lock;
 
 /// Turns the status of an attempt to do `what` into an error.
 pub fn check<V: Vendor>(status: Status, what: impl std::fmt::Display) -> Result<()> {
@@ -76,8 +77,7 @@ pub fn find<V: Vendor>(index: usize, precision: Precision) -> Result<Found> {
 pub struct Context<V: Vendor> {
     pub vendor: V,
     pub stream: Handle,
-    /// Held while a kernel is loaded or queued. The driver does not need that, but its sanitizer loses track without.
-    pub turn: Mutex<()>,
+    turn: Mutex<()>,
     calls: &'static Calls,
 }
 
@@ -97,6 +97,13 @@ impl<V: Vendor> Context<V> {
         check::<V>(self.vendor.bind(), "reach its card").map(|()| self.calls)
     }
 
+    /// Held for the calls that threads which share a device make at once: loads, launches, transfers, allocations and
+    /// waits. The driver does not need that, but its sanitizer loses track of launches and hangs without. The threads lose
+    /// little, as they share one stream. Relays and `release` take no turn of their own.
+    pub fn turn(&self) -> MutexGuard<'_, ()> {
+        lock(&self.turn)
+    }
+
     pub fn sync(&self) -> Result<()> {
         // SAFETY: the stream lives as long as this context.
         check::<V>(unsafe { (self.bind()?.wait_for_stream)(self.stream) }, "finish its work")
@@ -112,7 +119,7 @@ impl<V: Vendor> Context<V> {
 
     /// The memory that the driver can still give.
     pub fn free_bytes(&self) -> Option<u64> {
-        let (mut free, mut total) = (0, 0);
+        let (mut free, mut total, _turn) = (0, 0, self.turn());
         // SAFETY: the call writes the two sizes.
         (unsafe { (self.bind().ok()?.free_and_total)(&mut free, &mut total) } == 0).then_some(free as u64)
     }

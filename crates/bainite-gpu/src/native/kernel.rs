@@ -9,7 +9,6 @@ use bainite_kernel::Routine;
 
 use super::api::{Handle, Vendor};
 use super::context::{Context, check};
-use crate::lock;
 use crate::source::c::kernel_name;
 
 pub struct Kernel<V: Vendor> {
@@ -32,10 +31,10 @@ impl<V: Vendor> Kernel<V> {
         precision: Precision,
         code: &[u8],
     ) -> Result<Self> {
+        let _turn = context.turn();
         let (calls, name, mut module) = (context.bind()?, &routine.name, Handle::NULL);
         let loaded = |status| check::<V>(status, format_args!("load {name}"));
         let symbol = CString::new(kernel_name(routine, precision)).unwrap_or_default();
-        let _turn = lock(&context.turn);
         // SAFETY: the caller vouches for the code, and each call writes at most one handle.
         unsafe {
             loaded((calls.load_module)(&mut module, code.as_ptr().cast()))?;
@@ -58,12 +57,12 @@ impl<V: Vendor> Kernel<V> {
     /// # Safety
     /// The arguments are the routine's buffers and scalars, and it stays within those buffers.
     pub unsafe fn launch(&self, groups: u32, arguments: &mut [u64]) -> Result<()> {
+        let _turn = self.context.turn();
         let (calls, stream) = (self.context.bind()?, self.context.stream);
         let mut pointers: Vec<*mut c_void> = Vec::with_capacity(arguments.len() + 1);
         pointers.extend(arguments.iter_mut().map(|argument| std::ptr::from_mut(argument).cast()));
         // CUDA counts the groups of a launch in 31 bits, and HIP its threads in 32.
         let most = u32::MAX / self.group_size.max(2);
-        let _turn = lock(&self.context.turn);
         for mut first in (0..groups).step_by(most as usize) {
             let (count, Kernel { function, group_size, shared_bytes, .. }) = (most.min(groups - first), self);
             pointers.push((&raw mut first).cast());

@@ -51,6 +51,7 @@ impl<V: Vendor> Pool<V> {
             let large = stock.idle.iter().position(|block| stock.idle_bytes > bytes && block.0 >= 1 << 20);
             let Some((size, address)) = stock.idle.remove(large.unwrap_or(0)) else { return };
             stock.idle_bytes -= size;
+            let _turn = self.context.turn();
             // SAFETY: no buffer names an idle block, and `release` waits for the work that did.
             self.context.release(|calls| _ = unsafe { (calls.free)(address) });
         }
@@ -67,13 +68,16 @@ impl<V: Vendor> Pool<V> {
 
     fn new_block(&self, stock: &mut Stock, bytes: usize) -> Result<Handle> {
         self.trim(stock, stock.peak_bytes.saturating_sub(stock.used_bytes + bytes) + SLACK);
-        let (calls, mut address) = (self.context.bind()?, Handle::NULL);
-        // SAFETY: the thread has a context, and the call writes one address.
-        let mut allocate = || unsafe { (calls.allocate)(&mut address, bytes) };
-        let mut status = allocate();
+        let mut address = Handle::NULL;
+        let mut allocate = || {
+            let _turn = self.context.turn();
+            // SAFETY: the thread has a context, and the call writes one address.
+            self.context.bind().map(|calls| unsafe { (calls.allocate)(&mut address, bytes) })
+        };
+        let mut status = allocate()?;
         if status == OUT_OF_MEMORY {
             self.trim(stock, 0);
-            status = allocate();
+            status = allocate()?;
         }
         if let (OUT_OF_MEMORY, Some(free)) = (status, (status != 0).then(|| self.context.free_bytes()).flatten()) {
             bail!(OutOfMemory, "the {} card is out of memory: {bytes} bytes are needed, {free} are free", V::KIND);

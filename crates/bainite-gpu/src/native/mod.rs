@@ -85,7 +85,9 @@ impl<V: Vendor> Backend for Native<V> {
         if let Some(kernel) = entry.as_ref().and_then(cache::Entry::load).and_then(|code| load(&code).ok()) {
             return Ok(Box::new(kernel));
         }
+        let turn = self.context.turn();
         self.context.bind()?;
+        drop(turn);
         let code = self.card.compiler.compile(&routine.name, &source)?;
         if let Some(entry) = entry {
             entry.store(&code);
@@ -104,6 +106,7 @@ impl<V: Vendor> Backend for Native<V> {
     }
 
     fn sync(&self) -> Result<()> {
+        let _turn = self.context.turn();
         self.context.sync()
     }
 

@@ -112,12 +112,12 @@ impl<V: Vendor> Staging<V> {
     /// # Safety
     /// `target` has room for `data`.
     pub unsafe fn upload(&self, target: Handle, data: &[u8]) -> Result<()> {
-        let share = share(data.len());
+        let (share, _turn) = (share(data.len()), self.context.turn());
         let copy = |(thread, data): (usize, &[u8])| {
             self.with_stages(|stages| {
-                data.chunks(STAGE_BYTES).enumerate().try_for_each(|(turn, piece)| {
+                data.chunks(STAGE_BYTES).enumerate().try_for_each(|(index, piece)| {
                     // SAFETY: the piece has the same offset in `data`.
-                    unsafe { stages[turn % 2].send(target.offset(thread * share + turn * STAGE_BYTES), piece) }
+                    unsafe { stages[index % 2].send(target.offset(thread * share + index * STAGE_BYTES), piece) }
                 })
             })
         };
@@ -127,22 +127,22 @@ impl<V: Vendor> Staging<V> {
     /// # Safety
     /// `source` holds as many bytes as `data`.
     pub unsafe fn download(&self, source: Handle, data: &mut [u8]) -> Result<()> {
-        let share = share(data.len());
+        let (share, _turn) = (share(data.len()), self.context.turn());
         let copy = |(thread, data): (usize, &mut [u8])| {
             self.with_stages(|stages| {
                 let len = data.len();
-                let request = |stages: &mut [Stage<V>; 2], turn: usize| match len.saturating_sub(turn * STAGE_BYTES) {
+                let request = |stages: &mut [Stage<V>; 2], index: usize| match len.saturating_sub(index * STAGE_BYTES) {
                     0 => Ok(()),
                     // SAFETY: the piece has the same offset in `data`, and fits a stage.
                     rest => unsafe {
-                        let piece = source.offset(thread * share + turn * STAGE_BYTES);
-                        stages[turn % 2].request(piece, rest.min(STAGE_BYTES))
+                        let piece = source.offset(thread * share + index * STAGE_BYTES);
+                        stages[index % 2].request(piece, rest.min(STAGE_BYTES))
                     },
                 };
                 request(stages, 0)?;
-                for (turn, piece) in data.chunks_mut(STAGE_BYTES).enumerate() {
-                    request(stages, turn + 1)?;
-                    piece.copy_from_slice(stages[turn % 2].wait(piece.len())?);
+                for (index, piece) in data.chunks_mut(STAGE_BYTES).enumerate() {
+                    request(stages, index + 1)?;
+                    piece.copy_from_slice(stages[index % 2].wait(piece.len())?);
                 }
                 Ok(())
             })
