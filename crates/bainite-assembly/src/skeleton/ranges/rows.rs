@@ -160,10 +160,8 @@ impl<'a, R: Real> Rows<'a, R> {
                     1..=4 => 16,
                     _ => 32,
                 };
-                prefetch(
-                    matrix.as_ptr().wrapping_add(start).cast(),
-                    Some(entries * size_of::<R>()).filter(|&bytes| bytes <= LONG_ROW).unwrap_or(0),
-                );
+                let bytes = entries * size_of::<R>();
+                prefetch(matrix.as_ptr().wrapping_add(start).cast(), if bytes <= LONG_ROW { bytes } else { 0 });
                 prefetch(vector.as_ptr().wrapping_add(row * height).cast(), 1);
             }
             // Hiding the sum keeps it in one register, where the compiler would add the lane to each place.
