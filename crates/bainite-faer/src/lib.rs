@@ -10,6 +10,7 @@ mod cholesky;
 mod eigen;
 mod lu;
 mod matrix;
+mod stretch;
 
 pub use cholesky::Cholesky;
 pub use eigen::{Eigen, generalised_eigen, generalised_eigenvalues, symmetric_eigen};

@@ -10,10 +10,11 @@ use faer::{Conj, MatMut, Par};
 
 use crate::checks::{LIKELY_CAUSES, condition, out_of_memory, solve_scaled, workspace};
 use crate::matrix::{Matrix, half_scale};
+use crate::stretch::stretched;
 
 /// The factors of any sparse square matrix that is not singular.
 pub struct Lu {
-    // These factorise the transpose, which is what compressed rows are to faer.
+    // These factorise the stretched matrix's transpose, which is what compressed rows are to faer.
     symbolic: SymbolicLu<usize>,
     numeric: NumericLu<usize, f64>,
     row_scales: Vec<f64>,
@@ -56,7 +57,9 @@ impl Lu {
     fn factorise(matrix: &Matrix, first_scales: Vec<f64>) -> Result<Lu> {
         let (row_scales, column_scales) = equilibrate(matrix, first_scales);
         let (scaled, norm) = matrix.scaled(&row_scales, &column_scales);
-        let scaled = matrix.transposed(&scaled);
+        let stretched = stretched(matrix, &scaled);
+        drop(scaled);
+        let scaled = stretched.transposed(stretched.values());
 
         let symbolic = factorize_symbolic_lu(scaled.symbolic(), Default::default()).map_err(|_| out_of_memory())?;
         let mut numeric = NumericLu::new();
@@ -75,13 +78,16 @@ impl Lu {
 
     fn substitute(&self, vector: &mut [f64], transposed: bool) -> Result<()> {
         let mut memory = workspace(self.symbolic.solve_in_place_scratch::<f64>(1, Par::Seq))?;
-        let column = MatMut::from_column_major_slice_mut(vector, self.row_scales.len(), 1);
+        let (size, mut padded) = (self.symbolic.nrows(), vector.to_vec());
+        padded.resize(size, 0.0);
+        let column = MatMut::from_column_major_slice_mut(&mut padded, size, 1);
         let (factors, stack) = (LuRef::new_unchecked(&self.symbolic, &self.numeric), MemStack::new(&mut memory));
         if transposed {
             factors.solve_in_place_with_conj(Conj::No, column, Par::Seq, stack);
         } else {
             factors.solve_transpose_in_place_with_conj(Conj::No, column, Par::Seq, stack);
         }
+        vector.copy_from_slice(&padded[..vector.len()]);
         Ok(())
     }
 }

@@ -55,6 +55,22 @@ impl Matrix {
         Ok(matrix)
     }
 
+    pub fn empty() -> Matrix {
+        Matrix { starts: vec![0], columns: Vec::new(), values: Vec::new() }
+    }
+
+    /// Appends a row of distinct columns. The matrix must be square by the time that it is used.
+    pub fn push_row(&mut self, mut entries: Vec<(usize, f64)>) {
+        entries.sort_by_key(|&(column, _)| column);
+        self.columns.extend(entries.iter().map(|entry| entry.0));
+        self.values.extend(entries.iter().map(|entry| entry.1));
+        self.starts.push(self.values.len());
+    }
+
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
     pub fn size(&self) -> usize {
         self.starts.len() - 1
     }

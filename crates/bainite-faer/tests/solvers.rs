@@ -202,3 +202,21 @@ fn repeated_eigenvalues_get_orthonormal_vectors() {
         }
     }
 }
+
+#[test]
+fn dense_rows_and_columns_are_solved_and_their_dependence_is_noticed() {
+    // Dense factors of this size would take 26 GB.
+    let (mut rows, size) = (Rows::neumann([240, 240, 1], 0.7), 240 * 240);
+    let border = |rows: &mut Rows, weight: &dyn Fn(usize) -> f64| {
+        let last = rows.0.len();
+        (0..size).for_each(|i| rows.0[i].push((last, weight(i))));
+        rows.0.push((0..size).map(|i| (i, 2.0 * weight(i))).collect());
+    };
+    let (mean, moment) = (|i: usize| 1e-4 * (1 + i % 3) as f64, |i: usize| (i % 2 * (i / 240)) as f64);
+    border(&mut rows, &mean);
+    border(&mut rows, &moment);
+    let lu = rows.factorise(Lu::new).unwrap();
+    rows.assert_solves(|vector| lu.solve(vector), |_| 1.0, 1e-7);
+    border(&mut rows, &mean);
+    assert_fails(rows.factorise(Lu::new), ErrorKind::Solver, "singular");
+}
