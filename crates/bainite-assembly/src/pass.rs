@@ -82,7 +82,8 @@ impl Piece {
             let schedule = match plan.strategy {
                 Some(Strategy::Colours) => colours::Schedule::new(target, sizes.threads).map(Schedule::Colours),
                 Some(Strategy::Ranges) => {
-                    ranges::Schedule::new(target, sizes.threads, sizes.rows, mode).map(Schedule::Ranges)
+                    let fields = self.batch.nodes_by_field(widest.locals(&self.batch).0);
+                    ranges::Schedule::new(target, &fields, sizes.threads, sizes.rows, mode).map(Schedule::Ranges)
                 }
                 _ => self
                     .with_rows(plan, widest, |rows| owners::Schedule::new(rows, target, sizes, mode))

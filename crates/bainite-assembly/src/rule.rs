@@ -18,6 +18,12 @@ use crate::skeleton::owners::Sizes;
 /// The most operations, before any are saved, that a whole element matrix may unroll to.
 const UNROLLED_ELEMENT: usize = 60_000;
 
+/// The most on the CPU, which is tens of times slower without unrolling. Beyond [`UNROLLED_ELEMENT`] it takes some
+/// cells to pay for the trace, and the entries must fit in shared memory.
+const UNROLLED_ON_CPU: usize = 1_500_000;
+const CELLS_FOR_LONG_TRACE: usize = 100;
+const ENTRIES_ON_CPU: usize = 40_000;
+
 /// The most that is worth a GPU thread's compilation and registers.
 const UNROLLED_ON_GPU: usize = 6_000;
 
@@ -51,19 +57,20 @@ struct Problem<'a> {
     target: &'a Target,
     /// The operations of a whole element matrix, before any are saved.
     size: usize,
+    entries: usize,
 }
 
 /// The plans to try, in order. A later one serves where an earlier one does not fit the device.
 pub(crate) fn candidates(batch: &Batch, system: &PointSystem, target: &Target, asked: Plan) -> Result<Vec<Plan>> {
     if batch.routine().is_some() {
-        return Ok(vec![Problem { batch, system, target, size: 0 }.complete(batch.routine_plan(asked))]);
+        return Ok(vec![Problem { batch, system, target, size: 0, entries: 0 }.complete(batch.routine_plan(asked))]);
     }
     let asked = if batch.is_on_cells() { asked } else { Plan::default() };
     let (rows, columns) = system.request.locals(batch);
     let entries = rows.len() * if system.request.matrix { columns.len() } else { 1 };
     let functions: usize = batch.bases.iter().map(|basis| basis.len * basis.slots).sum();
     let size = batch.rule.len() * (system.program.size() + 2 * entries + functions);
-    let problem = Problem { batch, system, target, size };
+    let problem = Problem { batch, system, target, size, entries };
     let complete = |(strategy, staging)| problem.complete(Plan { strategy: Some(strategy), staging, ..asked });
     Ok(problem.choices(asked)?.into_iter().map(complete).collect())
 }
@@ -79,6 +86,10 @@ impl Problem<'_> {
 
     fn fits_thread(&self) -> bool {
         self.size <= if self.is_on_cpu() { UNROLLED_ELEMENT } else { UNROLLED_ON_GPU }
+    }
+
+    fn fits_ranges(&self) -> bool {
+        self.is_on_cpu() && self.size <= UNROLLED_ON_CPU && self.entries <= ENTRIES_ON_CPU
     }
 
     /// Element matrices that are too large for a thread are contracted by a group, from points in shared memory.
@@ -111,7 +122,7 @@ impl Problem<'_> {
             (Some(Strategy::ElementMatrices), _) => vec![self.element_matrices()],
             (Some(strategy), _) => {
                 ensure!(
-                    self.size <= UNROLLED_ELEMENT,
+                    self.size <= UNROLLED_ELEMENT || (strategy == Strategy::Ranges && self.fits_ranges()),
                     Unsupported,
                     "the plan \"{asked}\" unrolls element matrices, and these are too large for that; use row-owners"
                 );
@@ -120,7 +131,9 @@ impl Problem<'_> {
                 vec![(strategy, None)]
             }
             _ if !batch.is_on_cells() => vec![anywhere],
-            _ if self.is_on_cpu() && self.fits_thread() => vec![(Strategy::Ranges, None), anywhere],
+            _ if self.fits_ranges() && (self.fits_thread() || batch.len >= CELLS_FOR_LONG_TRACE) => {
+                vec![(Strategy::Ranges, None), anywhere]
+            }
             _ if self.is_on_cpu() => vec![anywhere],
             _ if !system.request.matrix => vec![if self.fits_thread() { self.element_matrices() } else { anywhere }],
             _ => {
@@ -151,16 +164,14 @@ impl Problem<'_> {
 
     /// The row nodes of a range. The cells on its rim are computed twice, so there are few more ranges than threads.
     fn range_rows(&self) -> usize {
-        let (batch, rows) = (self.batch, self.system.request.locals(self.batch).0);
-        let (threads, nodes) = (batch.device().info().processors as usize, self.target.uses.rows());
-        if threads == 1 {
+        let (batch, nodes) = (self.batch, self.target.uses.rows());
+        let threads = batch.device().info().processors as f64;
+        if threads == 1.0 {
             return nodes.max(1);
         }
-        // The rows of each field meet all the batch's cells, so even the smallest field's must be shared out.
-        let fields = rows.parts.iter().map(|part| batch.operand(part.operand).info());
-        let fewest = fields.filter(|field| field.family.is_some()).map(|field| field.len as usize / rows.block).min();
-        let used = fewest.unwrap_or(nodes) as f64 * batch.len as f64 / batch.space.mesh().cell_count() as f64;
-        nodes.div_ceil(2 * threads).min((used / threads as f64).ceil() as usize).max(SMALLEST_RANGE)
+        // The cells of a set may lie together, and must still be shared out.
+        let share = batch.len as f64 / batch.space.mesh().cell_count() as f64;
+        ((nodes as f64 * share.min(0.5) / threads).ceil() as usize).max(SMALLEST_RANGE)
     }
 
     fn complete(&self, mut plan: Plan) -> Plan {

@@ -144,3 +144,21 @@ fn a_plan_parses_from_its_own_text() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn the_cpu_unrolls_large_elements_on_many_cells() -> Result<()> {
+    let mut builder = Space::builder(&irregular(Shape::Hexahedron, 5, 1));
+    let u = builder.vector("u", Lagrange(2));
+    let space = builder.build(&bainite::device::open_cpu(Precision::F64, 2)?)?;
+    let form = Form::new(&space).on_cells(bainite::kernels::LinearElasticity::new(u, 1.0, 0.25));
+    let mut assembler = Assembler::unconstrained(&form)?;
+    let (matrix, _) = assembler.system()?;
+    assert!(assembler.plans()?[0].to_string().starts_with("ranges"));
+    let mut x = space.zeros()?;
+    space.interpolate(u, |at: [f64; 3]| [at[0], at[2], 0.0], &mut x)?;
+    let x = x.to_host()?;
+    let energy: f64 = matrix.to_host()?.multiply(&x)?.iter().zip(&x).map(|(force, x)| force * x).sum();
+    // Both Lamé constants are 0.4, and a stretch with a shear stores (λ + 2μ) + μ in the unit cube.
+    assert_close(&[energy], &[1.6], 1e-12, "twice the energy");
+    Ok(())
+}

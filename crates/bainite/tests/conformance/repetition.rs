@@ -1,7 +1,7 @@
 //! Assembling again gives the same bits, and costs no memory, no transfer and no compilation.
 
 use bainite::device::{Counters, open_cpu};
-use bainite::kernels::{Advection, Convection, Diffusion, Force, NeoHookean, Source};
+use bainite::kernels::{Advection, Convection, Diffusion, Force, NeoHookean, Source, Stokes};
 use bainite::prelude::*;
 use bainite_testing::fresh_devices;
 
@@ -74,10 +74,13 @@ fn the_number_of_threads_changes_no_bit() -> Result<()> {
 #[test]
 fn neither_the_ranges_nor_the_old_values_change_a_bit() -> Result<()> {
     let (device, factor) = (open_cpu(Precision::F64, 2)?, Parameter::new(1.0));
+    let mut builder = Space::builder(&irregular(Shape::Tetrahedron, 4, 1));
+    let (_unused, u, p) =
+        (builder.scalar("t", Lagrange(1)), builder.vector("u", Lagrange(2)), builder.scalar("p", Lagrange(1)));
+    let space = builder.build(&device)?;
+    let form = Form::new(&space).on_cells((Stokes::new(u, p, factor.clone()), Source::new(p, factor.clone())));
     // The tied rows have entries that no cell adds to.
-    let (space, u) = scalar_space(&device, &irregular(Shape::Tetrahedron, 5, 1), Lagrange(2))?;
-    let form = Form::new(&space).on_cells((Diffusion::new(u, factor.clone()), Source::new(u, factor.clone())));
-    let ties = Constraints::new(&space).tie(0, &[(space.dofs() - 1, 1.0)], 0.0)?;
+    let ties = Constraints::new(&space).tie(space.dofs() / 2, &[(space.dofs() - 1, 1.0)], 0.0)?;
     let results = |plan: &str| -> Result<Vec<u64>> {
         let mut assembler = Assembler::new(&form, &ties)?.with_plan(plan.parse()?);
         let (mut matrix, mut load) = assembler.system()?;

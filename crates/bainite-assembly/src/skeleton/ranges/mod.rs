@@ -1,21 +1,23 @@
 //! A CPU thread owns a range of rows. A routine computes the element matrices of a *block* of the items around it in SIMD
 //! lanes, and a plain loop adds them.
 //!
-//! An entry's terms are added in the order of the items, so the result does not depend on the ranges.
+//! Each field's rows run through the whole mesh, so a range has an *interval* of each, and these lie side by side in
+//! space. An entry's terms are added in the order of the items, so the result does not depend on the ranges.
 
 mod offsets;
 mod rows;
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use bainite_backend::{Binding, Groups, Ints, Job, Precision, Reals};
+use bainite_backend::{Adjacency, Binding, Factor, Groups, Ints, Job, Precision, Reals, Right};
 use bainite_error::{Result, error};
 use bainite_kernel::{Expr, Memory, group, thread, when};
 use bainite_sparse::Pattern;
 
 use self::offsets::Offsets;
 use self::rows::{Block, Real, Rows, Shape};
-use super::{Mode, Target, around};
+use super::{Mode, Target};
 use crate::internal::*;
 use crate::local::element::{ElementSource, LocalSystem};
 
@@ -25,9 +27,8 @@ const PADDING: u32 = 8;
 /// The ranges, with the items around each.
 pub(crate) struct Schedule {
     lanes: u32,
-    /// The row nodes of a range, and of all.
-    range_len: usize,
-    row_nodes: usize,
+    /// The intervals of row nodes, in order: each field's for one range after the other.
+    intervals: Vec<Range<usize>>,
     mode: Mode,
     items: Ints,
     /// The first block of each range, and the end.
@@ -53,17 +54,43 @@ fn on_host(table: &Ints) -> &[u32] {
     unsafe { table.on_host() }.unwrap_or_default()
 }
 
+/// Cuts the row nodes where a field starts or ends, and then each piece into `ranges` intervals.
+fn intervals(fields: &[Range<usize>], row_nodes: usize, ranges: usize) -> Vec<Range<usize>> {
+    let mut bounds = vec![0, row_nodes];
+    if ranges > 1 {
+        bounds.extend(fields.iter().flat_map(|field| [field.start, field.end]).filter(|&bound| bound < row_nodes));
+        bounds.sort_unstable();
+        bounds.dedup();
+    }
+    let cut = |piece: &[usize], range: usize| piece[0] + (piece[1] - piece[0]) * range / ranges;
+    bounds.windows(2).flat_map(|piece| (0..ranges).map(move |range| cut(piece, range)..cut(piece, range + 1))).collect()
+}
+
+/// The items around each range, ascending.
+fn items_around(target: &Target, intervals: &[Range<usize>], ranges: usize) -> Result<Adjacency> {
+    let (device, first_uses) = (target.rows.device(), on_host(&target.uses.starts));
+    let all = device.map("items", target.rows.len() / target.width, |item| item)?;
+    if ranges == 1 {
+        return Ok(Adjacency { starts: device.upload(&[0, all.len() as u32])?, targets: all });
+    }
+    let uses_of = |piece: &[Range<usize>]| {
+        let bounds = piece.iter().map(|interval| interval.start).chain([piece[ranges - 1].end]);
+        let starts = device.upload(&bounds.map(|node| first_uses[node]).collect::<Vec<_>>())?;
+        Ok(Adjacency { starts, targets: target.uses.targets.clone() })
+    };
+    let uses: Vec<Adjacency> = intervals.chunks(ranges).map(uses_of).collect::<Result<_>>()?;
+    let factor = |left| Factor { left, divisor: target.width as u32, right: Right::Table(&all, 1) };
+    Adjacency::product(device, ranges, all.len(), &uses.iter().map(factor).collect::<Vec<_>>())
+}
+
 impl Schedule {
-    /// Ranges of `rows` row nodes, on the CPU.
-    pub fn new(target: &Target, lanes: u32, rows: u32, mode: Mode) -> Result<Arc<Schedule>> {
+    /// Ranges of about `rows` row nodes, on the CPU. `fields` are the row nodes of each field that the items add to.
+    pub fn new(target: &Target, fields: &[Range<usize>], lanes: u32, rows: u32, mode: Mode) -> Result<Arc<Schedule>> {
         let (device, row_nodes) = (target.rows.device(), target.uses.rows());
-        let all = device.map("items", target.rows.len() / target.width, |item| item)?;
-        let (starts, items) = if rows as usize >= row_nodes {
-            (vec![0, all.len() as u32], all)
-        } else {
-            let around = around::listed(target, rows, &all, 1, all.len())?;
-            (around.starts.to_host()?, around.targets)
-        };
+        let ranges = row_nodes.div_ceil(rows as usize).max(1);
+        let intervals = intervals(fields, row_nodes, ranges);
+        let Adjacency { starts, targets: items } = items_around(target, &intervals, ranges)?;
+        let starts = on_host(&starts);
         let (mut first_blocks, mut first_items) = (vec![0], Vec::new());
         for range in starts.windows(2) {
             first_items.extend((range[0]..range[1]).step_by(lanes as usize));
@@ -75,8 +102,7 @@ impl Schedule {
         };
         Ok(Arc::new(Schedule {
             lanes,
-            range_len: rows as usize,
-            row_nodes,
+            intervals,
             mode,
             items,
             first_blocks,
@@ -132,24 +158,23 @@ impl Sweep {
     }
 
     fn run_in<R: Real>(&self, bindings: &[Binding], results: [Option<&Reals>; 2]) -> Result<()> {
-        let Schedule { range_len: len, row_nodes, ref first_blocks, .. } = *self.schedule;
+        let ranges = self.schedule.first_blocks.len() - 1;
         let starts = self.matrix().map(|(pattern, _)| on_host(&pattern.adjacency().starts));
         // SAFETY: the results are two arrays that the caller has lent for writing, and the job uses neither.
         let mut rest =
             results.map(|result| result.and_then(|result| unsafe { result.on_host_mut() }).unwrap_or_default());
-        let task = |range: usize| {
-            let rows =
-                Rows::<R>::split_off(&mut rest, range * len..row_nodes.min((range + 1) * len), starts, &self.shape);
-            Ok((range, rows.ok_or_else(|| error!(Invalid, "an assembly's result is smaller than its pattern"))?))
-        };
-        let tasks = (0..first_blocks.len() - 1).map(task).collect::<Result<_>>()?;
+        let mut tasks: Vec<(usize, Vec<Rows<R>>)> = (0..ranges).map(|range| (range, Vec::new())).collect();
+        for (index, nodes) in self.schedule.intervals.iter().enumerate().filter(|(_, nodes)| !nodes.is_empty()) {
+            let rows = Rows::split_off(&mut rest, nodes.clone(), starts, &self.shape);
+            tasks[index % ranges].1.push(rows.ok_or_else(|| error!(Invalid, "a result is smaller than its pattern"))?);
+        }
         self.job.drive(bindings, tasks, |(range, rows), groups| self.add_range(range, rows, groups))
     }
 
-    fn add_range<R: Real>(&self, range: usize, mut own: Rows<R>, groups: &mut dyn Groups) -> Result<()> {
+    fn add_range<R: Real>(&self, range: usize, mut own: Vec<Rows<R>>, groups: &mut dyn Groups) -> Result<()> {
         let (schedule, offsets) = (&*self.schedule, self.matrix().map(|matrix| &matrix.1));
         if schedule.mode == Mode::Overwrite {
-            own.clear(offsets.map_or(&[], |offsets| &offsets.incomplete));
+            own.iter_mut().for_each(|rows| rows.clear(offsets.map_or(&[], |offsets| &offsets.incomplete)));
         }
         let [first, end] = [range, range + 1].map(|range| schedule.first_blocks[range]);
         let bounds = &on_host(&schedule.first_items)[first as usize..=end as usize];
@@ -159,7 +184,7 @@ impl Sweep {
             let (items, len) = (&items[bounds[0] as usize..], (bounds[1] - bounds[0]) as usize);
             let block = Block { items, len, values: bytemuck::cast_slice(groups.run(block)?), rows, offsets };
             // SAFETY: the schedule has made its tables from one target and its pattern, and the shape has its widths.
-            unsafe { own.add(block) };
+            own.iter_mut().for_each(|rows| unsafe { rows.add(block) });
         }
         Ok(())
     }

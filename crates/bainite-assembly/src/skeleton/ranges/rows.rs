@@ -1,4 +1,4 @@
-//! The rows of one range, and the loop that adds element matrices to them.
+//! The rows of one interval, and the loop that adds element matrices to them.
 
 use std::hint::{black_box, select_unpredictable};
 use std::ops::{Add, Range};
@@ -87,7 +87,7 @@ impl<'a, R: Real> Rows<'a, R> {
         Some(Rows { shape, nodes, starts, matrix, vector })
     }
 
-    /// Clears the vector, and the matrix's rows for those of some ascending runs of nodes that are this range's.
+    /// Clears the vector, and the matrix's rows for those of some ascending runs of nodes that are the interval's.
     pub fn clear(&mut self, runs: &[Range<usize>]) {
         self.vector.fill(R::zeroed());
         let (first, end, [height, width]) = (self.nodes.start, self.nodes.end, self.shape.blocks);
@@ -143,7 +143,7 @@ impl<'a, R: Real> Rows<'a, R> {
         let (matrix, vector, has_matrix) = (&mut *self.matrix, &mut *self.vector, BLOCK > 0 || !starts.is_empty());
         // A compiler that knows these to be zeros makes a branch of the choice below, which no processor can predict.
         let zeros = black_box(R::ZEROS);
-        // SAFETY: the table has `nodes` rows for each item, and the pattern a start for each of the range's and an end.
+        // SAFETY: the table has `nodes` rows for each item, and the pattern a start for each of the interval's and an end.
         let (own_row, blocks_of) = unsafe {
             (
                 |at: usize| Some((*block.rows.get_unchecked(at) as usize).wrapping_sub(first)).filter(|&row| row < len),
@@ -172,7 +172,7 @@ impl<'a, R: Real> Rows<'a, R> {
             for (node, at) in (item as usize * nodes..).take(nodes).enumerate() {
                 let Some(row) = own_row(at) else { continue };
                 for a in (0..height).filter(|_| !vector_places.is_empty()) {
-                    // SAFETY: the vector has `height` entries for each of the range's rows.
+                    // SAFETY: the vector has `height` entries for each of the interval's rows.
                     let entry = unsafe { vector.get_unchecked_mut(row * height + a) };
                     *entry = *entry + value(vector_places, node * height + a);
                 }
@@ -185,7 +185,7 @@ impl<'a, R: Real> Rows<'a, R> {
                     let offset = unsafe { *offsets.get_unchecked(at * columns + column) }.into() as usize;
                     for a in 0..height {
                         let entry = (start * height + a * (end - start) + offset / 2) * width;
-                        // SAFETY: an offset lies within its row, and the matrix has all the range's rows.
+                        // SAFETY: an offset lies within its row, and the matrix has all the interval's rows.
                         let entries = unsafe { matrix.get_unchecked_mut(entry..entry + width) };
                         let term = |b: usize| value(places, ((node * height + a) * columns + column) * width + b);
                         add_or_replace::<R, BLOCK>(entries, offset % 2 == 1, zeros, term);
