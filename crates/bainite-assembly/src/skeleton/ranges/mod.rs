@@ -125,8 +125,8 @@ impl Schedule {
         Ok(Sweep { schedule: self.clone(), job, shape: Shape::new(self.widths, [rows.block, columns.block], places) })
     }
 
-    /// Stores each distinct value in shared memory, of which a source uses none. Gives the first lane's place for each entry of the matrix, by rows,
-    /// and for each of the vector.
+    /// Stores each distinct value in shared memory, of which a source uses none. Gives the first lane's place for each
+    /// entry of the matrix, by rows, and for each of the vector.
     fn share(&self, local: &LocalSystem) -> [Vec<u32>; 2] {
         let entries = [local.matrix.concat(), local.vector.clone()];
         // The CPU computes a value when it is stored, and the order of the trace keeps the fewest alive.
