@@ -41,7 +41,8 @@ struct Launch<'a> {
     failure: OnceLock<Error>,
 }
 
-/// Runs all groups, or all tasks of a driver. The calling thread is one of those that work, and the only one in a small launch.
+/// Runs all groups, or all tasks of a driver. The calling thread is one of those that work, and the only one in a
+/// small launch.
 pub fn launch(
     pool: &ThreadPool,
     code: &Code,
