@@ -286,10 +286,8 @@ impl Batch {
 
     /// The nodes of the space that each part's field has.
     pub fn nodes_by_field(&self, locals: &Locals) -> Vec<std::ops::Range<usize>> {
-        let fields = locals.parts.iter().map(|part| self.operand(part.operand).info());
-        fields
-            .map(|field| field.offset as usize / locals.block..(field.offset + field.len) as usize / locals.block)
-            .collect()
+        let unknowns = locals.parts.iter().map(|part| self.operand(part.operand).info().range());
+        unknowns.map(|unknowns| unknowns.start / locals.block..unknowns.end / locals.block).collect()
     }
 
     /// The space's node for each node of each item.

@@ -198,10 +198,13 @@ impl<S: Simd> Access<'_, S> {
     /// Makes the loads of `N` instructions whose elements follow each other, unless a lane is inactive or out of range.
     #[inline(always)]
     pub fn gather<T: Element, const N: usize>(self, instructions: &[Instruction]) -> bool {
+        if self.mask != ALL {
+            return false;
+        }
         let (simd, mut indices) = (self.simd, Indices::UNSET);
         let end = simd.splat_u32s(self.view.len.saturating_sub(N as u32 - 1));
         let beyond = simd.greater_than_or_equal_u32s(self.find(Address::Indexed, &mut indices), end);
-        if self.mask != ALL || simd.first_true_m32s(beyond) < width::<S>() {
+        if simd.first_true_m32s(beyond) < width::<S>() {
             return false;
         }
         let results: [Register; N] = std::array::from_fn(|i| instructions[i].to);
