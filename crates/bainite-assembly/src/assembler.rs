@@ -2,6 +2,7 @@
 
 mod local;
 mod operator;
+mod reaction;
 pub(crate) mod tuning;
 
 use std::cell::RefCell;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 
 use bainite_backend::Reals;
 use bainite_error::{Result, bail, ensure};
-use bainite_space::{Constraints, Diagonal, Enforcer, FarColumns, Field, LocalVector, Space};
+use bainite_space::{Constraints, Diagonal, Enforcer, FarColumns, LocalVector, Space};
 use bainite_sparse::{Layout, Matrix, Pattern, Vector};
 
 use crate::border::Border;
@@ -409,18 +410,6 @@ impl Assembler {
         let is_ready = self.has_scales || self.enforcer.is_empty();
         ensure!(is_ready, Invalid, "a right-hand side with constraints belongs to a matrix; assemble that first");
         self.assemble_linear(None, b)
-    }
-
-    /// The force, or flux, with which the constraints on a set hold a field at the solution `u`, by component.
-    ///
-    /// # Errors
-    /// If the set does not exist, or `u` is not a vector of the space.
-    pub fn reaction<K>(&mut self, u: &Vector, field: Field<K>, set: &str) -> Result<Vec<f64>> {
-        let state = self.state(u)?;
-        ensure!(self.test_space.is(&self.trial_space), Unsupported, "reactions need a form on one space");
-        let residual = self.test_space.local_zeros()?;
-        self.assemble(Some(&state), None, Some(&residual), false)?;
-        self.enforcer.reaction(&residual, field.id(), set)
     }
 
     /// Computes what the kernels [`store`](crate::Point::store), at `u`, as the trial values of their point data.

@@ -9,10 +9,10 @@ use crate::invalid;
 use crate::options::{all, analysis, given, number, numbers, on_set, option, repeated, viewed};
 use crate::output::digits;
 use crate::property::{Property, setting};
+use crate::reactions::reactions;
 use crate::run::Run;
 use crate::solid::{self, Solid};
 use crate::stress::Stress;
-use crate::supports::reactions;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -15,8 +15,8 @@ use crate::options::{
 use crate::output::{digits, is_series};
 use crate::parts::{Parts, nodes_of_facets, nodes_of_set};
 use crate::property::{Property, setting};
+use crate::reactions::reactions;
 use crate::run::Run;
-use crate::supports::reactions;
 use crate::{invalid, progress, solver};
 
 const EXAMPLES: &str = "\

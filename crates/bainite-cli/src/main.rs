@@ -10,6 +10,7 @@ mod output;
 mod parts;
 mod progress;
 mod property;
+mod reactions;
 mod rigid;
 mod run;
 mod solid;

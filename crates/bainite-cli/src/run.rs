@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use bainite::prelude::*;
-use bainite::solve::Report;
 use bainite::{Error, ErrorKind};
 use clap::ArgMatches;
 use serde_json::{Map, Value, json};
 
 use crate::options::given;
-use crate::{invalid, output, progress, solver};
+use crate::{invalid, output, progress};
 
 pub struct Run<'a> {
     pub matches: &'a ArgMatches,
@@ -103,34 +102,6 @@ impl<'a> Run<'a> {
         self.phase("assemble")?;
         assembler.system_into(&mut matrix, &mut load)?;
         Ok((matrix, load))
-    }
-
-    /// Assembles and solves a linear problem, and records its size and how the solve went.
-    pub fn solve(&mut self, mut assembler: Assembler) -> Result<Vector> {
-        let (matrix, load) = self.assemble(&mut assembler)?;
-        self.record_size(&matrix);
-        self.phase("solve")?;
-        if self.device.precision() == Precision::F32 {
-            drop(matrix);
-            let mut solution = load.zeros_like()?;
-            let report = solver::corrected(self, &mut assembler, &mut solution)?;
-            return self.solved(report).map(|()| solution);
-        }
-        // Its memory is free for the solver.
-        drop(assembler);
-        let solution = solver::linear(self, &matrix, &load)?;
-        self.solved(solution.report)?;
-        Ok(solution.vector)
-    }
-
-    /// Records how a solve went, and starts the phase `output`.
-    pub fn solved(&mut self, report: Report) -> Result<()> {
-        if self.device.precision() == Precision::F64 && report.residual > given(self.matches, "tolerance") {
-            progress::note(format_args!("rounding ends the solve at a relative residual of {:.1e}", report.residual));
-        }
-        self.record("iterations", report.iterations);
-        self.record("residual", report.residual);
-        self.phase("output")
     }
 
     pub fn record_size(&mut self, matrix: &Matrix) {

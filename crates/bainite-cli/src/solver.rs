@@ -39,6 +39,36 @@ impl Choice {
     }
 }
 
+impl Run<'_> {
+    /// Assembles and solves a linear problem, and records its size and how the solve went.
+    pub fn solve(&mut self, mut assembler: Assembler) -> Result<Vector> {
+        let (matrix, load) = self.assemble(&mut assembler)?;
+        self.record_size(&matrix);
+        self.phase("solve")?;
+        if self.device.precision() == Precision::F32 {
+            drop(matrix);
+            let mut solution = load.zeros_like()?;
+            let report = corrected(self, &mut assembler, &mut solution)?;
+            return self.solved(report).map(|()| solution);
+        }
+        // Its memory is free for the solver.
+        drop(assembler);
+        let solution = linear(self, &matrix, &load)?;
+        self.solved(solution.report)?;
+        Ok(solution.vector)
+    }
+
+    /// Records how a solve went, and starts the phase `output`.
+    pub fn solved(&mut self, report: Report) -> Result<()> {
+        if self.device.precision() == Precision::F64 && report.residual > given(self.matches, "tolerance") {
+            progress::note(format_args!("rounding ends the solve at a relative residual of {:.1e}", report.residual));
+        }
+        self.record("iterations", report.iterations);
+        self.record("residual", report.residual);
+        self.phase("output")
+    }
+}
+
 fn is_direct(run: &Run) -> bool {
     given::<Choice>(run.matches, "solver") == Choice::Direct
 }

@@ -6,6 +6,7 @@ mod enforcer;
 mod far;
 pub(crate) mod free;
 mod periodic;
+mod reactions;
 mod resolve;
 mod select;
 mod sums;
