@@ -95,7 +95,7 @@ impl Trial {
             println!("from {parent}: the example runs on {device}");
         }
         run(self.cargo(&folder, &["install", "--quiet", "--debug", "--root", "."]).args(install))?;
-        let analysis = ["heat", "--grid", "quad:4", "--device", "cpu", "--plot", "heat.png"];
+        let analysis = "heat --grid quad:4 --source 1 --fix-boundary 0 --device cpu --plot heat.png".split(' ');
         output(program(&folder.join("bin"), "bainite").args(analysis).current_dir(&folder))?;
         fs::metadata(folder.join("heat.png")).map_err(|cause| format!("the command has drawn no plot: {cause}"))?;
         println!("from {parent}: the command installs and runs");

@@ -6,7 +6,7 @@ use clap::{ArgMatches, Command};
 use serde_json::{Map, json};
 
 use crate::invalid;
-use crate::options::{all, analysis, given, number, numbers, on_set, option, repeated, viewed};
+use crate::options::{DECIMAL_POINT, all, analysis, number, numbers, on_set, option, repeated, viewed};
 use crate::output::digits;
 use crate::property::{Property, setting};
 use crate::reactions::reactions;
@@ -17,10 +17,10 @@ use crate::stress::Stress;
 const EXAMPLES: &str = "\
 Examples:
   A steel block that is held on the left and pulled down on the right:
-    bainite elasticity --grid hex:6 --order 2 --young 210e9 --poisson 0.3 \\
+    bainite elasticity --grid hex:6 --young 210e9 --poisson 0.3 \\
       --fix left --traction right=0,0,-1e6 --plot block.png
   A thin sheet that is held on the left and stretched by 1 mm:
-    bainite elasticity --grid quad:30 --order 2 --plane-stress --thickness 0.002 --young 70e9 --poisson 0.33 \\
+    bainite elasticity --grid quad:30 --plane-stress --thickness 0.002 --young 70e9 --poisson 0.33 \\
       --fix left --fix right:x=0.001 --out sheet.vtu";
 
 pub fn command() -> Command {
@@ -38,12 +38,15 @@ pub fn command() -> Command {
     ];
     analysis("elasticity", "Solve for displacement and stress at small strain", solid::options().into_iter().chain(own))
         .after_help(EXAMPLES)
+        .mut_arg("order", |order| order.help(solid::ORDER_HELP))
 }
 
 /// The vector that an option gives. In two dimensions it may have a third component that is zero.
 fn vector(option: &str, components: &[f64], dimension: usize) -> Result<impl Fn(&Point) -> Vec3 + use<>> {
     if !(dimension..=3).contains(&components.len()) || components[dimension..].iter().any(|&extra| extra != 0.0) {
-        return Err(invalid(format_args!("--{option} needs {dimension} components on this mesh, not {components:?}")));
+        let advice = if components.len() > dimension { DECIMAL_POINT } else { "" };
+        let fault = format_args!("--{option} needs {dimension} components on this mesh, not {components:?}{advice}");
+        return Err(invalid(fault));
     }
     let components: Vec<_> = components[..dimension].iter().map(|&value| Parameter::new(value)).collect();
     Ok(move |p: &Point| Vec3::from_fn(|axis| components.get(axis).map_or(Expr::ZERO, |value| p.get(value))))
@@ -59,7 +62,7 @@ fn area(run: &Run, solid: &Solid, set: &str) -> Result<f64> {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<String> {
-    let mut run = Run::start(matches)?;
+    let mut run = Run::start(matches, solid::LEAST_ORDER)?;
     let solid = Solid::new(&run)?;
     let (space, displacement, dimension) = (&solid.space, solid.displacement, solid.dimension);
     let property = |name| Property::new(space, matches, name, 0.0);
@@ -92,7 +95,7 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
     run.record("displacement_min", extremes(f64::min));
     run.record("displacement_max", extremes(f64::max));
 
-    let stress = Stress::new(&solid, given(matches, "order"), &solution, swelling)?;
+    let stress = Stress::new(&solid, run.order, &solution, swelling)?;
     run.record("max_von_mises", stress.max_von_mises);
     let energy = solid.over_body(run.form(space)).on_cells(|p: &Point| solid.energy(p, swelling(p)));
     run.record("strain_energy", energy.integrate(&solution)?);

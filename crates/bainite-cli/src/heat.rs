@@ -22,18 +22,17 @@ use crate::{invalid, progress, solver};
 const EXAMPLES: &str = "\
 Examples:
   A square that is heated inside and cold at its edges:
-    bainite heat --grid quad:100 --order 2 --plot square.png
+    bainite heat --grid quad:100 --source 1 --fix-boundary 0 --plot square.png
   A block that is hot on the left and cooled by air on the right, after ten minutes:
-    bainite heat --grid hex:10 --source 0 --conductivity 45 --capacity 3.6e6 --initial 20 \\
+    bainite heat --grid hex:10 --conductivity 45 --capacity 3.6e6 --initial 20 \\
       --fix left=200 --convection right=25,20 --end-time 600 --out block.pvd --plot block.png";
 
 pub fn command() -> Command {
     let steady = [
         repeated("conductivity", "[SET=]K", "The thermal conductivity [default: 1]", |text| setting(text, positive)),
-        repeated("source", "[SET=]F", "The heat made in a unit of volume [default: 1]", |text| setting(text, number)),
-        repeated("fix", "SET=VALUE", "Fix the temperature [default: 0 on the whole boundary]", |text| {
-            on_set(text, number)
-        }),
+        repeated("source", "[SET=]F", "The heat made in a unit of volume [default: 0]", |text| setting(text, number)),
+        repeated("fix", "SET=VALUE", "Fix the temperature", |text| on_set(text, number)),
+        option("fix-boundary", "VALUE", "Fix the temperature on the boundary", number),
         repeated("flux", "SET=Q", "The heat that enters through a unit of area", |text| on_set(text, number)),
         repeated("convection", "SET=H,AMBIENT", "Lose H (u - AMBIENT) through a unit of area", |text| {
             on_set(text, exchange)
@@ -62,7 +61,7 @@ fn level(matches: &ArgMatches) -> f64 {
     let ambient = all::<(String, [f64; 2])>(matches, "convection").into_iter().map(|(_, [_, ambient])| ambient);
     let initial = matches.contains_id("end-time").then(|| given(matches, "initial"));
     let nearer = |a: f64, b: f64| 0.0_f64.clamp(a.min(b), a.max(b));
-    if has_boundary_option(matches) { fixed.chain(ambient).chain(initial).reduce(nearer).unwrap_or(0.0) } else { 0.0 }
+    fixed.chain(matches.get_one("fix-boundary").copied()).chain(ambient).chain(initial).reduce(nearer).unwrap_or(0.0)
 }
 
 fn has_boundary_option(matches: &ArgMatches) -> bool {
@@ -90,7 +89,7 @@ impl Heat {
         let space = space.build(&run.device)?;
 
         let conduction = Diffusion::new(temperature, Property::new(&space, matches, "conductivity", 1.0)?);
-        let source = Source::new(temperature, Property::new(&space, matches, "source", 1.0)?);
+        let source = Source::new(temperature, Property::new(&space, matches, "source", 0.0)?);
         let (mut form, mut held) = (run.form(&space).on_cells((conduction, source)), Vec::new());
         for (set, flux) in all::<(String, f64)>(matches, "flux") {
             // A misspelt set is the likelier cause of a part that nothing holds, so it is reported first.
@@ -104,14 +103,14 @@ impl Heat {
         }
 
         let (mut constraints, mut fixes) = (Constraints::new(&space), Vec::new());
+        if let Some(&value) = matches.get_one::<f64>("fix-boundary") {
+            constraints = constraints.fix_boundary(temperature, value - level)?;
+            held.extend(nodes_of_facets(mesh, mesh.boundary_facets()));
+        }
         for (set, value) in all::<(String, f64)>(matches, "fix") {
             constraints = constraints.fix(temperature, &set, value - level)?;
             held.extend(nodes_of_set(mesh, &set)?);
             fixes.push((set.clone(), Constraints::new(&space).fix(temperature, &set, value)?));
-        }
-        if !has_boundary_option(matches) {
-            constraints = constraints.fix_boundary(temperature, 0.0)?;
-            held = nodes_of_facets(mesh, mesh.boundary_facets());
         }
         Ok(Heat { level, space, temperature, form, constraints, fixes, held })
     }
@@ -148,7 +147,7 @@ impl Heat {
             Some(&end) => format!("Temperature at time {}", digits(end, 6)),
             None => "Temperature".to_owned(),
         };
-        if has_boundary_option(matches) || mesh.dimension() < 3 {
+        if has_boundary_option(matches) || !matches.contains_id("fix-boundary") || mesh.dimension() < 3 {
             return viewed(plot, matches).title(&title).write(path);
         }
         // The whole surface is at zero, so the picture shows the inside. Some cell lies behind the middle of the centres.
@@ -199,11 +198,8 @@ impl Heat {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<String> {
-    let mut run = Run::start(matches)?;
+    let mut run = Run::start(matches, 1)?;
     let heat = Heat::new(&run)?;
-    if has_boundary_option(matches) && !matches.contains_id("source") {
-        progress::note("each unit of volume makes a heat of 1; give --source 0 for none");
-    }
     let solution = match matches.get_one("end-time") {
         Some(&end) => {
             let series = run.out.take_if(|path| is_series(path));

@@ -28,10 +28,10 @@ use clap::{ArgMatches, Command};
 const EXAMPLES: &str = "\
 Examples:
   Try it without a mesh file:
-    bainite heat --grid quad:100 --plot square.png
+    bainite heat --grid quad:100 --source 1 --fix-boundary 0 --plot square.png
   List the sets of a mesh, then hold one and press on another:
     bainite mesh part.msh
-    bainite elasticity part.msh --order 2 --young 210e9 --poisson 0.3 --fix left --pressure top=1e6 --plot part.png
+    bainite elasticity part.msh --young 210e9 --poisson 0.3 --fix left --pressure top=1e6 --plot part.png
   Read an analysis's options, with more examples:
     bainite elasticity --help";
 

@@ -18,7 +18,7 @@ use crate::{invalid, solver};
 const EXAMPLES: &str = "\
 Example:
   The four lowest modes of a steel block that is held on the left, and a picture of the third:
-    bainite modes --grid hex:4 --order 2 --young 210e9 --poisson 0.3 --density 7850 \\
+    bainite modes --grid hex:4 --young 210e9 --poisson 0.3 --density 7850 \\
       --fix left --count 4 --plot block.png --plot-mode 3";
 
 pub fn command() -> Command {
@@ -30,6 +30,7 @@ pub fn command() -> Command {
         solid::options().into_iter().chain([count, drawn]),
     )
     .after_help(EXAMPLES)
+    .mut_arg("order", |order| order.help(solid::ORDER_HELP))
     .mut_arg("density", |density| density.required(true))
     // The error of a frequency is about the square of the residual.
     .mut_arg("tolerance", |tolerance| tolerance.default_value("1e-6"))
@@ -45,7 +46,7 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
     if drawn > count {
         return Err(invalid(format_args!("--plot-mode is {drawn}, and --count is only {count}")));
     }
-    let mut run = Run::start(matches)?;
+    let mut run = Run::start(matches, solid::LEAST_ORDER)?;
     let solid = Solid::new(&run)?;
     let (space, displacement) = (&solid.space, solid.displacement);
     let free = solid.constraints.free_count()?;

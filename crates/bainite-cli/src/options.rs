@@ -9,6 +9,9 @@ use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, arg, value_parser};
 
 use crate::solver::Choice;
 
+/// Ends a message about too many numbers, or about a comma in one.
+pub const DECIMAL_POINT: &str = ". A comma separates numbers, so write a decimal with a point, as in 0.5";
+
 /// A value, or what is wrong with its text.
 pub type Parsed<T> = Result<T, String>;
 
@@ -55,7 +58,7 @@ pub fn analysis(name: &'static str, about: &'static str, own: impl IntoIterator<
         .group(ArgGroup::new("geometry").args(["MESH", "grid"]).required(true))
         .args(own)
         .args([
-            option("order", "P", "The order of the Lagrange elements", count).default_value("1"),
+            option("order", "P", "The order of the Lagrange elements [default: that of the cells]", count),
             option("quadrature-degree", "Q", "The degree that quadrature is exact for [default: 2P]", whole),
             arg!(--device <D> "cpu, cuda, hip or wgpu [default: the best there is]")
                 .value_parser(BackendKind::from_str),
@@ -90,7 +93,8 @@ pub fn numbers(text: &str) -> Parsed<Vec<f64>> {
 
 pub fn number(text: &str) -> Parsed<f64> {
     let value = text.trim().parse().ok().filter(|value: &f64| value.is_finite());
-    value.ok_or_else(|| format!("{text:?} is not a finite number"))
+    let advice = if text.contains(',') { DECIMAL_POINT } else { "" };
+    value.ok_or_else(|| format!("{text:?} is not a finite number{advice}"))
 }
 
 /// A number that passes `test`, which `demand` puts in words.

@@ -16,6 +16,8 @@ pub struct Run<'a> {
     pub matches: &'a ArgMatches,
     pub device: Device,
     pub mesh: Mesh,
+    /// The order of the elements.
+    pub order: usize,
     pub out: Option<PathBuf>,
     plot: Option<PathBuf>,
     results: Map<String, Value>,
@@ -26,8 +28,9 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// Opens the device and gets the mesh. The phase `setup` then runs.
-    pub fn start(matches: &'a ArgMatches) -> Result<Run<'a>> {
+    /// Opens the device and gets the mesh. The phase `setup` then runs. Without `--order` the elements have the order
+    /// of the cells, and at least `least_order`.
+    pub fn start(matches: &'a ArgMatches, least_order: usize) -> Result<Run<'a>> {
         let (file, out) = (matches.get_one::<PathBuf>("MESH"), matches.get_one::<PathBuf>("out").cloned());
         if let Some(out) = &out {
             if output::is_series(out) && !matches.try_contains_id("end-time").unwrap_or(false) {
@@ -58,11 +61,14 @@ impl<'a> Run<'a> {
         let (times, current) = (vec![("open", start.elapsed())], ("mesh", Instant::now(), Duration::ZERO));
         let mesh = file.map_or_else(|| given::<Grid>(matches, "grid").build(), read_mesh)?;
         show_notes(&mesh, matches);
-        let mut run = Run { matches, device, mesh, out, plot, results: Map::new(), times, current };
+        let of_cells = || (0..mesh.cell_count()).map(|cell| mesh.cell(cell).0.order()).fold(least_order, usize::max);
+        let order = matches.get_one("order").copied().unwrap_or_else(of_cells);
+        let mut run = Run { matches, device, mesh, order, out, plot, results: Map::new(), times, current };
         run.record("device", run.device.kind().to_string());
         run.record("device_name", run.device.name().to_owned());
         run.record("precision", precision.to_string());
         run.record("cells", run.mesh.cell_count());
+        run.record("order", order);
         run.phase("setup")?;
         Ok(run)
     }
@@ -84,7 +90,7 @@ impl<'a> Run<'a> {
     }
 
     pub fn family(&self) -> bainite::space::Family {
-        Lagrange(given(self.matches, "order"))
+        Lagrange(self.order)
     }
 
     /// The empty form with the quadrature that was asked for.

@@ -1,19 +1,20 @@
 //! The elastic body that `bainite elasticity` and `bainite modes` share.
 
-use std::io::Write;
-
 use bainite::kernels::Moduli;
 use bainite::prelude::*;
-use clap::parser::ValueSource;
 use clap::{Arg, arg};
 
 use crate::invalid;
-use crate::options::{all, given, number_that, option, positive, repeated};
+use crate::options::{all, number_that, option, positive, repeated};
 use crate::parts::nodes_of_set;
 use crate::property::{Property, setting};
 use crate::rigid;
 use crate::run::Run;
 use crate::supports::Support;
+
+/// Cells of order 1 lock: they are far too stiff in bending, and where the material is nearly incompressible.
+pub const LEAST_ORDER: usize = 2;
+pub const ORDER_HELP: &str = "The order of the Lagrange elements [default: that of the cells, and at least 2]";
 
 /// What the mesh stands for.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +37,7 @@ pub fn options() -> [Arg; 8] {
         repeated("poisson", "[SET=]NU", "Poisson's ratio", ratio).required(true),
         repeated("density", "[SET=]RHO", "The mass in a unit of volume", |text| setting(text, positive)),
         repeated("fix", "SET[:xyz][=VALUE]", "Fix the displacement, or some of its components", Support::parse),
-        arg!(--"plane-strain" "In 2D: a slice of a long body [default]").group("model"),
+        arg!(--"plane-strain" "In 2D: a slice of a long body").group("model"),
         arg!(--"plane-stress" "In 2D: a thin sheet").group("model"),
         arg!(--axisymmetric "In 2D: a body of revolution about the y axis").group("model"),
         option("thickness", "T", "In 2D: the thickness of the slice or sheet [default: 1]", positive)
@@ -48,7 +49,12 @@ fn model(run: &Run) -> Result<Model> {
     let named = PLANE_MODELS.into_iter().find(|(flag, _)| run.matches.get_flag(flag));
     let plane_option = named.map(|(flag, _)| flag).or(run.matches.contains_id("thickness").then_some("thickness"));
     match (run.mesh.dimension(), run.mesh.space_dimension(), plane_option) {
-        (2, 2, _) => Ok(named.map_or(Model::PlaneStrain, |(_, model)| model)),
+        (2, 2, _) => named.map(|(_, model)| model).ok_or_else(|| {
+            invalid(
+                "say what the 2D mesh stands for: --plane-stress for a thin sheet, --plane-strain for a slice of a \
+                 long body, or --axisymmetric for a body of revolution",
+            )
+        }),
         (3, _, None) => Ok(Model::Solid),
         (3, _, Some(name)) => Err(invalid(format_args!("--{name} is for two dimensions, and the mesh has three"))),
         _ => Err(invalid("the mesh must be solid or lie in the plane z = 0; there are no beam or shell elements")),
@@ -73,11 +79,6 @@ pub struct Solid {
 impl Solid {
     pub fn new(run: &Run) -> Result<Solid> {
         let (mesh, matches, model) = (&run.mesh, run.matches, model(run)?);
-        if mesh.cell(0).0.order() > given(matches, "order") {
-            _ = writeln!(std::io::stderr(), "note: the mesh has cells of a higher order than --order");
-        } else if matches.value_source("order") == Some(ValueSource::DefaultValue) {
-            _ = writeln!(std::io::stderr(), "note: order 1 is far too stiff where a body bends; give --order 2");
-        }
         let mut space = Space::builder(mesh);
         let displacement = space.vector("displacement", run.family());
         let (space, dimension) = (space.build(&run.device)?, mesh.dimension());

@@ -2,7 +2,7 @@
 
 use bainite::prelude::*;
 
-use crate::options::{Parsed, number};
+use crate::options::{DECIMAL_POINT, Parsed, number};
 
 /// `SET[:xyz][=VALUE]`: the components of a displacement that are prescribed on a set.
 #[derive(Clone)]
@@ -35,7 +35,9 @@ impl Support {
         if axes.iter().any(|&axis| axis >= dimension) {
             return Err(crate::invalid(format_args!("--fix {set}: a mesh in two dimensions has no z axis")));
         } else if given != 1 && given != held {
-            return Err(crate::invalid(format_args!("--fix {set} needs 1 or {held} values, and has {given}")));
+            let needed = if held == 1 { "one value".to_owned() } else { format!("1 or {held} values") };
+            let advice = if given > held { DECIMAL_POINT } else { "" };
+            return Err(crate::invalid(format_args!("--fix {set} needs {needed}, and has {given}{advice}")));
         }
         Ok(axes.into_iter().zip(self.values.iter().copied().cycle()).collect())
     }

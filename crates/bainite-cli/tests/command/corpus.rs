@@ -40,7 +40,7 @@ fn real_files_are_read_and_solved_on() {
         let measure = expected["measure"].as_f64().unwrap();
         assert_near(&summary["measure"], measure, 1e-9);
 
-        let line = format!("heat {file} --device cpu --out u.vtu");
+        let line = format!("heat {file} --source 1 --fix-boundary 0 --device cpu --out u.vtu");
         if file == "bempp_sphere.msh" {
             desk.fails(&line, "nothing is fixed");
             continue;

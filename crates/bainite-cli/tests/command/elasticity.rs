@@ -12,8 +12,9 @@ fn compliance_agrees_with_other_libraries_and_the_reaction_balances_the_load() {
         let cases = [("tri", 2), ("quad", 1), ("tet", 2), ("hex", 1), ("wedge", 1)];
         for &(cell, order) in if device == "cpu" { &cases[..] } else { &cases[..1] } {
             let case = &reference["cases"][format!("elasticity/{cell}/{order}")];
+            let model = if ["tri", "quad"].contains(&cell) { "--plane-strain" } else { "" };
             let result = desk.json(&format!(
-                "elasticity {cell}.msh --young 1 --poisson 0.3 --fix left --traction right=0,-1,0 --order {order} \
+                "elasticity {cell}.msh {model} --young 1 --poisson 0.3 --fix left --traction right=0,-1,0 --order {order} \
                  --quadrature-degree {} --device {device} --out u.vtu",
                 case["quadrature_degree"]
             ));
@@ -64,9 +65,11 @@ fn a_force_keeps_its_total_on_any_area() {
     desk.write_grid("solid.inp", &[3, 2, 1], &[1.0, 0.0, 0.0], &[2.0, 0.4, 0.2]);
     desk.write_grid("sheet.inp", &[3, 2], &[1.0, 0.0], &[2.0, 0.4]);
     let material = "--young 1000 --poisson 0 --fix bottom --force top=0,-30,0";
-    for (body, area) in
-        [("solid.inp", 0.2), ("sheet.inp --thickness 0.05", 0.05), ("sheet.inp --axisymmetric", 3.0 * PI)]
-    {
+    for (body, area) in [
+        ("solid.inp", 0.2),
+        ("sheet.inp --plane-strain --thickness 0.05", 0.05),
+        ("sheet.inp --axisymmetric", 3.0 * PI),
+    ] {
         let result = desk.json(&format!("elasticity {body} {material}"));
         assert_near(&result["reactions"]["bottom"][1], 30.0, 1e-8);
         assert_near(&result["max_von_mises"], 30.0 / area, 1e-8);
@@ -84,7 +87,7 @@ fn a_warmed_body_swells_or_pushes_on_its_walls() {
         ("tet.msh --fix front:z --fix left:x", 0.01, 0.0),
         ("quad.msh --plane-stress --fix left:x", 0.01, 0.0),
         ("quad.msh --axisymmetric", 0.01, 0.0),
-        ("quad.msh --fix left:x", 0.0125, 2.0),
+        ("quad.msh --plane-strain --fix left:x", 0.0125, 2.0),
     ] {
         let result = desk.json(&format!("elasticity {body} {material}"));
         assert_near(&result["displacement_max"][0], growth, 1e-8);
@@ -112,23 +115,23 @@ fn a_body_that_can_move_and_bad_values_are_named() {
     desk.write("two.inp", TWO_SQUARES);
     desk.write("shell.inp", "*Node\n1,0,0,0\n2,1,0,0\n3,0,1,1\n*Element, type=S3\n1,1,2,3\n");
     for (options, cause) in [
-        ("quad.msh", "nothing fixed"),
-        ("quad.msh --fix left:x", "move along y"),
-        ("quad.msh --fix left:y --fix bottom:x", "turn"),
+        ("quad.msh --plane-strain", "nothing fixed"),
+        ("quad.msh --plane-strain --fix left:x", "move along y"),
+        ("quad.msh --plane-strain --fix left:y --fix bottom:x", "turn"),
         ("hex.msh --fix left:xy", "move along z"),
         ("hex.msh --fix left:x --fix bottom:z --fix front:y", "turn"),
         ("quad.msh --axisymmetric --fix right:x", "move along y"),
-        ("two.inp --fix near", "cell 20 has nothing fixed"),
+        ("two.inp --plane-stress --fix near", "cell 20 has nothing fixed"),
         ("shell.inp", "shell"),
-        ("quad.msh --fix left:z", "no z axis"),
-        ("quad.msh --fix left:xx", "twice"),
-        ("quad.msh --fix left=1,2,3", "1 or 2 values"),
-        ("quad.msh --fix left --traction right=0,1,1", "2 components"),
+        ("quad.msh --plane-strain --fix left:z", "no z axis"),
+        ("quad.msh --plane-strain --fix left:xx", "twice"),
+        ("quad.msh --plane-strain --fix left=1,2,3", "1 or 2 values"),
+        ("quad.msh --plane-strain --fix left --traction right=0,1,1", "2 components"),
         ("hex.msh --fix left --traction right=0,1", "3 components"),
-        ("quad.msh --fix left --pressure rigth=1", "\"rigth\""),
-        ("quad.msh --fix left --gravity 0,-1", "--density"),
-        ("quad.msh --fix left --expansion 1", "--temperature-change"),
-        ("quad.msh --fix left --poisson 0.5", "less than 0.5"),
+        ("quad.msh --plane-strain --fix left --pressure rigth=1", "\"rigth\""),
+        ("quad.msh --plane-strain --fix left --gravity 0,-1", "--density"),
+        ("quad.msh --plane-strain --fix left --expansion 1", "--temperature-change"),
+        ("quad.msh --plane-strain --fix left --poisson 0.5", "less than 0.5"),
         ("quad.msh --plane-stress --axisymmetric", "cannot be used with"),
         ("hex.msh --plane-stress", "two dimensions"),
     ] {

@@ -12,7 +12,7 @@ fn bad_values_are_named() {
         ("--grid hex:100000", "32-bit"),
         ("quad.msh --order 0", "--order"),
         ("quad.msh --order 4000000000", "order"),
-        ("quad.msh --quadrature-degree 4000000000", "degree"),
+        ("quad.msh --fix left=0 --quadrature-degree 4000000000", "degree"),
         ("quad.msh --conductivity 0", "greater than 0"),
         ("quad.msh --conductivity -1", "greater than 0"),
         ("quad.msh --source nan", "finite"),
@@ -27,7 +27,7 @@ fn bad_values_are_named() {
         ("quad.msh --convection left=1", "comma"),
         ("quad.msh --steps 5", "--end-time"),
         ("quad.msh --end-time 1 --theta 0", "--theta"),
-        ("quad.msh --precision f32 --source 1e60", "infinity"),
+        ("quad.msh --precision f32 --fix left=0 --source 1e60", "infinity"),
     ] {
         desk.fails(&format!("heat {options} --out u.vtu"), cause);
     }
@@ -56,7 +56,7 @@ fn a_part_that_nothing_holds_is_an_error() {
     let desk = Desk::new();
     desk.write("two.inp", TWO_SQUARES);
     // Without a source the solver would find zero there, and report success.
-    desk.fails("heat two.inp --fix near=1 --source 0 --out u.vtu", "cell 20 has nothing fixed");
+    desk.fails("heat two.inp --fix near=1 --out u.vtu", "cell 20 has nothing fixed");
     desk.fails("heat two.inp --conductivity first=2", "cell 20 is in none");
     let faces = "*Element, type=S3\n1,1,3,2\n2,1,2,4\n3,2,3,4\n4,3,1,4\n";
     desk.write("closed.inp", format!("*Node\n1,0,0,0\n2,1,0,0\n3,0,1,0\n4,0,0,1\n{faces}"));
@@ -81,7 +81,10 @@ fn an_empty_set_cannot_be_fixed() {
     let desk = Desk::new();
     desk.write("two.inp", format!("{TWO_SQUARES}*Nset, nset=none\n"));
     desk.fails("heat two.inp --device cpu --fix near=0 --fix far=0 --fix none=1", "--fix none: the set is empty");
-    desk.fails("elasticity two.inp --device cpu --young 1 --poisson 0 --fix none", "--fix none: the set is empty");
+    desk.fails(
+        "elasticity two.inp --device cpu --young 1 --poisson 0 --plane-stress --fix none",
+        "--fix none: the set is empty",
+    );
 }
 
 #[test]
@@ -97,21 +100,9 @@ fn an_analysis_shows_the_notes_that_its_options_do_not_answer() {
 }
 
 #[test]
-fn a_default_that_misleads_gets_a_note() {
-    let desk = Desk::new();
-    for (line, choice) in
-        [("heat --fix left=1", "--source"), ("elasticity --young 1 --poisson 0 --fix left", "--order")]
-    {
-        let notes = |more: &str| desk.run(&format!("{line} --grid quad:2 --device cpu {more}")).stderr;
-        assert!(String::from_utf8(notes("")).unwrap().contains(choice), "{line}");
-        assert!(!String::from_utf8(notes(&format!("{choice} 1"))).unwrap().contains(choice), "{line}");
-    }
-}
-
-#[test]
 fn a_closed_output_is_an_error_and_no_panic() {
     let desk = Desk::new();
-    for line in ["devices", "mesh quad.msh", "heat quad.msh --json", "--help"] {
+    for line in ["devices", "mesh quad.msh", "heat quad.msh --fix left=0 --json", "--help"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let output = desk.command(line).stdout(writer).output().unwrap();
@@ -136,7 +127,9 @@ fn an_absent_device_is_an_error_with_the_listed_cause() {
 #[test]
 fn the_environment_can_choose_the_device() {
     let desk = Desk::new();
-    let run = |name: &str| desk.command("heat --grid tri:2 --json").env("BAINITE_DEVICE", name).output().unwrap();
+    let run = |name: &str| {
+        desk.command("heat --grid tri:2 --fix left=0 --json").env("BAINITE_DEVICE", name).output().unwrap()
+    };
     for name in backends() {
         assert_eq!(serde_json::from_slice::<serde_json::Value>(&run(&name).stdout).unwrap()["device"], name);
     }

@@ -2,7 +2,7 @@ use std::f64::consts::PI;
 
 use serde_json::Value;
 
-use crate::{Desk, TWO_SQUARES, assert_near, backends};
+use crate::{Desk, TWO_SQUARES, UNIT, assert_near, backends};
 
 /// Compares with other libraries' values: at every order on the CPU, and up to `order_on_gpu` elsewhere.
 fn check_reference(cell: &str, order_on_gpu: usize) {
@@ -11,7 +11,7 @@ fn check_reference(cell: &str, order_on_gpu: usize) {
     for device in backends() {
         for order in 1..=if device == "cpu" { 3 } else { order_on_gpu } {
             let case = &reference["cases"][format!("{cell}/{order}")];
-            let line = format!("heat {cell}.msh --order {order} --device {device}");
+            let line = format!("heat {cell}.msh {UNIT} --order {order} --device {device}");
             let result = desk.json(&format!("{line} --quadrature-degree {}", case["quadrature_degree"]));
             assert_eq!((&result["device"], &result["dofs"]), (&device.as_str().into(), &case["dofs"]), "{line}");
             assert_near(&result["integral"], case["integral_u"].as_f64().unwrap(), 1e-9);
@@ -63,22 +63,24 @@ fn a_parabola_is_exact_at_order_two() {
 #[test]
 fn the_report_has_sizes_and_times_and_the_file_has_the_field() {
     let desk = Desk::new();
-    let result = desk.json("heat --grid quad:8 --out u.vtu");
+    let result = desk.json(&format!("heat --grid quad:8 {UNIT} --out u.vtu"));
     assert_eq!((&result["dofs"], &result["entries"]), (&81.into(), &625.into()));
     assert!(result["iterations"].as_u64().unwrap() > 0);
     for phase in ["open", "mesh", "setup", "assemble", "solve", "output", "compile"] {
         assert!(result["time_ms"][phase].as_f64().unwrap() >= 0.0);
     }
     assert!(desk.read("u.vtu").contains("Name=\"temperature\""));
-    assert!(desk.text("heat --grid quad:8").lines().any(|line| line.split_whitespace().eq(["dofs", "81"])));
+    assert!(
+        desk.text("heat --grid quad:8 --fix left=0").lines().any(|line| line.split_whitespace().eq(["dofs", "81"]))
+    );
 }
 
 #[test]
 fn single_precision_stops_at_what_rounding_allows() {
     let desk = Desk::new();
-    let exact = desk.json("heat --grid quad:40 --device cpu")["integral"].as_f64().unwrap();
+    let exact = desk.json(&format!("heat --grid quad:40 {UNIT} --device cpu"))["integral"].as_f64().unwrap();
     for device in backends() {
-        let result = desk.json(&format!("heat --grid quad:40 --precision f32 --device {device}"));
+        let result = desk.json(&format!("heat --grid quad:40 {UNIT} --precision f32 --device {device}"));
         assert_eq!(result["precision"], "f32");
         assert_near(&result["integral"], exact, 1e-4);
     }
@@ -89,7 +91,8 @@ fn node_sets_hold_parts_of_different_materials() {
     // Each square has u = F x (2 - x) / (2 K) above its fixed value.
     let desk = Desk::new();
     desk.write("two.inp", TWO_SQUARES);
-    let result = desk.json("heat two.inp --order 2 --fix near=0 --fix far=1 --conductivity second=4 --conductivity 2");
+    let result = desk
+        .json("heat two.inp --source 1 --order 2 --fix near=0 --fix far=1 --conductivity second=4 --conductivity 2");
     assert_near(&result["integral"], 1.0 / 6.0 + 1.0 + 1.0 / 12.0, 1e-9);
     assert_near(&result["max"], 1.125, 1e-9);
 }
@@ -99,7 +102,7 @@ fn flux_and_convection_give_the_wall_of_theory() {
     // 30 enters on the left, crosses a conductivity of 2 and leaves through a film of 5 into air at 20.
     let desk = Desk::new();
     for device in backends() {
-        let line = "heat tri.msh --source 0 --conductivity 2 --flux left=30 --convection right=5,20";
+        let line = "heat tri.msh --conductivity 2 --flux left=30 --convection right=5,20";
         let result = desk.json(&format!("{line} --device {device}"));
         assert_near(&result["min"], 26.0, 1e-8);
         assert_near(&result["max"], 41.0, 1e-8);
@@ -119,7 +122,7 @@ fn a_slab_cools_as_its_fourier_series_says() {
     let exact = 20.0 + 80.0 * (decay(1.0) + decay(3.0));
     let desk = Desk::new();
     desk.write_grid("slab.inp", &[60, 1], &[0.0, 0.0], &[1.0, 1.0]);
-    let line = "heat slab.inp --order 2 --source 0 --fix left=20 --fix right=20 --initial 100 --conductivity 2";
+    let line = "heat slab.inp --order 2 --fix left=20 --fix right=20 --initial 100 --conductivity 2";
     let integral =
         |options: &str| desk.json(&format!("{line} --capacity 4 --end-time 0.2 {options}"))["integral"].take();
     // The steps are short enough for the ringing after the sudden start to fade.
@@ -132,7 +135,8 @@ fn a_slab_cools_as_its_fourier_series_says() {
 fn an_insulated_body_keeps_the_heat_that_it_gets() {
     let desk = Desk::new();
     for device in backends() {
-        let line = "heat tri.msh --flux left=3 --initial 5 --capacity 2 --end-time 0.5 --steps 4 --out u.pvd";
+        let line =
+            "heat tri.msh --source 1 --flux left=3 --initial 5 --capacity 2 --end-time 0.5 --steps 4 --out u.pvd";
         assert_near(&desk.json(&format!("{line} --device {device}"))["integral"], 6.0, 1e-9);
     }
     assert!(desk.read("u.pvd").contains("u_0004.vtu") && desk.read("u_0004.vtu").contains("temperature"));
@@ -140,7 +144,7 @@ fn an_insulated_body_keeps_the_heat_that_it_gets() {
 
 #[test]
 fn multigrid_keeps_the_iterations_few() {
-    let result = Desk::new().json("heat --grid quad:100 --order 2 --device cpu");
+    let result = Desk::new().json(&format!("heat --grid quad:100 {UNIT} --order 2 --device cpu"));
     assert!(result["iterations"].as_u64().unwrap() < 30, "{result}");
 }
 

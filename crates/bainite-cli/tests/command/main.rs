@@ -1,6 +1,7 @@
 //! Tests that run the `bainite` command as a user does.
 
 mod corpus;
+mod defaults;
 mod elasticity;
 mod faults;
 mod heat;
@@ -13,6 +14,9 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 use tempfile::TempDir;
+
+/// The options of the problem that other libraries have solved too.
+const UNIT: &str = "--source 1 --fix-boundary 0";
 
 /// A folder to run the command in. It holds the reference meshes, such as `quad.msh`.
 struct Desk(TempDir);
@@ -60,7 +64,7 @@ impl Desk {
             let corners: String = corners.take(1 << dimension).map(|node| format!(",{node}")).collect();
             let half = if 2 * place(cell, 0)[1] < divisions[1] { "lower" } else { "upper" };
             text +=
-                &format!("*Element, type={}, elset={half}\n{}{corners}\n", ["CPS4", "C3D8"][dimension - 2], cell + 1);
+                &format!("*Element, type={}, elset={half}\n{}{corners}\n", ["DC2D4", "C3D8"][dimension - 2], cell + 1);
         }
         let faces = [[4, 2, 1, 3, 0, 0], [6, 4, 3, 5, 1, 2]][dimension - 2];
         for (side, set) in ["left", "right", "bottom", "top", "front", "back"][..2 * dimension].iter().enumerate() {

@@ -38,5 +38,8 @@ fn impossible_requests_are_named() {
     let desk = Desk::new();
     desk.fails("modes quad.msh --young 1 --poisson 0.3", "--density");
     desk.fails(&format!("modes quad.msh {STEEL} --fix left=1"), "has a value");
-    desk.fails(&format!("modes quad.msh {STEEL} --fix left --count 41 --out u.vtu"), "40 free unknowns");
+    desk.fails(
+        &format!("modes quad.msh {STEEL} --plane-strain --order 1 --fix left --count 41 --out u.vtu"),
+        "40 free unknowns",
+    );
 }

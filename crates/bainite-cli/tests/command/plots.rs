@@ -23,8 +23,8 @@ fn every_example_in_the_help_runs_and_draws_its_picture() {
 #[test]
 fn bodies_without_any_contrast_are_drawn_too() {
     let desk = Desk::new();
-    desk.text("heat --grid hex:1 --device cpu --plot cold.png");
-    desk.text("elasticity tri.msh --young 1 --poisson 0 --fix left --device cpu --plot unloaded.png");
+    desk.text("heat --grid hex:1 --fix-boundary 0 --device cpu --plot cold.png");
+    desk.text("elasticity tri.msh --plane-strain --young 1 --poisson 0 --fix left --device cpu --plot unloaded.png");
     assert!(desk.read("cold.png").contains("IEND") && desk.read("unloaded.png").contains("IEND"));
 }
 
@@ -32,7 +32,12 @@ fn bodies_without_any_contrast_are_drawn_too() {
 fn every_analysis_draws_the_side_that_is_asked_for() {
     let desk = Desk::new();
     let solid = "--young 1 --poisson 0 --density 1 --fix left";
-    for line in ["heat".into(), "heat --fix left=1".into(), format!("elasticity {solid}"), format!("modes {solid}")] {
+    for line in [
+        "heat --fix-boundary 1".into(),
+        "heat --fix left=1".into(),
+        format!("elasticity {solid}"),
+        format!("modes {solid}"),
+    ] {
         let [above, below] = ["1,2,3", "-1,2,-3"].map(|view| {
             desk.text(&format!("{line} --grid hex:2 --device cpu --plot a.png --view {view}"));
             desk.read("a.png")

@@ -43,7 +43,9 @@ fn both_solvers_give_the_same_temperatures() {
     let desk = Desk::new();
     for time in ["", "--end-time 0.05 --steps 3"] {
         let [iterative, direct] = ["multigrid", "direct"].map(|solver| {
-            let result = desk.json(&format!("heat --grid quad:20 --device cpu --solver {solver} {time}"));
+            let result = desk.json(&format!(
+                "heat --grid quad:20 --source 1 --fix-boundary 0 --device cpu --solver {solver} {time}"
+            ));
             assert_eq!(result["solver"], solver);
             result["integral"].clone()
         });
@@ -61,13 +63,6 @@ fn single_precision_bends_a_slender_beam_as_far_as_double() {
     assert_near(&desk.json(&format!("{line} --precision f32"))["max_displacement"], exact, 1e-3);
     desk.write_grid("beam.inp", &[50, 1], &[0.0; 2], &[1.0, 0.002]);
     desk.fails(&format!("{line} --precision f32"), "f64");
-}
-
-#[test]
-fn a_source_that_was_not_asked_for_is_noted() {
-    let (desk, line) = (Desk::new(), "heat --grid quad:2 --device cpu --fix left=20");
-    assert!(run(&desk, line).1.contains("--source 0"));
-    assert!(!run(&desk, &format!("{line} --source 0")).1.contains("--source"));
 }
 
 #[test]
