@@ -149,13 +149,15 @@ impl Drop for Run<'_> {
     }
 }
 
-/// Prints the mesh's notes, but for one that asks for an option that is given.
+/// Prints the mesh's notes, but for one that an option answers.
 fn show_notes(mesh: &Mesh, matches: &ArgMatches) {
+    use bainite::mesh::{Idealisation, Note};
     let is_given = |flag: &str| matches.try_get_one::<bool>(flag).is_ok_and(|value| value == Some(&true));
     for note in mesh.notes() {
-        let is_heeded = |flag: &str| is_given(flag) && note.contains(&format!("--{flag}"));
-        if !is_heeded("axisymmetric") && !is_heeded("plane-stress") {
-            _ = writeln!(std::io::stderr(), "note: {note}");
+        match note {
+            Note::Idealisation(Idealisation::Axisymmetric) if is_given("axisymmetric") => {}
+            Note::Idealisation(Idealisation::PlaneStress) if is_given("plane-stress") => {}
+            _ => _ = writeln!(std::io::stderr(), "note: {note}"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use bainite_error::{Error, ErrorKind, Result, bail};
 use bainite_mesh::internal::*;
-use bainite_mesh::{Cells, Facet, Mesh, MeshBuilder};
+use bainite_mesh::{Cells, Facet, Mesh, MeshBuilder, Model, Note, PeriodicLink, Unsupported};
 use rustc_hash::FxHashSet;
 
 #[derive(Debug, Default)]
@@ -13,7 +13,10 @@ pub(crate) struct Draft {
     /// The node of each point element.
     pub points: Vec<u32>,
     pub groups: Vec<Group>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
+    pub model: Model,
+    /// The periodic links, and what to record if some cannot be held.
+    pub periodic: Option<(Vec<PeriodicLink>, Unsupported)>,
     /// A likely cause, should the cells prove faulty.
     pub hint: Option<&'static str>,
     pub ignores_case: bool,
@@ -26,6 +29,8 @@ pub(crate) struct Group {
     pub dimension: usize,
     /// Elements of that dimension, or nodes for dimension 0.
     pub members: Vec<u32>,
+    /// The members that count with the opposite orientation.
+    pub reversed: Vec<u32>,
     /// Sides of the elements one dimension higher.
     pub sides: Vec<Facet>,
     /// Elements one dimension higher whose sides on the boundary belong to the set.
@@ -37,9 +42,23 @@ pub(crate) struct Group {
 }
 
 impl Draft {
+    /// The highest dimension that has elements, or 0.
+    pub fn dimension(&self) -> usize {
+        self.elements.iter().rposition(|list| !list.is_empty()).unwrap_or(0)
+    }
+
+    /// The number of nodes that no element has.
+    pub fn unused_nodes(&self) -> usize {
+        let mut is_used = vec![false; self.nodes.len()];
+        let lists = self.elements.iter().flat_map(Cells::blocks).map(|block| block.connectivity());
+        lists.chain([&self.points[..]]).flatten().for_each(|&node| is_used[node as usize] = true);
+        is_used.iter().filter(|&&is_used| !is_used).count()
+    }
+
     pub fn finish(mut self, file: &str) -> Result<Mesh> {
         self.notes.extend(note_on_outsiders(&self));
-        self.notes.extend(note_on_unused_nodes(&self));
+        let (count, total) = (self.unused_nodes(), self.nodes.len());
+        self.notes.extend((count > 0).then_some(Note::UnusedNodes { count, total }));
         let hint = self.hint;
         let with_hint = |error: Error| match hint {
             Some(hint) if error.kind() == ErrorKind::Mesh => {
@@ -54,15 +73,20 @@ impl Draft {
 
     /// A builder whose cells are the elements of the highest dimension.
     fn into_builder(mut self, file: &str) -> Result<MeshBuilder> {
-        let Some(top) = (1..4).rfind(|&dimension| !self.elements[dimension].is_empty()) else {
+        let top @ 1.. = self.dimension() else {
             bail!(Mesh, "the file has no lines, surface elements or solid elements");
         };
         self.flatten_noise(top);
         let cells = std::mem::take(&mut self.elements[top]);
-        let mut builder = MeshBuilder::of_file(file, self.nodes, cells, self.notes).ignore_case(self.ignores_case);
-        for Group { name, dimension, mut members, mut sides, exposed, are_points, is_unlisted } in self.groups {
+        let mut builder = MeshBuilder::of_file(file, self.nodes, cells, self.notes, self.model)
+            .ignore_case(self.ignores_case)
+            .periodic(self.periodic);
+        for Group { name, dimension, mut members, mut reversed, mut sides, exposed, are_points, is_unlisted } in
+            self.groups
+        {
             members.sort_unstable();
             members.dedup();
+            reversed.sort_unstable();
             sides.sort_unstable();
             sides.dedup();
             let elements = &self.elements;
@@ -77,10 +101,15 @@ impl Draft {
             } else if is_nodes {
                 if are_points { builder.point_set(&name, members) } else { builder.node_set(&name, members) }
             } else if dimension + 1 == top {
-                let vertices = members.iter().map(element);
-                let vertices =
-                    vertices.map(|(block, nodes)| nodes[..block.cell_type().shape().corners().len()].to_vec());
-                builder.facet_set_of_file(&name, sides, vertices.collect(), exposed)
+                let vertices = |index: &u32| {
+                    let (block, nodes) = element(index);
+                    let mut vertices = nodes[..block.cell_type().shape().corners().len()].to_vec();
+                    if reversed.binary_search(index).is_ok() {
+                        vertices.reverse();
+                    }
+                    vertices
+                };
+                builder.facet_set_of_file(&name, sides, members.iter().map(vertices).collect(), exposed)
             } else {
                 let of_side = |side: &Facet| {
                     let (block, nodes) = elements[dimension + 1].get(side.cell as usize);
@@ -112,17 +141,7 @@ impl Draft {
     }
 }
 
-/// Such nodes are often all that shows of a file that is cut short.
-fn note_on_unused_nodes(draft: &Draft) -> Option<String> {
-    let mut is_used = vec![false; draft.nodes.len()];
-    let lists = draft.elements.iter().flat_map(Cells::blocks).map(|block| block.connectivity());
-    lists.chain([&draft.points[..]]).flatten().for_each(|&node| is_used[node as usize] = true);
-    let count = is_used.iter().filter(|&&is_used| !is_used).count();
-    let verb = if count == 1 { "belongs" } else { "belong" };
-    (count > 0).then(|| format!("{count} of {} nodes {verb} to no cell.", is_used.len()))
-}
-
-fn note_on_outsiders(draft: &Draft) -> Option<String> {
+fn note_on_outsiders(draft: &Draft) -> Option<Note> {
     let (cells, lower) = draft.elements[..=draft.elements.iter().rposition(|list| !list.is_empty())?].split_last()?;
     if lower.iter().all(Cells::is_empty) {
         return None;
@@ -132,9 +151,7 @@ fn note_on_outsiders(draft: &Draft) -> Option<String> {
     let elements = lower.iter().flat_map(|list| (0..list.len()).map(|index| list.get(index)));
     let outside: Vec<_> = elements.filter(|(_, nodes)| nodes.iter().any(|&node| !is_used[node as usize])).collect();
     let mut seen = FxHashSet::default();
-    let types: Vec<_> =
-        outside.iter().map(|(block, _)| block.cell_type().name()).filter(|&name| seen.insert(name)).collect();
-    let (count, types) = (outside.len(), types.join(", "));
-    (count > 0)
-        .then(|| format!("Elements of lower dimension that lie outside the cells are left out: {count} ({types})."))
+    let types = outside.iter().map(|(block, _)| block.cell_type().name()).filter(|&name| seen.insert(name));
+    (!outside.is_empty())
+        .then(|| Note::OutsideElements { count: outside.len(), types: types.map(String::from).collect() })
 }

@@ -11,10 +11,10 @@ use crate::{abaqus, gmsh, text};
 /// Reads a Gmsh file (`.msh` 2.2, 4.0 or 4.1, ASCII or binary) or an Abaqus or CalculiX input file (`.inp`).
 ///
 /// The elements of the highest dimension become the cells. Physical groups, sets and surfaces become named sets.
-/// Cells that are clockwise or inside out are mirrored.
+/// Cells that are clockwise or inside out are mirrored. [`Mesh::model`] has what else the file states.
 ///
 /// # Errors
-/// If the file cannot be read, is not what its format demands (the message gives the line or byte), uses something
+/// If the file cannot be read, is cut off or not what its format demands (the message gives the line or byte), uses something
 /// that changes the mesh and is not supported, or has a flat or tangled cell.
 pub fn read_mesh(path: impl AsRef<Path>) -> Result<Mesh> {
     let path = path.as_ref();
@@ -35,7 +35,8 @@ pub fn read_mesh(path: impl AsRef<Path>) -> Result<Mesh> {
         }
         _ => bail!(Unsupported, "{name} is neither a Gmsh file (.msh) nor an Abaqus or CalculiX file (.inp)"),
     };
-    let draft = if is_gmsh { gmsh::parse(&content, &name)? } else { abaqus::parse(&content, &name, Some(path))? };
+    let mut draft = if is_gmsh { gmsh::parse(&content, &name)? } else { abaqus::parse(&content, &name, Some(path))? };
+    draft.model.files.insert(0, path.to_owned());
     // The text is larger than the mesh, and checking the mesh needs room of its own.
     drop(content);
     drop(bytes);

@@ -10,6 +10,9 @@ use crate::cells::Cells;
 use crate::facets::{self, Corners, Facet};
 use crate::internal::*;
 use crate::mesh::Mesh;
+use crate::model::{Model, Unsupported};
+use crate::notes::Note;
+use crate::periodic::{self, PeriodicLink};
 use crate::sets::{Members, NamedSet, Sets, check_facets, checked_indices};
 use crate::{symmetry, validate};
 
@@ -28,6 +31,8 @@ pub struct MeshBuilder {
     sets: Vec<GivenSet>,
     /// All that is known of the sets before they are resolved.
     origin: Sets,
+    /// A file's periodic links, and what to record if some cannot be held.
+    periodic: Option<(Vec<PeriodicLink>, Unsupported)>,
     first_error: Option<Error>,
 }
 
@@ -64,7 +69,7 @@ impl MeshBuilder {
     /// Starts from the coordinates of the nodes. A plane mesh has z = 0.
     pub fn new(nodes: impl Into<Vec<[f64; 3]>>) -> MeshBuilder {
         let (nodes, cells) = (nodes.into(), Cells::default());
-        MeshBuilder { nodes, cells, sets: Vec::new(), origin: Sets::default(), first_error: None }
+        MeshBuilder { nodes, cells, sets: Vec::new(), origin: Sets::default(), periodic: None, first_error: None }
     }
 
     /// Appends cells of one type: the nodes of the first, then those of the second, and so on.
@@ -118,7 +123,7 @@ impl MeshBuilder {
     /// If there is no cell, the cells differ in dimension, a coordinate is not finite, an index is out of range, a cell
     /// is flat, tangled, repeated or folded over its neighbour, or two sets of one kind share a name.
     pub fn build(self) -> Result<Mesh> {
-        let MeshBuilder { nodes, mut cells, sets: mut listed, mut origin, first_error } = self;
+        let MeshBuilder { nodes, mut cells, sets: mut listed, mut origin, periodic, first_error } = self;
         first_error.map_or(Ok(()), Err)?;
         index_count(nodes.len() as u64, "nodes")?;
         index_count(cells.len() as u64, "cells")?;
@@ -136,11 +141,14 @@ impl MeshBuilder {
             validate::no_fold(&cells, nodes.len(), &inverted)?;
         }
         if !inverted.is_empty() {
-            origin.notes.push(format!("Cells that were clockwise or inside out are mirrored: {}.", inverted.len()));
+            origin.notes.push(Note::MirroredCells(inverted.len()));
         }
         let all = resolve_sets(listed, &cells, nodes.len())?;
         let mut mesh = Mesh::from_valid(nodes, cells, space_dimension);
         mesh.sets = Arc::new(Sets { all, ..origin });
+        if let Some((links, refusal)) = periodic {
+            periodic::add_links(&mut mesh, &links, refusal);
+        }
         Ok(mesh)
     }
 }
@@ -166,9 +174,14 @@ impl MeshBuilder {
     }
 
     /// Starts from the nodes and cells of a file, and what its reader has to say about it.
-    pub fn of_file(file: &str, nodes: Vec<[f64; 3]>, cells: Cells, notes: Vec<String>) -> MeshBuilder {
-        let origin = Sets { source: Some(file.to_owned()), notes, ..Sets::default() };
+    pub fn of_file(file: &str, nodes: Vec<[f64; 3]>, cells: Cells, notes: Vec<Note>, model: Model) -> MeshBuilder {
+        let origin = Sets { source: Some(file.to_owned()), notes, model, ..Sets::default() };
         MeshBuilder { cells, origin, ..MeshBuilder::new(nodes) }
+    }
+
+    /// Gives a file's periodic links, and what to record if some of them pair no boundaries.
+    pub fn periodic(self, periodic: Option<(Vec<PeriodicLink>, Unsupported)>) -> MeshBuilder {
+        MeshBuilder { periodic, ..self }
     }
 
     /// Says whether a set is found by its name in any letter case.

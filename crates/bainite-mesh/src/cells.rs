@@ -4,6 +4,7 @@ use bainite_element::CellType;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
+use crate::facets::Corners;
 use crate::labels::CellLabels;
 use crate::random::mix;
 
@@ -167,18 +168,23 @@ impl Cells {
         suspects.map(with_first).filter(|(cell, first)| cell != first).collect()
     }
 
-    /// Keeps only the first of cells with the same nodes. Returns each cell's new index, or nothing if none changes.
-    pub fn merge_repeats(&mut self) -> Vec<u32> {
+    /// Keeps only the first of cells with the same nodes. Returns each cell's new index and whether it faced the
+    /// other way than the one kept, or nothing if no index changes.
+    pub fn merge_repeats(&mut self) -> Vec<(u32, bool)> {
         let mut repeats = self.repeats().into_iter().peekable();
         if repeats.peek().is_none() {
             return Vec::new();
         }
-        let (old, mut indices) = (std::mem::take(self), Vec::new());
+        let (old, mut indices) = (std::mem::take(self), Vec::<(u32, bool)>::new());
+        let direction = |cell: usize| {
+            let (block, nodes) = old.get(cell);
+            old.dimension() < 3 && Corners::new(&nodes[..block.cell_type.shape().corners().len()]).direction()
+        };
         for cell in 0..old.count {
             if let Some((_, first)) = repeats.next_if(|repeat| repeat.0 == cell) {
-                indices.push(indices[first]);
+                indices.push((indices[first].0, direction(cell) != direction(first)));
             } else {
-                indices.push(self.count as u32);
+                indices.push((self.count as u32, false));
                 self.push(old.get(cell).0.cell_type, old.get(cell).1, old.labels.number(cell));
             }
         }

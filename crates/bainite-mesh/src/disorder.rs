@@ -15,7 +15,7 @@ use crate::part::Part;
 use crate::random::Sequence;
 use crate::sets::Members;
 use crate::symmetry;
-use crate::vector::{Vector, add_scaled, dot, norm, scale, sub};
+use crate::vector::{Vector, add_scaled, dot, norm, sub, unit};
 
 impl Mesh {
     /// This mesh with each inner vertex moved at random along each axis, by up to `amount` times its shortest edge.
@@ -87,7 +87,6 @@ impl Mesh {
         if self.dimension() == self.space_dimension() {
             return Vec::new();
         }
-        let unit = |vector: Vector| scale(1.0 / norm(vector), vector);
         let mut tangents = vec![[[0.0; 3]; 3]; self.nodes().len()];
         for cell in 0..self.cell_count() {
             let (_, nodes) = self.cell(cell);

@@ -38,7 +38,7 @@ impl Corners {
         Corners::gather(nodes, block.cell_type().shape().facets()[usize::from(facet.local)])
     }
 
-    fn vertices(&self) -> &[u32] {
+    pub fn vertices(&self) -> &[u32] {
         &self.0[..self.0.iter().filter(|&&vertex| vertex != NONE).count()]
     }
 
@@ -58,7 +58,7 @@ impl Corners {
     }
 
     /// A bit that differs between the two directions of the normal.
-    fn direction(self) -> bool {
+    pub fn direction(self) -> bool {
         match *self.vertices() {
             [a, b] => a < b,
             ref ring => {

@@ -4,4 +4,5 @@ pub use bainite_element::internal::*;
 
 pub use crate::builder::MeshBuilderInternals;
 pub use crate::mesh::MeshInternals;
+pub use crate::model::{LocationInternals, UnsupportedInternals};
 pub use crate::sets::MeshSetsInternals;

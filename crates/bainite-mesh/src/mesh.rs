@@ -11,7 +11,7 @@ use crate::cells::{CellBlock, Cells};
 use crate::facets::{self, Facet};
 use crate::part::{Part, Whole};
 use crate::sets::Sets;
-use crate::validate;
+use crate::{periodic, validate};
 
 /// Nodes, cells and named sets. A mesh never changes, and a clone shares its arrays.
 ///
@@ -142,7 +142,7 @@ impl Mesh {
             .reduce(|| empty, join)
     }
 
-    /// The same cells and sets on other coordinates.
+    /// The same cells and sets on other coordinates. Periodic boundaries stay so if they still match.
     ///
     /// # Errors
     /// If the number of nodes differs, a coordinate is not finite, or a cell becomes flat, tangled or inverted.
@@ -152,6 +152,7 @@ impl Mesh {
             moved.space_dimension = part.ranks().gather_one(moved.space_dimension)?.into_iter().fold(0, usize::max);
         }
         Part::agree(self, moved.ensure_upright())?;
+        periodic::follow(self, &mut moved)?;
         let moved = moved.surveyed()?;
         Part::of(self).map_or(Ok(()), |part| part.ensure_untorn(&moved)).map(|()| moved)
     }

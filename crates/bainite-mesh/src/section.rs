@@ -5,22 +5,13 @@ use bainite_error::Result;
 use crate::facets::Facet;
 use crate::mesh::Mesh;
 use crate::part::Part;
-use crate::vector::{Vector, dot, norm, scale, sub};
+use crate::vector::{Vector, across, dot, norm, sub, unit};
 
 /// Angles below this come from the rounding of a file's coordinates.
 const TOLERANCE: f64 = 1e-4;
 
-fn unit(vector: Vector) -> Vector {
-    scale(norm(vector).recip(), vector)
-}
-
-/// `vector` less its part along a unit `direction`.
-fn across(vector: Vector, direction: Vector) -> Vector {
-    sub(vector, scale(dot(vector, direction), direction))
-}
-
 /// The outward unit normal of the line or plane through a facet's first vertices.
-fn normal(mesh: &Mesh, facet: Facet) -> Vector {
+pub(crate) fn normal(mesh: &Mesh, facet: Facet) -> Vector {
     let (cell_type, nodes) = mesh.cell(facet.cell as usize);
     let vertices = cell_type.shape().facets()[usize::from(facet.local)];
     let vertex = |k: usize| mesh.nodes()[nodes[usize::from(vertices[k])] as usize];

@@ -6,6 +6,8 @@ use bainite_error::{Error, Result, bail, ensure, error};
 
 use crate::facets::{self, Facet};
 use crate::mesh::Mesh;
+use crate::model::Model;
+use crate::notes::Note;
 use crate::part::Part;
 use crate::section::put_one_side_first;
 
@@ -115,7 +117,8 @@ pub(crate) struct Sets {
     pub source: Option<String>,
     pub ignore_case: bool,
     /// What was repaired or left out when the mesh was made.
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
+    pub model: Model,
 }
 
 impl Sets {
@@ -131,6 +134,10 @@ impl Sets {
             sets.filter(|set| same(set) && dimension.is_none_or(|dimension| dimension == set.dimension)).collect()
         };
         let mut found = matching(name, None, self.ignore_case);
+        // A deck drops the blanks of a name without quotes.
+        if found.is_empty() && self.ignore_case && name.contains(' ') {
+            found = self.named(&name.replace(' ', ""));
+        }
         if let (true, Some((name, dimension))) = (found.is_empty(), name.rsplit_once('@'))
             && let Ok(dimension) = dimension.parse()
         {
@@ -164,7 +171,7 @@ impl Sets {
     }
 
     /// Why a facet set cannot be used, if some of its elements lie on no cell.
-    pub fn loose_elements(&self, set: &NamedSet) -> Option<Error> {
+    fn loose_elements(&self, set: &NamedSet) -> Option<Error> {
         let Members::Facets { loose: loose @ 1.., .. } = set.members else { return None };
         Some(error!(
             Mesh,

@@ -34,7 +34,7 @@ pub struct MeshSummary {
     pub worst_cell_label: String,
     /// The sets, sorted by key.
     pub sets: Vec<SetSummary>,
-    /// What was repaired or left out, one sentence each.
+    /// The sentence of each of [`Mesh::notes`].
     pub notes: Vec<String>,
 }
 
@@ -69,18 +69,12 @@ impl Mesh {
             quality,
             worst_cell_label: whole.map_or_else(|| self.cell_label(quality.worst_cell), |w| w.worst_cell_label.clone()),
             sets: self.set_summaries(),
-            notes: self.notes(),
+            notes: self.notes().iter().map(ToString::to_string).collect(),
         }
     }
 
     pub(crate) fn whole_cell_count(&self) -> usize {
         self.whole.as_ref().map_or(self.cell_count(), |whole| whole.cells)
-    }
-
-    /// What was repaired or left out when the mesh was made, and what else to know before solving on it.
-    pub fn notes(&self) -> Vec<String> {
-        let loose = self.sets().filter_map(|set| self.sets.loose_elements(set)).map(|error| error.to_string());
-        self.sets.notes.iter().cloned().chain(loose).collect()
     }
 
     fn set_summaries(&self) -> Vec<SetSummary> {

@@ -32,3 +32,14 @@ pub(crate) fn cross(a: Vector, b: Vector) -> Vector {
 pub(crate) fn norm(a: Vector) -> f64 {
     dot(a, a).sqrt()
 }
+
+#[inline]
+pub(crate) fn unit(vector: Vector) -> Vector {
+    scale(norm(vector).recip(), vector)
+}
+
+/// `vector` less its part along a unit `direction`.
+#[inline]
+pub(crate) fn across(vector: Vector, direction: Vector) -> Vector {
+    sub(vector, scale(dot(vector, direction), direction))
+}

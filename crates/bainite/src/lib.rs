@@ -26,7 +26,10 @@ pub use bainite_error::{Error, ErrorKind, Result};
 pub mod mesh {
     pub use bainite_element::{CellType, Shape};
     pub use bainite_io::read_mesh;
-    pub use bainite_mesh::{Facet, Grid, Mesh, MeshBuilder, MeshSummary, NamedSet, Quality, SetKind, SetSummary};
+    pub use bainite_mesh::{
+        Facet, Feature, Grid, Idealisation, Location, Mesh, MeshBuilder, MeshSummary, Model, Motion, NamedSet, Note,
+        PeriodicPair, Quality, Section, SetKind, SetSummary, Unsupported,
+    };
 }
 
 /// Fields, their unknowns, constraints and output.

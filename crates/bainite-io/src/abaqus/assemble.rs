@@ -1,9 +1,10 @@
 //! Joins the instances into one list of nodes and elements.
 
 use bainite_error::{Result, error, index_count};
+use bainite_mesh::Note;
 
-use super::collapse;
 use super::model::{Class, Element, Model, OWN, Scope};
+use super::{collapse, idealisation, sections, sets, truncation};
 use crate::draft::Draft;
 
 /// Where the content of the scopes has gone.
@@ -31,15 +32,18 @@ pub(super) fn assemble(model: Model) -> Result<Draft> {
     for scope in assembly.placed_scopes() {
         assembly.add_elements(scope)?;
     }
-    assembly.draft.groups = super::sets::groups(&assembly)?;
-    let lost = super::idealization::notes(&assembly)?;
-    let Assembly { model, mut draft, .. } = assembly;
-    draft.notes = [model.notes, lost].concat();
+    truncation::check_last_element(&assembly)?;
+    let (groups, undefined) = sets::groups(&assembly)?;
+    let mut stated = std::mem::take(&mut assembly.model.stated);
+    assembly.draft.model.idealisations = idealisation::idealisations(&assembly, &mut stated)?;
+    assembly.draft.model.sections = sections::sections(&assembly, &mut stated)?;
+    let Assembly { mut model, mut draft, .. } = assembly;
+    (draft.groups, draft.notes) = (groups, std::mem::take(&mut model.notes));
+    draft.model.unsupported = stated.finish(&model);
+    draft.notes.extend(undefined.map(|place| Note::UndefinedNodes(model.location(place))));
     let parts = model.scopes.iter().filter(|scope| scope.is_part && !scope.elements.is_empty()).count();
     if parts > 1 && model.instances.is_empty() {
-        draft
-            .notes
-            .push(format!("No *Instance places the {parts} parts, so each stands where it is and they may overlap."));
+        draft.notes.push(Note::UnplacedParts(parts));
     }
     draft.hint = model.has_normals.then_some("Some nodes have more than 3 numbers: check them for decimal commas.");
     Ok(draft)
@@ -48,6 +52,12 @@ pub(super) fn assemble(model: Model) -> Result<Draft> {
 impl Assembly {
     pub fn placed_scopes(&self) -> Vec<u32> {
         (0..self.first_node.len() as u32).filter(|&scope| self.first_node[scope as usize].is_some()).collect()
+    }
+
+    /// An element, and its index among those of its dimension.
+    pub fn element(&self, scope: u32, position: u32) -> (&Element, u32) {
+        let (scope, position) = (scope as usize, position as usize);
+        (&self.model.scopes[scope].elements[position], self.indices[scope][position])
     }
 
     fn add_elements(&mut self, scope: u32) -> Result<()> {

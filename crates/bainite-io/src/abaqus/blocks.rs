@@ -1,12 +1,14 @@
 //! What each keyword starts.
 
 use bainite_error::{Result, bail, ensure, error};
+use bainite_mesh::{Feature, Note};
 
 use super::element_types::Kind;
 use super::keyword::{self, Keyword, key};
-use super::model::{Class, Item, Members, Model, OWN, Place, Scope, TOP};
+use super::model::{Class, ElementCard, Item, Members, Model, OWN, Place, Scope, SectionCard, TOP};
 use super::placement::Placement;
 use super::slips::Slip;
+use super::{features, truncation};
 
 /// Keywords that make, move or remove nodes or elements in ways that are not read.
 const REFUSED: &[&str] = &[
@@ -23,19 +25,6 @@ const REFUSED: &[&str] = &[
     "IMPORTNSET",
     "PARAMETERSHAPEVARIATION",
     "SYMMETRICMODELGENERATION",
-];
-
-/// Keywords that join or remove cells in the analysis. The mesh is right without them, but the user should know.
-const NOTED: &[&str] = &[
-    "TIE",
-    "EQUATION",
-    "MPC",
-    "COUPLING",
-    "KINEMATICCOUPLING",
-    "RIGIDBODY",
-    "EMBEDDEDELEMENT",
-    "CONTACTPAIR",
-    "MODELCHANGE",
 ];
 
 /// What the data lines that follow mean.
@@ -62,6 +51,11 @@ pub(super) enum Block {
         class: Class,
         set: usize,
     },
+    /// The first line of the last section.
+    Section,
+    NodalThickness,
+    /// The pairs of surfaces that this statement joins.
+    Pairs(usize),
     /// The lines of `*Instance`, of which so many have been read.
     Position(usize),
     /// The lines of `*System`, and the points of the first once it is read.
@@ -85,6 +79,14 @@ pub(super) struct Parser {
     pub is_element_open: bool,
     /// The last keyword line, if it is in doubt and no data has followed it.
     pub slip: Option<Slip>,
+    /// How many nodes too many the first element of this block lists.
+    pub surplus: Option<usize>,
+    /// The last keyword, until data follows it.
+    pub awaiting_data: Option<Place>,
+    /// The key of the last `*Material`.
+    material: Option<String>,
+    /// The `*Step` that has not ended.
+    step: Option<Place>,
 }
 
 impl Parser {
@@ -99,6 +101,10 @@ impl Parser {
             open: Vec::new(),
             is_element_open: false,
             slip: None,
+            surplus: None,
+            awaiting_data: None,
+            material: None,
+            step: None,
         }
     }
 
@@ -107,18 +113,24 @@ impl Parser {
     }
 
     pub fn wants_data(&self) -> bool {
-        !matches!(self.block, Block::Skipped)
+        !matches!(self.block, Block::Skipped | Block::Pairs(_))
     }
 
     pub fn keyword(&mut self, keyword: &Keyword, place: Place) -> Result<()> {
         self.end_element()?;
+        (self.surplus, self.awaiting_data) = (None, Some(place));
         self.block = self.start_block(keyword, place).map_err(|cause| self.model.at(place, cause))?;
         Ok(())
     }
 
     pub fn finish(mut self) -> Result<Model> {
         self.end_element()?;
-        match self.open.pop() {
+        if let (Block::Nodes { .. } | Block::Elements { .. } | Block::Surface { .. }, Some(place)) =
+            (self.block, self.awaiting_data)
+        {
+            return Err(self.model.at(place, truncation::cut_off("no data follows this keyword")));
+        }
+        match self.open.pop().or(self.step.map(|place| ("Step", place))) {
             Some((what, place)) => {
                 Err(self.model.at(place, error!(Parse, "expected *End {what} for this, but the file ends")))
             }
@@ -128,6 +140,18 @@ impl Parser {
 
     fn start_block(&mut self, keyword: &Keyword, place: Place) -> Result<Block> {
         let (written, earlier) = (&keyword.written, self.slip.take());
+        if let Some(feature) = features::of(keyword) {
+            let material = self.material.clone().filter(|_| features::is_of_material(feature));
+            let index = self.model.stated.add_for(material, feature, written, place);
+            return Ok(if matches!(&*keyword.name, "TIE" | "CONTACTPAIR") {
+                Block::Pairs(index)
+            } else {
+                Block::Skipped
+            });
+        }
+        if let Some(&(_, feature)) = features::SECTIONS.iter().find(|known| known.0 == keyword.name) {
+            return Ok(self.start_section(keyword, feature, place));
+        }
         match &*keyword.name {
             "NODE" | "NODES" => return self.start_nodes(keyword, place),
             "ELEMENT" | "ELEMENTS" | "ELEMEN" | "ELEME" | "ELEM" => return self.start_elements(keyword, place),
@@ -135,6 +159,13 @@ impl Parser {
             "ELSET" => return self.start_set(keyword, Class::Element, place),
             "SURFACE" => return self.start_surface(keyword),
             "INSTANCE" => return self.start_instance(keyword, place),
+            "NODALTHICKNESS" if keyword.get("GENERATE").is_some() => {
+                self.model.stated.add(Feature::Thickness, written, place)
+            }
+            "NODALTHICKNESS" => return Ok(Block::NodalThickness),
+            "MATERIAL" => self.material = keyword.get("NAME").map(key),
+            "STEP" => self.step = Some(place),
+            name if name.starts_with("ENDSTEP") => self.step = None,
             "SYSTEM" => {
                 self.system = Placement::IDENTITY;
                 return Ok(Block::System(None));
@@ -158,7 +189,6 @@ impl Parser {
                 Unsupported,
                 "{written} changes the mesh and is not supported. Write the mesh with its nodes and elements listed."
             ),
-            name if NOTED.contains(&name) => self.model.note(format!("{written} is not applied.")),
             // Without its comma such a line would be an unknown keyword, and its data would be lost.
             name if name.contains('=')
                 && ["NODE", "ELEMENT", "NSET", "ELSET", "SURFACE", "INCLUDE"].iter().any(|start| {
@@ -235,9 +265,8 @@ impl Parser {
         let name = key(keyword.require("TYPE")?);
         let kind = Kind::of(&name)?;
         keyword.allow(&["TYPE", "ELSET", "INPUT"])?;
-        if kind.is_none() {
-            self.model.note(format!("The {name} elements are left out."));
-        }
+        let scope = self.current();
+        scope.element_cards.push(ElementCard { name, first: scope.elements.len(), place });
         Ok(Block::Elements { set: self.set_of_block(keyword, Class::Element, place)?, kind })
     }
 
@@ -256,6 +285,19 @@ impl Parser {
         Ok(Block::Set { class, set, instance, is_generated: keyword.get("GENERATE").is_some() })
     }
 
+    fn start_section(&mut self, keyword: &Keyword, feature: Option<Feature>, place: Place) -> Block {
+        self.current().sections.push(SectionCard {
+            keyword: keyword.written.clone(),
+            feature: feature.or(keyword.get("COMPOSITE").map(|_| Feature::Section)),
+            set: keyword.get("ELSET").unwrap_or("").to_owned(),
+            material: keyword.get("MATERIAL").map(str::to_owned),
+            is_nodal: keyword.get("NODALTHICKNESS").is_some(),
+            data: None,
+            place,
+        });
+        Block::Section
+    }
+
     fn start_surface(&mut self, keyword: &Keyword) -> Result<Block> {
         let name = keyword.require("NAME")?;
         let is_derived = keyword.get("COMBINE").is_some() || keyword.get("CROP").is_some();
@@ -263,7 +305,7 @@ impl Parser {
             "ELEMENT" if !is_derived => Class::Element,
             "NODE" if !is_derived => Class::Node,
             _ => {
-                self.model.note(format!("The surface {name:?} is left out: it is not a list of faces or nodes."));
+                self.model.note(Note::DerivedSurface(name.to_owned()));
                 return Ok(Block::Skipped);
             }
         };

@@ -1,18 +1,27 @@
 //! What each data line adds.
 
 use bainite_error::{Result, bail, ensure, error};
+use bainite_mesh::Note;
 
 use super::blocks::{Block, Parser};
 use super::element_types::{Family, Kind};
-use super::keyword::{expected, fields, key, label, number_fields, reals};
+use super::keyword::{expected, fields, key, label, name, number_fields, reals};
 use super::model::{Class, Element, Item, Members, OWN, Place, SurfaceLine};
 use super::placement::{Placement, sin_cos};
 
 impl Parser {
     pub fn data(&mut self, line: &str, place: Place) -> Result<()> {
         if line.bytes().all(|byte| byte == b',' || byte.is_ascii_whitespace()) {
+            // A lone comma is how Abaqus asks for the free faces of all elements.
+            if let (Block::Surface { class: Class::Element, set }, ",") = (self.block, line)
+                && self.awaiting_data.take().is_some()
+            {
+                let whole = SurfaceLine { class: Class::Element, target: String::new(), face: String::new(), place };
+                self.current().surfaces.all[set].items.push(whole);
+            }
             return Ok(());
         }
+        self.awaiting_data = None;
         let read = match self.block {
             Block::Skipped => match self.slip.take() {
                 Some(slip) if slip.is_shown_by(line) => return Err(self.model.at(slip.place, slip.error())),
@@ -29,6 +38,17 @@ impl Parser {
                 })
             }
             Block::Surface { class, set } => self.surface_line(line, class, set, place),
+            Block::Section => {
+                self.current().sections.last_mut().into_iter().for_each(|card| card.data = Some((line.into(), place)));
+                self.block = Block::Skipped;
+                Ok(())
+            }
+            Block::NodalThickness => self.nodal_thickness(line, place),
+            Block::Pairs(statement) => {
+                let mut names = fields(line).map(name);
+                self.model.stated.add_surfaces(statement, [(); 2].map(|()| names.next().unwrap_or_default()));
+                Ok(())
+            }
             Block::Position(lines) => self.position_line(line, lines),
             Block::System(first) => self.system_line(line, first),
         };
@@ -75,7 +95,8 @@ impl Parser {
 
     fn element(&mut self, line: &str, set: Option<usize>, kind: Option<Kind>, place: Place) -> Result<()> {
         let mut fields = number_fields(line);
-        if !self.is_element_open {
+        let is_continued = self.is_element_open;
+        if !is_continued {
             let first = fields.next().unwrap_or("");
             self.start_element(first, kind, place).map_err(|cause| self.model.at(place, cause))?;
             self.grow(Class::Element, set);
@@ -83,14 +104,23 @@ impl Parser {
         let Some(kind) = kind else { return Ok(()) };
         let scope = self.scope as usize;
         let end = self.model.scopes[scope].elements.last().map_or(0, |last| last.start) + kind.cell_type.node_count();
-        let mut spare = usize::from(kind.family == Family::Beam);
+        let mut more = 0_usize;
         for field in fields {
             if self.model.scopes[scope].connectivity.len() < end {
                 let node = self.model.node_reference(field).map_err(|cause| self.model.at(place, cause))?;
                 self.model.scopes[scope].connectivity.push(node);
             } else if field != "0" {
-                spare = spare.checked_sub(1).ok_or_else(|| self.wrong_node_count())?;
+                more += 1;
             }
+        }
+        // CalculiX ignores further nodes. Unless the whole block has them, lines have been joined or values lost.
+        let surplus = more.saturating_sub(usize::from(kind.family == Family::Beam));
+        let is_first = self.surplus.is_none();
+        if surplus != *self.surplus.get_or_insert(surplus) || surplus > 0 && is_continued {
+            return Err(self.wrong_node_count());
+        }
+        if surplus > 0 && is_first && !self.model.notes.iter().any(|note| matches!(note, Note::SurplusNodes(_))) {
+            self.model.note(Note::SurplusNodes(self.model.location(place)));
         }
         self.is_element_open = self.model.scopes[scope].connectivity.len() < end;
         Ok(())
@@ -147,11 +177,26 @@ impl Parser {
 
     fn surface_line(&mut self, line: &str, class: Class, set: usize, place: Place) -> Result<()> {
         let mut fields = fields(line);
-        let (target, face) = (fields.next().unwrap_or("").to_owned(), key(fields.next().unwrap_or("")));
+        let (target, face) = (fields.next().unwrap_or("").to_owned(), key(&name(fields.next().unwrap_or(""))));
         if let Some(more) = fields.next() {
             return Err(expected("one label or set, and one face, on the line", more));
         }
-        self.current().surfaces.all[set].items.push(SurfaceLine { class, target, face, place });
+        if target.is_empty() {
+            return Err(expected("a label or a set before the face", line));
+        }
+        // A comma before other lines is only an empty row.
+        let items = &mut self.current().surfaces.all[set].items;
+        items.pop_if(|last| last.target.is_empty());
+        items.push(SurfaceLine { class, target, face, place });
+        Ok(())
+    }
+
+    fn nodal_thickness(&mut self, line: &str, place: Place) -> Result<()> {
+        let mut fields = fields(line);
+        let (target, mut values) = (fields.next().unwrap_or("").to_owned(), [0.0; 2]);
+        reals(fields, &mut values, "a thickness")?;
+        ensure!(values[0] > 0.0, Parse, "expected a node or a set, and a positive thickness");
+        self.current().nodal_thicknesses.push((target, values[0], place));
         Ok(())
     }
 

@@ -2,6 +2,7 @@
 
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, bail};
+use bainite_mesh::{Feature, Idealisation};
 
 /// What an element's name says of its geometry.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -12,20 +13,15 @@ pub(super) struct Kind {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Family {
-    Continuum(Body),
+    /// A solid, or a plane element with the body that it stands for.
+    Continuum(Option<Idealisation>),
     /// A shell, membrane or rigid surface. It has an upper and a lower face.
     Shell,
     /// A beam, which may list one more node to orient its section.
     Beam,
-}
-
-/// What a continuum element stands for, where its shape does not say.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Body {
-    /// A solid, or a slice of a long one.
-    Plain,
-    Sheet,
-    Ring,
+    Truss,
+    /// A line that conducts heat or sound.
+    Link,
 }
 
 /// What a face label picks.
@@ -43,18 +39,47 @@ const SOLIDS: &[&str] = &["C3D", "DC3D", "DCC3D", "AC3D", "EMC3D", "EC3D", "Q3D"
 const PLANES: &[&str] =
     &["CPS", "CPE", "CPEG", "CAX", "CGAX", "DC2D", "DCC2D", "DCAX", "DCCAX", "AC2D", "ACAX", "EMC2D"];
 const SHELLS: &[&str] = &["S", "DS", "M3D", "SFM3D", "R3D", "STRI"];
-const BARS: &[&str] = &["T2D", "T3D", "DC1D", "DCC1D", "AC1D", "R2D", "RB2D", "RB3D", "RAX"];
+const TRUSSES: &[&str] = &["T2D", "T3D", "R2D", "RB2D", "RB3D", "RAX"];
+const LINKS: &[&str] = &["DC1D", "DCC1D", "AC1D"];
 /// Here the order follows the prefix.
 const AXISYMMETRIC_SHELLS: &[&str] = &["SAX", "DSAX", "MAX", "MGAX", "SFMAX", "SFMGAX"];
-/// Masses, springs and connectors, which fill no region. So does the network element `D` of CalculiX.
-const DISCRETE: &[&str] =
-    &["MASS", "ROTARYI", "HEATCAP", "SPRING", "DASHPOT", "CONN", "GAP", "DGAP", "DCOUP", "JOINT", "ITS"];
+/// Elements that fill no region. Nor does the network element `D` of CalculiX.
+const DISCRETE: &[(Feature, &[&str])] = &[
+    (Feature::Mass, &["MASS", "ROTARYI", "HEATCAP"]),
+    (Feature::Spring, &["SPRING", "DASHPOT"]),
+    (Feature::Connector, &["CONN", "GAP", "DGAP", "JOINT", "ITS"]),
+    (Feature::Coupling, &["DCOUP"]),
+];
+
+fn discrete(name: &str) -> Option<Feature> {
+    let found = DISCRETE.iter().find(|(_, prefixes)| prefixes.iter().any(|prefix| name.starts_with(prefix)));
+    found.map(|known| known.0).or((name == "D").then_some(Feature::Connector))
+}
+
+/// What a type states that a mesh does not hold. `are_cells` says whether such elements have the highest dimension.
+///
+/// Trusses, plane elements and rigid or surface elements below that are how meshers write edges and faces. They take
+/// part in the analysis only with a section or a rigid body.
+pub(super) fn feature(name: &str, kind: Option<Kind>, are_cells: bool) -> Option<Feature> {
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    let Some(kind) = kind else { return discrete(name) };
+    match kind.family {
+        _ if starts(&["R"]) => are_cells.then_some(Feature::RigidBody),
+        _ if starts(&["SFM"]) => are_cells.then_some(Feature::Membrane),
+        Family::Continuum(_) if starts(&["SC", "CSS"]) => Some(Feature::Shell),
+        Family::Continuum(_) => (are_cells && starts(&["CPEG", "CGAX"])).then_some(Feature::GeneralisedPlane),
+        Family::Shell => Some(if starts(&["M"]) { Feature::Membrane } else { Feature::Shell }),
+        Family::Beam => Some(Feature::Beam),
+        Family::Truss => are_cells.then_some(Feature::Truss),
+        Family::Link => (!are_cells).then_some(Feature::Truss),
+    }
+}
 
 impl Kind {
     /// The kind of an element type in capitals; `None` for a mass, spring or connector.
     pub fn of(name: &str) -> Result<Option<Kind>> {
         use {Family::*, Shape::*};
-        if name == "D" || DISCRETE.iter().any(|prefix| name.starts_with(prefix)) {
+        if discrete(name).is_some() {
             return Ok(None);
         }
         let number = |prefixes: &[&str]| {
@@ -64,9 +89,10 @@ impl Kind {
             })
         };
         let body = match name {
-            _ if name.starts_with("CPS") => Body::Sheet,
-            _ if name.contains("AX") => Body::Ring,
-            _ => Body::Plain,
+            _ if name.starts_with("CPS") => Idealisation::PlaneStress,
+            _ if name.starts_with("CPE") => Idealisation::PlaneStrain,
+            _ if name.contains("AX") => Idealisation::Axisymmetric,
+            _ => Idealisation::Plane,
         };
         let (family, shapes, nodes): (_, &[Shape], _) = match (number(&["B", "PIPE", "ELBOW"]), number(SHELLS)) {
             (Some(21 | 23 | 31 | 33), _) => (Beam, &[Line], Some(2)),
@@ -74,10 +100,12 @@ impl Kind {
             (_, Some(65)) => (Shell, &[Triangle], Some(6)),
             (_, Some(nodes)) => (Shell, &[Triangle, Quadrilateral], Some(nodes)),
             _ if number(SOLIDS).is_some() => {
-                (Continuum(Body::Plain), &[Tetrahedron, Hexahedron, Wedge, Pyramid], number(SOLIDS))
+                (Continuum(None), &[Tetrahedron, Hexahedron, Wedge, Pyramid], number(SOLIDS))
             }
-            _ if number(PLANES).is_some() => (Continuum(body), &[Triangle, Quadrilateral], number(PLANES)),
-            _ => (Shell, &[Line], number(BARS).or(number(AXISYMMETRIC_SHELLS).map(|order| order.saturating_add(1)))),
+            _ if number(PLANES).is_some() => (Continuum(Some(body)), &[Triangle, Quadrilateral], number(PLANES)),
+            _ if number(TRUSSES).is_some() => (Truss, &[Line], number(TRUSSES)),
+            _ if number(LINKS).is_some() => (Link, &[Line], number(LINKS)),
+            _ => (Shell, &[Line], number(AXISYMMETRIC_SHELLS).map(|order| order.saturating_add(1))),
         };
         let is_known = |cell: &CellType| cell.order() <= 2 && !matches!(cell.node_count(), 13 | 14 | 18);
         let cell_type = shapes.iter().filter_map(|&shape| CellType::with_nodes(shape, nodes?)).find(is_known);

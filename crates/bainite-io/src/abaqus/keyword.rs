@@ -29,9 +29,19 @@ pub(super) fn number_fields(line: &str) -> impl Iterator<Item = &str> {
     line.as_bytes().split(separates).map(field).filter(move |field| has_commas || !field.is_empty())
 }
 
-/// A name as the format compares it: without quotes, and in capitals.
+/// The name that a field spells: without its quotes, and without the blanks outside them.
+pub(super) fn name(field: &str) -> String {
+    let mut is_quoted = false;
+    let is_kept = |&c: &char| {
+        is_quoted ^= c == '"';
+        c != '"' && (is_quoted || !c.is_whitespace())
+    };
+    field.chars().filter(is_kept).collect()
+}
+
+/// A name as the format compares it.
 pub(super) fn key(name: &str) -> String {
-    name.replace('"', "").to_uppercase()
+    name.to_uppercase()
 }
 
 pub(super) fn expected(what: &str, found: &str) -> Error {
@@ -80,8 +90,10 @@ impl Keyword {
         let mut fields = fields(line);
         let written: String = fields.next().unwrap_or("*").chars().take(80).collect();
         let parameter = |field: &str| {
-            let (name, value) = field.split_once('=').unwrap_or((field, ""));
-            (squeeze(name), value.trim().trim_matches('"').to_owned())
+            let (parameter, value) = field.split_once('=').unwrap_or((field, ""));
+            let parameter = squeeze(parameter);
+            let is_path = abbreviates(&parameter, "INPUT");
+            (parameter, if is_path { value.trim().trim_matches('"').to_owned() } else { name(value) })
         };
         let parameters = fields.filter(|field| !field.is_empty()).map(parameter).collect();
         Keyword { name: squeeze(&written[1..]), written, parameters }

@@ -8,18 +8,22 @@ mod blocks;
 mod collapse;
 mod data;
 mod element_types;
-mod idealization;
+mod features;
+mod idealisation;
 mod keyword;
 mod model;
 mod placement;
+mod sections;
 mod sets;
 mod slips;
+mod statements;
+mod truncation;
 
 use std::path::{Path, PathBuf};
 
 use bainite_error::{Result, bail, ensure, error};
 
-use self::blocks::Parser;
+use self::blocks::{Block, Parser};
 use self::keyword::Keyword;
 use self::model::Place;
 use crate::draft::Draft;
@@ -28,15 +32,19 @@ use crate::{limits, read, text};
 
 /// Reads a deck. Without its `path` it cannot include files.
 pub(crate) fn parse(bytes: &[u8], name: &str, path: Option<&Path>) -> Result<Draft> {
-    let mut deck = Deck { parser: Parser::new(), open: path.map(Path::to_owned).into_iter().collect() };
+    let mut deck =
+        Deck { parser: Parser::new(), open: path.map(Path::to_owned).into_iter().collect(), included: Vec::new() };
     deck.read_file(bytes, name)?;
-    assemble::assemble(deck.parser.finish()?)
+    let mut draft = assemble::assemble(deck.parser.finish()?)?;
+    draft.model.files = deck.included;
+    Ok(draft)
 }
 
 struct Deck {
     parser: Parser,
     /// The files being read, outermost first.
     open: Vec<PathBuf>,
+    included: Vec<PathBuf>,
 }
 
 impl Deck {
@@ -48,19 +56,24 @@ impl Deck {
         // DOS editors end a file with this byte.
         let mut rest = bytes.strip_suffix(b"\x1a").unwrap_or(bytes);
         let mut unfinished: Option<(String, Place)> = None;
+        let mut before: &[u8] = &[];
         while !rest.is_empty() {
-            let line;
-            (line, rest) = text::split_line(rest);
+            let (line, after) = text::split_line(rest);
+            let has_end = line.len() < std::mem::replace(&mut rest, after).len();
             place.line = place.line.saturating_add(1);
             if line.len() > limits::LINE_BYTES {
                 let cause = error!(TooLarge, "the line is longer than the limit of {} bytes", limits::LINE_BYTES);
                 return Err(self.parser.model.at(place, cause));
             }
-            let line = text::decode(line);
+            let (raw, line) = (line, text::decode(line));
             let line = line.trim();
             if line.starts_with("**") {
                 continue;
             }
+            if !has_end && !line.is_empty() {
+                self.check_last_line(text::decode(before).trim(), line, place)?;
+            }
+            before = if line.is_empty() { before } else { raw };
             let mut keyword = None;
             if let Some((start, start_place)) = unfinished.take() {
                 if Keyword::continues_with(line) {
@@ -78,6 +91,15 @@ impl Deck {
         unfinished.map_or(Ok(()), |(keyword, place)| self.keyword(&keyword, place))
     }
 
+    fn check_last_line(&mut self, before: &str, line: &str, place: Place) -> Result<()> {
+        let Parser { block, model, .. } = &mut self.parser;
+        if matches!(block, Block::Elements { .. }) && !line.starts_with('*') {
+            let label = keyword::number_fields(line).last().and_then(|field| field.parse().ok());
+            model.open_ended_element = label.map(|label| (place, label));
+        }
+        truncation::unfinished_line(*block, before, line).map_or(Ok(()), |cause| Err(model.at(place, cause)))
+    }
+
     fn keyword(&mut self, line: &str, place: Place) -> Result<()> {
         let keyword = Keyword::parse(line);
         // An included file may hold the data of the keyword before it.
@@ -90,6 +112,7 @@ impl Deck {
         let Some(input) = input else { return Ok(()) };
         let (path, bytes) = self.load(input).map_err(|cause| self.parser.model.at(place, cause))?;
         let name = path.display().to_string();
+        self.included.push(path.clone());
         self.open.push(path);
         self.read_file(&text::without_mark(&bytes), &name)?;
         self.open.pop();

@@ -3,10 +3,13 @@
 use std::ops::Range;
 
 use bainite_error::{Error, Result, bail, error};
+use bainite_mesh::internal::*;
+use bainite_mesh::{Feature, Location, Note};
 use rustc_hash::FxHashMap;
 
 use super::element_types::Kind;
-use super::keyword::{self, key};
+use super::keyword::{self, key, name};
+use super::statements::Statements;
 use crate::limits::Budget;
 use crate::numbering::Numbering;
 
@@ -16,7 +19,7 @@ pub(super) const TOP: u32 = 0;
 pub(super) const OWN: u32 = u32::MAX;
 
 /// A line in one of the files.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Place {
     pub file: u32,
     pub line: u32,
@@ -78,6 +81,31 @@ pub(super) struct SurfaceLine {
     pub place: Place,
 }
 
+/// A section. It is resolved last, as a surface is.
+#[derive(Clone, Debug)]
+pub(super) struct SectionCard {
+    pub keyword: String,
+    /// What it states, unless it is a solid of one material.
+    pub feature: Option<Feature>,
+    pub set: String,
+    pub material: Option<String>,
+    /// Whether it takes its thickness from the nodes.
+    pub is_nodal: bool,
+    /// Its first data line.
+    pub data: Option<(String, Place)>,
+    pub place: Place,
+}
+
+/// An `*Element` line.
+#[derive(Clone, Debug)]
+pub(super) struct ElementCard {
+    /// The type, in capitals.
+    pub name: String,
+    /// The position of its first element in the scope.
+    pub first: usize,
+    pub place: Place,
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Set<T> {
     pub name: String,
@@ -130,13 +158,18 @@ pub(super) struct Scope {
     /// By class.
     pub sets: [Sets<Item>; 2],
     pub surfaces: Sets<SurfaceLine>,
+    pub element_cards: Vec<ElementCard>,
+    pub sections: Vec<SectionCard>,
+    /// A node or a set of nodes, and the thickness there.
+    pub nodal_thicknesses: Vec<(String, f64, Place)>,
 }
 
 impl Scope {
     /// What a copy costs.
     pub fn size(&self) -> usize {
         let sets = self.sets[0].size() + self.sets[1].size() + self.surfaces.size();
-        SIZE_OF_A_NAME + self.nodes.len() + self.elements.len() + self.connectivity.len() / 4 + sets
+        let cards = self.element_cards.len() + self.sections.len() + self.nodal_thicknesses.len();
+        SIZE_OF_A_NAME * (1 + cards) + self.nodes.len() + self.elements.len() + self.connectivity.len() / 4 + sets
     }
 }
 
@@ -148,7 +181,10 @@ pub(super) struct Model {
     /// The key of the assembly's name, and a dot.
     pub assembly_prefix: String,
     pub files: Vec<String>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
+    pub stated: Statements,
+    /// The last line of a file and its last label, if it is an element and has no line end.
+    pub open_ended_element: Option<(Place, u32)>,
     /// Whether some node has numbers after its position.
     pub has_normals: bool,
     pub budget: Budget,
@@ -156,7 +192,7 @@ pub(super) struct Model {
 
 impl Model {
     pub fn new() -> Model {
-        let (parts, instances, assembly_prefix, files, notes) = Default::default();
+        let (parts, instances, assembly_prefix, files, notes, stated) = Default::default();
         Model {
             scopes: vec![Scope::default()],
             parts,
@@ -164,16 +200,22 @@ impl Model {
             assembly_prefix,
             files,
             notes,
+            stated,
+            open_ended_element: None,
             has_normals: false,
             budget: Budget::new(),
         }
     }
 
     pub fn at(&self, place: Place, error: Error) -> Error {
-        error.context(format_args!("{}, line {}", self.files[place.file as usize], place.line))
+        error.context(self.location(place))
     }
 
-    pub fn note(&mut self, note: String) {
+    pub fn location(&self, place: Place) -> Location {
+        Location::new(&self.files[place.file as usize], Some(place.line as usize))
+    }
+
+    pub fn note(&mut self, note: Note) {
         const MOST: usize = 64;
         if self.notes.len() < MOST && !self.notes.contains(&note) {
             self.notes.push(note);
@@ -197,7 +239,7 @@ impl Model {
     #[inline]
     pub fn node_reference(&self, field: &str) -> Result<(u32, u32)> {
         let in_instance =
-            || self.split_instance(&key(field)).and_then(|(scope, rest)| Some((scope, rest.parse().ok()?)));
+            || self.split_instance(&key(&name(field))).and_then(|(scope, rest)| Some((scope, rest.parse().ok()?)));
         field
             .parse()
             .ok()
@@ -211,22 +253,26 @@ impl Model {
         if let Ok(label) = field.parse() {
             return Ok((None, Members::Label(label)));
         }
-        let set = |scope: u32, key: &str| {
-            let sets = &self.scopes[scope as usize].sets[class as usize];
-            sets.indices.get(key).map(|&index| Members::Set { class, index, items: sets.all[index].items.len() })
-        };
-        let key = key(field);
-        if let Some(members) = set(scope, &key).or_else(|| set(scope, key.strip_prefix(&self.assembly_prefix)?)) {
-            return Ok((None, members));
+        let name = name(field);
+        if let Some((holder, index)) = self.named_set(scope, class, &name) {
+            let items = self.scopes[holder as usize].sets[class as usize].all[index].items.len();
+            return Ok(((holder != scope).then_some(holder), Members::Set { class, index, items }));
         }
-        let in_instance = |(scope, rest): (u32, &str)| {
-            Some((Some(scope), rest.parse().ok().map(Members::Label).or_else(|| set(scope, rest))?))
+        let in_instance = |(scope, rest): (u32, &str)| Some((Some(scope), Members::Label(rest.parse().ok()?)));
+        let unknown = || keyword::expected(&format!("a label or the name of an earlier {} set", class.noun()), field);
+        self.split_instance(&key(&name)).and_then(in_instance).ok_or_else(unknown)
+    }
+
+    /// The scope and the index of the set that a name means in `scope`.
+    pub fn named_set(&self, scope: u32, class: Class, name: &str) -> Option<(u32, usize)> {
+        let set = |(scope, key): (u32, &str)| {
+            Some((scope, *self.scopes[scope as usize].sets[class as usize].indices.get(key)?))
         };
-        let in_only_scope = || self.only_scope(scope).and_then(|only| in_instance((only, &key)));
-        match self.split_instance(&key).and_then(in_instance).or_else(in_only_scope) {
-            Some(found) => Ok(found),
-            None => Err(keyword::expected(&format!("a label or the name of an earlier {} set", class.noun()), field)),
-        }
+        let key = key(name);
+        set((scope, &key))
+            .or_else(|| set((scope, key.strip_prefix(&self.assembly_prefix)?)))
+            .or_else(|| set(self.split_instance(&key)?))
+            .or_else(|| set((self.only_scope(scope)?, &key)))
     }
 
     /// Converters write the sets of a deck with one part at the top level, where they can only mean that part.

@@ -2,14 +2,14 @@
 
 use std::collections::hash_map::Entry;
 
-use bainite_error::{Result, bail, ensure};
+use bainite_error::{ErrorKind, Result, bail, ensure};
 use bainite_mesh::Facet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assemble::Assembly;
 use super::element_types::Face;
 use super::keyword::{expected, key};
-use super::model::{Class, Element, Item, Members, OWN, SIZE_OF_A_NAME, SurfaceLine, TOP};
+use super::model::{Class, Element, Item, Members, OWN, Place, SIZE_OF_A_NAME, SurfaceLine, TOP};
 use crate::draft::Group;
 use crate::limits::Budget;
 
@@ -28,9 +28,10 @@ struct Expanded<'a> {
     parts: [Group; 4],
 }
 
-pub(super) fn groups(assembly: &Assembly) -> Result<Vec<Group>> {
-    let mut expander = Expander { assembly, budget: assembly.model.budget.clone(), nodes: Vec::new() };
-    let top = assembly.draft.elements.iter().rposition(|list| !list.is_empty()).unwrap_or(0);
+/// The sets and surfaces, and the first line at which a node set lists a label that no node has.
+pub(super) fn groups(assembly: &Assembly) -> Result<(Vec<Group>, Option<Place>)> {
+    let mut expander = Expander::new(assembly);
+    let top = assembly.draft.dimension();
     let mut sets = Vec::new();
     for scope in assembly.placed_scopes() {
         let content = &assembly.model.scopes[scope as usize];
@@ -69,7 +70,7 @@ pub(super) fn groups(assembly: &Assembly) -> Result<Vec<Group>> {
             names.add(set, &qualified, set.is_internal || !is_shadowed, top);
         }
     }
-    Ok(names.groups)
+    Ok((names.groups, expander.undefined))
 }
 
 #[derive(Default)]
@@ -110,16 +111,36 @@ impl Names {
     }
 }
 
-struct Expander<'a> {
+pub(super) struct Expander<'a> {
     assembly: &'a Assembly,
     budget: Budget,
     nodes: Vec<u32>,
+    undefined: Option<Place>,
 }
 
 impl<'a> Expander<'a> {
-    fn element(&self, scope: u32, position: u32) -> (&'a Element, u32) {
-        let (scope, position) = (scope as usize, position as usize);
-        (&self.assembly.model.scopes[scope].elements[position], self.assembly.indices[scope][position])
+    pub fn new(assembly: &'a Assembly) -> Expander<'a> {
+        Expander { assembly, budget: assembly.model.budget.clone(), nodes: Vec::new(), undefined: None }
+    }
+
+    /// The scope and the position of each element in a set.
+    pub fn elements(&mut self, scope: u32, set: usize) -> Result<impl Iterator<Item = (u32, u32)> + use<>> {
+        let members = self.expand(Class::Element, &self.whole_set(scope, Class::Element, set))?;
+        Ok(members.into_iter().map(|(_, scope, position)| (scope, position)))
+    }
+
+    /// The nodes of the mesh that a label or the name of a set means.
+    pub fn nodes(&mut self, scope: u32, target: &str, place: Place) -> Result<Vec<u32>> {
+        let line = SurfaceLine { class: Class::Node, target: target.to_owned(), face: String::new(), place };
+        let mut parts = Default::default();
+        self.surface_line(scope, &line, &mut parts)?;
+        Ok(std::mem::take(&mut parts[0].members))
+    }
+
+    fn whole_set(&self, scope: u32, class: Class, index: usize) -> Item {
+        let items = &self.assembly.model.scopes[scope as usize].sets[class as usize].all[index].items;
+        let place = items.first().map(|item| item.place).unwrap_or_default();
+        Item { scope, members: Members::Set { class, index, items: items.len() }, place }
     }
 
     fn node(&self, scope: u32, position: u32) -> u32 {
@@ -127,16 +148,14 @@ impl<'a> Expander<'a> {
     }
 
     fn set(&mut self, scope: u32, class: Class, index: usize) -> Result<[Group; 4]> {
-        let items = &self.assembly.model.scopes[scope as usize].sets[class as usize].all[index].items;
-        let place = items.first().map(|item| item.place).unwrap_or_default();
-        let whole = Item { scope, members: Members::Set { class, index, items: items.len() }, place };
+        let whole @ Item { place, .. } = self.whole_set(scope, class, index);
         let mut parts: [Group; 4] = Default::default();
         for (member_class, scope, position) in self.expand(class, &whole)? {
             if member_class == Class::Node {
                 parts[0].members.push(self.node(scope, position));
                 continue;
             }
-            match (class, self.element(scope, position)) {
+            match (class, self.assembly.element(scope, position)) {
                 (Class::Node, (element, _)) => {
                     self.assembly.element_nodes(scope, element, &mut self.nodes)?;
                     self.budget.spend(self.nodes.len()).map_err(|cause| self.assembly.model.at(place, cause))?;
@@ -154,13 +173,16 @@ impl<'a> Expander<'a> {
     fn surface_line(&mut self, scope: u32, line: &SurfaceLine, parts: &mut [Group; 4]) -> Result<()> {
         let model = &self.assembly.model;
         let at = |cause| model.at(line.place, cause);
+        if line.target.is_empty() {
+            return self.add_free_faces(scope, parts).map_err(at);
+        }
         let (other, members) = model.target(scope, line.class, &line.target).map_err(at)?;
         let item = Item { scope: other.unwrap_or(scope), members, place: line.place };
         for (class, scope, position) in self.expand(line.class, &item)? {
             match (line.class, class) {
                 (_, Class::Node) => parts[0].members.push(self.node(scope, position)),
                 (Class::Node, _) => {
-                    self.assembly.element_nodes(scope, self.element(scope, position).0, &mut self.nodes)?;
+                    self.assembly.element_nodes(scope, self.assembly.element(scope, position).0, &mut self.nodes)?;
                     parts[0].members.extend(&self.nodes);
                 }
                 _ => self.add_face(scope, position, &line.face, parts).map_err(at)?,
@@ -169,8 +191,23 @@ impl<'a> Expander<'a> {
         Ok(())
     }
 
+    /// The free faces of all cells in a scope. The top level holds every instance.
+    fn add_free_faces(&mut self, holder: u32, parts: &mut [Group; 4]) -> Result<()> {
+        let top = self.assembly.draft.dimension();
+        for scope in if holder == TOP { self.assembly.placed_scopes() } else { vec![holder] } {
+            let elements = &self.assembly.model.scopes[scope as usize].elements;
+            self.budget.spend(1 + elements.len())?;
+            for (position, element) in (0..).zip(elements) {
+                if element.kind.is_some_and(|kind| kind.cell_type.shape().dimension() == top) {
+                    self.add_face(scope, position, "", parts)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn add_face(&mut self, scope: u32, position: u32, label: &str, parts: &mut [Group; 4]) -> Result<()> {
-        let (element, index) = self.element(scope, position);
+        let (element, index) = self.assembly.element(scope, position);
         let Some((kind, face)) = element.kind.and_then(|kind| Some((kind, kind.face(label)?))) else {
             return Err(expected(&format!("a face that element {} has", element.label), label));
         };
@@ -198,6 +235,7 @@ impl<'a> Expander<'a> {
     fn expand(&mut self, class: Class, item: &Item) -> Result<Vec<Member>> {
         let model = &self.assembly.model;
         let (mut members, mut visited) = (Vec::new(), FxHashMap::default());
+        let mut undefined = None;
         let mut pending = vec![(class, item.scope, std::slice::from_ref(item))];
         while let Some((class, holder, items)) = pending.pop() {
             for item in items {
@@ -209,10 +247,19 @@ impl<'a> Expander<'a> {
                     pending.push((class, scope, &all[items.min(*done)..items]));
                     *done = items.max(*done);
                 } else {
-                    self.add_listed(class, scope, &item.members, &mut members)
-                        .map_err(|cause| model.at(item.place, cause))?;
+                    match self.add_listed(class, scope, &item.members, &mut members) {
+                        // CalculiX passes over a label that no node has.
+                        Err(cause) if class == Class::Node && cause.kind() == ErrorKind::Parse => {
+                            undefined.get_or_insert((item.place, cause));
+                        }
+                        outcome => outcome.map_err(|cause| model.at(item.place, cause))?,
+                    }
                 }
             }
+        }
+        match undefined {
+            Some((place, cause)) if members.is_empty() => return Err(model.at(place, cause)),
+            other => self.undefined = self.undefined.or(other.map(|first| first.0)),
         }
         Ok(members)
     }

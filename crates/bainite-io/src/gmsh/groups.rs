@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use bainite_error::{ErrorKind, Result};
+use bainite_mesh::Note;
 use rustc_hash::FxHashMap;
 
 use super::scanner::Scanner;
@@ -59,11 +60,12 @@ impl Groups {
         }
     }
 
-    /// The groups by dimension and tag. `renumbering` gives each element's final index, or is empty if none changes.
-    pub fn resolve(self, points: &[u32], renumbering: &[Vec<u32>; 4], scanner: &Scanner) -> Result<Vec<Group>> {
+    /// The groups by dimension and tag. `renumbering` gives each element's final index and whether it faces the
+    /// other way there, or is empty if none changes.
+    pub fn resolve(self, points: &[u32], renumbering: &[Vec<(u32, bool)>; 4], scanner: &Scanner) -> Result<Vec<Group>> {
         let mut budget = Budget::new();
         budget.earn(scanner.mark());
-        let mut members: BTreeMap<Key, Vec<u32>> = BTreeMap::new();
+        let mut members: BTreeMap<Key, Group> = BTreeMap::new();
         let has_groups = self.of_entity.values().any(|groups| !groups.is_empty());
         for (dimension, owner, elements) in self.runs {
             let tags = match &owner {
@@ -78,52 +80,50 @@ impl Groups {
                     }
                 },
             };
-            let table = if dimension == 0 { points } else { &renumbering[dimension] };
-            // A negative tag only reverses the elements, and 0 is no group.
-            for tag in tags.iter().map(|tag| tag.unsigned_abs()).filter(|&tag| tag != 0) {
+            // A negative tag reverses the elements, and 0 is no group.
+            for &tag in tags.iter().filter(|&&tag| tag != 0) {
                 budget.spend(elements.len()).map_err(|cause| scanner.error_at(scanner.mark(), cause.kind(), cause))?;
-                let indices = elements.clone().map(|index| table.get(index).copied().unwrap_or(index as u32));
-                members.entry((dimension, tag)).or_default().extend(indices);
+                let group = members.entry((dimension, tag.unsigned_abs())).or_default();
+                for index in elements.clone() {
+                    let own = if dimension == 0 { points[index] } else { index as u32 };
+                    let (member, is_flipped) = renumbering[dimension].get(index).copied().unwrap_or((own, false));
+                    group.members.push(member);
+                    group.reversed.extend((is_flipped != (tag < 0)).then_some(member));
+                }
             }
         }
         let (mut groups, mut positions) = (Vec::<Group>::new(), FxHashMap::default());
-        for (key @ (dimension, tag), members) in members {
+        for (key @ (dimension, tag), Group { members, reversed, .. }) in members {
             let name = self.names.get(&key).cloned().unwrap_or_else(|| tag.to_string());
             // Groups of one dimension and name are one set, but a tag that merely spells another's name stays apart.
             let position =
                 *positions.entry((dimension, name.clone(), self.names.contains_key(&key))).or_insert(groups.len());
             match groups.get_mut(position) {
-                Some(group) => group.members.extend(members),
-                None => groups.push(Group { name, dimension, members, are_points: true, ..Group::default() }),
+                Some(group) => {
+                    group.members.extend(members);
+                    group.reversed.extend(reversed);
+                }
+                None => groups.push(Group { name, dimension, members, reversed, are_points: true, ..Group::default() }),
             }
         }
         Ok(groups)
     }
 }
 
-pub(super) fn note_on_empty_groups(mut names: BTreeSet<(usize, String)>, draft: &Draft) -> Option<String> {
-    const MOST: usize = 8;
+pub(super) fn note_on_empty_groups(mut names: BTreeSet<(usize, String)>, draft: &Draft) -> Option<Note> {
     for group in &draft.groups {
         names.remove(&(group.dimension, group.name.clone()));
     }
-    let listed: Vec<_> = names.iter().take(MOST).map(|(_, name)| format!("{name:?}")).collect();
-    let (listed, more) = (listed.join(", "), if names.len() > MOST { " and more" } else { "" });
-    (!names.is_empty()).then(|| {
-        format!(
-            "Physical groups without elements are not sets: {listed}{more}. In version 2.2, Gmsh's \"Save all\" \
-             empties every group."
-        )
-    })
+    (!names.is_empty()).then(|| Note::EmptyGroups(names.into_iter().map(|(_, name)| name).collect()))
 }
 
 /// Once there is a physical group, Gmsh saves only the elements that are in one.
-pub(super) fn note_on_missing_volume(draft: &Draft) -> Option<String> {
+pub(super) fn note_on_missing_volume(draft: &Draft) -> Option<Note> {
     if draft.groups.is_empty() || draft.elements[2].is_empty() || !draft.elements[3].is_empty() {
         return None;
     }
     let reach = |axis: usize| draft.nodes.iter().map(|x| (x[axis] - draft.nodes[0][axis]).abs()).fold(0.0, f64::max);
     let reaches = [0, 1, 2].map(reach);
     let noise = 1e-9 * reaches.into_iter().fold(0.0, f64::max);
-    let note = "The cells are surfaces in 3D. If a solid is meant, mesh it in 3D and give it a Physical Volume.";
-    reaches.iter().all(|&reach| reach > noise).then(|| note.to_owned())
+    reaches.iter().all(|&reach| reach > noise).then_some(Note::MissingVolume)
 }

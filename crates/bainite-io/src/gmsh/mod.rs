@@ -2,6 +2,7 @@
 
 mod element_types;
 mod groups;
+mod periodic;
 mod scanner;
 mod version2;
 mod version4;
@@ -100,15 +101,13 @@ impl Reader<'_> {
                 (b"PartitionedEntities", Version::V40 | Version::V41) => self.read_entities(true)?,
                 (b"Nodes", _) => self.read_nodes_v4()?,
                 (b"Elements", _) => self.read_elements_v4()?,
+                (b"Periodic", _) => self.read_periodic()?,
                 ([b'E', b'n', b'd', ..], _) => {
                     return Err(self
                         .scanner
                         .error(format_args!("expected a section, found the end {}", text::quote(section))));
                 }
                 _ => {
-                    if section == b"Periodic" {
-                        self.draft.notes.push("The pairs in $Periodic are not tied. Add them as constraints.".into());
-                    }
                     self.scanner.skip_section(section)?;
                     continue;
                 }
@@ -118,7 +117,6 @@ impl Reader<'_> {
         if !has_elements {
             return Err(self.scanner.error("expected $Elements, but the file ends"));
         }
-        self.draft.notes.dedup();
         let renumbering = if self.version == Version::V2 { self.merge_repeats() } else { Default::default() };
         let names = self.groups.names();
         self.draft.groups = self.groups.resolve(&self.points, &renumbering, &self.scanner)?;

@@ -3,6 +3,8 @@
 use std::fmt::Display;
 
 use bainite_error::{Error, ErrorKind, Result, error};
+use bainite_mesh::Location;
+use bainite_mesh::internal::*;
 
 use crate::text;
 
@@ -35,15 +37,17 @@ impl<'a> Scanner<'a> {
 
     #[cold]
     pub fn error_at(&self, mark: usize, kind: ErrorKind, message: impl Display) -> Error {
-        if self.binary.is_some() {
-            return Error::new(kind, format_args!("{}, byte {mark}: {message}", self.name));
-        }
+        let byte = if self.binary.is_some() { format!(", byte {mark}") } else { String::new() };
+        Error::new(kind, format_args!("{}{byte}: {message}", self.location(mark)))
+    }
+
+    #[cold]
+    pub fn location(&self, mark: usize) -> Location {
         let ends_line = |i: usize| match self.bytes[i] {
             b'\r' => !matches!(self.bytes[i + 1..], [b'\n', ..] | [b'\r', b'\n', ..]),
             byte => byte == b'\n',
         };
-        let line = 1 + (0..mark).filter(|&i| ends_line(i)).count();
-        Error::new(kind, format_args!("{}, line {line}: {message}", self.name))
+        Location::new(self.name, self.binary.is_none().then(|| 1 + (0..mark).filter(|&i| ends_line(i)).count()))
     }
 
     /// A parse error at the last value.
@@ -88,6 +92,22 @@ impl<'a> Scanner<'a> {
         let word = &rest[..rest.iter().position(u8::is_ascii_whitespace).unwrap_or(rest.len())];
         self.position += word.len();
         word.strip_suffix(b",").unwrap_or(word)
+    }
+
+    /// Passes the next word if it is this one, and says whether it was.
+    pub fn skip_word(&mut self, word: &[u8]) -> bool {
+        let start = self.position;
+        let is_there = self.word() == word;
+        if !is_there {
+            self.position = start;
+        }
+        is_there
+    }
+
+    /// Whether a line of text has no more values.
+    pub fn is_at_line_end(&self) -> bool {
+        let next = self.bytes[self.position..].iter().find(|byte| !matches!(byte, b' ' | b'\t' | b','));
+        self.binary.is_none() && matches!(next, None | Some(b'\n' | b'\r'))
     }
 
     /// The rest of the line. Binary data may follow, so exactly one line end is taken.

@@ -90,7 +90,7 @@ impl Reader<'_> {
     }
 
     /// Version 2 writes an element once for each of its groups. This keeps the first, and returns where each went.
-    pub(super) fn merge_repeats(&mut self) -> [Vec<u32>; 4] {
+    pub(super) fn merge_repeats(&mut self) -> [Vec<(u32, bool)>; 4] {
         self.draft.elements.each_mut().map(|elements| elements.merge_repeats())
     }
 }

@@ -19,7 +19,7 @@ impl Reader<'_> {
         (0..self.scanner.promised(count, 1, "tags")?).map(|_| self.scanner.int(what)).collect()
     }
 
-    fn read_dimension(&mut self) -> Result<usize> {
+    pub(super) fn read_dimension(&mut self) -> Result<usize> {
         match self.scanner.int("the dimension of an entity")? {
             dimension @ 0..=3 => Ok(dimension as usize),
             other => Err(self.scanner.error(format_args!("expected a dimension from 0 to 3, found {other}"))),
@@ -113,8 +113,9 @@ impl Reader<'_> {
             for _ in 0..count {
                 self.read_node_tags(tags_each)?;
                 let mark = self.read_position()?;
-                // Gmsh writes no parameters for nodes inside a volume.
-                self.scanner.skip_reals(parameters % 3, "a parametric coordinate")?;
+                // Only version 4.1 has parameters inside a volume, and some writers leave them out there too.
+                let lacks_them = parameters == 3 && (self.version == Version::V40 || self.scanner.is_at_line_end());
+                self.scanner.skip_reals(if lacks_them { 0 } else { parameters }, "a parametric coordinate")?;
                 self.scanner.end_record(mark, "a node's x, y and z")?;
             }
         }

@@ -121,7 +121,7 @@ fn errors_give_the_line_and_the_cause() {
         ("*Part,name=p", "line 7: expected *End Part"),
         ("*Instance,name=i,part=p", "line 7: expected the name of an earlier *Part"),
     ] {
-        assert_fails(parse_abaqus(format!("{TRIANGLE}{more}").as_bytes(), "a.inp"), words);
+        assert_fails(parse_abaqus(format!("{TRIANGLE}{more}\n").as_bytes(), "a.inp"), words);
     }
 }
 

@@ -1,18 +1,14 @@
 //! Real files from other projects, which stay outside this one.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use bainite_io::read_mesh;
 use serde_json::{Map, Value, json};
 
 #[test]
+#[ignore = "needs BAINITE_MESH_CORPUS"]
 fn real_files_give_the_values_of_other_readers() {
-    let Some(folder) = std::env::var_os("BAINITE_MESH_CORPUS").map(PathBuf::from) else {
-        // The test harness captures `eprintln!`, but not this.
-        writeln!(std::io::stderr(), "NOT TRIED: real mesh files, because BAINITE_MESH_CORPUS is not set").unwrap();
-        return;
-    };
+    let folder = PathBuf::from(std::env::var_os("BAINITE_MESH_CORPUS").expect("BAINITE_MESH_CORPUS names a folder"));
     let expected: Map<String, Value> =
         serde_json::from_slice(&std::fs::read(folder.join("expected.json")).unwrap()).unwrap();
     assert!(!expected.is_empty());

@@ -16,7 +16,11 @@ fn read(text: &str) -> Result<Mesh> {
 
 #[track_caller]
 fn assert_note(mesh: &Mesh, words: &str) {
-    assert!(matches!(&mesh.notes()[..], [only] if only.contains(words)), "{:?} is not {words:?}", mesh.notes());
+    assert!(
+        matches!(&mesh.notes()[..], [only] if only.to_string().contains(words)),
+        "{:?} is not {words:?}",
+        mesh.notes()
+    );
 }
 
 #[test]
@@ -51,9 +55,9 @@ fn real_keywords_and_harmless_comments_pass() {
         "*Node Output\nU\n*El Print, elset=a\nS\n*Element Output\n1,2\n*Node File\nU",
         "* Boundary\n1,1,2,0",
         "* note\n*Boundary\n1,1,2",
-        "*-----\n* Solid Section, material=a\n1",
+        "*Elset,elset=b\n1\n*-----\n* Solid Section, elset=b, material=a\n1",
         "* N set, nset=a\n1",
-        "*Pre-tension Section, node=1\n1,0,0",
+        "*Initial Conditions, type=temperature\n1,0",
     ] {
         let mesh = inp(&format!("{HALF}{SECOND}{rest}\n"));
         assert_eq!((mesh.cell_count(), mesh.notes().len()), (2, 0), "{rest}");
@@ -83,16 +87,6 @@ fn decimal_commas_are_suspected() {
     assert_fails(read(text), "decimal commas");
     let text = "*Node\n1,0,0,0,0,0,0\n2,1,0,0,0,0,0\n3,0,0,1,0,0,0\n4,0,0,0,0,1,0\n*Element,type=C3D4\n1,1,2,3,4\n";
     assert_fails(read(text), "no volume. Some nodes have more than 3 numbers");
-}
-
-#[test]
-fn what_an_element_type_says_beyond_its_shape_is_noted() {
-    for (name, option) in [("CAX4R", "--axisymmetric"), ("DCAX4", "--axisymmetric"), ("CPS4", "--plane-stress")] {
-        assert_note(&inp(&format!("{HALF}{SECOND}").replace("CPE4", name)), option);
-    }
-    assert_note(&inp(&format!("{TETRAHEDRON}*Element,type=B31\n2,1,2\n*Element,type=S3\n3,1,2,4\n")), "left out: 2");
-    // Gmsh writes the faces of a solid in this way.
-    assert!(inp(&format!("{TETRAHEDRON}*Element,type=CPS3\n2,1,2,4\n")).notes().is_empty());
 }
 
 #[test]

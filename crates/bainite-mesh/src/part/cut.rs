@@ -7,6 +7,7 @@ use bainite_error::{Result, ensure};
 use bainite_ranks::Ranks;
 
 use super::Part;
+use super::encoding::Encode;
 use super::partition::{CellGraph, vertices};
 use super::wire::{Reader, Writer};
 use crate::cells::Cells;
@@ -115,8 +116,7 @@ impl<'a> Cutter<'a> {
         let (mesh, cells, mut out) = (self.mesh, self.cells(rank), Writer::default());
         let (nodes, sets, labels) = (self.nodes(rank, &cells), &mesh.sets, &mesh.cells.labels);
         let each = || cells.iter().map(|&cell| cell as usize);
-        let counts = [labels.scopes().len(), sets.notes.len(), sets.all.len()];
-        out.numbers([mesh.space_dimension(), sets.ignore_case.into(), counts[0], counts[1], counts[2]]);
+        out.numbers([mesh.space_dimension(), sets.ignore_case.into(), labels.scopes().len(), sets.all.len()]);
         out.put(&nodes.iter().map(|&node| mesh.nodes()[node as usize]).collect::<Vec<_>>());
         out.put(&cells);
         out.put(&each().map(|cell| self.owners[cell]).collect::<Vec<_>>());
@@ -129,7 +129,8 @@ impl<'a> Cutter<'a> {
         out.put(&each().map(|cell| labels.number(cell)).collect::<Vec<_>>());
         out.put(&each().flat_map(|cell| mesh.cell(cell).1).map(|&n| self.new_nodes[n as usize]).collect::<Vec<_>>());
         out.text(sets.source.as_deref().unwrap_or_default());
-        sets.notes.iter().for_each(|note| out.text(note));
+        sets.notes.put(&mut out);
+        sets.model.put(&mut out);
         sets.all.iter().for_each(|set| put_set(&mut out, set, &cells, &nodes));
         out.0
     }
@@ -184,16 +185,16 @@ fn take_cells(from: &mut Reader, scopes: usize) -> Cells {
 }
 
 fn receive(ranks: &Ranks, mut from: Reader) -> Result<Mesh> {
-    let [space_dimension, ignore_case, scopes, notes, sets] = from.numbers();
+    let [space_dimension, ignore_case, scopes, sets] = from.numbers();
     let (nodes, ids) = (from.take(), from.take::<u32>().into_iter().map(u64::from).collect());
     let (owners, boundary) = (from.take(), facets(from.take()));
     let mesh = Mesh::from_valid(nodes, take_cells(&mut from, scopes), space_dimension);
     let mut mesh = Part::attach(mesh, ranks, ids, owners, boundary)?;
     let source = Some(from.text()).filter(|source| !source.is_empty());
-    let notes = (0..notes).map(|_| from.text()).collect();
+    let (notes, model) = (Encode::take(&mut from), Encode::take(&mut from));
     let mut all: Vec<_> = (0..sets).map(|_| take_set(&mut from)).collect();
     Part::trim(&mesh, all.iter_mut());
     let all = all.into_iter().map(Arc::new).collect();
-    mesh.sets = Arc::new(Sets { all, source, ignore_case: ignore_case == 1, notes });
+    mesh.sets = Arc::new(Sets { all, source, ignore_case: ignore_case == 1, notes, model });
     Ok(mesh)
 }

@@ -6,6 +6,7 @@
 
 mod boxes;
 mod cut;
+mod encoding;
 mod partition;
 mod whole;
 mod wire;

@@ -1,0 +1,138 @@
+//! The materials and thicknesses that sections give to cells.
+
+use bainite_error::{Result, error};
+use bainite_mesh::{Feature, Idealisation, Section};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::assemble::Assembly;
+use super::element_types::Family;
+use super::keyword::key;
+use super::model::{Class, Element, SectionCard, TOP};
+use super::sets::Expander;
+use super::statements::Statements;
+use crate::text;
+
+/// The sections that some cell keeps. What they state beyond a material and a thickness goes to `stated`.
+pub(super) fn sections(assembly: &Assembly, stated: &mut Statements) -> Result<Vec<Section>> {
+    let (model, top) = (&assembly.model, assembly.draft.dimension());
+    let mut expander = Expander::new(assembly);
+    let nodal = NodalThickness::new(assembly, &mut expander)?;
+    let cards = |scope: u32| model.scopes[scope as usize].sections.iter().map(move |card| (scope, card));
+    let cards: Vec<_> = assembly.placed_scopes().into_iter().flat_map(cards).collect();
+    let mut is_taken = vec![false; if cards.is_empty() { 0 } else { assembly.draft.elements[top].len() }];
+    let (mut sections, mut spellings) = (Vec::new(), FxHashMap::default());
+    // The last section of a cell holds.
+    for &(scope, card) in cards.iter().rev() {
+        let mut refuse = |feature| stated.add(feature, &card.keyword, card.place);
+        let Some((scope, set)) = model.named_set(scope, Class::Element, &card.set) else {
+            refuse(card.feature.unwrap_or(Feature::Section));
+            continue;
+        };
+        let (mut cells, mut feature) = (Vec::new(), card.feature);
+        for (scope, position) in expander.elements(scope, set)? {
+            let (element, index) = assembly.element(scope, position);
+            match element.kind {
+                Some(kind) if kind.cell_type.shape().dimension() < top => {
+                    feature =
+                        feature.or(Some(if kind.family == Family::Truss { Feature::Truss } else { Feature::Skin }))
+                }
+                Some(_) if !std::mem::replace(&mut is_taken[index as usize], true) => cells.push((scope, element)),
+                _ => {}
+            }
+        }
+        let mut section = Section::default();
+        match thickness(assembly, card, &cells, &nodal)? {
+            Thickness::Unstated => {}
+            Thickness::Uniform(value) if top == 2 => section.thickness = Some(value),
+            Thickness::Uniform(1.0) => {}
+            Thickness::Uniform(_) => feature = feature.or(Some(Feature::Truss)),
+            Thickness::Other => feature = feature.or(Some(Feature::Thickness)),
+        }
+        feature.into_iter().for_each(refuse);
+        if !cells.is_empty() {
+            let holder = &model.scopes[scope as usize];
+            let name = &holder.sets[Class::Element as usize].all[set].name;
+            section.set = if scope == TOP { name.clone() } else { format!("{}.{name}", holder.name) };
+            section.material =
+                card.material.as_ref().map(|name| spellings.entry(key(name)).or_insert(name).to_string());
+            section.location = model.location(card.place);
+            sections.push(section);
+        }
+    }
+    sections.reverse();
+    if let (true, 2, Some(line)) = (sections.is_empty(), top, nodal.first_line) {
+        stated.add(Feature::Thickness, "*Nodal Thickness", line);
+    }
+    let used: FxHashSet<_> = spellings.into_keys().collect();
+    stated.keep_materials(|material| cards.is_empty() || used.contains(material));
+    Ok(sections)
+}
+
+/// The thickness of plane cells, or the cross-section of lines.
+enum Thickness {
+    Unstated,
+    Uniform(f64),
+    /// It varies, or is not a number.
+    Other,
+}
+
+fn thickness(
+    assembly: &Assembly,
+    card: &SectionCard,
+    cells: &[(u32, &Element)],
+    nodal: &NodalThickness,
+) -> Result<Thickness> {
+    let has_thickness = |element: &Element| {
+        element.kind.is_some_and(|kind| match kind.family {
+            Family::Continuum(body) => body.is_some_and(|body| body != Idealisation::Axisymmetric),
+            family => family == Family::Link,
+        })
+    };
+    let cells: Vec<_> = cells.iter().filter(|cell| has_thickness(cell.1)).collect();
+    if cells.is_empty() || card.feature.is_some() {
+        return Ok(Thickness::Unstated);
+    }
+    let written = match &card.data {
+        None => None,
+        Some((line, _)) if line.starts_with('<') => return Ok(Thickness::Other),
+        Some((line, place)) => match text::parse_real(line.trim_end_matches([',', ' ', '\t'])) {
+            Some(value) if value > 0.0 => Some(value),
+            _ => {
+                let cause = error!(Parse, "expected one positive thickness, found {}", text::quote(line.as_bytes()));
+                return Err(assembly.model.at(*place, cause));
+            }
+        },
+    };
+    let (mut at_nodes, mut nodes) = (FxHashSet::default(), Vec::new());
+    for &&(scope, element) in cells.iter().filter(|_| !nodal.values.is_empty()) {
+        assembly.element_nodes(scope, element, &mut nodes)?;
+        at_nodes.extend(nodes.iter().map(|node| nodal.values.get(node).copied().or(written).map(f64::to_bits)));
+    }
+    // Releases of CalculiX differ in whether the nodes or the section hold, unless the section says so.
+    Ok(match (Vec::from_iter(at_nodes).as_slice(), written) {
+        ([] | [None], _) => written.map_or(Thickness::Unstated, Thickness::Uniform),
+        (&[Some(bits)], _) if card.is_nodal || written.is_none_or(|value| value.to_bits() == bits) => {
+            Thickness::Uniform(f64::from_bits(bits))
+        }
+        _ => Thickness::Other,
+    })
+}
+
+struct NodalThickness {
+    /// By node of the mesh.
+    values: FxHashMap<u32, f64>,
+    first_line: Option<super::model::Place>,
+}
+
+impl NodalThickness {
+    fn new(assembly: &Assembly, expander: &mut Expander) -> Result<NodalThickness> {
+        let mut nodal = NodalThickness { values: FxHashMap::default(), first_line: None };
+        for scope in assembly.placed_scopes() {
+            for (target, value, place) in &assembly.model.scopes[scope as usize].nodal_thicknesses {
+                nodal.first_line.get_or_insert(*place);
+                nodal.values.extend(expander.nodes(scope, target, *place)?.into_iter().map(|node| (node, *value)));
+            }
+        }
+        Ok(nodal)
+    }
+}

@@ -1,0 +1,79 @@
+//! The translation or rotation that takes points to their images.
+
+use crate::vector::{Vector, across, add_scaled, cross, dot, norm, scale, sub, unit};
+
+/// Points match if they differ by less than this share of their spread. Files round their coordinates.
+const TOLERANCE: f64 = 1e-5;
+
+/// The motion that lays one periodic boundary on the other.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Motion {
+    /// This vector is added.
+    Translation([f64; 3]),
+    /// A counter-clockwise turn about an axis.
+    Rotation {
+        /// A point on the axis.
+        centre: [f64; 3],
+        /// The direction of the axis, of unit length.
+        axis: [f64; 3],
+        /// The angle in radians.
+        angle: f64,
+    },
+}
+
+impl Motion {
+    /// The image of a point.
+    pub fn apply(&self, x: [f64; 3]) -> [f64; 3] {
+        match *self {
+            Motion::Translation(shift) => add_scaled(x, 1.0, shift),
+            Motion::Rotation { centre, axis, angle } => {
+                let (arm, (sin, cos)) = (across(sub(x, centre), axis), angle.sin_cos());
+                add_scaled(add_scaled(x, cos - 1.0, arm), sin, cross(axis, arm))
+            }
+        }
+    }
+
+    /// The motion that takes the first point of each pair to the second, if there is one.
+    pub(crate) fn fit(pairs: &[[Vector; 2]]) -> Option<Motion> {
+        let &[from, to] = pairs.first()?;
+        let translation = Some(Motion::Translation(sub(to, from))).filter(|motion| motion.takes(pairs));
+        translation.or_else(|| rotation(pairs).filter(|motion| motion.takes(pairs)))
+    }
+
+    pub(crate) fn takes(&self, pairs: &[[Vector; 2]]) -> bool {
+        let reach = tolerance(pairs.as_flattened());
+        pairs.iter().all(|&[from, to]| norm(sub(self.apply(from), to)) <= reach)
+    }
+}
+
+/// The distance within which two of these points are one.
+pub(crate) fn tolerance(points: &[Vector]) -> f64 {
+    TOLERANCE * points.iter().map(|&x| norm(sub(x, points[0]))).fold(0.0, f64::max)
+}
+
+/// The rotation that suits three points which are far apart. Points on one line turn about z.
+fn rotation(pairs: &[[Vector; 2]]) -> Option<Motion> {
+    let first = pairs[0];
+    let farthest = |distance: &dyn Fn(Vector) -> f64| {
+        let of = |pair: &[Vector; 2]| distance(sub(pair[0], first[0]));
+        pairs.iter().max_by(|a, b| of(a).total_cmp(&of(b))).map(|pair| [0, 1].map(|k| sub(pair[k], first[k])))
+    };
+    let along = farthest(&norm)?;
+    let aside = farthest(&|arm| norm(across(arm, unit(along[0]))))?;
+    let is_plane = pairs.as_flattened().iter().all(|x| x[2] == 0.0);
+    let [from, to] = [0, 1].map(|k| {
+        let x = unit(along[k]);
+        let y = if is_plane { [0.0, 0.0, 1.0] } else { unit(across(aside[k], x)) };
+        [x, y, cross(x, y)]
+    });
+    // Each direction moves at right angles to the axis.
+    let moves = [0, 1, 2].map(|k| sub(to[k], from[k]));
+    let normals = [0, 1, 2].map(|k| cross(moves[k], moves[(k + 1) % 3]));
+    let axis = if is_plane { from[1] } else { unit(normals.into_iter().max_by(|a, b| norm(*a).total_cmp(&norm(*b)))?) };
+    let k = (0..3).max_by(|&a, &b| norm(moves[a]).total_cmp(&norm(moves[b])))?;
+    let angle = dot(cross(from[k], to[k]), axis).atan2(dot(across(from[k], axis), to[k]));
+    // The centre lies on the bisector of the chord from a point to its image.
+    let chord = across(sub(first[1], first[0]), axis);
+    let inward = scale(0.5 / (0.5 * angle).tan(), cross(axis, chord));
+    Some(Motion::Rotation { centre: add_scaled(add_scaled(first[0], 0.5, chord), 1.0, inward), axis, angle })
+}
