@@ -12,7 +12,7 @@ use serde_json::{Map, json};
 use crate::options::{
     Parsed, all, analysis, count, given, number, number_that, on_set, option, positive, repeated, viewed,
 };
-use crate::output::{digits, is_series};
+use crate::output::digits;
 use crate::parts::{Parts, nodes_of_facets, nodes_of_set};
 use crate::property::{Property, setting};
 use crate::reactions::reactions;
@@ -188,7 +188,9 @@ impl Heat {
             }
             if let Some(series) = &mut series {
                 run.phase("output")?;
-                self.write(&solution, |file| series.add(end * step as f64 / steps as f64, file))?;
+                self.write(&solution, |file| {
+                    crate::interrupt::deferred(|| series.add(end * step as f64 / steps as f64, file))
+                })?;
             }
         }
         run.record("steps", steps);
@@ -202,7 +204,7 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
     let heat = Heat::new(&run)?;
     let solution = match matches.get_one("end-time") {
         Some(&end) => {
-            let series = run.out.take_if(|path| is_series(path));
+            let series = run.outputs.series.clone();
             heat.transient(&mut run, end, series.as_deref())
         }
         None => heat.steady(&mut run),

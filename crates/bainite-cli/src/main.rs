@@ -2,7 +2,9 @@
 
 mod devices;
 mod elasticity;
+mod files;
 mod heat;
+mod interrupt;
 mod mesh;
 mod modes;
 mod options;

@@ -1,42 +1,6 @@
-//! The check of output files, and results as text.
+//! Results as text.
 
-use std::fs::{self, File};
-use std::io;
-use std::path::Path;
-
-use bainite::{Error, ErrorKind, Result};
 use serde_json::{Map, Value};
-
-/// Whether `--out` asks for every time step.
-pub fn is_series(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pvd"))
-}
-
-/// Fails now, and not after a long solve, if `path` cannot be written. It changes no file.
-pub fn ensure_writable(path: &Path, mesh: Option<&Path>) -> Result<()> {
-    probe(path, mesh)
-        .map_err(|cause| Error::new(ErrorKind::Io, format_args!("cannot write {}: {cause}", path.display())))
-}
-
-fn probe(path: &Path, mesh: Option<&Path>) -> io::Result<()> {
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    if mesh.and_then(|mesh| mesh.canonicalize().ok()).is_some_and(|mesh| mesh == target) {
-        return Err(io::Error::other("it is the mesh file"));
-    }
-    if target.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator) {
-        return Err(io::Error::other("it names a folder"));
-    }
-    match fs::metadata(&target) {
-        // Opening a pipe would wait for its reader, and closing it would end the reader's input.
-        Ok(metadata) if !metadata.is_file() => return Ok(()),
-        Ok(metadata) if metadata.permissions().readonly() => return Err(io::Error::other("the file is read-only")),
-        Ok(_) => drop(File::options().append(true).open(&target)?),
-        Err(cause) if cause.kind() != io::ErrorKind::NotFound => return Err(cause),
-        Err(_) => {}
-    }
-    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    tempfile::tempfile_in(folder).map(drop)
-}
 
 /// A number with at most `count` digits.
 pub fn digits(value: f64, count: usize) -> String {

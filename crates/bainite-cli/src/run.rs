@@ -9,8 +9,9 @@ use bainite::{Error, ErrorKind};
 use clap::ArgMatches;
 use serde_json::{Map, Value, json};
 
+use crate::files::Outputs;
 use crate::options::given;
-use crate::{invalid, output, progress};
+use crate::{output, progress};
 
 pub struct Run<'a> {
     pub matches: &'a ArgMatches,
@@ -18,8 +19,7 @@ pub struct Run<'a> {
     pub mesh: Mesh,
     /// The order of the elements.
     pub order: usize,
-    pub out: Option<PathBuf>,
-    plot: Option<PathBuf>,
+    pub outputs: Outputs,
     results: Map<String, Value>,
     /// The time of each phase, compilation apart.
     times: Vec<(&'static str, Duration)>,
@@ -31,28 +31,10 @@ impl<'a> Run<'a> {
     /// Opens the device and gets the mesh. The phase `setup` then runs. Without `--order` the elements have the order
     /// of the cells, and at least `least_order`.
     pub fn start(matches: &'a ArgMatches, least_order: usize) -> Result<Run<'a>> {
-        let (file, out) = (matches.get_one::<PathBuf>("MESH"), matches.get_one::<PathBuf>("out").cloned());
-        if let Some(out) = &out {
-            if output::is_series(out) && !matches.try_contains_id("end-time").unwrap_or(false) {
-                return Err(invalid("a .pvd file holds time steps, and this analysis has none; name a .vtu file"));
-            }
-            output::ensure_writable(out, file.map(PathBuf::as_path))?;
-        }
-        let plot = matches.get_one::<PathBuf>("plot").cloned();
-        if let Some(plot) = &plot {
-            if !plot.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png")) {
-                return Err(invalid(format_args!("--plot draws a .png file, and {} is none", plot.display())));
-            }
-            if out.as_ref() == Some(plot) {
-                return Err(invalid("--out and --plot name the same file"));
-            }
-            output::ensure_writable(plot, file.map(PathBuf::as_path))?;
-        }
-        // A pipe has no extension.
-        let is_vtk = |out: &PathBuf| out.extension().is_none_or(|extension| extension.eq_ignore_ascii_case("vtu"));
-        if let Some(out) = out.as_ref().filter(|out| !is_vtk(out) && !output::is_series(out)) {
-            return Err(invalid(format_args!("--out writes a .vtu or .pvd file, and {} is neither", out.display())));
-        }
+        let (file, outputs) = (matches.get_one::<PathBuf>("MESH"), Outputs::new(matches)?);
+        #[cfg(unix)]
+        crate::interrupt::clean_up_on_signal(outputs.folders())
+            .map_err(|cause| Error::new(ErrorKind::Io, format_args!("cannot watch for Ctrl-C: {cause}")))?;
         let (start, precision) = (Instant::now(), given(matches, "precision"));
         let device = match matches.get_one("device") {
             Some(&kind) => open_device(kind, precision),
@@ -63,7 +45,7 @@ impl<'a> Run<'a> {
         show_notes(&mesh, matches);
         let of_cells = || (0..mesh.cell_count()).map(|cell| mesh.cell(cell).0.order()).fold(least_order, usize::max);
         let order = matches.get_one("order").copied().unwrap_or_else(of_cells);
-        let mut run = Run { matches, device, mesh, order, out, plot, results: Map::new(), times, current };
+        let mut run = Run { matches, device, mesh, order, outputs, results: Map::new(), times, current };
         run.record("device", run.device.kind().to_string());
         run.record("device_name", run.device.name().to_owned());
         run.record("precision", precision.to_string());
@@ -130,8 +112,8 @@ impl<'a> Run<'a> {
             let message = format_args!("the result {name:?} is out of the range of {precision}; use other units");
             return Err(Error::new(ErrorKind::Solver, message));
         }
-        self.out.as_deref().map_or(Ok(()), write)?;
-        self.plot.as_deref().map_or(Ok(()), draw)?;
+        self.outputs.result.as_deref().map_or(Ok(()), write)?;
+        self.outputs.plot.as_deref().map_or(Ok(()), draw)?;
         self.phase("")?;
         self.times.push(("compile", self.device.counters().compile_time));
         let times = self.times.iter().map(|(name, time)| (name.to_string(), json!(time.as_micros() as f64 / 1e3)));

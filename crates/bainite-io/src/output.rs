@@ -5,8 +5,12 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use bainite_error::{Result, error};
+use tempfile::NamedTempFile;
 
-/// Writes a file beside `path` and renames it, so that a failure leaves the old file or none.
+/// Writes a new file and then gives it the name `path`, so that a failure leaves the old file or none.
+///
+/// Where the file system allows it, the new file has no name until it is complete, and a killed process leaves nothing.
+/// Elsewhere it is `.bainite-PID-…` in the same folder.
 ///
 /// A link keeps pointing at the new file. A device or a pipe is written in place and never replaced.
 ///
@@ -31,17 +35,73 @@ fn replace(path: &Path, fill: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Re
     if existing.as_ref().is_some_and(|metadata| metadata.permissions().readonly()) {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
     }
-    // The file is opened here because `tempfile` would make it private to its owner.
-    let create = |path: &Path| File::options().write(true).create_new(true).open(path);
-    let temporary = tempfile::Builder::new().prefix(".bainite-").make_in(folder_of(&target), create)?;
-    fill(temporary.as_file())?;
-    if let Some(metadata) = existing {
-        // Some file systems have no permissions, which is no reason to lose the result.
-        _ = temporary.as_file().set_permissions(metadata.permissions());
+    let mut complete = |file: &File| {
+        fill(file)?;
+        if let Some(metadata) = &existing {
+            // Some file systems have no permissions, which is no reason to lose the result.
+            _ = file.set_permissions(metadata.permissions());
+        }
+        // A network file system may report a full disk only now.
+        file.sync_data()
+    };
+    #[cfg(target_os = "linux")]
+    if let Ok(file) = unnamed::create(folder_of(&target)) {
+        complete(&file)?;
+        let link = |path: &Path| unnamed::link(&file, path);
+        return match link(&target) {
+            // Only a rename replaces a file.
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(beside(&target, link)?.persist(&target)?),
+            linked => linked,
+        };
     }
-    // A network file system may report a full disk only now.
-    temporary.as_file().sync_data()?;
-    temporary.persist(&target).map(drop).map_err(|failure| failure.error)
+    // The file is opened here because `tempfile` would make it private to its owner.
+    let temporary = beside(&target, |path| File::options().write(true).create_new(true).open(path))?;
+    complete(temporary.as_file())?;
+    Ok(temporary.persist(&target).map(drop)?)
+}
+
+/// Calls `make` with an unused hidden name in the folder of `target`.
+fn beside<T>(target: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<NamedTempFile<T>> {
+    tempfile::Builder::new().prefix(&format!(".bainite-{}-", std::process::id())).make_in(folder_of(target), make)
+}
+
+/// Files without a name, by Linux's `O_TMPFILE`.
+#[cfg(target_os = "linux")]
+mod unnamed {
+    use std::fs::File;
+    use std::io;
+    use std::os::fd::AsRawFd;
+    use std::path::Path;
+
+    use rustix::fs::{AtFlags, CWD, Mode, OFlags};
+
+    pub fn create(folder: &Path) -> io::Result<File> {
+        // Without /proc the file could never be linked.
+        std::fs::metadata("/proc/self/fd")?;
+        let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
+        Ok(rustix::fs::open(folder, flags, Mode::from_raw_mode(0o666))?.into())
+    }
+
+    pub fn link(file: &File, path: &Path) -> io::Result<()> {
+        let descriptor = format!("/proc/self/fd/{}", file.as_raw_fd());
+        Ok(rustix::fs::linkat(CWD, descriptor, CWD, path, AtFlags::SYMLINK_FOLLOW)?)
+    }
+}
+
+/// The text of an XML file that is about to be replaced, or nothing if there is none.
+pub(crate) fn previous_text(path: &Path) -> String {
+    // Reading a pipe would wait for its writer.
+    path.is_file().then(|| fs::read_to_string(path).ok()).flatten().unwrap_or_default()
+}
+
+/// Removes a file of an earlier run, if it is still there.
+pub(crate) fn remove_stale(path: &Path) -> Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
+            Err(error!(Io, "cannot remove {}, which an earlier run wrote: {cause}", path.display()))
+        }
+        _ => Ok(()),
+    }
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {

@@ -6,6 +6,7 @@ mod elasticity;
 mod faults;
 mod heat;
 mod modes;
+mod outputs;
 mod plots;
 mod solvers;
 

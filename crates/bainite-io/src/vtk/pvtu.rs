@@ -6,7 +6,7 @@ use bainite_error::{Result, error};
 
 use super::escape;
 use super::vtu::{Array, VtuFile, open_data};
-use crate::output::write_file;
+use crate::output::{previous_text, remove_stale, write_file};
 
 /// The files of a grid in pieces.
 pub struct Pieces {
@@ -32,14 +32,33 @@ impl Pieces {
         self.index.with_file_name(name)
     }
 
-    /// Writes the PVTU file for `count` pieces that have the arrays of `sample`.
+    /// The line of the PVTU file that names a piece, unless the name is not UTF-8.
+    fn entry(&self, number: usize) -> Option<String> {
+        Some(format!(r#"<Piece Source="{}"/>"#, escape(self.piece(number).file_name()?.to_str()?)))
+    }
+
+    /// How many pieces the PVTU file of an earlier run lists under their usual names.
+    fn previous_count(&self) -> usize {
+        let text = previous_text(&self.index);
+        let entries = text.lines().filter(|line| line.starts_with("<Piece ")).enumerate();
+        entries.take_while(|&(number, line)| self.entry(number).as_deref() == Some(line)).count()
+    }
+
+    /// Removes the PVTU file of an earlier run, and its pieces.
+    pub(super) fn remove(&self) -> Result<()> {
+        (0..self.previous_count()).try_for_each(|number| remove_stale(&self.piece(number)))?;
+        remove_stale(&self.index)
+    }
+
+    /// Writes the PVTU file for `count` pieces that have the arrays of `sample`, and removes any further pieces that
+    /// the old one lists.
     ///
     /// # Errors
     /// If the file cannot be written, or its name is not UTF-8.
     pub fn write_index(&self, sample: &VtuFile, count: usize) -> Result<()> {
-        let name = |number: usize| Some(escape(self.piece(number).file_name()?.to_str()?));
-        let names = (0..count).map(name).collect::<Option<Vec<_>>>();
-        let names = names.ok_or_else(|| error!(Invalid, "{} is not UTF-8, as XML needs", self.index.display()))?;
+        let surplus = count..self.previous_count();
+        let entries = (0..count).map(|number| self.entry(number)).collect::<Option<Vec<_>>>();
+        let entries = entries.ok_or_else(|| error!(Invalid, "{} is not UTF-8, as XML needs", self.index.display()))?;
         write_file(&self.index, |out| {
             writeln!(out, "<?xml version=\"1.0\"?>\n<VTKFile type=\"PUnstructuredGrid\" version=\"1.0\">")?;
             writeln!(out, "<PUnstructuredGrid GhostLevel=\"0\">")?;
@@ -52,9 +71,10 @@ impl Pieces {
                 }
                 writeln!(out, "</{tag}>")?;
             }
-            names.iter().try_for_each(|name| writeln!(out, r#"<Piece Source="{name}"/>"#))?;
+            entries.iter().try_for_each(|entry| writeln!(out, "{entry}"))?;
             writeln!(out, "</PUnstructuredGrid>\n</VTKFile>")
-        })
+        })?;
+        surplus.into_iter().try_for_each(|number| remove_stale(&self.piece(number)))
     }
 }
 

@@ -2,7 +2,7 @@ use std::{fs, io};
 
 use bainite_element::internal::*;
 use bainite_element::{CellType, Shape};
-use bainite_io::{Pvd, VtkCell, VtuFile, write_file, write_matrix_market, write_matrix_market_vector};
+use bainite_io::{Pieces, Pvd, VtkCell, VtuFile, write_file, write_matrix_market, write_matrix_market_vector};
 use bainite_mesh::Grid;
 use base64::Engine;
 
@@ -68,6 +68,72 @@ fn a_vtu_file_holds_its_arrays_and_keeps_names_as_text() {
     assert_eq!(base64::engine::general_purpose::STANDARD.decode(array).unwrap(), expected.concat());
     let list = fs::read_to_string(folder.path().join("a&b.pvd")).unwrap();
     assert!(list.contains(r#"timestep="0.25" part="0" file="a&#38;b_0000.vtu""#), "{list}");
+}
+
+fn names_in(folder: &tempfile::TempDir) -> Vec<String> {
+    let names = folder.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.collect::<std::collections::BTreeSet<_>>().into_iter().collect()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_unfinished_file_has_no_name_that_a_killed_process_could_leave() {
+    let folder = tempfile::tempdir().unwrap();
+    for (text, names) in [("new", &[][..]), ("replaced", &["a"][..])] {
+        let write = |out: &mut dyn io::Write| {
+            assert_eq!(names_in(&folder), names);
+            write!(out, "{text}")
+        };
+        write_file(&folder.path().join("a"), write).unwrap();
+        assert_eq!(fs::read_to_string(folder.path().join("a")).unwrap(), text);
+    }
+}
+
+#[test]
+fn a_rerun_removes_the_steps_and_pieces_of_the_old_series_and_nothing_else() {
+    let (folder, mesh) = (tempfile::tempdir().unwrap(), Grid::new(Shape::Line, 1).build().unwrap());
+    let (list, file) = (folder.path().join("s.pvd"), VtuFile::of_mesh(&mesh));
+    let run = |steps: usize, ranks: Option<usize>| {
+        let mut series = Pvd::new(&list);
+        for step in 0..steps {
+            let mut path = series.next_path();
+            if let Some(ranks) = ranks {
+                let pieces = Pieces::new(&path);
+                (0..ranks).for_each(|rank| file.write(pieces.piece(rank)).unwrap());
+                pieces.write_index(&file, ranks).unwrap();
+                path = pieces.index().to_owned();
+            } else {
+                file.write(&path).unwrap();
+            }
+            series.add(step as f64, path).unwrap();
+            let text = fs::read_to_string(&list).unwrap();
+            assert!(text.matches("<DataSet ").count() == step + 1 && text.ends_with("/>\n</Collection>\n</VTKFile>\n"));
+        }
+        names_in(&folder).join(" ")
+    };
+    fs::write(folder.path().join("s_0009.vtu"), "another's").unwrap();
+    run(4, None);
+    assert_eq!(run(2, None), "s.pvd s_0000.vtu s_0001.vtu s_0009.vtu");
+    run(3, Some(3));
+    assert_eq!(run(1, Some(2)), "s.pvd s_0000.pvtu s_0000_0.vtu s_0000_1.vtu s_0009.vtu");
+    assert_eq!(run(1, None), "s.pvd s_0000.vtu s_0009.vtu");
+    fs::write(&list, fs::read_to_string(&list).unwrap().replace("s_0000", "s_0009")).unwrap();
+    assert_eq!(run(1, None), "s.pvd s_0000.vtu s_0009.vtu");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_series_writes_bytes_in_proportion_to_its_steps() {
+    let written = || {
+        let counts = fs::read_to_string("/proc/thread-self/io").unwrap();
+        counts.lines().find_map(|line| line.strip_prefix("wchar: ")).unwrap().parse::<u64>().unwrap()
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let (list, step) = (folder.path().join("s.pvd"), folder.path().join("step.vtu"));
+    fs::write(&step, "").unwrap();
+    let (mut series, before) = (Pvd::new(&list), written());
+    (0..1000).for_each(|time| series.add(time.into(), &step).unwrap());
+    assert!(written() - before < 2 * list.metadata().unwrap().len());
 }
 
 #[test]

@@ -132,6 +132,8 @@ impl<'a> Vtu<'a> {
 }
 
 /// A time series: a PVD file, and beside it a VTU file for each step. It is complete after every step.
+///
+/// The first step replaces an older series of the same name, and removes the step files that it lists.
 #[derive(Clone, Debug)]
 pub struct Pvd(bainite_io::Pvd);
 
@@ -151,7 +153,7 @@ impl Pvd {
         let is_first = step.space.part_of_mesh().is_none_or(|part| part.ranks().rank() == 0);
         step.space.agree(if is_first { self.0.add(time, path) } else { Ok(()) })?;
         if !is_first {
-            self.0.skip(time);
+            self.0.skip();
         }
         Ok(())
     }
