@@ -1,4 +1,5 @@
-//! Prints what a mesh file holds, and on standard error the seconds that reading it took. `benches/read_mesh.py` runs it.
+//! Prints what a mesh file holds and its defects. On standard error it prints the seconds that reading took, which
+//! `benches/read_mesh.py` collects.
 
 use std::time::Instant;
 
@@ -7,7 +8,11 @@ fn main() -> bainite_error::Result<()> {
         let start = Instant::now();
         let mesh = bainite_io::read_mesh(path)?;
         eprintln!("{}", start.elapsed().as_secs_f64());
-        println!("{}", mesh.summary());
+        let start = Instant::now();
+        let defects = mesh.defects()?;
+        let seconds = start.elapsed().as_secs_f64();
+        println!("{}\ndefects    {}, after a search of {seconds:.3} s", mesh.summary(), defects.len());
+        defects.iter().for_each(|defect| println!("defect     {defect}"));
     }
     Ok(())
 }

@@ -16,9 +16,6 @@ use crate::periodic::{self, PeriodicLink};
 use crate::sets::{Members, NamedSet, Sets, check_facets, checked_indices};
 use crate::{symmetry, validate};
 
-/// The most solid cells that are searched for folds without a sign of one. The search matches every facet.
-const SOLIDS_SEARCHED_FOR_FOLDS: usize = 300_000;
-
 /// Makes a [`Mesh`] from arrays, and checks it as a file's mesh is checked.
 ///
 /// Nodes and cells are numbered from 0 in the order given. A cell's nodes are in Gmsh's order. Cells that are clockwise
@@ -134,17 +131,18 @@ impl MeshBuilder {
         validate::no_repeated_cell(&cells)?;
         mirror(&mut cells, &inverted, &mut listed)?;
         // A cell pushed through its neighbour looks merely clockwise, and must not be repaired as if it were.
-        let is_partly_inverted = !inverted.is_empty() && inverted.len() < cells.len();
-        let is_quick = cells.dimension() < 3 || cells.len() <= SOLIDS_SEARCHED_FOR_FOLDS;
         // Cells on a curve or a surface in 3D have no orientation to compare.
-        if is_partly_inverted || is_quick && cells.dimension() == space_dimension {
-            validate::no_fold(&cells, nodes.len(), &inverted)?;
-        }
+        let boundary = if cells.dimension() == space_dimension {
+            validate::unfolded_boundary(&cells, &nodes, &inverted)?
+        } else {
+            facets::boundary(&cells, nodes.len())
+        };
         if !inverted.is_empty() {
             origin.notes.push(Note::MirroredCells(inverted.len()));
         }
-        let all = resolve_sets(listed, &cells, nodes.len())?;
+        let all = resolve_sets(listed, &cells, nodes.len(), &boundary)?;
         let mut mesh = Mesh::from_valid(nodes, cells, space_dimension);
+        mesh.set_boundary(boundary);
         mesh.sets = Arc::new(Sets { all, ..origin });
         if let Some((links, refusal)) = periodic {
             periodic::add_links(&mut mesh, &links, refusal);
@@ -214,7 +212,12 @@ fn mirror(cells: &mut Cells, inverted: &[u32], sets: &mut [GivenSet]) -> Result<
     Ok(())
 }
 
-fn resolve_sets(sets: Vec<GivenSet>, cells: &Cells, node_count: usize) -> Result<Vec<Arc<NamedSet>>> {
+fn resolve_sets(
+    sets: Vec<GivenSet>,
+    cells: &Cells,
+    node_count: usize,
+    boundary: &[Facet],
+) -> Result<Vec<Arc<NamedSet>>> {
     // One search over the cells serves every set.
     let mut wanted = Vec::new();
     for GivenSet { name, listed, .. } in &sets {
@@ -226,7 +229,7 @@ fn resolve_sets(sets: Vec<GivenSet>, cells: &Cells, node_count: usize) -> Result
         }
     }
     let mut found = facets::find(cells, node_count, &wanted).into_iter();
-    let (mut all, mut names, mut boundary) = (Vec::new(), FxHashSet::default(), None);
+    let (mut all, mut names) = (Vec::new(), FxHashSet::default());
     for GivenSet { name, listed, is_unlisted } in sets {
         let mut count_in_file = None;
         let members = match listed {
@@ -237,7 +240,6 @@ fn resolve_sets(sets: Vec<GivenSet>, cells: &Cells, node_count: usize) -> Result
             Listed::Edges(edges) => edge_members(&name, &edges, cells, node_count)?,
             Listed::Facets(ListedFacets { mut by_cell, by_vertices, exposed, from_file }) => {
                 if !exposed.is_empty() {
-                    let boundary: &[Facet] = boundary.get_or_insert_with(|| facets::boundary(cells, node_count));
                     for cell in exposed {
                         let from = &boundary[boundary.partition_point(|facet| facet.cell < cell)..];
                         by_cell.extend(from.iter().take_while(|facet| facet.cell == cell));

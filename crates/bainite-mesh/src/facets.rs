@@ -58,13 +58,14 @@ impl Corners {
     }
 
     /// A bit that differs between the two directions of the normal.
+    #[inline]
     pub fn direction(self) -> bool {
-        match *self.vertices() {
-            [a, b] => a < b,
-            ref ring => {
-                let lowest = ring.iter().position(|&vertex| vertex == self.lowest()).unwrap_or(0);
-                ring[(lowest + 1) % ring.len()] < ring[(lowest + ring.len() - 1) % ring.len()]
-            }
+        match self.0 {
+            [a, b, NONE, _] => a < b,
+            [a, b, c, NONE] => (a < b) ^ (b < c) ^ (c < a),
+            // Whether the lowest vertex is followed by the lower of its neighbours.
+            [a, b, c, d] if a.min(c) < b.min(d) => (a < c) == (b < d),
+            [a, b, c, d] => (b < d) == (c < a),
         }
     }
 }
@@ -76,6 +77,8 @@ struct Side {
     /// The last vertex, then the cell, so that equal facets sort by cell.
     low: u64,
     local: u8,
+    /// A bit that differs between the two sides.
+    direction: bool,
 }
 
 impl Side {
@@ -143,9 +146,12 @@ fn match_sides<T: Copy + Send>(
                 let (block, position) = cells.place(cell as usize);
                 let nodes = cells.blocks()[block].cell(position);
                 for (local, vertices) in facets[block].iter().enumerate() {
-                    let [a, b, c, d] = Corners::gather(nodes, vertices).key().map(u64::from);
-                    if a == vertex as u64 {
-                        sides.push(Side { high: b << 32 | c, low: d << 32 | u64::from(cell), local: local as u8 });
+                    let corners = Corners::gather(nodes, vertices);
+                    if corners.lowest() == vertex as u32 {
+                        let [_, b, c, d] = corners.key().map(u64::from);
+                        let direction = if vertices.len() == 1 { local == 0 } else { corners.direction() };
+                        let (high, low) = (b << 32 | c, d << 32 | u64::from(cell));
+                        sides.push(Side { high, low, local: local as u8, direction });
                     }
                 }
             }
@@ -174,23 +180,30 @@ pub(crate) fn boundary(cells: &Cells, node_count: usize) -> Vec<Facet> {
 }
 
 pub(crate) fn interior(cells: &Cells, node_count: usize) -> Vec<[Facet; 2]> {
+    select_interior(cells, node_count, Some)
+}
+
+/// What `select` makes of the facets that two cells share.
+pub(crate) fn select_interior<T: Copy + Send>(
+    cells: &Cells,
+    node_count: usize,
+    select: impl Fn([Facet; 2]) -> Option<T> + Sync,
+) -> Vec<T> {
     match_sides(cells, node_count, |sides, found| {
-        found.extend(sides[1..].iter().map(|other| [sides[0].facet(), other.facet()]));
+        found.extend(sides[1..].iter().filter_map(|other| select([sides[0].facet(), other.facet()])));
     })
 }
 
-/// Pairs of cells that lie on the same side of a facet, given that all cells are positively oriented.
-pub(crate) fn overlaps(cells: &Cells, node_count: usize) -> Vec<[u32; 2]> {
-    let is_line = cells.dimension() == 1;
-    let direction = |facet: Facet| if is_line { facet.local == 0 } else { Corners::of(cells, facet).direction() };
-    match_sides(cells, node_count, |sides, found| {
-        let mut first_on_side = [None; 2];
-        for facet in sides.iter().map(|side| side.facet()) {
-            if let Some(other) = first_on_side[usize::from(direction(facet))].replace(facet.cell) {
-                return found.push([other, facet.cell]);
-            }
-        }
-    })
+/// The boundary of positively oriented cells, or else the lowest two that lie on the same side of a facet.
+pub(crate) fn unfolded_boundary(cells: &Cells, node_count: usize) -> Result<Vec<Facet>, [u32; 2]> {
+    let mut found = match_sides(cells, node_count, |sides, found| match sides {
+        [only] => found.push(Ok(only.facet())),
+        [a, b] if a.direction != b.direction => {}
+        [a, b, ..] if a.direction == b.direction => found.push(Err([a, b].map(|side| side.facet().cell))),
+        _ => found.push(Err([usize::from(sides[0].direction != sides[2].direction), 2].map(|k| sides[k].facet().cell))),
+    });
+    found.par_sort_unstable();
+    found.into_iter().collect()
 }
 
 /// The facet with each of the `wanted` corners, if there is one. Of two sides it is the one whose outward normal

@@ -49,13 +49,22 @@ impl GradientTable {
 
     /// The points at which a cell is checked: those that decide for a linear cell, or a lattice twice as fine as the nodes.
     pub fn samples(cell_type: CellType) -> GradientTable {
+        GradientTable::lattice(cell_type, 2)
+    }
+
+    /// The points at which a distorted cell is checked as well.
+    pub fn fine_samples(cell_type: CellType) -> GradientTable {
+        GradientTable::lattice(cell_type, if cell_type.shape().dimension() == 3 { 6 } else { 16 })
+    }
+
+    fn lattice(cell_type: CellType, refinement: usize) -> GradientTable {
         let shape = cell_type.shape();
         let steps = match cell_type {
             CellType::Line2 | CellType::Tri3 | CellType::Tet4 => {
                 return GradientTable::new(cell_type, &[shape.centroid()]);
             }
             CellType::Quad4 | CellType::Pyramid5 => 1,
-            _ => 2 * cell_type.order(),
+            _ => refinement * cell_type.order(),
         };
         let side = steps + 1;
         let point = |index: usize| [1, side, side * side].map(|stride| (index / stride % side) as f64 / steps as f64);

@@ -4,6 +4,7 @@
 
 mod builder;
 mod cells;
+mod defects;
 mod disorder;
 mod facets;
 mod grid;
@@ -30,6 +31,7 @@ mod vector;
 
 pub use builder::MeshBuilder;
 pub use cells::{CellBlock, Cells};
+pub use defects::{Defect, DefectKind};
 pub use facets::Facet;
 pub use grid::Grid;
 pub use labels::CellLabels;

@@ -1,11 +1,13 @@
 //! The checks that every mesh passes.
 
+use std::sync::OnceLock;
+
 use bainite_element::CellType;
 use bainite_error::{Error, Result, bail, ensure, error};
 use rayon::prelude::*;
 
 use crate::cells::{CellBlock, Cells};
-use crate::facets;
+use crate::facets::{self, Facet};
 use crate::jacobian::{GradientTable, LocalNodes, oriented_measure};
 use crate::vector::{Vector, add_scaled, cross, dot, norm, sub};
 
@@ -15,6 +17,9 @@ const FLAT: f64 = 16.0 * f64::EPSILON;
 /// How far below zero the Jacobian may dip, as a share of its mean. It is zero at the tip of a quarter-point cell, and
 /// files round their coordinates.
 const DIP: f64 = 1e-4;
+
+/// A cell whose least sample of the Jacobian is below this share of its greatest is sampled more finely.
+const DISTORTED: f64 = 0.15;
 
 const CELLS_A_JOB: usize = 4096;
 
@@ -73,6 +78,7 @@ pub(crate) fn inverted_cells(nodes: &[Vector], cells: &Cells, space_dimension: u
     let mut faults: Vec<(u32, State)> = Vec::new();
     for block in cells.blocks() {
         let table = GradientTable::samples(block.cell_type());
+        let fine = OnceLock::new();
         let is_tetrahedra = block.cell_type() == CellType::Tet4;
         faults.par_extend((0..block.len().div_ceil(CELLS_A_JOB)).into_par_iter().flat_map_iter(|job| {
             let (mut local, mut measures, mut found) = (LocalNodes::new(), Vec::new(), Vec::new());
@@ -84,6 +90,10 @@ pub(crate) fn inverted_cells(nodes: &[Vector], cells: &Cells, space_dimension: u
                 local.load(nodes, block.cell(position));
                 measures.clear();
                 measures.extend(table.jacobians(&local).map(|jacobian| oriented_measure(dimension, jacobian)));
+                if is_distorted(&measures) {
+                    let fine = fine.get_or_init(|| GradientTable::fine_samples(block.cell_type()));
+                    measures.extend(fine.jacobians(&local).map(|jacobian| oriented_measure(dimension, jacobian)));
+                }
                 match state(&measures, dimension == space_dimension) {
                     State::Valid => {}
                     other => found.push((block.index(position), other)),
@@ -107,6 +117,14 @@ fn is_plainly_positive(nodes: &[Vector], cell: &[u32]) -> bool {
     let (a, b, c) = (edge(1), edge(2), edge(3));
     let (determinant, squares) = (dot(cross(a, b), c), dot(a, a) + dot(b, b) + dot(c, c));
     determinant.is_normal() && determinant > 1e-9 * squares * squares.sqrt()
+}
+
+/// Whether the Jacobian varies so much that it may change sign between these samples.
+#[inline]
+fn is_distorted(measures: &[Vector]) -> bool {
+    let squares = measures.iter().map(|&measure| dot(measure, measure));
+    let [least, most] = squares.fold([f64::INFINITY, 0.0], |[least, most], x| [least.min(x), most.max(x)]);
+    least < DISTORTED * DISTORTED * most
 }
 
 #[inline]
@@ -148,14 +166,22 @@ pub(crate) fn no_repeated_cell(cells: &Cells) -> Result<()> {
     bail!(Mesh, "cells {first} and {second} have the same nodes, so their region would count twice")
 }
 
-/// Refuses cells that overlap their neighbours once the `mirrored` ones are repaired.
-pub(crate) fn no_fold(cells: &Cells, node_count: usize, mirrored: &[u32]) -> Result<()> {
-    let Some(mut pair) = facets::overlaps(cells, node_count).into_iter().min() else { return Ok(()) };
+/// The boundary, or an error if cells overlap their neighbours once the `mirrored` ones are repaired.
+pub(crate) fn unfolded_boundary(cells: &Cells, nodes: &[Vector], mirrored: &[u32]) -> Result<Vec<Facet>> {
+    let mut pair = match facets::unfolded_boundary(cells, nodes.len()) {
+        Ok(boundary) => return Ok(boundary),
+        Err(pair) => pair,
+    };
     // The cell at fault is the one that was turned the other way from most.
     let most_were_mirrored = 2 * mirrored.len() > cells.len();
     if mirrored.binary_search(&pair[0]).is_ok() == most_were_mirrored {
         pair.swap(0, 1);
     }
     let [cell, neighbour] = pair.map(|cell| cells.labels.label(cell as usize));
-    bail!(Mesh, "cell {cell} is tangled: it is folded over its neighbour, cell {neighbour}")
+    let near = nodes[cells.get(pair[0] as usize).1[0] as usize];
+    bail!(
+        Mesh,
+        "cell {cell} at {near:?} is tangled: it is folded over its neighbour, cell {neighbour}. Move their nodes back, or \
+         mesh the region again."
+    )
 }

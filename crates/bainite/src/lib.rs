@@ -27,8 +27,8 @@ pub mod mesh {
     pub use bainite_element::{CellType, Shape};
     pub use bainite_io::read_mesh;
     pub use bainite_mesh::{
-        Facet, Feature, Grid, Idealisation, Location, Mesh, MeshBuilder, MeshSummary, Model, Motion, NamedSet, Note,
-        PeriodicPair, Quality, Section, SetKind, SetSummary, Unsupported,
+        Defect, DefectKind, Facet, Feature, Grid, Idealisation, Location, Mesh, MeshBuilder, MeshSummary, Model,
+        Motion, NamedSet, Note, PeriodicPair, Quality, Section, SetKind, SetSummary, Unsupported,
     };
 }
 

@@ -130,7 +130,9 @@ impl Parser {
         {
             return Err(self.model.at(place, truncation::cut_off("no data follows this keyword")));
         }
-        match self.open.pop().or(self.step.map(|place| ("Step", place))) {
+        // Decks of CalculiX may end with a step that holds nothing.
+        let step = self.step.filter(|&place| self.awaiting_data != Some(place));
+        match self.open.pop().or(step.map(|place| ("Step", place))) {
             Some((what, place)) => {
                 Err(self.model.at(place, error!(Parse, "expected *End {what} for this, but the file ends")))
             }

@@ -69,7 +69,9 @@ impl Parser {
         let mut values = [0.0; 6];
         // A normal may follow the position. Four numbers are more likely two with decimal commas.
         let count = reals(fields, &mut values, "a coordinate")?;
-        ensure!(count != 4, Parse, "expected up to 3 coordinates, found 4");
+        // Decimal commas leave no field empty, so a comma too many before a z of zero is harmless.
+        let is_doubled = || values[3] == 0.0 && number_fields(line).nth(3) == Some("");
+        ensure!(count != 4 || is_doubled(), Parse, "expected up to 3 coordinates, found 4");
         self.model.has_normals |= count > 4;
         let [a, b, z, ..] = values;
         let (sin, cos) = if is_cylindrical { sin_cos(b) } else { (0.0, 0.0) };

@@ -152,6 +152,7 @@ impl Kind {
             (Family::Continuum(_), 2, "SP" | "SN") => Some(Face::Whole),
             (Family::Continuum(_), ..) => side("S", 1),
             (_, _, "" | "SPOS" | "SNEG") => Some(Face::Whole),
+            (Family::Beam, _, "S1" | "S2" | "S3" | "S5") => Some(Face::Whole),
             (_, 1, _) => side("END", 1),
             // CalculiX numbers a shell's faces as those of the solid that it expands to.
             (_, _, "S1" | "S2") => Some(Face::Whole),

@@ -39,7 +39,7 @@ impl CellGraph {
     }
 
     /// From pairs of a list and a cell in it.
-    pub(super) fn new<I: Iterator<Item = (u32, u32)>>(lists: usize, pairs: impl Fn() -> I) -> CellGraph {
+    pub(crate) fn new<I: Iterator<Item = (u32, u32)>>(lists: usize, pairs: impl Fn() -> I) -> CellGraph {
         let mut starts = vec![0; lists + 1];
         pairs().for_each(|(list, _)| starts[list as usize + 1] += 1);
         (0..lists).for_each(|list| starts[list + 1] += starts[list]);
@@ -51,7 +51,7 @@ impl CellGraph {
         CellGraph { starts, cells }
     }
 
-    pub(super) fn list(&self, index: u32) -> &[u32] {
+    pub(crate) fn list(&self, index: u32) -> &[u32] {
         &self.cells[self.starts[index as usize]..self.starts[index as usize + 1]]
     }
 }

@@ -1,0 +1,94 @@
+//! The boundary facets with their normals, and how they meet at each vertex.
+
+use rayon::prelude::*;
+
+use super::bodies::UnionFind;
+use super::geometry::{Geometry, Points};
+use crate::facets::{Corners, Facet};
+use crate::part::CellGraph;
+use crate::vector::{Vector, across, add_scaled, cross, dot, sub, unit};
+
+pub(super) struct Boundary<'a> {
+    pub geometry: &'a Geometry<'a>,
+    /// Sorted by cell. An index into this list stands for a facet.
+    pub facets: &'a [Facet],
+    /// Outward, and of unit length. On a curve or a surface in 3D they lie along the cell.
+    pub normals: Vec<Vector>,
+    corners: Vec<Corners>,
+    at_vertex: CellGraph,
+    is_regular: Vec<bool>,
+}
+
+/// The outward unit normal of the line or plane through a facet's vertices.
+pub(super) fn normal(geometry: &Geometry, facet: Facet, points: &Points) -> Vector {
+    let outward = || sub(points[0], geometry.points(geometry.vertices(facet.cell)).centre());
+    unit(match points.len() {
+        1 => outward(),
+        2 => across(outward(), unit(points.longest_side())),
+        _ => points.area(),
+    })
+}
+
+impl<'a> Boundary<'a> {
+    pub fn new(geometry: &'a Geometry) -> Boundary<'a> {
+        let (mesh, facets) = (geometry.mesh, geometry.mesh.boundary_facets());
+        let describe = |&facet: &Facet| {
+            let corners = Corners::of(&mesh.cells, facet);
+            (corners, normal(geometry, facet, &geometry.points(corners.vertices())))
+        };
+        let (corners, normals): (Vec<_>, Vec<_>) = facets.par_iter().with_min_len(1024).map(describe).unzip();
+        let uses = || (0..).zip(&corners).flat_map(|(facet, own)| own.vertices().iter().map(move |&v| (v, facet)));
+        let at_vertex = CellGraph::new(mesh.nodes().len(), uses);
+        let mut boundary = Boundary { geometry, facets, normals, corners, at_vertex, is_regular: Vec::new() };
+        let nodes = (0..mesh.nodes().len() as u32).into_par_iter().with_min_len(1024);
+        boundary.is_regular = nodes.map(|node| geometry.dimension == 3 && boundary.is_graph_at(node)).collect();
+        boundary
+    }
+
+    pub fn vertices(&self, facet: u32) -> &[u32] {
+        self.corners[facet as usize].vertices()
+    }
+
+    pub fn points(&self, facet: u32) -> Points {
+        self.geometry.points(self.vertices(facet))
+    }
+
+    pub fn facets_at(&self, vertex: u32) -> &[u32] {
+        self.at_vertex.list(vertex)
+    }
+
+    /// Whether the solid around a vertex is plainly one piece, so that its cells can neither overlap nor touch.
+    #[inline]
+    pub fn is_regular(&self, vertex: u32) -> bool {
+        self.is_regular[vertex as usize]
+    }
+
+    /// Whether the facets at a vertex all face one way, and wind around it once.
+    fn is_graph_at(&self, vertex: u32) -> bool {
+        let facets = self.facets_at(vertex);
+        if facets.is_empty() {
+            return true;
+        }
+        let normals = || facets.iter().map(|&facet| self.normals[facet as usize]);
+        let (up, centre) =
+            (unit(normals().fold([0.0; 3], |sum, n| add_scaled(sum, 1.0, n))), self.geometry.point(vertex));
+        // Count the facets that a plane through `up` enters from one side.
+        let side = cross(up, [0.754_877_666, 0.569_840_291, 0.324_717_957]);
+        let is_left = |other: u32| dot(sub(self.geometry.point(other), centre), side) > 0.0;
+        let crosses = |&&facet: &&u32| {
+            let ring = self.vertices(facet);
+            let at = ring.iter().position(|&other| other == vertex).unwrap_or(0);
+            is_left(ring[(at + 1) % ring.len()]) && !is_left(ring[(at + ring.len() - 1) % ring.len()])
+        };
+        normals().all(|normal| dot(normal, up) > 0.05) && facets.iter().filter(crosses).count() == 1
+    }
+
+    /// Whether regular vertices connect the whole boundary, which proves the mesh to be one body.
+    pub fn is_one_shell(&self) -> bool {
+        let shells = UnionFind::new(self.facets.len());
+        for vertex in (0..self.is_regular.len() as u32).filter(|&vertex| self.is_regular(vertex)) {
+            self.facets_at(vertex).windows(2).for_each(|pair| shells.join(pair[0], pair[1]));
+        }
+        self.geometry.dimension == 3 && (0..self.facets.len() as u32).all(|facet| shells.find(facet) == 0)
+    }
+}

@@ -1,0 +1,116 @@
+//! The search over pairs of boundary cells.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use super::bodies::Bodies;
+use super::boundary::Boundary;
+use super::boxes::Tree;
+use super::contact::Contact;
+use super::geometry::Geometry;
+use super::hull::{Hull, Size};
+use super::overlap::{self, Measured, Suspect};
+use super::{DefectKind, Finding, nonconforming};
+
+/// Facets that share a vertex touch only if they stay within this share of their width. More is a notch.
+const NOTCH: f64 = 0.01;
+
+enum Event {
+    Overlap(Suspect),
+    Touch(Finding),
+    /// Facets that face each other and share a vertex.
+    Joint(Contact),
+}
+
+struct Search<'a> {
+    boundary: &'a Boundary<'a>,
+    bodies: &'a Bodies,
+    /// The boundary facets of each cell that has some. The sizes and the boxes are those of the same cells.
+    facets: Vec<Range<u32>>,
+    sizes: Vec<Size>,
+    tree: Tree,
+}
+
+pub(super) fn search(geometry: &Geometry) -> (Vec<Finding>, Bodies) {
+    let boundary = Boundary::new(geometry);
+    let bodies = Bodies::new(geometry.mesh, &boundary);
+    let search = Search::new(&boundary, &bodies);
+    let (mut findings, mut joints) = (nonconforming::split_quadrilaterals(&boundary), Vec::new());
+    let mut suspects = overlap::buried_bodies(&boundary, &bodies);
+    for event in search.tree.pairs(&|a, b, events| search.compare([a, b], events)) {
+        match event {
+            Event::Overlap(suspect) => suspects.push(suspect),
+            Event::Touch(finding) => findings.push(finding),
+            Event::Joint(contact) => joints.push(contact),
+        }
+    }
+    if !geometry.fills_space {
+        suspects.extend(overlap::folded_sheets(geometry));
+    }
+    findings.extend(overlap::judge(&boundary, &bodies, &suspects));
+    findings.extend(nonconforming::hanging_nodes(&boundary, &joints));
+    findings.extend(nonconforming::curvature_gaps(geometry));
+    (findings, bodies)
+}
+
+impl<'a> Search<'a> {
+    fn new(boundary: &'a Boundary, bodies: &'a Bodies) -> Search<'a> {
+        let mut facets: Vec<Range<u32>> = Vec::new();
+        for of_cell in boundary.facets.chunk_by(|a, b| a.cell == b.cell) {
+            let first = facets.last().map_or(0, |last| last.end);
+            facets.push(first..first + of_cell.len() as u32);
+        }
+        let measure = |own: &Range<u32>| {
+            let cell = boundary.facets[own.start as usize].cell;
+            Hull::new(boundary.geometry, cell).measure(boundary.geometry, cell)
+        };
+        let (boxes, sizes) = facets.par_iter().with_min_len(1024).map(measure).unzip();
+        Search { boundary, bodies, facets, sizes, tree: Tree::new(boxes) }
+    }
+
+    fn compare(&self, pair: [usize; 2], events: &mut Vec<Event>) {
+        let (boundary, geometry) = (self.boundary, self.boundary.geometry);
+        let cells = pair.map(|k| boundary.facets[self.facets[k].start as usize].cell);
+        let ([own, theirs], mut are_adjacent) = (cells.map(|cell| geometry.vertices(cell)), false);
+        for &vertex in own.iter().filter(|vertex| theirs.contains(vertex)) {
+            if boundary.is_regular(vertex) {
+                return;
+            }
+            are_adjacent = true;
+        }
+        let measured =
+            [0, 1].map(|k| Measured { cell: cells[k], bounds: &self.tree.boxes[pair[k]], size: self.sizes[pair[k]] });
+        let are_separate = self.bodies.of(cells[0]) != self.bodies.of(cells[1]);
+        events.extend(overlap::between(geometry, measured, are_separate).map(Event::Overlap));
+        if !are_separate && !are_adjacent {
+            return;
+        }
+        for facets in self.facets[pair[0]].clone().flat_map(|a| self.facets[pair[1]].clone().map(move |b| [a, b])) {
+            let is_joint = Contact::shares_a_vertex(boundary, facets);
+            let Some(contact) = (is_joint || are_separate).then(|| Contact::between(boundary, facets)).flatten() else {
+                continue;
+            };
+            events.extend(is_joint.then_some(Event::Joint(contact)));
+            if are_separate && self.touches(&contact, measured, is_joint) {
+                events.push(Event::Touch(Finding {
+                    kind: DefectKind::TouchingBodies,
+                    cells,
+                    position: contact.position,
+                }));
+            }
+        }
+    }
+
+    fn touches(&self, contact: &Contact, [a, b]: [Measured; 2], is_joint: bool) -> bool {
+        let geometry = self.boundary.geometry;
+        let (tolerance, [least, most]) = (geometry.gap_tolerance(a.size.thickness.min(b.size.thickness)), contact.gap);
+        if is_joint {
+            return most.max(-least) <= NOTCH * self.boundary.points(contact.facets[0]).width() + tolerance;
+        }
+        // The far sides of two sharp edges lie behind each other too, so the cells themselves must meet.
+        let reach = -(tolerance + a.size.slack + b.size.slack);
+        let meet = || Hull::new(geometry, a.cell).penetration(&Hull::new(geometry, b.cell), reach) > reach;
+        least <= tolerance && most >= -contact.depth && (most >= -tolerance || meet())
+    }
+}
