@@ -5,7 +5,7 @@ use bainite::prelude::*;
 use clap::{ArgMatches, Command};
 use serde_json::{Map, json};
 
-use crate::invalid;
+use crate::body::Physics;
 use crate::options::{DECIMAL_POINT, all, analysis, number, numbers, on_set, option, repeated, viewed};
 use crate::output::digits;
 use crate::property::{Property, setting};
@@ -13,6 +13,7 @@ use crate::reactions::reactions;
 use crate::run::Run;
 use crate::solid::{self, Solid};
 use crate::stress::Stress;
+use crate::{invalid, periodic};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -57,12 +58,11 @@ fn area(run: &Run, solid: &Solid, set: &str) -> Result<f64> {
     let mut ones = solid.space.zeros()?;
     ones.fill(1.0)?;
     let one = |p: &Point| p.unknown(solid.displacement).value()[0];
-    let area = solid.over_body(run.form(&solid.space)).on_facet_set(set, one).integrate(&ones)?;
-    if area > 0.0 { Ok(area) } else { Err(invalid(format_args!("--force needs an area, and {set:?} has none"))) }
+    solid.form(run).on_facet_set(set, one).integrate(&ones)
 }
 
 pub fn run(matches: &ArgMatches) -> Result<String> {
-    let mut run = Run::start(matches, solid::LEAST_ORDER)?;
+    let mut run = Run::start(matches, Physics::Mechanics)?;
     let solid = Solid::new(&run)?;
     let (space, displacement, dimension) = (&solid.space, solid.displacement, solid.dimension);
     let property = |name| Property::new(space, matches, name, 0.0);
@@ -71,21 +71,24 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
     let swelling = |p: &Point| p.get(&expansion) * p.get(&warming);
     let density = property("density")?;
     let gravity = vector("gravity", matches.get_one::<Vec<f64>>("gravity").unwrap_or(&vec![0.0; 3]), dimension)?;
-    let mut form = solid.over_body(run.form(space)).on_cells(|p: &Point| {
+    let mut form = solid.form(&run).on_cells(|p: &Point| {
         solid.stiffness(p, swelling(p)) - p.get(&density) * gravity(p).dot(p.test(displacement).value())
     });
     for (set, traction) in all::<(String, Vec<f64>)>(matches, "traction") {
+        run.body.loaded_facets(&run.mesh, "traction", &set)?;
         form = form.on_facet_set(&set, Force::new(displacement, vector("traction", &traction, dimension)?));
     }
     for (set, force) in all::<(String, Vec<f64>)>(matches, "force") {
+        run.body.loaded_facets(&run.mesh, "force", &set)?;
         let (force, area) = (vector("force", &force, dimension)?, Parameter::new(area(&run, &solid, &set)?));
         form = form.on_facet_set(&set, Force::new(displacement, move |p: &Point| force(p) / p.get(&area)));
     }
     for (set, pressure) in all::<(String, f64)>(matches, "pressure") {
+        run.body.loaded_facets(&run.mesh, "pressure", &set)?;
         form = form.on_facet_set(&set, Pressure::new(displacement, Parameter::new(pressure)));
     }
     let assembler = Assembler::new(&form, &solid.constraints)?;
-    solid.ensure_held()?;
+    solid.ensure_held(&run.body)?;
 
     let solution = run.solve(assembler)?;
     let values = solution.to_host()?;
@@ -97,9 +100,10 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
 
     let stress = Stress::new(&solid, run.order, &solution, swelling)?;
     run.record("max_von_mises", stress.max_von_mises);
-    let energy = solid.over_body(run.form(space)).on_cells(|p: &Point| solid.energy(p, swelling(p)));
+    let energy = solid.form(&run).on_cells(|p: &Point| solid.energy(p, swelling(p)));
     run.record("strain_energy", energy.integrate(&solution)?);
-    let reactions = reactions(&form, &solution, dimension, &solid.supports)?;
+    let supports = periodic::with_partners(&solid.supports, &form, displacement, &run.body.periodic)?;
+    let reactions = reactions(&form, &solution, dimension, &supports)?;
     run.record("reactions", reactions.into_iter().map(|(set, force)| (set, json!(force))).collect::<Map<_, _>>());
     run.finish(
         |path| stress.file().add_from(space, displacement, &solution).write(path),

@@ -1,5 +1,6 @@
 //! The `bainite` command. It uses only the library's public API.
 
+mod body;
 mod devices;
 mod elasticity;
 mod files;
@@ -10,6 +11,7 @@ mod modes;
 mod options;
 mod output;
 mod parts;
+mod periodic;
 mod progress;
 mod property;
 mod reactions;

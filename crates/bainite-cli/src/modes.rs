@@ -7,6 +7,7 @@ use bainite::kernels::Mass;
 use bainite::prelude::*;
 use clap::{ArgMatches, Command};
 
+use crate::body::Physics;
 use crate::options::{all, analysis, count, given, option, viewed};
 use crate::output::digits;
 use crate::property::Property;
@@ -46,7 +47,7 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
     if drawn > count {
         return Err(invalid(format_args!("--plot-mode is {drawn}, and --count is only {count}")));
     }
-    let mut run = Run::start(matches, solid::LEAST_ORDER)?;
+    let mut run = Run::start(matches, Physics::Mechanics)?;
     let solid = Solid::new(&run)?;
     let (space, displacement) = (&solid.space, solid.displacement);
     let free = solid.constraints.free_count()?;
@@ -54,8 +55,8 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
         return Err(invalid(format_args!("--count is {count}, and the body has only {free} free unknowns")));
     }
     let density = Property::new(space, matches, "density", f64::NAN)?;
-    let stiffness = solid.over_body(run.form(space)).on_cells(|p: &Point| solid.stiffness(p, Expr::ZERO));
-    let mass = solid.over_body(run.form(space)).on_cells(Mass::new(displacement, density));
+    let stiffness = solid.form(&run).on_cells(|p: &Point| solid.stiffness(p, Expr::ZERO));
+    let mass = solid.form(&run).on_cells(Mass::new(displacement, density));
 
     let stiffness = run.assemble(&mut Assembler::new(&stiffness, &solid.constraints)?)?.0;
     let mass = run.assemble(&mut Assembler::new(&mass, &solid.constraints)?.with_zero_constrained_rows())?.0;

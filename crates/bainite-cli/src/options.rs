@@ -7,6 +7,7 @@ use bainite::mesh::{Grid, Shape};
 use bainite::prelude::{BackendKind, Plot, Precision};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, arg, value_parser};
 
+use crate::body;
 use crate::solver::Choice;
 
 /// Ends a message about too many numbers, or about a comma in one.
@@ -57,7 +58,9 @@ pub fn analysis(name: &'static str, about: &'static str, own: impl IntoIterator<
         .arg(option("grid", "SHAPE:N", "The unit square or cube of tri, quad, tet or hex, with N cells a side", grid))
         .group(ArgGroup::new("geometry").args(["MESH", "grid"]).required(true))
         .args(own)
+        .args(body::options())
         .args([
+            arg!(--"mesh-only" "Take only the cells and sets of the file, and ignore all else that it states"),
             option("order", "P", "The order of the Lagrange elements [default: that of the cells]", count),
             option("quadrature-degree", "Q", "The degree that quadrature is exact for [default: 2P]", whole),
             arg!(--device <D> "cpu, cuda, hip or wgpu [default: the best there is]")

@@ -1,7 +1,35 @@
-//! The parts of a mesh that share no node, each of which needs something to hold it.
+//! The parts of a mesh that nothing joins, each of which needs something to hold it.
 
-use bainite::mesh::Facet;
+use bainite::mesh::{Facet, PeriodicPair};
 use bainite::prelude::*;
+
+use crate::periodic::partners;
+
+/// Union-find over the numbers below a count.
+pub struct DisjointSets(Vec<u32>);
+
+impl DisjointSets {
+    pub fn new(count: usize) -> DisjointSets {
+        DisjointSets((0..count as u32).collect())
+    }
+
+    /// The least member of the set that holds `member`.
+    pub fn root(&mut self, mut member: u32) -> u32 {
+        let parents = &mut self.0;
+        while parents[member as usize] != member {
+            parents[member as usize] = parents[parents[member as usize] as usize];
+            member = parents[member as usize];
+        }
+        member
+    }
+
+    pub fn join(&mut self, members: &[u32]) {
+        for pair in members.windows(2) {
+            let (a, b) = (self.root(pair[0]), self.root(pair[1]));
+            self.0[a.max(b) as usize] = a.min(b);
+        }
+    }
+}
 
 pub struct Parts {
     /// The part of each node, or [`UNUSED`].
@@ -12,33 +40,25 @@ pub struct Parts {
 
 const UNUSED: u32 = u32::MAX;
 
-fn root(parents: &mut [u32], mut node: u32) -> u32 {
-    while parents[node as usize] != node {
-        parents[node as usize] = parents[parents[node as usize] as usize];
-        node = parents[node as usize];
-    }
-    node
-}
-
 impl Parts {
-    pub fn new(mesh: &Mesh) -> Parts {
-        let mut parents: Vec<u32> = (0..mesh.nodes().len() as u32).collect();
-        for cell in 0..mesh.cell_count() {
-            for pair in mesh.cell(cell).1.windows(2) {
-                let (a, b) = (root(&mut parents, pair[0]), root(&mut parents, pair[1]));
-                parents[a.max(b) as usize] = a.min(b);
-            }
+    /// Cells are in one part if they share a node, or have partners on `periodic` boundaries.
+    pub fn new(mesh: &Mesh, periodic: &[PeriodicPair]) -> Result<Parts> {
+        let nodes = mesh.nodes().len();
+        let mut sets = DisjointSets::new(nodes);
+        (0..mesh.cell_count()).for_each(|cell| sets.join(mesh.cell(cell).1));
+        for pair in periodic {
+            partners(mesh, pair)?.iter().for_each(|nodes| sets.join(nodes));
         }
-        let (mut of_root, mut first_cells) = (vec![UNUSED; parents.len()], Vec::new());
+        let (mut of_root, mut first_cells) = (vec![UNUSED; nodes], Vec::new());
         for cell in 0..mesh.cell_count() {
-            let part = &mut of_root[root(&mut parents, mesh.cell(cell).1[0]) as usize];
+            let part = &mut of_root[sets.root(mesh.cell(cell).1[0]) as usize];
             if *part == UNUSED {
                 *part = first_cells.len() as u32;
                 first_cells.push(cell);
             }
         }
-        let of_node = (0..parents.len() as u32).map(|node| of_root[root(&mut parents, node) as usize]).collect();
-        Parts { of_node, first_cells }
+        let of_node = (0..nodes as u32).map(|node| of_root[sets.root(node) as usize]).collect();
+        Ok(Parts { of_node, first_cells })
     }
 
     pub fn count(&self) -> usize {

@@ -19,6 +19,83 @@ pub fn setting(text: &str, parse: fn(&str) -> Parsed<f64>) -> Parsed<Setting> {
     }
 }
 
+/// A number for each cell, on the host.
+#[derive(Clone)]
+pub struct Values {
+    /// One for all cells, or one for each.
+    numbers: Vec<f64>,
+    is_one_value: bool,
+}
+
+impl Values {
+    pub fn uniform(value: f64) -> Values {
+        Values { numbers: vec![value], is_one_value: true }
+    }
+
+    pub fn by_cell(numbers: Vec<f64>) -> Values {
+        Values { numbers, is_one_value: false }
+    }
+
+    /// The material data that a repeated option gives, or `default` if the option is absent.
+    pub fn of_material(mesh: &Mesh, matches: &ArgMatches, name: &str, default: f64) -> Result<Values> {
+        let settings: Vec<Setting> = all(matches, name);
+        // Beside a named set, the default would stand in silently for a material that was forgotten.
+        if settings.is_empty() { Ok(Values::uniform(default)) } else { Values::new(mesh, name, &settings) }
+    }
+
+    /// The values of the option `name`, in which a later set overrides an earlier one.
+    pub fn new(mesh: &Mesh, name: &str, settings: &[Setting]) -> Result<Values> {
+        let elsewhere = settings.iter().rposition(|(set, _)| set.is_none());
+        if let Some(last) = elsewhere.filter(|_| settings.iter().all(|(set, _)| set.is_none())) {
+            return Ok(Values::uniform(settings[last].1));
+        }
+        let mut chosen = vec![elsewhere; mesh.cell_count()];
+        for (index, set) in settings.iter().enumerate().filter_map(|(index, (set, _))| Some((index, set.as_ref()?))) {
+            let cells = mesh.cell_set(set).map_err(|error| error.context(format_args!("--{name}")))?;
+            if cells.is_empty() {
+                return Err(invalid(format_args!("--{name} {set}: the set is empty, so no cell would get the value")));
+            }
+            cells.iter().for_each(|&cell| chosen[cell as usize] = Some(index));
+        }
+        if let Some(cell) = chosen.iter().position(Option::is_none) {
+            return Err(invalid(format_args!(
+                "cell {} is in none of the sets that --{name} names; add its set, or `--{name} VALUE` for the rest",
+                mesh.cell_label(cell)
+            )));
+        }
+        let numbers = chosen.iter().flatten().map(|&index| settings[index].1).collect();
+        Ok(Values { numbers, is_one_value: chosen.iter().all(|&index| index == chosen[0]) })
+    }
+
+    /// Whether one use of the option serves all cells.
+    pub fn is_one_value(&self) -> bool {
+        self.is_one_value
+    }
+
+    pub fn at(&self, cell: usize) -> f64 {
+        self.numbers[cell.min(self.numbers.len() - 1)]
+    }
+
+    /// Each value at least once.
+    pub fn iter(&self) -> impl Iterator<Item = f64> {
+        self.numbers.iter().copied()
+    }
+
+    /// The result of `combine` in each cell.
+    pub fn zip_with(&self, other: &Values, combine: impl Fn(f64, f64) -> f64) -> Values {
+        let cells = 0..self.numbers.len().max(other.numbers.len());
+        Values::by_cell(cells.map(|cell| combine(self.at(cell), other.at(cell))).collect())
+    }
+
+    pub fn on(&self, space: &Space) -> Result<Property> {
+        Ok(match self.numbers[..] {
+            [value] => Property::Uniform(Parameter::new(value)),
+            _ => Property::ByCell(CellData::new(space, 1, &self.numbers)?),
+        })
+    }
+}
+
+/// A number for each cell, as kernels read it.
 #[derive(Clone)]
 pub enum Property {
     Uniform(Parameter),
@@ -26,28 +103,9 @@ pub enum Property {
 }
 
 impl Property {
-    /// The property that a repeated option gives, or `default` if the option is absent. A later set overrides an
-    /// earlier one.
+    /// As [`Values::of_material`].
     pub fn new(space: &Space, matches: &ArgMatches, name: &str, default: f64) -> Result<Property> {
-        let settings: Vec<Setting> = all(matches, name);
-        let elsewhere = settings.iter().rfind(|(set, _)| set.is_none()).map(|setting| setting.1);
-        if settings.iter().all(|(set, _)| set.is_none()) {
-            return Ok(Property::Uniform(Parameter::new(elsewhere.unwrap_or(default))));
-        }
-        let mesh = space.mesh();
-        let mut values = vec![elsewhere.unwrap_or(f64::NAN); mesh.cell_count()];
-        for (set, value) in settings.iter().filter_map(|(set, value)| Some((set.as_ref()?, *value))) {
-            let cells = mesh.cell_set(set).map_err(|error| error.context(format_args!("--{name}")))?;
-            cells.iter().for_each(|&cell| values[cell as usize] = value);
-        }
-        // The default would stand in silently for a material that was forgotten.
-        if let Some(cell) = values.iter().position(|value| value.is_nan()) {
-            return Err(invalid(format_args!(
-                "cell {} is in none of the sets that --{name} names; add its set, or `--{name} VALUE` for the rest",
-                mesh.cell_label(cell)
-            )));
-        }
-        Ok(Property::ByCell(CellData::new(space, 1, &values)?))
+        Values::of_material(&space.mesh(), matches, name, default)?.on(space)
     }
 }
 

@@ -1,14 +1,15 @@
 //! What every analysis does: open the device, get the mesh, time its phases and report.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use bainite::mesh::Note;
 use bainite::prelude::*;
 use bainite::{Error, ErrorKind};
 use clap::ArgMatches;
 use serde_json::{Map, Value, json};
 
+use crate::body::{Body, Physics};
 use crate::files::Outputs;
 use crate::options::given;
 use crate::{output, progress};
@@ -17,6 +18,7 @@ pub struct Run<'a> {
     pub matches: &'a ArgMatches,
     pub device: Device,
     pub mesh: Mesh,
+    pub body: Body,
     /// The order of the elements.
     pub order: usize,
     pub outputs: Outputs,
@@ -28,9 +30,8 @@ pub struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    /// Opens the device and gets the mesh. The phase `setup` then runs. Without `--order` the elements have the order
-    /// of the cells, and at least `least_order`.
-    pub fn start(matches: &'a ArgMatches, least_order: usize) -> Result<Run<'a>> {
+    /// Opens the device and gets the mesh. The phase `setup` then runs.
+    pub fn start(matches: &'a ArgMatches, physics: Physics) -> Result<Run<'a>> {
         let (file, outputs) = (matches.get_one::<PathBuf>("MESH"), Outputs::new(matches)?);
         #[cfg(unix)]
         crate::interrupt::clean_up_on_signal(outputs.folders())
@@ -42,10 +43,20 @@ impl<'a> Run<'a> {
         }?;
         let (times, current) = (vec![("open", start.elapsed())], ("mesh", Instant::now(), Duration::ZERO));
         let mesh = file.map_or_else(|| given::<Grid>(matches, "grid").build(), read_mesh)?;
-        show_notes(&mesh, matches);
+        outputs.ensure_spared(mesh.model().files.iter().map(PathBuf::as_path), "the mesh file includes it")?;
+        for note in mesh.notes() {
+            if !note.is_in_model() {
+                progress::note(note);
+            } else if matches.get_flag("mesh-only") && !matches!(note, Note::Unsupported(_)) {
+                progress::note(format_args!("{note} --mesh-only ignores that."));
+            }
+        }
+        let body = Body::new(&mesh, matches, physics)?;
+        // Cells of order 1 lock: they are far too stiff in bending, and in a nearly incompressible material.
+        let least_order = if physics == Physics::Mechanics { 2 } else { 1 };
         let of_cells = || (0..mesh.cell_count()).map(|cell| mesh.cell(cell).0.order()).fold(least_order, usize::max);
         let order = matches.get_one("order").copied().unwrap_or_else(of_cells);
-        let mut run = Run { matches, device, mesh, order, outputs, results: Map::new(), times, current };
+        let mut run = Run { matches, device, mesh, body, order, outputs, results: Map::new(), times, current };
         run.record("device", run.device.kind().to_string());
         run.record("device_name", run.device.name().to_owned());
         run.record("precision", precision.to_string());
@@ -75,11 +86,11 @@ impl<'a> Run<'a> {
         Lagrange(self.order)
     }
 
-    /// The empty form with the quadrature that was asked for.
-    pub fn form(&self, space: &Space) -> Form {
+    /// Gives an empty form the quadrature that was asked for.
+    pub fn with_rule(&self, form: Form) -> Form {
         match self.matches.get_one("quadrature-degree") {
-            Some(&degree) => Form::new(space).with_rule(Rule::Degree(degree)),
-            None => Form::new(space),
+            Some(&degree) => form.with_rule(Rule::Degree(degree)),
+            None => form,
         }
     }
 
@@ -128,19 +139,6 @@ impl<'a> Run<'a> {
 impl Drop for Run<'_> {
     fn drop(&mut self) {
         progress::show("");
-    }
-}
-
-/// Prints the mesh's notes, but for one that an option answers.
-fn show_notes(mesh: &Mesh, matches: &ArgMatches) {
-    use bainite::mesh::{Idealisation, Note};
-    let is_given = |flag: &str| matches.try_get_one::<bool>(flag).is_ok_and(|value| value == Some(&true));
-    for note in mesh.notes() {
-        match note {
-            Note::Idealisation(Idealisation::Axisymmetric) if is_given("axisymmetric") => {}
-            Note::Idealisation(Idealisation::PlaneStress) if is_given("plane-stress") => {}
-            _ => _ = writeln!(std::io::stderr(), "note: {note}"),
-        }
     }
 }
 

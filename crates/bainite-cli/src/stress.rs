@@ -36,7 +36,7 @@ impl Stress {
         // One kernel serves all entries, and the weights choose among them.
         let entries = &ENTRIES[..2 * solid.dimension];
         let weights: Vec<_> = entries.iter().map(|_| Parameter::new(0.0)).collect();
-        let fit = solid.over_body(Form::new(&space)).on_cells(|p: &Point| {
+        let fit = solid.measure.apply(Form::new(&space)).on_cells(|p: &Point| {
             let stress = solid.stress(p, p.known(&displacement).grad(), swelling(p));
             let entry: Expr = entries.iter().zip(&weights).map(|((_, at), weight)| p.get(weight) * stress[*at]).sum();
             // Small cells have the peaks, so they must weigh as much in the solver's residual as large ones.

@@ -122,7 +122,7 @@ fn a_body_that_can_move_and_bad_values_are_named() {
         ("hex.msh --fix left:x --fix bottom:z --fix front:y", "turn"),
         ("quad.msh --axisymmetric --fix right:x", "move along y"),
         ("two.inp --plane-stress --fix near", "cell 20 has nothing fixed"),
-        ("shell.inp", "shell"),
+        ("shell.inp --mesh-only", "no beam or shell elements"),
         ("quad.msh --plane-strain --fix left:z", "no z axis"),
         ("quad.msh --plane-strain --fix left:xx", "twice"),
         ("quad.msh --plane-strain --fix left=1,2,3", "1 or 2 values"),
@@ -137,4 +137,12 @@ fn a_body_that_can_move_and_bad_values_are_named() {
     ] {
         desk.fails(&format!("elasticity {options} --young 1 --poisson 0.3 --out u.vtu"), cause);
     }
+}
+
+#[test]
+fn points_on_the_axis_of_revolution_stay_there() {
+    let line = "elasticity --grid quad:2 --axisymmetric --young 1 --poisson 0.3 --fix right --pressure top=1";
+    let desk = Desk::new();
+    let held = desk.json(&format!("{line} --fix left:x"));
+    assert_near(&desk.json(line)["strain_energy"], held["strain_energy"].as_f64().unwrap(), 1e-10);
 }

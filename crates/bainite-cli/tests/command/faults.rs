@@ -60,7 +60,8 @@ fn a_part_that_nothing_holds_is_an_error() {
     desk.fails("heat two.inp --conductivity first=2", "cell 20 is in none");
     let faces = "*Element, type=S3\n1,1,3,2\n2,1,2,4\n3,2,3,4\n4,3,1,4\n";
     desk.write("closed.inp", format!("*Node\n1,0,0,0\n2,1,0,0\n3,0,1,0\n4,0,0,1\n{faces}"));
-    desk.fails("heat closed.inp --out u.vtu", "nothing is fixed");
+    desk.fails("heat closed.inp --mesh-only --out u.vtu", "nothing is fixed");
+    desk.fails("heat closed.inp --mesh-only --fix-boundary 0", "the mesh is closed");
 }
 
 #[test]
@@ -77,25 +78,22 @@ fn an_unwritable_file_is_noticed_first_and_an_old_one_outlives_a_failure() {
 }
 
 #[test]
-fn an_empty_set_cannot_be_fixed() {
+fn an_empty_set_cannot_be_fixed_or_loaded() {
     let desk = Desk::new();
-    desk.write("two.inp", format!("{TWO_SQUARES}*Nset, nset=none\n"));
+    desk.write("two.inp", format!("{TWO_SQUARES}*Nset, nset=none\n*Surface, name=bare\n*Elset, elset=void\n"));
     desk.fails("heat two.inp --device cpu --fix near=0 --fix far=0 --fix none=1", "--fix none: the set is empty");
     desk.fails(
         "elasticity two.inp --device cpu --young 1 --poisson 0 --plane-stress --fix none",
         "--fix none: the set is empty",
     );
-}
-
-#[test]
-fn an_analysis_shows_the_notes_that_its_options_do_not_answer() {
-    let desk = Desk::new();
-    desk.write("two.inp", format!("{TWO_SQUARES}*Tie, name=glue\n"));
-    for (model, is_asked_for) in [("--plane-strain", true), ("--plane-stress", false)] {
-        let line = format!("elasticity two.inp --device cpu --young 1 --poisson 0 --fix near --fix far {model}");
-        let message = String::from_utf8(desk.run(&line).stderr).unwrap();
-        assert!(message.contains("note: *Tie is not applied."), "{message}");
-        assert_eq!(message.contains("--plane-stress"), is_asked_for, "{message}");
+    for load in ["--flux bare=1", "--convection bare=1,1", "--source void=1"] {
+        desk.fails(&format!("heat two.inp --device cpu --fix near=0 --fix far=0 {load}"), "the set is empty");
+    }
+    let solid = "elasticity two.inp --device cpu --young 1 --poisson 0 --fix near --fix far";
+    for load in
+        ["--traction bare=1,0", "--force bare=1,0", "--pressure bare=1", "--expansion 1 --temperature-change void=1"]
+    {
+        desk.fails(&format!("{solid} {load}"), "the set is empty");
     }
 }
 

@@ -154,3 +154,15 @@ fn a_small_rise_above_a_high_temperature_outlives_single_precision() {
     assert_near(&result["heat_flows"]["left"], -1e-3, 1e-3);
     assert_near(&(result["max"].as_f64().unwrap() - 300.0).into(), 5e-4, 1e-3);
 }
+
+#[test]
+fn steady_temperatures_stay_in_range_beside_a_jump_in_the_data() {
+    let desk = Desk::new();
+    desk.write_grid("flat.inp", &[2, 2], &[0.0; 2], &[0.1, 1.0]);
+    for options in ["--grid quad:3 --convection top=1e3,0", "flat.inp --fix top=0 --convection right=1e3,0"] {
+        for order in [1, 2] {
+            let result = desk.json(&format!("heat {options} --fix left=100 --order {order} --device cpu"));
+            assert!(result["min"].as_f64().unwrap() >= 0.0 && result["max"] == 100.0, "{options}: {result}");
+        }
+    }
+}

@@ -5,10 +5,13 @@ mod defaults;
 mod elasticity;
 mod faults;
 mod heat;
+mod meshes;
 mod modes;
 mod outputs;
 mod plots;
 mod solvers;
+mod statements;
+mod transient;
 
 use std::path::PathBuf;
 use std::process::{Command, Output};
@@ -30,6 +33,20 @@ impl Desk {
         desk.write("tet.msh", include_str!("../../../../reference/meshes/tet.msh"));
         desk.write("hex.msh", include_str!("../../../../reference/meshes/hex.msh"));
         desk.write("wedge.msh", include_str!("../../../../reference/meshes/wedge.msh"));
+        desk
+    }
+
+    /// A desk that also holds the files of `inputs/`.
+    fn with_inputs() -> Desk {
+        let desk = Desk::new();
+        macro_rules! copy {
+            ($($name:literal)*) => { $(desk.write($name, include_str!(concat!("inputs/", $name)));)* };
+        }
+        copy! {
+            "beam10.inp" "beam20.inp" "blank_surface.inp" "blanks.inp" "cut.inp" "frag.msh" "hang.inp" "hextet.inp"
+            "mass.inp" "neg2.2.msh" "neg_only2.2.msh" "neg_only4.1.msh" "nofrag.msh" "overlap.msh" "param3.msh"
+            "per.msh" "sheet.inp" "shell.inp" "tie.inp" "touch.inp" "tube.inp" "twomat.inp" "wall.inp" "whole.inp"
+        }
         desk
     }
 
@@ -65,7 +82,7 @@ impl Desk {
             let corners: String = corners.take(1 << dimension).map(|node| format!(",{node}")).collect();
             let half = if 2 * place(cell, 0)[1] < divisions[1] { "lower" } else { "upper" };
             text +=
-                &format!("*Element, type={}, elset={half}\n{}{corners}\n", ["DC2D4", "C3D8"][dimension - 2], cell + 1);
+                &format!("*Element, type={}, elset={half}\n{}{corners}\n", ["CPS4", "C3D8"][dimension - 2], cell + 1);
         }
         let faces = [[4, 2, 1, 3, 0, 0], [6, 4, 3, 5, 1, 2]][dimension - 2];
         for (side, set) in ["left", "right", "bottom", "top", "front", "back"][..2 * dimension].iter().enumerate() {
@@ -108,6 +125,15 @@ impl Desk {
     #[track_caller]
     fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.text(&format!("{line} --json"))).unwrap()
+    }
+
+    /// The result, and the notes.
+    #[track_caller]
+    fn json_and_notes(&self, line: &str) -> (Value, String) {
+        let output = self.run(&format!("{line} --json"));
+        let notes = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success(), "{line}: {notes}");
+        (serde_json::from_slice(&output.stdout).unwrap(), notes)
     }
 
     /// Checks that the command exits with status 1, names the cause, prints no result and leaves no file.

@@ -1,6 +1,6 @@
 //! Outputs lose nothing, and leave nothing behind.
 
-use crate::Desk;
+use crate::{Desk, TWO_SQUARES};
 
 const SERIES: &str = "--fix left=1 --end-time 1 --device cpu --out s.pvd";
 
@@ -14,6 +14,19 @@ fn a_shorter_rerun_leaves_none_of_its_old_steps() {
     desk.text(&format!("heat --grid quad:4 {SERIES} --steps 3"));
     assert_eq!((desk.files().len() - before, desk.read("s.pvd").matches("<DataSet").count()), (5, 4));
     assert_eq!(desk.read("s_0020.vtu"), "another's");
+}
+
+#[test]
+fn no_output_replaces_an_included_file() {
+    let desk = Desk::new();
+    desk.write("deck.inp", "*Include, input=nodes\n");
+    desk.write("nodes", "*Include, input=s_0001.vtu\n*Include, input=a.png\n");
+    desk.write("s_0001.vtu", TWO_SQUARES);
+    desk.write("a.png", "** nothing\n");
+    for output in ["--out nodes", "--plot a.png", SERIES] {
+        desk.fails(&format!("heat deck.inp --fix-boundary 1 {output}"), "the mesh file includes it");
+    }
+    assert_eq!(desk.read("s_0001.vtu"), TWO_SQUARES);
 }
 
 #[cfg(unix)]

@@ -2,19 +2,9 @@
 
 use std::f64::consts::TAU;
 
-use serde_json::Value;
-
 use crate::{Desk, assert_near};
 
 const STEEL: &str = "--young 210e9 --poisson 0.3 --order 2 --device cpu";
-
-/// The result and the notes.
-fn run(desk: &Desk, line: &str) -> (Value, String) {
-    let output = desk.run(&format!("{line} --json"));
-    let notes = String::from_utf8(output.stderr).unwrap();
-    assert!(output.status.success(), "{line}: {notes}");
-    (serde_json::from_slice(&output.stdout).unwrap(), notes)
-}
 
 #[test]
 fn the_direct_solver_takes_over_on_a_thin_plate() {
@@ -22,7 +12,7 @@ fn the_direct_solver_takes_over_on_a_thin_plate() {
     desk.write_grid("plate.inp", &[6, 6, 1], &[0.0; 3], &[0.5, 0.5, 0.002]);
     // A quarter of a simply supported square of 1 m, which sinks by 0.00406 q / D.
     let supports = "--fix left:z --fix bottom:z --fix right:x --fix top:y";
-    let (result, notes) = run(&desk, &format!("elasticity plate.inp {STEEL} {supports} --pressure back=10"));
+    let (result, notes) = desk.json_and_notes(&format!("elasticity plate.inp {STEEL} {supports} --pressure back=10"));
     assert!(result["solver"] == "direct" && notes.contains("the direct solver takes over"), "{result} {notes}");
     assert_near(&result["max_displacement"], 0.00406 * 10.0 * 12.0 * 0.91 / (210e9 * 0.002_f64.powi(3)), 1e-2);
 }

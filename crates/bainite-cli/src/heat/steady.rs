@@ -1,0 +1,65 @@
+//! The steady temperature.
+
+use bainite::prelude::*;
+use serde_json::{Map, json};
+
+use super::conditions::extremes;
+use super::problem::{BOUNDARY, Heat};
+use crate::parts::{Parts, nodes_of_facets, nodes_of_set};
+use crate::property::Values;
+use crate::reactions::reactions;
+use crate::run::Run;
+use crate::{invalid, periodic, progress};
+
+/// Solves, records the heat flows and the integral, and gives the values of the unknowns.
+pub fn solve(run: &mut Run, heat: &Heat) -> Result<Vec<f64>> {
+    ensure_held(run, heat)?;
+    let (form, constraints) = heat.equations(run, &heat.conditions)?;
+    let solution = run.solve(Assembler::new(&form, &constraints)?)?;
+
+    let is_taken = heat.conditions.fixed.iter().any(|(set, _)| set == "boundary");
+    let alone = heat.conditions.fixed.iter().map(|(set, _)| {
+        let name = if set == BOUNDARY && !is_taken { "boundary" } else { set };
+        Ok((name.to_owned(), Constraints::new(&heat.space).fix(heat.temperature, set, 0.0)?))
+    });
+    let alone = alone.collect::<Result<Vec<_>>>()?;
+    let supports = periodic::with_partners(&alone, &form, heat.temperature, &run.body.periodic)?;
+    let flows = reactions(&form, &solution, 1, &supports)?;
+    run.record("heat_flows", flows.into_iter().map(|(set, flow)| (set, json!(flow[0]))).collect::<Map<_, _>>());
+    run.record("integral", heat.integral(run, &solution)?);
+
+    // Coarse or flat cells overshoot beside a jump in the data. The true temperature lies within the range, so the
+    // nearest value in it is the better one, and a steady state has no stored heat to keep.
+    let (values, envelope) = (solution.to_host()?, heat.conditions.envelope(&Values::uniform(1.0), heat.level));
+    if envelope.excess(f64::INFINITY, extremes(values.iter().copied())) > 0.02 {
+        progress::note(
+            "the mesh is too coarse for the steepest change of temperature; refine it where conditions meet",
+        );
+    }
+    let [low, high] = envelope.at(f64::INFINITY);
+    Ok(values.into_iter().map(|value| value.clamp(low, high)).collect())
+}
+
+/// Fails unless each part of the mesh has a node that is fixed, or exchanges heat with known surroundings. Without one
+/// its steady temperature has no level.
+fn ensure_held(run: &Run, heat: &Heat) -> Result<()> {
+    let (mesh, mut held) = (&heat.space.mesh(), Vec::new());
+    for (set, _) in &heat.conditions.fixed {
+        held.extend(nodes_of_set(mesh, set)?);
+    }
+    for (set, _) in &heat.conditions.convection {
+        held.extend(nodes_of_facets(mesh, &run.body.loaded_facets(mesh, "convection", set)?));
+    }
+    let parts = Parts::new(mesh, &run.body.periodic)?;
+    let mut is_held = vec![false; parts.count()];
+    held.iter().filter_map(|&node| parts.of(node)).for_each(|part| is_held[part] = true);
+    let Some(loose) = is_held.iter().position(|&is_held| !is_held) else { return Ok(()) };
+    let fault = match (is_held.contains(&true), mesh.boundary_facets().is_empty()) {
+        (true, _) => format!("{} has nothing fixed", parts.describe(mesh, loose)),
+        (false, true) => "the mesh is closed and has no boundary, so nothing is fixed".to_owned(),
+        (false, false) => "nothing is fixed".to_owned(),
+    };
+    Err(invalid(format_args!(
+        "{fault}. Its steady temperature is not determined; use --fix, --fix-boundary or --convection"
+    )))
+}

@@ -1,0 +1,222 @@
+//! Stepping through time, with temperatures that stay in the range that their data allow.
+//!
+//! The steps use the consistent capacity, which is the most accurate. While a heated layer is thinner than a cell, that
+//! solution overshoots, and the [`Limiter`] moves the excess heat to the nodes nearby. Once the layer is resolved the
+//! limiter has nothing to do, so the order of convergence is that of the elements and of the θ method.
+
+use bainite::compute;
+use bainite::kernels::Mass;
+use bainite::prelude::*;
+use bainite::solve::Theta;
+use bainite::space::Pvd;
+
+use super::conditions::{Conditions, Envelope, extremes};
+use super::limiter::Limiter;
+use super::problem::Heat;
+use crate::options::given;
+use crate::output::digits;
+use crate::property::{Property, Values};
+use crate::run::Run;
+use crate::{interrupt, invalid, progress, solver};
+
+/// Each of the first steps is two half steps of backward Euler, after Rannacher. They damp what the sudden start
+/// excites, which would ring for ever at θ = 0.5, and keep the second order.
+const DAMPED_STEPS: usize = 2;
+/// An excess beyond this share of the range shows a layer that the cells do not resolve.
+const UNRESOLVED: f64 = 0.01;
+/// The share of the range by which the limiter may change a body's mean temperature.
+const MOST_IMBALANCE: f64 = 0.02;
+
+/// The solution under one set of conditions.
+struct March {
+    form: Form,
+    constraints: Constraints,
+    envelope: Envelope,
+    state: Vector,
+    /// With its θ.
+    stepper: Option<(Theta, f64)>,
+}
+
+struct Transient<'a> {
+    heat: &'a Heat,
+    capacity: Values,
+    capacity_on_device: Property,
+    /// The value of the unknowns at time 0.
+    initial: f64,
+    theta: f64,
+    step: f64,
+    /// It is made when it is first needed.
+    limiter: Option<Limiter>,
+    /// The last time at which a layer was unresolved.
+    unresolved_until: f64,
+}
+
+/// Steps to the time `end`, writes the series if there is one, records the integral and gives the last values.
+pub fn solve(run: &mut Run, heat: &Heat, end: f64) -> Result<Vec<f64>> {
+    let (steps, initial): (usize, f64) = (given(run.matches, "steps"), given(run.matches, "initial"));
+    let capacity = Values::of_material(&run.mesh, run.matches, "capacity", 1.0)?;
+    let mut transient = Transient {
+        heat,
+        capacity_on_device: capacity.on(&heat.space)?,
+        capacity,
+        initial: initial - heat.level,
+        theta: given(run.matches, "theta"),
+        step: end / steps as f64,
+        limiter: None,
+        unresolved_until: 0.0,
+    };
+    let whole = transient.march(run, &heat.conditions)?;
+    run.record_size(&Assembler::new(&whole.form, &whole.constraints)?.matrix()?);
+    let mut series = run.outputs.series.clone().map(Pvd::new);
+    let mut write = |time: f64, values: &[f64]| match &mut series {
+        Some(series) => {
+            let temperatures = heat.temperatures(values)?;
+            interrupt::deferred(|| series.add(time, &heat.file(&temperatures)))
+        }
+        None => Ok(()),
+    };
+    let mut values = whole.state.to_host()?;
+
+    // Where some data warm and others cool, a dip beside a heated face may lie inside the range of the whole. So the
+    // two are limited apart, each with the initial temperature as a bound, until heat has crossed every cell.
+    let (crossing, [low, high]) = (transient.crossing_time(&run.mesh), whole.envelope.at(end));
+    let is_split = transient.step < crossing && low < transient.initial && transient.initial < high;
+    let (mut marches, mut waiting) = (vec![whole], None);
+    if is_split {
+        waiting = marches.pop();
+        for conditions in heat.conditions.split(initial) {
+            marches.push(transient.march(run, &conditions)?);
+        }
+    }
+    let mut status = progress::Throttle::default();
+    for step in 1..=steps {
+        let time = end * step as f64 / steps as f64;
+        run.phase("solve")?;
+        status.show(format_args!("solve: step {step} of {steps}"));
+        for march in &mut marches {
+            transient.advance(run, march, step, time)?;
+        }
+        if let Some(mut whole) = waiting.take_if(|_| time >= crossing) {
+            whole.state.fill(-transient.initial)?;
+            whole.state.update(1.0, &[(1.0, &marches[0].state), (1.0, &marches[1].state)])?;
+            marches = vec![whole];
+        }
+        if step == steps || run.outputs.series.is_some() {
+            run.phase("output")?;
+            // An older series stays until this one has made a step.
+            if step == 1 {
+                write(0.0, &values)?;
+            }
+            values = transient.limited(run, &marches[0], time)?;
+            if let Some(cooling) = marches.get(1) {
+                let changes = transient.limited(run, cooling, time)?.into_iter().map(|value| value - transient.initial);
+                values.iter_mut().zip(changes).for_each(|(value, change)| *value += change);
+            }
+            write(time, &values)?;
+        }
+    }
+    if transient.unresolved_until > 0.5 * end && end < crossing {
+        progress::note(format_args!("the heated or cooled layer is thinner than a cell; {}", transient.remedy(end)));
+    }
+    run.record("steps", steps);
+    run.record("integral", heat.integral(run, &heat.vector(&values)?)?);
+    Ok(values)
+}
+
+impl Transient<'_> {
+    fn march(&self, run: &Run, conditions: &Conditions) -> Result<March> {
+        let (form, constraints) = self.heat.equations(run, conditions)?;
+        let mut state = self.heat.space.zeros()?;
+        state.fill(self.initial)?;
+        Assembler::new(&form, &constraints)?.impose(&mut state)?;
+        let envelope = conditions.envelope(&self.capacity, self.heat.level);
+        Ok(March { form, constraints, envelope, state, stepper: None })
+    }
+
+    fn diffusivity(&self) -> Values {
+        self.heat.conductivity.zip_with(&self.capacity, |conductivity, capacity| conductivity / capacity)
+    }
+
+    /// The longest time that heat takes to cross a cell.
+    fn crossing_time(&self, mesh: &Mesh) -> f64 {
+        let diffusivity = self.diffusivity();
+        let of_cell = |cell: usize| {
+            let along = |axis: usize| extremes(mesh.cell(cell).1.iter().map(|&node| mesh.nodes()[node as usize][axis]));
+            (0..3).map(along).map(|[low, high]| high - low).fold(0.0, f64::max).powi(2) / diffusivity.at(cell)
+        };
+        (0..mesh.cell_count()).map(of_cell).fold(0.0, f64::max)
+    }
+
+    /// Names the depth that heat reaches in some time, which is the size of the cells that resolve it.
+    fn remedy(&self, time: f64) -> String {
+        let depth = (extremes(self.diffusivity().iter())[0] * time).sqrt();
+        format!("cells of {} or less at the faces would resolve it", digits(depth, 2))
+    }
+
+    /// Makes the step that ends at `time`.
+    fn advance(&mut self, run: &mut Run, march: &mut March, number: usize, time: f64) -> Result<()> {
+        let (theta, parts) = if self.theta < 1.0 && number <= DAMPED_STEPS { (1.0, 2) } else { (self.theta, 1) };
+        let mut stepper = match march.stepper.take().filter(|(_, own)| *own == theta) {
+            Some((stepper, _)) => stepper,
+            None => {
+                let mass =
+                    self.heat.form(run).on_cells(Mass::new(self.heat.temperature, self.capacity_on_device.clone()));
+                let stepper = Theta::new(&mass, &march.form, &march.constraints, theta)?;
+                stepper.newton(solver::newton(run, Cg::new())).starting_at(time - self.step)
+            }
+        };
+        for _ in 0..parts {
+            stepper.step(&mut march.state, self.step / f64::from(parts))?;
+        }
+        march.stepper = Some((stepper, theta));
+
+        // Convection depends on the surface's temperature, so the heat balances only if the next step starts from the
+        // limited one. Any other problem goes on from its unlimited state, which holds the same heat and is better.
+        if !self.heat.conditions.convection.is_empty() {
+            let (device, state) = (&run.device, &march.state);
+            let low = compute::min(device, state.len(), |item| item.get(state))?;
+            let high = compute::max(device, state.len(), |item| item.get(state))?;
+            if march.envelope.excess(time, [low, high]) > UNRESOLVED {
+                let values = self.limited(run, march, time)?;
+                march.state.copy_from_host(&values)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The values of a march's unknowns within their range, and with the same heat.
+    fn limited(&mut self, run: &Run, march: &March, time: f64) -> Result<Vec<f64>> {
+        let mut values = march.state.to_host()?;
+        let ([low, high], reached) = (march.envelope.at(time), extremes(values.iter().copied()));
+        let (excess, scale) = (march.envelope.excess(time, reached), march.envelope.scale(reached));
+        let rounding = 100.0 * run.device.precision().epsilon() * reached[0].abs().max(reached[1].abs());
+        if excess * scale <= rounding {
+            return Ok(values.into_iter().map(|value| value.clamp(low, high)).collect());
+        }
+        if excess > UNRESOLVED {
+            self.unresolved_until = time;
+        }
+        let limiter = match &mut self.limiter {
+            Some(limiter) => limiter,
+            none => {
+                let constraints = Assembler::new(&march.form, &march.constraints)?;
+                none.insert(Limiter::new(
+                    run,
+                    self.heat,
+                    &self.capacity_on_device,
+                    self.theta * self.step,
+                    &constraints,
+                )?)
+            }
+        };
+        if limiter.apply(&mut values, [low, high], scale) > MOST_IMBALANCE * scale {
+            return Err(invalid(format_args!(
+                "at the time {}, no temperatures on this mesh hold the body's heat within the range that the data \
+                 allow. The heated or cooled layer is thinner than a cell; {}",
+                digits(time, 6),
+                self.remedy(time)
+            )));
+        }
+        Ok(values)
+    }
+}
