@@ -1,7 +1,8 @@
 //! What the mesh stands for: what its file states is applied or refused, and the options say the rest.
 
-use bainite::mesh::{Facet, Idealisation, Model, PeriodicPair};
+use bainite::mesh::{DefectKind, Facet, Idealisation, Model, PeriodicPair};
 use bainite::prelude::*;
+use bainite::{Error, ErrorKind};
 use clap::{Arg, ArgMatches, arg};
 
 use crate::options::{option, positive};
@@ -48,6 +49,7 @@ impl Body {
         let (bare, is_bare) = (Model::default(), matches.get_flag("mesh-only"));
         let model = if is_bare { &bare } else { mesh.model() };
         ensure_supported(model, physics)?;
+        ensure_sound(mesh, matches.get_flag("allow-touching"))?;
         let idealisation = idealisation(mesh, model, matches, physics)?;
         let is_axisymmetric = idealisation == Some(Idealisation::Axisymmetric);
         let stated = if is_bare || is_axisymmetric { None } else { mesh.cell_thicknesses() };
@@ -148,6 +150,17 @@ fn ensure_supported(model: &Model, physics: Physics) -> Result<()> {
     });
     let lines: String = relevant.map(|stated| format!("{stated}.\n")).collect();
     if lines.is_empty() { Ok(()) } else { Err(invalid(format_args!("{lines}{MESH_ONLY}"))) }
+}
+
+fn ensure_sound(mesh: &Mesh, may_touch: bool) -> Result<()> {
+    let mut defects = mesh.defects()?;
+    defects.retain(|defect| !(may_touch && defect.kind == DefectKind::TouchingBodies));
+    defects.dedup_by_key(|defect| defect.kind);
+    let mut lines: Vec<_> = defects.iter().map(ToString::to_string).collect();
+    if defects.iter().any(|defect| defect.kind == DefectKind::TouchingBodies) {
+        lines.push("If neither heat nor force is meant to pass between them, give --allow-touching.".into());
+    }
+    if lines.is_empty() { Ok(()) } else { Err(Error::new(ErrorKind::Mesh, lines.join("\n"))) }
 }
 
 /// An option overrides the file's element types, since a mesher often writes one type for every 2D mesh.

@@ -16,6 +16,7 @@ use crate::options::{Parsed, analysis, count, number, number_that, on_set, optio
 use crate::output::digits;
 use crate::property::setting;
 use crate::run::Run;
+use conditions::extremes;
 use problem::Heat;
 
 const EXAMPLES: &str = "\
@@ -54,8 +55,9 @@ fn exchange(text: &str) -> Parsed<[f64; 2]> {
     Ok([positive(transfer)?, number(ambient)?])
 }
 
-fn draw(heat: &Heat, matches: &ArgMatches, temperatures: &Vector, path: &Path) -> Result<()> {
-    let (plot, mesh) = (Plot::new(&heat.space, heat.temperature, temperatures), heat.space.mesh());
+fn draw(heat: &Heat, matches: &ArgMatches, temperatures: &Vector, [low, high]: [f64; 2], path: &Path) -> Result<()> {
+    // From order 2 the polynomials may overshoot between the nodes.
+    let (plot, mesh) = (Plot::new(&heat.space, heat.temperature, temperatures).clamped(low, high), heat.space.mesh());
     let title = match matches.get_one("end-time") {
         Some(&end) => format!("Temperature at time {}", digits(end, 6)),
         None => "Temperature".to_owned(),
@@ -78,8 +80,9 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
         Some(&end) => transient::solve(&mut run, &heat, end),
         None => steady::solve(&mut run, &heat),
     }?;
-    run.record("min", values.iter().map(|value| value + heat.level).reduce(f64::min));
-    run.record("max", values.iter().map(|value| value + heat.level).reduce(f64::max));
+    let range = extremes(values.iter().map(|value| value + heat.level));
+    run.record("min", range[0]);
+    run.record("max", range[1]);
     let temperatures = heat.temperatures(&values)?;
-    run.finish(|path| heat.file(&temperatures).write(path), |path| draw(&heat, matches, &temperatures, path))
+    run.finish(|path| heat.file(&temperatures).write(path), |path| draw(&heat, matches, &temperatures, range, path))
 }

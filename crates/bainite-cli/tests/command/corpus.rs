@@ -24,8 +24,10 @@ fn real_files_are_read_and_solved_on() {
         assert_near(&summary["measure"], measure, 1e-9);
 
         let line = format!("heat {file} {UNIT} --device cpu --out u.vtu");
-        if file == "bempp_sphere.msh" {
-            desk.fails(&line, "nothing is fixed");
+        // The first is a closed surface, and the second has two instances in one place.
+        let refused = [("bempp_sphere.msh", "nothing is fixed"), ("fmp_twoinstances.inp", "Cells overlap")];
+        if let Some((_, cause)) = refused.iter().find(|(name, _)| *name == file) {
+            desk.fails(&line, cause);
             continue;
         }
         // A coarse mesh may have no node inside, so order 1 may give zero. Order 2 holds it, and comes closer.

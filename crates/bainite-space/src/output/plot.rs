@@ -28,6 +28,7 @@ pub struct Plot<'a> {
     cut: Option<[Triple; 2]>,
     title: Option<String>,
     range: Option<[f64; 2]>,
+    bounds: Option<[f64; 2]>,
     direction: Option<Triple>,
     size: [usize; 2],
 }
@@ -57,8 +58,8 @@ impl<'a> Plot<'a> {
     }
 
     fn of(space: &'a Space, shown: Shown<'a>) -> Plot<'a> {
-        let (component, deformation, cut, title, range, direction) = Default::default();
-        Plot { space, shown, component, deformation, cut, title, range, direction, size: [800, 600] }
+        let (component, deformation, cut, title, range, bounds, direction) = Default::default();
+        Plot { space, shown, component, deformation, cut, title, range, bounds, direction, size: [800, 600] }
     }
 
     /// Shows one component of a vector field: 0 for x, 1 for y, 2 for z.
@@ -84,6 +85,12 @@ impl<'a> Plot<'a> {
     /// Sets the ends of the colour bar. Values beyond them take the colours of the ends.
     pub fn range(self, low: f64, high: f64) -> Plot<'a> {
         Plot { range: Some([low, high]), ..self }
+    }
+
+    /// Draws values beyond two bounds as those bounds, such as the overshoot of a polynomial between its nodes. Unlike
+    /// [`range`](Self::range), it never widens the colour bar.
+    pub fn clamped(self, low: f64, high: f64) -> Plot<'a> {
+        Plot { bounds: Some([low, high]), ..self }
     }
 
     /// Sets the direction from the body to the viewer. Up is z, or y in a view along z.
@@ -143,6 +150,9 @@ impl<'a> Plot<'a> {
         if let Some([point, normal]) = self.cut {
             let is_plane = dot(point, normal).is_finite() && normal != [0.0; 3];
             ensure!(is_plane, Invalid, "the point {point:?} and the normal {normal:?} give no plane to cut along");
+        }
+        if let Some([low, high]) = self.bounds {
+            ensure!(low <= high, Invalid, "a plot cannot be clamped from {low} to {high}");
         }
         Ok(name)
     }
@@ -214,6 +224,9 @@ impl<'a> Plot<'a> {
                         .extend(samples.iter().map(|&sample| axis.map_or_else(|| length(sample), |axis| sample[axis])));
                 })?;
             }
+        }
+        if let Some([low, high]) = self.bounds {
+            values.iter_mut().for_each(|value| *value = value.clamp(low, high));
         }
         Ok(Patches { stride, triangles, points, values })
     }

@@ -1,5 +1,5 @@
 use bainite_element::Family::{Discontinuous, Lagrange, Nedelec};
-use bainite_space::{Pvd, Vtu};
+use bainite_space::{Plot, Pvd, Vtu};
 use bainite_testing::devices;
 use base64::Engine;
 
@@ -86,4 +86,16 @@ fn a_series_lists_its_steps_and_a_mistake_writes_nothing() {
     [0.0, 0.5].into_iter().for_each(|time| series.add(time, &Vtu::new(&space).add(u, &vector)).unwrap());
     assert!(std::fs::read_to_string(folder.path().join("heat.pvd")).unwrap().contains("heat_0001.vtu"));
     assert_eq!(points(&std::fs::read_to_string(folder.path().join("heat_0001.vtu")).unwrap()).len(), 27 + 18 + 5 + 4);
+}
+
+#[test]
+fn a_clamped_plot_draws_values_beyond_its_bounds_as_those() {
+    let (folder, (space, _)) =
+        (tempfile::tempdir().unwrap(), scalar_space(&devices()[0], &grid(Shape::Line, 3), Lagrange(1)));
+    let picture = |plot: Plot| {
+        plot.write(folder.path().join("a.png")).map(|()| std::fs::read(folder.path().join("a.png")).unwrap())
+    };
+    let of = |values| Plot::of_cells(&space, values);
+    assert!(picture(of(&[-4.0, 1.0, 2.0]).clamped(0.0, 9.0)).unwrap() == picture(of(&[0.0, 1.0, 2.0])).unwrap());
+    assert_fails(picture(of(&[0.0; 3]).clamped(1.0, 0.0)), "cannot be clamped");
 }
