@@ -114,6 +114,11 @@ impl Tree {
         Tree { boxes, order, root }
     }
 
+    /// A box around all, if there are any.
+    pub fn bounds(&self) -> Option<&OrientedBox> {
+        self.root.as_ref().map(|root| &root.bounds)
+    }
+
     /// Calls `visit` with the index of each box that meets this one.
     pub fn near(&self, query: &OrientedBox, visit: &mut dyn FnMut(usize)) {
         self.root.iter().for_each(|root| self.descend(root, query, visit));

@@ -26,6 +26,14 @@ pub(super) struct Size {
     pub slack: f64,
 }
 
+/// A cell with its measures.
+#[derive(Clone, Copy)]
+pub(super) struct Measured<'a> {
+    pub cell: u32,
+    pub bounds: &'a OrientedBox,
+    pub size: Size,
+}
+
 /// Orthonormal axes, of which the first lie along a segment or a polygon.
 pub(super) fn frame(points: &Points) -> [Vector; 3] {
     if points.len() == 1 {

@@ -11,6 +11,7 @@ mod geometry;
 mod hull;
 mod nonconforming;
 mod overlap;
+mod probes;
 mod search;
 
 use std::collections::BTreeMap;

@@ -13,7 +13,7 @@ use crate::internal::*;
 use crate::random::mix;
 use crate::vector::{add_scaled, norm, sub};
 
-/// A hanging node lies within this share of a facet's width from it, even on a curved interface. More is a hole.
+/// A hanging node lies within this share of a facet's length from it, even on a curved interface. More is a hole.
 const HANGING: f64 = 0.1;
 
 /// Neighbours' sides may differ by this share of their width. Files round their coordinates.
@@ -41,7 +41,7 @@ pub(super) fn hanging_nodes(boundary: &Boundary, contacts: &[Contact]) -> Vec<Fi
         own_vertex.entry(flanks.find(2 * facet)).or_insert(vertex);
     }
     let is_open = |contact: &&Contact| {
-        let [a, b] = contact.facets.map(|facet| boundary.points(facet).width());
+        let [a, b] = contact.facets.map(|facet| norm(boundary.points(facet).longest_side()));
         let reach = HANGING * a.max(b);
         contact.gap[1] > reach || contact.gap[0] < -reach.min(contact.depth)
     };

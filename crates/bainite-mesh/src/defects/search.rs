@@ -9,15 +9,18 @@ use super::boundary::Boundary;
 use super::boxes::Tree;
 use super::contact::Contact;
 use super::geometry::Geometry;
-use super::hull::{Hull, Size};
-use super::overlap::{self, Measured, Suspect};
-use super::{DefectKind, Finding, nonconforming};
+use super::hull::{Hull, Measured, Size};
+use super::overlap::{self, Hulls, Suspect};
+use super::{DefectKind, Finding, nonconforming, probes};
 
 /// Facets that share a vertex touch only if they stay within this share of their width. More is a notch.
 const NOTCH: f64 = 0.01;
 
 enum Event {
     Overlap(Suspect),
+    /// Cells that meet without a common vertex. Two boundaries may cross just there, along the edges of both, so that
+    /// only inner cells overlap them.
+    Graze([u32; 2]),
     Touch(Finding),
     /// Facets that face each other and share a vertex.
     Joint(Contact),
@@ -37,14 +40,16 @@ pub(super) fn search(geometry: &Geometry) -> (Vec<Finding>, Bodies) {
     let bodies = Bodies::new(geometry.mesh, &boundary);
     let search = Search::new(&boundary, &bodies);
     let (mut findings, mut joints) = (nonconforming::split_quadrilaterals(&boundary), Vec::new());
-    let mut suspects = overlap::buried_bodies(&boundary, &bodies);
+    let (mut suspects, mut guests) = (Vec::new(), probes::inner_bodies(&boundary, &bodies));
     for event in search.tree.pairs(&|a, b, events| search.compare([a, b], events)) {
         match event {
             Event::Overlap(suspect) => suspects.push(suspect),
+            Event::Graze(cells) => guests.extend(cells),
             Event::Touch(finding) => findings.push(finding),
             Event::Joint(contact) => joints.push(contact),
         }
     }
+    suspects.extend(probes::locate(geometry, guests));
     if !geometry.fills_space {
         suspects.extend(overlap::folded_sheets(geometry));
     }
@@ -82,7 +87,17 @@ impl<'a> Search<'a> {
         let measured =
             [0, 1].map(|k| Measured { cell: cells[k], bounds: &self.tree.boxes[pair[k]], size: self.sizes[pair[k]] });
         let are_separate = self.bodies.of(cells[0]) != self.bodies.of(cells[1]);
-        events.extend(overlap::between(geometry, measured, are_separate).map(Event::Overlap));
+        let hulls = Hulls::compare(geometry, measured, are_adjacent);
+        let is_bent = measured.iter().any(|own| own.size.slack > overlap::SHALLOW * own.size.thickness);
+        match hulls {
+            Hulls::Apart if !are_adjacent => return,
+            Hulls::Overlapping(suspect) => events.push(Event::Overlap(suspect)),
+            _ if are_separate && is_bent => events.extend(probes::between(geometry, measured).map(Event::Overlap)),
+            _ => {}
+        }
+        if matches!(hulls, Hulls::Grazing) && !are_adjacent {
+            events.push(Event::Graze(cells));
+        }
         if !are_separate && !are_adjacent {
             return;
         }
@@ -108,9 +123,6 @@ impl<'a> Search<'a> {
         if is_joint {
             return most.max(-least) <= NOTCH * self.boundary.points(contact.facets[0]).width() + tolerance;
         }
-        // The far sides of two sharp edges lie behind each other too, so the cells themselves must meet.
-        let reach = -(tolerance + a.size.slack + b.size.slack);
-        let meet = || Hull::new(geometry, a.cell).penetration(&Hull::new(geometry, b.cell), reach) > reach;
-        least <= tolerance && most >= -contact.depth && (most >= -tolerance || meet())
+        least <= tolerance && most >= -contact.depth
     }
 }

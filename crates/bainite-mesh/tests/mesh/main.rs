@@ -1,6 +1,7 @@
 //! Meshes against counts and measures that are known in closed form.
 
 mod builder;
+mod defects;
 mod grid;
 mod parts;
 mod refine;
