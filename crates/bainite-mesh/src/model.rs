@@ -13,7 +13,7 @@ use crate::periodic::PeriodicPair;
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Model {
-    /// The file and all that it includes, in the order of reading.
+    /// The file, and then each that it includes or names as input.
     pub files: Vec<PathBuf>,
     /// The distinct idealisations of a 2D mesh's element types. Several mean that the cells differ.
     pub idealisations: Vec<Idealisation>,

@@ -51,7 +51,7 @@ pub(crate) fn tolerance(points: &[Vector]) -> f64 {
     TOLERANCE * points.iter().map(|&x| norm(sub(x, points[0]))).fold(0.0, f64::max)
 }
 
-/// The rotation that suits three points which are far apart. Points on one line turn about z.
+/// The rotation that suits three points which are far apart. Points on one line in the plane z = 0 turn about z.
 fn rotation(pairs: &[[Vector; 2]]) -> Option<Motion> {
     let first = pairs[0];
     let farthest = |distance: &dyn Fn(Vector) -> f64| {
@@ -60,7 +60,8 @@ fn rotation(pairs: &[[Vector; 2]]) -> Option<Motion> {
     };
     let along = farthest(&norm)?;
     let aside = farthest(&|arm| norm(across(arm, unit(along[0]))))?;
-    let is_plane = pairs.as_flattened().iter().all(|x| x[2] == 0.0);
+    let is_line = norm(across(aside[0], unit(along[0]))) < 1e-3 * norm(along[0]);
+    let is_plane = is_line && pairs.as_flattened().iter().all(|x| x[2] == 0.0);
     let [from, to] = [0, 1].map(|k| {
         let x = unit(along[k]);
         let y = if is_plane { [0.0, 0.0, 1.0] } else { unit(across(aside[k], x)) };

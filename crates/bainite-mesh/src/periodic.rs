@@ -13,7 +13,7 @@ use crate::notes::Note;
 use crate::part::Part;
 use crate::section::normal;
 use crate::sets::{Members, NamedSet};
-use crate::vector::{Vector, add_scaled, dot, norm, sub};
+use crate::vector::{OBLIQUE, Vector, add_scaled, dot, norm, sub};
 
 /// Two facet sets that a motion lays on each other, as `Constraints::periodic` takes them.
 ///
@@ -34,8 +34,12 @@ pub struct PeriodicPair {
 pub struct PeriodicLink {
     /// The dimension of both entities.
     pub dimension: usize,
-    /// Each node of the source, and its partner.
-    pub nodes: Vec<[u32; 2]>,
+    /// Each node of the source, and its partner. Gmsh lists none for a structured mesh.
+    pub nodes: Option<Vec<[u32; 2]>>,
+    /// The rows of the map from the source to the target, in homogeneous coordinates.
+    pub affine: Option<[[f64; 4]; 4]>,
+    /// The nodes of the target's elements, if the file has those and lists no pairs.
+    pub target: Vec<u32>,
 }
 
 /// The links that share a motion.
@@ -49,12 +53,21 @@ struct Matched {
 pub(crate) fn add_links(mesh: &mut Mesh, links: &[PeriodicLink], refusal: Unsupported) {
     let boundary = Boundary::new(mesh);
     let (mut all, mut is_whole, mut tied) = (Vec::<Matched>::new(), true, FxHashSet::default());
-    for link in links.iter().filter(|link| link.dimension + 1 == mesh.dimension() && boundary.has_some(link)) {
-        let Some(Matched { motion, points, facets }) = boundary.matched(link) else {
+    let listed = || links.iter().filter_map(|link| link.nodes.as_ref()).flatten();
+    let rims: FxHashSet<u32> = listed().map(|nodes| nodes[1]).collect();
+    for link in links.iter().filter(|link| link.dimension + 1 == mesh.dimension()) {
+        let matched = match &link.nodes {
+            // The file has saved neither entity.
+            Some(nodes) if nodes.is_empty() => continue,
+            Some(nodes) => boundary.matched(nodes),
+            None => boundary.matched_by_map(link, &rims),
+        };
+        let Some(Matched { motion, points, facets }) = matched else {
             is_whole = false;
             continue;
         };
-        tied.extend(link.nodes.as_flattened().iter().copied());
+        tied.extend(facets.as_flattened().iter().flat_map(|&facet| mesh.facet_nodes(facet)));
+        is_whole &= link.target.iter().all(|node| tied.contains(node));
         match all.iter_mut().find(|earlier| earlier.motion.takes(&points)) {
             Some(earlier) => {
                 earlier.points.extend(points);
@@ -66,10 +79,9 @@ pub(crate) fn add_links(mesh: &mut Mesh, links: &[PeriodicLink], refusal: Unsupp
     // Gmsh also links the rims of periodic facets. A link of anything else, such as cells or a lone edge, is not held.
     let mut is_used = vec![false; mesh.nodes().len()];
     mesh.cells.blocks().iter().flat_map(|block| block.connectivity()).for_each(|&node| is_used[node as usize] = true);
-    is_whole &= links
-        .iter()
-        .flat_map(|link| &link.nodes)
-        .all(|nodes| nodes.iter().any(|&node| !is_used[node as usize]) || nodes.iter().all(|node| tied.contains(node)));
+    is_whole &=
+        listed().all(|pair| pair.iter().any(|&n| !is_used[n as usize]) || pair.iter().all(|n| tied.contains(n)));
+    is_whole &= links.iter().all(|link| link.nodes.is_some() || link.dimension < mesh.dimension() && !all.is_empty());
     let dimension = mesh.dimension();
     let sets = Arc::make_mut(&mut mesh.sets);
     for (number, Matched { motion, points, facets }) in (1..).zip(all) {
@@ -105,14 +117,34 @@ impl<'a> Boundary<'a> {
         boundary
     }
 
-    fn has_some(&self, link: &PeriodicLink) -> bool {
-        link.nodes.iter().any(|nodes| nodes.iter().all(|node| self.at_vertex.contains_key(node)))
+    /// Pairs the vertices by the link's map. Without the target's elements, the linked `rims` must bound the result.
+    fn matched_by_map(&self, link: &PeriodicLink, rims: &FxHashSet<u32>) -> Option<Matched> {
+        let (rows, x) = (link.affine?, |node: u32| self.mesh.nodes()[node as usize]);
+        let image = |node: u32| [0, 1, 2].map(|k| dot([rows[k][0], rows[k][1], rows[k][2]], x(node)) + rows[k][3]);
+        let mut sources: Vec<u32> = self.at_vertex.keys().copied().collect();
+        sources.sort_unstable();
+        let targets = if link.target.is_empty() { &sources } else { &link.target };
+        let reach = motion::tolerance(&sources.iter().map(|&node| x(node)).collect::<Vec<_>>());
+        let targets = PointIndex::new(targets.iter().map(|&node| (x(node), node)).collect(), reach);
+        let nodes: Vec<_> = sources.iter().filter_map(|&node| Some([node, targets.nearest(image(node))?])).collect();
+        let matched = self.matched(&nodes)?;
+        // A ridge that only one of the facets has is on their rim.
+        let mut rim = FxHashSet::default();
+        for corners in matched.facets.iter().map(|pair| Corners::of(&self.mesh.cells, pair[1])) {
+            let ring = corners.vertices();
+            for k in 0..ring.len() {
+                let next = ring[if ring.len() > 2 { (k + 1) % ring.len() } else { k }];
+                let ridge = [ring[k].min(next), ring[k].max(next)];
+                _ = rim.insert(ridge) || rim.remove(&ridge);
+            }
+        }
+        (!link.target.is_empty() || rim.iter().flatten().all(|vertex| rims.contains(vertex))).then_some(matched)
     }
 
-    fn matched(&self, link: &PeriodicLink) -> Option<Matched> {
-        let points: Vec<_> = link.nodes.iter().map(|pair| pair.map(|node| self.mesh.nodes()[node as usize])).collect();
+    fn matched(&self, nodes: &[[u32; 2]]) -> Option<Matched> {
+        let points: Vec<_> = nodes.iter().map(|pair| pair.map(|node| self.mesh.nodes()[node as usize])).collect();
         let motion = Motion::fit(&points)?;
-        let partners: FxHashMap<u32, u32> = link.nodes.iter().map(|&[source, target]| (source, target)).collect();
+        let partners: FxHashMap<u32, u32> = nodes.iter().map(|&[source, target]| (source, target)).collect();
         let with_image = |&source: &Facet| {
             let corners = Corners::of(&self.mesh.cells, source);
             let images: Option<Vec<u32>> = corners.vertices().iter().map(|v| partners.get(v).copied()).collect();
@@ -124,8 +156,10 @@ impl<'a> Boundary<'a> {
             let outward = sub(motion.apply(add_scaled(x, 1.0, normal(self.mesh, source))), motion.apply(x));
             dot(outward, normal(self.mesh, target)) < 0.0
         };
-        let near = link.nodes.iter().filter_map(|nodes| self.at_vertex.get(&nodes[0])).flatten();
-        let facets: Vec<_> = near.filter_map(with_image).filter(is_opposite).collect();
+        let near = nodes.iter().filter_map(|pair| self.at_vertex.get(&pair[0])).flatten();
+        let mut facets: Vec<_> = near.filter_map(with_image).filter(is_opposite).collect();
+        facets.sort_unstable();
+        facets.dedup();
         (!facets.is_empty()).then_some(Matched { motion, points, facets })
     }
 }
@@ -145,7 +179,7 @@ pub(crate) fn follow(old: &Mesh, moved: &mut Mesh) -> Result<()> {
     };
     let mut kept = Vec::new();
     for pair in &old.model().periodic {
-        let motion = refitted(pair.motion, &positions(&pair.source)?, positions(&pair.target)?);
+        let motion = refitted(pair.motion, &positions(&pair.source)?, &positions(&pair.target)?);
         kept.extend(motion.map(|motion| PeriodicPair { motion, ..pair.clone() }));
     }
     let sets = Arc::make_mut(&mut moved.sets);
@@ -155,18 +189,30 @@ pub(crate) fn follow(old: &Mesh, moved: &mut Mesh) -> Result<()> {
 }
 
 /// Pairs the nodes by their old positions, and fits a motion to their new ones.
-fn refitted(motion: Motion, sources: &[[Vector; 2]], mut targets: Vec<[Vector; 2]>) -> Option<Motion> {
-    // No grid has two nodes at one height along this direction.
-    let height = |x: Vector| dot(x, [0.754_877_666, 0.569_840_291, 0.324_717_957]);
-    targets.sort_by(|a, b| height(a[0]).total_cmp(&height(b[0])));
-    let reach = 2.0 * motion::tolerance(&sources.iter().chain(&targets).map(|node| node[0]).collect::<Vec<_>>());
-    let with_partner = |&[old, new]: &[Vector; 2]| {
-        let image = motion.apply(old);
-        let from = &targets[targets.partition_point(|target| height(target[0]) < height(image) - reach)..];
-        let near = from.iter().take_while(|target| height(target[0]) <= height(image) + reach);
-        let partner = near.min_by(|a, b| norm(sub(a[0], image)).total_cmp(&norm(sub(b[0], image))))?;
-        Some([new, partner[1]])
-    };
-    let pairs: Vec<_> = sources.iter().map(with_partner).collect::<Option<_>>()?;
-    Motion::fit(&pairs)
+fn refitted(motion: Motion, sources: &[[Vector; 2]], targets: &[[Vector; 2]]) -> Option<Motion> {
+    let reach = 2.0 * motion::tolerance(&sources.iter().chain(targets).map(|node| node[0]).collect::<Vec<_>>());
+    let targets = PointIndex::new(targets.iter().map(|&[old, new]| (old, new)).collect(), reach);
+    let pairs = sources.iter().map(|&[old, new]| Some([new, targets.nearest(motion.apply(old))?]));
+    Motion::fit(&pairs.collect::<Option<Vec<_>>>()?)
+}
+
+/// Points with a value each, sorted along a direction that no grid follows.
+struct PointIndex<T> {
+    points: Vec<(Vector, T)>,
+    reach: f64,
+}
+
+impl<T: Copy> PointIndex<T> {
+    fn new(mut points: Vec<(Vector, T)>, reach: f64) -> PointIndex<T> {
+        points.sort_by(|a, b| dot(a.0, OBLIQUE).total_cmp(&dot(b.0, OBLIQUE)));
+        PointIndex { points, reach }
+    }
+
+    /// The value of the nearest point within reach.
+    fn nearest(&self, x: Vector) -> Option<T> {
+        let below = |offset: f64| self.points.partition_point(|point| dot(point.0, OBLIQUE) < dot(x, OBLIQUE) + offset);
+        let near =
+            self.points.get(below(-self.reach)..below(self.reach))?.iter().map(|&(y, value)| (norm(sub(x, y)), value));
+        near.filter(|found| found.0 <= self.reach).min_by(|a, b| a.0.total_cmp(&b.0)).map(|found| found.1)
+    }
 }

@@ -2,6 +2,9 @@
 
 pub(crate) type Vector = [f64; 3];
 
+/// A direction of about unit length that no grid follows.
+pub(crate) const OBLIQUE: Vector = [0.754_877_666, 0.569_840_291, 0.324_717_957];
+
 #[inline]
 pub(crate) fn sub(a: Vector, b: Vector) -> Vector {
     [a[0] - b[0], a[1] - b[1], a[2] - b[2]]

@@ -39,7 +39,7 @@ impl Parser {
             }
             Block::Surface { class, set } => self.surface_line(line, class, set, place),
             Block::Section => {
-                self.current().sections.last_mut().into_iter().for_each(|card| card.data = Some((line.into(), place)));
+                self.current().sections.last_mut().into_iter().for_each(|card| card.data = Some(line.into()));
                 self.block = Block::Skipped;
                 Ok(())
             }

@@ -29,6 +29,20 @@ pub(super) const KEYWORDS: &[(Feature, &[&str])] = &[
     ]),
 ];
 
+/// The names of all keywords in this file.
+pub(super) fn names() -> impl Iterator<Item = &'static str> + Clone {
+    SECTIONS.iter().map(|known| known.0).chain(KEYWORDS.iter().flat_map(|known| known.1).copied())
+}
+
+/// The keyword of this file that a line stands for. Abaqus accepts an abbreviation, and CalculiX a plural.
+pub(super) fn full_name(keyword: &Keyword) -> Option<&'static str> {
+    // A word without parameters is more likely a comment with one star.
+    let name = &*keyword.name;
+    let is_short = name.len() >= 4 && name != "VISCO" && (keyword.has_values() || name.starts_with("EQUA"));
+    let is_meant = |known: &&str| is_short && known.starts_with(name) || name.strip_suffix('S') == Some(known);
+    names().find(|&known| known == name).or_else(|| names().find(is_meant))
+}
+
 pub(super) fn of(keyword: &Keyword) -> Option<Feature> {
     let is_anisotropic = || keyword.get("TYPE").is_some_and(|kind| !key(kind).starts_with("ISO"));
     match &*keyword.name {

@@ -101,13 +101,16 @@ impl Deck {
     }
 
     fn keyword(&mut self, line: &str, place: Place) -> Result<()> {
-        let keyword = Keyword::parse(line);
+        let mut keyword = Keyword::parse(line);
+        keyword.name = features::full_name(&keyword).map_or(keyword.name, String::from);
         // An included file may hold the data of the keyword before it.
         let input = if keyword.name == "INCLUDE" {
             Some(keyword.require("INPUT").map_err(|cause| self.parser.model.at(place, cause))?)
         } else {
             self.parser.keyword(&keyword, place)?;
-            keyword.get("INPUT").filter(|_| self.parser.wants_data())
+            let (input, is_read) = (keyword.get("INPUT").filter(|input| !input.is_empty()), self.parser.wants_data());
+            self.included.extend(input.filter(|_| !is_read).and_then(|input| self.locate(input)));
+            keyword.get("INPUT").filter(|_| is_read)
         };
         let Some(input) = input else { return Ok(()) };
         let (path, bytes) = self.load(input).map_err(|cause| self.parser.model.at(place, cause))?;
@@ -119,22 +122,24 @@ impl Deck {
         Ok(())
     }
 
+    /// Where an included file is. A deck in memory has none.
+    fn locate(&self, input: &str) -> Option<PathBuf> {
+        // The solvers look where the job runs, which is beside the deck. People also write paths from the including file.
+        let beside = |file: &PathBuf| file.parent().unwrap_or(folder_of(file)).join(input.replace('\\', "/"));
+        let [first, second] = [self.open.first()?, self.open.last()?].map(beside);
+        Some(if !first.exists() && second.exists() { second } else { first })
+    }
+
     fn load(&self, input: &str) -> Result<(PathBuf, Vec<u8>)> {
-        let (Some(deck), Some(current)) = (self.open.first(), self.open.last()) else {
-            bail!(Unsupported, "a deck in memory cannot include {input:?}");
-        };
+        let Some(path) = self.locate(input) else { bail!(Unsupported, "a deck in memory cannot include {input:?}") };
         let (depth, count) = (limits::INCLUDE_DEPTH, limits::INCLUDES);
         ensure!(self.open.len() <= depth, TooLarge, "included files nest deeper than the limit of {depth}");
         ensure!(self.parser.model.files.len() <= count, TooLarge, "more files are included than the limit of {count}");
-        // The solvers look where the job runs, which is beside the deck. People also write paths from the including file.
-        let portable = input.replace('\\', "/");
-        let candidates = [deck, current].map(|file| file.parent().unwrap_or(folder_of(file)).join(&portable));
-        let path = candidates.iter().find(|path| path.exists()).unwrap_or(&candidates[0]);
         ensure!(path.is_file() || !path.exists(), Io, "cannot include {}: it is not a file", path.display());
-        let bytes = read::read_bytes(path)?;
+        let bytes = read::read_bytes(&path)?;
         let real = path.canonicalize().ok();
         let is_open = real.is_some() && self.open.iter().any(|open| open.canonicalize().ok() == real);
         ensure!(!is_open, Parse, "{} includes itself", path.display());
-        Ok((path.clone(), bytes))
+        Ok((path, bytes))
     }
 }

@@ -92,7 +92,7 @@ pub(super) struct SectionCard {
     /// Whether it takes its thickness from the nodes.
     pub is_nodal: bool,
     /// Its first data line.
-    pub data: Option<(String, Place)>,
+    pub data: Option<String>,
     pub place: Place,
 }
 

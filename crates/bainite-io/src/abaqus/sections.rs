@@ -1,13 +1,13 @@
 //! The materials and thicknesses that sections give to cells.
 
-use bainite_error::{Result, error};
+use bainite_error::Result;
 use bainite_mesh::{Feature, Idealisation, Section};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::assemble::Assembly;
 use super::element_types::Family;
 use super::keyword::key;
-use super::model::{Class, Element, SectionCard, TOP};
+use super::model::{Class, Element, Place, SectionCard, TOP};
 use super::sets::Expander;
 use super::statements::Statements;
 use crate::text;
@@ -72,7 +72,7 @@ pub(super) fn sections(assembly: &Assembly, stated: &mut Statements) -> Result<V
 enum Thickness {
     Unstated,
     Uniform(f64),
-    /// It varies, or is not a number.
+    /// It varies, or is not a positive number.
     Other,
 }
 
@@ -94,13 +94,9 @@ fn thickness(
     }
     let written = match &card.data {
         None => None,
-        Some((line, _)) if line.starts_with('<') => return Ok(Thickness::Other),
-        Some((line, place)) => match text::parse_real(line.trim_end_matches([',', ' ', '\t'])) {
+        Some(line) => match text::parse_real(line.trim_end_matches([',', ' ', '\t'])) {
             Some(value) if value > 0.0 => Some(value),
-            _ => {
-                let cause = error!(Parse, "expected one positive thickness, found {}", text::quote(line.as_bytes()));
-                return Err(assembly.model.at(*place, cause));
-            }
+            _ => return Ok(Thickness::Other),
         },
     };
     let (mut at_nodes, mut nodes) = (FxHashSet::default(), Vec::new());
@@ -121,7 +117,7 @@ fn thickness(
 struct NodalThickness {
     /// By node of the mesh.
     values: FxHashMap<u32, f64>,
-    first_line: Option<super::model::Place>,
+    first_line: Option<Place>,
 }
 
 impl NodalThickness {

@@ -9,9 +9,10 @@ use super::assemble::Assembly;
 use super::blocks::Block;
 use super::features;
 use super::keyword::{Keyword, fields, number_fields};
+use super::model::Class;
 use crate::text;
 
-/// Keywords, other than those of `features`, that make no sense without data.
+/// Keywords that make no sense without data.
 const WITH_DATA: &[&str] = &[
     "NODE",
     "ELEMENT",
@@ -24,6 +25,9 @@ const WITH_DATA: &[&str] = &[
     "SPECIFICHEAT",
     "NODALTHICKNESS",
     "BOUNDARY",
+    "TIE",
+    "CONTACTPAIR",
+    "EQUATION",
 ];
 
 /// Other keywords whose first letters may be all that is left.
@@ -58,17 +62,15 @@ pub(super) fn check_last_element(assembly: &Assembly) -> Result<()> {
 fn is_unfinished_keyword(line: &str) -> bool {
     let keyword = Keyword::parse(line);
     let name = &*keyword.name;
-    let of_features = features::KEYWORDS.iter().flat_map(|known| known.1);
-    let sections = || features::SECTIONS.iter().map(|known| &known.0);
-    let mut known = WITH_DATA.iter().chain(WITHOUT_DATA).chain(of_features).chain(sections());
-    let is_section = sections().any(|&section| section == name);
+    let mut known = WITH_DATA.iter().chain(WITHOUT_DATA).copied().chain(features::names());
+    let is_section = features::SECTIONS.iter().any(|section| section.0 == name);
     line.ends_with([',', '='])
         || WITH_DATA.contains(&name)
             && keyword.get("INPUT").is_none()
             && !(name == "NSET" && keyword.get("ELSET").is_some())
         || is_section && ["ELSET", "MATERIAL"].iter().any(|parameter| keyword.require(parameter).is_err())
         || name == "MATERIAL"
-        || !known.clone().any(|&known| known == name) && known.any(|known| known.starts_with(name))
+        || !known.clone().any(|known| known == name) && known.any(|known| known.starts_with(name))
 }
 
 fn is_unfinished_data(block: Block, before: &str, last: &str) -> bool {
@@ -76,10 +78,10 @@ fn is_unfinished_data(block: Block, before: &str, last: &str) -> bool {
     match block {
         Block::Nodes { .. } => is_open || number_fields(last).count() < number_fields(before).count(),
         // Without its face, the line would mean all free faces of the element.
-        Block::Surface { .. } => {
+        Block::Surface { class, .. } => {
             let is_label = |line: &str| fields(line).next().is_some_and(|field| field.parse::<u32>().is_ok());
             let is_bare = fields(last).count() == 1;
-            is_bare && (fields(before).count() > 1 || before.is_empty() && is_label(last) && is_element_surface(block))
+            is_bare && (fields(before).count() > 1 || before.is_empty() && is_label(last) && class == Class::Element)
         }
         Block::Set { is_generated: true, .. } => is_open || number_fields(last).count() < number_fields(before).count(),
         // A label that has lost digits breaks an ascending list.
@@ -92,10 +94,7 @@ fn is_unfinished_data(block: Block, before: &str, last: &str) -> bool {
             };
             is_open && labels.len() > 1 || labels.split_last().is_some_and(|(label, rest)| lost_digits(label, rest))
         }
+        Block::Pairs(_) => fields(last).count() < 2,
         _ => false,
     }
-}
-
-fn is_element_surface(block: Block) -> bool {
-    matches!(block, Block::Surface { class: super::model::Class::Element, .. })
 }

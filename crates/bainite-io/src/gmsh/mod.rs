@@ -7,8 +7,11 @@ mod scanner;
 mod version2;
 mod version4;
 
+use std::ops::Range;
+
 use bainite_element::CellType;
 use bainite_error::{ErrorKind, Result};
+use rustc_hash::FxHashMap;
 
 use self::groups::{Groups, note_on_empty_groups, note_on_missing_volume};
 use self::scanner::{Binary, Scanner};
@@ -31,6 +34,8 @@ struct Reader<'a> {
     /// The node of each point element.
     points: Vec<u32>,
     groups: Groups,
+    /// The elements of each curve and surface, by its dimension and tag.
+    entities: FxHashMap<(usize, i64), Vec<Range<usize>>>,
 }
 
 pub(crate) fn parse(bytes: &[u8], name: &str) -> Result<Draft> {
@@ -44,8 +49,8 @@ pub(crate) fn parse(bytes: &[u8], name: &str) -> Result<Draft> {
         }
     }
     let version = read_format(&mut scanner)?;
-    let (draft, node_numbers, groups) = Default::default();
-    Reader { scanner, version, draft, node_numbers, points: Vec::new(), groups }.read_sections()
+    let (draft, node_numbers, groups, entities) = Default::default();
+    Reader { scanner, version, draft, node_numbers, points: Vec::new(), groups, entities }.read_sections()
 }
 
 fn unsupported_version(scanner: &Scanner, version: &str) -> bainite_error::Error {

@@ -1,16 +1,24 @@
 //! The section `$Periodic`.
 
+use std::ops::Range;
+
 use bainite_error::Result;
 use bainite_mesh::internal::*;
 use bainite_mesh::{Feature, PeriodicLink, Unsupported};
 
 use super::{Reader, Version};
 
-const AFFINE: &str = "an entry of an affine map";
-
 impl Reader<'_> {
-    /// Reads the pairs of nodes. The affine maps are skipped: they are optional, and Gmsh writes some that do not
-    /// take the nodes to their partners.
+    /// Records that some elements belong to an entity, in case a link names it.
+    #[inline]
+    pub(super) fn add_to_entity(&mut self, dimension: usize, tag: i64, elements: Range<usize>) {
+        if matches!(dimension, 1 | 2) {
+            let runs = self.entities.entry((dimension, tag)).or_default();
+            let start = runs.pop_if(|last| last.end == elements.start).map_or(elements.start, |last| last.start);
+            runs.push(start..elements.end);
+        }
+    }
+
     pub(super) fn read_periodic(&mut self) -> Result<()> {
         let (binary, start) = (self.scanner.binary, self.scanner.mark());
         // Version 2 has this section as text even in a binary file.
@@ -18,9 +26,9 @@ impl Reader<'_> {
         let mut links = Vec::new();
         for _ in 0..self.read_tag("the number of periodic links")? {
             let dimension = self.read_dimension()?;
-            self.scanner.int("the tag of a periodic entity")?;
+            let entity = self.scanner.int("the tag of a periodic entity")?;
             self.scanner.int("the tag of the entity that it repeats")?;
-            let count = self.read_pair_count()?;
+            let (affine, count) = self.read_map_and_count()?;
             let mut nodes = Vec::new();
             for _ in 0..self.scanner.promised(count, 2, "pairs of nodes")? {
                 let [target, source] = [self.read_tag("a node tag")?, self.read_tag("a node tag")?];
@@ -28,7 +36,10 @@ impl Reader<'_> {
                 let pair = self.node_numbers.get(source).zip(self.node_numbers.get(target));
                 nodes.extend(pair.map(<[u32; 2]>::from));
             }
-            links.push(PeriodicLink { dimension, nodes });
+            let elements =
+                self.entities.remove(&(dimension, entity)).filter(|_| count == 0).into_iter().flatten().flatten();
+            let target = elements.flat_map(|index| self.draft.elements[dimension].get(index).1).copied().collect();
+            links.push(PeriodicLink { dimension, nodes: (count > 0).then_some(nodes), affine, target });
         }
         self.scanner.binary = binary;
         let refusal = || Unsupported::new(Feature::Periodicity, "$Periodic", self.scanner.location(start));
@@ -36,8 +47,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Passes a link's affine map, and reads the count that follows it.
-    fn read_pair_count(&mut self) -> Result<u64> {
+    /// A link's affine map, if it has one, and the number of its pairs of nodes.
+    fn read_map_and_count(&mut self) -> Result<(Option<[[f64; 4]; 4]>, u64)> {
         const COUNT: &str = "the number of periodic nodes";
         let entries = match (self.version, self.scanner.binary) {
             (Version::V41, _) => self.scanner.size("the number of entries of an affine map")?,
@@ -45,10 +56,11 @@ impl Reader<'_> {
             // A count of -1 announces the map.
             (_, Some(_)) => match self.scanner.size(COUNT)? {
                 u64::MAX => 16,
-                count => return Ok(count),
+                count => return Ok((None, count)),
             },
         };
-        self.scanner.skip_reals(self.scanner.promised(entries, 1, "entries")?, AFFINE)?;
-        self.scanner.size(COUNT)
+        let entries =
+            (0..entries).map(|_| self.scanner.real("an entry of an affine map")).collect::<Result<Vec<_>>>()?;
+        Ok((entries.as_chunks().0.try_into().ok(), self.scanner.size(COUNT)?))
     }
 }

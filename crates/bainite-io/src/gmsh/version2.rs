@@ -74,14 +74,16 @@ impl Reader<'_> {
         nodes: &mut Vec<u32>,
     ) -> Result<()> {
         let group = if tag_count > 0 { self.scanner.int("the tag of a physical group")? } else { 0 };
-        for _ in 1..tag_count {
-            self.scanner.int("the tag of an entity or partition")?;
+        let entity = if tag_count > 1 { self.scanner.int("the tag of an entity")? } else { 0 };
+        for _ in 2..tag_count {
+            self.scanner.int("the tag of a partition")?;
         }
         nodes.clear();
         self.read_element_nodes(tag, mark, cell_type.map_or(1, CellType::node_count), nodes)?;
         let dimension = cell_type.map_or(0, |cell_type| cell_type.shape().dimension());
         let index = self.count(dimension);
         self.groups.add_elements(dimension, Owner::Group(group), index..index + 1);
+        self.add_to_entity(dimension, entity, index..index + 1);
         match cell_type {
             Some(cell_type) => self.draft.elements[dimension].push(cell_type, nodes, tag),
             None => self.points.push(nodes[0]),

@@ -157,6 +157,7 @@ impl Reader<'_> {
                 None => self.points.extend(nodes),
             }
             self.groups.add_elements(dimension, owner, first..first + count);
+            self.add_to_entity(dimension, entity, first..first + count);
             found += count;
         }
         self.check_total(header, found, "elements")

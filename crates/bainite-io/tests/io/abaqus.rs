@@ -3,6 +3,7 @@ use std::fs;
 use bainite_element::CellType;
 use bainite_error::ErrorKind;
 use bainite_io::{parse_abaqus, read_mesh};
+use bainite_mesh::Note;
 
 use crate::{assert_close, assert_fails, facet_positions, inp, sample, sets};
 
@@ -156,4 +157,67 @@ fn a_small_file_cannot_expand_without_bound() {
     let instances: String = (0..3000).map(|i| format!("*Instance,name={i},part=p\n*End Instance\n")).collect();
     let deck = format!("*Part,name=p\n{TRIANGLE}{sets}*End Part\n{instances}");
     assert_eq!(parse_abaqus(deck.as_bytes(), "a.inp").unwrap_err().kind(), ErrorKind::TooLarge);
+}
+
+#[test]
+fn a_lone_comma_makes_a_surface_of_all_free_faces() {
+    let halves = format!("{CUBE}*Element,type=C3D6\n1,1,2,3,5,6,7\n2,1,3,4,5,7,8\n");
+    assert_eq!(
+        sets(&inp(&format!("{halves}*Surface,name=all\n,\n*Surface,name=one\n,\n1,S1\n,\n"))),
+        "all:2:8 one:2:1"
+    );
+}
+
+#[test]
+fn blanks_in_a_name_count_only_within_quotes() {
+    let lines = "*Nset,nset=FIX ED\n1\n*Nset,nset=Fixed\n2\n*Nset,nset=\"a b\"\nfi xed\n*Nset,nset=ab\n3\n";
+    let mesh = inp(&format!("{TRIANGLE}{lines}"));
+    assert_eq!(sets(&mesh), "FIXED:0:2 a b:0:2 ab:0:1");
+    assert_eq!(mesh.node_set("fix ed").unwrap(), [0, 1]);
+}
+
+#[test]
+fn the_liberties_that_calculix_allows_are_read() {
+    let nodes = "*Node\n1,0,0,0\n2,1,0,0\n3,1,1, ,0.0\n4,0,1,0\n";
+    let mesh = inp(&format!(
+        "{nodes}*Element,type=CPE3\n1,1,2,3,7,\n2,1,3,4,8,\n*Nset,nset=a\n4,29,1\n*Step\n*End Step\n*Step\n"
+    ));
+    assert_eq!((mesh.measure(), mesh.node_set("a").unwrap()), (1.0, &[0, 3][..]));
+    assert!(matches!(mesh.notes()[..], [Note::SurplusNodes(_), Note::UndefinedNodes(_)]), "{:?}", mesh.notes());
+    // Here a line end has been lost.
+    let joined = format!("{nodes}*Element,type=CPE3\n1,1,2,3,2,1,3,4\n3,2,3,4\n");
+    assert_fails(parse_abaqus(joined.as_bytes(), "a.inp"), "exactly 3 nodes");
+}
+
+#[test]
+fn a_deck_that_is_visibly_cut_off_is_refused() {
+    let deck = format!("{TRIANGLE}*Node\n10,2,0\n11,2,1\n12,3,0\n");
+    for rest in [
+        "13,4",
+        "13,4,",
+        "*Element,type=CPS3\n2,10,11,1",
+        "*Element,type=CPS3\n",
+        "*Surface,name=a\n1,S1\n1",
+        "*Surface,name=a\n1,S1\n1,",
+        "*Surface,name=a\n1",
+        "*Surface,name=a\n",
+        "*Surface,na",
+        "*Nset,nset=a",
+        "*Nset,nset=a\n10,11,1",
+        "*Nset,nset=a\n10,11,",
+        "*Nset,nset=a,generate\n1,3,1\n10,12",
+        "*Solid Section,elset=a,mat",
+        "*Tie,name=t",
+        "*Tie,name=t\nleft",
+        "*Sur",
+        "*",
+        "*Heading\n\0\0\0",
+    ] {
+        assert_fails(parse_abaqus(format!("{deck}{rest}").as_bytes(), "a.inp"), "cut off");
+    }
+    assert_fails(parse_abaqus(format!("{deck}*Step\n*Static\n").as_bytes(), "a.inp"), "line 11: expected *End Step");
+    for whole in ["13,4,0", "*Element,type=CPS3\n2,10,12,11", "*Surface,name=a\n1,S1", "*Nset,nset=a\n1,\n2,", "** End"]
+    {
+        assert_eq!(inp(&format!("{deck}{whole}")).summary(), inp(&format!("{deck}{whole}\n")).summary());
+    }
 }

@@ -133,3 +133,29 @@ fn labels_may_have_huge_gaps() {
     }
     assert_eq!(inp(deck).node_set("all").unwrap(), [0, 1, 2]);
 }
+
+#[test]
+fn a_negative_physical_tag_reverses_the_curve() {
+    let (names, cells) = (["1 1 \"with\"", "1 2 \"against\""], ["1 2 2 0 1 1 2 3", "2 2 2 0 1 1 3 4"]);
+    // Version 2.2 repeats the line for each group. Gmsh reverses the repeat, and also reads a negative tag.
+    let version2 = |repeat| msh2(&names, &SQUARE, &[&cells[..], &["3 1 2 1 1 1 3", repeat]].concat());
+    let version4 = "$MeshFormat\n4.1 0 8\n$EndMeshFormat\n$PhysicalNames\n2\n1 1 \"with\"\n1 2 \"against\"\n\
+        $EndPhysicalNames\n$Entities\n0 1 1 0\n1 0 0 0 1 1 0 2 1 -2 0\n1 0 0 0 1 1 0 0 0\n$EndEntities\n$Nodes\n1 4 1 4\n\
+        2 1 0 4\n1\n2\n3\n4\n0 0 0\n1 0 0\n1 1 0\n0 1 0\n$EndNodes\n$Elements\n2 3 1 3\n1 1 1 1\n3 1 3\n2 1 2 2\n1 1 2 3\n\
+        2 1 3 4\n$EndElements\n";
+    for text in [&version2("4 1 2 2 1 3 1"), &version2("4 1 2 -2 1 1 3"), version4] {
+        assert_eq!(["with", "against"].map(|name| flux(&msh(text), name, |_, _| [1.0, 0.0])), [1.0, -1.0], "{text}");
+    }
+}
+
+#[test]
+fn nodes_inside_a_volume_may_have_parameters() {
+    for parameters in [" 0.1 0.2 0.3", ""] {
+        let nodes = ["0 0 0", "1 0 0", "0 1 0", "0 0 1"].map(|x| format!("{x}{parameters}\n")).concat();
+        let mesh = msh(&format!(
+            "$MeshFormat\n4.1 0 8\n$EndMeshFormat\n$Nodes\n1 4 1 4\n3 1 1 4\n1\n2\n3\n4\n{nodes}$EndNodes\n$Elements\n1 1 1 1\n\
+             3 1 4 1\n1 1 2 3 4\n$EndElements\n"
+        ));
+        assert_close(mesh.measure(), 1.0 / 6.0);
+    }
+}

@@ -5,7 +5,9 @@ mod corpus;
 mod damaged;
 mod edge_cases;
 mod gmsh;
+mod model;
 mod output;
+mod periodic;
 mod round_trip;
 mod slips;
 

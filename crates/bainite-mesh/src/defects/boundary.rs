@@ -6,7 +6,7 @@ use super::bodies::UnionFind;
 use super::geometry::{Geometry, Points};
 use crate::facets::{Corners, Facet};
 use crate::part::CellGraph;
-use crate::vector::{Vector, across, add_scaled, cross, dot, sub, unit};
+use crate::vector::{OBLIQUE, Vector, across, add_scaled, cross, dot, sub, unit};
 
 pub(super) struct Boundary<'a> {
     pub geometry: &'a Geometry<'a>,
@@ -73,7 +73,7 @@ impl<'a> Boundary<'a> {
         let (up, centre) =
             (unit(normals().fold([0.0; 3], |sum, n| add_scaled(sum, 1.0, n))), self.geometry.point(vertex));
         // Count the facets that a plane through `up` enters from one side.
-        let side = cross(up, [0.754_877_666, 0.569_840_291, 0.324_717_957]);
+        let side = cross(up, OBLIQUE);
         let is_left = |other: u32| dot(sub(self.geometry.point(other), centre), side) > 0.0;
         let crosses = |&&facet: &&u32| {
             let ring = self.vertices(facet);

@@ -87,15 +87,21 @@ fn sagitta(boundary: &Boundary, facet: u32) -> f64 {
     }
     // Meshers also leave facets of higher order straight.
     let nodes = boundary.geometry.mesh.facet_nodes(boundary.facets[facet as usize]).skip(points.len());
-    let is_curved = nodes.map(|node| dot(sub(boundary.geometry.point(node), points[0]), own)).any(|x| x < -0.02 * rise);
+    let is_curved =
+        nodes.map(|node| dot(sub(boundary.geometry.point(node), points[0]), own)).any(|x| x.abs() > 0.02 * rise);
     // A chord L that turns by θ to the next rises L sin θ above it. Its sagitta is L θ / 8, of which a parabola leaves
     // θ² / 64. Both get a margin here.
     0.25 * rise * if is_curved { (1.0 - cosine) / 8.0 } else { 1.0 }
 }
 
 /// Tells overlaps from the lenses in which two different facetings of one curved interface cross. Between separate
-/// bodies those are contact, and within one they are a crack.
-pub(super) fn judge(boundary: &Boundary, bodies: &Bodies, suspects: &[Suspect]) -> Vec<Finding> {
+/// bodies those are contact, and within one they are a crack. `borders` says whether a body's boundary meets a box.
+pub(super) fn judge(
+    boundary: &Boundary,
+    bodies: &Bodies,
+    borders: &(dyn Fn(u32, &OrientedBox) -> bool + Sync),
+    suspects: &[Suspect],
+) -> Vec<Finding> {
     if suspects.is_empty() {
         return Vec::new();
     }
@@ -115,8 +121,12 @@ pub(super) fn judge(boundary: &Boundary, bodies: &Bodies, suspects: &[Suspect]) 
         let [a, b] = cells.map(|cell| Hull::new(geometry, cell).measure(geometry, cell));
         // A probe lies at least so deep in its own cell.
         let depth = depth.unwrap_or(0.1 * a.1.thickness.min(b.1.thickness));
+        let explains = |lens: usize| {
+            let bounds = &lenses.boxes[lens];
+            depth <= sagittas[lens] && bounds.meets(&b.0) && cells.iter().all(|&cell| borders(bodies.of(cell), bounds))
+        };
         let mut is_faceting = false;
-        lenses.near(&a.0, &mut |lens| is_faceting |= depth <= sagittas[lens] && lenses.boxes[lens].meets(&b.0));
+        lenses.near(&a.0, &mut |lens| is_faceting = is_faceting || explains(lens));
         let kind = if is_faceting { DefectKind::TouchingBodies } else { DefectKind::Overlap };
         (!is_faceting || bodies.of(cells[0]) != bodies.of(cells[1])).then_some(Finding { kind, cells, position })
     };

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::bodies::Bodies;
 use super::boundary::Boundary;
-use super::boxes::Tree;
+use super::boxes::{OrientedBox, Tree};
 use super::contact::Contact;
 use super::geometry::Geometry;
 use super::hull::{Hull, Measured, Size};
@@ -53,7 +53,7 @@ pub(super) fn search(geometry: &Geometry) -> (Vec<Finding>, Bodies) {
     if !geometry.fills_space {
         suspects.extend(overlap::folded_sheets(geometry));
     }
-    findings.extend(overlap::judge(&boundary, &bodies, &suspects));
+    findings.extend(overlap::judge(&boundary, &bodies, &|body, near| search.borders(body, near), &suspects));
     findings.extend(nonconforming::hanging_nodes(&boundary, &joints));
     findings.extend(nonconforming::curvature_gaps(geometry));
     (findings, bodies)
@@ -74,9 +74,20 @@ impl<'a> Search<'a> {
         Search { boundary, bodies, facets, sizes, tree: Tree::new(boxes) }
     }
 
+    fn cell(&self, index: usize) -> u32 {
+        self.boundary.facets[self.facets[index].start as usize].cell
+    }
+
+    /// Whether a boundary cell of a body meets a box.
+    fn borders(&self, body: u32, bounds: &OrientedBox) -> bool {
+        let mut is_found = false;
+        self.tree.near(bounds, &mut |index| is_found |= self.bodies.of(self.cell(index)) == body);
+        is_found
+    }
+
     fn compare(&self, pair: [usize; 2], events: &mut Vec<Event>) {
         let (boundary, geometry) = (self.boundary, self.boundary.geometry);
-        let cells = pair.map(|k| boundary.facets[self.facets[k].start as usize].cell);
+        let cells = pair.map(|index| self.cell(index));
         let ([own, theirs], mut are_adjacent) = (cells.map(|cell| geometry.vertices(cell)), false);
         for &vertex in own.iter().filter(|vertex| theirs.contains(vertex)) {
             if boundary.is_regular(vertex) {

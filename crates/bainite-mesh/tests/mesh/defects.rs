@@ -181,6 +181,9 @@ fn overlaps_are_found_between_bodies_and_within_one() {
         assert_kinds(&arc(shape, 1, [1.0, 2.0], [0.0, TAU + 0.2], 12), &[Overlap]);
         assert_kinds(&arc(shape, 2, [1.0, 2.0], [0.0, TAU + 0.7], 24), &[Overlap]);
     }
+    // The inner body has a concave side, where facets may stand proud. The host's boundary is nowhere near it.
+    let host = block(Shape::Triangle, [5; 3], [-5.0; 3], [5.0; 3]);
+    assert_kinds(&beside(&[&host, &arc(Shape::Triangle, 1, [1.0, 1.1], [0.0, 3.0], 6)]), &[Overlap]);
     let coatings = [0.0, 1.1].map(|from| arc(Shape::Hexahedron, 2, [1.0, 1.06], [from, from + 2.0], 4));
     assert_kinds(&beside(&coatings.each_ref()), &[Overlap]);
     // These triangles wind once and a quarter around the vertex that they all share.
