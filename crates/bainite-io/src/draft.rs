@@ -47,17 +47,17 @@ impl Draft {
         self.elements.iter().rposition(|list| !list.is_empty()).unwrap_or(0)
     }
 
-    /// The number of nodes that no element has.
-    pub fn unused_nodes(&self) -> usize {
+    /// Whether some element has each node.
+    pub fn used_nodes(&self) -> Vec<bool> {
         let mut is_used = vec![false; self.nodes.len()];
         let lists = self.elements.iter().flat_map(Cells::blocks).map(|block| block.connectivity());
         lists.chain([&self.points[..]]).flatten().for_each(|&node| is_used[node as usize] = true);
-        is_used.iter().filter(|&&is_used| !is_used).count()
+        is_used
     }
 
     pub fn finish(mut self, file: &str) -> Result<Mesh> {
         self.notes.extend(note_on_outsiders(&self));
-        let (count, total) = (self.unused_nodes(), self.nodes.len());
+        let (count, total) = (self.used_nodes().iter().filter(|&&is_used| !is_used).count(), self.nodes.len());
         self.notes.extend((count > 0).then_some(Note::UnusedNodes { count, total }));
         let hint = self.hint;
         let with_hint = |error: Error| match hint {

@@ -179,7 +179,7 @@ impl Mesh {
 #[easy_ext::ext(LocationInternals)]
 impl Location {
     /// A line of a file.
-    pub fn new(file: &str, line: Option<usize>) -> Location {
+    pub fn new(file: &str, line: Option<usize>) -> Self {
         Location { file: file.to_owned(), line }
     }
 }
@@ -188,7 +188,7 @@ impl Location {
 #[easy_ext::ext(UnsupportedInternals)]
 impl Unsupported {
     /// A keyword that names no surfaces.
-    pub fn new(feature: Feature, keyword: &str, location: Location) -> Unsupported {
+    pub fn new(feature: Feature, keyword: &str, location: Location) -> Self {
         Unsupported { feature, keyword: keyword.to_owned(), location, surfaces: Vec::new() }
     }
 }

@@ -26,6 +26,7 @@ use bainite_error::{Result, bail, ensure, error};
 use self::blocks::{Block, Parser};
 use self::keyword::Keyword;
 use self::model::Place;
+use self::truncation::LastElement;
 use crate::draft::Draft;
 use crate::output::folder_of;
 use crate::{limits, read, text};
@@ -67,11 +68,11 @@ impl Deck {
             }
             let (raw, line) = (line, text::decode(line));
             let line = line.trim();
+            if !line.is_empty() && rest.trim_ascii_start().is_empty() && !line.starts_with("**") {
+                self.check_last_line(text::decode(before).trim(), line, has_end, place)?;
+            }
             if line.starts_with("**") {
                 continue;
-            }
-            if !has_end && !line.is_empty() {
-                self.check_last_line(text::decode(before).trim(), line, place)?;
             }
             before = if line.is_empty() { before } else { raw };
             let mut keyword = None;
@@ -91,13 +92,14 @@ impl Deck {
         unfinished.map_or(Ok(()), |(keyword, place)| self.keyword(&keyword, place))
     }
 
-    fn check_last_line(&mut self, before: &str, line: &str, place: Place) -> Result<()> {
+    fn check_last_line(&mut self, before: &str, line: &str, has_end: bool, place: Place) -> Result<()> {
         let Parser { block, model, .. } = &mut self.parser;
         if matches!(block, Block::Elements { .. }) && !line.starts_with('*') {
             let label = keyword::number_fields(line).last().and_then(|field| field.parse().ok());
-            model.open_ended_element = label.map(|label| (place, label));
+            model.last_element = Some(LastElement { place, open_label: label.filter(|_| !has_end) });
         }
-        truncation::unfinished_line(*block, before, line).map_or(Ok(()), |cause| Err(model.at(place, cause)))
+        let cause = if has_end { None } else { truncation::unfinished_line(*block, before, line) };
+        cause.map_or(Ok(()), |cause| Err(model.at(place, cause)))
     }
 
     fn keyword(&mut self, line: &str, place: Place) -> Result<()> {

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use super::element_types::Kind;
 use super::keyword::{self, key, name};
 use super::statements::Statements;
+use super::truncation::LastElement;
 use crate::limits::Budget;
 use crate::numbering::Numbering;
 
@@ -183,8 +184,8 @@ pub(super) struct Model {
     pub files: Vec<String>,
     pub notes: Vec<Note>,
     pub stated: Statements,
-    /// The last line of a file and its last label, if it is an element and has no line end.
-    pub open_ended_element: Option<(Place, u32)>,
+    /// The last line of a file, if it is an element.
+    pub last_element: Option<LastElement>,
     /// Whether some node has numbers after its position.
     pub has_normals: bool,
     pub budget: Budget,
@@ -201,7 +202,7 @@ impl Model {
             files,
             notes,
             stated,
-            open_ended_element: None,
+            last_element: None,
             has_normals: false,
             budget: Budget::new(),
         }

@@ -9,7 +9,7 @@ use super::assemble::Assembly;
 use super::blocks::Block;
 use super::features;
 use super::keyword::{Keyword, fields, number_fields};
-use super::model::Class;
+use super::model::{Class, Place};
 use crate::text;
 
 /// Keywords that make no sense without data.
@@ -33,6 +33,9 @@ const WITH_DATA: &[&str] = &[
 /// Other keywords whose first letters may be all that is left.
 const WITHOUT_DATA: &[&str] = &["MATERIAL", "INCLUDE", "INSTANCE", "PART", "ASSEMBLY", "STEP", "SYSTEM"];
 
+/// So many nodes, or 1%, outside the box around the elements may be reference points, or the centres of arcs.
+const STRAY_NODES: usize = 3;
+
 pub(super) fn cut_off(sign: &str) -> Error {
     error!(Parse, "the file is cut off: {sign}")
 }
@@ -48,15 +51,33 @@ pub(super) fn unfinished_line(block: Block, before: &str, last: &str) -> Option<
     is_cut.then(|| cut_off(&format!("it ends within the line {line}. If that line is whole, add a line end.")))
 }
 
-/// Fails if the label that ends a file may have lost digits, and nodes are left without an element.
+/// An element on the last line of a file.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct LastElement {
+    pub place: Place,
+    /// Its last label, if no line end follows that.
+    pub open_label: Option<u32>,
+}
+
+/// Fails if a file ends among its elements, and the nodes show that more were to come.
 pub(super) fn check_last_element(assembly: &Assembly) -> Result<()> {
-    let Some((place, last)) = assembly.model.open_ended_element else { return Ok(()) };
+    let Some(LastElement { place, open_label }) = assembly.model.last_element else { return Ok(()) };
+    let (nodes, is_used) = (&assembly.draft.nodes, assembly.draft.used_nodes());
+    let those = |used: bool| nodes.iter().zip(&is_used).filter(move |node| *node.1 == used).map(|node| node.0);
+    let range = |k: usize| those(true).fold([f64::INFINITY, f64::NEG_INFINITY], |[a, b], x| [a.min(x[k]), b.max(x[k])]);
+    let ranges = [0, 1, 2].map(range);
+    let beyond = those(false).filter(|x| (0..3).any(|k| x[k] < ranges[k][0] || x[k] > ranges[k][1])).count();
     let mut labels = assembly.model.scopes.iter().flat_map(|scope| &scope.node_labels);
-    if labels.any(|&label| label / 10 >= last) && assembly.draft.unused_nodes() > 0 {
-        let sign = "it ends within an element, and some nodes have none. If the line is whole, add a line end.";
-        return Err(assembly.model.at(place, cut_off(sign)));
-    }
-    Ok(())
+    let sign = if beyond > STRAY_NODES.max(nodes.len() / 100) {
+        format!(
+            "it ends with an element, and {beyond} nodes lie beyond all elements. If it is whole, end it with a comment."
+        )
+    } else if is_used.contains(&false) && open_label.is_some_and(|last| labels.any(|&label| label / 10 >= last)) {
+        "it ends within an element, and some nodes have none. If the line is whole, add a line end.".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(assembly.model.at(place, cut_off(&sign)))
 }
 
 fn is_unfinished_keyword(line: &str) -> bool {

@@ -197,6 +197,7 @@ fn a_deck_that_is_visibly_cut_off_is_refused() {
         "13,4,",
         "*Element,type=CPS3\n2,10,11,1",
         "*Element,type=CPS3\n",
+        "13,4,0\n14,4,1\n15,5,0\n*Element,type=CPS3\n2,2,10,3\n",
         "*Surface,name=a\n1,S1\n1",
         "*Surface,name=a\n1,S1\n1,",
         "*Surface,name=a\n1",

@@ -32,17 +32,17 @@ proptest! {
 
     #[test]
     fn a_garbled_file_gives_a_valid_mesh_or_an_error_that_names_it(
-        file in 0..10usize,
+        file in 0..12usize,
         edits in prop::collection::vec((any::<Index>(), 0..9usize, 0..INSERTIONS.len()), 1..4),
     ) {
-        let name = GMSH_SAMPLES.get(file).unwrap_or(&"bracket.inp");
+        let name = GMSH_SAMPLES.iter().chain(&["sector_22.msh", "sector_41_binary.msh"]).nth(file).unwrap_or(&"bracket.inp");
         let mut bytes = std::fs::read(sample(name)).unwrap();
         for (place, removed, inserted) in edits {
             let start = place.index(bytes.len() - removed);
             bytes.splice(start..start + removed, INSERTIONS[inserted].iter().copied());
         }
         match if name.ends_with("inp") { parse_abaqus(&bytes, name) } else { parse_gmsh(&bytes, name) } {
-            Ok(mesh) => prop_assert!(mesh.measure() > 0.0 && mesh.with_nodes(mesh.nodes()).is_ok()),
+            Ok(mesh) => prop_assert!(mesh.measure() > 0.0 && mesh.with_nodes(mesh.nodes()).is_ok() && mesh.defects().is_ok()),
             Err(error) => prop_assert!(error.to_string().starts_with(name), "{error}"),
         }
     }
