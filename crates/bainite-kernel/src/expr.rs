@@ -2,6 +2,7 @@
 
 use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssign};
 
+use crate::derivative::{is_greater_at_tie, real};
 use crate::int::{Bool, Int};
 use crate::ir::{Binary, Id, Op, Type, Unary};
 use crate::tape::{Node, Value, emit, handle, with};
@@ -102,7 +103,7 @@ impl Expr {
         // More terms than any tensor has are not worth the search.
         const MOST_STEPS: usize = 64;
         match self.op()? {
-            Op::Unary(Unary::Abs, x) => Some(Expr::at(x) * Expr::at(x)),
+            Op::Unary(Unary::Abs, x) => Some(real(x) * real(x)),
             Op::Unary(Unary::Sqrt, sum) => {
                 let mut terms = vec![sum];
                 for _ in 0..MOST_STEPS {
@@ -170,8 +171,6 @@ impl Expr {
     }
 
     functions! {
-        /// The absolute value.
-        abs Abs,
         /// The square root.
         sqrt Sqrt,
         /// The largest whole number that is not greater.
@@ -213,14 +212,23 @@ impl Expr {
         equals |a, b| a.compare(Binary::Equal, b),
     }
 
+    /// The absolute value.
+    pub fn abs(self) -> Expr {
+        self.negated_if(!is_greater_at_tie(self, Expr::ZERO)).unary(Unary::Abs)
+    }
+
     /// The lesser of two.
     pub fn min(self, other: impl Into<Expr>) -> Expr {
-        self.binary(Binary::Min, other.into())
+        let other = other.into();
+        let (first, second) = if is_greater_at_tie(other, self) { (self, other) } else { (other, self) };
+        first.binary(Binary::Min, second)
     }
 
     /// The greater of two.
     pub fn max(self, other: impl Into<Expr>) -> Expr {
-        self.binary(Binary::Max, other.into())
+        let other = other.into();
+        let (first, second) = if is_greater_at_tie(self, other) { (self, other) } else { (other, self) };
+        first.binary(Binary::Max, second)
     }
 
     /// The angle of the point (`x`, `self`).
@@ -306,7 +314,8 @@ impl Expr {
         }
         match op {
             Unary::Neg => -self,
-            Unary::Abs => emit([self.split_sign().1.node()], |[a]| Op::Unary(op, a)),
+            // In a program the sign of the argument decides the derivative at zero.
+            Unary::Abs if with(|tape| tape.is_routine) => emit([self.split_sign().1.node()], |[a]| Op::Unary(op, a)),
             _ => emit([self.node()], |[a]| Op::Unary(op, a)),
         }
     }

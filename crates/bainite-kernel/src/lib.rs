@@ -28,7 +28,7 @@ mod tape;
 mod tensor;
 
 pub use control::{Memory, Var, barrier, for_range, for_step, group, scalar, thread, when, when_else, while_loop};
-pub use derivative::derivatives;
+pub use derivative::{derivatives, energy_gradient};
 pub use expr::Expr;
 pub use int::{Bool, Int};
 pub use ir::{Routine, Type};

@@ -16,6 +16,10 @@ pub struct Program {
     pub(crate) outputs: Vec<Id>,
 }
 
+fn has_placeholders(graph: &Graph) -> bool {
+    graph.calls.iter().any(|call| matches!(call.intrinsic, Intrinsic::Placeholders(_)))
+}
+
 impl Program {
     /// Traces `body`, which takes its inputs from [`Program::input`] and returns the outputs.
     pub fn trace(body: impl FnOnce() -> Vec<Expr>) -> Result<Program> {
@@ -27,10 +31,25 @@ impl Program {
         ensure!(tape.inputs.iter().all(|&kind| kind == Type::Real), Kernel, "a program's inputs must be reals");
         let has_threads = graph.values.iter().any(|(op, _)| matches!(op, Op::Thread | Op::Group));
         ensure!(!has_threads, Kernel, "a pointwise kernel has no thread and no group");
-        let has_escaped = graph.calls.iter().any(|call| matches!(call.intrinsic, Intrinsic::Placeholders(_)));
-        ensure!(!has_escaped, Kernel, "{ESCAPED}");
+        ensure!(!has_placeholders(&graph), Kernel, "{ESCAPED}");
         let outputs = outputs.iter().filter_map(|id| renamed[id.index()]).collect();
         Ok(Program { inputs: tape.inputs.len(), graph, outputs })
+    }
+
+    /// A `value` of the running trace as a program of those of the `inputs` that it uses, and their positions in that
+    /// list. `None` if it depends on anything else.
+    pub fn of_value(value: Expr, inputs: &[Expr]) -> Option<(Program, Vec<usize>)> {
+        let (value, inputs) = (value.node(), inputs.iter().map(|input| input.node()).collect::<Vec<_>>());
+        with(|tape| {
+            let value = tape.id(value);
+            let ((mut graph, renamed), mut used) = (tape.graph.needed(&[value], &|_| false), Vec::new());
+            for (op, _) in graph.values.iter_mut().filter(|(op, _)| matches!(op, Op::Input(_))) {
+                used.push(inputs.iter().position(|&input| tape.op(input) == Some(*op))?);
+                *op = Op::Input(used.len() as u32 - 1);
+            }
+            let program = Program { inputs: used.len(), graph, outputs: vec![renamed[value.index()]?] };
+            (!has_placeholders(&program.graph)).then_some((program, used))
+        })
     }
 
     /// Declares the next input of the program that is being traced.

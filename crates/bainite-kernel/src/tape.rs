@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use bainite_error::{Error, Result, error};
 use rustc_hash::FxHashMap;
 
+use crate::derivative::Perturbation;
 use crate::graph::{Graph, is_result};
 use crate::intrinsic::Intrinsic;
 use crate::ir::{Declaration, Id, Op, Statement, Type};
@@ -54,6 +55,8 @@ pub(crate) struct Tape {
     pub expanded: Vec<Id>,
     /// Absolute values and norms whose squares are computed without them.
     pub bypassed: Vec<Node>,
+    /// What breaks the ties of `min`, `max` and `abs`.
+    pub perturbation: Perturbation,
     fault: Option<Error>,
 }
 

@@ -3,7 +3,7 @@
 use crate::expr::Expr;
 use crate::int::Bool;
 use crate::internal::*;
-use crate::ir::Binary;
+use crate::ir::{Binary, Unary};
 
 /// A condition, and whether it must hold or fail.
 type Literal = (Bool, bool);
@@ -46,7 +46,7 @@ impl Guarded {
     }
 
     pub fn abs(&self) -> Guarded {
-        Guarded { guard: self.guard.clone(), value: self.value.abs() }
+        Guarded { guard: self.guard.clone(), value: self.value.unary(Unary::Abs) }
     }
 
     pub fn resolve(&self) -> Expr {

@@ -3,14 +3,18 @@
 mod elimination;
 mod guard;
 mod rules;
+mod ties;
 
 use bainite_error::error;
 use rustc_hash::FxHashMap;
 
 use self::elimination::{Chain, Order};
+pub(crate) use self::rules::real;
+pub(crate) use self::ties::{Perturbation, is_greater_at_tie};
 use crate::expr::Expr;
 use crate::internal::*;
-use crate::ir::{Id, Type};
+use crate::intrinsic::Intrinsic;
+use crate::ir::{Id, Op, Type, Unary};
 use crate::tape::{Value, fail, is_tracing, with};
 
 /// The derivative of each of `outputs` by each of `inputs`, as `[output][input]`, in the running trace.
@@ -24,8 +28,8 @@ use crate::tape::{Value, fail, is_tracing, with};
 /// | function | where | derivative |
 /// |---|---|---|
 /// | `select` | everywhere | that of the value taken, whatever the other is |
-/// | `a.min(b)`, `a.max(b)` | `a` equals `b` | that of `a` |
-/// | `abs`, `sqrt`, `norm`, `atan2` | zero | zero |
+/// | `min`, `max`, `abs` | a tie | that from one side, which all ties of a program share; by itself, that of the first operand |
+/// | `sqrt`, `norm`, `atan2` | zero | zero |
 /// | `x.powf(p)` | `x` is zero | by `x`, zero if 0 ≤ `p` < 1; by `p`, zero |
 /// | `floor`, conversions | everywhere | zero |
 ///
@@ -41,6 +45,26 @@ pub fn derivatives(outputs: &[Expr], inputs: &[Expr]) -> Vec<Vec<Expr>> {
     if with(|tape| tape.bypassed.iter().any(|node| nodes.contains(node))) {
         fail(error!(Kernel, "a derivative is taken with respect to a norm or an absolute value that is also squared"));
     }
+    differentiate(outputs, inputs)
+}
+
+/// The derivatives of an `energy` by `inputs`, whose own derivatives are right also where a root in it is zero.
+///
+/// A function f(√s) that is smooth has f′(0) = 0, and so equals f(0) + ½ f″(0) s near zero. The chain rule loses that
+/// term, since it takes the root's derivative at zero to be zero.
+pub fn energy_gradient(energy: Expr, inputs: &[Expr]) -> Vec<Expr> {
+    let mut total = energy;
+    for id in between(&unsigned_ids(inputs), &unsigned_ids(&[energy])).1 {
+        let Op::Unary(Unary::Sqrt, square) = with(|tape| tape.graph.op(id)) else { continue };
+        let root = real(id);
+        let curvature = differentiate(&differentiate(&[energy], &[root])[0], &[root])[0][0];
+        let curvature = Intrinsic::Frozen.apply(&[curvature])[0];
+        total += (root.equals(0.0) & curvature.is_finite()).select(0.5 * curvature * real(square), 0.0);
+    }
+    derivatives(&[total], inputs).remove(0)
+}
+
+fn differentiate(outputs: &[Expr], inputs: &[Expr]) -> Vec<Vec<Expr>> {
     let (signed_outputs, signed_inputs): (Vec<_>, Vec<_>) =
         (outputs.iter().map(signed_id).collect(), inputs.iter().map(signed_id).collect());
     if !is_tracing() || with(|tape| tape.has_failed()) || signed_inputs.iter().any(Option::is_none) {
@@ -91,14 +115,13 @@ pub fn derivatives(outputs: &[Expr], inputs: &[Expr]) -> Vec<Vec<Expr>> {
 /// A bound, to first order and in units of the machine epsilon, of the noise that rounding puts into each of `outputs`
 /// as `inputs` vary. It has the output's units. `inputs` are inputs of the running trace.
 pub(crate) fn rounding(outputs: &[Expr], inputs: &[Expr]) -> Vec<Expr> {
-    let ids = |list: &[Expr]| -> Vec<Id> { list.iter().filter_map(signed_id).map(|signed| signed.1).collect() };
-    let (sources, inner) = between(&ids(inputs), &ids(outputs));
-    let mut bounds: FxHashMap<Id, Expr> = sources.iter().map(|&id| (id, rules::real(id).abs())).collect();
+    let (sources, inner) = between(&unsigned_ids(inputs), &unsigned_ids(outputs));
+    let mut bounds: FxHashMap<Id, Expr> = sources.iter().map(|&id| (id, real(id).unary(Unary::Abs))).collect();
     for id in inner {
         let partials = rules::partials(id, |operand| bounds.contains_key(&operand));
         let inherited =
             partials.iter().map(|(operand, partial)| partial.abs().times(&bounds[operand].into()).resolve());
-        bounds.insert(id, rules::real(id).abs() + inherited.sum::<Expr>());
+        bounds.insert(id, real(id).unary(Unary::Abs) + inherited.sum::<Expr>());
     }
     outputs.iter().map(|x| signed_id(x).and_then(|(_, id)| bounds.get(&id).copied()).unwrap_or(Expr::ZERO)).collect()
 }
@@ -108,6 +131,10 @@ fn signed_id(x: &Expr) -> Option<(Expr, Id)> {
     let (is_negated, x) = x.split_sign();
     let node = x.constant().is_none().then(|| x.node())?;
     Some((if is_negated { -Expr::ONE } else { Expr::ONE }, with(|tape| tape.id(node))))
+}
+
+fn unsigned_ids(values: &[Expr]) -> Vec<Id> {
+    values.iter().filter_map(signed_id).map(|signed| signed.1).collect()
 }
 
 /// The distinct `inputs`, and the other reals on a path from one of them to one of `outputs`, each in order.
@@ -141,7 +168,7 @@ fn between(inputs: &[Id], outputs: &[Id]) -> (Vec<Id>, Vec<Id>) {
 
 /// The number of operations that `rows` need.
 fn size(rows: &[Vec<Expr>]) -> usize {
-    let mut pending: Vec<Id> = rows.iter().flatten().filter_map(signed_id).map(|signed| signed.1).collect();
+    let mut pending = unsigned_ids(&rows.concat());
     with(|tape| {
         let (mut is_counted, mut count) = (vec![false; tape.graph.values.len()], 0);
         while let Some(id) = pending.pop() {

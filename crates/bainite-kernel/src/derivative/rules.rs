@@ -8,7 +8,7 @@ use crate::ir::{Binary, Id, Op, Unary};
 use crate::tape::{Value, handle, with};
 
 /// The value at `id`, in the form that arithmetic folds.
-pub(super) fn real(id: Id) -> Expr {
+pub(crate) fn real(id: Id) -> Expr {
     match with(|tape| tape.graph.op(id)) {
         Op::Real(bits) => f64::from_bits(bits).into(),
         Op::Unary(Unary::Neg, a) => -real(a),
@@ -44,7 +44,7 @@ pub(super) fn partials(id: Id, wanted: impl Fn(Id) -> bool) -> Vec<(Id, Guarded)
 fn unary(op: Unary, x: Expr, y: Expr) -> Expr {
     match op {
         Unary::Neg => -Expr::ONE,
-        Unary::Abs => x.gt(0.0).select(1.0, x.lt(0.0).select(-1.0, 0.0)),
+        Unary::Abs => x.lt(0.0).select(-1.0, 1.0),
         Unary::Sqrt => y.equals(0.0).select(0.0, 0.5 * y.recip()),
         Unary::Exp => y,
         Unary::Ln => x.recip(),

@@ -1,5 +1,5 @@
 use bainite_kernel::internal::*;
-use bainite_kernel::{Expr, Mat3, Vec3, derivatives};
+use bainite_kernel::{Expr, Mat3, Vec3, derivatives, energy_gradient};
 
 use crate::machine::{Machine, Precision, routine};
 use crate::{assert_close, assert_derivatives, jacobian, noise, prints, tensor, trace};
@@ -33,12 +33,13 @@ fn at(x: f64, f: impl FnOnce(Expr) -> Expr) -> [f64; 2] {
 #[test]
 fn kinks_have_the_documented_derivatives() {
     assert_eq!(at(0.0, Expr::sqrt), [0.0, 0.0]);
-    assert_eq!(at(0.0, Expr::abs), [0.0, 0.0]);
+    assert_eq!(at(0.0, Expr::abs), [1.0, 0.0]);
     assert_eq!(at(0.0, |x| x.powf(0.3)), [0.0, 0.0]);
     assert_eq!(at(0.0, |x| x.powf(1.5)), [0.0, 0.0]);
     assert_eq!(at(0.0, |x| x.atan2(x)), [0.0, 0.0]);
     assert_eq!(at(2.0, |p| Expr::ZERO.powf(p)), [0.0, 0.0]);
     assert_eq!(at(0.0, |x| x.max(0.0)), [1.0, 0.0]);
+    assert_eq!(at(0.0, |x| (-x).max(0.0)), [-1.0, 0.0]);
     assert_eq!(at(0.0, |x| Expr::ZERO.max(x)), [0.0, 0.0]);
     assert_eq!(at(0.0, |x| (2.0 * x).min(x)), [2.0, 0.0]);
     assert_eq!(at(0.0, |x| Vec3::new(x, x, x).norm()), [0.0, 0.0]);
@@ -55,6 +56,51 @@ fn squares_of_norms_are_smooth_at_zero() {
     assert_eq!(at(0.0, |x| 0.5 * norm(x) * norm(x)), [0.0, 5.0]);
     assert_eq!(at(0.0, |x| x.abs().powf(2.0)), [0.0, 2.0]);
     assert!(trace(1, |x| vec![x[0].sqrt().powi(2)]).evaluate(&[-1.0])[0].is_nan());
+}
+
+/// Each function of x and of a number p = 2 that the trace does not know equals x², or does so to second order.
+#[test]
+fn a_smooth_energy_has_its_true_derivatives_at_the_kinks_of_its_terms() {
+    fn norm(x: Expr) -> Expr {
+        Vec3::new(0.6 * x, 0.8 * x, Expr::ZERO).norm()
+    }
+    let squares: [fn(Expr, Expr) -> Expr; 17] = [
+        |x, p| x.abs().powf(p),
+        |x, p| norm(x).powf(p),
+        |x, p| (x * x).powf(0.5 * p),
+        |x, p| (p * norm(x)).powi(2) / 4.0,
+        |x, _| (1.0 + norm(x)).powi(2) - 2.0 * norm(x),
+        |x, _| 2.0 * norm(x).cosh(),
+        |x, _| 2.0 * ((-x).abs().exp() - x.abs()),
+        |x, _| x.max(0.0).powi(2) + x.min(0.0).powi(2),
+        |x, _| x.max(0.0).powi(2) + (-x).max(0.0).powi(2),
+        |x, _| Expr::ZERO.min(x).powi(2) + Expr::ZERO.max(x).powi(2),
+        |x, p| (-3.0 * x).max(0.0).powi(2) / 9.0 + (p * x).max(0.0).powi(2) / 4.0,
+        |x, _| x.min(0.0).powi(2) + (0.5 * (x + x.abs())).powi(2),
+        |x, _| ((x + 1.0).max(1.0) - 1.0).powi(2) + (1.0 - (x + 1.0).min(1.0)).powi(2),
+        |x, _| (x.max(-2.0 * x) + x.min(-2.0 * x)).powi(2),
+        |x, _| -x.max(-x) * x.min(-x),
+        |x, _| 0.25 * ((x + norm(x)).powi(2) + (x - norm(x)).powi(2)),
+        |x, _| {
+            let strain = Mat3::from_diagonal(Vec3::new(0.6 * x, -0.8 * x, Expr::ZERO));
+            let part = |f: fn(Expr) -> Expr| strain.map_eigenvalues(f).trace();
+            part(|e| e.max(0.0).powi(2)) + part(|e| e.min(0.0).powi(2))
+        },
+    ];
+    for (k, square) in squares.into_iter().enumerate() {
+        let slope = trace(2, |x| energy_gradient(square(x[0], x[1]), &x[..1]));
+        let found = [slope.evaluate(&[0.0, 2.0])[0], jacobian(&slope, 1).evaluate(&[0.0, 2.0])[0]];
+        assert!(found[0] == 0.0 && (found[1] - 2.0).abs() < 1e-14, "function {k} has the derivatives {found:?}");
+    }
+}
+
+#[test]
+fn a_sum_of_sorted_values_has_the_slopes_of_the_plain_sum_where_all_are_equal() {
+    let sum = trace(3, |x| {
+        let middle = x[0].min(x[1]).max(x[0].max(x[1]).min(x[2]));
+        vec![x[2].max(x[0]).max(x[1]) + middle + x[1].min(x[2]).min(x[0])]
+    });
+    assert_eq!(jacobian(&sum, 3).evaluate(&[0.0; 3]), [1.0; 3]);
 }
 
 #[test]
