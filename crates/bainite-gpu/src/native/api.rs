@@ -127,8 +127,8 @@ pub trait Vendor: Sized + Send + Sync + 'static {
     /// The driver's version in words.
     fn driver(version: c_int) -> String;
 
-    /// The compiler for a card of this generation, under a driver of this version.
-    fn compiler(version: c_int, generation: [c_int; 2]) -> Result<Compiler>;
+    /// The compiler for a card, which is of this generation, under a driver of this version.
+    fn compiler(device: c_int, version: c_int, generation: [c_int; 2]) -> Result<Compiler>;
 
     fn open(device: c_int) -> Result<Self, Status>;
 

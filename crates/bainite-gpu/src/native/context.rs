@@ -59,7 +59,7 @@ pub fn find<V: Vendor>(index: usize, precision: Precision) -> Result<Found> {
         ask(unsafe { (calls.attribute)(&mut value, attribute, device) }).map(|()| value)
     };
     let generation = [attribute(V::ATTRIBUTES.generation[0])?, attribute(V::ATTRIBUTES.generation[1])?];
-    let compiler = V::compiler(version, generation)?;
+    let compiler = V::compiler(device, version, generation)?;
     let info = Info {
         kind: V::KIND,
         name: text(&name),

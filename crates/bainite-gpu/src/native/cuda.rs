@@ -1,7 +1,7 @@
 //! NVIDIA's part: the context, and finding an NVRTC that suits the driver and the card.
 
 use std::ffi::{CStr, c_int, c_void};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use bainite_backend::BackendKind;
@@ -48,6 +48,28 @@ fn load_builtins(nvrtc: &Path) {
     }
 }
 
+/// Where pip installs: the active environment, the user's folder and the system's.
+fn python_prefixes() -> impl Iterator<Item = PathBuf> {
+    let active = ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+    let user = std::env::home_dir().map(|home| home.join(".local"));
+    active.chain(user).chain(["/usr/local".into()]).filter(|prefix| prefix.is_absolute())
+}
+
+/// The folders of NVIDIA's packages of NVRTC under one of Python's prefixes, for CUDA 12 up to the `newest` version.
+fn pip_folders(prefix: &Path, newest: c_int) -> Vec<PathBuf> {
+    let pythons = prefix.join("lib").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let sites = pythons
+        .chain([prefix.join("Lib")])
+        .flat_map(|lib| ["site-packages", "dist-packages"].map(|site| lib.join(site)));
+    let packages = || (13..=newest).map(|major| format!("cu{major}")).chain(["cuda_nvrtc".into()]);
+    let roots = sites.flat_map(|site| packages().map(move |package| site.join("nvidia").join(package)));
+    let mut folders: Vec<_> =
+        roots.flat_map(|root| ["lib", "bin", "bin/x86_64"].map(|folder| root.join(folder))).collect();
+    folders.retain(|folder| folder.is_dir());
+    folders.sort();
+    folders
+}
+
 impl Vendor for Cuda {
     const KIND: BackendKind = BackendKind::Cuda;
     const DIALECT: Dialect = Dialect::Cuda;
@@ -90,17 +112,20 @@ impl Vendor for Cuda {
         format!("CUDA {}.{}", version / 1000, version % 1000 / 10)
     }
 
-    fn compiler(version: c_int, [major, minor]: [c_int; 2]) -> Result<Compiler> {
+    fn compiler(_: c_int, version: c_int, [major, minor]: [c_int; 2]) -> Result<Compiler> {
         let (newest, card) = (version / 1000, 10 * major + minor);
         ensure!(newest >= 12, Device, "the driver has {}, and Bainite needs CUDA 12 or later", Cuda::driver(version));
         // A driver loads the code of its own major version and of older ones.
         let name =
             |major| if cfg!(windows) { format!("nvrtc64_{major}0_0.dll") } else { format!("libnvrtc.so.{major}") };
-        let folders = toolkit_folders(&["CUDA_PATH", "CUDA_HOME"], "/usr/local/cuda");
+        let mut folders = toolkit_folders(&["CUDA_PATH", "CUDA_HOME"], "/usr/local/cuda");
+        folders.extend(python_prefixes().flat_map(|prefix| pip_folders(&prefix, newest)));
         let mut reason = error!(
             Device,
-            "NVRTC, CUDA's run-time compiler, was not found ({}); install the CUDA toolkit, or set CUDA_PATH to it",
-            name(newest)
+            "NVRTC, CUDA's run-time compiler, was not found ({}); run `pip install {}`, or set CUDA_PATH to the \
+             CUDA toolkit",
+            name(newest),
+            if newest == 12 { "nvidia-cuda-nvrtc-cu12" } else { "nvidia-cuda-nvrtc" }
         );
         for (path, nvrtc) in libraries((12..=newest).rev().map(name).collect(), folders) {
             load_builtins(&path);
@@ -149,5 +174,29 @@ impl Drop for Cuda {
     fn drop(&mut self) {
         // SAFETY: this gives up the hold that `open` took.
         unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_folders_of_both_pip_packages_are_searched() -> Result<()> {
+        let prefix = tempfile::tempdir()?;
+        let nvidia = prefix.path().join("lib/python3.12/site-packages/nvidia");
+        let folders = ["cu13/lib", "cuda_nvrtc/lib"].map(|folder| nvidia.join(folder));
+        folders.iter().try_for_each(std::fs::create_dir_all)?;
+        assert_eq!(pip_folders(prefix.path(), 13), folders);
+        assert_eq!(pip_folders(prefix.path(), 12), folders[1..]);
+        Ok(())
+    }
+
+    #[test]
+    #[ignore = "it needs NVRTC, but no card"]
+    fn nvrtc_compiles_for_a_card_that_is_absent() -> Result<()> {
+        let source = r#"extern "C" __global__ void fill(double *x) { x[threadIdx.x] = 1.0; }"#;
+        assert!(Cuda::compiler(0, 13_000, [9, 0])?.compile("fill", source)?.starts_with(b"\x7fELF"));
+        Ok(())
     }
 }

@@ -1,13 +1,13 @@
 //! AMD's part: finding the HIP runtime and hipRTC. The numbers are those of `hip_runtime_api.h` since ROCm 5.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;
 
 use bainite_backend::BackendKind;
 use bainite_error::{Result, error};
 use libloading::Library;
 
-use super::api::{Attributes, Calls, Handle, Status, Vendor, libraries, symbol, toolkit_folders};
+use super::api::{Attributes, Calls, Handle, Status, Vendor, libraries, symbol, text, toolkit_folders};
 use super::compiler::Compiler;
 use crate::source::c::Dialect;
 
@@ -21,6 +21,7 @@ struct Runtime {
     library: &'static Library,
     calls: Calls,
     set_device: unsafe extern "C" fn(c_int) -> Status,
+    properties: unsafe extern "C" fn(*mut c_void, c_int) -> Status,
     describe: unsafe extern "C" fn(Status) -> *const c_char,
 }
 
@@ -42,11 +43,31 @@ fn runtime() -> Result<&'static Runtime> {
                 library,
                 calls: Calls::load(Dialect::Hip, |name| symbol(library, name))?,
                 set_device: *library.get(b"hipSetDevice").map_err(incomplete)?,
+                properties: *(library.get(b"hipGetDevicePropertiesR0600"))
+                    .or_else(|_| library.get(b"hipGetDeviceProperties"))
+                    .map_err(incomplete)?,
                 describe: *library.get(b"hipGetErrorString").map_err(incomplete)?,
             })
         }
     };
     RUNTIME.get_or_init(load).as_ref().map_err(Clone::clone)
+}
+
+/// The `gcnArchName` of a `hipDeviceProp_t`, such as `gfx90a:sramecc+:xnack-`. Its offset differs between versions of
+/// ROCm, but it always comes after the 256 bytes of the card's name.
+fn architecture(properties: &[u8]) -> Option<String> {
+    let start = (256..properties.len()).find(|&start| properties[start..].starts_with(b"gfx"))?;
+    Some(text(&properties[start..]))
+}
+
+/// Without an architecture hipRTC would ask the unversioned `libamdhip64.so`, which only development packages have.
+fn compiler_for(major: c_int, architecture: &str) -> Result<Compiler> {
+    // Early runtimes hold the compiler themselves.
+    let inside = Some(runtime()?.library).filter(|library| symbol(library, "hiprtcCompileProgram").is_some());
+    let library = first_library([format!("libhiprtc.so.{major}"), "libhiprtc.so".into()]).or(inside);
+    let missing = || error!(Device, "hipRTC, ROCm's run-time compiler, was not found (libhiprtc); set ROCM_PATH");
+    let option = format!("--gpu-architecture={architecture}");
+    Compiler::new(library.ok_or_else(missing)?, Dialect::Hip, option, "hiprtcGetCode")
 }
 
 impl Vendor for Hip {
@@ -74,13 +95,13 @@ impl Vendor for Hip {
         format!("HIP {}.{}.{}", version / 10_000_000, version / 100_000 % 100, version % 100_000)
     }
 
-    fn compiler(version: c_int, _: [c_int; 2]) -> Result<Compiler> {
-        // Early runtimes hold the compiler themselves.
-        let inside = Some(runtime()?.library).filter(|library| symbol(library, "hiprtcCompileProgram").is_some());
-        let names = [format!("libhiprtc.so.{}", version / 10_000_000), "libhiprtc.so".into()];
-        let missing = || error!(Device, "hipRTC, ROCm's run-time compiler, was not found (libhiprtc); set ROCM_PATH");
-        // With no architecture named, it compiles for the thread's card.
-        Compiler::new(first_library(names).or(inside).ok_or_else(missing)?, Dialect::Hip, "-O3".into(), "hiprtcGetCode")
+    fn compiler(device: c_int, version: c_int, _: [c_int; 2]) -> Result<Compiler> {
+        // `hipDeviceProp_t` has about 800 bytes in ROCm 5, and 1,500 since.
+        let mut properties = [0_u64; 1024];
+        // SAFETY: the runtime has given this device, and the buffer is aligned and larger than the structure.
+        let status = unsafe { (runtime()?.properties)(properties.as_mut_ptr().cast(), device) };
+        let unnamed = || error!(Device, "the HIP runtime does not name the card's architecture (status {status})");
+        compiler_for(version / 10_000_000, &architecture(bytemuck::cast_slice(&properties)).ok_or_else(unnamed)?)
     }
 
     fn open(device: c_int) -> Result<Hip, Status> {
@@ -95,5 +116,33 @@ impl Vendor for Hip {
 
     unsafe fn allow_shared(&self, _: Handle, _: c_int) -> Status {
         0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MI250: &str = "gfx90a:sramecc+:xnack-";
+
+    #[test]
+    fn the_architecture_is_found_at_any_offset_and_not_in_the_name() {
+        for offset in [396, 1160] {
+            let mut properties = [0; 2048];
+            properties[..6].copy_from_slice(b"gfx803");
+            assert_eq!(architecture(&properties), None);
+            properties[offset..][..MI250.len()].copy_from_slice(MI250.as_bytes());
+            assert_eq!(architecture(&properties).as_deref(), Some(MI250));
+        }
+    }
+
+    #[test]
+    #[ignore = "it needs ROCm, but no card"]
+    fn hiprtc_compiles_for_a_card_that_is_absent() -> Result<()> {
+        let source = r#"extern "C" __global__ void fill(double *x) { x[threadIdx.x] = 1.0; }"#;
+        let compiler =
+            (5..=7).rev().map(|major| compiler_for(major, MI250)).reduce(Result::or).expect("three tries")?;
+        assert!(compiler.compile("fill", source)?.starts_with(b"\x7fELF"));
+        Ok(())
     }
 }

@@ -69,12 +69,21 @@ fn choose(precision: Precision, index: Option<usize>) -> Result<&'static Adapter
     })
 }
 
+fn most_arrays(backend: wgpu::Backend, limits: &wgpu::Limits) -> usize {
+    // Metal has one table for all buffers, and wgpu reports its whole length. The uniform with a launch's arguments and
+    // wgpu's own buffer of array sizes each take a slot, and wgpu loses the device if the table overflows.
+    let reserved = if backend == wgpu::Backend::Metal { 2 } else { 0 };
+    limits.max_storage_buffers_per_shader_stage.saturating_sub(reserved) as usize
+}
+
 /// An open adapter.
 pub struct Gpu {
     pub info: Info,
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub limits: wgpu::Limits,
+    /// The storage buffers that one routine may bind.
+    pub most_arrays: usize,
     /// The bytes of the buffers dropped since the device was last idle.
     pub garbage: Arc<AtomicU64>,
     /// The names of the routines that look out for loops cut short. A routine's number is its position plus one.
@@ -109,7 +118,17 @@ impl Gpu {
             group_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
             processors: if is_software { 4 } else { 128 },
         };
-        Ok(Gpu { info, device, queue, limits, garbage: Arc::default(), watched: Mutex::default(), failure })
+        let most_arrays = most_arrays(adapter.get_info().backend, &limits);
+        Ok(Gpu {
+            info,
+            device,
+            queue,
+            limits,
+            most_arrays,
+            garbage: Arc::default(),
+            watched: Mutex::default(),
+            failure,
+        })
     }
 
     /// Runs `make` and returns what wgpu has against it, which then does not count as a failure of the device.
@@ -166,5 +185,15 @@ impl Gpu {
 
     pub fn holds_much_garbage(&self) -> bool {
         self.garbage.load(Ordering::Relaxed) > 64 << 20
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn metal_keeps_two_of_its_31_slots_free() {
+        let limits = wgpu::Limits { max_storage_buffers_per_shader_stage: 31, ..Default::default() };
+        let most = [wgpu::Backend::Metal, wgpu::Backend::Vulkan].map(|backend| super::most_arrays(backend, &limits));
+        assert_eq!(most, [29, 31]);
     }
 }

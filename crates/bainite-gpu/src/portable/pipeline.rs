@@ -83,7 +83,7 @@ impl Pipeline {
             types.extend((0..parts).map(|_| BufferBindingType::Storage { read_only: buffer.access == Access::Read }));
         }
         types.extend(layout.watches_loops.then_some(BufferBindingType::Storage { read_only: false }));
-        let (count, most) = (types.len() - 1, gpu.limits.max_storage_buffers_per_shader_stage as usize);
+        let (count, most) = (types.len() - 1, gpu.most_arrays);
         ensure!(count <= most, TooLarge, "{name} uses {count} buffers, and {} binds {most}", gpu.info.name);
         let entry = |(binding, ty)| wgpu::BindGroupLayoutEntry {
             binding,
