@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use bainite::prelude::*;
 use bainite_reference::{cases, select};
-use bainite_testing::devices;
+use bainite_testing::{devices, is_software, runs_on};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -18,7 +18,7 @@ const MESHES: [(&str, &[u8]); 5] = [
 ];
 
 /// Each problem and each cell, at what a GPU that software imitates can afford.
-const ON_WGPU: [&str; 8] = [
+const IN_SOFTWARE: [&str; 8] = [
     "laplace/tri/3",
     "laplace/wedge/1",
     "elasticity/hex/1",
@@ -59,7 +59,8 @@ fn check(problem: &str) -> Result<()> {
     let (folder, expected, mut faults) = (folder(), expected(), Vec::new());
     for device in devices() {
         for case in select(&[problem])? {
-            if device.kind() == BackendKind::Wgpu && !ON_WGPU.contains(&&*case.key) {
+            let is_affordable = !is_software(&device) || IN_SOFTWARE.contains(&&*case.key);
+            if !runs_on(&device, is_affordable, "software takes only one or two cases of each problem") {
                 continue;
             }
             let start = Instant::now();
@@ -111,7 +112,7 @@ fn every_reference_value_has_its_case() {
     let (cases, expected) = (cases(), expected());
     assert_eq!(cases.len(), expected.as_object().unwrap().len());
     assert!(cases.iter().all(|case| expected[&case.key].is_object()));
-    assert!(ON_WGPU.iter().all(|&key| expected[key].is_object()));
+    assert!(IN_SOFTWARE.iter().all(|&key| expected[key].is_object()));
 }
 
 #[test]

@@ -18,7 +18,10 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const USAGE: &str = "\
 Usage: cargo xtask COMMAND
 
-  test [ARGUMENT]...          Run every test and doctest. The arguments go to `cargo test`
+  test [ARGUMENT]...          Run every test and doctest. The arguments go to `cargo test`. If BAINITE_MESH_CORPUS
+                              names a folder of real meshes, the readers' tests read those too
+  test-ignored [FILTER]...    Run the tests that need a card, ROCm, NVRTC or the corpus, one at a time. Each fails
+                              without what it needs
   docs [--check]              Run the examples, draw the plots, check the pages and build the book, with mdbook.
                               `--check` leaves the plots in `docs/plots` as they are
   bench [OPTION]...           Run the benchmarks. `bench --help` lists the options
@@ -26,14 +29,26 @@ Usage: cargo xtask COMMAND
   reference DIR [--device D]  Compare with the values of other libraries in DIR, such as `reference`
   release-check [--timed]     Build and run the README's example and the command from the packages and from git.
                               `--timed` instead times a clean release build and a rebuild, on two idle cores
-  hip DIR                     Compile the kernels that BAINITE_DUMP_KERNELS wrote into DIR for an AMD gfx90a";
+  hip DIR                     Compile the kernels that BAINITE_DUMP_KERNELS wrote into DIR for an AMD gfx90a, and
+                              test hipRTC";
 
 fn test(arguments: &[&str]) -> Result<()> {
     let programs = cargo::build_tests()?;
     let outcome = run(cargo(&["test", "--workspace", "--no-fail-fast"]).args(arguments));
+    let has_corpus = std::env::var_os("BAINITE_MESH_CORPUS").is_some();
+    let on_corpus = if has_corpus { test_ignored(&["corpus"]) } else { Ok(()) };
     let command = programs.iter().find(|program| program.name == "bainite" && !program.is_test);
     report_backends(&command.ok_or("the `bainite` command was not built")?.path)?;
-    outcome
+    if !has_corpus {
+        println!("Not run: the tests on real mesh files, since BAINITE_MESH_CORPUS is not set.");
+    }
+    println!("Not run: the tests that take a whole card or need its compiler. `cargo xtask test-ignored` runs them.");
+    outcome.and(on_corpus)
+}
+
+fn test_ignored(filters: &[&str]) -> Result<()> {
+    let tests = ["test", "--workspace", "--tests", "--no-fail-fast", "--", "--ignored", "--test-threads", "1"];
+    run(cargo(&tests).args(filters))
 }
 
 /// Says which backends the tests have run on, and why not on the others.
@@ -63,6 +78,7 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test", rest @ ..] => test(rest),
+        ["test-ignored", filters @ ..] => test_ignored(filters),
         ["bench", "--pack", folder] => pack::pack(Path::new(folder)),
         ["bench", rest @ ..] if rest.contains(&"--pack") => {
             Err("`bench --pack DIR` takes no other option; give those to the folder's `run`".into())
@@ -73,7 +89,7 @@ fn main() -> ExitCode {
         ["docs", "--check"] => docs::build(true),
         ["release-check"] => release::check(),
         ["release-check", "--timed"] => release::time(),
-        ["hip", folder] => hip::compile(Path::new(folder)),
+        ["hip", folder] => hip::compile(Path::new(folder)).and_then(|()| test_ignored(&["hiprtc"])),
         ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())

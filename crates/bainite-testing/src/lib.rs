@@ -1,11 +1,13 @@
 //! The devices that tests run on, and a seeded runner for property tests.
 //!
 //! `BAINITE_TEST_BACKENDS=cpu,wgpu` names the backends to test, and a missing one fails. Without it the tests take
-//! every backend that opens, and say once which they cannot try.
+//! every backend that opens, and say once which they cannot try. A test that leaves a device out does so through [`only`]
+//! or [`runs_on`].
 
 use std::io::Write;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use bainite_backend::internal::*;
 use bainite_backend::{BackendKind, Device, Precision};
 use bainite_error::Result;
 use proptest::strategy::Strategy;
@@ -81,6 +83,40 @@ pub fn devices() -> Vec<Device> {
 /// The shared devices in both precisions.
 pub fn all_devices() -> Vec<Device> {
     PRECISIONS.into_iter().flat_map(devices_in).collect()
+}
+
+/// The `devices` that `suit` the running test. It announces the others, with the `reason`.
+///
+/// # Panics
+/// If none is left, since the test would then pass without having run.
+#[track_caller]
+pub fn only(devices: Vec<Device>, reason: &str, suits: impl Fn(&Device) -> bool) -> Vec<Device> {
+    let kept: Vec<Device> = devices.into_iter().filter(|device| runs_on(device, suits(device), reason)).collect();
+    assert!(!kept.is_empty(), "none of the devices suits this test: {reason}");
+    kept
+}
+
+/// Gives `suits`. If that is false, it announces that the running test leaves something out on `device`.
+pub fn runs_on(device: &Device, suits: bool, reason: &str) -> bool {
+    if !suits {
+        let thread = std::thread::current();
+        announce(format!("not tested on {device}, in {}: {reason}", thread.name().unwrap_or_default()));
+    }
+    suits
+}
+
+/// Whether software imitates this GPU. Such a device compiles and runs slowly.
+pub fn is_software(device: &Device) -> bool {
+    device.info().is_software
+}
+
+/// The shared devices in one precision, with the CPU in place of an adapter that software imitates.
+pub fn fast_devices_in(precision: Precision) -> Vec<Device> {
+    let mut devices = devices_in(precision);
+    if devices.iter().all(is_software) {
+        devices.push(open(BackendKind::Cpu, precision).expect("the CPU always opens"));
+    }
+    only(devices, "it takes too long in software", |device| !is_software(device))
 }
 
 /// A runner that tries the same `cases` inputs at every run, and writes no file.

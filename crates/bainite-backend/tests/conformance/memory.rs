@@ -5,7 +5,7 @@ use bainite_backend::{Ints, Precision, Reals, uniform};
 use bainite_error::{ErrorKind, Result};
 use bainite_kernel::ir::Atomic;
 use bainite_kernel::{Expr, Int};
-use bainite_testing::{all_devices, check, devices, fresh_devices};
+use bainite_testing::{all_devices, check, devices, fresh_devices, only};
 use proptest::prelude::*;
 
 #[test]
@@ -70,7 +70,7 @@ fn a_device_works_on_after_reaching_its_limit() -> Result<()> {
 #[test]
 #[ignore = "it takes all of a card's memory, so it must run alone"]
 fn a_card_works_on_after_running_out_of_memory() -> Result<()> {
-    for device in fresh_devices().into_iter().filter(is_card) {
+    for device in only(fresh_devices(), "it needs a card", is_card) {
         let kept: Reals = device.filled(10, 2.0)?;
         let mut hoard = Vec::new();
         let error = loop {
@@ -92,7 +92,7 @@ fn a_card_works_on_after_running_out_of_memory() -> Result<()> {
 #[ignore = "it needs a card with 40 GB"]
 fn the_last_of_the_indices_reaches_its_element() -> Result<()> {
     const LEN: u32 = u32::MAX - 1;
-    for device in fresh_devices().into_iter().filter(is_card) {
+    for device in only(fresh_devices(), "it needs a card", is_card) {
         assert_eq!(device.precision(), Precision::F64);
         let array = device.map("count", LEN as usize, |i| i.to_real())?;
         let last = device.map("last", 2, |i| array.load(uniform(LEN - 1) - i * (1 << 31)))?;

@@ -2,7 +2,6 @@
 
 use std::f64::consts::PI;
 
-use bainite_assembly::internal::*;
 use bainite_assembly::{Assembler, Form, Point};
 use bainite_element::Family::Nedelec;
 use bainite_element::Shape::{Hexahedron, Quadrilateral, Tetrahedron, Triangle};
@@ -10,7 +9,7 @@ use bainite_error::Result;
 use bainite_mesh::Grid;
 use bainite_solve::{Cg, Cholesky, Gmres, Lobpcg, Lu, Minres, ShiftInvert};
 use bainite_space::{Constraints, Space};
-use bainite_testing::{all_devices, devices};
+use bainite_testing::{PRECISIONS, devices, fast_devices_in};
 
 use crate::models::{advection, elastic, heat, irregular, scalar_space, solid, stokes, vector_space};
 use crate::problems::distance;
@@ -54,7 +53,7 @@ fn iterations_hardly_grow_with_the_mesh() -> Result<()> {
 
 #[test]
 fn a_body_that_can_slide_is_an_error() -> Result<()> {
-    for device in all_devices().into_iter().filter(|device| !device.info().is_software) {
+    for device in PRECISIONS.into_iter().flat_map(fast_devices_in) {
         // The larger body ends as a single coarse node.
         for (size, held) in [(7, 0), (7, 2), (10, 2)] {
             // Nothing pushes along the free direction, so CG alone would find a solution.

@@ -5,7 +5,7 @@ use bainite_error::Result;
 use bainite_ranks::{Ranks, on_thread_ranks};
 use bainite_sparse::internal::*;
 use bainite_sparse::{Distribution, Exchange, Halo, HostMatrix, Layout, Matrix, Split, Vector, block_of};
-use bainite_testing::{all_devices, devices, fresh_devices};
+use bainite_testing::{all_devices, devices, fresh_devices, only};
 
 use crate::{random, whole_numbers};
 
@@ -72,9 +72,8 @@ fn products_and_transposed_products_equal_the_serial_ones() -> Result<()> {
         (4, [40, 25], [3, 2], Layout::Csr),
         (4, [20, 50], [1, 1], Layout::Csc),
     ];
-    for device in
-        all_devices().into_iter().filter(|device| !device.info().is_software || device.precision() == Precision::F64)
-    {
+    let is_affordable = |device: &Device| !device.info().is_software || device.precision() == Precision::F64;
+    for device in only(all_devices(), "software takes one precision", is_affordable) {
         for (size, nodes, blocks, layout) in cases {
             on_thread_ranks(size, |ranks| {
                 let (rows, columns) = (

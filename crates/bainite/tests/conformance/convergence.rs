@@ -7,7 +7,7 @@ use bainite::kernels::{CurlCurl, Diffusion, Force, Mass, Source};
 use bainite::prelude::*;
 use bainite::space::Family;
 use bainite_assembly::internal::*;
-use bainite_testing::devices;
+use bainite_testing::{devices, fast_devices_in, runs_on};
 
 use crate::problems::{mixed_mesh, scalar_space, vector_space};
 use crate::support::irregular;
@@ -165,10 +165,20 @@ fn vector_errors(device: &Device, mesh: &Mesh, family: Family) -> Result<[f64; 2
 fn check(cases: impl IntoIterator<Item = (Body, Family, usize)>, on_gpus: &[(Body, Family)]) -> Result<()> {
     let (cases, mut faults) = (Vec::from_iter(cases), Vec::new());
     assert!(on_gpus.iter().all(|&wanted| cases.iter().any(|case| (case.0, case.1) == wanted)));
-    for device in devices() {
-        let (is_cpu, part) =
-            (device.kind() == BackendKind::Cpu, if device.info().is_software { &IN_SOFTWARE } else { on_gpus });
-        for &(body, family, level) in cases.iter().filter(|case| is_cpu || part.contains(&(case.0, case.1))) {
+    let takes = |device: &Device, case: &(Body, Family, usize)| {
+        let part = if device.info().is_software { &IN_SOFTWARE } else { on_gpus };
+        runs_on(
+            device,
+            device.kind() == BackendKind::Cpu || part.contains(&(case.0, case.1)),
+            "GPUs take few of the cases",
+        )
+    };
+    let mut devices = devices();
+    if !devices.iter().any(|device| cases.iter().any(|case| takes(device, case))) {
+        devices = vec![open_device(BackendKind::Cpu, Precision::F64)?];
+    }
+    for device in devices {
+        for &(body, family, level) in cases.iter().filter(|case| takes(&device, case)) {
             let what = format!("{family:?} on {body:?}, {}", device.kind());
             let is_vector = matches!(family, Nedelec(_) | RaviartThomas(_));
             let errors = |refinements: usize| {
@@ -272,10 +282,8 @@ fn high_discontinuous_orders_converge_on_shrinking_cells() -> Result<()> {
 #[test]
 fn high_orders_solve_for_their_polynomials_on_a_hexahedron() -> Result<()> {
     let mesh = Grid::new(Hexahedron, 1).build()?.shuffled(3).mapped(|[x, y, z]| [x + 0.2 * y, y - 0.1 * z, 0.8 * z])?;
-    for (device, order) in devices().into_iter().flat_map(|device| (5..=8).map(move |order| (device.clone(), order))) {
-        if device.info().is_software {
-            continue;
-        }
+    let devices = fast_devices_in(Precision::F64).into_iter();
+    for (device, order) in devices.flat_map(|device| (5..=8).map(move |order| (device.clone(), order))) {
         let (space, u) = scalar_space(&device, &mesh, Lagrange(order))?;
         let (n, base) = (order as i32, |x: Vec3| x.dot([0.6, 0.48, -0.64].into()));
         let source = Source::new(u, move |p: &Point| -f64::from(n * (n - 1)) * base(p.position()).powi(n - 2));

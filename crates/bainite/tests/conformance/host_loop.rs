@@ -5,8 +5,7 @@ use bainite::form::Jet;
 use bainite::prelude::*;
 use bainite::space::Family;
 use bainite::sparse::Layout;
-use bainite_assembly::internal::*;
-use bainite_testing::{PRECISIONS, check, devices, devices_in};
+use bainite_testing::{PRECISIONS, check, devices, devices_in, fast_devices_in};
 use proptest::prelude::*;
 
 use crate::support::{assert_close, assert_same_matrix, irregular};
@@ -106,8 +105,7 @@ fn every_backend_agrees_with_the_host_loop() {
             let mesh = irregular(shape, divisions, seed);
             // A software GPU takes minutes to compile the largest element.
             let is_largest = (shape, order, is_vector) == (Shape::Hexahedron, 2, true);
-            for device in devices_in(precision).into_iter().filter(|device| !(is_largest && device.info().is_software))
-            {
+            for device in if is_largest { fast_devices_in(precision) } else { devices_in(precision) } {
                 compare(&mesh, Lagrange(order), is_vector, &device, plan, layout)?;
             }
             Ok(())

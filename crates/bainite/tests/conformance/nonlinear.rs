@@ -7,7 +7,7 @@ use bainite::kernels::{
 use bainite::math::find_root;
 use bainite::prelude::*;
 use bainite_assembly::internal::*;
-use bainite_testing::{all_devices, devices};
+use bainite_testing::{all_devices, devices, runs_on};
 
 use crate::problems::{matrix_of, scalar_space, value_of, vector_space};
 use crate::support::{assert_close, assert_same_matrix, irregular, noise};
@@ -53,7 +53,9 @@ fn check_tangent(form: &Form, size: f64, what: &str) -> Result<()> {
 fn the_tangents_of_solids_agree_with_differences() -> Result<()> {
     for device in devices() {
         for shape in [Shape::Quadrilateral, Shape::Tetrahedron] {
-            if shape == Shape::Quadrilateral && device.info().is_software {
+            if shape == Shape::Quadrilateral
+                && !runs_on(&device, !device.info().is_software, "software takes one shape")
+            {
                 continue;
             }
             let (space, u) = vector_space(&device, &irregular(shape, 2, 1), Lagrange(1))?;

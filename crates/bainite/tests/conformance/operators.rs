@@ -5,7 +5,7 @@ use bainite::prelude::*;
 use bainite::solve::Operator;
 use bainite::space::Family;
 use bainite_assembly::internal::*;
-use bainite_testing::{devices, devices_in, fresh_devices};
+use bainite_testing::{devices, devices_in, fresh_devices, runs_on};
 
 use crate::support::{assert_close, irregular, noise};
 
@@ -162,7 +162,7 @@ fn a_periodic_problem_is_solved_as_with_a_matrix_and_in_few_iterations() -> Resu
         let energy = |a: &dyn Operator, x: &Vector| Vector::from_host(&device, &product(a, x)?)?.dot(x);
         assert_close(&[energy(&lower, &coarse)?], &[energy(&operator, &y)?], 1e-11, &device);
 
-        if device.kind() == BackendKind::Cpu {
+        if runs_on(&device, !device.info().is_software, "software takes the products, and not the solve") {
             let solution = Cg::new().tolerance(1e-11).solve(&operator, &b)?;
             assert_close(&solution.to_host()?, &Cholesky::new().solve(&matrix, &b)?.to_host()?, 1e-8, &device);
             assert!(solution.report.iterations < 40, "{} iterations", solution.report.iterations);

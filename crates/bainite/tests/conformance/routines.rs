@@ -5,7 +5,7 @@ use bainite::mesh::{CellType, MeshBuilder};
 use bainite::prelude::*;
 use bainite::sparse::Layout;
 use bainite_assembly::internal::*;
-use bainite_testing::{all_devices, devices};
+use bainite_testing::{all_devices, devices, runs_on};
 
 use crate::support::{assert_close, assert_same_matrix, irregular, noise};
 
@@ -41,9 +41,9 @@ fn displacements(mesh: &Mesh, device: &Device) -> Result<(Space, Field<Vectorial
 #[test]
 fn b_bar_equals_the_host_loop() -> Result<()> {
     for device in devices() {
-        // A software GPU compiles the hexahedron slowly.
+        let takes_both = runs_on(&device, !device.info().is_software, "software compiles the hexahedron slowly");
         let shapes = [Shape::Quadrilateral, Shape::Hexahedron];
-        for &shape in &shapes[..if device.info().is_software { 1 } else { 2 }] {
+        for &shape in &shapes[..1 + usize::from(takes_both)] {
             let (space, u) = displacements(&irregular(shape, 3, 1), &device)?;
             let (bulk, mut expected) = (Parameter::new(1.0), HostSystem::new(&space));
             let mut assembler = Assembler::unconstrained(&with_b_bar(Form::new(&space), u, &bulk))?;

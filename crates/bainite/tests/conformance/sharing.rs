@@ -46,7 +46,7 @@ const _: () = {
 
 #[test]
 fn the_report_has_the_phases_of_a_solve() -> Result<()> {
-    for device in fresh_devices().into_iter().take(1) {
+    for device in fresh_devices() {
         heated_bar(&device, 10, 1.0)?;
         let report = device.report();
         for name in ["space set-up", "assembly set-up", "assembly", "solver set-up", "solver iterations"] {
@@ -85,7 +85,7 @@ fn raw_arrays_hold_the_plain_matrix_and_outlive_it() -> Result<()> {
         let (matrix, load) = Assembler::unconstrained(&form)?.with_layout(layout).system()?;
         if device.kind() == BackendKind::Wgpu {
             assert_refused(matrix.raw(), "no address");
-            break;
+            continue;
         }
         let (raw, raw_load, host, host_load) = (matrix.raw()?, load.raw()?, matrix.to_host()?, load.to_host()?);
         drop((matrix, load));

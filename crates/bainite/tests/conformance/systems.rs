@@ -6,7 +6,7 @@ use bainite::kernels::{
 use bainite::prelude::*;
 use bainite::sparse::Layout;
 use bainite_assembly::internal::*;
-use bainite_testing::{devices, devices_in};
+use bainite_testing::{devices, devices_in, runs_on};
 
 use crate::problems::{matrix_of, mixed_mesh, scalar_space, solve, value_of, vector_space};
 use crate::support::{assert_close, assert_same_matrix, irregular, noise};
@@ -157,7 +157,7 @@ fn a_rectangular_matrix_is_the_divergence_and_its_transpose_the_gradient() -> Re
 #[test]
 fn the_divergence_theorem_holds_cell_by_cell_on_a_mixed_mesh() -> Result<()> {
     for device in devices() {
-        let dimension = if device.info().is_software { 2 } else { 3 };
+        let dimension = if runs_on(&device, !device.info().is_software, "software takes a plane mesh") { 3 } else { 2 };
         let (space, u) = vector_space(&device, &mixed_mesh(dimension)?.shuffled(4), Discontinuous(1))?;
         let state = Vector::from_host(&device, &noise(space.dofs(), 1))?;
         let form = || Form::new(&space).with_rule(Rule::Degree(6));
