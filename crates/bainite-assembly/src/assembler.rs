@@ -3,6 +3,7 @@
 mod local;
 mod operator;
 mod reaction;
+pub(crate) mod state;
 pub(crate) mod tuning;
 
 use std::cell::RefCell;
@@ -10,14 +11,14 @@ use std::sync::Arc;
 
 use bainite_backend::Reals;
 use bainite_error::{Result, bail, ensure};
-use bainite_space::{Constraints, Diagonal, Enforcer, FarColumns, LocalVector, Space};
-use bainite_sparse::{Layout, Matrix, Pattern, Vector};
+use bainite_space::{Constraints, Diagonal, Enforcer, FarColumns, LocalVector, Snapshot, Space};
+use bainite_sparse::{Layout, Lifting, Matrix, Origin, Pattern, Vector};
 
 use crate::border::Border;
 use crate::check::Checker;
-use crate::form::Form;
 use crate::form::loads::Loads;
 use crate::form::weak::WeakForm;
+use crate::form::{Form, Parameter};
 use crate::integral::Stores;
 use crate::internal::*;
 use crate::local::batch::{Arguments, Batch};
@@ -27,6 +28,7 @@ use crate::pass::{Pass, Piece, matrix_targets};
 use crate::plan::Plan;
 use crate::skeleton::Target;
 use local::LocalMatrix;
+use state::MatrixInputs;
 
 /// Assembles a form on its device.
 ///
@@ -45,6 +47,8 @@ pub struct Assembler {
     batches: Vec<Arc<Batch>>,
     /// What the skeletons assemble: all but the border and the point loads.
     pieces: Vec<Piece>,
+    /// Pieces of other forms, whose entries the pattern has too.
+    reserved: Vec<Piece>,
     border: Border,
     loads: Loads,
     checker: Option<Checker>,
@@ -63,8 +67,10 @@ pub struct Assembler {
     stores: Stores,
     /// The fixed values, and zero elsewhere.
     lift: Option<Reals>,
-    /// Whether the enforcer knows the diagonal of a matrix.
-    has_scales: bool,
+    matrix_inputs: MatrixInputs,
+    /// Those inputs at the last assembly of a matrix, whose diagonal the enforcer knows.
+    assembled: Option<Snapshot>,
+    is_time_set: bool,
 }
 
 impl Assembler {
@@ -74,6 +80,10 @@ impl Assembler {
     /// If the form is invalid, is not linear in the test functions or names a set that does not exist, or if the
     /// constraints contradict each other or belong to another space.
     pub fn new(form: &Form, constraints: &Constraints) -> Result<Assembler> {
+        Assembler::sharing_time(form, constraints, Parameter::new(0.0))
+    }
+
+    fn sharing_time(form: &Form, constraints: &Constraints, time: Parameter) -> Result<Assembler> {
         let (test_space, trial_space) = (form.test_space.clone(), form.trial_space.clone());
         let (terms, enforcer) = (form.terms()?, Enforcer::for_vectors(constraints)?);
         ensure!(constraints.space().is(&trial_space), Invalid, "the constraints belong to another space than the form");
@@ -82,11 +92,14 @@ impl Assembler {
             Unsupported,
             "constraints need a form whose test functions and unknowns are from one space"
         );
-        let (arguments, mut pieces, mut nonlinear) = (Arguments::new(form, &terms), Vec::new(), None);
+        let (mut arguments, mut pieces, mut nonlinear) = (Arguments::new(form, &terms), Vec::new(), None);
+        arguments.time = time;
+        let mut matrix_inputs = MatrixInputs::new(form);
         let (mut border, mut batches) = (Border::new(form, &arguments), Vec::new());
         for term in &terms {
             let weak = WeakForm::for_assembly(&term.integrand).map_err(|error| error.context(&term.name))?;
             nonlinear = nonlinear.or((!weak.is_linear).then(|| term.name.clone()));
+            matrix_inputs.add(term, &weak, &arguments.time);
             let own = Batch::of_term(form, term, &arguments)?;
             pieces.extend(border.split(term, weak, &own)?);
             batches.extend(own);
@@ -117,7 +130,10 @@ impl Assembler {
             matrix_pass: None,
             vector_pass: None,
             lift: None,
-            has_scales: false,
+            reserved: Vec::new(),
+            matrix_inputs,
+            assembled: None,
+            is_time_set: false,
         })
     }
 
@@ -158,7 +174,7 @@ impl Assembler {
     /// # Errors
     /// If there is one. The message names it, and the first such cell as the mesh file numbers it.
     pub fn check(&mut self, u: &Vector) -> Result<()> {
-        self.check_at(&self.state(u)?)
+        self.at_set_time(u, |this| this.check_at(&this.state(u)?))
     }
 
     fn check_at(&mut self, state: &Reals) -> Result<()> {
@@ -183,11 +199,15 @@ impl Assembler {
 
     /// Sets the time that kernels and prescribed values see. It starts at zero.
     ///
+    /// A solution remembers the time of its assembly, and results that are computed from it see that time.
+    ///
     /// # Errors
     /// If the time is not finite, or a prescribed value then.
     pub fn set_time(&mut self, time: f64) -> Result<()> {
         ensure!(time.is_finite(), Invalid, "the time of an assembly is {time}");
         self.arguments.time.set(time);
+        self.is_time_set = true;
+        self.trial_space.note_time(time);
         self.enforcer.set_time(time)
     }
 
@@ -213,12 +233,14 @@ impl Assembler {
             far.replace(columns);
             Ok(pattern)
         };
-        let (targets, pattern) = matrix_targets(&self.pieces, spaces, is_transposed, &extend)?;
+        let pieces = [&self.pieces[..], &self.reserved].concat();
+        let (mut targets, pattern) = matrix_targets(&pieces, spaces, is_transposed, &extend)?;
+        targets.retain(|(piece, _)| self.pieces.iter().any(|own| Arc::ptr_eq(&own.batch, &piece.batch)));
         self.border.prepare(&pattern, is_transposed)?;
         self.local_matrix = self.new_local_matrix(&pattern, &far.borrow())?;
         if !is_free {
-            (self.enforcer, self.has_scales) = (Enforcer::with_far(&self.constraints, &pattern, far.take())?, false);
-            self.enforcer.set_time(self.arguments.time.get())?;
+            (self.enforcer, self.assembled) = (Enforcer::with_far(&self.constraints, &pattern, far.take())?, None);
+            self.enforcer.set_time(self.arguments.time.value())?;
         }
         Ok((targets, pattern))
     }
@@ -268,7 +290,9 @@ impl Assembler {
     /// # Errors
     /// If memory runs out.
     pub fn vector(&self) -> Result<Vector> {
-        self.test_space.zeros()
+        // A solver shapes the solution after the right-hand side, and that solution is a vector of the other space.
+        let (zeros, is_square) = (self.test_space.zeros()?, self.test_space.dofs() == self.trial_space.dofs());
+        Ok(if is_square && !self.test_space.is(&self.trial_space) { zeros.numbered(None) } else { zeros })
     }
 
     /// What one pass computes of a state, a matrix and a vector, and which of them it takes.
@@ -308,6 +332,7 @@ impl Assembler {
         if a.is_some() {
             let (request, arrays) = self.request([state, a, vector], is_negated);
             self.matrix_pass()?.0.run(request, &arguments, arrays)?;
+            self.assembled = Some(self.matrix_inputs.snapshot());
         }
         if vector.is_some() && (a.is_none() || self.is_transposed()) {
             let (request, arrays) = self.request([state, None, vector], is_negated);
@@ -321,16 +346,18 @@ impl Assembler {
         if self.enforcer.is_empty() {
             return Ok(());
         }
-        if let Some(a) = a {
-            self.enforcer.condense_matrix(a, self.diagonal)?;
-            self.has_scales = true;
-        }
+        a.map_or(Ok(()), |a| self.enforcer.condense_matrix(a, self.diagonal))?;
         r.map_or(Ok(()), |r| self.enforcer.condense_residual(r))
     }
 
-    fn assemble_at(&mut self, u: &Vector, a: Option<&Matrix>, r: Option<&Vector>) -> Result<()> {
+    fn assemble_at(&mut self, u: &Vector, a: Option<&Matrix>, r: Option<&mut Vector>) -> Result<()> {
         let state = self.state(u)?;
-        self.write_to(a, r, |this, a, r| this.assemble(Some(&state), a, r, false).and_then(|()| this.condense(a, r)))
+        self.write_to(a, r.as_deref(), |this, a, r| {
+            this.assemble(Some(&state), a, r, false)?;
+            this.condense(a, r)
+        })?;
+        r.into_iter().for_each(|r| r.set_origin(self.time().into()));
+        Ok(())
     }
 
     /// Makes `u` satisfy the constraints, as Newton's method needs before its first step.
@@ -339,6 +366,7 @@ impl Assembler {
     /// If `u` is not a vector of the space.
     pub fn impose(&self, u: &mut Vector) -> Result<()> {
         self.enforcer.impose(&self.state(u)?)?;
+        u.set_origin(self.time().into());
         self.state.finish(u)
     }
 
@@ -373,14 +401,16 @@ impl Assembler {
         Ok(())
     }
 
-    fn assemble_linear(&mut self, a: Option<&Matrix>, b: &Vector) -> Result<()> {
+    fn assemble_linear(&mut self, a: Option<&Matrix>, b: &mut Vector) -> Result<()> {
         self.ensure_linear()?;
         let state = self.linear_state()?;
         self.write_to(a, Some(b), |this, a, b| {
             this.assemble(state.as_ref(), a, b, true)?;
             b.map_or(Ok(()), |b| this.enforcer.condense_system(a, b, this.diagonal))
         })?;
-        self.has_scales |= a.is_some();
+        let lifting =
+            Lifting { inputs: self.matrix_inputs.snapshot().digest(), is_assembled: self.assembled.is_some() };
+        b.set_origin(Origin { time: self.time(), lifting: (!self.enforcer.is_homogeneous()).then_some(lifting) });
         Ok(())
     }
 
@@ -405,10 +435,10 @@ impl Assembler {
     /// A new right-hand side for the matrix that was assembled last, after loads or prescribed values have changed.
     ///
     /// # Errors
-    /// If the form is not linear, there are constraints and no matrix was assembled, or the vector does not fit.
+    /// If anything that the matrix depends on has changed since it was assembled, there are constraints and no matrix was
+    /// assembled, the form is not linear, or the vector does not fit.
     pub fn right_hand_side(&mut self, b: &mut Vector) -> Result<()> {
-        let is_ready = self.has_scales || self.enforcer.is_empty();
-        ensure!(is_ready, Invalid, "a right-hand side with constraints belongs to a matrix; assemble that first");
+        self.ensure_matrix_fits()?;
         self.assemble_linear(None, b)
     }
 
@@ -417,7 +447,7 @@ impl Assembler {
     /// # Errors
     /// If `u` is not a vector of the space, or the device fails.
     pub fn update(&mut self, u: &Vector) -> Result<()> {
-        self.stores.update(&self.arguments, &self.state(u)?)
+        self.at_set_time(u, |this| this.stores.update(&this.arguments, &this.state(u)?))
     }
 
     /// [`update`](Assembler::update)s the point data and commits it: the end of a converged step.

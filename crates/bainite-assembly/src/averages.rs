@@ -19,7 +19,7 @@ impl Form {
     pub fn cell_averages(
         &self,
         domain: Domain,
-        (u, time): (&Vector, f64),
+        (u, time): (&Vector, Option<f64>),
         values: &dyn Fn(&Point) -> Vec<Expr>,
     ) -> Result<Vec<f64>> {
         let (space, region, mut form) = (&self.trial_space, domain.region, self.emptied(&self.trial_space));
@@ -32,7 +32,7 @@ impl Form {
         let terms = form.terms()?;
         let (arguments, integrand) = (Arguments::new(&form, &terms), &terms[0].integrand);
         ensure!(integrand.inputs_of(Role::Test).is_empty(), Kernel, "an expression to average has a test function");
-        arguments.time.set(time);
+        arguments.time.set(time.map_or_else(|| form.time_for(u), Ok)?);
         let count = integrand.program.output_count() - integrand.stores.len() - 1;
         let means: Reals = space.device().filled(count * space.mesh().cell_count(), f64::NAN)?;
         for batch in Batch::of_term(&form, &terms[0], &arguments)? {

@@ -3,7 +3,7 @@
 //! No thread could own such a row. So the skeletons see a global unknown as a known field, each of its rows and columns
 //! is assembled as a vector, and the entries between two global unknowns are reductions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use bainite_backend::{Adjacency, Ints, Job, Reals, Reducer, Reduction, Uniform, uniform, uniform_size};
@@ -47,6 +47,7 @@ pub(crate) struct Border {
     form: Form,
     arguments: Arguments,
     lines: BTreeMap<LineId, Vec<Piece>>,
+    reserved: BTreeSet<LineId>,
     corners: Vec<Corner>,
     sign: Uniform<Expr>,
     /// The state where none is given, once there is a global unknown.
@@ -102,8 +103,7 @@ fn part_of(term: &Term, weak: &WeakForm, part: Part) -> Result<Term> {
         }
         vec![sum]
     })?;
-    let integrand = Integrand { region: old.region, operands, sources, stores: Vec::new(), program, routine: None };
-    Ok(Term { integrand: Arc::new(integrand), ..term.clone() })
+    Ok(Term { integrand: Arc::new(old.derived(operands, sources, program)), ..term.clone() })
 }
 
 impl Border {
@@ -112,12 +112,18 @@ impl Border {
             form: form.clone(),
             arguments: arguments.clone(),
             lines: BTreeMap::new(),
+            reserved: BTreeSet::new(),
             corners: Vec::new(),
             sign: Uniform::new(1.0),
             zeros: None,
             passes: Vec::new(),
             add_corners: Vec::new(),
         }
+    }
+
+    /// Adds the rows and columns of another border to the pattern. They stay zero.
+    pub fn reserve_lines_of(&mut self, other: &Border) {
+        self.reserved.extend(other.lines.keys());
     }
 
     /// The state that stands in for none, if the form has global unknowns.
@@ -183,10 +189,11 @@ impl Border {
 
     /// The pattern with full rows and columns for the global unknowns, which come after all others.
     pub fn extend(&self, pattern: Pattern, is_transposed: bool) -> Result<Pattern> {
-        if self.lines.is_empty() {
+        let lines: BTreeSet<&LineId> = self.lines.keys().chain(&self.reserved).collect();
+        if lines.is_empty() {
             return Ok(pattern);
         }
-        let on_axis = |axis: usize| self.lines.keys().filter(|id| id.0 == axis).map(|id| id.1).collect::<Vec<_>>();
+        let on_axis = |axis: usize| lines.iter().filter(|id| id.0 == axis).map(|id| id.1).collect::<Vec<_>>();
         let (full, appended) = (on_axis(usize::from(is_transposed)), on_axis(usize::from(!is_transposed)));
         let (device, old, [rows, columns]) = (pattern.device(), pattern.adjacency(), pattern.nodes());
         let added = (full.len() * columns + (rows - full.len()) * appended.len()) as u64;

@@ -59,6 +59,8 @@ impl Stores {
         if self.jobs.is_none() {
             self.jobs = Some(self.batches.iter().map(Stores::compile).collect::<Result<_>>()?);
         }
+        let stores = self.batches.iter().flat_map(|batch| &batch.term.integrand.stores);
+        stores.for_each(|(data, component)| data.trial_revisions[*component].advance());
         self.jobs.iter().flatten().try_for_each(|job| job.run(&arguments.bind([Some(state), None, None])?))
     }
 
@@ -77,8 +79,11 @@ fn owned_cells(space: &Space) -> Result<Option<Ints>> {
 }
 
 /// The value of a form without test functions: an energy, a norm, a flux.
+///
+/// Its kernels see the time of the solution, unless [`set_time`](Integral::set_time) gives another.
 pub struct Integral {
-    space: Space,
+    form: Form,
+    is_time_set: bool,
     state: LocalVector,
     arguments: Arguments,
     sums: Vec<Reducer<Expr>>,
@@ -120,36 +125,46 @@ impl Integral {
         };
         let sums = batches.iter().map(sum).collect::<Result<_>>()?;
         let (state, stores) = (LocalVector::new(space), Stores::new(batches.iter()));
-        Ok(Integral { space: space.clone(), state, arguments, sums, stores })
+        Ok(Integral { form: form.clone(), is_time_set: false, state, arguments, sums, stores })
     }
 
-    /// Sets the time that kernels see.
+    /// Sets the time that kernels see from now on, in place of that of the solution.
     ///
     /// # Errors
     /// If the time is not finite.
     pub fn set_time(&mut self, time: f64) -> Result<()> {
         ensure!(time.is_finite(), Invalid, "the time of an integral is {time}");
         self.arguments.time.set(time);
+        self.is_time_set = true;
         Ok(())
+    }
+
+    /// The local values of `u`, whose time the kernels then see.
+    fn state(&self, u: &Vector) -> Result<Reals> {
+        let state = self.state.read(u, "the solution")?;
+        if !self.is_time_set {
+            self.arguments.time.set(self.form.time_for(u)?);
+        }
+        Ok(state)
     }
 
     /// The integral, with the unknowns `u`.
     ///
     /// # Errors
-    /// If `u` is not a vector of the space, or the device fails.
+    /// If `u` is not a vector of the space, a kernel reads the time and `u` has none, or the device fails.
     pub fn evaluate(&mut self, u: &Vector) -> Result<f64> {
-        let state = self.state.read(u, "the solution")?;
+        let state = self.state(u)?;
         let bindings = self.arguments.bind([Some(&state), None, None])?;
         let sums = self.sums.iter().map(|sum| sum.run(&bindings).and_then(|()| sum.results().get(0)));
-        Ok(self.space.total(sums.sum::<Result<f64>>()?)? + 0.0)
+        Ok(self.form.trial_space.total(sums.sum::<Result<f64>>()?)? + 0.0)
     }
 
     /// Computes and commits what the kernels [`store`](crate::Point::store), with the unknowns `u`.
     ///
     /// # Errors
-    /// If `u` is not a vector of the space, or the device fails.
+    /// If `u` is not a vector of the space, a kernel reads the time and `u` has none, or the device fails.
     pub fn commit(&mut self, u: &Vector) -> Result<()> {
-        self.stores.update(&self.arguments, &self.state.read(u, "the solution")?)?;
+        self.stores.update(&self.arguments, &self.state(u)?)?;
         self.stores.commit()
     }
 }

@@ -14,7 +14,6 @@ mod check;
 mod debug;
 mod form;
 mod free;
-mod identity;
 mod integral;
 pub mod internal;
 mod local;
@@ -30,7 +29,6 @@ pub use form::{
     CellData, Domain, Evaluation, Form, Input, Jet, Kernel, KnownField, Parameter, Point, PointData, Probe, Rule,
 };
 pub use free::MatrixFree;
-pub use identity::is_same_parameter;
 pub use integral::Integral;
 pub use lumping::Lumping;
 pub use plan::{Plan, Staging, Strategy};

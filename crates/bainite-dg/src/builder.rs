@@ -7,8 +7,8 @@ use bainite_element::{CellType, Family, Shape};
 use bainite_error::{Result, ensure, index_count};
 use bainite_kernel::{Expr, Vec3};
 use bainite_mesh::{Mesh, Part};
-use bainite_space::Space;
 use bainite_space::internal::*;
+use bainite_space::{Reads, Space};
 
 use crate::cells::{Cells, Topology};
 use crate::examination::{ensure_conservative, is_linear};
@@ -140,6 +140,11 @@ impl SimulationBuilder {
     /// sets do not match, a coefficient lacks a value, a function gives the wrong number of components, or the law's
     /// fluxes break the rules that [`Law`] states.
     pub fn build(self, device: &Device) -> Result<Simulation> {
+        let (simulation, reads) = Reads::record(|| self.trace(device));
+        simulation.map(|simulation| simulation.with_reads(reads))
+    }
+
+    fn trace(self, device: &Device) -> Result<Simulation> {
         let SimulationBuilder { mesh, law, order, boundaries, periodic, sources, scheme, filter, plan, is_dealiased } =
             self;
         ensure!(

@@ -1,6 +1,7 @@
 //! The numbers of a material.
 
 use bainite_assembly::Parameter;
+use bainite_assembly::internal::*;
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::Expr;
 use bainite_mesh::Mesh;
@@ -53,13 +54,18 @@ impl Coefficient {
         }
     }
 
+    /// The parameter that it reads.
+    pub(crate) fn parameter(&self) -> Option<&Parameter> {
+        if let Values::Parameter(parameter) = &self.0 { Some(parameter) } else { None }
+    }
+
     /// The value in each of the user's cells.
     pub(crate) fn on(&self, mesh: &Mesh) -> Result<Vec<f64>> {
         let cells = mesh.cell_count();
         let mut all = vec![f64::NAN; cells];
         match &self.0 {
             Values::Constant(value) => all.fill(*value),
-            Values::Parameter(parameter) => all.fill(parameter.get()),
+            Values::Parameter(parameter) => all.fill(parameter.value()),
             Values::ByCell(values) => {
                 ensure!(values.len() == cells, Invalid, "a coefficient has {} values for {cells} cells", values.len());
                 all.copy_from_slice(values);

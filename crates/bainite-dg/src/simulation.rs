@@ -7,7 +7,7 @@ use bainite_assembly::internal::*;
 use bainite_backend::{Job, Reals, Slot, cache};
 use bainite_error::{Result, bail, ensure};
 use bainite_kernel::{Expr, Var, Vec3, for_range};
-use bainite_space::{Field, Scalar, Space};
+use bainite_space::{Field, Reads, Scalar, Snapshot, Space};
 
 use crate::dense::Dense;
 use crate::examination::has_timed_speed;
@@ -48,6 +48,10 @@ pub struct Simulation {
     known_step: Option<f64>,
     /// The size of the last step since the state was set.
     last_step: Option<f64>,
+    /// The parameters whose values are compiled in.
+    reads: Reads,
+    /// The parameters among the law's coefficients, as they were when the material was last checked.
+    material: Snapshot,
 }
 
 fn filter_job(problem: &Problem, matrix: &Dense, [from, to]: &[Slot<Expr>; 2]) -> Result<Job> {
@@ -65,7 +69,19 @@ fn filter_job(problem: &Problem, matrix: &Dense, [from, to]: &[Slot<Expr>; 2]) -
     })
 }
 
+fn material_of(problem: &Problem) -> Snapshot {
+    Snapshot::new(problem.law.coefficients().iter().filter_map(|c| Some(c.parameter()?.revision())))
+}
+
 impl Simulation {
+    pub(crate) fn with_reads(self, reads: Reads) -> Simulation {
+        Simulation { reads, ..self }
+    }
+
+    fn ensure_current(&self) -> Result<()> {
+        self.reads.ensure_current("the law, a source or a boundary", "state.get(&parameter)")
+    }
+
     pub(crate) fn new(
         problem: Problem,
         output: (Space, Field<Scalar>),
@@ -87,6 +103,8 @@ impl Simulation {
         let has_timed_speed = has_timed_speed(&*problem.law, problem.reference.dimension)?;
         let (time, known_step, last_step) = (0.0, None, None);
         let mut simulation = Simulation {
+            reads: Reads::default(),
+            material: material_of(&problem),
             problem,
             output,
             arrays,
@@ -158,6 +176,7 @@ impl Simulation {
     }
 
     fn look(&self, time: f64) -> Result<Findings> {
+        self.ensure_current()?;
         self.survey.run(self.output.0.part_of_mesh(), &self.arrays, time)
     }
 
@@ -206,13 +225,19 @@ impl Simulation {
         }
     }
 
-    /// Starts one step, which allocates nothing, and transfers only the faces between ranks.
+    /// Starts one step, which allocates nothing, and transfers only the faces between ranks unless the material has changed.
     /// [`check`](Self::check) tells whether it blew up.
     ///
     /// # Errors
-    /// If the step is not positive, or the device has failed.
+    /// If the step is not positive, a parameter has made the material impossible, or the device has failed.
     pub fn step(&mut self, step: f64) -> Result<()> {
         ensure!(step > 0.0 && step.is_finite(), Invalid, "a step in time must be positive and finite, not {step}");
+        self.ensure_current()?;
+        if !self.material.is_current() {
+            let is_sound = self.look(self.time)?.rate.is_some();
+            ensure!(is_sound, Invalid, "after a change of the material, {UNSOUND}");
+            self.material = material_of(&self.problem);
+        }
         let (arrays, cells) = (&mut self.arrays, &self.problem.cells);
         for &weights in self.scheme.stages() {
             let run = |blocks| self.stage.run(arrays, blocks, self.time, step, weights);

@@ -5,7 +5,8 @@ use std::fmt;
 use std::ops::Index;
 use std::rc::Rc;
 
-use bainite_assembly::{Parameter, is_same_parameter};
+use bainite_assembly::Parameter;
+use bainite_assembly::internal::*;
 use bainite_backend::{Binding, Uniform};
 use bainite_error::error;
 use bainite_kernel::{Expr, Program, Vec3, fail};
@@ -34,7 +35,7 @@ pub(crate) struct Parameters(Vec<(Parameter, Uniform<Expr>)>);
 impl Parameters {
     /// Adds their present values.
     pub fn bind(&self, bindings: &mut Vec<Binding>) {
-        self.0.iter().for_each(|(parameter, uniform)| bindings.push(uniform.bind(parameter.get())));
+        self.0.iter().for_each(|(parameter, uniform)| bindings.push(uniform.bind(parameter.value())));
     }
 }
 
@@ -55,12 +56,12 @@ impl Moment {
         let mut read = match &self.reading {
             Reading::Argument(read) => read.borrow_mut(),
             Reading::Input => return Program::input(),
-            Reading::Number => return parameter.get().into(),
+            Reading::Number => return parameter.value().into(),
         };
-        if let Some(known) = read.iter().find(|known| is_same_parameter(&known.0, parameter)) {
+        if let Some(known) = read.iter().find(|known| known.0.is(parameter)) {
             return known.2;
         }
-        let uniform = Uniform::new(parameter.get());
+        let uniform = Uniform::new(parameter.value());
         let value = uniform.get();
         read.push((parameter.clone(), uniform, value));
         value

@@ -71,7 +71,7 @@ macro_rules! direct_solver {
             }
 
             fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
-                let (report, share) = self.substitute(operator, rhs, x)?;
+                let (report, share) = crate::solver::into_solution(rhs, x, |x| self.substitute(operator, rhs, x))?;
                 ensure_accurate(share).map(|()| report)
             }
 

@@ -1,5 +1,7 @@
 //! What all linear solvers share.
 
+use std::sync::Arc;
+
 use bainite_assembly::internal::*;
 use bainite_error::{Result, ensure};
 use bainite_sparse::{Operator, Vector};
@@ -60,18 +62,32 @@ pub(crate) fn ensure_system(operator: &dyn Operator, rhs: &Vector) -> Result<()>
     let (rows, columns) = (operator.rows(), operator.columns());
     ensure!(rows == columns, Invalid, "a solver needs a square matrix, and this one is {rows} by {columns}");
     rhs.ensure_fits(operator.matrix().map_or(rhs.device(), |matrix| matrix.device()), rows, "the right-hand side")?;
+    operator.ensure_right_hand_side(Internal, rhs)?;
     // A user's own operator does not say how it is spread, and the products inside it check their vectors.
     let distribution = operator.distribution(Internal);
     let is_known = distribution.is_some() || operator.matrix().is_some();
     if is_known { rhs.ensure_spread(distribution, "the right-hand side") } else { Ok(()) }
 }
 
+/// Runs `solve` on `x`, which must be of the right-hand side's space, and then is of its time too.
+pub(crate) fn into_solution<R>(
+    rhs: &Vector,
+    x: &mut Vector,
+    solve: impl FnOnce(&mut Vector) -> Result<R>,
+) -> Result<R> {
+    x.ensure_numbered(rhs.numbering(), "the solution's vector")?;
+    let result = solve(x);
+    x.set_origin(rhs.origin().time.into());
+    result
+}
+
 /// A vector of zeros for the rows of an operator.
 pub(crate) fn zeros_for(operator: &dyn Operator) -> Result<Vector> {
-    match operator.distribution(Internal) {
+    let zeros = match operator.distribution(Internal) {
         Some(distribution) => distribution.zeros(),
         None => Vector::zeros(operator.device(), operator.rows()),
-    }
+    };
+    Ok(zeros?.numbered(operator.known_hints(Internal).and_then(|hints| hints.numbering())))
 }
 
 /// Whether a work vector that was made like an earlier vector also serves for `like`.
@@ -79,6 +95,8 @@ pub(crate) fn serves(work: &Vector, like: &Vector) -> bool {
     work.device() == like.device()
         && work.values().len() == like.values().len()
         && work.distribution() == like.distribution()
+        && work.numbering().map(Arc::as_ptr).map(<*const _>::addr)
+            == like.numbering().map(Arc::as_ptr).map(<*const _>::addr)
 }
 
 /// Several vectors of zeros.

@@ -3,8 +3,8 @@
 use bainite_assembly::internal::*;
 use bainite_assembly::{Assembler, Form};
 use bainite_error::{Result, ensure};
-use bainite_space::{Constraints, Space};
-use bainite_sparse::{Matrix, Vector};
+use bainite_space::{Constraints, Space, SupportMotion};
+use bainite_sparse::{Matrix, Time, Vector};
 
 use crate::solver::vectors;
 use crate::{Cg, Jacobi, Newton, NonlinearProblem, Report};
@@ -38,11 +38,11 @@ impl Stage {
         let mut assembler = Assembler::new(form, self.form.constraints())?;
         ensure!(assembler.is_linear(), Kernel, "the {name} form must be linear in the unknowns, which stand for rates");
         let matrix = assembler.matrix()?;
-        ensure!(
-            self.form.matrix()?.contains(&matrix)?,
-            Unsupported,
-            "the {name} form couples unknowns that the main form does not"
-        );
+        if !self.form.matrix()?.contains(&matrix)? {
+            self.form.reserve_entries_of(&assembler);
+            let fits = self.form.matrix()?.contains(&matrix)?;
+            ensure!(fits, Unsupported, "the {name} form and the main form reach different unknowns of other ranks");
+        }
         self.rates.push(Rate { assembler, matrix, factor: 0.0, base: self.known.zeros_like()? });
         Ok(())
     }
@@ -51,6 +51,11 @@ impl Stage {
     fn set_factors(&mut self, factors: [f64; 2]) -> bool {
         let rates = self.rates.iter_mut().zip(factors);
         rates.fold(false, |changes, (rate, factor)| changes | (std::mem::replace(&mut rate.factor, factor) != factor))
+    }
+
+    /// Whether the inputs of the last Jacobian are still the same.
+    fn is_jacobian_current(&self) -> bool {
+        self.form.is_matrix_current() && self.rates.iter().all(|rate| rate.assembler.is_matrix_current())
     }
 }
 
@@ -120,12 +125,12 @@ impl Stepper {
 
     /// Solves the stage. Only a solution changes `u`, the history and the time.
     fn finish(&mut self, u: &mut Vector, dt: f64, factors: [f64; 2]) -> Result<Report> {
-        if self.stage.set_factors(factors) {
-            self.newton.forget_jacobian();
-        }
         self.stage.set_time(self.time + dt)?;
         // A difference of two states is the rate between them, so a mass that changes is taken there.
         self.stage.rates[0].assembler.set_time(self.time + self.stage.weight * dt)?;
+        if self.stage.set_factors(factors) || !self.stage.is_jacobian_current() {
+            self.newton.forget_jacobian();
+        }
         self.next.copy_from(u)?;
         let report = self.newton.solve(&mut self.stage, &mut self.next);
         let report = report.map_err(|error| error.context(format_args!("in the step from the time {}", self.time)))?;
@@ -133,6 +138,7 @@ impl Stepper {
             u.copy_from(&self.next)?;
             self.stage.form.commit(u)?;
             self.time += dt;
+            u.set_origin(Time::At(self.time).into());
         }
         Ok(report)
     }
@@ -205,15 +211,21 @@ impl Theta {
     }
 }
 
+/// The weights with which a [`SupportMotion`] imposes one of its rates.
+const VELOCITY: [f64; 3] = [0.0, 1.0, 0.0];
+const ACCELERATION: [f64; 3] = [0.0, 0.0, 1.0];
+
 /// Newmark's method for `m(d²u/dt²) + c(du/dt) + r(u, t) = 0`, such as structural dynamics.
 ///
 /// By default it averages the acceleration, which is of second order and keeps the energy of a linear problem.
+/// Constrained unknowns have the velocity and the acceleration of their prescribed motion.
 pub struct Newmark {
     stepper: Stepper,
     beta: f64,
     gamma: f64,
     velocity: Vector,
     acceleration: Vector,
+    supports: SupportMotion,
     has_started: bool,
 }
 
@@ -228,7 +240,8 @@ impl Newmark {
     pub fn new(mass: &Form, form: &Form, constraints: &Constraints) -> Result<Newmark> {
         let stepper = Stepper::new(mass, form, constraints)?;
         let [velocity, acceleration] = vectors(&stepper.next)?;
-        Ok(Newmark { stepper, beta: 0.25, gamma: 0.5, velocity, acceleration, has_started: false })
+        let supports = SupportMotion::new(constraints)?;
+        Ok(Newmark { stepper, beta: 0.25, gamma: 0.5, velocity, acceleration, supports, has_started: false })
     }
 
     /// Adds a linear form whose unknown stands for the velocity, in place of any earlier one.
@@ -274,33 +287,17 @@ impl Newmark {
         &self.acceleration
     }
 
-    /// Gives the constrained unknowns the velocity of their prescribed motion over the first step, and gives that
-    /// motion's acceleration, if anything moves.
-    fn follow_supports(&mut self, dt: f64) -> Result<Option<Vector>> {
-        let (Stepper { stage: Stage { form, .. }, time, .. }, half) = (&mut self.stepper, 0.5 * dt);
-        let [mut start, mut middle, mut end] = vectors(&self.velocity)?;
-        for (offset, values) in [(dt, &mut end), (half, &mut middle), (0.0, &mut start)] {
-            form.set_time(*time + offset)?;
-            form.impose(values)?;
-        }
-        [&mut middle, &mut end].into_iter().try_for_each(|values| values.add_scaled(-1.0, &start))?;
-        if middle.max_norm()? == 0.0 && end.max_norm()? == 0.0 {
-            return Ok(None);
-        }
-        form.impose(&mut self.velocity)?;
-        self.velocity.update(1.0, &[(-1.0, &start), (2.0 / half, &middle), (-0.5 / half, &end)])?;
-        end.update(half.powi(-2), &[(-2.0 * half.powi(-2), &middle)]).map(|()| Some(end))
-    }
-
     /// Solves the equation of motion for the first acceleration.
     fn start(&mut self, u: &Vector, dt: f64) -> Result<()> {
-        let prescribed = self.follow_supports(dt)?;
+        self.supports.start(self.stepper.time, dt)?;
+        self.supports.impose(VELOCITY, &mut self.velocity)?;
+        self.acceleration.fill(0.0)?;
+        self.supports.impose(ACCELERATION, &mut self.acceleration)?;
         let Stage { form, rates, rate: force, term, .. } = &mut self.stepper.stage;
         form.residual(u, force)?;
-        if let Some(prescribed) = &prescribed {
-            rates[0].assembler.residual(prescribed, term)?;
-            force.add_scaled(1.0, term)?;
-        }
+        rates[0].assembler.residual(&self.acceleration, term)?;
+        force.add_scaled(1.0, term)?;
+        self.acceleration.fill(0.0)?;
         if let Some(damping) = rates.get_mut(1) {
             damping.assembler.residual(&self.velocity, term)?;
             force.add_scaled(1.0, term)?;
@@ -311,7 +308,7 @@ impl Newmark {
         let report =
             Cg::new().preconditioner(Jacobi::new()).tolerance(1e-13).solve_into(matrix, force, &mut self.acceleration);
         report.map_err(|error| error.context("in the first acceleration, which needs a mass at every unknown"))?;
-        prescribed.iter().try_for_each(|prescribed| self.acceleration.add_scaled(1.0, prescribed))?;
+        self.supports.impose(ACCELERATION, &mut self.acceleration)?;
         self.has_started = true;
         Ok(())
     }
@@ -331,13 +328,25 @@ impl Newmark {
             let of_acceleration = (0.5 - beta - lag * (1.0 - gamma)) * dt * dt;
             rate.base.update(0.0, &[(1.0, u), ((1.0 - lag) * dt, v), (of_acceleration, a)])?;
         }
-        let report = self.stepper.finish(u, dt, [1.0 / (beta * dt * dt), gamma / (beta * dt)])?;
+        // The recurrence would let the rates of a support oscillate. With these bases they end as they are prescribed.
+        let factors = [1.0 / (beta * dt * dt), gamma / (beta * dt)];
+        self.supports.advance(self.stepper.time, dt)?;
+        let weights = [[1.0, 0.0, -1.0 / factors[0]], [1.0, -1.0 / factors[1], 0.0]];
+        for (rate, weights) in self.stepper.stage.rates.iter_mut().zip(weights) {
+            self.supports.impose(weights, &mut rate.base)?;
+        }
+        let report = self.stepper.finish(u, dt, factors)?;
         if report.is_solved() {
             let mass = &self.stepper.stage.rates[0];
             v.add_scaled((1.0 - gamma) * dt, a)?;
             a.update(0.0, &[(1.0, u), (-1.0, &mass.base)])?;
             a.scale(mass.factor)?;
             v.add_scaled(gamma * dt, a)?;
+            for (weights, rate) in [(VELOCITY, v), (ACCELERATION, a)] {
+                self.supports.impose(weights, rate)?;
+                rate.set_origin(u.origin());
+            }
+            self.supports.accept();
         }
         Ok(report)
     }

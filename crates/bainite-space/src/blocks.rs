@@ -3,7 +3,7 @@
 use bainite_backend::{Adjacency, Reals, uniform_size};
 use bainite_error::{Result, ensure};
 use bainite_kernel::Int;
-use bainite_sparse::{Distribution, Layout, Matrix, Pattern, Vector};
+use bainite_sparse::{Distribution, Layout, Matrix, Pattern, Time, Vector};
 
 use crate::field::{Field, FieldId};
 use crate::internal::*;
@@ -21,6 +21,8 @@ impl Space {
     fn block_of(&self, matrix: &Matrix, mut fields: [FieldId; 2]) -> Result<Matrix> {
         let (device, dofs, pattern) = (self.device(), self.dofs(), matrix.pattern());
         device.ensure_same(matrix.device(), "the matrix")?;
+        let numbering = matrix.hints().and_then(|hints| hints.numbering());
+        bainite_sparse::ensure_same_numbering(numbering, Some(self.numbering()), "the matrix")?;
         if let Some(spread) = self.spread() {
             let fits = matrix.distributions() == [Some(spread.halo().distribution()); 2];
             ensure!(fits, Invalid, "{matrix:?} is not a matrix of this space");
@@ -60,10 +62,12 @@ impl Space {
         let range = self.owned_range(field.id())?;
         let part = self.device().allocate(range.len())?;
         part.copy_from(0, vector.values(), range)?;
-        match self.distribution_of(field.id())? {
-            Some(distribution) => Vector::distributed(part, &distribution),
-            None => Ok(Vector::from_values(part)),
-        }
+        let mut part = match self.distribution_of(field.id())? {
+            Some(distribution) => Vector::distributed(part, &distribution)?,
+            None => Vector::from_values(part),
+        };
+        part.set_origin(vector.origin().time.into());
+        Ok(part)
     }
 
     fn distribution_of(&self, id: FieldId) -> Result<Option<Distribution>> {
@@ -81,6 +85,8 @@ impl Space {
         let len = distribution.as_ref().map_or(range.len(), |distribution| distribution.total() as usize);
         part.ensure_fits(self.device(), len, "the field's part")?;
         part.ensure_spread(distribution.as_ref(), "the field's part")?;
+        let kept = if self.fields().len() > 1 { vector.origin().time } else { Time::Unset };
+        vector.set_origin(kept.combined(part.origin().time).into());
         vector.values().copy_from(range.start, part.values(), 0..range.len())
     }
 }

@@ -80,6 +80,11 @@ impl Jacobian {
         duals(self.columns, self.dimension)
     }
 
+    /// The change in space for a change of the reference point.
+    pub fn apply(&self, change: Triple) -> Triple {
+        combine(change, self.columns)
+    }
+
     /// With its sign, for a cell that fills the plane or space.
     pub fn determinant(&self) -> f64 {
         dot(cross(self.columns[0], self.columns[1]), if self.dimension == 2 { AXES[2] } else { self.columns[2] })

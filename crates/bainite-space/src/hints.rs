@@ -101,6 +101,10 @@ impl Space {
 }
 
 impl Hints for SpaceHints {
+    fn numbering(&self) -> Option<&Arc<dyn bainite_sparse::Numbering>> {
+        Some(self.space.numbering())
+    }
+
     fn near_null_space(&self) -> Result<Vec<Vector>> {
         let has_ties = self.constraints.has_ties()?;
         if matches!(self.space.fields(), [only] if !only.is_vector) && !has_ties {

@@ -9,6 +9,7 @@ pub use crate::constraints::free::ConstraintsFreeInternals;
 pub use crate::field::FieldInternals;
 pub use crate::hints::SpaceHintsInternals;
 pub use crate::local::SpaceLocalInternals;
+pub use crate::parameter::ParameterInternals;
 pub use crate::results::functions::SpaceFunctionsInternals;
 pub use crate::results::unknowns::SpaceUnknownsInternals;
 pub use crate::space::SpaceInternals;

@@ -2,19 +2,22 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use bainite_backend::{Device, Ints, Reals};
 use bainite_element::{CellType, Element};
-use bainite_error::{Result, ensure};
+use bainite_error::{Result, bail, ensure};
 use bainite_mesh::{Mesh, Part};
-use bainite_sparse::Vector;
+use bainite_sparse::{Numbering, Time, Vector};
 
 use crate::coordinates::Coordinates;
 use crate::field::{Field, FieldId, FieldInfo};
+use crate::identity::Identity;
 use crate::internal::*;
 use crate::layout::Layout;
 use crate::results::Locator;
+use crate::revision::Revision;
 use crate::spread::{LocalVector, Spread};
 
 /// The fields on a mesh, with their unknowns numbered on a device. Clones are the same space.
@@ -32,6 +35,10 @@ struct Shared {
     /// By field: the basis function at each of the user's nodes, once somebody has asked.
     node_functions: Vec<OnceLock<Vec<u32>>>,
     spread: OnceLock<Spread>,
+    numbering: Arc<dyn Numbering>,
+    nodes_revision: Revision,
+    /// Whether an assembler has been set to another time than zero.
+    has_times: AtomicBool,
 }
 
 /// What moving the nodes replaces.
@@ -89,7 +96,10 @@ impl Space {
     pub(crate) fn new(parts: Parts, mesh: Mesh) -> Result<Space> {
         let node_functions = parts.fields.iter().map(|_| OnceLock::new()).collect();
         let current = Mutex::new(Current { mesh, locator: None });
-        let space = Space(Arc::new(Shared { parts, current, node_functions, spread: OnceLock::new() }));
+        let numbering = Arc::new(Identity::new(&parts));
+        let (spread, nodes_revision, has_times) = Default::default();
+        let shared = Shared { parts, current, node_functions, spread, numbering, nodes_revision, has_times };
+        let space = Space(Arc::new(shared));
         if let Some(part) = space.part_of_mesh() {
             _ = space.0.spread.set(Spread::new(&space, part)?);
         }
@@ -162,12 +172,13 @@ impl Space {
         Ok(self.field(field.id())?.range())
     }
 
-    /// A vector with a zero for each unknown.
+    /// A vector with a zero for each unknown. It fits this space, and those with the same fields on an equal mesh.
     ///
     /// # Errors
     /// If the device has too little memory.
     pub fn zeros(&self) -> Result<Vector> {
-        self.spread().map_or_else(|| Vector::zeros(self.device(), self.dofs()), |spread| spread.halo().zeros())
+        let whole = || Vector::zeros(self.device(), self.dofs());
+        Ok(self.spread().map_or_else(whole, |spread| spread.halo().zeros())?.numbered(Some(self.numbering())))
     }
 
     /// Puts the nodes, given in the mesh's order, at new positions. The numbering, and all that is built on it, stays.
@@ -186,6 +197,7 @@ impl Space {
             "the new nodes lie in {after} dimensions, but the space was built in {before}. Build a new space."
         );
         self.coordinates().write(self.layout(), &moved)?;
+        self.0.nodes_revision.advance();
         *lock(&self.0.current) = Current { mesh: moved, locator: None };
         Ok(())
     }
@@ -260,7 +272,36 @@ impl Space {
     /// Fails unless `vector`, which is `what`, has this space's unknowns and device.
     pub fn ensure_fits(&self, vector: &Vector, what: &str) -> Result<()> {
         vector.ensure_fits(self.device(), self.dofs(), what)?;
+        vector.ensure_numbered(Some(self.numbering()), what)?;
         vector.ensure_spread(self.spread().map(|spread| spread.halo().distribution()), what)
+    }
+
+    /// What its vectors carry to tell them from those of other spaces.
+    pub fn numbering(&self) -> &Arc<dyn Numbering> {
+        &self.0.numbering
+    }
+
+    /// It changes when the nodes move.
+    pub fn nodes_revision(&self) -> &Revision {
+        &self.0.nodes_revision
+    }
+
+    /// Notes that vectors of this space may now belong to `time`.
+    pub fn note_time(&self, time: f64) {
+        self.0.has_times.fetch_or(time != 0.0, Ordering::Relaxed);
+    }
+
+    /// The time of a solution. One that comes from no assembly is of time zero, until the space has seen another.
+    pub fn time_of(&self, solution: &Vector) -> Result<f64> {
+        match solution.origin().time {
+            Time::At(time) => Ok(time),
+            Time::Unset if !self.0.has_times.load(Ordering::Relaxed) => Ok(0.0),
+            _ => bail!(
+                Invalid,
+                "a kernel reads the time, and the vector is not the solution of one known time; give the time with \
+                 `Results::with_time`, `Integral::set_time` or `Assembler::set_time`"
+            ),
+        }
     }
 
     /// What makes the mesh a part, if it is distributed.
@@ -325,8 +366,10 @@ impl Space {
 
     /// The vector with some values at the local unknowns. It may share their array.
     pub fn vector_of(&self, local: Reals) -> Result<Vector> {
-        let Some(spread) = self.spread() else { return Ok(Vector::from_values(local)) };
-        let mut vector = spread.halo().zeros()?;
+        let Some(spread) = self.spread() else {
+            return Ok(Vector::from_values(local).numbered(Some(self.numbering())));
+        };
+        let mut vector = self.zeros()?;
         spread.halo().restrict(&local, &mut vector).map(|()| vector)
     }
 }

@@ -1,8 +1,10 @@
 //! What a matrix's maker knows and its entries do not show.
 
+use std::sync::Arc;
+
 use bainite_error::Result;
 
-use crate::{Matrix, Vector};
+use crate::{Matrix, Numbering, Vector};
 
 /// Facts about the unknowns that a matrix acts on, for preconditioners. They are computed only when asked for.
 pub trait Hints: Send + Sync {
@@ -10,6 +12,11 @@ pub trait Hints: Send + Sync {
     /// at fixed unknowns are ignored. An empty list means one constant for each component of a node.
     fn near_null_space(&self) -> Result<Vec<Vector>> {
         Ok(Vec::new())
+    }
+
+    /// The numbering of the unknowns.
+    fn numbering(&self) -> Option<&Arc<dyn Numbering>> {
+        None
     }
 
     /// 0 at each unknown that a constraint fixes, and 1 at the rest, tied ones included.

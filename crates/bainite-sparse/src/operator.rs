@@ -53,6 +53,12 @@ pub trait Operator {
         self.matrix()?.hints()
     }
 
+    /// Fails if `rhs` is known to be the right-hand side of another space or matrix.
+    #[doc(hidden)]
+    fn ensure_right_hand_side(&self, _: Internal, rhs: &Vector) -> Result<()> {
+        rhs.ensure_numbered(self.known_hints(Internal).and_then(|hints| hints.numbering()), "the right-hand side")
+    }
+
     /// Who owns the rows, if there are ranks.
     #[doc(hidden)]
     fn distribution(&self, _: Internal) -> Option<&Distribution> {

@@ -1,23 +1,28 @@
 //! Vectors on a device.
 
 use std::fmt;
+use std::sync::Arc;
 
 use crate::internal::*;
 use bainite_backend::{Device, Reals, Reduction, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int};
 
-use crate::Distribution;
+use crate::{Distribution, Numbering, Origin, Time, ensure_same_numbering};
 
 /// A vector on a device.
 ///
-/// Its methods fail if two vectors differ in length or device, or if the device has failed.
+/// A vector from a space or an assembler belongs to that space, and so do its copies and the solutions that come from it.
+/// One from [`zeros`](Vector::zeros) or [`from_host`](Vector::from_host) fits any space of its length. The methods fail if
+/// two vectors differ in length, device or space, or if the device has failed.
 ///
 /// Under MPI each rank holds its part of the elements. The methods still speak of the whole vector, and all ranks call
 /// them together.
 pub struct Vector {
     values: Reals,
     distribution: Option<Distribution>,
+    numbering: Option<Arc<dyn Numbering>>,
+    origin: Origin,
 }
 
 impl Vector {
@@ -33,7 +38,7 @@ impl Vector {
 
     /// A vector of zeros like this one.
     pub fn zeros_like(&self) -> Result<Vector> {
-        Ok(Vector { values: self.device().filled(self.values.len(), 0.0)?, ..self.share() })
+        Ok(Vector { values: self.device().filled(self.values.len(), 0.0)?, origin: Origin::default(), ..self.share() })
     }
 
     /// A copy on the same device.
@@ -72,23 +77,27 @@ impl Vector {
 
     fn ensure_like(&self, other: &Vector) -> Result<()> {
         other.ensure_fits(self.device(), self.len(), "the other vector")?;
+        other.ensure_numbered(self.numbering(), "the other vector")?;
         other.ensure_spread(self.distribution(), "the other vector")
     }
 
     /// Sets every element.
     pub fn fill(&mut self, value: f64) -> Result<()> {
+        self.origin = Origin::default();
         self.values.fill(value)
     }
 
     /// Takes the elements of a slice.
     pub fn copy_from_host(&mut self, values: &[f64]) -> Result<()> {
         self.ensure_fits(self.device(), values.len(), "the vector")?;
+        self.origin = Origin::default();
         self.values.write(0, &values[self.first_owned() as usize..][..self.values.len()])
     }
 
     /// Takes the elements of another vector.
     pub fn copy_from(&mut self, other: &Vector) -> Result<()> {
         self.ensure_like(other)?;
+        self.origin = other.origin;
         self.values.copy_from(0, &other.values, 0..self.values.len())
     }
 
@@ -106,7 +115,8 @@ impl Vector {
     /// not read.
     pub fn update(&mut self, own: f64, terms: &[(f64, &Vector)]) -> Result<()> {
         terms.iter().try_for_each(|(_, other)| self.ensure_like(other))?;
-        let old = self.share();
+        let (old, kept) = (self.share(), if own == 0.0 { Time::Unset } else { self.origin.time });
+        self.origin = terms.iter().fold(kept, |time, (_, other)| time.combined(other.origin.time)).into();
         self.assign("update", |i| {
             let kept = if own == 0.0 { Expr::ZERO } else { uniform_real(own) * old.load(i) };
             terms.iter().fold(kept, |sum, &(factor, other)| sum + uniform_real(factor) * other.load(i))
@@ -155,14 +165,38 @@ impl Vector {
 impl Vector {
     /// A vector that stores its elements in `values`.
     pub fn from_values(values: Reals) -> Vector {
-        Vector { values, distribution: None }
+        Vector { values, distribution: None, numbering: None, origin: Origin::default() }
     }
 
     /// This rank's part of a vector.
     pub fn distributed(values: Reals, distribution: &Distribution) -> Result<Vector> {
         let owned = distribution.owned();
         ensure!(owned == values.len(), Invalid, "{} values are given for {owned} owned elements", values.len());
-        Ok(Vector { values, distribution: Some(distribution.clone()) })
+        Ok(Vector { distribution: Some(distribution.clone()), ..Vector::from_values(values) })
+    }
+
+    /// The same elements, as a vector of the space with this numbering.
+    pub fn numbered(self, numbering: Option<&Arc<dyn Numbering>>) -> Vector {
+        Vector { numbering: numbering.cloned(), ..self }
+    }
+
+    /// The numbering of its space, if it has one.
+    pub fn numbering(&self) -> Option<&Arc<dyn Numbering>> {
+        self.numbering.as_ref()
+    }
+
+    /// Fails if this vector, which is `what`, belongs to a space with another numbering.
+    pub fn ensure_numbered(&self, numbering: Option<&Arc<dyn Numbering>>, what: &str) -> Result<()> {
+        ensure_same_numbering(self.numbering(), numbering, what)
+    }
+
+    /// Where the elements come from.
+    pub fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    pub fn set_origin(&mut self, origin: Origin) {
+        self.origin = origin;
     }
 
     /// The elements that this rank owns. A routine counts these, and not `len`.
@@ -192,7 +226,8 @@ impl Vector {
 
     /// A second handle to the same elements.
     pub fn share(&self) -> Vector {
-        Vector { values: self.values.clone(), distribution: self.distribution.clone() }
+        let (distribution, numbering) = (self.distribution.clone(), self.numbering.clone());
+        Vector { values: self.values.clone(), distribution, numbering, origin: self.origin }
     }
 
     /// Fails unless this vector, which is `what`, has `len` elements on `device`.

@@ -6,11 +6,11 @@ use bainite_kernel::derivatives;
 
 use crate::Result;
 use crate::assembly::Assembler;
-use crate::form::{Domain, Form, Jet, Point, Rule};
+use crate::form::{CellData, Domain, Form, Jet, Point, Rule};
 use crate::math::{Expr, Mat3, Vec3};
 use crate::solve::Cg;
 use crate::space::{Field, Scalar, Space, Vectorial};
-use crate::sparse::Vector;
+use crate::sparse::{Matrix, Vector};
 
 mod sealed {
     use super::{Expr, Jet, Mat3, Scalar, Vec3, Vectorial};
@@ -70,22 +70,32 @@ pub fn project<K, V: PointValue<K>>(
     Results::new(&Form::new(space), &space.zeros()?).project(space, field, value, vector)
 }
 
+/// Puts a one on the diagonal of each row that has none, so that its unknown solves to zero.
+fn fill_zero_diagonal(matrix: &Matrix) -> Result<()> {
+    let (pattern, values) = (matrix.pattern(), matrix.values());
+    matrix.device().for_each("fill_zero_diagonal", pattern.rows(), |row| {
+        pattern.with_entry(row, row, |at| values.store(at, values.load(at).equals(0.0).select(1.0, values.load(at))));
+    })
+}
+
 /// A solution, from which to compute stresses, fluxes and errors.
 ///
-/// An expression is a closure of the point, as in a kernel, where `p.unknown` is the solution.
+/// An expression is a closure of the point, as in a kernel, where `p.unknown` is the solution and `p.time` its time.
+/// A vector that no solver or stepper has given has no time, and needs [`with_time`](Results::with_time) once an assembler
+/// has left the time zero.
 #[derive(Clone, Debug)]
 pub struct Results<'a> {
     form: &'a Form,
     solution: &'a Vector,
     set: Option<&'a str>,
     rule: Option<Rule>,
-    time: f64,
+    time: Option<f64>,
 }
 
 impl<'a> Results<'a> {
     /// A solution of `form`, whose thickness or axisymmetry holds here too.
     pub fn new(form: &'a Form, solution: &'a Vector) -> Results<'a> {
-        Results { form, solution, set: None, rule: None, time: 0.0 }
+        Results { form, solution, set: None, rule: None, time: None }
     }
 
     /// Evaluates expressions only on a named set of cells.
@@ -100,10 +110,10 @@ impl<'a> Results<'a> {
         Results { rule: Some(rule), ..self }
     }
 
-    /// Sets the time that expressions see. It starts at zero.
+    /// Sets the time that expressions see, in place of that of the solution.
     #[must_use]
     pub fn with_time(self, time: f64) -> Results<'a> {
-        Results { time, ..self }
+        Results { time: Some(time), ..self }
     }
 
     fn domain(&self) -> Domain {
@@ -112,7 +122,8 @@ impl<'a> Results<'a> {
 
     /// Sets one field of `vector`, which is of any `space` on the same mesh, to the L2 projection of an expression.
     ///
-    /// This recovers a smooth stress. Outside the cell set the expression counts as zero, so restrict the field to it.
+    /// This recovers a smooth stress. It fits the field only where the expression exists: on the cell set, and where
+    /// its fields live. The field's other unknowns become zero.
     ///
     /// # Errors
     /// If the expression is invalid or not finite, or a field or vector belongs to another space.
@@ -124,20 +135,39 @@ impl<'a> Results<'a> {
         vector: &mut Vector,
     ) -> Result<()> {
         let load = |p: &Point| value(p).widened().dot(V::value(p.test(field)));
-        let mut load = Assembler::unconstrained(&self.form.emptied(space).on(self.domain(), load))?;
-        let mut rhs = space.zeros()?;
-        load.set_time(self.time)?;
+        let form = self.form.emptied(space).on(self.domain(), load);
+        let (mut load, mut rhs) = (Assembler::unconstrained(&form)?, space.zeros()?);
+        let time = self.time.map_or_else(|| form.time_for(self.solution), Ok)?;
+        load.set_time(time)?;
         load.residual(self.solution, &mut rhs)?;
         if !rhs.norm()?.is_finite() {
             load.check(self.solution)?;
         }
-        let mass = |p: &Point| V::value(p.unknown(field)).dot(V::value(p.test(field)));
+        let mask = self.mask(space, &|p| value(p).widened()[0])?;
+        let mass = |p: &Point| {
+            mask.as_ref().map_or(Expr::ONE, |mask| p.get(mask))
+                * V::value(p.unknown(field)).dot(V::value(p.test(field)))
+        };
         let mut mass = Assembler::unconstrained(&self.form.moved_to(space).on_cells(mass))?;
         let mut matrix = mass.matrix()?;
-        mass.set_time(self.time)?;
+        mass.set_time(time)?;
         mass.jacobian(vector, &mut matrix)?;
+        rhs.set_origin(self.time.map_or(self.solution.origin().time, bainite_sparse::Time::At).into());
         let (matrix, rhs) = (space.block(&matrix, field, field)?, space.part(field, &rhs)?);
+        if mask.is_some() {
+            fill_zero_diagonal(&matrix)?;
+        }
         space.set_part(field, &Cg::new().tolerance(1e-14).solve(&matrix, &rhs)?.vector, vector)
+    }
+
+    /// One in the cells where an expression exists and zero in the others, unless it exists everywhere.
+    fn mask(&self, space: &Space, value: &dyn Fn(&Point) -> Expr) -> Result<Option<CellData>> {
+        let own = self.form.trial_space();
+        if self.set.is_none() && !own.field_ids().any(|id| own.is_restricted(id)) {
+            return Ok(None);
+        }
+        let mask: Vec<f64> = self.cell_averages(|p| [value(p)])?.iter().map(|mean| f64::from(!mean.is_nan())).collect();
+        CellData::new(space, 1, &mask).map(Some)
     }
 
     /// The means of some expressions over each cell, in the mesh's order, for
@@ -192,7 +222,7 @@ impl<'a> Results<'a> {
         // The error nearly vanishes at the points of the usual rule.
         let form = self.form.emptied(space).with_rule(Rule::Degree(2 * (order + geometry) + 2));
         let mut integral = crate::form::Integral::new(&form.on(self.domain(), square))?;
-        integral.set_time(self.time)?;
+        self.time.map_or(Ok(()), |time| integral.set_time(time))?;
         Ok(integral.evaluate(self.solution)?.sqrt())
     }
 }

@@ -2,11 +2,12 @@
 
 use bainite_backend::Reals;
 use bainite_error::Result;
-use bainite_space::Enforcer;
+use bainite_space::{Enforcer, Snapshot};
 use bainite_sparse::Vector;
 
 use super::Assembler;
 use crate::free::MatrixFree;
+use crate::internal::*;
 
 impl Assembler {
     /// The [`jacobian`](Assembler::jacobian) at `u`, as an operator that stores no entries.
@@ -30,9 +31,20 @@ impl Assembler {
     }
 
     fn operator_at(&self, state: Option<Reals>) -> Result<MatrixFree> {
-        let own = Assembler::new(&self.form, &self.constraints)?;
-        let own = Assembler { has_scales: true, is_checked: self.is_checked, ..own };
+        let own = Assembler::sharing_time(&self.form, &self.constraints, self.arguments.time.clone())?;
+        let own = Assembler { is_checked: self.is_checked, ..own };
         MatrixFree::new(&self.form, own, &self.arguments.time, self.diagonal, state)
+    }
+
+    /// The right-hand side for an operator that has given the enforcer its scales, and shares the time.
+    pub(crate) fn right_hand_side_of_operator(&mut self, b: &mut Vector) -> Result<()> {
+        self.enforcer.set_time(self.arguments.time.value())?;
+        self.assemble_linear(None, b)
+    }
+
+    /// The present state of all that the matrix depends on.
+    pub(crate) fn matrix_snapshot(&self) -> Snapshot {
+        self.matrix_inputs.snapshot()
     }
 
     pub(crate) fn enforcer(&self) -> &Enforcer {

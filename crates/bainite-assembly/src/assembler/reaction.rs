@@ -16,7 +16,7 @@ impl Assembler {
         let state = self.state(u)?;
         ensure!(self.test_space.is(&self.trial_space), Unsupported, "reactions need a form on one space");
         let residual = self.test_space.local_zeros()?;
-        self.assemble(Some(&state), None, Some(&residual), false)?;
+        self.at_time_of(u, |this| this.assemble(Some(&state), None, Some(&residual), false))?;
         self.enforcer.reaction(&residual, field.id(), set)
     }
 }

@@ -74,7 +74,7 @@ impl HostSystem {
     }
 
     /// The system on the space's device, under constraints, as [`Assembler::system`](crate::Assembler::system) gives
-    /// it. Prescribed values are those of time zero.
+    /// it. Prescribed values are those of time zero, with the present parameters.
     ///
     /// # Errors
     /// If the constraints contradict each other or belong to another space, or memory runs out.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bainite_element::{Mapping, Quadrature, Table};
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Expr, Program, Vec3, derivatives, fail};
-use bainite_space::{FieldId, Group};
+use bainite_space::{FieldId, Group, Reads};
 
 use super::routine::{ElementRoutine, ElementSystem};
 use super::values::{CellValues, FieldValues, Sample};
@@ -50,8 +50,8 @@ impl TracedRoutine {
         let (space, point) = (&form.test_space, Point::new(form, Region::Cells));
         let trace =
             |group: &Group| CellProgram::trace(form, group, &rule.on(group.cell_type.shape())?, &point, routine);
-        let by_group: Vec<_> = space.groups().iter().map(trace).collect();
-        let Requests { mut operands, sources, .. } = point.take_requests();
+        let (by_group, reads) = Reads::record(|| space.groups().iter().map(trace).collect::<Vec<_>>());
+        let Requests { mut operands, sources, limits, .. } = point.take_requests();
         ensure!(
             operands.iter().all(|operand| operand.role == Role::Known),
             Kernel,
@@ -65,7 +65,7 @@ impl TracedRoutine {
                     used.iter().any(|i| cell.ranges[field.index()].contains(i))
                 };
                 if by_group.iter().flatten().any(is_used) {
-                    operands.push(Operand { role, space: space.clone(), field, side: 0, values: None });
+                    operands.push(Operand::new(role, space, field));
                 }
             }
         }
@@ -76,7 +76,7 @@ impl TracedRoutine {
             vec![Expr::ZERO]
         })?;
         let routine = Some(TracedRoutine { by_group });
-        Ok(Integrand { region: Region::Cells, operands, sources, stores, program, routine })
+        Ok(Integrand { region: Region::Cells, operands, sources, stores, program, routine, reads, limits })
     }
 }
 

@@ -1,19 +1,19 @@
 //! Inputs of a kernel whose values can change without a new compilation.
 
-use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::hash::Hasher;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use bainite_backend::{Binding, Reals, Uniform};
+use bainite_backend::Reals;
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::Expr;
-use bainite_space::{Field, Space};
+use bainite_space::{Field, Revision, Space};
 use bainite_sparse::Vector;
+use rustc_hash::FxHasher;
 
 use super::{Point, Rule};
 use crate::internal::*;
 
-/// A number at each point: a constant, a [`Parameter`], the first component of [`CellData`] or [`PointData`], or a
+/// A number at each point: a constant, a [`Parameter`](crate::Parameter), the first component of [`CellData`] or [`PointData`], or a
 /// closure of the point. Read it with [`Point::get`].
 pub trait Input {
     /// The number at `p`.
@@ -32,63 +32,29 @@ impl<F: Fn(&Point) -> Expr> Input for F {
     }
 }
 
-/// A number that is the same everywhere, and can change between assemblies. Clones are the same parameter.
-#[derive(Clone)]
-pub struct Parameter {
-    bits: Arc<AtomicU64>,
-    uniform: Uniform<Expr>,
-}
-
-impl Parameter {
-    /// A parameter with its first value.
-    pub fn new(value: f64) -> Parameter {
-        Parameter { bits: Arc::new(value.to_bits().into()), uniform: Uniform::new(value) }
-    }
-
-    /// Its value.
-    pub fn get(&self) -> f64 {
-        f64::from_bits(self.bits.load(Ordering::Relaxed))
-    }
-
-    /// Changes its value for later assemblies.
-    pub fn set(&self, value: f64) {
-        self.bits.store(value.to_bits(), Ordering::Relaxed);
-    }
-
-    pub(crate) fn traced(&self) -> Expr {
-        self.uniform.get()
-    }
-
-    pub(crate) fn binding(&self) -> Binding<'static> {
-        self.uniform.bind(self.get())
-    }
-
-    pub(crate) fn is(&self, other: &Parameter) -> bool {
-        Arc::ptr_eq(&self.bits, &other.bits)
-    }
-}
-
-impl From<f64> for Parameter {
-    fn from(value: f64) -> Parameter {
-        Parameter::new(value)
-    }
-}
-
-impl fmt::Debug for Parameter {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Parameter({})", self.get())
-    }
-}
-
-fn overwrite(space: &Space, array: &Reals, values: &[f64], what: &str) -> Result<()> {
+/// Writes the `values` to `array`, and gives the revision of each component a hash of its numbers on all ranks. It
+/// returns what it has written, where ghosts have their owners' numbers.
+fn overwrite(space: &Space, array: &Reals, revisions: &[Revision], values: &[f64], what: &str) -> Result<Vec<f64>> {
     let (len, given) = (array.len(), values.len());
     space.agree(
         (len == given).then_some(()).ok_or_else(|| error!(Invalid, "{what} has {len} numbers, and {given} are given")),
     )?;
-    let Some(part) = space.part_of_mesh() else { return array.write(0, values) };
     let mut values = values.to_vec();
-    part.copy_to_ghosts(&mut values)?;
-    array.write(0, &values)
+    space.part_of_mesh().map_or(Ok(()), |part| part.copy_to_ghosts(&mut values))?;
+    for (component, revision) in revisions.iter().enumerate() {
+        let mut hasher = FxHasher::default();
+        values.iter().skip(component).step_by(revisions.len()).for_each(|value| hasher.write_u64(value.to_bits()));
+        revision.set(space.total(hasher.finish() as f64)?.to_bits());
+    }
+    array.write(0, &values).map(|()| values)
+}
+
+fn revisions(components: usize) -> Arc<[Revision]> {
+    (0..components).map(|_| Revision::default()).collect()
+}
+
+fn copy_revisions(from: &[Revision], to: &[Revision]) {
+    from.iter().zip(to).for_each(|(from, to)| to.set(from.get()));
 }
 
 /// Numbers for each cell, on the device. Clones are the same data.
@@ -97,6 +63,10 @@ pub struct CellData {
     pub(crate) space: Space,
     pub(crate) components: usize,
     pub(crate) values: Reals,
+    /// By component.
+    pub(crate) revisions: Arc<[Revision]>,
+    /// A copy, so that checking a material needs no transfer.
+    on_host: Arc<Mutex<Vec<f64>>>,
 }
 
 impl CellData {
@@ -108,7 +78,9 @@ impl CellData {
     /// If `values` has another length.
     pub fn new(space: &Space, components: usize, values: &[f64]) -> Result<CellData> {
         let len = components.saturating_mul(space.mesh().cell_count());
-        let data = CellData { space: space.clone(), components, values: space.device().allocate(len)? };
+        let (array, on_host) = (space.device().allocate(len)?, Arc::default());
+        let data =
+            CellData { space: space.clone(), components, values: array, revisions: revisions(components), on_host };
         data.set(values)?;
         Ok(data)
     }
@@ -133,7 +105,12 @@ impl CellData {
     /// # Errors
     /// If `values` has another length.
     pub fn set(&self, values: &[f64]) -> Result<()> {
-        overwrite(&self.space, &self.values, values, "the cell data")
+        *self.on_host() = overwrite(&self.space, &self.values, &self.revisions, values, "the cell data")?;
+        Ok(())
+    }
+
+    pub(crate) fn on_host(&self) -> MutexGuard<'_, Vec<f64>> {
+        self.on_host.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -147,6 +124,9 @@ pub struct PointData {
     pub(crate) components: usize,
     pub(crate) committed: Reals,
     pub(crate) trial: Reals,
+    /// Of the committed and of the trial values, by component.
+    pub(crate) revisions: Arc<[Revision]>,
+    pub(crate) trial_revisions: Arc<[Revision]>,
     points: usize,
     rule: Rule,
 }
@@ -163,7 +143,8 @@ impl PointData {
         }
         let len = (points * space.mesh().cell_count()).saturating_mul(components);
         let (committed, trial) = (space.device().filled(len, 0.0)?, space.device().filled(len, 0.0)?);
-        Ok(PointData { space: space.clone(), components, committed, trial, points, rule })
+        let (revisions, trial_revisions) = (revisions(components), revisions(components));
+        Ok(PointData { space: space.clone(), components, committed, trial, revisions, trial_revisions, points, rule })
     }
 
     /// The rule whose points carry the data.
@@ -195,7 +176,7 @@ impl PointData {
     /// # Errors
     /// If `values` has another length.
     pub fn set(&self, values: &[f64]) -> Result<()> {
-        overwrite(&self.space, &self.committed, values, "the point data")?;
+        overwrite(&self.space, &self.committed, &self.revisions, values, "the point data")?;
         self.roll_back()
     }
 
@@ -204,6 +185,7 @@ impl PointData {
     /// # Errors
     /// If the device has failed.
     pub fn commit(&self) -> Result<()> {
+        copy_revisions(&self.trial_revisions, &self.revisions);
         self.committed.copy_from(0, &self.trial, 0..self.trial.len())
     }
 
@@ -212,6 +194,7 @@ impl PointData {
     /// # Errors
     /// If the device has failed.
     pub fn roll_back(&self) -> Result<()> {
+        copy_revisions(&self.revisions, &self.trial_revisions);
         self.trial.copy_from(0, &self.committed, 0..self.committed.len())
     }
 }
@@ -222,15 +205,17 @@ pub struct KnownField<K> {
     pub(crate) space: Space,
     pub(crate) field: Field<K>,
     pub(crate) values: Reals,
+    pub(crate) revision: Revision,
 }
 
 impl<K> KnownField<K> {
     /// The field, with a copy of `values`, a vector of its space.
     ///
     /// # Errors
-    /// If the vector has another length or device.
+    /// If the vector belongs to another space or device.
     pub fn new(space: &Space, field: Field<K>, values: &Vector) -> Result<KnownField<K>> {
-        let known = KnownField { space: space.clone(), field, values: space.device().allocate(space.local_dofs())? };
+        let array = space.device().allocate(space.local_dofs())?;
+        let known = KnownField { space: space.clone(), field, values: array, revision: Revision::default() };
         known.set(values)?;
         Ok(known)
     }
@@ -238,10 +223,12 @@ impl<K> KnownField<K> {
     /// Copies new values, on the device.
     ///
     /// # Errors
-    /// If the vector has another length or device.
+    /// If the vector belongs to another space or device.
     pub fn set(&self, values: &Vector) -> Result<()> {
         let (len, given) = (self.space.dofs(), values.len());
         ensure!(len == given, Invalid, "the field's space has {len} unknowns, and the vector has {given}");
-        self.space.copy_to_local(values, &self.values)
+        self.space.copy_to_local(values, &self.values)?;
+        self.revision.advance();
+        Ok(())
     }
 }

@@ -60,8 +60,9 @@ impl Rule {
 
 /// The cells or facets that an integral runs over.
 ///
-/// Without a set, it is where all of the kernel's fields live. The form is invalid if they share no cell, or if the
-/// test functions are of fields that live on different cells.
+/// Without a set, it is where all of the kernel's fields live. The form is invalid if they share no cell, if the
+/// test functions are of fields that live on different cells, or if that would leave out terms in a field that lives
+/// on more cells.
 #[derive(Clone, Debug)]
 pub struct Domain {
     pub(crate) region: Region,

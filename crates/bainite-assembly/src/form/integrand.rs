@@ -4,9 +4,10 @@ use bainite_backend::Reals;
 use bainite_element::Mapping;
 use bainite_error::Result;
 use bainite_kernel::{Expr, Program};
-use bainite_space::{FieldId, FieldInfo, Space};
+use bainite_space::{FieldId, FieldInfo, Reads, Revision, Space};
 
-use super::{CellData, Form, Parameter, Point, PointData, Region};
+use super::limits::Limit;
+use super::{CellData, Form, KnownField, Parameter, Point, PointData, Region};
 use crate::cell::traced::TracedRoutine;
 use crate::internal::*;
 
@@ -27,9 +28,21 @@ pub(crate) struct Operand {
     pub side: usize,
     /// The vector of a known field.
     pub values: Option<Reals>,
+    /// It changes with that vector.
+    pub revision: Revision,
 }
 
 impl Operand {
+    /// A field without a vector of its own, from the first side.
+    pub fn new(role: Role, space: &Space, field: FieldId) -> Operand {
+        Operand { role, space: space.clone(), field, side: 0, values: None, revision: Revision::default() }
+    }
+
+    pub fn known<K>(known: &KnownField<K>) -> Operand {
+        let (values, revision) = (Some(known.values.clone()), known.revision.clone());
+        Operand { values, revision, ..Operand::new(Role::Known, &known.space, known.field.id()) }
+    }
+
     pub fn info(&self) -> &FieldInfo {
         &self.space.fields()[self.field.index()]
     }
@@ -96,6 +109,7 @@ pub(crate) struct Requests {
     pub sources: Vec<Source>,
     /// The data and component that each output after the first is stored in.
     pub stores: Vec<(PointData, usize)>,
+    pub limits: Vec<Limit>,
 }
 
 /// A traced kernel. The program's first output is the integrand.
@@ -107,15 +121,25 @@ pub(crate) struct Integrand {
     pub program: Program,
     /// An element routine, which takes the place of the program.
     pub routine: Option<TracedRoutine>,
+    /// The parameters whose values are compiled in.
+    pub reads: Reads,
+    /// The ranges that its inputs must stay in.
+    pub limits: Vec<Limit>,
 }
 
 impl Integrand {
     /// Traces `body`, whose values are followed by those that it stores.
     pub fn trace(form: &Form, region: Region, body: &dyn Fn(&Point) -> Vec<Expr>) -> Result<Integrand> {
         let point = Point::new(form, region);
-        let program = Program::trace(|| [body(&point), point.stored()].concat())?;
-        let Requests { operands, sources, stores } = point.take_requests();
-        Ok(Integrand { region, operands, sources, stores, program, routine: None })
+        let (program, reads) = Reads::record(|| Program::trace(|| [body(&point), point.stored()].concat()));
+        let Requests { operands, sources, stores, limits } = point.take_requests();
+        Ok(Integrand { region, operands, sources, stores, program: program?, routine: None, reads, limits })
+    }
+
+    /// An integrand that is derived from this one, and stores nothing.
+    pub fn derived(&self, operands: Vec<Operand>, sources: Vec<Source>, program: Program) -> Integrand {
+        let (region, reads, limits) = (self.region, self.reads.clone(), self.limits.clone());
+        Integrand { region, operands, sources, stores: Vec::new(), program, routine: None, reads, limits }
     }
 
     /// The inputs that fields of one role feed, as (input, operand, quantity).

@@ -44,7 +44,7 @@ fn derivative(old: &Integrand, state: Option<&Reals>) -> Result<Option<Integrand
         vec![slopes.iter().zip(tests).map(|(slope, test)| slope[0] * test).sum()]
     })?;
     let program = Program::trace(|| along_step.call(&[vec![Expr::ZERO], inputs(sources.len())].concat()))?;
-    Ok(Some(Integrand { region: old.region, operands, sources, stores: Vec::new(), program, routine: None }))
+    Ok(Some(old.derived(operands, sources, program)))
 }
 
 impl Form {
@@ -66,10 +66,9 @@ impl Form {
             _ => Operand { space: space.clone(), field: fields[operand.field.index()], ..operand.clone() },
         };
         for term in self.terms()? {
-            let Integrand { region, operands, sources, program, .. } = &*term.integrand;
-            let (operands, sources, program) = (operands.iter().map(moved).collect(), sources.clone(), program.clone());
+            let old = &term.integrand;
             let integrand =
-                Integrand { region: *region, operands, sources, stores: Vec::new(), program, routine: None };
+                old.derived(old.operands.iter().map(moved).collect(), old.sources.clone(), old.program.clone());
             form.terms.push(Ok(Term { integrand: Arc::new(integrand), ..term }));
         }
         Ok(form)

@@ -21,8 +21,9 @@ pub(crate) struct PointLoad {
 impl Form {
     /// Adds a force, or for a scalar field a source, at a position anywhere in the mesh.
     ///
-    /// `load` has a number or a [`Parameter`] for each component: `[0.0, -1.0]`, or `[5.0]`. The shape functions share
-    /// it out as they are now, also after the nodes move. Between two cells, that with the lower index takes it.
+    /// `load` has a number or a [`Parameter`] for each component: `[0.0, -1.0]`, or `[5.0]`. The load belongs to the
+    /// material point that is at `position` now, and goes with it if the nodes move. Between two cells, the one with the
+    /// lower index takes it.
     #[must_use]
     pub fn with_point_load<K>(
         mut self,
@@ -97,7 +98,7 @@ impl Loads {
     /// Adds them to a right-hand side, or takes them from a residual.
     pub fn add(&self, arguments: &Arguments, vector: &Reals, is_right_hand_side: bool) -> Result<()> {
         for (components, job) in &self.jobs {
-            let are_finite = components.iter().all(|component| component.get().is_finite());
+            let are_finite = components.iter().all(|component| component.value().is_finite());
             ensure!(are_finite, Invalid, "a point load is not finite: {components:?}");
             let sign = self.sign.bind(if is_right_hand_side { 1.0 } else { -1.0 });
             let mut bindings = vec![arguments.vector.bind(vector), sign];

@@ -22,10 +22,13 @@ impl Measure {
     }
 
     pub fn at(&self, p: &Point, region: Region) -> Expr {
+        let thickness = |input: &dyn Input, p: &Point| p.get_within(input, 0.0.., "the thickness");
         match self {
             Measure::Plain => Expr::ONE,
-            Measure::Thickness(input) if region == Region::InteriorFacets => p.average(|side| input.at(side)),
-            Measure::Thickness(input) => input.at(p),
+            Measure::Thickness(input) if region == Region::InteriorFacets => {
+                p.average(|side| thickness(&**input, side))
+            }
+            Measure::Thickness(input) => thickness(&**input, p),
             Measure::Axisymmetric => TAU * p.position()[0],
         }
     }

@@ -5,6 +5,7 @@ mod data;
 mod domain;
 pub(crate) mod integrand;
 mod jet;
+pub(crate) mod limits;
 mod linearised;
 pub(crate) mod loads;
 mod measure;
@@ -18,11 +19,13 @@ use std::sync::Arc;
 use crate::internal::*;
 use bainite_error::{Result, ensure, error};
 use bainite_space::Space;
+use bainite_sparse::Vector;
 
-pub use data::{CellData, Input, KnownField, Parameter, PointData};
+pub use bainite_space::Parameter;
+pub use data::{CellData, Input, KnownField, PointData};
 pub(crate) use domain::Region;
 pub use domain::{Domain, Rule};
-use integrand::Integrand;
+use integrand::{Integrand, Source};
 pub use jet::Jet;
 use loads::PointLoad;
 use measure::Measure;
@@ -167,6 +170,12 @@ impl Form {
     /// The empty form with this one's unknowns and measure, and test functions from `test_space`.
     pub fn emptied(&self, test_space: &Space) -> Form {
         Form { measure: self.measure.clone(), ..Form::between(test_space, &self.trial_space) }
+    }
+
+    /// The time at which to evaluate the form with a `solution`. It may be unknown only if no kernel reads it.
+    pub fn time_for(&self, solution: &Vector) -> Result<f64> {
+        let mut sources = self.terms.iter().flatten().flat_map(|term| &term.integrand.sources);
+        if sources.any(|source| source.is(&Source::Time)) { self.trial_space.time_of(solution) } else { Ok(0.0) }
     }
 
     /// The empty form on another space, with this one's measure.

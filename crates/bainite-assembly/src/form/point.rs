@@ -1,15 +1,16 @@
 //! The quadrature point that a kernel sees.
 
 use std::cell::RefCell;
+use std::ops::RangeBounds;
 use std::rc::Rc;
 
-use bainite_backend::Reals;
 use bainite_element::Mapping;
 use bainite_error::{Result, ensure, error};
-use bainite_kernel::{Expr, Program, Vec3, derivatives, fail};
-use bainite_space::{Field, FieldId, Space};
+use bainite_kernel::{Expr, Program, Vec3, energy_gradient, fail};
+use bainite_space::{Field, Space};
 
 use super::integrand::{Operand, Requests, Role, Source};
+use super::limits::Limit;
 use super::{CellData, Form, Input, Jet, KnownField, Parameter, PointData, Region, ensure_same_mesh};
 use crate::internal::*;
 
@@ -135,14 +136,15 @@ impl Point {
         })
     }
 
-    fn jet<K>(&self, role: Role, space: &Space, field: FieldId, values: Option<Reals>) -> Jet<K> {
+    fn jet<K>(&self, operand: Operand) -> Jet<K> {
+        let (space, field) = (&operand.space, operand.field);
         if !space.owns(field) {
             fail(error!(Invalid, "a field of another space is used; give such a field as a `KnownField`"));
             return Jet::new(Mapping::Identity, 0, 0, |_| Expr::ZERO);
         }
         let is_global = space.fields()[field.index()].family.is_none();
         let side = if is_global { 0 } else { self.side("a field") };
-        let operand = Operand { role, space: space.clone(), field, side, values };
+        let operand = Operand { side, ..operand };
         let (mapping, components) = (operand.mapping(), operand.info().components as usize);
         let operand = self.operand(operand);
         let get = |quantity| self.input(Source::Field { operand, quantity });
@@ -167,23 +169,48 @@ impl Point {
 
     /// A field of the solution.
     pub fn unknown<K>(&self, field: Field<K>) -> Jet<K> {
-        self.jet(Role::Unknown, &self.trace.trial_space, field.id(), None)
+        self.jet(Operand::new(Role::Unknown, &self.trace.trial_space, field.id()))
     }
 
     /// The test function of a field.
     pub fn test<K>(&self, field: Field<K>) -> Jet<K> {
-        self.jet(Role::Test, &self.trace.test_space, field.id(), None)
+        self.jet(Operand::new(Role::Test, &self.trace.test_space, field.id()))
     }
 
     /// A field with given values.
     pub fn known<K>(&self, field: &KnownField<K>) -> Jet<K> {
         check(ensure_same_mesh(&self.trace.test_space, &field.space, "a known field"));
-        self.jet(Role::Known, &field.space, field.field.id(), Some(field.values.clone()))
+        self.jet(Operand::known(field))
     }
 
     /// The value of a parameter, or of other data.
     pub fn get(&self, input: &(impl Input + ?Sized)) -> Expr {
         input.at(self)
+    }
+
+    /// The value of an input that must be finite and in a `range`, such as `0.0..`. Messages call it by its `name`.
+    ///
+    /// A constant outside the range makes the form invalid. A value that comes from parameters, the time and cell data is
+    /// checked whenever the form runs, in the cells where each of those data is least and greatest. A value that varies
+    /// within a cell is not checked.
+    pub fn get_within(&self, input: &(impl Input + ?Sized), range: impl RangeBounds<f64>, name: &str) -> Expr {
+        let (value, requests) = (input.at(self), &mut *self.trace.requests.borrow_mut());
+        let inputs = self.trace.inputs.borrow();
+        let inputs = inputs.iter().map(|&((source, _), input)| (&requests.sources[source], input));
+        match Limit::new(name, range, value, inputs) {
+            Some(limit) if limit.is_constant() => _ = check(limit.check(0.0, 0)),
+            Some(limit) if !requests.limits.contains(&limit) => requests.limits.push(limit),
+            _ => {}
+        }
+        value
+    }
+
+    /// Whether a value is the same at all points: it comes from constants, parameters and the time alone.
+    pub fn is_uniform(&self, value: Expr) -> bool {
+        let (requests, inputs) = (self.trace.requests.borrow(), self.trace.inputs.borrow());
+        let is_uniform = |source: usize| matches!(requests.sources[source], Source::Parameter(_) | Source::Time);
+        let uniform: Vec<Expr> = inputs.iter().filter(|input| is_uniform(input.0.0)).map(|input| input.1).collect();
+        Program::of_value(value, &uniform).is_some()
     }
 
     /// The first variation of an energy density: its derivative along the test functions, which is its residual.
@@ -202,7 +229,7 @@ impl Point {
             fail(error!(Kernel, "a variation is taken of an energy that has no field from `p.unknown(..)`"));
         }
         let inputs: Vec<Expr> = unknowns.iter().map(|unknown| unknown.0).collect();
-        let slopes = derivatives(&[energy], &inputs).remove(0);
+        let slopes = energy_gradient(energy, &inputs);
         let term = |((_, operand, quantity), slope): ((Expr, Operand, _), Expr)| {
             if !self.trace.test_space.owns(operand.field) {
                 fail(error!(Invalid, "a variation needs test functions from the space of the unknowns"));
@@ -221,7 +248,7 @@ impl Point {
         self.vector(Source::Position)
     }
 
-    /// The time that the assembler or the integral was given.
+    /// The time of the assembler. In an integral or a result it is that of the solution.
     pub fn time(&self) -> Expr {
         self.input(Source::Time)
     }

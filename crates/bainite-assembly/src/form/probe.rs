@@ -70,20 +70,19 @@ impl Probe {
 
     /// Gives a field of the solution its numbers.
     pub fn with_unknown<K>(self, field: Field<K>, numbers: &[f64]) -> Probe {
-        let space = self.form.trial_space.clone();
-        self.with(Operand { role: Role::Unknown, space, field: field.id(), side: 0, values: None }, numbers)
+        let operand = Operand::new(Role::Unknown, &self.form.trial_space, field.id());
+        self.with(operand, numbers)
     }
 
     /// Gives a test function its numbers.
     pub fn with_test<K>(self, field: Field<K>, numbers: &[f64]) -> Probe {
-        let space = self.form.test_space.clone();
-        self.with(Operand { role: Role::Test, space, field: field.id(), side: 0, values: None }, numbers)
+        let operand = Operand::new(Role::Test, &self.form.test_space, field.id());
+        self.with(operand, numbers)
     }
 
     /// Gives a known field its numbers.
     pub fn with_known<K>(self, known: &KnownField<K>, numbers: &[f64]) -> Probe {
-        let (space, values) = (known.space.clone(), Some(known.values.clone()));
-        self.with(Operand { role: Role::Known, space, field: known.field.id(), side: 0, values }, numbers)
+        self.with(Operand::known(known), numbers)
     }
 
     /// Sets where the point is.
@@ -123,6 +122,7 @@ impl Probe {
         let integrand = Integrand::trace(&self.form, region, &|p: &Point| vec![kernel.integrand(p)])?;
         let inputs =
             integrand.sources.iter().map(|source| self.input(&integrand, source)).collect::<Result<Vec<_>>>()?;
+        integrand.limits.iter().try_for_each(|limit| limit.check(self.time, self.place[0]))?;
         let mut evaluation = Evaluation {
             outputs: integrand.program.evaluate(&inputs),
             spaces: [self.form.test_space.clone(), self.form.trial_space.clone()],
@@ -155,7 +155,7 @@ impl Probe {
             Source::Normal(axis) => self.normal.unwrap_or_default()[*axis],
             Source::FacetSize | Source::CellSize { .. } => 1.0,
             Source::Time => self.time,
-            Source::Parameter(parameter) => parameter.get(),
+            Source::Parameter(parameter) => parameter.value(),
             Source::CellData { data, component, .. } => data.values.get(cell * data.components + component)?,
             Source::PointData { data, component } => {
                 let points = data.points_per_cell();

@@ -1,12 +1,15 @@
 //! Whether the fields of an integral fit together: where they live, and where their nodes are.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use bainite_error::{Result, ensure};
+use bainite_kernel::{Expr, Program};
 use bainite_mesh::Mesh;
 use bainite_space::Space;
 
-use super::integrand::{Operand, Role};
+use super::integrand::{Operand, Role, Source};
+use super::weak::{inputs, random_inputs};
 use super::{Form, Term};
 use crate::internal::*;
 
@@ -52,8 +55,54 @@ impl Term {
                  interface, each from one of `p.sides()`",
                 names(restricted)
             );
+            space.agree(self.ensure_no_term_is_lost(side, cell_count))?;
         }
         Ok(())
+    }
+
+    /// Fails if some cells lack a field, and the integrand has terms in the other fields that would count there.
+    fn ensure_no_term_is_lost(&self, side: usize, cell_count: usize) -> Result<()> {
+        let (integrand, operands) = (&self.integrand, &self.integrand.operands);
+        let on_side = |k: &usize| operands[*k].side == side && operands[*k].info().family.is_some();
+        let absent_from = |cell: u32| -> Vec<usize> {
+            (0..operands.len())
+                .filter(on_side)
+                .filter(|&k| !operands[k].space.lives_on(operands[k].field, cell))
+                .collect()
+        };
+        let cases: BTreeSet<Vec<usize>> = (0..cell_count as u32).map(absent_from).collect();
+        for absent in cases.iter().filter(|absent| !absent.is_empty()) {
+            let present: Vec<usize> = (0..operands.len()).filter(on_side).filter(|k| !absent.contains(k)).collect();
+            let is_lost = match integrand.routine {
+                Some(_) => present.iter().any(|&k| operands[k].role == Role::Test),
+                // Cell averages have several outputs, and are NaN where they do not run.
+                None if integrand.program.output_count() > 1 + integrand.stores.len() => false,
+                None => self.depends_on(&present, absent)?,
+            };
+            ensure!(
+                !is_lost,
+                Invalid,
+                "{} has terms in {} that would be left out on the cells without {}; name the set to integrate over, and \
+                 give the terms that hold elsewhere an integral of their own",
+                self.name,
+                names(present.iter().map(|&k| &operands[k])),
+                names(absent.iter().map(|&k| &operands[k]))
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether the integrand depends on the operands that are `present`, if those that are `absent` vanish.
+    fn depends_on(&self, present: &[usize], absent: &[usize]) -> Result<bool> {
+        let (sources, count) = (&self.integrand.sources, self.integrand.sources.len());
+        let is_among = |list: &[usize], input: usize| matches!(&sources[input], Source::Field { operand, .. } if list.contains(operand));
+        let rest = Program::trace(|| {
+            let kept = |(input, value): (usize, Expr)| if is_among(absent, input) { Expr::ZERO } else { value };
+            self.integrand.program.call(&inputs(count).into_iter().enumerate().map(kept).collect::<Vec<_>>())
+        })?;
+        let [first, second] = [1, 2].map(|round| random_inputs(count, round));
+        let varied: Vec<u64> = (0..count).map(|k| if is_among(present, k) { second[k] } else { first[k] }).collect();
+        Ok(rest.fingerprints(&first)[0] != rest.fingerprints(&varied)[0])
     }
 }
 

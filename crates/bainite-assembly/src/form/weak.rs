@@ -1,5 +1,7 @@
 //! The flux and the tangent of an integrand, and what fingerprints prove about them.
 
+use std::ops::Range;
+
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Program, derivatives, fingerprint};
 use rustc_hash::FxHashMap;
@@ -69,6 +71,17 @@ impl Distinct {
         matches!(self.outputs[output], Output::Constant(constant) if constant == 0.0)
     }
 
+    /// Whether any of some outputs of the full program is computed from each input.
+    pub fn inputs_of(&self, outputs: Range<usize>) -> Vec<bool> {
+        let (dependencies, mut is_used) = (self.program.dependencies(), vec![false; self.program.input_count()]);
+        for output in &self.outputs[outputs] {
+            if let Output::Computed { index, .. } = *output {
+                is_used.iter_mut().zip(&dependencies[index]).for_each(|(is_used, &uses)| *is_used |= uses);
+            }
+        }
+        is_used
+    }
+
     /// The outputs of the full program, from those that remain.
     pub fn expand(&self, computed: &[Expr]) -> Vec<Expr> {
         let value = |output: &Output| match *output {
@@ -132,6 +145,18 @@ impl WeakForm {
         let quantities = |list: &[(usize, usize, Quantity)]| list.iter().map(|entry| (entry.1, entry.2)).collect();
         let outputs = Distinct::new(&full)?;
         Ok(WeakForm { tests: quantities(&tests), unknowns: quantities(&unknowns), is_linear, outputs })
+    }
+
+    /// Whether the tangent depends on each source of the `integrand` that this form comes from.
+    pub fn tangent_sources(&self, integrand: &Integrand) -> Vec<bool> {
+        let tangent = |rows: usize, columns: usize| rows..rows * (1 + columns);
+        let mut is_used = self.outputs.inputs_of(tangent(self.tests.len(), self.unknowns.len()));
+        for cell in integrand.routine.iter().flat_map(|routine| routine.by_group.iter().flatten()) {
+            let inputs = cell.outputs.inputs_of(tangent(cell.rows.len(), cell.columns.len()));
+            let of_sources = &inputs[inputs.len() - cell.sources.len()..];
+            cell.sources.iter().zip(of_sources).for_each(|(&(source, _), &uses)| is_used[source] |= uses);
+        }
+        is_used
     }
 
     /// The flux, and the tangent by rows, at the integrand's inputs.

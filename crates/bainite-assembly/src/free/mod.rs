@@ -10,9 +10,9 @@ mod team;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use bainite_backend::{Device, Reals};
-use bainite_error::{ErrorKind, Result};
-use bainite_space::{Constraints, Diagonal, Enforcer, LocalVector, SquaredWeights};
+use bainite_backend::{Device, Reals, Reduction};
+use bainite_error::{ErrorKind, Result, ensure};
+use bainite_space::{Constraints, Diagonal, Enforcer, LocalVector, Snapshot, SquaredWeights};
 use bainite_sparse::{Distribution, Hints, Matrix, Operator, Vector};
 
 use crate::Assembler;
@@ -29,8 +29,8 @@ use diagonal::DiagonalPass;
 /// It comes from [`Assembler::operator`] or [`Assembler::operator_system`], and acts as the assembler's matrix would,
 /// constraints included. After the first, a product allocates nothing and gives the same bits for the same inputs.
 ///
-/// Products read the parameters, the data and the assembler's time as they are at that moment. After those change, call
-/// [`update`](MatrixFree::update), so that the diagonal follows.
+/// Products and the diagonal follow the parameters, the data, the nodes and the assembler's time. A solver refuses a
+/// right-hand side that such a change has made wrong; take a new one from [`right_hand_side`](MatrixFree::right_hand_side).
 pub struct MatrixFree {
     /// The linearised form.
     form: Form,
@@ -52,6 +52,8 @@ pub struct MatrixFree {
 /// What is made or changed behind a shared reference.
 struct Parts {
     action: Action,
+    /// The inputs that the diagonal and the scales of the constrained rows are for.
+    inputs: Snapshot,
     diagonal: Option<StoredDiagonal>,
     /// The inner `None` says that there is no lower order.
     lower: Option<Option<LowerOrder>>,
@@ -61,6 +63,8 @@ struct StoredDiagonal {
     pass: DiagonalPass,
     ties: SquaredWeights,
     values: Reals,
+    /// The entries of the constrained rows before they took their scales.
+    unconstrained: Reals,
     is_current: bool,
 }
 
@@ -93,7 +97,12 @@ impl MatrixFree {
         pieces.sort_by_key(|piece| !piece.batch.is_on_cells());
         let space = &form.trial_space;
         let operator = MatrixFree {
-            parts: Mutex::new(Parts { action: Action::new(&pieces)?, diagonal: None, lower: None }),
+            parts: Mutex::new(Parts {
+                action: Action::new(&pieces)?,
+                inputs: Snapshot::default(),
+                diagonal: None,
+                lower: None,
+            }),
             imposed: (!assembler.enforcer().is_empty())
                 .then(|| space.device().allocate(space.local_dofs()))
                 .transpose()?,
@@ -110,10 +119,7 @@ impl MatrixFree {
         operator.refresh().map(|()| operator)
     }
 
-    /// Moves to the Jacobian at `u`, with the parameters and data as they are now.
-    ///
-    /// With constraints, an earlier right-hand side no longer fits; take a new one from
-    /// [`right_hand_side`](MatrixFree::right_hand_side).
+    /// Moves to the Jacobian at `u`.
     ///
     /// # Errors
     /// If `u` is not a vector of the space, or the device fails.
@@ -128,8 +134,8 @@ impl MatrixFree {
     /// # Errors
     /// If the form is not linear in the unknowns, the vector does not fit, or the device fails.
     pub fn right_hand_side(&mut self, b: &mut Vector) -> Result<()> {
-        self.assembler.set_time(self.arguments.time.get())?;
-        self.assembler.right_hand_side(b)
+        self.follow_inputs()?;
+        self.assembler.right_hand_side_of_operator(b)
     }
 
     fn parts(&self) -> MutexGuard<'_, Parts> {
@@ -140,11 +146,32 @@ impl MatrixFree {
         self.assembler.enforcer()
     }
 
+    fn follow_inputs(&self) -> Result<()> {
+        let is_current = self.parts().inputs.is_current();
+        if is_current { Ok(()) } else { self.refresh() }
+    }
+
+    /// Whether `rhs` prescribes a value for an unknown without a diagonal entry. A matrix scales such a row by its other
+    /// entries, which an operator does not have.
+    fn prescribes_without_diagonal(&self, rhs: &Vector) -> Result<bool> {
+        let (rhs, unknowns, parts) =
+            (self.product.read(rhs, "the right-hand side")?, self.enforcer().unknowns(), self.parts());
+        let Some(StoredDiagonal { unconstrained, .. }) = &parts.diagonal else { return Ok(false) };
+        let found = self.device().reduce("rows_without_diagonal", unknowns.len(), Reduction::Max, |row| {
+            (unconstrained.load(row).equals(0.0) & !rhs.load(unknowns.load(row)).equals(0.0)).to_int()
+        })?;
+        self.form.test_space.anywhere(found > 0)
+    }
+
     /// Forgets the diagonal, and computes it at once if the constrained rows take their scales from it.
     fn refresh(&self) -> Result<()> {
         self.parts().diagonal.iter_mut().for_each(|diagonal| diagonal.is_current = false);
         let needs_scales = !self.enforcer().is_empty() && self.constrained_rows == Diagonal::Keep;
-        if needs_scales { self.diagonal().map(drop) } else { Ok(()) }
+        if needs_scales {
+            self.diagonal()?;
+        }
+        self.parts().inputs = self.assembler.matrix_snapshot();
+        Ok(())
     }
 
     fn diagonal(&self) -> Result<Reals> {
@@ -155,6 +182,7 @@ impl MatrixFree {
                 pass: DiagonalPass::new(&self.pieces)?,
                 ties: SquaredWeights::new(self.assembler.constraints())?,
                 values: self.form.test_space.local_zeros()?,
+                unconstrained: self.device().allocate(self.enforcer().unknowns().len())?,
                 is_current: false,
             }),
         };
@@ -168,6 +196,7 @@ impl MatrixFree {
             diagonal.ties.add_to_masters(values)?;
             values.device().for_each("constrained_diagonal", enforcer.unknowns().len(), |row| {
                 let scale = if is_kept { enforcer.scales().load(row) } else { 0.0.into() };
+                diagonal.unconstrained.store(row, values.load(enforcer.unknowns().load(row)));
                 values.store(enforcer.unknowns().load(row), scale);
             })?;
             diagonal.ties.add_to_masters(values)?;
@@ -212,6 +241,8 @@ impl Operator for MatrixFree {
     }
 
     fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        self.follow_inputs()?;
+        y.set_origin(Default::default());
         let argument = self.argument.read(x, "the vector to multiply")?;
         self.apply_locally(&argument, &self.product.target(y, "the vector for the product")?)?;
         self.product.finish(y)
@@ -222,6 +253,7 @@ impl Operator for MatrixFree {
         if self.hints.is_none() {
             return Ok(false);
         }
+        self.follow_inputs()?;
         let target = self.product.target(diagonal, "the vector for the diagonal")?;
         target.copy_from(0, &self.diagonal()?, 0..target.len())?;
         self.product.finish(diagonal).map(|()| true)
@@ -233,9 +265,20 @@ impl Operator for MatrixFree {
             parts.lower = Some(self.new_lower_order()?);
         }
         let Some(Some(lower)) = &mut parts.lower else { return Ok(None) };
-        lower.assembler.set_time(self.arguments.time.get())?;
+        lower.assembler.set_time(self.arguments.time.value())?;
         lower.assembler.jacobian(&lower.zeros, &mut lower.matrix)?;
         Ok(Some([lower.interpolation.share(), lower.matrix.share()]))
+    }
+
+    fn ensure_right_hand_side(&self, _: Internal, rhs: &Vector) -> Result<()> {
+        const ADVICE: &str = "take a new one from the operator's `right_hand_side`";
+        rhs.ensure_numbered(Some(self.form.test_space.numbering()), "the right-hand side")?;
+        let Some(lifting) = rhs.origin().lifting else { return Ok(()) };
+        let is_current = lifting.inputs == self.assembler.matrix_snapshot().digest();
+        ensure!(is_current, Invalid, "the operator has changed since this right-hand side was assembled; {ADVICE}");
+        let differs = lifting.is_assembled && self.prescribes_without_diagonal(rhs)?;
+        ensure!(!differs, Invalid, "this right-hand side scales its prescribed values for a matrix; {ADVICE}");
+        Ok(())
     }
 
     fn known_hints(&self, _: Internal) -> Option<&Arc<dyn Hints>> {

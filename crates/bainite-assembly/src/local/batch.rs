@@ -10,6 +10,7 @@ use bainite_space::{FieldId, Group, GroupField, Space, facet_variants};
 
 use super::basis::Basis;
 use crate::form::integrand::{Operand, Role, Source};
+use crate::form::limits::InputCheck;
 use crate::form::support::{Spaces, names};
 use crate::form::{Form, Parameter, Region, Rule, Term};
 use crate::internal::*;
@@ -23,19 +24,30 @@ pub(crate) struct Arguments {
     pub time: Parameter,
     parameters: Vec<Parameter>,
     spaces: Spaces,
+    checks: Arc<[InputCheck]>,
 }
 
 impl Arguments {
     pub fn new(form: &Form, terms: &[Term]) -> Arguments {
         let parameters = terms.iter().flat_map(|term| term.integrand.parameters()).cloned().collect();
         let [state, matrix, vector] = [(); 3].map(|()| Slot::default());
-        Arguments { state, matrix, vector, time: Parameter::new(0.0), parameters, spaces: Spaces::new(form, terms) }
+        let checks = terms.iter().map(|term| InputCheck::new(term, &form.test_space)).collect();
+        Arguments {
+            state,
+            matrix,
+            vector,
+            time: Parameter::new(0.0),
+            parameters,
+            spaces: Spaces::new(form, terms),
+            checks,
+        }
     }
 
     /// The parameters' present values, and the state, the matrix and the vector. Every run starts here, so this
-    /// refuses spaces that have moved apart.
+    /// refuses spaces that have moved apart, and inputs that the kernels cannot take.
     pub fn bind<'a>(&self, arrays: [Option<&'a Reals>; 3]) -> Result<Vec<Binding<'a>>> {
         self.spaces.ensure_same_nodes()?;
+        self.checks.iter().try_for_each(|check| check.run(self.time.value()))?;
         let slots = [&self.state, &self.matrix, &self.vector].into_iter().zip(arrays);
         let arrays = slots.filter_map(|(slot, array)| Some(slot.bind(array?)));
         Ok(arrays.chain(self.parameters.iter().chain([&self.time]).map(|p| -> Binding<'a> { p.binding() })).collect())

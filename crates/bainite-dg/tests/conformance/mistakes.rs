@@ -1,3 +1,4 @@
+use bainite_assembly::Parameter;
 use bainite_dg::{Acoustics, Advection, Euler, Maxwell, Plan, Simulation, SimulationBuilder};
 use bainite_element::Shape::{Quadrilateral, Triangle};
 use bainite_kernel::Expr;
@@ -44,5 +45,25 @@ fn a_blow_up_is_reported_with_its_time_and_cause() {
         assert_says(simulation.check(), "e3: ");
         simulation.set_state(0.0, |x| vec![x[0] * x[1]]).unwrap();
         assert!(simulation.advance_to(0.1).unwrap() > 0);
+    }
+}
+
+#[test]
+fn a_parameter_that_is_compiled_in_or_makes_the_material_impossible_stops_the_steps() {
+    let (mesh, parameter) = (grid(Triangle, 2), Parameter::new(1.0));
+    let own = parameter.clone();
+    let frozen = walled(&mesh, Acoustics::new(1.0, 1.0), 1).source(move |u| vec![-own.get() * u[0]; 3]);
+    for (builder, words) in [
+        (frozen, "state.get(&parameter)"),
+        (walled(&mesh, Acoustics::new(&parameter, 1.0), 1), "not positive"),
+        (walled(&mesh, Acoustics::new(1.0, &parameter), 1), "wave speed is negative"),
+        (walled(&mesh, Maxwell::new(&parameter, &parameter), 1), "not positive"),
+    ] {
+        parameter.set(1.0);
+        let mut simulation = builder.build(&main_device()).unwrap();
+        simulation.step(0.01).unwrap();
+        parameter.set(-1.0);
+        assert_says(simulation.step(0.01), words);
+        assert!(simulation.advance_to(1.0).is_err());
     }
 }

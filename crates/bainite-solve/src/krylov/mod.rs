@@ -124,7 +124,7 @@ macro_rules! krylov_solver {
             }
 
             fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
-                self.0.solve(operator, rhs, x)
+                crate::solver::into_solution(rhs, x, |x| self.0.solve(operator, rhs, x))
             }
 
             fn solve_to(&mut self, _: Internal, tolerance: f64, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {

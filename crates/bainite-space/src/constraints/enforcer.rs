@@ -3,7 +3,7 @@
 //! The constrained unknowns satisfy C u = g, and u = P û + g. The system (PᵀAP + CᵀDC) u = Pᵀ(b − A g) + CᵀD g keeps
 //! the size and the symmetry of A, and its solution is the whole u.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bainite_backend::{Device, Ints, Job, NONE, Reals, Reduction, Slot};
 use bainite_error::{Result, ensure, error};
@@ -17,6 +17,7 @@ use super::far::FarColumns;
 use super::resolve::Resolved;
 use super::sums::Sums;
 use crate::internal::*;
+use crate::parameter::Reads;
 use crate::space::Space;
 
 /// What [`Enforcer::condense_matrix`] leaves in the constrained rows.
@@ -29,12 +30,12 @@ pub enum Diagonal {
 }
 
 /// Constraints on a device. Its operations on arrays of local unknowns allocate nothing and repeat bit for bit. They
-/// transfer nothing either, except for ties on a distributed mesh.
+/// transfer nothing either, except for ties on a distributed mesh and for prescribed values that have changed.
 pub struct Enforcer {
     pub(super) space: Space,
     pub(super) resolved: Arc<Resolved>,
-    /// The time of `values`, if they depend on it.
-    time: Option<f64>,
+    pub(super) is_timed: bool,
+    evaluation: Mutex<Evaluation>,
     unknowns: Ints,
     /// Whether no rank has a constraint.
     is_empty: bool,
@@ -56,6 +57,26 @@ pub struct Enforcer {
     rows_from_masters: Sums,
     rows_to_masters: Sums,
     matrix: Option<MatrixJobs>,
+}
+
+/// How the prescribed values on the device came about.
+struct Evaluation {
+    time: f64,
+    /// The parameters that this rank's closures have read, unless no rank's have read any.
+    reads: Option<Reads>,
+    /// Whether all values on all ranks are zero.
+    is_homogeneous: bool,
+}
+
+impl Evaluation {
+    /// Evaluates g at a time, and uploads it.
+    fn new(resolved: &Resolved, time: f64, values: &Reals) -> Result<Evaluation> {
+        let ((found, reads), space) = (Reads::record(|| resolved.values(time)), &resolved.space);
+        let found = found?;
+        values.write(0, &found)?;
+        let is_homogeneous = !space.anywhere(found.iter().any(|&value| value != 0.0))?;
+        Ok(Evaluation { time, reads: space.anywhere(!reads.is_empty())?.then_some(reads), is_homogeneous })
+    }
 }
 
 struct MatrixJobs {
@@ -86,7 +107,7 @@ impl Enforcer {
         let (resolved, device) = (constraints.resolved()?.clone(), constraints.space.device());
         let (unknowns, count): (Ints, _) = (device.upload(&resolved.unknowns)?, resolved.unknowns.len());
         let (scales, work): (Reals, Reals) = (device.filled(count, 1.0)?, device.allocate(count)?);
-        let (vector, values): (Slot<Expr>, Reals) = (Slot::default(), device.upload(&resolved.values(0.0)?)?);
+        let (vector, values): (Slot<Expr>, Reals) = (Slot::default(), device.allocate(count)?);
         let job =
             |name: &str, body: &dyn Fn(Int, Int)| device.map_job(name, count, |row| body(row, unknowns.load(row)));
         Ok(Enforcer {
@@ -108,7 +129,8 @@ impl Enforcer {
             rows_from_masters: resolved.sums([End::Master, End::Row], |weight| -weight)?,
             rows_to_masters: resolved.sums([End::Row, End::Master], |weight| -weight)?,
             is_empty: !constraints.space.anywhere(count > 0)?,
-            time: constraints.depends_on_time().then_some(0.0),
+            is_timed: constraints.depends_on_time(),
+            evaluation: Mutex::new(Evaluation::new(&resolved, 0.0, &values)?),
             space: constraints.space.clone(),
             matrix: None,
             resolved,
@@ -141,11 +163,36 @@ impl Enforcer {
 
     /// Evaluates g at a time, and uploads it, if it depends on time and this time is new.
     pub fn set_time(&mut self, time: f64) -> Result<()> {
-        if self.time.is_some_and(|old| old != time) {
-            self.values.write(0, &self.resolved.values(time)?)?;
-            self.time = Some(time);
+        let mut evaluation = self.evaluation();
+        if self.is_timed && evaluation.time != time {
+            *evaluation = Evaluation::new(&self.resolved, time, &self.values)?;
+        }
+        evaluation.time = time;
+        Ok(())
+    }
+
+    fn evaluation(&self) -> MutexGuard<'_, Evaluation> {
+        self.evaluation.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Evaluates g again, and uploads it, if a parameter that it has read has changed.
+    fn follow_parameters(&self) -> Result<()> {
+        let mut evaluation = self.evaluation();
+        if let Some(reads) = &evaluation.reads
+            && self.space.anywhere(!reads.is_current())?
+        {
+            *evaluation = Evaluation::new(&self.resolved, evaluation.time, &self.values)?;
         }
         Ok(())
+    }
+
+    pub(super) fn reads_parameters(&self) -> bool {
+        self.evaluation().reads.is_some()
+    }
+
+    /// Whether g was zero when it was last used.
+    pub fn is_homogeneous(&self) -> bool {
+        self.evaluation().is_homogeneous
     }
 
     pub(super) fn ensure_fits(&self, vector: &Reals) -> Result<()> {
@@ -161,13 +208,20 @@ impl Enforcer {
 
     /// u ← P û + g.
     pub fn impose(&self, u: &Reals) -> Result<()> {
-        self.run(&self.store_rows, u)?;
+        self.impose_values(u)?;
         self.from_masters.add(u, u)
     }
 
     /// u ← g, for a vector that is zero at the free unknowns.
     pub fn impose_values(&self, u: &Reals) -> Result<()> {
+        self.follow_parameters()?;
         self.run(&self.store_rows, u)
+    }
+
+    /// u ← P û + `value` of each row, which is traced.
+    pub(super) fn impose_with(&self, u: &Reals, value: impl FnOnce(Int) -> Expr) -> Result<()> {
+        self.device().for_each("impose", self.unknowns.len(), |row| u.store(self.unknowns.load(row), value(row)))?;
+        self.from_masters.add(u, u)
     }
 
     /// u ← P û.
@@ -205,6 +259,7 @@ impl Enforcer {
     /// b ← b + CᵀD g.
     pub fn add_values(&self, b: &Reals) -> Result<()> {
         self.ensure_fits(b)?;
+        self.follow_parameters()?;
         self.load_values.run(&[])?;
         self.add_work(b)
     }

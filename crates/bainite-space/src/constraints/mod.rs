@@ -5,6 +5,7 @@ pub(crate) mod couplings;
 mod enforcer;
 mod far;
 pub(crate) mod free;
+mod motion;
 mod periodic;
 mod reactions;
 mod resolve;
@@ -21,6 +22,7 @@ use bainite_error::{Result, ensure};
 pub use enforcer::{Diagonal, Enforcer};
 pub use far::FarColumns;
 pub use free::SquaredWeights;
+pub use motion::SupportMotion;
 pub use periodic::Periodicity;
 use resolve::Resolved;
 
@@ -91,7 +93,8 @@ impl Constraints {
     /// Prescribes a field on a set of facets, edges or nodes, its rim included.
     ///
     /// A Nédélec field takes the tangential part of the value and a Raviart–Thomas field the normal part. A closure
-    /// sees the positions that the nodes have now, also after they have moved.
+    /// sees the positions that the nodes have at this call, even if they move later. It runs again at each new time if it
+    /// takes one, and whenever a [`Parameter`](crate::Parameter) that it reads has changed.
     ///
     /// # Errors
     /// If the set does not exist, the field has no unknown on it, or the value has the wrong number of components.

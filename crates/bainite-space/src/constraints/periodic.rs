@@ -3,7 +3,7 @@
 use std::fmt;
 
 use bainite_element::Family;
-use bainite_error::{Result, bail, ensure};
+use bainite_error::{Result, bail, ensure, error};
 use bainite_mesh::{Mesh, Part};
 use rustc_hash::FxHashMap;
 
@@ -67,47 +67,98 @@ const TOLERANCE: f64 = 1e-3;
 pub(super) fn ties(space: &Space, id: FieldId, [first, second]: [&str; 2], how: &Periodicity) -> Result<Vec<Tie<u64>>> {
     let (field, mesh) = (space.field(id)?, space.mesh());
     let jump = checked_jump(field, mesh.space_dimension(), how)?;
-    let (source_numbers, mut sources) = all_sites(space, id, first)?;
-    let (target_numbers, targets) = all_sites(space, id, second)?;
+    let (mut sources, targets) = (all_unknowns(space, id, first)?, all_unknowns(space, id, second)?);
     let mismatch = format!("the sets {first:?} and {second:?} are not periodic for {:?}", field.name);
-    for source in &mut sources {
-        let direction = if field.is_vector { combine(source.direction, how.turn) } else { source.direction };
-        *source = Site { point: (how.map)(source.point), direction, ..*source };
+    for Unknown { site, centre, .. } in &mut sources {
+        let direction = if field.is_vector { combine(site.direction, how.turn) } else { site.direction };
+        (*site, *centre) = (Site { point: (how.map)(site.point), direction, ..*site }, (how.map)(*centre));
     }
     let reach = TOLERANCE * shortest_edge(&mesh, second)?;
-    let cell = |x: f64| (x / (4.0 * reach)).floor() as i64;
-    let mut near: FxHashMap<[i64; 3], Vec<usize>> = FxHashMap::default();
-    sources.iter().enumerate().for_each(|(k, source)| near.entry(source.point.map(cell)).or_default().push(k));
+    let [source_grid, target_grid] = [&sources, &targets].map(|unknowns| PointGrid::new(unknowns, reach));
     let (mut ties, mut is_used) = (Vec::new(), vec![false; sources.len()]);
-    for (target, unknown) in targets.iter().zip(target_numbers) {
-        let [xs, ys, zs] = &target.point.map(|x| cell(x - reach)..=cell(x + reach));
-        let keys = xs.clone().flat_map(|x| ys.clone().flat_map(move |y| zs.clone().map(move |z| [x, y, z])));
-        let mut partners: Vec<usize> = keys.filter_map(|key| near.get(&key)).flatten().copied().collect();
-        partners.retain(|&k| length(minus(sources[k].point, target.point)) <= reach);
-        partners.iter().for_each(|&k| is_used[k] = true);
-        let partners: Vec<_> = partners.into_iter().map(|k| sources[k]).collect();
-        let Some(masters) = masters(field, target, &partners) else {
-            let point = target.point;
-            bail!(Invalid, "{mismatch}: no unknown of {first:?} is mapped onto the one of {second:?} at {point:?}");
-        };
-        let masters = masters.into_iter().map(|(k, weight)| (source_numbers[k as usize], weight)).collect();
-        ties.push(Tie { unknown, masters, offset: dot(target.direction, jump) });
+    for target in &targets {
+        let point = target.site.point;
+        let lacking =
+            || error!(Invalid, "{mismatch}: no unknown of {first:?} is mapped onto the one of {second:?} at {point:?}");
+        let (partners, rivals) = (source_grid.at(point), target_grid.at(point));
+        if partners.is_empty() {
+            return Err(lacking());
+        }
+        // At a crack several nodes share the point. Two are partners if the facets of either are the nearest to the other's.
+        for lip in partners.chunk_by(|a, b| a.centre == b.centre) {
+            let distance = |a: &Unknown, b: &Unknown| length(minus(a.centre, b.centre));
+            let own = distance(lip[0], target) - reach;
+            if partners.iter().any(|other| distance(other, target) < own)
+                && rivals.iter().any(|other| distance(lip[0], other) < own)
+            {
+                continue;
+            }
+            let sites: Vec<Site> = lip.iter().map(|partner| partner.site).collect();
+            sites.iter().for_each(|site| is_used[site.unknown as usize] = true);
+            let masters = masters(field, &target.site, &sites).ok_or_else(lacking)?;
+            let masters = masters.into_iter().map(|(k, weight)| (sources[k as usize].number, weight)).collect();
+            ties.push(Tie { unknown: target.number, masters, offset: dot(target.site.direction, jump) });
+        }
     }
     if let Some(lone) = is_used.iter().position(|&is_used| !is_used) {
-        let point = sources[lone].point;
+        let point = sources[lone].site.point;
         bail!(Invalid, "{mismatch}: an unknown of {first:?} is mapped to {point:?}, where {second:?} has none");
     }
     Ok(ties)
 }
 
-/// The global numbers of the unknowns on a set, and their sites, each named by its place in that list.
-fn all_sites(space: &Space, id: FieldId, set: &str) -> Result<(Vec<u64>, Vec<Site>)> {
-    let own = select::on_facet_set(space, id, set, None)?;
-    let all = match space.spread() {
-        Some(spread) => spread.gather(own.iter())?,
-        None => own.into_iter().map(|site| (site.unknown.into(), site)).collect(),
+/// An unknown on a periodic set.
+struct Unknown {
+    /// Its number on all ranks.
+    number: u64,
+    /// It names the unknown by its place in the set's list.
+    site: Site,
+    /// The centre of the set's facets that it lies on.
+    centre: Triple,
+}
+
+fn all_unknowns(space: &Space, id: FieldId, set: &str) -> Result<Vec<Unknown>> {
+    let gathered = |own: Vec<Site>| match space.spread() {
+        Some(spread) => spread.gather(own.iter()),
+        None => Ok(own.into_iter().map(|site| (site.unknown.into(), site)).collect()),
     };
-    Ok(all.into_iter().zip(0..).map(|((number, site), unknown)| (number, Site { unknown, ..site })).unzip())
+    let sites = gathered(select::on_facet_set(space, id, set, None)?)?;
+    let centres = gathered(select::centres_on_facet_set(space, id, set)?)?;
+    let unknown = |(((number, site), (_, moved)), unknown): (((u64, Site), (u64, Site)), u32)| Unknown {
+        number,
+        site: Site { unknown, ..site },
+        centre: moved.point,
+    };
+    Ok(sites.into_iter().zip(centres).zip(0..).map(unknown).collect())
+}
+
+/// Unknowns, hashed by their points.
+struct PointGrid<'a> {
+    cells: FxHashMap<[i64; 3], Vec<&'a Unknown>>,
+    reach: f64,
+}
+
+impl<'a> PointGrid<'a> {
+    fn new(unknowns: &'a [Unknown], reach: f64) -> PointGrid<'a> {
+        let mut grid = PointGrid { cells: FxHashMap::default(), reach };
+        for unknown in unknowns {
+            let key = unknown.site.point.map(|x| grid.cell(x));
+            grid.cells.entry(key).or_default().push(unknown);
+        }
+        grid
+    }
+
+    fn cell(&self, x: f64) -> i64 {
+        (x / (4.0 * self.reach)).floor() as i64
+    }
+
+    /// Those within reach of a point. The unknowns of one node follow each other.
+    fn at(&self, point: Triple) -> Vec<&'a Unknown> {
+        let [xs, ys, zs] = &point.map(|x| self.cell(x - self.reach)..=self.cell(x + self.reach));
+        let keys = xs.clone().flat_map(|x| ys.clone().flat_map(move |y| zs.clone().map(move |z| [x, y, z])));
+        let near = keys.filter_map(|key| self.cells.get(&key)).flatten().copied();
+        near.filter(|unknown| length(minus(unknown.site.point, point)) <= self.reach).collect()
+    }
 }
 
 fn checked_jump(field: &FieldInfo, dimension: usize, how: &Periodicity) -> Result<Triple> {

@@ -4,10 +4,10 @@ use bainite_element::{Element, Shape};
 use bainite_error::{Result, ensure};
 use bainite_mesh::{Facet, Mesh, Part, SetKind};
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::field::FieldId;
-use crate::geometry::{Site, Sites, Triple, dot, minus};
+use crate::geometry::{Site, Sites, Triple, dot, minus, plus, scaled};
 use crate::internal::*;
 use crate::local::{LocalCell, find_point};
 use crate::space::Space;
@@ -28,12 +28,40 @@ pub(super) fn on_set(space: &Space, field: FieldId, set: &str) -> Result<Vec<Sit
 }
 
 pub(super) fn on_facet_set(space: &Space, field: FieldId, set: &str, with_normal: WithNormal) -> Result<Vec<Site>> {
+    let (facets, members) = facets_with(space, field, set)?;
+    at_least_one(space, field, on_facets(space, field, &facets, with_normal)?, members, &format!("the set {set:?}"))
+}
+
+/// The facets of a set on whose cells a field lives, and the number of all its facets.
+fn facets_with(space: &Space, field: FieldId, set: &str) -> Result<(Vec<Facet>, usize)> {
     space.field(field)?;
     let has_field = |facet: &Facet| space.lives_on(field, facet.cell);
     let mut facets = space.turned_to(space.mesh().facet_set(set)?, &has_field);
     let members = facets.len();
     facets.retain(has_field);
-    at_least_one(space, field, on_facets(space, field, &facets, with_normal)?, members, &format!("the set {set:?}"))
+    Ok((facets, members))
+}
+
+/// The sites of [`on_facet_set`], each moved to the centre of the set's facets that its unknown lies on. That tells the
+/// two lips of a crack apart.
+pub(super) fn centres_on_facet_set(space: &Space, field: FieldId, set: &str) -> Result<Vec<Site>> {
+    let (mesh, mut sums) = (space.mesh(), FxHashMap::<u32, (Triple, f64)>::default());
+    let (facets, info) = (facets_with(space, field, set)?.0, space.field(field)?);
+    let cells = space.local_cells(&facets.iter().map(|facet| facet.cell).collect::<Vec<_>>(), Some(field))?;
+    for (cell, &given) in cells.iter().zip(&facets) {
+        let facet = cell.facet(mesh.cell(given.cell as usize).1, given.local);
+        for &dof in cell.element.map_or(&[][..], |element| element.facet_dofs(facet)) {
+            let (sum, count) = sums.entry(cell.functions[dof]).or_default();
+            mesh.facet_nodes(given)
+                .for_each(|node| (*sum, *count) = (plus(*sum, 1.0, mesh.nodes()[node as usize]), *count + 1.0));
+        }
+    }
+    let mut sites = on_facets(space, field, &facets, None)?;
+    for site in &mut sites {
+        let (sum, count) = sums[&((site.unknown - info.offset) / info.components)];
+        site.point = scaled(1.0 / count, sum);
+    }
+    at_least_one(space, field, sites, 0, set)
 }
 
 pub(super) fn on_boundary(space: &Space, field: FieldId) -> Result<Vec<Site>> {

@@ -4,6 +4,7 @@ use bainite_error::{Result, ensure};
 use bainite_mesh::Part;
 use rayon::prelude::*;
 
+use super::locator::Hit;
 use crate::field::FieldId;
 use crate::geometry::Triple;
 use crate::internal::*;
@@ -28,19 +29,17 @@ impl Space {
         let Some(part) = part else {
             return Ok(found
                 .into_iter()
-                .map(|found| found.map_or(Place::Outside, |(k, at)| Place::In(k, at)))
+                .map(|found| found.map_or(Place::Outside, |hit| Place::In(hit.cell, hit.reference)))
                 .collect());
         };
         ensure_same_points(part, points)?;
-        // A cell that only comes close goes after all that hold the point.
-        let bid = |(point, found): (usize, Option<(u32, Triple)>)| {
-            let (cell, at) = found?;
-            let is_close = !locator.is_inside(cell, at);
-            Some([[point as f64, f64::from(is_close), part.cell_id(cell as usize) as f64], at])
+        // The nearest cell wins, and among equally near ones the lowest.
+        let bid = |(point, found): (usize, Option<Hit>)| {
+            found.map(|hit| [[point as f64, hit.distance, part.cell_id(hit.cell as usize) as f64], hit.reference])
         };
         let bids: Vec<[Triple; 2]> = found.into_iter().enumerate().filter_map(bid).collect();
         let mut bids = part.ranks().gather_all(&bids)?;
-        bids.sort_by_key(|bid| std::cmp::Reverse(bid[0].map(|x| x as u64)));
+        bids.sort_by_key(|bid| std::cmp::Reverse(bid[0].map(f64::to_bits)));
         let mut places = vec![Place::Outside; points.len()];
         for [[point, _, id], at] in bids {
             places[point as usize] = part.find_cell(id as u64).map_or(Place::Elsewhere, |k| Place::In(k as u32, at));

@@ -8,12 +8,27 @@ use crate::geometry::{Jacobian, Triple, dot, length, minus, plus};
 use crate::internal::*;
 
 /// How far outside a cell a point may lie, as a part of the cell's size.
-const TOLERANCE: f64 = 1e-6;
+pub(super) const TOLERANCE: f64 = 1e-6;
+
+/// The same where the cell stands for a curved boundary, at most.
+pub(super) const WIDEST_GAP: f64 = 0.1;
+
+/// How far rounding moves a reference point.
+pub(super) const ROUNDING: f64 = 1e-12;
 
 /// The cells in a leaf of the tree.
 const LEAF: usize = 8;
 
 type Bounds = [Triple; 2];
+
+/// The point of a cell that stands for a given point.
+#[derive(Clone, Copy)]
+pub(crate) struct Hit {
+    pub cell: u32,
+    pub reference: Triple,
+    /// Zero if the cell holds the given point up to rounding.
+    pub distance: f64,
+}
 
 /// A balanced tree of boxes around the cells.
 pub(crate) struct Locator {
@@ -33,8 +48,9 @@ fn join_all(boxes: impl Iterator<Item = Bounds>) -> Bounds {
     boxes.fold([[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]], join)
 }
 
-fn holds([low, high]: &Bounds, point: Triple) -> bool {
-    (0..3).all(|axis| low[axis] <= point[axis] && point[axis] <= high[axis])
+fn holds([low, high]: &Bounds, point: Triple, slack: f64) -> bool {
+    let margin = if slack > 0.0 { slack * length(minus(*high, *low)) } else { 0.0 };
+    (0..3).all(|axis| low[axis] - margin <= point[axis] && point[axis] <= high[axis] + margin)
 }
 
 /// A box that surely holds a cell. A curved one may bulge past its nodes.
@@ -72,16 +88,28 @@ impl Locator {
         Locator { geometries, cells: cells.into_iter().map(|(_, cell)| cell).collect(), boxes, mesh }
     }
 
-    /// The lowest `wanted` cell that holds a point, and where the point lies in its reference cell.
-    ///
-    /// A cell that holds it up to rounding goes before one that only comes close.
-    pub fn find(&self, point: Triple, wanted: &dyn Fn(u32) -> bool) -> Option<(u32, Triple)> {
-        let (mut pending, mut candidates) = (vec![(&self.cells[..], &self.boxes[..])], Vec::new());
+    /// The lowest `wanted` cell that holds a point. If none does, the nearest that the point may belong to.
+    pub fn find(&self, point: Triple, wanted: &dyn Fn(u32) -> bool) -> Option<Hit> {
+        let inside = |cell: u32| {
+            let shape = self.mesh.cell(cell as usize).0.shape();
+            let reference = self.newton(cell, point, shape.centroid()).filter(|&at| shape.contains(at, ROUNDING))?;
+            Some(Hit { cell, reference, distance: 0.0 })
+        };
+        let near = |slack: f64| self.cells_near(point, slack).into_iter().filter(|&cell| wanted(cell));
+        near(0.0).find_map(inside).or_else(|| {
+            let hits = near(WIDEST_GAP).filter_map(|cell| self.project(cell, point));
+            hits.min_by(|a, b| a.distance.total_cmp(&b.distance))
+        })
+    }
+
+    /// The cells, ascending, whose boxes hold a point once each has grown by `slack` times its diagonal.
+    pub(super) fn cells_near(&self, point: Triple, slack: f64) -> Vec<u32> {
+        let reaches = |bounds: &Bounds| holds(bounds, point, slack);
+        let (mut pending, mut found) = (vec![(&self.cells[..], &self.boxes[..])], Vec::new());
         while let Some((cells, boxes)) = pending.pop() {
             match boxes {
-                [own, ..] if !holds(own, point) => {}
-                [_] => candidates
-                    .extend(cells.iter().filter(|&&cell| wanted(cell) && holds(&cell_bounds(&self.mesh, cell), point))),
+                [own, ..] if !reaches(own) => {}
+                [_] => found.extend(cells.iter().filter(|&&cell| reaches(&cell_bounds(&self.mesh, cell)))),
                 _ => {
                     let ((left, right), (first, second)) =
                         (cells.split_at(cells.len() / 2), boxes[1..].split_at(boxes.len() / 2));
@@ -89,51 +117,34 @@ impl Locator {
                 }
             }
         }
-        candidates.sort_unstable();
-        let mut close = None;
-        for cell in candidates {
-            let shape = self.mesh.cell(cell as usize).0.shape();
-            match self.invert(cell, point) {
-                Some(reference) if self.is_inside(cell, reference) => return Some((cell, reference)),
-                Some(reference) if shape.contains(reference, TOLERANCE) => close = close.or(Some((cell, reference))),
-                _ => {}
-            }
-        }
-        close
+        found.sort_unstable();
+        found
     }
 
-    /// Whether a reference point is in a cell up to rounding.
-    pub fn is_inside(&self, cell: u32, reference: Triple) -> bool {
-        self.mesh.cell(cell as usize).0.shape().contains(reference, 1e-12)
-    }
-
-    /// The reference point that a cell maps to `point`, by Newton's method from the centre and then from each corner.
-    fn invert(&self, cell: u32, point: Triple) -> Option<Triple> {
-        let (cell_type, _) = self.mesh.cell(cell as usize);
-        let (shape, centre) = (cell_type.shape(), cell_type.shape().centroid());
-        let first = self.newton(cell, point, centre);
-        let is_inside = |reference: &Triple| shape.contains(*reference, TOLERANCE);
-        if first.as_ref().is_some_and(is_inside) || first.is_some() && cell_type.order() == 1 && shape.is_simplex() {
-            return first;
-        }
-        let mut starts = shape.corners().iter().map(|&corner| plus(centre, 0.8, minus(corner, centre)));
-        starts.find_map(|start| self.newton(cell, point, start).filter(is_inside))
-    }
-
-    fn newton(&self, cell: u32, point: Triple, mut reference: Triple) -> Option<Triple> {
-        let (nodes, geometry) =
-            (self.mesh.cell(cell as usize).1, &self.geometries[self.mesh.block_of(cell as usize).0]);
+    /// The image of a reference point less `point`, and the derivative of the cell's map there.
+    pub(super) fn miss(&self, cell: u32, reference: Triple, point: Triple) -> (Triple, Jacobian) {
+        let nodes = self.mesh.cell(cell as usize).1;
+        let table = self.geometries[self.mesh.block_of(cell as usize).0].tabulate(&[reference]);
         let offset = |node: u32| minus(self.mesh.nodes()[node as usize], point);
-        let size = nodes.iter().map(|&node| length(offset(node))).fold(0.0, f64::max);
+        let add = |sum, (k, &node): (usize, &u32)| plus(sum, table.value(0, k, 0), offset(node));
+        (nodes.iter().enumerate().fold([0.0; 3], add), Jacobian::new(&self.mesh, nodes, &table, 0))
+    }
+
+    /// The distance from a point to the furthest node of a cell.
+    pub(super) fn size(&self, cell: u32, point: Triple) -> f64 {
+        let nodes = self.mesh.cell(cell as usize).1.iter();
+        nodes.map(|&node| length(minus(self.mesh.nodes()[node as usize], point))).fold(0.0, f64::max)
+    }
+
+    /// The reference point that a cell maps to `point`. Newton's method may miss it in a thin or strongly curved cell.
+    fn newton(&self, cell: u32, point: Triple, mut reference: Triple) -> Option<Triple> {
         for _ in 0..30 {
-            let table = geometry.tabulate(&[reference]);
-            let add = |sum, (k, &node): (usize, &u32)| plus(sum, table.value(0, k, 0), offset(node));
-            let miss = nodes.iter().enumerate().fold([0.0; 3], add);
-            let step = Jacobian::new(&self.mesh, nodes, &table, 0).inverse().map(|row| dot(row, miss));
+            let (miss, jacobian) = self.miss(cell, reference, point);
+            let step = jacobian.inverse().map(|row| dot(row, miss));
             reference = plus(reference, -1.0 / length(step).max(1.0), step);
             if length(step) < 1e-9 {
                 // On a curve or a surface, what remains is the distance from it.
-                return (length(miss) <= TOLERANCE * size).then_some(reference);
+                return (length(miss) <= TOLERANCE * self.size(cell, point)).then_some(reference);
             }
             if !reference.iter().all(|x| (-2.0..3.0).contains(x)) {
                 break;

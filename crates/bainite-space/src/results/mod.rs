@@ -3,6 +3,7 @@
 pub(crate) mod functions;
 mod locate;
 mod locator;
+mod nearest;
 mod points;
 mod sample;
 pub(crate) mod unknowns;

@@ -30,6 +30,8 @@ impl Space {
 
     /// The value of a field at each point; `None` where it has no cell. Only the unknowns needed come to the host.
     ///
+    /// A point of a curved boundary that the mesh just misses takes the value at the nearest point of the mesh.
+    ///
     /// On a facet between cells, the cell with the lower index gives the value. On a distributed mesh all ranks give the
     /// same points, and each gets all values.
     ///

@@ -27,6 +27,9 @@ impl Space {
         let local = LocalVector::new(self);
         let values = local.read(vector, "the vector to interpolate into")?;
         self.agree(self.interpolate_function(field.id(), &|x| value.evaluate(x, 0.0), &values))?;
+        if self.fields().len() == 1 {
+            vector.set_origin(Default::default());
+        }
         local.finish(vector)
     }
 

@@ -62,6 +62,7 @@ pub fn map_into(result: &mut Vector, value: impl FnOnce(&Item) -> Expr) -> Resul
     if result.is_empty() {
         return Ok(());
     }
+    result.set_origin(Default::default());
     let (device, values) = (result.device(), result.values());
     Pass::run_spread(device, result.len(), result.distribution(), |pass| {
         // A rank that owns nothing traces too, so that it meets the same errors.

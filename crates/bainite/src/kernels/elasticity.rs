@@ -1,5 +1,7 @@
 //! Isotropic elastic solids, at small and at large strain.
 
+use std::ops::Bound::Excluded;
+
 use super::Coefficient;
 use crate::form::{Input, Kernel, Point};
 use crate::math::{Expr, Mat3, Real};
@@ -77,12 +79,8 @@ impl Solid {
     }
 
     pub fn moduli(&self, p: &Point) -> Moduli {
-        let poisson = p.get(&self.poisson);
-        if let Some(ratio) = poisson.constant() {
-            let is_stable = -1.0 < ratio && ratio < 0.5;
-            p.require(is_stable, format_args!("Poisson's ratio is {ratio}; it must be above -1 and below 0.5"));
-        }
-        Moduli::from_young(p.get(&self.young), poisson)
+        let poisson = p.get_within(&self.poisson, (Excluded(-1.0), Excluded(0.5)), "Poisson's ratio");
+        Moduli::from_young(p.get_within(&self.young, 0.0.., "Young's modulus"), poisson)
     }
 }
 

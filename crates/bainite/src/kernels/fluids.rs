@@ -19,7 +19,8 @@ pub struct Stokes {
 }
 
 impl Stokes {
-    /// Stokes flow with a dynamic viscosity that is the same everywhere.
+    /// Stokes flow with a dynamic viscosity. One that varies in space implies
+    /// [`with_strain_rate`](Stokes::with_strain_rate), since the other form holds only for a uniform one.
     pub fn new(
         velocity: Field<Vectorial>,
         pressure: Field<Scalar>,
@@ -28,7 +29,7 @@ impl Stokes {
         Stokes { velocity, pressure, viscosity: Coefficient::new(viscosity), multiplier: None, is_symmetric: false }
     }
 
-    /// Uses 2μ ε(u):ε(v), as a viscosity that varies needs. A free boundary then has no traction.
+    /// Uses 2μ ε(u):ε(v). A free boundary then has no traction.
     #[must_use]
     pub fn with_strain_rate(self) -> Stokes {
         Stokes { is_symmetric: true, ..self }
@@ -45,9 +46,9 @@ impl Kernel for Stokes {
     fn integrand(&self, p: &Point) -> Expr {
         let (u, v) = (p.unknown(self.velocity), p.test(self.velocity));
         let (pressure, q) = (p.unknown(self.pressure).value(), p.test(self.pressure).value());
-        let rate = if self.is_symmetric { 2.0 * u.grad().sym() } else { u.grad() };
+        let viscosity = p.get_within(&self.viscosity, 0.0.., "the viscosity");
+        let rate = if self.is_symmetric || !p.is_uniform(viscosity) { 2.0 * u.grad().sym() } else { u.grad() };
         let mean = |field: Field<Scalar>| p.unknown(field).value() * q + p.test(field).value() * pressure;
-        p.get(&self.viscosity) * rate.ddot(v.grad()) - pressure * v.div() - q * u.div()
-            + self.multiplier.map_or(Expr::ZERO, mean)
+        viscosity * rate.ddot(v.grad()) - pressure * v.div() - q * u.div() + self.multiplier.map_or(Expr::ZERO, mean)
     }
 }

@@ -48,7 +48,8 @@ impl Convection {
 
 impl Kernel for Convection {
     fn integrand(&self, p: &Point) -> Expr {
-        p.get(&self.transfer) * (p.unknown(self.field).value() - p.get(&self.ambient)) * p.test(self.field).value()
+        let transfer = p.get_within(&self.transfer, 0.0.., "the transfer coefficient");
+        transfer * (p.unknown(self.field).value() - p.get(&self.ambient)) * p.test(self.field).value()
     }
 }
 

@@ -21,6 +21,7 @@ impl CurlCurl {
 
 impl Kernel for CurlCurl {
     fn integrand(&self, p: &Point) -> Expr {
-        p.get(&self.reluctivity) * p.unknown(self.field).curl().dot(p.test(self.field).curl())
+        let reluctivity = p.get_within(&self.reluctivity, 0.0.., "the reluctivity");
+        reluctivity * p.unknown(self.field).curl().dot(p.test(self.field).curl())
     }
 }

@@ -167,8 +167,10 @@ impl J2Plasticity {
     }
 
     fn respond(&self, p: &Point) -> (Mat3, PlasticState) {
-        let [initial, slope, saturation, rate] =
-            [&self.initial, &self.slope, &self.saturation, &self.rate].map(|coefficient| p.get(coefficient));
+        let initial = p.get_within(&self.initial, 0.0.., "the yield stress");
+        let slope = p.get_within(&self.slope, .., "the hardening slope");
+        let saturation = p.get_within(&self.saturation, .., "the saturation stress");
+        let rate = p.get_within(&self.rate, 0.0.., "the rate of saturation");
         let strain = p.unknown(self.solid.displacement).grad().sym();
         radial_return(
             self.solid.moduli(p),

@@ -19,17 +19,21 @@ impl<K> Diffusion<K> {
     pub fn new(field: Field<K>, conductivity: impl Input + Send + Sync + 'static) -> Diffusion<K> {
         Diffusion { field, conductivity: Coefficient::new(conductivity) }
     }
+
+    fn conductivity(&self, p: &Point) -> Expr {
+        p.get_within(&self.conductivity, 0.0.., "the conductivity")
+    }
 }
 
 impl Kernel for Diffusion<Scalar> {
     fn integrand(&self, p: &Point) -> Expr {
-        p.get(&self.conductivity) * p.unknown(self.field).grad().dot(p.test(self.field).grad())
+        self.conductivity(p) * p.unknown(self.field).grad().dot(p.test(self.field).grad())
     }
 }
 
 impl Kernel for Diffusion<Vectorial> {
     fn integrand(&self, p: &Point) -> Expr {
-        p.get(&self.conductivity) * p.unknown(self.field).grad().ddot(p.test(self.field).grad())
+        self.conductivity(p) * p.unknown(self.field).grad().ddot(p.test(self.field).grad())
     }
 }
 
@@ -41,7 +45,7 @@ pub struct Mass<K = Scalar> {
 }
 
 impl<K> Mass<K> {
-    /// The consistent mass of a scalar or vector field.
+    /// The consistent mass of a scalar or vector field. The density may be negative, as in Helmholtz's equation.
     pub fn new(field: Field<K>, density: impl Input + Send + Sync + 'static) -> Mass<K> {
         Mass { field, density: Coefficient::new(density) }
     }

@@ -66,3 +66,17 @@ fn a_thick_cylinder_yields_as_hill_says_and_stays_on_the_device() -> Result<()> 
     }
     Ok(())
 }
+
+#[test]
+fn a_fluid_of_varying_viscosity_turns_rigidly_without_stress() -> Result<()> {
+    let mut builder = Space::builder(&irregular(Shape::Triangle, 3, 1));
+    let (u, p) = (builder.vector("u", Lagrange(2)), builder.scalar("p", Lagrange(1)));
+    let space = builder.build(&bainite_testing::devices()[0])?;
+    let form =
+        Form::new(&space).on_cells(bainite::kernels::Stokes::new(u, p, |p: &Point| 1.0 + p.position()[0].powi(2)));
+    let (mut turning, mut residual) = (space.zeros()?, space.zeros()?);
+    space.interpolate(u, |x: [f64; 3]| [-x[1], x[0]], &mut turning)?;
+    Assembler::unconstrained(&form)?.residual(&turning, &mut residual)?;
+    assert!(residual.max_norm()? < 1e-13, "{}", residual.max_norm()?);
+    Ok(())
+}

@@ -86,3 +86,45 @@ fn spaces_of_one_form_move_together() -> Result<()> {
     assert_close(&[area.evaluate(&ones)?, vector.to_host()?.iter().sum()], &[2.0; 2], 1e-5, "the area after the move");
     Ok(())
 }
+
+#[test]
+fn a_term_that_a_restricted_field_would_take_away_is_refused() -> Result<()> {
+    let mut builder = Space::builder(&halves()?);
+    let [t, a] = ["t", "a"].map(|name| builder.scalar(name, Lagrange(1)));
+    let space = builder.restrict(a, "west").build(&devices()[0])?;
+    let heating = |p: &Point| -p.unknown(a).value().abs() * p.test(t).value();
+    let (form, both) = (|| Form::new(&space), || (Diffusion::new(t, 1.0), heating));
+    let lost = r#"terms in "t" that would be left out on the cells without "a""#;
+    assert_refused(Assembler::unconstrained(&form().on_cells(both())), lost);
+    let energy = |p: &Point| p.unknown(t).value().powi(2) + p.unknown(a).value().powi(2);
+    assert_refused(Integral::new(&form().on_cells(energy)), lost);
+    Assembler::unconstrained(&form().on_cell_set("west", both()).on_cells(heating))?;
+    Ok(())
+}
+
+#[test]
+fn a_projection_fits_an_expression_only_where_that_exists() -> Result<()> {
+    for device in devices() {
+        let mesh = halves()?;
+        let mut builder = Space::builder(&mesh);
+        let a = builder.scalar("a", Lagrange(1));
+        let space = builder.restrict(a, "west").build(&device)?;
+        let (whole, s) = crate::problems::scalar_space(&device, &mesh, Lagrange(1))?;
+        let (form, mut x, mut projected) = (Form::new(&space), space.zeros()?, whole.zeros()?);
+        x.fill(7.0)?;
+        for is_named in [false, true] {
+            match is_named {
+                true => Results::new(&form, &x).on_cell_set("west").project(
+                    &whole,
+                    s,
+                    |_| Expr::from(7.0),
+                    &mut projected,
+                )?,
+                false => Results::new(&form, &x).project(&whole, s, |p| p.unknown(a).value(), &mut projected)?,
+            }
+            let found = [0.25, 0.5, 1.0].map(|x| whole.value_at(s, &projected, [x, 0.5, 0.0]));
+            assert_close(&found.into_iter().collect::<Result<Vec<_>>>()?, &[7.0, 7.0, 0.0], 1e-10, &device);
+        }
+    }
+    Ok(())
+}

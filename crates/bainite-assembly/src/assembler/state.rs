@@ -1,0 +1,98 @@
+//! Keeping an assembler in step with its inputs: what its matrix depends on, and the time of a solution.
+
+use bainite_error::{Result, bail};
+use bainite_space::{Revision, Snapshot};
+use bainite_sparse::{Time, Vector};
+
+use super::Assembler;
+use crate::form::integrand::Source;
+use crate::form::weak::WeakForm;
+use crate::form::{Form, Parameter, Term};
+use crate::internal::*;
+
+/// The inputs that a matrix depends on, each with the words for its change.
+pub(crate) struct MatrixInputs(Vec<(Revision, String)>);
+
+impl MatrixInputs {
+    pub fn new(form: &Form) -> MatrixInputs {
+        MatrixInputs(vec![(form.test_space.nodes_revision().clone(), "the nodes have moved".into())])
+    }
+
+    /// Adds what the tangent of a term depends on.
+    pub fn add(&mut self, term: &Term, weak: &WeakForm, time: &Parameter) {
+        let integrand = &term.integrand;
+        for (source, _) in integrand.sources.iter().zip(weak.tangent_sources(integrand)).filter(|source| source.1) {
+            let (revision, what) = match source {
+                Source::Time => (time.revision(), "the time"),
+                Source::Parameter(parameter) => (parameter.revision(), "a parameter"),
+                Source::CellData { data, component, .. } => (&data.revisions[*component], "cell data"),
+                Source::PointData { data, component } => (&data.revisions[*component], "point data"),
+                Source::Field { operand, .. } if integrand.operands[*operand].values.is_some() => {
+                    (&integrand.operands[*operand].revision, "a known field")
+                }
+                _ => continue,
+            };
+            if !self.0.iter().any(|known| known.0.is(revision)) {
+                self.0.push((revision.clone(), format!("{what} in the matrix of {} has changed", term.name)));
+            }
+        }
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot::new(self.0.iter().map(|input| &input.0))
+    }
+}
+
+impl Assembler {
+    /// Fails unless a right-hand side that is assembled now fits the last matrix.
+    pub(super) fn ensure_matrix_fits(&self) -> Result<()> {
+        match self.assembled.as_ref().map(Snapshot::first_change) {
+            None if !self.enforcer.is_empty() => {
+                bail!(Invalid, "a right-hand side with constraints belongs to a matrix; assemble that first")
+            }
+            Some(Some(input)) => bail!(
+                Invalid,
+                "since the matrix was assembled, {}; assemble both again with `system_into`",
+                self.matrix_inputs.0[input].1
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs `work` while the kernels see the time of the solution `u`. If that has none, a time that was set stays.
+    pub(super) fn at_time_of<R>(&mut self, u: &Vector, work: impl FnOnce(&mut Assembler) -> Result<R>) -> Result<R> {
+        let own = self.arguments.time.value();
+        if !self.is_time_set || matches!(u.origin().time, Time::At(_)) {
+            self.arguments.time.set(self.form.time_for(u)?);
+        }
+        let result = work(self);
+        self.arguments.time.set(own);
+        result
+    }
+
+    /// Runs `work` at the time that was set, or without one at that of the solution `u`.
+    pub(super) fn at_set_time<R>(&mut self, u: &Vector, work: impl FnOnce(&mut Assembler) -> Result<R>) -> Result<R> {
+        if self.is_time_set { work(self) } else { self.at_time_of(u, work) }
+    }
+
+    /// The time of what it assembles now.
+    pub(super) fn time(&self) -> Time {
+        Time::At(self.arguments.time.value())
+    }
+}
+
+#[doc(hidden)]
+#[easy_ext::ext(AssemblerStateInternals)]
+impl Assembler {
+    /// Whether a matrix has been assembled, and nothing that it depends on has changed since, but perhaps the unknowns.
+    pub fn is_matrix_current(&self) -> bool {
+        self.assembled.as_ref().is_some_and(Snapshot::is_current)
+    }
+
+    /// Gives its matrices the entries of another assembler's too, as zeros. Matrices made before no longer fit.
+    pub fn reserve_entries_of(&mut self, other: &Assembler) {
+        self.reserved.extend(other.pieces.iter().cloned());
+        self.border.reserve_lines_of(&other.border);
+        self.matrix_pass = None;
+    }
+}

@@ -1,0 +1,126 @@
+//! Numbers that change between assemblies, and the record of which of them a closure has read.
+
+use std::cell::RefCell;
+use std::fmt;
+
+use bainite_backend::{Binding, Uniform};
+use bainite_error::{Result, bail};
+use bainite_kernel::Expr;
+
+use crate::revision::{Revision, Snapshot};
+
+/// A number that is the same everywhere, and can change between assemblies. Clones are the same parameter.
+#[derive(Clone)]
+pub struct Parameter {
+    bits: Revision,
+    uniform: Uniform<Expr>,
+}
+
+impl Parameter {
+    /// A parameter with its first value.
+    pub fn new(value: f64) -> Parameter {
+        let parameter = Parameter { bits: Revision::default(), uniform: Uniform::new(value) };
+        parameter.set(value);
+        parameter
+    }
+
+    /// Its value. A prescribed value whose closure calls this follows the parameter.
+    ///
+    /// A kernel reads a parameter with `p.get(&parameter)`. If it calls this method, the value is compiled in, and
+    /// running the kernel after a change is an error.
+    pub fn get(&self) -> f64 {
+        let bits = self.bits.get();
+        RECORDING.with_borrow_mut(|recording| {
+            let is_new = |reads: &&mut Snapshot| !reads.0.iter().any(|read| read.0.is(&self.bits));
+            recording.as_mut().filter(is_new).into_iter().for_each(|reads| reads.0.push((self.bits.clone(), bits)));
+        });
+        f64::from_bits(bits)
+    }
+
+    /// Changes its value for later assemblies.
+    pub fn set(&self, value: f64) {
+        self.bits.set(value.to_bits());
+    }
+}
+
+#[doc(hidden)]
+#[easy_ext::ext(ParameterInternals)]
+impl Parameter {
+    /// Its value, for a caller that follows later changes itself. No [`Reads`] record this.
+    pub fn value(&self) -> f64 {
+        f64::from_bits(self.bits.get())
+    }
+
+    /// The number, inside a routine whose runs take its [`binding`](Self::binding).
+    pub fn traced(&self) -> Expr {
+        self.uniform.get()
+    }
+
+    pub fn binding(&self) -> Binding<'static> {
+        self.uniform.bind(self.value())
+    }
+
+    pub fn revision(&self) -> &Revision {
+        &self.bits
+    }
+
+    /// Whether one is a clone of the other.
+    pub fn is(&self, other: &Parameter) -> bool {
+        self.bits.is(&other.bits)
+    }
+}
+
+impl From<f64> for Parameter {
+    fn from(value: f64) -> Parameter {
+        Parameter::new(value)
+    }
+}
+
+impl fmt::Debug for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Parameter({})", self.value())
+    }
+}
+
+thread_local! {
+    static RECORDING: RefCell<Option<Snapshot>> = const { RefCell::new(None) };
+}
+
+/// The parameters that some code has read with [`Parameter::get`], and the values that it saw.
+#[derive(Clone, Debug, Default)]
+pub struct Reads(Snapshot);
+
+impl Reads {
+    /// Runs `body`, and records what it reads on this thread.
+    pub fn record<R>(body: impl FnOnce() -> R) -> (R, Reads) {
+        /// Brings an outer recording back, also if `body` unwinds.
+        struct Outer(Option<Snapshot>);
+        impl Drop for Outer {
+            fn drop(&mut self) {
+                RECORDING.set(self.0.take());
+            }
+        }
+        let _outer = Outer(RECORDING.replace(Some(Snapshot::default())));
+        let result = body();
+        (result, Reads(RECORDING.take().unwrap_or_default()))
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.0.is_empty()
+    }
+
+    pub(crate) fn is_current(&self) -> bool {
+        self.0.is_current()
+    }
+
+    /// Fails if a parameter has changed that `what` has compiled in. `call` is how it should read one.
+    pub fn ensure_current(&self, what: &str, call: &str) -> Result<()> {
+        let Some((bits, then)) = self.0.first_change().map(|position| &self.0.0[position]) else { return Ok(()) };
+        let [then, now] = [*then, bits.get()].map(f64::from_bits);
+        bail!(
+            Kernel,
+            "{what} has read a parameter with `get()`, which compiled in its value {then}, and it is now {now}; read it \
+             with `{call}`"
+        )
+    }
+}

@@ -1,0 +1,58 @@
+//! Noticing that an input has changed since something was computed from it.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+/// A number that changes whenever an input does. Clones are the same number.
+#[derive(Clone, Debug, Default)]
+pub struct Revision(Arc<AtomicU64>);
+
+impl Revision {
+    /// The present number.
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    /// Sets it to a function of the input's contents, so that equal contents count as no change.
+    pub fn set(&self, number: u64) {
+        self.0.store(number, Ordering::Relaxed);
+    }
+
+    /// Sets it to a number that no revision has had.
+    pub fn advance(&self) {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        self.set(NEXT.fetch_add(1, Ordering::Relaxed));
+    }
+
+    /// Whether both are clones of one revision.
+    pub fn is(&self, other: &Revision) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+/// Some revisions, with the numbers that they had at one moment.
+#[derive(Clone, Debug, Default)]
+pub struct Snapshot(pub(crate) Vec<(Revision, u64)>);
+
+impl Snapshot {
+    /// The present numbers.
+    pub fn new<'a>(revisions: impl IntoIterator<Item = &'a Revision>) -> Snapshot {
+        Snapshot(revisions.into_iter().map(|revision| (revision.clone(), revision.get())).collect())
+    }
+
+    /// The position of the first revision that has changed since.
+    pub fn first_change(&self) -> Option<usize> {
+        self.0.iter().position(|(revision, then)| revision.get() != *then)
+    }
+
+    /// Whether none has changed since.
+    pub fn is_current(&self) -> bool {
+        self.first_change().is_none()
+    }
+
+    /// A hash of the numbers.
+    pub fn digest(&self) -> u64 {
+        rustc_hash::FxBuildHasher.hash_one(self.0.iter().map(|entry| entry.1).collect::<Vec<_>>())
+    }
+}
