@@ -2,7 +2,8 @@
 
 use std::ffi::c_int;
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, OnceLock};
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Barrier, OnceLock};
 
 use bainite_error::{Result, ensure, error};
 use bainite_ranks::Ranks;
@@ -25,10 +26,24 @@ unsafe extern "C" {
     safe fn atexit(callback: extern "C" fn()) -> c_int;
 }
 
+/// The exiting thread and MPI's main thread meet here twice: before and after MPI ends.
+static EXIT: Barrier = Barrier::new(2);
+
 // This runs after `main` has printed its error or panic, and after `exit` too. A destructor would run before.
 extern "C" fn leave() {
-    if let Some(Ok(process)) = PROCESS.get() {
-        process.transport.leave();
+    EXIT.wait();
+    EXIT.wait();
+}
+
+/// MPI must end on the thread that has started it. The caller's may be gone by then, so this thread does both.
+fn run_main_thread(started: &Sender<Result<Process>>) {
+    let process = Process::new();
+    let transport = process.as_ref().ok().map(|process| process.transport.clone());
+    _ = started.send(process);
+    if let Some(transport) = transport {
+        EXIT.wait();
+        transport.leave();
+        EXIT.wait();
     }
 }
 
@@ -38,7 +53,14 @@ impl Process {
     /// # Errors
     /// If something else has started MPI, or the library cannot be called from more than one thread.
     pub fn start() -> Result<&'static Process> {
-        PROCESS.get_or_init(Process::new).as_ref().map_err(Clone::clone)
+        let start = || {
+            let (sender, receiver) = channel();
+            std::thread::Builder::new().name("mpi".into()).spawn(move || run_main_thread(&sender))?;
+            let process = receiver.recv().map_err(|_| error!(Device, "MPI has failed to start"))??;
+            ensure!(atexit(leave) == 0, OutOfMemory, "the end of MPI cannot be registered");
+            Ok(process)
+        };
+        PROCESS.get_or_init(start).as_ref().map_err(Clone::clone)
     }
 
     fn new() -> Result<Process> {
@@ -47,7 +69,6 @@ impl Process {
         ensure!(threading >= Threading::Serialized, Unsupported, "this MPI library is built without threads");
         let world = universe.world();
         std::mem::forget(universe);
-        ensure!(atexit(leave) == 0, OutOfMemory, "the end of MPI cannot be registered");
         let node = world.split_shared(world.rank());
         let threads = share_of_cores(&node);
         if std::env::var_os("RAYON_NUM_THREADS").is_none() {

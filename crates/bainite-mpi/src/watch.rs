@@ -3,6 +3,7 @@
 //! All ranks make the same calls in the same order. A rank that ends, or waits long in a gather, tells the others how
 //! far it has come. Whoever still waits for it in an earlier call knows that it has passed that call by.
 
+use mpi::request::{Request, StaticScope};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, Destination, Source};
 
@@ -28,22 +29,33 @@ pub(crate) struct Watch {
     /// By rank.
     pub counts: Vec<Counts>,
     notices: Vec<Notice>,
+    sends: Vec<Request<'static, [u64], StaticScope>>,
 }
+
+// SAFETY: requests are handles that any thread may use, one at a time, under `Threading::Serialized`.
+unsafe impl Send for Watch {}
 
 impl Watch {
     pub fn new(size: usize) -> Watch {
-        Watch { gathers: 0, counts: vec![Counts::default(); size], notices: vec![Notice::default(); size] }
+        Watch {
+            gathers: 0,
+            counts: vec![Counts::default(); size],
+            notices: vec![Notice::default(); size],
+            sends: Vec::new(),
+        }
     }
 
-    /// Tells the others how far this rank has come. MPI buffers so short a message, so the sends do not wait.
-    pub fn announce(&self, world: &SimpleCommunicator, has_left: bool) {
+    /// Tells the others how far this rank has come. All ranks may do so at once and MPI need not buffer, so no send waits.
+    pub fn announce(&mut self, world: &SimpleCommunicator, has_left: bool) {
         for (rank, counts) in (0..).zip(&self.counts).filter(|&(rank, _)| rank != world.rank()) {
-            let notice = [has_left.into(), self.gathers, counts.sends, counts.receives];
-            world.process_at_rank(rank).send_with_tag(&notice[..], NOTICE);
+            // A send needs its buffer until it ends. Notices are small and come seconds apart, so they are never freed.
+            let notice: &[u64] = vec![has_left.into(), self.gathers, counts.sends, counts.receives].leak();
+            self.sends.push(world.process_at_rank(rank).immediate_send_with_tag(StaticScope, notice, NOTICE));
         }
     }
 
     fn listen(&mut self, world: &SimpleCommunicator) {
+        self.sends = self.sends.drain(..).filter_map(|send| send.test().err()).collect();
         while let Some((message, status)) = world.any_process().immediate_matched_probe_with_tag(NOTICE) {
             let mut words = [0_u64; 4];
             message.matched_receive_into(&mut words[..]);
@@ -65,9 +77,9 @@ impl Watch {
         absent.map(|(rank, (notice, _))| (rank, notice.has_left)).next()
     }
 
-    /// Whether all other ranks have ended.
+    /// Whether all other ranks have ended, and all of this rank's notices have gone.
     pub fn is_alone(&mut self, world: &SimpleCommunicator) -> bool {
         self.listen(world);
-        self.notices.iter().filter(|notice| !notice.has_left).count() == 1
+        self.sends.is_empty() && self.notices.iter().filter(|notice| !notice.has_left).count() == 1
     }
 }

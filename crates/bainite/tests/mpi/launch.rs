@@ -32,11 +32,11 @@ pub fn mpirun(ranks: usize, folder: &Path, environment: &[(&str, &str)]) -> Resu
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     let output = Command::new("mpirun")
         .args(["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--timeout", "300"])
-        .args(["--mca", "mpi_yield_when_idle", "1", "--mca", "pml", "ob1", "--mca", "btl", "self,vader"])
+        .args(["--mca", "mpi_yield_when_idle", "1", "--mca", "btl", "self,vader"])
         .args(["-n", &ranks.to_string()])
         .arg(std::env::current_exe()?)
         .args(["--exact", std::thread::current().name().expect("a test names its thread"), "--nocapture"])
-        .envs([(FOLDER, folder.as_os_str()), ("BAINITE_DEVICE", "cpu".as_ref())])
+        .envs([(FOLDER, folder.as_os_str()), ("BAINITE_DEVICE", "cpu".as_ref()), ("OMPI_MCA_pml", "ob1".as_ref())])
         .envs(environment.iter().copied())
         .stdin(Stdio::null())
         .output()

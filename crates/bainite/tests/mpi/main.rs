@@ -51,11 +51,29 @@ fn solutions_equal_the_serial_ones() -> Result<()> {
     let expected = PROBLEMS.iter().map(solve).collect::<Result<Vec<_>>>()?;
     assert!(expected.iter().flatten().all(|number| number.abs() > 1e-9), "a comparison is void: {expected:?}");
     fs::write(folder.path().join("serial.json"), serde_json::to_vec(&expected).expect("numbers are JSON"))?;
-    for backend in bainite_testing::devices().iter().map(|device| device.kind().to_string()) {
+    for device in bainite_testing::devices() {
+        let backend = device.kind().to_string();
+        bainite_testing::runs_on(
+            &device,
+            problem_count(device.kind(), 2) == PROBLEMS.len(),
+            "software takes few problems",
+        );
         (1..=4)
             .try_for_each(|ranks| mpirun(ranks, folder.path(), &[("BAINITE_DEVICE", &backend)])?.expect_success())?;
     }
     Ok(())
+}
+
+#[test]
+fn ranks_end_where_mpi_buffers_no_message() -> Result<()> {
+    if folder_of_job().is_some() {
+        let world = World::start()?;
+        assert_eq!(world.max(world.rank() as f64)?, 2.0);
+        return Ok(());
+    }
+    let ucx = [("OMPI_MCA_pml", "ucx"), ("OMPI_MCA_pml_ucx_tls", "any"), ("OMPI_MCA_pml_ucx_devices", "any")];
+    let unbuffered = [("UCX_TLS", "self,sm"), ("UCX_RNDV_THRESH", "0")];
+    mpirun(3, &std::env::temp_dir(), &[&ucx[..], &unbuffered].concat())?.expect_success()
 }
 
 fn write_series(folder: &Path) -> Result<()> {

@@ -8,7 +8,7 @@ use bainite::kernels::{Diffusion, J2Plasticity, LinearElasticity, Mass, Source, 
 use bainite::mesh::{CellType, MeshBuilder};
 use bainite::mpi::{Partition, World};
 use bainite::prelude::*;
-use bainite::solve::{Lobpcg, Multigrid, Newton, Operator, Theta};
+use bainite::solve::{Lobpcg, Multigrid, Newmark, Newton, Operator, Theta};
 use bainite::space::{Family, Periodicity};
 use bainite::sparse::Layout;
 
@@ -20,7 +20,7 @@ pub struct Case {
 
 pub type Problem = fn(&Case) -> Result<Vec<f64>>;
 
-pub const PROBLEMS: [(&str, Problem); 13] = [
+pub const PROBLEMS: [(&str, Problem); 14] = [
     ("heat on a Gmsh mesh", gmsh_heat),
     ("ranks that own nothing", tiny),
     ("the adjoint identity", adjoint),
@@ -33,6 +33,7 @@ pub const PROBLEMS: [(&str, Problem); 13] = [
     ("time steps", transient),
     ("an operator without a matrix", free),
     ("modes on mixed, curved cells", modes),
+    ("a support that moves", shaken),
     ("waves by discontinuous Galerkin", waves),
 ];
 
@@ -216,6 +217,23 @@ fn plastic(case: &Case) -> Result<Vec<f64>> {
     }
     let history = Form::new(&space).on_cells(|p: &Point| p.point_data(solid.history(), 0).abs());
     Ok(vec![u.norm()?, history.integrate(&u)?, assembler.reaction(&u, field, "left")?[0]])
+}
+
+/// A parameter moves a support that only some ranks have, and the main form lacks the entries of the mass.
+fn shaken(case: &Case) -> Result<Vec<f64>> {
+    let (space, field) = case.scalar(&case.grid(Grid::new(Shape::Quadrilateral, 6))?, Lagrange(1))?;
+    let (level, mut u) = (Parameter::new(0.0), space.zeros()?);
+    let own = level.clone();
+    let fixed = Constraints::new(&space).fix(field, "left", move |x: [f64; 3], t: f64| own.get() + x[1] * t * t)?;
+    let mass = Form::new(&space).on_cells(Mass::new(field, 1.0));
+    let form = Form::new(&space).on_cells(Source::new(field, |p: &Point| p.time()));
+    let mut newmark = Newmark::new(&mass, &form, &fixed)?.newton(Newton::new().linear_solver(Cholesky::new()));
+    for value in [0.1, 0.3, 0.4] {
+        level.set(value);
+        newmark.step(&mut u, 0.5)?;
+    }
+    let time = Form::new(&space).on_cells(|p: &Point| p.time()).integrate(&u)?;
+    Ok(vec![u.norm()?, newmark.velocity().norm()?, newmark.acceleration().norm()?, time])
 }
 
 fn transient(case: &Case) -> Result<Vec<f64>> {
