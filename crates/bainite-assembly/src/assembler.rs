@@ -2,16 +2,16 @@
 
 mod local;
 mod operator;
+mod passes;
 mod reaction;
 pub(crate) mod state;
 pub(crate) mod tuning;
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use bainite_backend::Reals;
 use bainite_error::{Result, bail, ensure};
-use bainite_space::{Constraints, Diagonal, Enforcer, FarColumns, LocalVector, Snapshot, Space};
+use bainite_space::{Constraints, Diagonal, Enforcer, LocalVector, Snapshot, Space};
 use bainite_sparse::{Layout, Lifting, Matrix, Origin, Pattern, Vector};
 
 use crate::border::Border;
@@ -24,9 +24,8 @@ use crate::internal::*;
 use crate::local::batch::{Arguments, Batch};
 use crate::local::pullback::State;
 use crate::local::system::Request;
-use crate::pass::{Pass, Piece, matrix_targets};
+use crate::pass::{Pass, Piece};
 use crate::plan::Plan;
-use crate::skeleton::Target;
 use local::LocalMatrix;
 use state::MatrixInputs;
 
@@ -213,54 +212,6 @@ impl Assembler {
 
     fn is_transposed(&self) -> bool {
         self.layout == Layout::Csc
-    }
-
-    /// Builds the pattern, and fits the enforcer to it.
-    fn matrix_targets(&mut self) -> Result<(Vec<(Piece, Target)>, Pattern)> {
-        self.plan.validate()?;
-        let (mut spaces, is_transposed) = ([&self.test_space, &self.trial_space], self.is_transposed());
-        spaces.rotate_left(usize::from(is_transposed));
-        let (is_free, far) = (self.enforcer.is_empty(), RefCell::new(FarColumns::default()));
-        if is_transposed && self.enforcer.has_ties() {
-            self.trial_space.refuse_distributed("a matrix by columns with ties", "Store it by rows.")?;
-        }
-        let extend = |pattern| {
-            let pattern = self.border.extend(pattern, is_transposed)?;
-            if is_free {
-                return Ok(pattern);
-            }
-            let (pattern, columns) = self.constraints.extend_far(pattern)?;
-            far.replace(columns);
-            Ok(pattern)
-        };
-        let pieces = [&self.pieces[..], &self.reserved].concat();
-        let (mut targets, pattern) = matrix_targets(&pieces, spaces, is_transposed, &extend)?;
-        targets.retain(|(piece, _)| self.pieces.iter().any(|own| Arc::ptr_eq(&own.batch, &piece.batch)));
-        self.border.prepare(&pattern, is_transposed)?;
-        self.local_matrix = self.new_local_matrix(&pattern, &far.borrow())?;
-        if !is_free {
-            (self.enforcer, self.assembled) = (Enforcer::with_far(&self.constraints, &pattern, far.take())?, None);
-            self.enforcer.set_time(self.arguments.time.value())?;
-        }
-        Ok((targets, pattern))
-    }
-
-    fn matrix_pass(&mut self) -> Result<&mut (Pass, Pattern)> {
-        let ready = match self.matrix_pass.take() {
-            Some(ready) => ready,
-            None => {
-                let _phase = self.test_space.device().phase("assembly set-up");
-                let (targets, pattern) = self.matrix_targets()?;
-                (Pass::for_matrix(&targets, self.is_transposed(), self.plan)?, pattern)
-            }
-        };
-        Ok(self.matrix_pass.insert(ready))
-    }
-
-    fn vector_pass(&mut self) -> Result<&mut Pass> {
-        self.plan.validate()?;
-        let ready = self.vector_pass.take().map_or_else(|| Pass::for_vector(&self.pieces, self.plan), Ok)?;
-        Ok(self.vector_pass.insert(ready))
     }
 
     /// The complete plan of the matrix, for each batch of like cells or facets of each integral.

@@ -32,9 +32,17 @@ impl<F: Fn(&Point) -> Expr> Input for F {
     }
 }
 
-/// Writes the `values` to `array`, and gives the revision of each component a hash of its numbers on all ranks. It
-/// returns what it has written, where ghosts have their owners' numbers.
-fn overwrite(space: &Space, array: &Reals, revisions: &[Revision], values: &[f64], what: &str) -> Result<Vec<f64>> {
+/// The host's copy of the numbers that were last set, so that checking a material needs no transfer.
+#[derive(Default)]
+pub(crate) struct Given {
+    pub values: Vec<f64>,
+    /// The revision that each component had then.
+    revisions: Vec<u64>,
+}
+
+/// Writes the `values` to `array`, where ghosts take their owners' numbers. The revision of each component becomes a
+/// hash of its numbers on all ranks.
+fn overwrite(space: &Space, array: &Reals, revisions: &[Revision], values: &[f64], what: &str) -> Result<Given> {
     let (len, given) = (array.len(), values.len());
     space.agree(
         (len == given).then_some(()).ok_or_else(|| error!(Invalid, "{what} has {len} numbers, and {given} are given")),
@@ -46,7 +54,12 @@ fn overwrite(space: &Space, array: &Reals, revisions: &[Revision], values: &[f64
         values.iter().skip(component).step_by(revisions.len()).for_each(|value| hasher.write_u64(value.to_bits()));
         revision.set(space.total(hasher.finish() as f64)?.to_bits());
     }
-    array.write(0, &values).map(|()| values)
+    array.write(0, &values)?;
+    Ok(Given { values, revisions: revisions.iter().map(Revision::get).collect() })
+}
+
+fn lock(given: &Mutex<Given>) -> MutexGuard<'_, Given> {
+    given.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn revisions(components: usize) -> Arc<[Revision]> {
@@ -65,8 +78,7 @@ pub struct CellData {
     pub(crate) values: Reals,
     /// By component.
     pub(crate) revisions: Arc<[Revision]>,
-    /// A copy, so that checking a material needs no transfer.
-    on_host: Arc<Mutex<Vec<f64>>>,
+    pub(crate) given: Arc<Mutex<Given>>,
 }
 
 impl CellData {
@@ -78,9 +90,9 @@ impl CellData {
     /// If `values` has another length.
     pub fn new(space: &Space, components: usize, values: &[f64]) -> Result<CellData> {
         let len = components.saturating_mul(space.mesh().cell_count());
-        let (array, on_host) = (space.device().allocate(len)?, Arc::default());
+        let (array, given) = (space.device().allocate(len)?, Arc::default());
         let data =
-            CellData { space: space.clone(), components, values: array, revisions: revisions(components), on_host };
+            CellData { space: space.clone(), components, values: array, revisions: revisions(components), given };
         data.set(values)?;
         Ok(data)
     }
@@ -105,12 +117,8 @@ impl CellData {
     /// # Errors
     /// If `values` has another length.
     pub fn set(&self, values: &[f64]) -> Result<()> {
-        *self.on_host() = overwrite(&self.space, &self.values, &self.revisions, values, "the cell data")?;
+        *lock(&self.given) = overwrite(&self.space, &self.values, &self.revisions, values, "the cell data")?;
         Ok(())
-    }
-
-    pub(crate) fn on_host(&self) -> MutexGuard<'_, Vec<f64>> {
-        self.on_host.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -127,6 +135,9 @@ pub struct PointData {
     /// Of the committed and of the trial values, by component.
     pub(crate) revisions: Arc<[Revision]>,
     pub(crate) trial_revisions: Arc<[Revision]>,
+    pub(crate) given: Arc<Mutex<Given>>,
+    /// The fewest and the most points that a cell has.
+    pub(crate) points_in_every_cell: usize,
     points: usize,
     rule: Rule,
 }
@@ -137,14 +148,26 @@ impl PointData {
     /// # Errors
     /// If the rule does not exist for the mesh's cells.
     pub fn new(space: &Space, components: usize, rule: Rule) -> Result<PointData> {
-        let mut points = 0;
+        let (mut points_in_every_cell, mut points, given) = (usize::MAX, 0, Arc::default());
         for group in space.groups() {
-            points = points.max(rule.on(group.cell_type.shape())?.len());
+            let own = rule.on(group.cell_type.shape())?.len();
+            (points_in_every_cell, points) = (points_in_every_cell.min(own), points.max(own));
         }
         let len = (points * space.mesh().cell_count()).saturating_mul(components);
         let (committed, trial) = (space.device().filled(len, 0.0)?, space.device().filled(len, 0.0)?);
         let (revisions, trial_revisions) = (revisions(components), revisions(components));
-        Ok(PointData { space: space.clone(), components, committed, trial, revisions, trial_revisions, points, rule })
+        Ok(PointData {
+            space: space.clone(),
+            components,
+            committed,
+            trial,
+            revisions,
+            trial_revisions,
+            given,
+            points_in_every_cell,
+            points,
+            rule,
+        })
     }
 
     /// The rule whose points carry the data.
@@ -176,8 +199,13 @@ impl PointData {
     /// # Errors
     /// If `values` has another length.
     pub fn set(&self, values: &[f64]) -> Result<()> {
-        overwrite(&self.space, &self.committed, &self.revisions, values, "the point data")?;
+        *lock(&self.given) = overwrite(&self.space, &self.committed, &self.revisions, values, "the point data")?;
         self.roll_back()
+    }
+
+    /// Whether the committed values of a component are those that were last set.
+    pub(crate) fn is_as_given(&self, component: usize) -> bool {
+        lock(&self.given).revisions.get(component) == Some(&self.revisions[component].get())
     }
 
     /// Makes the trial values the committed ones.

@@ -5,13 +5,13 @@ use std::sync::{Mutex, PoisonError};
 
 use bainite_error::{Result, bail};
 use bainite_kernel::{Expr, Program};
-use bainite_space::{Snapshot, Space};
+use bainite_space::{Revision, Snapshot, Space};
 
 use super::integrand::Source;
-use super::{CellData, Region, Term};
+use super::{Region, Term};
 use crate::internal::*;
 
-/// A function of parameters, the time and cell data that must be finite and in a range.
+/// A function of parameters, the time and data that must be finite and in a range.
 #[derive(Clone)]
 pub(crate) struct Limit {
     name: String,
@@ -36,8 +36,9 @@ impl Limit {
         value: Expr,
         inputs: impl Iterator<Item = (&'a Source, Expr)>,
     ) -> Option<Limit> {
-        let is_on_host =
-            |source: &Source| matches!(source, Source::Parameter(_) | Source::Time | Source::CellData { .. });
+        let is_on_host = |source: &Source| {
+            matches!(source, Source::Parameter(_) | Source::Time | Source::CellData { .. } | Source::PointData { .. })
+        };
         let (sources, inputs): (Vec<_>, Vec<_>) = inputs.filter(|input| is_on_host(input.0)).unzip();
         let (program, used) = Program::of_value(value, &inputs)?;
         let range = (range.start_bound().cloned(), range.end_bound().cloned());
@@ -48,19 +49,32 @@ impl Limit {
         self.sources.is_empty()
     }
 
-    fn cell_data(&self) -> impl Iterator<Item = (&CellData, usize)> {
+    /// The revision of each component of cell data or point data that it reads.
+    fn data(&self) -> impl Iterator<Item = (&Source, &Revision)> {
         self.sources.iter().filter_map(|source| match source {
-            Source::CellData { data, component, .. } => Some((data, *component)),
+            Source::CellData { data, component, .. } => Some((source, &data.revisions[*component])),
+            Source::PointData { data, component } => Some((source, &data.revisions[*component])),
             _ => None,
         })
     }
 
-    /// Fails if the value is outside the range, with the present parameters and the data of a cell.
-    pub fn check(&self, time: f64, cell: usize) -> Result<()> {
+    /// Whether the host has all its data. It lacks point data that kernels have stored.
+    fn is_on_host(&self) -> bool {
+        self.sources.iter().all(|source| match source {
+            Source::PointData { data, component } => data.is_as_given(*component),
+            _ => true,
+        })
+    }
+
+    /// Fails if the value is outside the range, with the present parameters and the data of a cell and its point.
+    pub fn check(&self, space: &Space, time: f64, place: [usize; 2]) -> Result<()> {
+        if !self.is_on_host() {
+            return Ok(());
+        }
         let input = |source: &Source| match source {
             Source::Parameter(parameter) => parameter.value(),
-            Source::CellData { data, component, .. } => data.on_host()[cell * data.components + component],
-            _ => time,
+            Source::Time => time,
+            _ => with_data(source, |value| value(place)),
         };
         let value = self.program.evaluate(&self.sources.iter().map(input).collect::<Vec<_>>())[0];
         if value.is_finite() && self.range.contains(&value) {
@@ -74,33 +88,57 @@ impl Limit {
         let finite = (!value.is_finite()).then(|| "finite".to_owned());
         let demands = [finite, words(self.range.0, "at least", "above"), words(self.range.1, "at most", "below")];
         let demands = demands.into_iter().flatten().collect::<Vec<_>>().join(" and ");
-        let place = self.cell_data().next().map(|(data, _)| format!(" in cell {}", data.space.mesh().cell_label(cell)));
-        bail!(Invalid, "{} is {value}{}; it must be {demands}", self.name, place.unwrap_or_default())
+        let cell = self.data().next().map(|_| format!(" in cell {}", space.mesh().cell_label(place[0])));
+        bail!(Invalid, "{} is {value}{}; it must be {demands}", self.name, cell.unwrap_or_default())
     }
 
-    /// Those of the `cells` where some data is least or greatest. A NaN counts as one of the two.
-    fn extreme_cells(&self, cells: &[u32]) -> Vec<u32> {
-        let extremes = |(data, component): (&CellData, usize)| {
-            let values = data.on_host();
-            let value = |cell: &u32| values[*cell as usize * data.components + component];
-            let order = |a: &&u32, b: &&u32| value(a).total_cmp(&value(b));
-            [cells.iter().min_by(order), cells.iter().max_by(order)]
+    /// The places in some `cells` where any of its data is least or greatest. A NaN counts as one of the two.
+    fn extreme_places(&self, cells: &[u32]) -> Vec<[usize; 2]> {
+        let extremes = |(source, _): (&Source, _)| {
+            let points = if let Source::PointData { data, .. } = source { data.points_in_every_cell } else { 1 };
+            let places = || cells.iter().flat_map(|&cell| (0..points).map(move |point| [cell as usize, point]));
+            with_data(source, |value| {
+                let order = |a: &[usize; 2], b: &[usize; 2]| value(*a).total_cmp(&value(*b));
+                [places().min_by(order), places().max_by(order)]
+            })
         };
-        self.cell_data().flat_map(extremes).flatten().copied().collect()
+        match self.data().next() {
+            None => vec![[0, 0]],
+            Some(_) if self.is_on_host() => self.data().flat_map(extremes).flatten().collect(),
+            Some(_) => Vec::new(),
+        }
     }
+}
+
+/// Hands `work` the host's copy of cell data or point data, as a function of the cell and the point.
+fn with_data<R>(source: &Source, work: impl FnOnce(&dyn Fn([usize; 2]) -> f64) -> R) -> R {
+    let (copy, component, [per_cell, per_point]) = match source {
+        Source::CellData { data, component, .. } => (&data.given, component, [data.components, 0]),
+        Source::PointData { data, component } => {
+            (&data.given, component, [data.points_per_cell() * data.components, data.components])
+        }
+        _ => unreachable!("only data has places"),
+    };
+    let values = &copy.lock().unwrap_or_else(PoisonError::into_inner).values;
+    work(&|[cell, point]| values[cell * per_cell + point * per_point + component])
 }
 
 /// Checks what one integral assumes about its inputs.
 pub(crate) struct InputCheck {
     term: Term,
     space: Space,
-    /// The cells to check for each limit, and the revisions of the data that they were chosen for.
-    cells: Mutex<Option<(Vec<Vec<u32>>, Snapshot)>>,
+    places: Mutex<Option<Places>>,
+}
+
+/// The cells and points at which each limit is checked, and the data that they were chosen for.
+struct Places {
+    by_limit: Vec<Vec<[usize; 2]>>,
+    data: Snapshot,
 }
 
 impl InputCheck {
     pub fn new(term: &Term, space: &Space) -> InputCheck {
-        InputCheck { term: term.clone(), space: space.clone(), cells: Mutex::default() }
+        InputCheck { term: term.clone(), space: space.clone(), places: Mutex::default() }
     }
 
     /// The cells whose data the integral reads.
@@ -119,23 +157,24 @@ impl InputCheck {
         Ok(cells)
     }
 
-    fn choose_cells(&self) -> Result<(Vec<Vec<u32>>, Snapshot)> {
+    fn choose_places(&self) -> Result<Places> {
         let limits = &self.term.integrand.limits;
-        let revisions: Vec<_> = limits.iter().flat_map(Limit::cell_data).map(|(data, c)| &data.revisions[c]).collect();
-        let domain = if revisions.is_empty() { Vec::new() } else { self.domain_cells()? };
-        let cells =
-            |limit: &Limit| if limit.cell_data().next().is_some() { limit.extreme_cells(&domain) } else { vec![0] };
-        Ok((limits.iter().map(cells).collect(), Snapshot::new(revisions)))
+        let revisions: Vec<_> = limits.iter().flat_map(Limit::data).map(|data| data.1).collect();
+        let has_data = limits.iter().any(|limit| limit.data().next().is_some() && limit.is_on_host());
+        let cells = if has_data { self.domain_cells()? } else { Vec::new() };
+        let by_limit = limits.iter().map(|limit| limit.extreme_places(&cells)).collect();
+        Ok(Places { by_limit, data: Snapshot::new(revisions) })
     }
 
     /// Fails if a parameter that is compiled in has changed, or an input has left its range.
     pub fn run(&self, time: f64) -> Result<()> {
         let Term { name, integrand, .. } = &self.term;
         integrand.reads.ensure_current(name, "p.get(&parameter)")?;
-        let mut kept = self.cells.lock().unwrap_or_else(PoisonError::into_inner);
-        let chosen = kept.take().filter(|chosen| chosen.1.is_current()).map_or_else(|| self.choose_cells(), Ok)?;
-        for (limit, cells) in integrand.limits.iter().zip(&kept.insert(chosen).0) {
-            cells.iter().try_for_each(|&cell| limit.check(time, cell as usize)).map_err(|error| error.context(name))?;
+        let mut kept = self.places.lock().unwrap_or_else(PoisonError::into_inner);
+        let chosen = kept.take().filter(|chosen| chosen.data.is_current()).map_or_else(|| self.choose_places(), Ok)?;
+        for (limit, places) in integrand.limits.iter().zip(&kept.insert(chosen).by_limit) {
+            let outcome = places.iter().try_for_each(|&place| limit.check(&self.space, time, place));
+            outcome.map_err(|error| error.context(name))?;
         }
         Ok(())
     }

@@ -190,15 +190,15 @@ impl Point {
 
     /// The value of an input that must be finite and in a `range`, such as `0.0..`. Messages call it by its `name`.
     ///
-    /// A constant outside the range makes the form invalid. A value that comes from parameters, the time and cell data is
-    /// checked whenever the form runs, in the cells where each of those data is least and greatest. A value that varies
-    /// within a cell is not checked.
+    /// A constant outside the range makes the form invalid. A value that comes from parameters, the time and data that
+    /// was `set` is checked whenever the form runs, where each of those data is least and greatest. A value that comes
+    /// from the position, a field or stored history exists only on the device, and is not checked.
     pub fn get_within(&self, input: &(impl Input + ?Sized), range: impl RangeBounds<f64>, name: &str) -> Expr {
         let (value, requests) = (input.at(self), &mut *self.trace.requests.borrow_mut());
         let inputs = self.trace.inputs.borrow();
         let inputs = inputs.iter().map(|&((source, _), input)| (&requests.sources[source], input));
         match Limit::new(name, range, value, inputs) {
-            Some(limit) if limit.is_constant() => _ = check(limit.check(0.0, 0)),
+            Some(limit) if limit.is_constant() => _ = check(limit.check(&self.trace.test_space, 0.0, [0, 0])),
             Some(limit) if !requests.limits.contains(&limit) => requests.limits.push(limit),
             _ => {}
         }

@@ -122,7 +122,7 @@ impl Probe {
         let integrand = Integrand::trace(&self.form, region, &|p: &Point| vec![kernel.integrand(p)])?;
         let inputs =
             integrand.sources.iter().map(|source| self.input(&integrand, source)).collect::<Result<Vec<_>>>()?;
-        integrand.limits.iter().try_for_each(|limit| limit.check(self.time, self.place[0]))?;
+        integrand.limits.iter().try_for_each(|limit| limit.check(&self.form.test_space, self.time, self.place))?;
         let mut evaluation = Evaluation {
             outputs: integrand.program.evaluate(&inputs),
             spaces: [self.form.test_space.clone(), self.form.trial_space.clone()],

@@ -221,3 +221,17 @@ fn a_material_is_checked_through_a_formula_and_only_where_it_is_used() -> Result
     assert_refused(assembler.system(), "Poisson's ratio is 0.75 in cell");
     Ok(())
 }
+
+#[test]
+fn an_impossible_material_is_refused_at_one_point() -> Result<()> {
+    let (space, u) = vector_space(&devices()[0], &square()?, Lagrange(1))?;
+    let (ratios, mut values) = (PointData::new(&space, 1, Rule::Degree(2))?, [0.3; 64]);
+    let mut assembler =
+        Assembler::unconstrained(&Form::new(&space).on_cells(LinearElasticity::new(u, 1.0, ratios.clone())))?;
+    ratios.set(&values)?;
+    assembler.system()?;
+    values[4 * 7 + 3] = 0.6;
+    ratios.set(&values)?;
+    assert_refused(assembler.system(), &format!("Poisson's ratio is 0.6 in cell {};", space.mesh().cell_label(7)));
+    Ok(())
+}
