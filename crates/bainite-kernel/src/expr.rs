@@ -171,8 +171,6 @@ impl Expr {
     }
 
     functions! {
-        /// The square root.
-        sqrt Sqrt,
         /// The largest whole number that is not greater.
         floor Floor,
         /// The exponential.
@@ -215,6 +213,15 @@ impl Expr {
     /// The absolute value.
     pub fn abs(self) -> Expr {
         self.negated_if(!is_greater_at_tie(self, Expr::ZERO)).unary(Unary::Abs)
+    }
+
+    /// The square root.
+    pub fn sqrt(self) -> Expr {
+        match (self.split_sign().0, self.op()) {
+            // Unlike a root, an absolute value has true derivatives from either side of zero.
+            (false, Some(Op::Binary(Binary::Mul, a, b))) if a == b && !with(|tape| tape.is_routine) => real(a).abs(),
+            _ => self.unary(Unary::Sqrt),
+        }
     }
 
     /// The lesser of two.

@@ -12,7 +12,7 @@ use crate::fingerprint::random;
 use crate::graph::Graph;
 use crate::internal::*;
 use crate::intrinsic::Intrinsic;
-use crate::ir::{Id, Op, Type};
+use crate::ir::{Binary, Id, Op, Type, Unary};
 use crate::tape::{Value, with};
 
 /// The inputs are unknown while tracing, so the sign of a slope is sampled with all of them at this value.
@@ -36,7 +36,7 @@ pub(crate) fn is_greater_at_tie(a: Expr, b: Expr) -> bool {
     if with(|tape| tape.is_routine) {
         return true;
     }
-    let (is_negated, gap) = a.binary(crate::ir::Binary::Sub, b).split_sign();
+    let (is_negated, gap) = a.binary(Binary::Sub, b).split_sign();
     if gap.constant().is_some() {
         return true;
     }
@@ -68,22 +68,30 @@ fn ancestors(graph: &Graph, root: Id) -> BTreeSet<Id> {
     found
 }
 
-/// The last of `ids`, with each variable moved by its `step`. A `select` counts as the sum of its branches.
-fn sample(graph: &Graph, ids: &BTreeSet<Id>, step: impl Fn(Variable) -> f64) -> f64 {
-    let mut values = BTreeMap::new();
+/// How the last of `ids` changes if each variable moves by its `step`. A `select` counts as the sum of its branches.
+fn change(graph: &Graph, ids: &BTreeSet<Id>, step: impl Fn(Variable) -> f64) -> f64 {
+    let mut values: BTreeMap<Id, [f64; 2]> = BTreeMap::new();
     for &id in ids {
-        let get = |id: Id| values.get(&id).copied();
-        let value = match (variable(graph, id), graph.op(id)) {
-            (Some(variable), _) => Some(BASE + step(variable)),
-            (_, Op::Real(bits)) => Some(f64::from_bits(bits)),
-            (_, Op::Unary(op, a)) => get(a).and_then(|a| op.on_real(a)),
-            (_, Op::Binary(op, a, b)) => get(a).zip(get(b)).and_then(|(a, b)| op.on_reals(a, b)),
-            (_, Op::Select(_, a, b)) => get(a).zip(get(b)).map(|(a, b)| a + b),
-            _ => None,
+        let [before, after] = [0, 1].map(|k| {
+            let get = |id: Id| values.get(&id).map(|both| both[k]);
+            let value = match (variable(graph, id), graph.op(id)) {
+                (Some(variable), _) => Some(BASE + k as f64 * step(variable)),
+                (_, Op::Real(bits)) => Some(f64::from_bits(bits)),
+                (_, Op::Unary(op, a)) => get(a).and_then(|a| op.on_real(a)),
+                (_, Op::Binary(op, a, b)) => get(a).zip(get(b)).and_then(|(a, b)| op.on_reals(a, b)),
+                (_, Op::Select(_, a, b)) => get(a).zip(get(b)).map(|(a, b)| a + b),
+                _ => None,
+            };
+            value.filter(|value| value.is_finite()).unwrap_or(BASE)
+        });
+        // Ties matter most at zero, where a square or an absolute value grows in either direction.
+        let only_grows = match graph.op(id) {
+            Op::Binary(Binary::Mul, a, b) => a == b,
+            op => matches!(op, Op::Unary(Unary::Abs, _)),
         };
-        values.insert(id, value.filter(|value: &f64| value.is_finite()).unwrap_or(BASE));
+        values.insert(id, [before, if only_grows { before + (after - before).abs() } else { after }]);
     }
-    values.pop_last().map_or(BASE, |last| last.1)
+    values.pop_last().map_or(0.0, |(_, [before, after])| after - before)
 }
 
 impl Perturbation {
@@ -91,7 +99,7 @@ impl Perturbation {
     fn slope(&mut self, graph: &Graph, gap: Id, wanted: f64) -> f64 {
         let ids = ancestors(graph, gap);
         let variables: Vec<_> = ids.iter().filter_map(|&id| variable(graph, id)).collect();
-        let (new_level, at_base) = (self.0.len(), sample(graph, &ids, |_| 0.0));
+        let new_level = self.0.len();
         for &variable in &variables {
             let generic = 1.0 + random(self.0.len() as u64) as f64 / u64::MAX as f64;
             self.0.entry(variable).or_insert((new_level, STEP * generic));
@@ -99,10 +107,10 @@ impl Perturbation {
         let levels: BTreeSet<usize> = variables.iter().map(|variable| self.0[variable].0).collect();
         for level in levels {
             let step = |variable| Some(self.0[&variable]).filter(|own| own.0 == level).map_or(0.0, |own| own.1);
-            let slope = sample(graph, &ids, step) - at_base;
+            let mut slope = change(graph, &ids, step);
             if level == new_level && slope * wanted < 0.0 {
+                slope = change(graph, &ids, |variable| -step(variable));
                 self.0.values_mut().filter(|own| own.0 == level).for_each(|own| own.1 = -own.1);
-                return -slope;
             }
             if slope != 0.0 {
                 return slope;

@@ -64,7 +64,7 @@ fn a_smooth_energy_has_its_true_derivatives_at_the_kinks_of_its_terms() {
     fn norm(x: Expr) -> Expr {
         Vec3::new(0.6 * x, 0.8 * x, Expr::ZERO).norm()
     }
-    let squares: [fn(Expr, Expr) -> Expr; 17] = [
+    let squares: [fn(Expr, Expr) -> Expr; 21] = [
         |x, p| x.abs().powf(p),
         |x, p| norm(x).powf(p),
         |x, p| (x * x).powf(0.5 * p),
@@ -80,6 +80,10 @@ fn a_smooth_energy_has_its_true_derivatives_at_the_kinks_of_its_terms() {
         |x, _| ((x + 1.0).max(1.0) - 1.0).powi(2) + (1.0 - (x + 1.0).min(1.0)).powi(2),
         |x, _| (x.max(-2.0 * x) + x.min(-2.0 * x)).powi(2),
         |x, _| -x.max(-x) * x.min(-x),
+        |x, _| x.powi(4).sqrt(),
+        |x, _| x.min(0.0).powi(3) + norm(x).powi(4).sqrt(),
+        |x, p| x.min(0.0).powi(3) + (0.5 * p * x.powi(2)).max(0.0),
+        |x, _| Expr::ZERO.max(x * x),
         |x, _| 0.25 * ((x + norm(x)).powi(2) + (x - norm(x)).powi(2)),
         |x, _| {
             let strain = Mat3::from_diagonal(Vec3::new(0.6 * x, -0.8 * x, Expr::ZERO));
