@@ -386,8 +386,8 @@ impl Assembler {
     /// A new right-hand side for the matrix that was assembled last, after loads or prescribed values have changed.
     ///
     /// # Errors
-    /// If anything that the matrix depends on has changed since it was assembled, there are constraints and no matrix was
-    /// assembled, the form is not linear, or the vector does not fit.
+    /// If anything that the matrix depends on has changed since it was assembled, there are constraints and no matrix
+    /// was assembled, the form is not linear, or the vector does not fit.
     pub fn right_hand_side(&mut self, b: &mut Vector) -> Result<()> {
         self.ensure_matrix_fits()?;
         self.assemble_linear(None, b)

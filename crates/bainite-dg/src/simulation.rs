@@ -225,8 +225,8 @@ impl Simulation {
         }
     }
 
-    /// Starts one step, which allocates nothing, and transfers only the faces between ranks unless the material has changed.
-    /// [`check`](Self::check) tells whether it blew up.
+    /// Starts one step, which allocates nothing, and transfers only the faces between ranks unless the material has
+    /// changed. [`check`](Self::check) tells whether it blew up.
     ///
     /// # Errors
     /// If the step is not positive, a parameter has made the material impossible, or the device has failed.

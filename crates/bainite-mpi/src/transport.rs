@@ -76,8 +76,8 @@ impl Transport {
         }
     }
 
-    /// Ends MPI once all ranks have come here. One that still needs this rank ends the job instead. Only the thread that
-    /// has started MPI may call this.
+    /// Ends MPI once all ranks have come here. One that still needs this rank ends the job instead. Only the thread
+    /// that has started MPI may call this.
     pub fn leave(&self) {
         // Another thread is within a call. `mpirun` ends the job when a rank exits without ending MPI.
         let Ok(mut state) = self.state.try_lock() else { return };

@@ -45,7 +45,8 @@ impl Watch {
         }
     }
 
-    /// Tells the others how far this rank has come. All ranks may do so at once and MPI need not buffer, so no send waits.
+    /// Tells the others how far this rank has come. All ranks may do so at once and MPI need not buffer, so no send
+    /// waits.
     pub fn announce(&mut self, world: &SimpleCommunicator, has_left: bool) {
         for (rank, counts) in (0..).zip(&self.counts).filter(|&(rank, _)| rank != world.rank()) {
             // A send needs its buffer until it ends. Notices are small and come seconds apart, so they are never freed.

@@ -119,8 +119,8 @@ impl Reads {
         let [then, now] = [*then, bits.get()].map(f64::from_bits);
         bail!(
             Kernel,
-            "{what} has read a parameter with `get()`, which compiled in its value {then}, and it is now {now}; read it \
-             with `{call}`"
+            "{what} has read a parameter with `get()`, which compiled in its value {then}, and it is now {now}; \
+             read it with `{call}`"
         )
     }
 }

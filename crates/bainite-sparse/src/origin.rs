@@ -23,7 +23,8 @@ pub fn ensure_same_numbering(
     ensure!(
         Arc::ptr_eq(found, needed) || found.digest() == needed.digest(),
         Invalid,
-        "{what} belongs to another space: it has {}, and is used with {}. `Results::project` moves a field between spaces",
+        "{what} belongs to another space: it has {}, and is used with {}. `Results::project` moves a field \
+         between spaces",
         found.describe(),
         needed.describe()
     );

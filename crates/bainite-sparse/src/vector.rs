@@ -12,9 +12,9 @@ use crate::{Distribution, Numbering, Origin, Time, ensure_same_numbering};
 
 /// A vector on a device.
 ///
-/// A vector from a space or an assembler belongs to that space, and so do its copies and the solutions that come from it.
-/// One from [`zeros`](Vector::zeros) or [`from_host`](Vector::from_host) fits any space of its length. The methods fail if
-/// two vectors differ in length, device or space, or if the device has failed.
+/// A vector from a space or an assembler belongs to that space, and so do its copies and the solutions that come from
+/// it. One from [`zeros`](Vector::zeros) or [`from_host`](Vector::from_host) fits any space of its length. The methods
+/// fail if two vectors differ in length, device or space, or if the device has failed.
 ///
 /// Under MPI each rank holds its part of the elements. The methods still speak of the whole vector, and all ranks call
 /// them together.

@@ -1,8 +1,8 @@
 //! The devices that tests run on, and a seeded runner for property tests.
 //!
 //! `BAINITE_TEST_BACKENDS=cpu,wgpu` names the backends to test, and a missing one fails. Without it the tests take
-//! every backend that opens, and say once which they cannot try. A test that leaves a device out does so through [`only`]
-//! or [`runs_on`].
+//! every backend that opens, and say once which they cannot try. A test that leaves a device out does so through
+//! [`only`] or [`runs_on`].
 
 use std::io::Write;
 use std::sync::{Mutex, OnceLock, PoisonError};

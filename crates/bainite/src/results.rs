@@ -81,8 +81,8 @@ fn fill_zero_diagonal(matrix: &Matrix) -> Result<()> {
 /// A solution, from which to compute stresses, fluxes and errors.
 ///
 /// An expression is a closure of the point, as in a kernel, where `p.unknown` is the solution and `p.time` its time.
-/// A vector that no solver or stepper has given has no time, and needs [`with_time`](Results::with_time) once an assembler
-/// has left the time zero.
+/// A vector that no solver or stepper has given has no time, and needs [`with_time`](Results::with_time) once an
+/// assembler has left the time zero.
 #[derive(Clone, Debug)]
 pub struct Results<'a> {
     form: &'a Form,

@@ -13,8 +13,8 @@ use rustc_hash::FxHasher;
 use super::{Point, Rule};
 use crate::internal::*;
 
-/// A number at each point: a constant, a [`Parameter`](crate::Parameter), the first component of [`CellData`] or [`PointData`], or a
-/// closure of the point. Read it with [`Point::get`].
+/// A number at each point: a constant, a [`Parameter`](crate::Parameter), the first component of [`CellData`] or
+/// [`PointData`], or a closure of the point. Read it with [`Point::get`].
 pub trait Input {
     /// The number at `p`.
     fn at(&self, p: &Point) -> Expr;

@@ -22,8 +22,8 @@ impl Form {
     /// Adds a force, or for a scalar field a source, at a position anywhere in the mesh.
     ///
     /// `load` has a number or a [`Parameter`] for each component: `[0.0, -1.0]`, or `[5.0]`. The load belongs to the
-    /// material point that is at `position` now, and goes with it if the nodes move. Between two cells, the one with the
-    /// lower index takes it.
+    /// material point that is at `position` now, and goes with it if the nodes move. Between two cells, the one with
+    /// the lower index takes it.
     #[must_use]
     pub fn with_point_load<K>(
         mut self,

@@ -82,8 +82,8 @@ impl Term {
             ensure!(
                 !is_lost,
                 Invalid,
-                "{} has terms in {} that would be left out on the cells without {}; name the set to integrate over, and \
-                 give the terms that hold elsewhere an integral of their own",
+                "{} has terms in {} that would be left out on the cells without {}; name the set to integrate \
+                 over, and give the terms that hold elsewhere an integral of their own",
                 self.name,
                 names(present.iter().map(|&k| &operands[k])),
                 names(absent.iter().map(|&k| &operands[k]))
@@ -95,7 +95,10 @@ impl Term {
     /// Whether the integrand depends on the operands that are `present`, if those that are `absent` vanish.
     fn depends_on(&self, present: &[usize], absent: &[usize]) -> Result<bool> {
         let (sources, count) = (&self.integrand.sources, self.integrand.sources.len());
-        let is_among = |list: &[usize], input: usize| matches!(&sources[input], Source::Field { operand, .. } if list.contains(operand));
+        let is_among = |list: &[usize], input: usize| match &sources[input] {
+            Source::Field { operand, .. } => list.contains(operand),
+            _ => false,
+        };
         let rest = Program::trace(|| {
             let kept = |(input, value): (usize, Expr)| if is_among(absent, input) { Expr::ZERO } else { value };
             self.integrand.program.call(&inputs(count).into_iter().enumerate().map(kept).collect::<Vec<_>>())

@@ -30,7 +30,8 @@ use diagonal::DiagonalPass;
 /// constraints included. After the first, a product allocates nothing and gives the same bits for the same inputs.
 ///
 /// Products and the diagonal follow the parameters, the data, the nodes and the assembler's time. A solver refuses a
-/// right-hand side that such a change has made wrong; take a new one from [`right_hand_side`](MatrixFree::right_hand_side).
+/// right-hand side that such a change has made wrong; take a new one from
+/// [`right_hand_side`](MatrixFree::right_hand_side).
 pub struct MatrixFree {
     /// The linearised form.
     form: Form,
@@ -151,8 +152,8 @@ impl MatrixFree {
         if is_current { Ok(()) } else { self.refresh() }
     }
 
-    /// Whether `rhs` prescribes a value for an unknown without a diagonal entry. A matrix scales such a row by its other
-    /// entries, which an operator does not have.
+    /// Whether `rhs` prescribes a value for an unknown without a diagonal entry. A matrix scales such a row by its
+    /// other entries, which an operator does not have.
     fn prescribes_without_diagonal(&self, rhs: &Vector) -> Result<bool> {
         let (rhs, unknowns, parts) =
             (self.product.read(rhs, "the right-hand side")?, self.enforcer().unknowns(), self.parts());

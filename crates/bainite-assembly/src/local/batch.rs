@@ -62,7 +62,8 @@ pub(crate) struct Side {
     /// How each facet lies in its cell.
     pub variants: Option<Ints>,
     pub geometry: Basis,
-    /// The geometry at the points of a rule for the cell, with that rule's weights, if the kernel asks for the cell size.
+    /// The geometry at the points of a rule for the cell, with that rule's weights, if the kernel asks for the cell
+    /// size.
     pub volume: Option<(Basis, Reals)>,
 }
 

@@ -93,8 +93,8 @@ impl Constraints {
     /// Prescribes a field on a set of facets, edges or nodes, its rim included.
     ///
     /// A Nédélec field takes the tangential part of the value and a Raviart–Thomas field the normal part. A closure
-    /// sees the positions that the nodes have at this call, even if they move later. It runs again at each new time if it
-    /// takes one, and whenever a [`Parameter`](crate::Parameter) that it reads has changed.
+    /// sees the positions that the nodes have at this call, even if they move later. It runs again at each new time if
+    /// it takes one, and whenever a [`Parameter`](crate::Parameter) that it reads has changed.
     ///
     /// # Errors
     /// If the set does not exist, the field has no unknown on it, or the value has the wrong number of components.

@@ -93,8 +93,8 @@ impl SupportMotion {
         self.motion.write(0, &motion)
     }
 
-    /// Gives the constrained unknowns of `vector` the sum of value, velocity and acceleration with these `weights`. A tied
-    /// unknown also follows its masters.
+    /// Gives the constrained unknowns of `vector` the sum of value, velocity and acceleration with these `weights`. A
+    /// tied unknown also follows its masters.
     pub fn impose(&self, weights: [f64; 3], vector: &mut Vector) -> Result<()> {
         let (local, rows) = (self.local.read(vector, "the vector")?, self.enforcer.unknowns().len());
         let term = |k: usize, row| uniform_real(weights[k]) * self.motion.load(uniform_size(k * rows) + row);

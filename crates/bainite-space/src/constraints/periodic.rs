@@ -84,7 +84,8 @@ pub(super) fn ties(space: &Space, id: FieldId, [first, second]: [&str; 2], how: 
         if partners.is_empty() {
             return Err(lacking());
         }
-        // At a crack several nodes share the point. Two are partners if the facets of either are the nearest to the other's.
+        // At a crack several nodes share the point. Two are partners if the facets of either are the nearest to the
+        // other's.
         for lip in partners.chunk_by(|a, b| a.centre == b.centre) {
             let distance = |a: &Unknown, b: &Unknown| length(minus(a.centre, b.centre));
             let own = distance(lip[0], target) - reach;

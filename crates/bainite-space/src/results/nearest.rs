@@ -26,8 +26,8 @@ struct Face {
     corners: &'static [u8],
 }
 
-/// The reference point that is nearest to the target if the cell's map is linearised at `from`. It lies inside the cell,
-/// a face, an edge or a corner, so each of those is tried.
+/// The reference point that is nearest to the target if the cell's map is linearised at `from`. It lies inside the
+/// cell, a face, an edge or a corner, so each of those is tried.
 fn nearest_if_linear(shape: Shape, from: Triple, miss: Triple, jacobian: &Jacobian) -> Triple {
     let corner = |k: u8| shape.corners()[usize::from(k)];
     let on_entity = |dimension: usize, corners: &[u8]| {
@@ -53,7 +53,8 @@ impl Locator {
     pub(super) fn project(&self, cell: u32, point: Triple) -> Option<Hit> {
         let (cell_type, size) = (self.mesh.cell(cell as usize).0, self.size(cell, point));
         let (shape, rounding) = (cell_type.shape(), 1e-14 * size);
-        // In a strongly curved cell the search from the centre may end on the wrong side, so one starts at a corner too.
+        // In a strongly curved cell the search from the centre may end on the wrong side, so one starts at a corner
+        // too.
         let nodes = self.mesh.cell(cell as usize).1;
         let distance = |&k: &usize| length(minus(self.mesh.nodes()[nodes[k] as usize], point));
         let corner = (0..shape.corners().len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));

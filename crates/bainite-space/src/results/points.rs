@@ -32,8 +32,8 @@ impl Space {
     ///
     /// A point of a curved boundary that the mesh just misses takes the value at the nearest point of the mesh.
     ///
-    /// On a facet between cells, the cell with the lower index gives the value. On a distributed mesh all ranks give the
-    /// same points, and each gets all values.
+    /// On a facet between cells, the cell with the lower index gives the value. On a distributed mesh all ranks give
+    /// the same points, and each gets all values.
     ///
     /// # Errors
     /// If the field or the vector belongs to another space.
