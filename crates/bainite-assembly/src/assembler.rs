@@ -6,6 +6,7 @@ mod passes;
 mod reaction;
 pub(crate) mod state;
 pub(crate) mod tuning;
+mod unrounded;
 
 use std::sync::Arc;
 
@@ -28,6 +29,7 @@ use crate::pass::{Pass, Piece};
 use crate::plan::Plan;
 use local::LocalMatrix;
 use state::MatrixInputs;
+use unrounded::LinearForm;
 
 /// Assembles a form on its device.
 ///
@@ -70,6 +72,7 @@ pub struct Assembler {
     /// Those inputs at the last assembly of a matrix, whose diagonal the enforcer knows.
     assembled: Option<Snapshot>,
     is_time_set: bool,
+    linear_form: Option<Arc<LinearForm>>,
 }
 
 impl Assembler {
@@ -133,6 +136,7 @@ impl Assembler {
             matrix_inputs,
             assembled: None,
             is_time_set: false,
+            linear_form: None,
         })
     }
 
@@ -334,7 +338,7 @@ impl Assembler {
     /// # Errors
     /// If the vector or the matrix does not fit, or the device fails.
     pub fn jacobian(&mut self, u: &Vector, a: &mut Matrix) -> Result<()> {
-        self.assemble_at(u, Some(a), None)
+        self.fill_matrix(a, |this, a| this.assemble_at(u, Some(a), None))
     }
 
     /// The [`jacobian`](Assembler::jacobian) and the [`residual`](Assembler::residual) in one sweep.
@@ -342,7 +346,7 @@ impl Assembler {
     /// # Errors
     /// If a vector or the matrix does not fit, or the device fails.
     pub fn linearise(&mut self, u: &Vector, a: &mut Matrix, r: &mut Vector) -> Result<()> {
-        self.assemble_at(u, Some(a), Some(r))
+        self.fill_matrix(a, |this, a| this.assemble_at(u, Some(a), Some(r)))
     }
 
     fn ensure_linear(&self) -> Result<()> {
@@ -380,7 +384,7 @@ impl Assembler {
     /// # Errors
     /// If the form is not linear in the unknowns, the matrix or the vector does not fit, or the device fails.
     pub fn system_into(&mut self, a: &mut Matrix, b: &mut Vector) -> Result<()> {
-        self.assemble_linear(Some(a), b)
+        self.fill_matrix(a, |this, a| this.assemble_linear(Some(a), b))
     }
 
     /// A new right-hand side for the matrix that was assembled last, after loads or prescribed values have changed.

@@ -1,22 +1,13 @@
 //! What the solvers ask of their input, and how they report failure.
 
-use bainite_error::{Error, Result, ensure, error};
-use faer::dyn_stack::{MemBuffer, StackReq};
+use bainite_error::{Result, ensure};
 
-/// Rounding leaves a singular matrix with a condition number near 10¹⁶, and past this limit a solution may have
-/// fewer than two right digits.
-const CONDITION_LIMIT: f64 = 1e14;
+/// Rounding leaves a singular matrix with a condition number near 10¹⁶, and past this limit refinement no longer
+/// gains a digit at each step.
+const CONDITION_LIMIT: f64 = 1e15;
 
 pub(crate) const LIKELY_CAUSES: &str =
     "Is a boundary condition missing, so that part of the model can move or shift freely?";
-
-pub(crate) fn out_of_memory() -> Error {
-    error!(OutOfMemory, "the factorisation does not fit in the host's memory")
-}
-
-pub(crate) fn workspace(size: StackReq) -> Result<MemBuffer> {
-    MemBuffer::try_new(size).map_err(|_| out_of_memory())
-}
 
 /// How far two mirrored entries may differ, relative to the size of their rows, by rounding alone.
 pub(crate) fn symmetry_tolerance(values: &[f64]) -> f64 {

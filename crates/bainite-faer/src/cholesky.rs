@@ -4,11 +4,13 @@ use std::fmt;
 
 use bainite_error::{Result, ensure, error};
 use faer::dyn_stack::MemStack;
+use faer::sparse::SymbolicSparseColMatRef;
 use faer::sparse::linalg::cholesky::{LltRef, SymbolicCholesky, SymmetricOrdering, factorize_symbolic_cholesky};
 use faer::{Conj, MatMut, Par, Side};
 
-use crate::checks::{LIKELY_CAUSES, condition, out_of_memory, solve_scaled, symmetry_tolerance, workspace};
+use crate::checks::{LIKELY_CAUSES, condition, solve_scaled, symmetry_tolerance};
 use crate::matrix::{Matrix, half_scale};
+use crate::memory::{ensure_room, out_of_memory, workspace};
 
 /// The factors of a sparse symmetric positive definite matrix.
 pub struct Cholesky {
@@ -24,19 +26,18 @@ impl Cholesky {
     /// # Errors
     /// If the arrays are malformed, or the matrix is not finite, not symmetric, indefinite or numerically singular.
     pub fn new(size: usize, row_starts: &[u32], columns: &[u32], values: &[f64]) -> Result<Cholesky> {
+        // The checked copy, its scaled values, and the ordering.
+        ensure_room(40 * values.len() + 200 * size)?;
         let matrix = Matrix::new(size, row_starts, columns, values)?;
         let scales = diagonal_scales(&matrix)?;
         check_symmetry(&matrix, &scales, symmetry_tolerance(values))?;
         let (scaled, norm) = matrix.scaled(&scales, &scales);
         let scaled = matrix.transposed(&scaled);
 
-        let symbolic =
-            factorize_symbolic_cholesky(scaled.symbolic(), Side::Upper, SymmetricOrdering::Amd, Default::default())
-                .map_err(|_| out_of_memory())?;
-        let mut factor = Vec::new();
-        factor.try_reserve_exact(symbolic.len_val()).map_err(|_| out_of_memory())?;
-        factor.resize(symbolic.len_val(), 0.0);
-        let mut memory = workspace(symbolic.factorize_numeric_llt_scratch::<f64>(Par::Seq, Default::default()))?;
+        let symbolic = analyse(scaled.symbolic())?;
+        let scratch = symbolic.factorize_numeric_llt_scratch::<f64>(Par::Seq, Default::default());
+        ensure_room(symbolic.len_val().saturating_mul(8).saturating_add(scratch.size_bytes()))?;
+        let (mut factor, mut memory) = (vec![0.0; symbolic.len_val()], workspace(scratch)?);
         let (stack, no_shift) = (MemStack::new(&mut memory), Default::default());
         symbolic
             .factorize_numeric_llt(&mut factor, scaled, Side::Upper, no_shift, Par::Seq, stack, Default::default())
@@ -61,7 +62,7 @@ impl Cholesky {
         solve_scaled(vector, [&self.scales; 2], &|vector| self.substitute(vector))
     }
 
-    /// An estimate of the condition number after scaling, which is below 10¹⁴.
+    /// An estimate of the condition number after scaling, which is below 10¹⁵.
     ///
     /// A singular matrix that was assembled in single precision shows as one above about 10⁷.
     pub fn condition(&self) -> f64 {
@@ -81,6 +82,12 @@ impl fmt::Debug for Cholesky {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.debug_struct("Cholesky").field("size", &self.scales.len()).finish_non_exhaustive()
     }
+}
+
+/// Orders a symmetric pattern, and finds that of its factor.
+pub(crate) fn analyse(pattern: SymbolicSparseColMatRef<usize>) -> Result<SymbolicCholesky<usize>> {
+    factorize_symbolic_cholesky(pattern, Side::Upper, SymmetricOrdering::Amd, Default::default())
+        .map_err(|_| out_of_memory())
 }
 
 /// Scales that bring the diagonal near 1, so that units and penalties do not count as ill-conditioning.

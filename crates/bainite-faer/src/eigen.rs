@@ -7,8 +7,9 @@ use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_
 use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
 use faer::{ColMut, MatMut, MatRef, Par};
 
-use crate::checks::{condition, symmetry_tolerance, workspace};
+use crate::checks::{condition, symmetry_tolerance};
 use crate::matrix::half_scale;
+use crate::memory::workspace;
 
 /// Every eigenvalue and eigenvector of a symmetric problem.
 #[derive(Clone, Debug)]

@@ -10,8 +10,10 @@ mod cholesky;
 mod eigen;
 mod lu;
 mod matrix;
+mod memory;
 mod stretch;
 
 pub use cholesky::Cholesky;
 pub use eigen::{Eigen, generalised_eigen, generalised_eigenvalues, symmetric_eigen};
 pub use lu::Lu;
+pub use memory::ensure_room;

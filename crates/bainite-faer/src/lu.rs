@@ -8,8 +8,10 @@ use faer::sparse::linalg::LuError;
 use faer::sparse::linalg::lu::{LuRef, NumericLu, SymbolicLu, factorize_symbolic_lu};
 use faer::{Conj, MatMut, Par};
 
-use crate::checks::{LIKELY_CAUSES, condition, out_of_memory, solve_scaled, workspace};
+use crate::checks::{LIKELY_CAUSES, condition, solve_scaled};
+use crate::cholesky::analyse;
 use crate::matrix::{Matrix, half_scale};
+use crate::memory::{ensure_room, out_of_memory, workspace};
 use crate::stretch::stretched;
 
 /// The factors of any sparse square matrix that is not singular.
@@ -28,6 +30,8 @@ impl Lu {
     /// # Errors
     /// If the arrays are malformed, or the matrix is not finite or numerically singular.
     pub fn new(size: usize, row_starts: &[u32], columns: &[u32], values: &[f64]) -> Result<Lu> {
+        // The checked copy, its scaled values, the stretched matrix as it grows, and the ordering.
+        ensure_room(80 * values.len() + 400 * size)?;
         let matrix = Matrix::new(size, row_starts, columns, values)?;
         let is_saddle_point = (0..size).any(|row| matrix.get(row, row) == 0.0);
         match Lu::factorise(&matrix, vec![1.0; size]) {
@@ -47,7 +51,7 @@ impl Lu {
         solve_scaled(vector, [&self.row_scales, &self.column_scales], &|vector| self.substitute(vector, false))
     }
 
-    /// An estimate of the condition number after scaling, which is below 10¹⁴.
+    /// An estimate of the condition number after scaling, which is below 10¹⁵.
     ///
     /// A singular matrix that was assembled in single precision shows as one above about 10⁷.
     pub fn condition(&self) -> f64 {
@@ -62,8 +66,11 @@ impl Lu {
         let scaled = stretched.transposed(stretched.values());
 
         let symbolic = factorize_symbolic_lu(scaled.symbolic(), Default::default()).map_err(|_| out_of_memory())?;
-        let mut numeric = NumericLu::new();
-        let mut memory = workspace(symbolic.factorize_numeric_lu_scratch::<f64>(Par::Seq, Default::default()))?;
+        let scratch = symbolic.factorize_numeric_lu_scratch::<f64>(Par::Seq, Default::default());
+        // Pivoting decides the fill. Two triangles of the same pattern's Cholesky factor are about the least.
+        let least = analyse(scaled.symbolic())?.len_val().saturating_mul(2 * 8);
+        ensure_room(least.saturating_add(scratch.size_bytes()))?;
+        let (mut numeric, mut memory) = (NumericLu::new(), workspace(scratch)?);
         symbolic
             .factorize_numeric_lu(&mut numeric, scaled, Par::Seq, MemStack::new(&mut memory), Default::default())
             .map_err(|failure| match failure {

@@ -5,9 +5,15 @@ use bainite_backend::Reduction;
 use bainite_error::Result;
 use bainite_sparse::{Operator, Pattern, Vector};
 
+use crate::direct::LuFactors;
 use crate::multigrid::asymmetry;
 use crate::preconditioner::Cost;
 use crate::{Identity, Jacobi, Multigrid, Preconditioner, SaddlePoint};
+
+/// A solver that needs no symmetry falls back on LU factors after these iterations, if the matrix has at most these rows.
+/// Factorising it then costs about as much as the iterations so far.
+const PATIENCE: usize = 200;
+const SMALL: usize = 20_000;
 
 /// What a solver assumes of its matrices.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,11 +30,12 @@ pub struct Automatic {
     /// What it has chosen for: the pattern, if multigrid can use one, and the size.
     subject: Option<(Option<Pattern>, usize)>,
     chosen: Box<dyn Preconditioner>,
+    can_factorise: bool,
 }
 
 impl Automatic {
     pub fn new(assumed: Assumed) -> Automatic {
-        Automatic { assumed, subject: None, chosen: Box::new(Identity) }
+        Automatic { assumed, subject: None, chosen: Box::new(Identity), can_factorise: false }
     }
 
     fn choose(&self, operator: &dyn Operator, like: &Vector, coarsens: bool) -> Result<Box<dyn Preconditioner>> {
@@ -66,6 +73,7 @@ impl Preconditioner for Automatic {
         });
         if !is_known {
             self.chosen = self.choose(operator, like, pattern.is_some())?;
+            self.can_factorise = self.assumed == Assumed::Nothing && operator.matrix().is_some() && like.len() <= SMALL;
         }
         self.chosen.prepare(operator, like)?;
         self.subject = Some((pattern, like.len()));
@@ -78,5 +86,26 @@ impl Preconditioner for Automatic {
 
     fn cost(&self, _: Internal) -> Cost {
         self.chosen.cost(Internal)
+    }
+
+    fn is_reused(&self, _: Internal) -> bool {
+        self.chosen.is_reused(Internal)
+    }
+
+    fn patience(&self, _: Internal) -> usize {
+        if self.can_factorise { PATIENCE } else { usize::MAX }
+    }
+
+    fn rebuild(&mut self, _: Internal, operator: &dyn Operator, like: &Vector) -> Result<()> {
+        if self.is_reused(Internal) {
+            self.subject = None;
+            return self.prepare(operator, like);
+        }
+        // A singular matrix has no factors, and the iterations may still find one of its solutions.
+        let mut factors = LuFactors::default();
+        if std::mem::take(&mut self.can_factorise) && factors.prepare(operator, like).is_ok() {
+            self.chosen = Box::new(factors);
+        }
+        Ok(())
     }
 }

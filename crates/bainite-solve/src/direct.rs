@@ -3,16 +3,19 @@
 use bainite_assembly::internal::*;
 use bainite_backend::Precision;
 use bainite_error::{Result, ensure, error};
+use bainite_faer::ensure_room;
 use bainite_sparse::{HostMatrix, Layout, Operator, Vector};
 
+use crate::krylov::{Driver, Kind, driven_solver};
 use crate::preconditioner::unprepared;
-use crate::solver::{SINGULAR, ensure_accurate, ensure_system, solve_methods};
-use crate::{LinearSolver, Outcome, Report};
+use crate::solver::{SINGULAR, solve_methods};
+use crate::{LinearSolver, Preconditioner, Report};
 
 /// The operator's entries in CSR on the host.
-fn download(operator: &dyn Operator, rhs: &Vector) -> Result<HostMatrix> {
-    ensure_system(operator, rhs)?;
+fn download(operator: &dyn Operator) -> Result<HostMatrix> {
     let matrix = operator.matrix().ok_or_else(|| error!(Invalid, "a direct solver needs an assembled matrix"))?;
+    // A value and a column for each entry, twice while the layout changes or the ranks gather them.
+    ensure_room(2 * 12 * matrix.entries())?;
     let matrix = matrix.to_host()?;
     Ok(if matrix.layout() == Layout::Csr { matrix } else { matrix.to_layout(Layout::Csr) })
 }
@@ -23,75 +26,44 @@ fn ensure_resolved(condition: f64, precision: Precision) -> Result<()> {
     Ok(())
 }
 
-fn relative_residual(matrix: &HostMatrix, rhs: &[f64], x: &[f64]) -> Result<f64> {
-    let norm = |values: &mut dyn Iterator<Item = f64>| values.fold(0.0, f64::hypot);
-    let residual = norm(&mut matrix.multiply(x)?.iter().zip(rhs).map(|(ax, b)| b - ax));
-    Ok(if residual == 0.0 { 0.0 } else { residual / norm(&mut rhs.iter().copied()) })
-}
-
-/// The share of the energy of `x` that the rounding of a definite matrix's entries may have.
-fn rounding_share(matrix: &HostMatrix, rhs: &[f64], x: &[f64], precision: Precision) -> f64 {
-    let weighted: f64 = x.iter().enumerate().map(|(i, x)| matrix.get(i, i) * x * x).sum();
-    if weighted == 0.0 {
-        0.0
-    } else {
-        precision.epsilon() * weighted / x.iter().zip(rhs).map(|(x, b)| x * b).sum::<f64>().abs()
-    }
-}
-
 macro_rules! direct_solver {
-    ($(#[$doc:meta])* $name:ident, is_definite: $is_definite:literal) => {
+    ($(#[$doc:meta])* $name:ident, $factors:ident) => {
         $(#[$doc])*
         ///
         /// The matrix and each right-hand side are copied to the host, where one core works in `f64`. That suits up
         /// to about a million unknowns in two dimensions, and a hundred thousand in three. Under MPI every rank
-        /// gathers and factorises the whole matrix.
-        pub struct $name {
-            prepared: Option<(HostMatrix, bainite_faer::$name)>,
-        }
+        /// gathers and factorises the whole matrix. The solution is refined until its error is shown to be small.
+        pub struct $name(Driver);
 
         impl $name {
             /// The solver.
             pub fn new() -> $name {
-                $name { prepared: None }
+                let mut driver = Driver::new(Kind::Direct(stringify!($name)), Box::new($factors(None)));
+                driver.tolerance = 1e-10;
+                $name(driver)
             }
         }
 
         solve_methods!($name);
+        driven_solver!($name);
 
-        impl LinearSolver for $name {
-            fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()> {
-                self.prepared = None;
-                let _phase = rhs.device().phase("solver set-up");
-                let matrix = download(operator, rhs)?;
+        #[derive(Default)]
+        pub(crate) struct $factors(Option<bainite_faer::$name>);
+
+        impl Preconditioner for $factors {
+            fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
+                self.0 = None;
+                let matrix = download(operator)?;
                 let factors = bainite_faer::$name::new(matrix.rows(), matrix.starts(), matrix.indices(), matrix.values())?;
-                ensure_resolved(factors.condition(), rhs.device().precision())?;
-                self.prepared = Some((matrix, factors));
+                ensure_resolved(factors.condition(), like.device().precision())?;
+                self.0 = Some(factors);
                 Ok(())
             }
 
-            fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
-                let (report, share) = crate::solver::into_solution(rhs, x, |x| self.substitute(operator, rhs, x))?;
-                ensure_accurate(share).map(|()| report)
-            }
-
-            fn solve_to(&mut self, _: Internal, _: f64, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
-                Ok(self.substitute(operator, rhs, x)?.0)
-            }
-        }
-
-        impl $name {
-            /// Solves, and gives the share that rounding may have in the solution.
-            fn substitute(&self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<(Report, f64)> {
-                ensure_system(operator, rhs)?;
-                let (matrix, factors) = self.prepared.as_ref().ok_or_else(|| unprepared(stringify!($name)))?;
-                let rhs = rhs.to_host()?;
-                let mut solution = rhs.clone();
-                factors.solve(&mut solution)?;
-                x.copy_from_host(&solution)?;
-                let residual = relative_residual(matrix, &rhs, &x.to_host()?)?;
-                let share = if $is_definite { rounding_share(matrix, &rhs, &solution, x.device().precision()) } else { residual };
-                Ok((Report { outcome: Outcome::Converged, iterations: 0, residual }, share))
+            fn apply(&mut self, _: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()> {
+                let mut values = r.to_host()?;
+                self.0.as_ref().ok_or_else(|| unprepared(stringify!($name)))?.solve(&mut values)?;
+                z.copy_from_host(&values)
             }
         }
     };
@@ -99,10 +71,10 @@ macro_rules! direct_solver {
 
 direct_solver! {
     /// Sparse Cholesky factorisation, for symmetric positive definite matrices.
-    Cholesky, is_definite: true
+    Cholesky, CholeskyFactors
 }
 
 direct_solver! {
     /// Sparse LU factorisation with pivoting, for any matrix that is not singular.
-    Lu, is_definite: false
+    Lu, LuFactors
 }

@@ -2,8 +2,8 @@
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
+mod accuracy;
 mod automatic;
-mod balance;
 mod chebyshev;
 mod direct;
 mod eigen;

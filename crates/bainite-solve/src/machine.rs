@@ -10,19 +10,39 @@ use bainite_sparse::Vector;
 pub struct Step {
     like: Vector,
     sums: Option<Reducer<Expr>>,
+    reduction: Reduction,
     job: Option<Job>,
 }
 
 impl Step {
     /// Runs `body` at each element of vectors like `like`.
     pub fn map(like: &Vector, name: &str, body: impl FnOnce(Int)) -> Result<Step> {
-        Ok(Step { like: like.share(), sums: None, job: Some(like.device().map_job(name, like.values().len(), body)?) })
+        Ok(Step {
+            like: like.share(),
+            sums: None,
+            reduction: Reduction::Sum,
+            job: Some(like.device().map_job(name, like.values().len(), body)?),
+        })
     }
 
-    /// Sums `N` terms over the elements. The sums stay in [`Step::sums`].
+    fn reduce<const N: usize>(
+        like: &Vector,
+        name: &str,
+        reduction: Reduction,
+        terms: impl FnOnce(Int) -> [Expr; N],
+    ) -> Result<Step> {
+        let sums = like.device().reducer(name, like.values().len(), &[reduction; N], |i| terms(i).to_vec())?;
+        Ok(Step { like: like.share(), sums: Some(sums), reduction, job: None })
+    }
+
+    /// Sums `N` terms over the elements, for [`Step::results`].
     pub fn sum<const N: usize>(like: &Vector, name: &str, terms: impl FnOnce(Int) -> [Expr; N]) -> Result<Step> {
-        let sums = like.device().reducer(name, like.values().len(), &[Reduction::Sum; N], |i| terms(i).to_vec())?;
-        Ok(Step { like: like.share(), sums: Some(sums), job: None })
+        Step::reduce(like, name, Reduction::Sum, terms)
+    }
+
+    /// Finds the maxima of `N` terms over the elements, for [`Step::results`].
+    pub fn max<const N: usize>(like: &Vector, name: &str, terms: impl FnOnce(Int) -> [Expr; N]) -> Result<Step> {
+        Step::reduce(like, name, Reduction::Max, terms)
     }
 
     /// Sums `N` terms over the elements, and passes the sums to `then` in one thread.
@@ -41,19 +61,24 @@ impl Step {
 
     /// Runs `body` in one thread.
     pub fn scalars(like: &Vector, name: &str, body: impl FnOnce()) -> Result<Step> {
-        Ok(Step { like: like.share(), sums: None, job: Some(like.device().job(name, 1, 1, body)?) })
+        Ok(Step {
+            like: like.share(),
+            sums: None,
+            reduction: Reduction::Sum,
+            job: Some(like.device().job(name, 1, 1, body)?),
+        })
     }
 
     pub fn run(&self, bindings: &[Binding]) -> Result<()> {
         if let Some(sums) = &self.sums {
             sums.run(bindings)?;
-            self.like.finish_reduction(sums.results(), Reduction::Sum)?;
+            self.like.finish_reduction(sums.results(), self.reduction)?;
         }
         self.job.as_ref().map_or(Ok(()), |job| job.run(bindings))
     }
 
-    /// Runs, and brings the sums to the host.
-    pub fn sums(&self, bindings: &[Binding]) -> Result<Vec<f64>> {
+    /// Runs, and brings the sums or maxima to the host.
+    pub fn results(&self, bindings: &[Binding]) -> Result<Vec<f64>> {
         self.run(bindings)?;
         self.sums.as_ref().map_or(Ok(Vec::new()), |sums| sums.results().to_host())
     }
@@ -77,7 +102,11 @@ impl Measure {
     }
 
     fn scaled_dot(&self, a: &Vector, b: &Vector, scale: f64) -> Result<f64> {
-        Ok(self.dot.sums(&[self.slots[0].bind(a.values()), self.slots[1].bind(b.values()), self.scale.bind(scale)])?[0])
+        Ok(self.dot.results(&[
+            self.slots[0].bind(a.values()),
+            self.slots[1].bind(b.values()),
+            self.scale.bind(scale),
+        ])?[0])
     }
 
     pub fn dot(&self, a: &Vector, b: &Vector) -> Result<f64> {

@@ -26,6 +26,24 @@ pub trait Preconditioner: Send {
     fn cost(&self, _: Internal) -> Cost {
         Cost::High
     }
+
+    /// Whether the last `prepare` has kept parts that were built for other values.
+    #[doc(hidden)]
+    fn is_reused(&self, _: Internal) -> bool {
+        false
+    }
+
+    /// The iterations after which [`rebuild`](Preconditioner::rebuild) would give a stronger kind of preconditioner.
+    #[doc(hidden)]
+    fn patience(&self, _: Internal) -> usize {
+        usize::MAX
+    }
+
+    /// Prepares without keeping anything, because a solve is slow.
+    #[doc(hidden)]
+    fn rebuild(&mut self, _: Internal, operator: &dyn Operator, like: &Vector) -> Result<()> {
+        self.prepare(operator, like)
+    }
 }
 
 /// What applying a preconditioner costs.

@@ -1,9 +1,7 @@
 //! Nonlinear systems.
 
 use bainite_assembly::Assembler;
-use bainite_assembly::internal::*;
 use bainite_error::Result;
-use bainite_space::Space;
 use bainite_sparse::{Matrix, Vector};
 
 /// A system `r(u) = 0` for [`Newton`](crate::Newton). An [`Assembler`] is one.
@@ -38,12 +36,6 @@ pub trait NonlinearProblem {
     fn is_linear(&self) -> bool {
         false
     }
-
-    /// The space, whose fields must each converge.
-    #[doc(hidden)]
-    fn known_space(&self, _: Internal) -> Option<&Space> {
-        None
-    }
 }
 
 impl NonlinearProblem for Assembler {
@@ -73,9 +65,5 @@ impl NonlinearProblem for Assembler {
 
     fn is_linear(&self) -> bool {
         Assembler::is_linear(self)
-    }
-
-    fn known_space(&self, _: Internal) -> Option<&Space> {
-        Some(self.space())
     }
 }

@@ -11,9 +11,9 @@ use bainite_sparse::internal::*;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Outcome {
-    /// The true residual meets the tolerance.
+    /// The true residual meets the tolerance, and the error is shown to be small.
     Converged,
-    /// The residual is above the tolerance, but as small as rounding in the device's precision allows.
+    /// The residual is above the tolerance, but as small as rounding allows, and the error is shown to be small.
     RoundingLimit,
     /// The iterations are used up. This is an error unless the solver is told to accept it.
     IterationLimit,

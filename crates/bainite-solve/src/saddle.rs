@@ -89,4 +89,13 @@ impl Preconditioner for SaddlePoint {
         let (decoupled, _) = self.decoupled.as_ref().ok_or_else(|| unprepared("SaddlePoint"))?;
         self.multigrid.apply(decoupled, r, z)
     }
+
+    fn is_reused(&self, _: Internal) -> bool {
+        self.multigrid.is_reused(Internal)
+    }
+
+    fn rebuild(&mut self, _: Internal, _: &dyn Operator, like: &Vector) -> Result<()> {
+        let (decoupled, _) = self.decoupled.as_ref().ok_or_else(|| unprepared("SaddlePoint"))?;
+        self.multigrid.rebuild(Internal, decoupled, like)
+    }
 }

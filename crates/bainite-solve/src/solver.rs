@@ -10,22 +10,19 @@ use crate::Report;
 
 pub(crate) const SINGULAR: &str = "the matrix is singular, or too nearly so for this precision. Is every part of the \
                                    model held by a constraint, and has every cell a material?";
-pub(crate) const UNRESOLVED: &str = "The precision is too low for so slender a body, so fine a mesh or such unlike \
-                                     materials: if it is f32, use f64";
-/// The largest share of a solution's energy that the rounding of the matrix's entries may have in the worst case.
-pub(crate) const MOST_ROUNDING: f64 = 0.05;
 pub(crate) const NOT_FINITE: &str =
     "Look for a division by zero or a root of a negative number in a kernel or its data";
 
 /// A solver of `A x = b` in two phases, so that many right-hand sides share one set-up.
 pub trait LinearSolver: Send {
-    /// Gets ready for `operator`: sets a preconditioner up, or factorises. Call it again when the operator changes.
+    /// Gets ready for `operator`: sets a preconditioner up, or factorises.
     ///
     /// # Errors
     /// If the operator does not suit the solver.
     fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()>;
 
-    /// Solves with the operator that was last prepared. `x` holds a first guess.
+    /// Solves with the set-up of the last call of `prepare`. `x` holds a first guess. Bainite's solvers prepare again
+    /// if the operator has changed since.
     ///
     /// # Errors
     /// If no solution is found. The message names the likely cause.
@@ -43,18 +40,12 @@ pub trait LinearSolver: Send {
     ) -> Result<Report> {
         self.solve_prepared(operator, rhs, x)
     }
-}
 
-/// Fails if rounding has too large a `share` in a solution. Its error is then about a third of that share.
-pub(crate) fn ensure_accurate(share: f64) -> Result<()> {
-    ensure!(
-        share <= MOST_ROUNDING,
-        Solver,
-        "the rounding of the matrix may put the solution off by {:.0}%. {UNRESOLVED}, or solve with Newton, which \
-         corrects that",
-        100.0 * share
-    );
-    Ok(())
+    /// Estimates of ‖A⁻¹‖∞ for each field of the prepared operator, if the solver has any.
+    #[doc(hidden)]
+    fn inverse_norms(&self, _: Internal) -> &[f64] {
+        &[]
+    }
 }
 
 /// Fails unless the operator is square and as large as the right-hand side.

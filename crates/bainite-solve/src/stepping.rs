@@ -3,7 +3,7 @@
 use bainite_assembly::internal::*;
 use bainite_assembly::{Assembler, Form};
 use bainite_error::{Result, ensure};
-use bainite_space::{Constraints, Space, SupportMotion};
+use bainite_space::{Constraints, SupportMotion};
 use bainite_sparse::{Matrix, Time, Vector};
 
 use crate::solver::vectors;
@@ -95,10 +95,6 @@ impl NonlinearProblem for Stage {
 
     fn is_linear(&self) -> bool {
         self.form.is_linear()
-    }
-
-    fn known_space(&self, _: Internal) -> Option<&Space> {
-        Some(self.form.space())
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a space tells multigrid: its rigid motions, and the interpolation from order 1.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bainite_backend::{Adjacency, Ints, NONE, Reals, uniform, uniform_real};
@@ -120,6 +121,10 @@ impl Hints for SpaceHints {
             motions.iter().try_for_each(|motion| enforcer.impose_zero(motion))?;
         }
         motions.into_iter().map(|motion| self.space.vector_of(motion)).collect()
+    }
+
+    fn fields(&self) -> Result<Vec<(String, Range<usize>)>> {
+        self.space.field_ids().map(|id| Ok((self.space.field(id)?.name.clone(), self.space.owned_range(id)?))).collect()
     }
 
     fn free_unknowns(&self) -> Result<Vector> {

@@ -1,5 +1,6 @@
 //! What a matrix's maker knows and its entries do not show.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use bainite_error::Result;
@@ -22,9 +23,22 @@ pub trait Hints: Send + Sync {
     /// 0 at each unknown that a constraint fixes, and 1 at the rest, tied ones included.
     fn free_unknowns(&self) -> Result<Vector>;
 
+    /// The name of each field, and where this rank's vectors hold it. Fields may have unlike units.
+    fn fields(&self) -> Result<Vec<(String, Range<usize>)>>;
+
     /// The interpolation from a space of lower order, in CSR with the nodes and blocks of this space as its rows. Its
     /// own hints describe the lower space. The rows of fixed unknowns need no special values.
     fn lower_order(&self) -> Result<Option<Matrix>> {
         Ok(None)
     }
+}
+
+/// The form that a matrix was assembled from.
+///
+/// Rounding gives the entries a small stiffness against rigid motions. Where a stiff part rests on a soft one, or a
+/// body is slender, that moves the solution. Kernels take differences first, so their residual has no such error.
+pub trait Unrounded: Send + Sync {
+    /// Writes `b − A x` as the kernels compute it, with zeros at the constrained unknowns. Gives false, and writes
+    /// nothing of use, if their inputs have changed since the assembly.
+    fn residual(&self, b: &Vector, x: &Vector, r: &mut Vector) -> Result<bool>;
 }

@@ -8,7 +8,7 @@ use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Var};
 
 use crate::internal::*;
-use crate::{Distribution, Hints, HostMatrix, OffRank, Pattern, Vector};
+use crate::{Distribution, Hints, HostMatrix, OffRank, Pattern, Unrounded, Vector};
 
 /// The order in which a sparse matrix stores its entries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -41,6 +41,7 @@ pub struct Matrix {
     layout: Layout,
     values: Reals,
     hints: Option<Arc<dyn Hints>>,
+    unrounded: Option<Arc<dyn Unrounded>>,
     off_rank: Option<OffRank>,
 }
 
@@ -76,7 +77,7 @@ impl Matrix {
 
     /// The same arrays in the other layout.
     pub(crate) fn turned(self) -> Matrix {
-        Matrix { layout: self.layout.other(), ..self }
+        Matrix { layout: self.layout.other(), unrounded: None, ..self }
     }
 
     /// The number of stored entries.
@@ -90,7 +91,7 @@ impl Matrix {
     /// If the device has too little memory.
     pub fn duplicate(&self) -> Result<Matrix> {
         let off_rank = self.off_rank.as_ref().map(OffRank::duplicate).transpose()?;
-        Ok(Matrix { values: self.values.duplicate()?, off_rank, ..self.share() })
+        Ok(Matrix { values: self.values.duplicate()?, unrounded: self.unrounded.clone(), off_rank, ..self.share() })
     }
 
     /// The diagonal.
@@ -157,7 +158,7 @@ impl Matrix {
     pub fn from_values(pattern: &Pattern, layout: Layout, values: Reals) -> Result<Matrix> {
         pattern.device().ensure_same(values.device(), "the array of values")?;
         ensure!(values.len() == pattern.entries(), Invalid, "{} values do not fill {pattern:?}", values.len());
-        Ok(Matrix { pattern: pattern.clone(), layout, values, hints: None, off_rank: None })
+        Ok(Matrix { pattern: pattern.clone(), layout, values, hints: None, unrounded: None, off_rank: None })
     }
 
     /// Which entries it stores; with [`Layout::Csc`], which its transpose does. With ranks, this and the
@@ -180,6 +181,16 @@ impl Matrix {
         self.hints = Some(hints);
     }
 
+    /// The form that gave the present entries, if they are unchanged.
+    pub fn unrounded(&self) -> Option<&Arc<dyn Unrounded>> {
+        self.unrounded.as_ref()
+    }
+
+    /// Whatever writes the entries calls this.
+    pub fn set_unrounded(&mut self, unrounded: Option<Arc<dyn Unrounded>>) {
+        self.unrounded = unrounded;
+    }
+
     /// A second handle to the same entries.
     pub fn share(&self) -> Matrix {
         Matrix { hints: self.hints.clone(), off_rank: self.off_rank.as_ref().map(OffRank::share), ..self.owned_block() }
@@ -187,7 +198,14 @@ impl Matrix {
 
     /// A handle to the entries whose row and column this rank owns, as a matrix of its own without hints.
     pub fn owned_block(&self) -> Matrix {
-        Matrix { pattern: self.pattern.clone(), values: self.values.clone(), hints: None, off_rank: None, ..*self }
+        Matrix {
+            pattern: self.pattern.clone(),
+            values: self.values.clone(),
+            hints: None,
+            unrounded: None,
+            off_rank: None,
+            ..*self
+        }
     }
 
     /// The other entries of this rank's lines, if there are ranks.

@@ -29,6 +29,7 @@ impl Matrix {
     /// # Errors
     /// If the device has failed.
     pub fn scale(&mut self, factor: f64) -> Result<()> {
+        self.set_unrounded(None);
         self.off_rank().map_or(Ok(()), |off_rank| off_rank.block().share().scale(factor))?;
         Vector::from_values(self.values().clone()).scale(factor)
     }
@@ -61,6 +62,7 @@ impl Matrix {
 
     /// Adds `factor` times a matrix that this one is known to contain.
     pub fn add_contained(&mut self, factor: f64, other: &Matrix) -> Result<()> {
+        self.set_unrounded(None);
         self.off_rank().map_or(Ok(()), |off_rank| off_rank.add(factor, other.off_rank()))?;
         let add = |to: Int, from: Int| self.values().accumulate(to, uniform_real(factor) * other.values().load(from));
         if other.values().len() == self.values().len() {

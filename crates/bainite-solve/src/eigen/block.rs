@@ -49,7 +49,7 @@ impl Block {
     pub fn dots(&self, vector: &Vector, others: &[&Vector]) -> Result<Vec<f64>> {
         let mut dots = Vec::new();
         for chunk in others.chunks(WIDTH) {
-            dots.extend(&self.dots.sums(&self.bind(vector, chunk))?[..chunk.len()]);
+            dots.extend(&self.dots.results(&self.bind(vector, chunk))?[..chunk.len()]);
         }
         Ok(dots)
     }
@@ -82,10 +82,13 @@ impl Block {
         (0..count).map(|_| self.free.zeros_like()).collect()
     }
 
-    pub fn random(&self, count: usize) -> Result<Vec<Vector>> {
+    /// Random vectors whose elements have the sizes of `scales`.
+    pub fn random(&self, count: usize, scales: &Vector) -> Result<Vec<Vector>> {
         let mut vectors = self.zeros(count)?;
         for (seed, vector) in (0..).zip(&mut vectors) {
             randomise(vector, seed)?;
+            let random = vector.share();
+            vector.assign("weighted", |i| scales.load(i) * random.load(i))?;
             self.restrict(vector)?;
         }
         Ok(vectors)

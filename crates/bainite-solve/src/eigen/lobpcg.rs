@@ -2,15 +2,17 @@
 
 use std::ops::ControlFlow;
 
-use bainite_error::{Result, ensure};
+use bainite_error::{Result, bail, ensure};
 use bainite_faer::symmetric_eigen;
 use bainite_sparse::{Operator, Vector};
 
 use super::block::Block;
-use super::{Modes, ensure_resolved, free_unknowns, yardstick};
+use super::residual::{Pair, Pencil};
+use super::{Modes, free_unknowns};
+use crate::accuracy::allowed_rounding;
 use crate::automatic::{Assumed, Automatic};
 use crate::report::{Callback, asks_to_stop};
-use crate::solver::{NOT_FINITE, vectors, zeros_for};
+use crate::solver::{NOT_FINITE, zeros_for};
 use crate::{Outcome, Preconditioner, Progress, Report};
 
 /// The iterations without a better residual after which rounding is suspected.
@@ -29,7 +31,7 @@ pub struct Lobpcg {
 
 /// The block of approximate modes, and the directions in which each may improve.
 struct Search<'a> {
-    matrices: [&'a dyn Operator; 2],
+    pencil: Pencil<'a>,
     block: Block,
     modes: Vec<Vector>,
     values: Vec<f64>,
@@ -37,7 +39,9 @@ struct Search<'a> {
     gradients: Vec<Vector>,
     changes: Vec<Vector>,
     spare: Vec<Vector>,
-    images: [Vector; 2],
+    image: Vector,
+    /// How far rounding may move an eigenvalue.
+    noise: f64,
     epsilon: f64,
 }
 
@@ -90,99 +94,88 @@ impl Lobpcg {
         // Further modes keep the last wanted one from converging slowly beside a close neighbour, and reach past the
         // six rigid motions of a free body.
         let width = (count + (count / 4).max(2)).max(7).min(total);
-        let mut search = Search::new([stiffness, mass], Block::new(free)?, like, width)?;
+        let mut search = Search::new(Pencil::new(stiffness, mass, &free)?, Block::new(free)?, width)?;
         search.rayleigh_ritz(&[], false)?;
         let (mut iterations, mut best, mut lowest_sum, mut has_risen) = (0, (f64::INFINITY, 0), f64::INFINITY, false);
-        let mut kept = (Vec::new(), search.block.zeros(count)?, 0.0);
-        let (outcome, mut residual) = loop {
-            let (residuals, error) = search.find_gradients(&mut *self.preconditioner, count, tolerance)?;
-            let residual = residuals[..count].iter().copied().fold(0.0, f64::max);
+        let (mut kept, mut is_kept) = (search.block.zeros(count)?, false);
+        let allowed = allowed_rounding(like.device().precision());
+        let outcome = loop {
+            let (pairs, error) = search.find_gradients(&mut *self.preconditioner, count, tolerance)?;
+            let residual = pairs[..count].iter().map(|pair| pair.relative).fold(0.0, f64::max);
+            let is_accurate = error <= 0.02 * allowed && pairs[..count].iter().all(|pair| pair.is_small(allowed));
             let sum: f64 = search.values.iter().sum();
-            if residual < 0.8 * best.0 {
-                (best, has_risen) = ((residual, iterations), false);
-                (kept.0, kept.2) = (search.values[..count].to_vec(), residual);
-                kept.1.iter_mut().zip(&search.modes).try_for_each(|(kept, mode)| kept.copy_from(mode))?;
+            // Past the limit of rounding further iterations spoil the vectors, so the best ones are kept.
+            if residual < 0.8 * best.0 || (is_accurate && !is_kept) {
+                (best, has_risen, is_kept) = ((residual, iterations), false, is_accurate);
+                kept.iter_mut().zip(&search.modes).try_for_each(|(kept, mode)| kept.copy_from(mode))?;
             }
             // Only rounding makes the eigenvalues rise.
             (has_risen, lowest_sum) = (has_risen || sum >= lowest_sum, sum.min(lowest_sum));
             if residual <= tolerance {
-                break (Outcome::Converged, residual);
-            } else if iterations >= best.1 + PATIENCE && has_risen && error < 1e-3 {
-                break (Outcome::RoundingLimit, residual);
+                break Outcome::Converged;
+            } else if iterations >= best.1 + PATIENCE && has_risen && is_kept {
+                search.modes.iter_mut().zip(&kept).try_for_each(|(mode, kept)| mode.copy_from(kept))?;
+                break Outcome::RoundingLimit;
             } else if asks_to_stop(&mut self.progress, Progress { iterations, residual }, like)? {
-                break (Outcome::Stopped, residual);
+                break Outcome::Stopped;
+            } else if iterations >= self.max_iterations {
+                search.pencil.ensure_resolved(&pairs, count, false)?;
+                bail!(
+                    Solver,
+                    "LOBPCG is at a relative residual of {residual:.1e} after {iterations} iterations. If the stiffness \
+                     has a large null space, as in Maxwell's equations, or the body is thin, use ShiftInvert"
+                );
             }
-            if iterations >= self.max_iterations {
-                ensure_resolved(stiffness, &search.modes[..count], &search.values)?;
-            }
-            ensure!(
-                iterations < self.max_iterations,
-                Solver,
-                "LOBPCG is at a relative residual of {residual:.1e} after {iterations} iterations. If the stiffness has \
-                 a large null space, as in Maxwell's equations, or the body is thin, use ShiftInvert"
-            );
-            let active: Vec<usize> = (0..width).filter(|&k| residuals[k] > 0.1 * tolerance).collect();
+            let active: Vec<usize> = (0..width).filter(|&k| pairs[k].relative > 0.1 * tolerance).collect();
             search.rayleigh_ritz(&active, iterations > 0)?;
             iterations += 1;
         };
-        if outcome != Outcome::Stopped {
-            ensure_resolved(stiffness, &search.modes[..count], &search.values)?;
-        }
-        // Past the limit of rounding, further iterations spoil the vectors.
-        let largest = search.values[width - 1];
-        let agrees = |(a, b): (&f64, &f64)| (a - b).abs() <= 1e-3 * yardstick(*b, largest, search.epsilon);
-        if outcome == Outcome::RoundingLimit && kept.0.len() == count && kept.0.iter().zip(&search.values).all(agrees) {
-            (search.values, search.modes, residual) = kept;
-        }
-        let mut modes: Vec<_> = search.values.into_iter().zip(search.modes).take(count).collect();
-        modes.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let (values, vectors) = modes.into_iter().unzip();
-        Ok(Modes { values, vectors, report: Report { outcome, iterations, residual } })
+        search.pencil.modes(search.modes, count, 0.0, Report { outcome, iterations, residual: 0.0 })
     }
 }
 
 impl<'a> Search<'a> {
-    fn new(matrices: [&'a dyn Operator; 2], block: Block, like: &Vector, width: usize) -> Result<Search<'a>> {
+    fn new(pencil: Pencil<'a>, block: Block, width: usize) -> Result<Search<'a>> {
         Ok(Search {
-            matrices,
-            modes: block.random(width)?,
+            modes: block.random(width, &pencil.weights)?,
             values: Vec::new(),
             gradients: block.zeros(width)?,
             changes: block.zeros(width)?,
             spare: block.zeros(width)?,
-            images: vectors(like)?,
-            epsilon: like.device().precision().epsilon(),
+            image: pencil.weights.zeros_like()?,
+            noise: 0.0,
+            epsilon: pencil.weights.device().precision().epsilon(),
+            pencil,
             block,
         })
     }
 
-    /// Gives each mode's relative residual, and an estimate of the largest relative error among the first `count`
-    /// eigenvalues.
+    /// Gives each mode's residual, and an estimate of the largest relative error among the first `count` eigenvalues.
     fn find_gradients(
         &mut self,
         preconditioner: &mut dyn Preconditioner,
         count: usize,
         tolerance: f64,
-    ) -> Result<(Vec<f64>, f64)> {
-        let ([residual, inertia], measure) = (&mut self.images, &self.block.measure);
-        let (largest, mut residuals, mut error) = (self.values[self.values.len() - 1], Vec::new(), 0.0_f64);
-        for (k, ((mode, &value), gradient)) in self.modes.iter().zip(&self.values).zip(&mut self.gradients).enumerate()
-        {
-            self.matrices[0].apply(mode, residual)?;
-            self.matrices[1].apply(mode, inertia)?;
-            residual.add_scaled(-value, inertia)?;
-            let (norm, yardstick) = (measure.norm(residual)?, yardstick(value, largest, self.epsilon));
-            residuals.push(if norm == 0.0 { 0.0 } else { norm / (yardstick * measure.norm(inertia)?) });
-            if residuals[k] > 0.1 * tolerance {
+    ) -> Result<(Vec<Pair>, f64)> {
+        let (largest, measure) = (self.values[self.values.len() - 1], &self.block.measure);
+        let (mut pairs, mut error) = (Vec::new(), 0.0_f64);
+        for (k, (mode, gradient)) in self.modes.iter().zip(&mut self.gradients).enumerate() {
+            let pair = self.pencil.pair(mode, Some(self.values[k]), largest)?;
+            if pair.relative > 0.1 * tolerance {
+                let (residual, stiffness) = (&mut self.pencil.residual, self.pencil.matrices[0]);
+                let norm = measure.norm(residual)?;
                 residual.scale(1.0 / norm)?;
-                preconditioner.apply(self.matrices[0], residual, gradient)?;
-                if k < count {
-                    error = error.max(measure.dot(residual, gradient)? * norm * norm / yardstick);
+                preconditioner.apply(stiffness, residual, gradient)?;
+                // The error of an eigenvalue is about rᵀ K⁻¹ r.
+                if k < count && !pair.is_zero() {
+                    error = error.max(measure.dot(residual, gradient)? * norm * norm / pair.value.abs());
                 }
                 self.block.restrict(gradient)?;
             }
+            pairs.push(pair);
         }
-        Ok((residuals, error))
+        self.noise = pairs.iter().map(|pair| pair.noise).fold(0.0, f64::max);
+        Ok((pairs, error))
     }
 
     /// Replaces the modes by the best combinations of themselves and of the directions of the `active` ones.
@@ -193,16 +186,16 @@ impl<'a> Search<'a> {
         let basis: Vec<&Vector> = self.modes.iter().chain(gradients).chain(changes).collect();
         let size = basis.len();
         let mut grams = [vec![0.0; size * size], vec![0.0; size * size]];
-        for (matrix, gram) in self.matrices.iter().zip(&mut grams) {
+        for (matrix, gram) in self.pencil.matrices.iter().zip(&mut grams) {
             for j in 0..size {
-                matrix.apply(basis[j], &mut self.images[0])?;
-                for (i, dot) in self.block.dots(&self.images[0], &basis[..=j])?.into_iter().enumerate() {
+                matrix.apply(basis[j], &mut self.image)?;
+                for (i, dot) in self.block.dots(&self.image, &basis[..=j])?.into_iter().enumerate() {
                     ensure!(dot.is_finite(), Solver, "LOBPCG meets a NaN or an infinity. {NOT_FINITE}");
                     (gram[i * size + j], gram[j * size + i]) = (dot, dot);
                 }
             }
         }
-        let pairs = lowest_pairs(size, &grams, width, self.epsilon)?;
+        let pairs = lowest_pairs(size, &grams, width, [self.noise, self.epsilon])?;
         for ((_, weights), change) in pairs.iter().zip(&mut self.spare) {
             self.block.combine(change, &basis[width..], &weights[width..])?;
         }
@@ -233,7 +226,7 @@ fn lowest_pairs(
     size: usize,
     [stiffness, mass]: &[Vec<f64>; 2],
     width: usize,
-    epsilon: f64,
+    [noise, epsilon]: [f64; 2],
 ) -> Result<Vec<(f64, Vec<f64>)>> {
     const INDEFINITE: &str = "LOBPCG needs a stiffness and a mass without negative eigenvalues. Check the signs and the \
                               material data, or use ShiftInvert";
@@ -243,7 +236,9 @@ fn lowest_pairs(
         Solver,
         "the mass matrix is zero or negative. Is a density missing?"
     );
-    let shift = (0..width).map(|k| diagonal(stiffness, k).abs() / diagonal(mass, k)).fold(f64::MIN_POSITIVE, f64::max);
+    // Where all modes are rigid, the shift must still outweigh the rounding of their stiffness.
+    let least = (1e3 * noise).max(f64::MIN_POSITIVE);
+    let shift = (0..width).map(|k| diagonal(stiffness, k).abs() / diagonal(mass, k)).fold(least, f64::max);
     let sum: Vec<f64> = stiffness.iter().zip(mass).map(|(k, m)| k + shift * m).collect();
     let scales: Vec<f64> =
         (0..size).map(|k| diagonal(&sum, k).abs()).map(|d| if d > 0.0 { d.sqrt().recip() } else { 0.0 }).collect();

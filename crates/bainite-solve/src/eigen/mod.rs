@@ -2,10 +2,10 @@
 
 mod block;
 mod lobpcg;
+mod residual;
 mod shift_invert;
 
 use bainite_assembly::internal::*;
-use bainite_backend::Precision;
 use bainite_error::{Result, ensure};
 use bainite_sparse::{Operator, Vector};
 
@@ -13,7 +13,7 @@ pub use self::lobpcg::Lobpcg;
 pub use self::shift_invert::ShiftInvert;
 use crate::Report;
 use crate::probe::coupled_unknowns;
-use crate::solver::{MOST_ROUNDING, UNRESOLVED, ensure_system, vectors};
+use crate::solver::ensure_system;
 
 /// Eigenvalues and their vectors.
 #[derive(Debug)]
@@ -21,10 +21,10 @@ use crate::solver::{MOST_ROUNDING, UNRESOLVED, ensure_system, vectors};
 pub struct Modes {
     /// The eigenvalues, ascending. In a vibration each is the square of an angular frequency.
     pub values: Vec<f64>,
-    /// The eigenvectors, orthonormal under the mass matrix.
+    /// The eigenvectors, orthonormal under the mass matrix. If that is indefinite, each `xᵀ M x` is 1 or −1.
     pub vectors: Vec<Vector>,
-    /// How the solve went. Its residual is the largest `‖K x − λ M x‖ / ‖λ M x‖`, with a neighbour's λ in place of one
-    /// that is zero.
+    /// How the solve went. Its residual is the largest `‖K x − λ M x‖ / ‖λ M x‖`, with each row divided by the root of its
+    /// mass, and with a neighbour's λ in place of one that is zero.
     pub report: Report,
 }
 
@@ -58,33 +58,4 @@ fn guess_free_unknowns(stiffness: &dyn Operator, mass: &dyn Operator, like: &Vec
         free.fill(1.0)?;
     }
     Ok(free)
-}
-
-/// Fails if the rounding of the stiffness's entries may move the eigenvalue of one of `modes` by much. `values` are
-/// theirs, and any further ones that are known.
-///
-/// That is so for a rigid motion too, but then a wide gap lies between it and the modes that have strain.
-fn ensure_resolved(stiffness: &dyn Operator, modes: &[Vector], values: &[f64]) -> Result<()> {
-    let ([mut diagonal, mut weighted], precision) = (vectors(&modes[0])?, modes[0].device().precision());
-    if !stiffness.diagonal_into(&mut diagonal)? {
-        return Ok(());
-    }
-    let mut noise = 0.0_f64;
-    for mode in modes {
-        weighted.assign("weigh", |i| diagonal.load(i).abs() * mode.load(i))?;
-        noise = noise.max(precision.epsilon() * mode.dot(&weighted)?);
-    }
-    let (rigid, strained): (Vec<f64>, Vec<f64>) =
-        values.iter().map(|value| value.abs()).partition(|&value| value <= noise);
-    let is_resolved = match strained.into_iter().reduce(f64::min) {
-        Some(lowest) => noise <= lowest * if rigid.is_empty() { MOST_ROUNDING } else { 1e-3 },
-        None => precision == Precision::F64,
-    };
-    ensure!(is_resolved, Solver, "the lowest modes are lost in rounding. {UNRESOLVED}");
-    Ok(())
-}
-
-/// What the residual of an eigenvalue is measured against, among values up to `largest`.
-fn yardstick(value: f64, largest: f64, epsilon: f64) -> f64 {
-    if value.abs() < epsilon.sqrt() * largest { largest } else { value.abs() }
 }

@@ -8,9 +8,11 @@ use bainite_faer::symmetric_eigen;
 use bainite_sparse::{Matrix, Vector};
 
 use super::block::Block;
-use super::{Modes, ensure_resolved, free_unknowns, yardstick};
+use super::residual::Pencil;
+use super::{Modes, free_unknowns};
+use crate::accuracy::allowed_rounding;
 use crate::report::{Callback, asks_to_stop};
-use crate::solver::{vectors, zeros_for};
+use crate::solver::zeros_for;
 use crate::{LinearSolver, Lu, Outcome, Progress, Report};
 
 /// The blocks of one Lanczos run, and the runs before giving up.
@@ -19,6 +21,7 @@ const MOST_RUNS: usize = 50;
 
 /// The modes of `K x = λ M x` nearest a value, also where `K` is indefinite or has a large null space.
 ///
+/// `M` may be indefinite instead, as the geometric stiffness of a buckling problem is, if `K` is positive definite.
 /// Fixed unknowns take no part. With ties or periodicity, assemble the mass with zero constrained rows.
 pub struct ShiftInvert {
     count: usize,
@@ -28,9 +31,13 @@ pub struct ShiftInvert {
     progress: Option<Callback>,
 }
 
-/// A basis that is orthonormal under the mass.
+/// A basis that is orthonormal under `product`.
 struct Lanczos<'a> {
     mass: &'a Matrix,
+    /// The operator is symmetric under both the mass and the stiffness. This is one without negative eigenvalues.
+    product: &'a Matrix,
+    /// Whether a vector has shown that `product` has one.
+    is_indefinite: bool,
     shifted: Matrix,
     block: Block,
     basis: Vec<Vector>,
@@ -78,16 +85,36 @@ impl ShiftInvert {
             error.context(format_args!("with the shift {shift}, which must not be an eigenvalue"))
         };
         self.solver.prepare(&shifted, &like).map_err(context)?;
-        let mut lanczos = Lanczos { mass, shifted, block: Block::new(free)?, basis: Vec::new(), image: like };
-        let mut vectors = lanczos.block.random((count + 3).min(total))?;
+        let (mut pencil, block) = (Pencil::new(stiffness, mass, &free)?, Block::new(free)?);
+        let mut lanczos =
+            Lanczos { mass, product: mass, is_indefinite: false, shifted, block, basis: Vec::new(), image: like };
+        // Further modes speed the wanted ones up, and reach past the six rigid motions of a free body.
+        let width = (count + 3).max(7).min(total);
+        let mut vectors = lanczos.block.random(width, &pencil.weights)?;
         let (mut iterations, mut best) = (0, f64::INFINITY);
+        let allowed = allowed_rounding(stiffness.device().precision());
         for _ in 0..MOST_RUNS {
-            let estimate;
-            (vectors, estimate) = lanczos.run(&mut *self.solver, vectors, count, &mut iterations).map_err(context)?;
-            let (values, residual) = lanczos.check(stiffness, &vectors[..count], shift)?;
+            let Some((found, estimate)) =
+                lanczos.run(&mut *self.solver, vectors, count, &mut iterations).map_err(context)?
+            else {
+                ensure!(
+                    !std::ptr::eq(lanczos.product, stiffness),
+                    Solver,
+                    "both matrices are indefinite, so the eigenvalues may be complex. Check the signs in the forms"
+                );
+                (lanczos.product, lanczos.is_indefinite) = (stiffness, false);
+                vectors = lanczos.block.random(width, &pencil.weights)?;
+                continue;
+            };
+            vectors = found;
+            let pairs = pencil.pairs(&vectors, shift)?;
+            let is_finite = pairs[..count].iter().all(|pair| pair.relative.is_finite());
+            ensure!(is_finite, Solver, "shift-invert meets a NaN or an infinity. Move the shift a little");
+            let residual = pairs[..count].iter().map(|pair| pair.relative).fold(0.0, f64::max);
+            let has_stagnated = residual > 0.5 * best && estimate < lanczos.epsilon().sqrt();
             let outcome = if residual <= tolerance {
                 Outcome::Converged
-            } else if residual > 0.5 * best && estimate < lanczos.epsilon().sqrt() {
+            } else if has_stagnated && pairs[..count].iter().all(|pair| pair.is_small(allowed)) {
                 Outcome::RoundingLimit
             } else if asks_to_stop(&mut self.progress, Progress { iterations, residual }, &lanczos.image)? {
                 Outcome::Stopped
@@ -95,13 +122,7 @@ impl ShiftInvert {
                 best = best.min(residual);
                 continue;
             };
-            if outcome != Outcome::Stopped {
-                ensure_resolved(stiffness, &vectors[..count], &values)?;
-            }
-            let mut modes: Vec<_> = values.into_iter().zip(vectors).collect();
-            modes.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let (values, vectors) = modes.into_iter().unzip();
-            return Ok(Modes { values, vectors, report: Report { outcome, iterations, residual } });
+            return pencil.modes(vectors, count, shift, Report { outcome, iterations, residual });
         }
         bainite_error::bail!(
             Solver,
@@ -120,8 +141,16 @@ impl Lanczos<'_> {
         let (basis, mut coordinates) = (Vec::from_iter(&self.basis), vec![0.0; self.basis.len()]);
         let mut lengths = [0.0; 3];
         for (round, length) in lengths.iter_mut().enumerate() {
-            self.mass.multiply(&vector, &mut self.image)?;
-            *length = self.block.measure.dot(&vector, &self.image)?.max(0.0).sqrt();
+            self.product.multiply(&vector, &mut self.image)?;
+            let square = self.block.measure.dot(&vector, &self.image)?;
+            if square < 0.0 && !self.is_indefinite {
+                // A semidefinite matrix gives no more than the rounding of its terms.
+                let mut terms = self.product.diagonal()?;
+                let diagonal = terms.share();
+                terms.assign("diagonal_terms", |i| diagonal.load(i).abs() * vector.load(i))?;
+                self.is_indefinite = -square > 100.0 * self.epsilon() * self.block.measure.dot(&vector, &terms)?;
+            }
+            *length = square.max(0.0).sqrt();
             if round < 2 {
                 let removed: Vec<f64> = self.block.dots(&self.image, &basis)?.iter().map(|dot| -dot).collect();
                 self.block.add(&mut vector, &basis, &removed)?;
@@ -138,14 +167,14 @@ impl Lanczos<'_> {
     }
 
     /// Improves a block. Gives it in the order of nearness, and the largest residual that Lanczos expects of the first
-    /// `count`, relative to their eigenvalues of the inverted operator.
+    /// `count`, relative to their eigenvalues of the inverted operator. Gives nothing if the product proves indefinite.
     fn run(
         &mut self,
         solver: &mut dyn LinearSolver,
         mut block: Vec<Vector>,
         count: usize,
         solves: &mut usize,
-    ) -> Result<(Vec<Vector>, f64)> {
+    ) -> Result<Option<(Vec<Vector>, f64)>> {
         let width = block.len();
         let mut invert = |lanczos: &mut Lanczos, vector: &Vector| {
             let mut result = vector.zeros_like()?;
@@ -162,10 +191,13 @@ impl Lanczos<'_> {
             self.extend(image)?;
         }
         let mut columns: Vec<Vec<f64>> = Vec::new();
-        while columns.len() < self.basis.len().min(DEPTH * width) {
+        while columns.len() < self.basis.len().min(DEPTH * width) && !self.is_indefinite {
             let vector = self.basis[columns.len()].share();
             let image = invert(self, &vector)?;
             columns.push(self.extend(image)?);
+        }
+        if self.is_indefinite {
+            return Ok(None);
         }
         let size = columns.len();
         ensure!(size >= count, Solver, "the mass matrix is too singular for {count} modes. Is a density missing?");
@@ -182,30 +214,7 @@ impl Lanczos<'_> {
             estimate =
                 estimate.max(if rank < count { beyond.fold(0.0, f64::hypot) / ritz.values[k].abs() } else { 0.0 });
         }
-        Ok((block, estimate))
-    }
-
-    /// The Rayleigh quotients, and the largest true residual.
-    fn check(&self, stiffness: &Matrix, modes: &[Vector], shift: f64) -> Result<(Vec<f64>, f64)> {
-        let ([mut force, mut inertia], measure) = (vectors(&self.image)?, &self.block.measure);
-        let (mut values, mut residual) = (Vec::new(), 0.0_f64);
-        // From the furthest to the nearest, so that a rigid motion is measured against the modes beyond it.
-        let mut largest = shift.abs();
-        for mode in modes.iter().rev() {
-            stiffness.multiply(mode, &mut force)?;
-            self.mass.multiply(mode, &mut inertia)?;
-            let value = measure.dot(mode, &force)? / measure.dot(mode, &inertia)?;
-            force.add_scaled(-value, &inertia)?;
-            largest = largest.max(value.abs());
-            let is_rigid = value.abs() < -1e-3 * shift;
-            let size = if is_rigid { largest } else { yardstick(value, shift.abs(), self.epsilon()) };
-            let relative = measure.norm(&force)? / (size * measure.norm(&inertia)?);
-            ensure!(relative.is_finite(), Solver, "shift-invert meets a NaN or an infinity. Move the shift a little");
-            residual = residual.max(relative);
-            values.push(value);
-        }
-        values.reverse();
-        Ok((values, residual))
+        Ok(Some((block, estimate)))
     }
 }
 

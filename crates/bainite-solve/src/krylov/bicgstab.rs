@@ -32,13 +32,14 @@ struct BiCgStab {
     advance: Step,
 }
 
-pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>> {
+pub fn new(Workspace { x, r, weights, state }: &Workspace) -> Result<Box<dyn Method>> {
     let [shadow, p, v, z, t] = vectors(r)?;
+    let product = |i, a: Expr, b: Expr| (weights.load(i) * a) * (weights.load(i) * b);
     let turn = Step::map(r, "bicgstab_turn", |i| {
         let kept = state.get(BETA) * (p.load(i) - state.get(OMEGA) * v.load(i));
         p.values().store(i, r.load(i) + state.is_first_step().select(0.0, kept));
     })?;
-    let overlaps = |i| [shadow.load(i) * v.load(i), shadow.load(i) * r.load(i)];
+    let overlaps = |i| [&v, r].map(|other| product(i, shadow.load(i), other.load(i)));
     let project = Step::sum_then(r, "bicgstab_project", overlaps, |[overlap, rho]| {
         state.end_if(!overlap.is_finite(), Status::NotFinite);
         state.end_if(!(rho / overlap).is_finite(), Status::Restart);
@@ -52,7 +53,7 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>>
         residual
     };
     let half_step = Step::map(r, "bicgstab_half_step", |i| _ = move_along(i, state.get(ALPHA), &v))?;
-    let products = |i| [t.load(i) * r.load(i), t.load(i) * t.load(i), r.load(i) * r.load(i)];
+    let products = |i| [[&t, r], [&t, &t], [r, r]].map(|[a, b]| product(i, a.load(i), b.load(i)));
     let stabilise = Step::sum_then(r, "bicgstab_stabilise", products, |[tr, tt, rr]| {
         // A step that is too short to matter would make the next one break down, as it does with strong advection.
         let shortest = 0.3 * (rr / tt).sqrt();
@@ -61,7 +62,7 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>>
     })?;
     let update = |i| {
         let residual = move_along(i, state.get(OMEGA), &t);
-        [residual * residual, shadow.load(i) * residual]
+        [residual, shadow.load(i)].map(|other| product(i, other, residual))
     };
     let advance = Step::sum_then(r, "bicgstab_advance", update, |[rr, rho]| {
         let beta = rho / state.get(RHO) * (state.get(ALPHA) / state.get(OMEGA));

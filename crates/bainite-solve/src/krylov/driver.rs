@@ -1,90 +1,40 @@
-//! What surrounds every Krylov method: true residuals, fresh starts and the diagnosis of failures.
-//!
-//! A method solves for a correction, from zero and for a residual of length one, so no unit of measure takes its sums
-//! out of range. The driver then computes the true residual, and asks for another correction if that is too large.
+//! What surrounds every linear solver: its set-up, and the verdict on a solution that rounding limits.
 
 use bainite_assembly::internal::*;
-use bainite_backend::BackendKind;
-use bainite_error::{Error, Result, bail, ensure, error};
+use bainite_error::{ErrorKind, Result, ensure};
 use bainite_sparse::{Operator, Vector};
 
-use super::state::{Glance, State, Status};
-use super::{Kind, Method, System, Workspace, bicgstab, cg, gmres, minres};
-use crate::machine::Measure;
+use super::Kind;
+use super::refinement::{Goal, Refinement, Setting};
+use crate::accuracy::{allowed_rounding, ensure_accurate, largest_ratio};
 use crate::preconditioner::{Cost, unprepared};
-use crate::report::{Callback, asks_to_stop};
-use crate::solver::{NOT_FINITE, SINGULAR, ensure_accurate, ensure_system, serves, vectors};
-use crate::{Outcome, Preconditioner, Progress, Report};
+use crate::probe::randomise;
+use crate::report::Callback;
+use crate::solver::{SINGULAR, ensure_system, serves, vectors};
+use crate::{Outcome, Preconditioner, Report};
 
-/// The steps between two looks at the state, where a step costs less than the wait.
-const STEPS_PER_LOOK: usize = 8;
-/// What a correction is asked to gain at most, once rounding has shown.
-const REFINEMENT: f64 = 0.03;
+/// The tolerance of a solve for an error or a correction, of which one or two digits matter.
+const ROUGH: f64 = 1e-3;
+/// The corrections by the form's own residual. Each must halve the last.
+const MOST_CORRECTIONS: usize = 30;
 
 pub struct Driver {
     pub kind: Kind,
     pub tolerance: f64,
     pub max_iterations: usize,
     pub accepts_unconverged: bool,
-    /// Whether the caller goes on to correct the solution by a residual that does not come from the matrix.
-    pub is_corrected: bool,
-    pub preconditioner: Box<dyn Preconditioner>,
     pub progress: Option<Callback>,
+    preconditioner: Box<dyn Preconditioner>,
     work: Option<Work>,
     is_prepared: bool,
 }
 
 struct Work {
-    /// What it was made for: the method, and whether there is a preconditioner.
-    purpose: (Kind, bool),
-    space: Workspace,
-    method: Box<dyn Method>,
-    measure: Measure,
-}
-
-impl Work {
-    fn new(like: &Vector, (kind, is_preconditioned): (Kind, bool)) -> Result<Work> {
-        let registers = match kind {
-            Kind::Cg => cg::REGISTERS,
-            Kind::Minres => minres::REGISTERS,
-            Kind::BiCgStab => bicgstab::REGISTERS,
-            Kind::Gmres(length) => {
-                ensure!((1..=1000).contains(&length), Invalid, "GMRES restarts after 1 to 1000 steps, not {length}");
-                gmres::registers(length)
-            }
-        };
-        let [x, r] = vectors(like)?;
-        let space = Workspace { state: State::new(like.device(), registers)?, x, r };
-        let method = match kind {
-            Kind::Cg => cg::new(&space, is_preconditioned),
-            Kind::Minres => minres::new(&space),
-            Kind::BiCgStab => bicgstab::new(&space),
-            Kind::Gmres(length) => gmres::new(&space, length),
-        }?;
-        Ok(Work { purpose: (kind, is_preconditioned), measure: Measure::new(&space.r)?, space, method })
-    }
-
-    /// Computes `b − A x`, and gives its norm.
-    fn residual(&mut self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<f64> {
-        operator.apply(x, &mut self.space.r)?;
-        self.space.r.update(-1.0, &[(1.0, rhs)])?;
-        let norm = self.measure.norm(&self.space.r)?;
-        ensure!(norm.is_finite(), Solver, "the matrix or the first guess holds a NaN or an infinity. {NOT_FINITE}");
-        Ok(norm)
-    }
-
-    /// The share of the energy of `x` that the rounding of the matrix's entries may have. A rigid motion's is over 1.
-    fn rounding_share(&mut self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<f64> {
-        let Workspace { x: unit, r: weighted, state } = &mut self.space;
-        let length = self.measure.norm(x)?;
-        if length == 0.0 || !operator.diagonal_into(weighted)? {
-            return Ok(0.0);
-        }
-        let diagonal = weighted.share();
-        unit.update(0.0, &[(1.0 / length, x)])?;
-        weighted.assign("weigh", |i| diagonal.load(i).abs() * unit.load(i))?;
-        Ok(state.epsilon() * self.measure.dot(unit, weighted)? * length / self.measure.dot(unit, rhs)?.abs())
-    }
+    refinement: Refinement,
+    /// The prepared operator's product with a fixed random vector, which shows whether it has changed.
+    fingerprint: Vector,
+    /// The right-hand side and the solution of a solve for the error, from the first time that one is needed.
+    error: Option<[Vector; 2]>,
 }
 
 impl Driver {
@@ -94,9 +44,8 @@ impl Driver {
             tolerance: 1e-8,
             max_iterations: 20_000,
             accepts_unconverged: false,
-            is_corrected: false,
-            preconditioner,
             progress: None,
+            preconditioner,
             work: None,
             is_prepared: false,
         }
@@ -111,26 +60,97 @@ impl Driver {
         ensure_system(operator, rhs)?;
         let _phase = rhs.device().phase("solver set-up");
         self.preconditioner.prepare(operator, rhs)?;
+        let purpose = (self.kind, self.preconditioner.cost(Internal) != Cost::Nothing);
+        let kept = self.work.take().filter(|work| work.refinement.purpose == purpose && serves(&work.fingerprint, rhs));
+        let work = self.work.insert(match kept {
+            Some(work) => work,
+            None => Work { refinement: Refinement::new(rhs, purpose)?, fingerprint: rhs.zeros_like()?, error: None },
+        });
+        let [mut random, _] = work.refinement.spare();
+        randomise(&mut random, 0)?;
+        operator.apply(&random, &mut work.fingerprint)?;
+        work.refinement.prepare(operator, &mut *self.preconditioner)?;
         self.is_prepared = true;
         Ok(())
     }
 
-    pub fn solve(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
-        let tolerance = self.tolerance;
-        ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
+    /// Whether the set-up is that of this operator, with its present values.
+    fn is_current(&self, operator: &dyn Operator, rhs: &Vector) -> Result<bool> {
+        let fits = |work: &&Work| work.refinement.purpose.0 == self.kind && serves(&work.fingerprint, rhs);
+        let Some(Work { refinement, fingerprint, .. }) = self.work.as_ref().filter(fits) else { return Ok(false) };
+        let [mut random, mut image] = refinement.spare();
+        randomise(&mut random, 0)?;
+        operator.apply(&random, &mut image)?;
+        image.add_scaled(-1.0, fingerprint)?;
+        Ok(refinement.estimator.measure.norm(&image)? == 0.0)
+    }
+
+    fn ensure_ready(&self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<()> {
         ensure_system(operator, rhs)?;
         x.ensure_fits(rhs.device(), rhs.len(), "the solution's vector")?;
         x.ensure_spread(rhs.distribution(), "the solution's vector")?;
-        if !self.is_prepared {
-            return Err(unprepared(self.kind.name()));
+        if self.is_prepared { Ok(()) } else { Err(unprepared(self.kind.name())) }
+    }
+
+    /// Solves for a user, whose operator may have changed since it was prepared.
+    pub fn solve(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
+        let tolerance = self.tolerance;
+        ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
+        self.ensure_ready(operator, rhs, x)?;
+        if !self.is_current(operator, rhs)? {
+            self.prepare(operator, rhs)?;
         }
+        self.run(operator, rhs, x, tolerance, true)
+    }
+
+    /// Solves for a method that corrects the result by a residual of its own, so rounding needs no verdict.
+    pub fn solve_step(
+        &mut self,
+        operator: &dyn Operator,
+        rhs: &Vector,
+        x: &mut Vector,
+        tolerance: f64,
+    ) -> Result<Report> {
+        self.ensure_ready(operator, rhs, x)?;
+        if let Kind::Direct(_) = self.kind {
+            self.preconditioner.apply(operator, rhs, x)?;
+            return Ok(Report { outcome: Outcome::Converged, iterations: 0, residual: 0.0 });
+        }
+        self.run(operator, rhs, x, tolerance, false)
+    }
+
+    /// ‖A⁻¹‖∞ for each field of the prepared operator.
+    pub fn inverse_norms(&self) -> &[f64] {
+        self.work.as_ref().map_or(&[], |work| &work.refinement.estimator.inverse_norms)
+    }
+
+    fn run(
+        &mut self,
+        operator: &dyn Operator,
+        rhs: &Vector,
+        x: &mut Vector,
+        tolerance: f64,
+        is_final: bool,
+    ) -> Result<Report> {
         let _phase = rhs.device().phase("solver iterations");
-        let purpose = (self.kind, self.preconditioner.cost(Internal) != Cost::Nothing);
-        let kept = self.work.take().filter(|work| work.purpose == purpose && serves(&work.space.r, rhs));
-        let mut work = kept.map_or_else(|| Work::new(rhs, purpose), Ok)?;
-        let report = self.refine(&mut work, operator, rhs, x);
-        self.work = Some(work);
-        let report = report?;
+        let work = self.work.as_mut().ok_or_else(|| unprepared(self.kind.name()))?;
+        let mut setting = Setting {
+            operator,
+            preconditioner: &mut *self.preconditioner,
+            progress: &mut self.progress,
+            accepts_unconverged: self.accepts_unconverged,
+        };
+        let goal = Goal { tolerance, max_iterations: self.max_iterations, iterations: 0 };
+        let (mut report, last_change) = work.refinement.solve(&mut setting, rhs, x, goal)?;
+        if report.outcome == Outcome::RoundingLimit && is_final {
+            report = work.judge(
+                &mut setting,
+                rhs,
+                x,
+                Goal { iterations: report.iterations, ..goal },
+                (report, last_change),
+            )?;
+        }
         ensure!(
             report.outcome != Outcome::IterationLimit || self.accepts_unconverged,
             Solver,
@@ -138,133 +158,94 @@ impl Driver {
             self.kind.name(),
             if matches!(self.kind, Kind::Cg | Kind::Minres) { " and that the matrix is symmetric" } else { "" }
         );
-        Ok(report)
-    }
-
-    fn refine(&mut self, work: &mut Work, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
-        let scale = work.measure.norm(rhs)?;
-        ensure!(scale.is_finite(), Solver, "the right-hand side holds a NaN or an infinity. {NOT_FINITE}");
-        if scale == 0.0 {
-            x.fill(0.0)?;
-        }
-        let relative = |norm: f64| if scale == 0.0 { 0.0 } else { norm / scale };
-        let mut at = Progress { iterations: 0, residual: relative(work.residual(operator, rhs, x)?) };
-        let (epsilon, mut is_refining, mut idle_rounds) = (work.space.state.epsilon(), false, 0);
-        let outcome = loop {
-            if at.residual <= self.tolerance {
-                break Outcome::Converged;
-            } else if at.iterations >= self.max_iterations {
-                break Outcome::IterationLimit;
-            }
-            let needed = self.tolerance / at.residual;
-            let target = if is_refining { (0.3 * needed).max(REFINEMENT) } else { needed.max(epsilon) };
-            work.space.r.scale(1.0 / (at.residual * scale))?;
-            let (glance, is_stopped) = self.correct(work, operator, target, at)?;
-            x.add_scaled(at.residual * scale, &work.space.x)?;
-            let change = work.measure.norm(&work.space.x)? * at.residual * scale;
-            ensure!(change.is_finite(), Solver, "{} diverges: {SINGULAR}", self.kind.name());
-            let before = at.residual;
-            at = Progress {
-                iterations: at.iterations + glance.steps,
-                residual: relative(work.residual(operator, rhs, x)?),
-            };
-            if is_stopped {
-                break Outcome::Stopped;
-            }
-            // The true residual leaves the method's estimate behind only through rounding.
-            let has_drifted = at.residual > 1.5 * glance.residual * before;
-            if has_drifted && at.residual > self.tolerance.max(0.5 * before) && is_refining {
-                let is_settled = at.residual < 0.5 && change <= 0.05 * work.measure.norm(x)?;
-                ensure!(is_settled, Solver, "{} finds no solution: {SINGULAR}", self.kind.name());
-                break Outcome::RoundingLimit;
-            }
-            is_refining |= has_drifted;
-            idle_rounds = if at.residual > 0.999 * before { idle_rounds + 1 } else { 0 };
-            if idle_rounds == 3 {
-                return Err(self.stalled(at));
-            }
-        };
-        if outcome == Outcome::RoundingLimit {
-            // Only a definite matrix has an energy.
-            let share = if self.kind == Kind::Cg { work.rounding_share(operator, rhs, x)? } else { at.residual };
-            ensure!(share <= 1.0, Solver, "{} finds no solution: {SINGULAR}", self.kind.name());
-            if !self.is_corrected {
-                ensure_accurate(share)?;
-            }
-        }
-        Ok(Report { outcome, iterations: at.iterations, residual: at.residual })
-    }
-
-    /// Runs the method from zero. Gives its last state, and whether the callback has stopped it.
-    fn correct(
-        &mut self,
-        work: &mut Work,
-        operator: &dyn Operator,
-        target: f64,
-        start: Progress,
-    ) -> Result<(Glance, bool)> {
-        let Work { space: Workspace { x, state, .. }, method, .. } = work;
-        let looks_always = self.preconditioner.cost(Internal) == Cost::High || x.device().kind() == BackendKind::Cpu;
-        let mut system = System { operator, preconditioner: &mut *self.preconditioner };
-        x.fill(0.0)?;
-        state.start(target)?;
-        let (mut steps, mut best) = (0, (1.0, 0));
-        let (glance, is_stopped) = loop {
-            method.step(&mut system, steps)?;
-            steps += 1;
-            let is_last = start.iterations + steps >= self.max_iterations;
-            if !(looks_always || is_last || steps % STEPS_PER_LOOK == 0) {
-                continue;
-            }
-            let glance = state.glance()?;
-            let at =
-                Progress { iterations: start.iterations + glance.steps, residual: start.residual * glance.residual };
-            self.kind.diagnose(glance.status)?;
-            let is_stopped = asks_to_stop(&mut self.progress, at, x)?;
-            if glance.residual < 0.99 * best.0 {
-                best = (glance.residual, steps);
-            }
-            // CG's residual may rise for long on a slender body, and CG sees a singular matrix by other means.
-            if self.kind != Kind::Cg && steps > 500 + 2 * best.1 && !self.accepts_unconverged {
-                return Err(self.stalled(at));
-            }
-            if is_stopped || is_last || glance.status != Status::Running {
-                break (glance, is_stopped);
-            }
-        };
-        method.finish(&mut system, glance.steps)?;
-        Ok((glance, is_stopped))
-    }
-
-    fn stalled(&self, at: Progress) -> Error {
-        error!(
-            Solver,
-            "{} stalls at a relative residual of {:.1e} after {} iterations. The matrix may be singular: is every part \
-             of the model held by a constraint? If so, use another preconditioner or a direct solver",
-            self.kind.name(),
-            at.residual,
-            at.iterations
-        )
+        Ok(match self.kind {
+            Kind::Direct(_) => Report { outcome: Outcome::Converged, iterations: 0, ..report },
+            _ => report,
+        })
     }
 }
 
-impl Kind {
-    fn diagnose(self, status: Status) -> Result<()> {
-        let name = self.name();
-        match status {
-            Status::Running | Status::Reached | Status::Restart => Ok(()),
-            Status::NotFinite => bail!(Solver, "{name} meets a NaN or an infinity. {NOT_FINITE}"),
-            Status::Singular => bail!(Solver, "{name} finds no solution: {SINGULAR}"),
-            Status::Indefinite => bail!(
-                Solver,
-                "CG needs a positive definite matrix, and this one is indefinite. Check the signs in the form and the \
-                 material data, or use Minres (symmetric), Gmres or Lu"
-            ),
-            Status::IndefinitePreconditioner => bail!(
-                Solver,
-                "{name} needs a positive definite preconditioner, and this one is not. The matrix may be indefinite or \
-                 not symmetric: use Gmres or Lu"
-            ),
+impl Work {
+    /// Accepts a solution whose residual is rounding only if its error is shown to be small.
+    ///
+    /// The last correction samples the rounding in the products. That of the entries is not random, and can move a stiff
+    /// part that rests on a soft one much further. It is corrected if the matrix knows its form, and else estimated.
+    fn judge(
+        &mut self,
+        setting: &mut Setting,
+        rhs: &Vector,
+        x: &mut Vector,
+        goal: Goal,
+        (mut report, mut error): (Report, f64),
+    ) -> Result<Report> {
+        let (operator, precision) = (setting.operator, x.device().precision());
+        let (estimator, [mut rounding, _]) = (&self.refinement.estimator, self.refinement.spare());
+        let sizes = estimator.sizes(&estimator.max_norms(x)?);
+        let bound =
+            operator.matrix().map_or(Ok(0.0), |matrix| estimator.entry_rounding(matrix, x, &sizes, &mut rounding))?;
+        if bound > 0.01 * allowed_rounding(precision) {
+            let [mut defect, mut change] = match &self.error {
+                Some(kept) => kept,
+                None => self.error.insert(vectors(x)?),
+            }
+            .each_ref()
+            .map(Vector::share);
+            defect.copy_from(&rounding)?;
+            let (mut rough, mut is_corrected) = (Goal { tolerance: ROUGH, ..goal }, false);
+            for round in 0..MOST_CORRECTIONS {
+                let Some(residual) = self.form_residual(operator, rhs, x)? else { break };
+                // A large difference means that the entries were changed through their raw addresses.
+                let estimator = &mut self.refinement.estimator;
+                let norms = estimator.residual(&residual)?;
+                if round == 0 && !estimator.is_settled(&norms, &sizes, 10.0 * goal.tolerance) {
+                    break;
+                }
+                defect.copy_from(&residual)?;
+                change.fill(0.0)?;
+                let step = self.refinement.solve(setting, &defect, &mut change, rough)?.0;
+                if !step.is_solved() {
+                    return Ok(Report { residual: report.residual, ..step });
+                }
+                x.add_scaled(1.0, &change)?;
+                let before = if is_corrected { error } else { f64::INFINITY };
+                error = largest_ratio(&self.refinement.estimator.max_norms(&change)?, &sizes);
+                (rough.iterations, is_corrected) = (step.iterations, true);
+                if error <= goal.tolerance.max(10.0 * precision.epsilon()) || error > 0.5 * before {
+                    break;
+                }
+            }
+            if is_corrected {
+                report.residual = self.refinement.relative_residual(operator, rhs, x)?;
+            } else if bound > allowed_rounding(precision) {
+                change.fill(0.0)?;
+                match self.refinement.solve(setting, &defect, &mut change, rough) {
+                    Ok((step, _)) if !step.is_solved() => return Ok(Report { residual: report.residual, ..step }),
+                    Ok((step, _)) => {
+                        // Real roundings do not all have one sign, and cause at most a third of this.
+                        error = error.max(largest_ratio(&self.refinement.estimator.max_norms(&change)?, &sizes) / 3.0);
+                        rough.iterations = step.iterations;
+                    }
+                    // A singular matrix has no solution for this load. Its own solution stands if it was balanced.
+                    Err(cause) if cause.kind() == ErrorKind::Solver => {
+                        ensure!(report.residual <= allowed_rounding(precision), Solver, "{SINGULAR}");
+                    }
+                    Err(cause) => return Err(cause),
+                }
+            }
+            report.iterations = rough.iterations;
         }
+        // An unbalanced load on a singular matrix leaves a huge solution, whose rounding is as large as the load.
+        let is_singular = error > 0.3 || (error > allowed_rounding(precision) && report.residual > 0.01);
+        ensure!(!is_singular, Solver, "{SINGULAR}");
+        ensure_accurate(error, precision)?;
+        let outcome = if report.residual <= goal.tolerance { Outcome::Converged } else { Outcome::RoundingLimit };
+        Ok(Report { outcome, ..report })
+    }
+
+    /// The residual of `x` by the matrix's form, if it knows one.
+    fn form_residual(&self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<Option<Vector>> {
+        let Some(form) = operator.matrix().and_then(|matrix| matrix.unrounded()) else { return Ok(None) };
+        let [mut residual, _] = self.refinement.spare();
+        Ok(form.residual(rhs, x, &mut residual)?.then_some(residual))
     }
 }

@@ -17,17 +17,17 @@ struct Small(u32);
 impl Small {
     const COSINES: u32 = 0;
     const SINES: u32 = 1;
-    /// The right-hand side, and in the end the solution.
-    const WEIGHTS: u32 = 2;
+    const RHS: u32 = 2;
     /// The latest overlap with a basis vector, or the new vector's length.
     const LATEST: u32 = 3;
+    const SOLUTION: u32 = 4;
 
     fn at(self, list: impl Into<Int>, row: impl Into<Int>) -> Int {
         list.into() * uniform(self.0 + 1) + row.into()
     }
 
     fn entry(self, row: Int, column: Int) -> Int {
-        self.at(column + 4, row)
+        self.at(column + 5, row)
     }
 
     /// Rotates the new column into the triangle.
@@ -45,29 +45,30 @@ impl Small {
         state.end_if(diagonal.le(state.epsilon() * size.get()), Status::Restart);
         when(state.is_running(), || {
             let (cosine, sine) = (carried.get() / diagonal, below / diagonal);
-            let weight = column.equals(0).select(1.0, state.get(self.at(Small::WEIGHTS, column)));
+            let weight = column.equals(0).select(1.0, state.get(self.at(Small::RHS, column)));
             state.set(self.entry(column, column), diagonal);
             state.set(self.at(Small::COSINES, column), cosine);
             state.set(self.at(Small::SINES, column), sine);
-            state.set(self.at(Small::WEIGHTS, column), cosine * weight);
-            state.set(self.at(Small::WEIGHTS, column + 1), -sine * weight);
+            state.set(self.at(Small::RHS, column), cosine * weight);
+            state.set(self.at(Small::RHS, column + 1), -sine * weight);
             state.finish_step((sine * weight).abs());
         });
     }
 
-    /// Eliminates one unknown of the triangle from the rows above it.
+    /// Eliminates one unknown of the triangle from the rows above it. The last one comes first.
     fn substitute(self, state: &State, column: Int) {
-        let weight = state.get(self.at(Small::WEIGHTS, column)) / state.get(self.entry(column, column));
-        state.set(self.at(Small::WEIGHTS, column), weight);
+        let list = (column + 1).equals(state.steps()).select_int(Small::RHS, Small::SOLUTION);
+        let value = state.get(self.at(list, column)) / state.get(self.entry(column, column));
+        state.set(self.at(Small::SOLUTION, column), value);
         for_range(0, column, |row| {
-            let place = self.at(Small::WEIGHTS, row);
-            state.set(place, state.get(place) - weight * state.get(self.entry(row, column)));
+            let rest = state.get(self.at(list, row)) - value * state.get(self.entry(row, column));
+            state.set(self.at(Small::SOLUTION, row), rest);
         });
     }
 }
 
 pub fn registers(length: usize) -> usize {
-    (length + 4) * (length + 1)
+    (length + 5) * (length + 1)
 }
 
 struct Gmres {
@@ -85,7 +86,7 @@ struct Gmres {
     gather: Step,
 }
 
-pub fn new(Workspace { x, r, state, .. }: &Workspace, length: usize) -> Result<Box<dyn Method>> {
+pub fn new(Workspace { x, r, weights, state }: &Workspace, length: usize) -> Result<Box<dyn Method>> {
     let basis = [Ok(r.share())].into_iter().chain((0..length).map(|_| r.zeros_like())).collect::<Result<_>>()?;
     let (small, z, slots) = (Small(length as u32), r.zeros_like()?, <[Slot<Expr>; 3]>::default());
     let ([last, next, new], [row, column]) = (slots, [0; 2].map(Uniform::<Int>::new));
@@ -95,12 +96,12 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace, length: usize) -> Result<B
         new.store(i, rest);
         rest
     };
-    let overlap = |i| [remove_last(i) * next.load(i)];
+    let overlap = |i| [(weights.load(i) * remove_last(i)) * (weights.load(i) * next.load(i))];
     let project = Step::sum_then(r, "gmres_project", overlap, |[overlap]| {
         state.set(latest(), overlap);
         when(state.is_running(), || state.set(small.entry(row.get(), column.get()), overlap));
     })?;
-    let square = |i| [remove_last(i).powi(2)];
+    let square = |i| [(weights.load(i) * remove_last(i)).powi(2)];
     let close = Step::sum_then(r, "gmres_close", square, |[square]| {
         state.set(latest(), square.sqrt());
         when(state.is_running(), || small.add_column(state, column.get(), square.sqrt()));
@@ -109,7 +110,7 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace, length: usize) -> Result<B
     let normalise = Step::map(r, "gmres_normalise", |i| new.store(i, new.load(i) / state.get(latest())))?;
     let substitute = Step::scalars(r, "gmres_substitute", || small.substitute(state, column.get()))?;
     let gather = Step::map(r, "gmres_gather", |i| {
-        z.values().accumulate(i, state.get(small.at(Small::WEIGHTS, column.get())) * next.load(i));
+        z.values().accumulate(i, state.get(small.at(Small::SOLUTION, column.get())) * next.load(i));
     })?;
     Ok(Box::new(Gmres { x: x.share(), z, basis, slots, row, column, project, close, normalise, substitute, gather }))
 }

@@ -5,7 +5,9 @@ mod cg;
 mod driver;
 mod gmres;
 mod minres;
+mod refinement;
 mod state;
+mod substitution;
 
 use std::ops::ControlFlow;
 
@@ -13,19 +15,21 @@ use bainite_assembly::internal::*;
 use bainite_error::Result;
 use bainite_sparse::{Operator, Vector};
 
-use self::driver::Driver;
+pub(crate) use self::driver::Driver;
 use self::state::State;
 use crate::automatic::{Assumed, Automatic};
 use crate::solver::solve_methods;
 use crate::{LinearSolver, Preconditioner, Progress, Report};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+pub(crate) enum Kind {
     Cg,
     Minres,
     BiCgStab,
     /// With the steps of one cycle.
     Gmres(usize),
+    /// A factorisation, with its name.
+    Direct(&'static str),
 }
 
 impl Kind {
@@ -35,6 +39,7 @@ impl Kind {
             Kind::Minres => "MINRES",
             Kind::BiCgStab => "BiCGStab",
             Kind::Gmres(_) => "GMRES",
+            Kind::Direct(name) => name,
         }
     }
 }
@@ -43,6 +48,8 @@ impl Kind {
 struct Workspace {
     x: Vector,
     r: Vector,
+    /// GMRES and BiCGStab weight each row with these in their inner products, so that stiff rows do not steer them.
+    weights: Vector,
     state: State,
 }
 
@@ -61,11 +68,43 @@ trait Method: Send {
     /// Starts the step with the given index, without waiting for the device.
     fn step(&mut self, system: &mut System, index: usize) -> Result<()>;
 
-    /// Brings the solution up to date after the given number of steps.
+    /// Brings the solution up to date after the given number of steps. More steps may follow.
     fn finish(&mut self, _system: &mut System, _steps: usize) -> Result<()> {
         Ok(())
     }
 }
+
+/// Implements [`LinearSolver`] for a wrapper of a [`Driver`].
+macro_rules! driven_solver {
+    ($name:ident) => {
+        impl LinearSolver for $name {
+            fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()> {
+                self.0.prepare(operator, rhs)
+            }
+
+            fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
+                $crate::solver::into_solution(rhs, x, |x| self.0.solve(operator, rhs, x))
+            }
+
+            fn solve_to(
+                &mut self,
+                _: Internal,
+                tolerance: f64,
+                operator: &dyn Operator,
+                rhs: &Vector,
+                x: &mut Vector,
+            ) -> Result<Report> {
+                self.0.solve_step(operator, rhs, x, tolerance)
+            }
+
+            fn inverse_norms(&self, _: Internal) -> &[f64] {
+                self.0.inverse_norms()
+            }
+        }
+    };
+}
+
+pub(crate) use driven_solver;
 
 macro_rules! krylov_solver {
     ($(#[$doc:meta])* $name:ident: $kind:expr, $assumed:expr) => {
@@ -78,8 +117,9 @@ macro_rules! krylov_solver {
                 $name(Driver::new($kind, Box::new(Automatic::new($assumed))))
             }
 
-            /// The relative residual `‖b − A x‖ / ‖b‖` to reach; 10⁻⁸ by default. If rounding does not allow it, the
-            /// solve ends with [`Outcome::RoundingLimit`](crate::Outcome::RoundingLimit).
+            /// The relative residual `‖b − A x‖ / ‖b‖` to reach; 10⁻⁸ by default. The solve also goes on until a
+            /// bound on the relative error of each field is below 300 times this. If rounding allows no more, it ends
+            /// with [`Outcome::RoundingLimit`](crate::Outcome::RoundingLimit).
             #[must_use]
             pub fn tolerance(mut self, tolerance: f64) -> $name {
                 self.0.tolerance = tolerance;
@@ -118,23 +158,7 @@ macro_rules! krylov_solver {
 
         solve_methods!($name);
 
-        impl LinearSolver for $name {
-            fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()> {
-                self.0.prepare(operator, rhs)
-            }
-
-            fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
-                crate::solver::into_solution(rhs, x, |x| self.0.solve(operator, rhs, x))
-            }
-
-            fn solve_to(&mut self, _: Internal, tolerance: f64, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
-                let own = std::mem::replace(&mut self.0.tolerance, tolerance);
-                self.0.is_corrected = true;
-                let report = self.0.solve(operator, rhs, x);
-                (self.0.tolerance, self.0.is_corrected) = (own, false);
-                report
-            }
-        }
+        driven_solver!($name);
     };
 }
 

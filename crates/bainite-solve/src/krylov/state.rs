@@ -35,6 +35,7 @@ const FIXED: u32 = 4;
 pub struct State(Reals);
 
 /// What the host sees of the state.
+#[derive(Clone, Copy)]
 pub struct Glance {
     pub status: Status,
     pub steps: usize,

@@ -2,6 +2,7 @@
 
 mod aggregate;
 mod dense;
+mod drift;
 mod floating;
 mod hierarchy;
 mod prolong;
@@ -14,6 +15,7 @@ use bainite_assembly::internal::*;
 use bainite_error::{Result, ensure, error};
 use bainite_sparse::{Layout, Matrix, Operator, Pattern, Vector};
 
+use self::drift::Drift;
 use self::hierarchy::{Level, Smooth};
 pub(crate) use self::upwind::asymmetry;
 use crate::jacobi::size_or_one;
@@ -25,7 +27,8 @@ use crate::solver::{SINGULAR, ensure_system, vectors};
 /// Algebraic multigrid, whose iterations hardly grow with the mesh. It is the default preconditioner.
 ///
 /// A matrix from an assembler brings its rigid motions along, and a high order is first reduced to order 1. Prepared
-/// again with the same pattern, it keeps its interpolations, updates the coarse matrices and allocates nothing.
+/// again with the same pattern, it keeps its interpolations, updates the coarse matrices and allocates nothing. It is
+/// built anew when some rows have stiffened tenfold against others, or when a solver finds it half as fast as it was.
 #[derive(Default)]
 pub struct Multigrid {
     settings: Settings,
@@ -48,6 +51,8 @@ struct Prepared {
     /// A copy of a CSC matrix.
     by_rows: Option<Matrix>,
     level: Level,
+    drift: Drift,
+    is_reused: bool,
     /// Work space for the search for a null vector, from the first time that one is suspected.
     search: Option<(Measure, [Vector; 3])>,
 }
@@ -88,7 +93,7 @@ impl Multigrid {
         Multigrid { settings: Settings { allows_singular: true, ..self.settings }, prepared: None, ..self }
     }
 
-    /// Builds the interpolations anew for every matrix, which pays when the values change by orders of magnitude.
+    /// Builds the interpolations anew for every matrix.
     #[must_use]
     pub fn always_rebuild(self) -> Multigrid {
         Multigrid { rebuilds: true, ..self }
@@ -118,7 +123,16 @@ impl Multigrid {
             None => Smooth::Hinted(operator.known_hints(Internal).map(|hints| &**hints)),
         };
         let level = Level::new(by_rows.as_ref().map_or(operator, |matrix| matrix), like, smooth, self.settings, 0)?;
-        Ok(Prepared { pattern, layout, kind: VectorKind::of(like), by_rows, level, search: None })
+        Ok(Prepared {
+            pattern,
+            layout,
+            kind: VectorKind::of(like),
+            by_rows,
+            level,
+            drift: Drift::new(operator, like)?,
+            is_reused: false,
+            search: None,
+        })
     }
 }
 
@@ -127,6 +141,7 @@ impl Prepared {
         if let Some((matrix, by_rows)) = operator.matrix().zip(self.by_rows.as_mut()) {
             matrix.transpose_into(by_rows)?;
         }
+        self.is_reused = true;
         self.level.update(self.by_rows.as_ref().map_or(operator, |matrix| matrix))
     }
 
@@ -167,9 +182,12 @@ impl Preconditioner for Multigrid {
         let pattern = Multigrid::pattern_of(operator)?;
         let pattern = pattern.ok_or_else(|| error!(Unsupported, "multigrid needs an assembled matrix"))?;
         let shape = (operator.matrix().map(Matrix::layout), &VectorKind::of(like));
-        let mut prepared = match kept
-            .filter(|kept| kept.pattern.is(&pattern) && (kept.layout, &kept.kind) == shape && !self.rebuilds)
-        {
+        let mut kept =
+            kept.filter(|kept| kept.pattern.is(&pattern) && (kept.layout, &kept.kind) == shape && !self.rebuilds);
+        if kept.as_mut().map_or(Ok(false), |kept| kept.drift.is_large(operator))? {
+            kept = None;
+        }
+        let mut prepared = match kept {
             Some(mut kept) => kept.update(operator).map(|()| kept)?,
             None => self.build(operator, like, pattern)?,
         };
@@ -184,6 +202,15 @@ impl Preconditioner for Multigrid {
         let Prepared { kind, by_rows, level, .. } = self.prepared.as_mut().ok_or_else(|| unprepared("Multigrid"))?;
         kind.ensure_pair(r, z)?;
         level.cycle(by_rows.as_ref().map_or(operator, |matrix| matrix), r, z)
+    }
+
+    fn is_reused(&self, _: Internal) -> bool {
+        self.prepared.as_ref().is_some_and(|prepared| prepared.is_reused)
+    }
+
+    fn rebuild(&mut self, _: Internal, operator: &dyn Operator, like: &Vector) -> Result<()> {
+        self.prepared = None;
+        self.prepare(operator, like)
     }
 }
 

@@ -176,7 +176,7 @@ fn a_node_whose_neighbours_are_all_fixed_has_its_mode() -> Result<()> {
 }
 
 #[test]
-fn single_precision_refuses_a_slender_beam_unless_newton_corrects_it() -> Result<()> {
+fn single_precision_solves_a_slender_beam_only_where_the_form_corrects_the_matrix() -> Result<()> {
     let (device, length) = (&bainite_testing::devices_in(bainite_backend::Precision::F32)[0], 14.0_f64);
     let mesh = Grid::with_divisions(Quadrilateral, [28, 2]).spanning([0.0, 0.0], [length, 1.0]).build()?;
     let (space, u) = vector_space(device, &mesh, 2)?;
@@ -185,18 +185,22 @@ fn single_precision_refuses_a_slender_beam_unless_newton_corrects_it() -> Result
     let clamp = Constraints::new(&space).fix(u, "left", 0.0)?;
     let mut problem = Assembler::new(&form, &clamp)?;
     let ((stiffness, load), mass) = (problem.system()?, Assembler::new(&mass, &clamp)?.system()?.0);
+    let mut found = [space.zeros()?, Cg::new().solve(&stiffness, &load)?.vector];
+    bainite_solve::Newton::new().linear_solver(Cg::new()).solve(&mut problem, &mut found[0])?;
+    for found in found {
+        // Timoshenko's deflection under an even load.
+        assert!((found.max_norm()? / (1.5 * length.powi(4) + 1.2 * length.powi(2)) - 1.0).abs() < 1e-3);
+    }
+    let mut bare = stiffness.duplicate()?;
+    bare.scale(1.0)?;
     let refusals = [
-        Cg::new().solve(&stiffness, &load).map(drop),
-        Cholesky::new().solve(&stiffness, &load).map(drop),
-        Lobpcg::new(2).solve(&stiffness, &mass).map(drop),
+        Cg::new().solve(&bare, &load).map(drop),
+        Cholesky::new().solve(&bare, &load).map(drop),
+        Lobpcg::new(2).solve(&bare, &mass).map(drop),
     ];
     refusals.into_iter().for_each(|refusal| {
         let message = refusal.unwrap_err().to_string();
         assert!(message.contains("precision"), "{message}");
     });
-    let mut found = space.zeros()?;
-    bainite_solve::Newton::new().linear_solver(Cg::new()).solve(&mut problem, &mut found)?;
-    // Timoshenko's deflection under an even load.
-    assert!((found.max_norm()? / (1.5 * length.powi(4) + 1.2 * length.powi(2)) - 1.0).abs() < 1e-3);
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! The solvers on every device, against known solutions and residuals that the host computes.
 
 mod assembled;
+mod contrast;
 mod eigen;
 mod krylov;
 mod models;
@@ -8,3 +9,4 @@ mod nonlinear;
 mod preconditioners;
 mod problems;
 mod ranks;
+mod scaling;

@@ -52,6 +52,8 @@ type Function = Arc<dyn Fn(Triple, f64) -> Triple + Send + Sync>;
 
 /// Unknowns whose values one function gives.
 struct Fix {
+    /// The name of their set, or none for the whole boundary.
+    set: Option<String>,
     sites: Vec<Site>,
     function: Function,
     is_timed: bool,
@@ -73,8 +75,13 @@ impl<I: Copy> Tie<I> {
 }
 
 impl Fix {
-    fn new<K, M, V: FieldValue<K, M> + Send + Sync + 'static>(sites: Vec<Site>, value: V) -> Fix {
-        Fix { sites, function: Arc::new(move |x, t| value.evaluate(x, t)), is_timed: V::Form::IS_TIMED }
+    fn new<K, M, V: FieldValue<K, M> + Send + Sync + 'static>(set: Option<&str>, sites: Vec<Site>, value: V) -> Fix {
+        Fix {
+            set: set.map(str::to_owned),
+            sites,
+            function: Arc::new(move |x, t| value.evaluate(x, t)),
+            is_timed: V::Form::IS_TIMED,
+        }
     }
 }
 
@@ -106,7 +113,7 @@ impl Constraints {
     ) -> Result<Constraints> {
         value::check(&value, self.space.field(field.id())?, self.space.coordinates().dimension)?;
         let sites = select::on_set(&self.space, field.id(), set)?;
-        Ok(self.with_fix(Fix::new(sites, value)))
+        Ok(self.with_fix(Fix::new(Some(set), sites, value)))
     }
 
     /// Prescribes a field on the whole boundary of the cells on which it lives.
@@ -120,7 +127,7 @@ impl Constraints {
     ) -> Result<Constraints> {
         value::check(&value, self.space.field(field.id())?, self.space.coordinates().dimension)?;
         let sites = select::on_boundary(&self.space, field.id())?;
-        Ok(self.with_fix(Fix::new(sites, value)))
+        Ok(self.with_fix(Fix::new(None, sites, value)))
     }
 
     /// Prescribes one component of a vector field on a set: 0 for x, 1 for y, 2 for z.
@@ -138,7 +145,7 @@ impl Constraints {
         let mut sites = select::on_set(&self.space, field.id(), set)?;
         sites.retain(|site| site.direction == AXES[component]);
         sites.iter_mut().for_each(|site| site.direction = AXES[0]);
-        Ok(self.with_fix(Fix::new(sites, value)))
+        Ok(self.with_fix(Fix::new(Some(set), sites, value)))
     }
 
     /// Prescribes the outward normal component of a Raviart–Thomas field on a set of facets.
@@ -152,7 +159,7 @@ impl Constraints {
         value: impl FieldValue<Scalar, M> + Send + Sync + 'static,
     ) -> Result<Constraints> {
         let sites = self.normal_sites(field.id(), set)?;
-        Ok(self.with_fix(Fix::new(sites, value)))
+        Ok(self.with_fix(Fix::new(Some(set), sites, value)))
     }
 
     fn normal_sites(&self, id: FieldId, set: &str) -> Result<Vec<Site>> {

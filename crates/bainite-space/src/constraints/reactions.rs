@@ -2,7 +2,8 @@
 
 use bainite_backend::Reals;
 use bainite_error::{Result, ensure};
-use rustc_hash::FxHashMap;
+use bainite_mesh::Facet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::across::Named;
 use super::{Enforcer, select};
@@ -11,7 +12,7 @@ use crate::gather::fetch;
 use crate::internal::*;
 
 impl Enforcer {
-    /// The sum of an unconstrained residual over a set, for each component of a field.
+    /// The set's share of an unconstrained residual, for each component of a field.
     ///
     /// What ties pass to a fixed unknown of the set counts too. Only the entries in question come to the host.
     pub fn reaction(&self, residual: &Reals, field: FieldId, set: &str) -> Result<Vec<f64>> {
@@ -24,29 +25,89 @@ impl Enforcer {
             info.name
         );
         let component = |unknown: u32| ((unknown - info.offset) % info.components) as usize;
-        let (mut sites, spread) = (select::on_set(&self.space, field, set)?, self.space.spread());
-        sites.retain(|site| spread.is_none_or(|spread| spread.owns(site.unknown)));
-        let mut terms: Vec<_> = sites.iter().map(|site| (site.unknown, component(site.unknown), 1.0)).collect();
-        terms.extend(self.passed_by_ties(terms.iter().map(|term| (term.0, term.1)).collect())?);
+        let (mut shares, spread) = (self.shares(field, set)?, self.space.spread());
+        shares.retain(|share| spread.is_none_or(|spread| spread.owns(share.0)));
+        let mut terms: Vec<_> = shares.iter().map(|&(unknown, share)| (unknown, component(unknown), share)).collect();
+        terms.extend(self.passed_by_ties(terms.iter().map(|term| (term.0, (term.1, term.2))).collect())?);
         let forces = fetch(residual, &terms.iter().map(|term| term.0).collect::<Vec<_>>())?;
         let mut totals = vec![0.0; info.components as usize];
         terms.iter().zip(forces).for_each(|(&(_, component, weight), force)| totals[component] += weight * force);
         totals.into_iter().map(|own| self.space.total(own)).collect()
     }
 
+    /// The unknowns whose forces make the reaction of a set, and its share of each, so that the supports add up to the
+    /// load.
+    ///
+    /// A set that constraints name has the components that they fix, and shares them equally with other such sets. Any
+    /// other set has all of its unknowns. Where the whole boundary is fixed, facets share their unknowns equally.
+    fn shares(&self, field: FieldId, set: &str) -> Result<Vec<(u32, f64)>> {
+        let fixes = || self.resolved.fixes.iter().map(|(fix, _)| fix);
+        // The names of a deck ignore case, and those of a Gmsh file do not.
+        let names = || fixes().filter_map(|fix| fix.set.as_deref());
+        let own = names().find(|&name| name == set).or_else(|| names().find(|name| name.eq_ignore_ascii_case(set)));
+        let mut holders = FxHashMap::<u32, Vec<Option<&str>>>::default();
+        for (fix, site) in fixes().flat_map(|fix| fix.sites.iter().map(move |site| (fix, site))) {
+            let holders = holders.entry(site.unknown).or_default();
+            if !holders.contains(&fix.set.as_deref()) {
+                holders.push(fix.set.as_deref());
+            }
+        }
+        let sites = select::on_set(&self.space, field, set)?;
+        let holders_of = |unknown: u32| holders.get(&unknown).map_or(&[][..], Vec::as_slice);
+        let is_support =
+            self.space.anywhere(own.is_some() && sites.iter().any(|site| holders_of(site.unknown).contains(&own)))?;
+        let of_boundary =
+            if fixes().any(|fix| fix.set.is_none()) { self.boundary_shares(field, set)? } else { Default::default() };
+        let info = self.space.field(field)?;
+        let share = |unknown: u32| {
+            let holders = holders_of(unknown);
+            match of_boundary.get(&((unknown - info.offset) / info.components)) {
+                Some(&share) if holders.contains(&None) => Some(share),
+                _ if is_support => holders.contains(&own).then(|| 1.0 / holders.len() as f64),
+                _ => Some(1.0),
+            }
+        };
+        Ok(sites.iter().filter_map(|site| Some((site.unknown, share(site.unknown)?))).collect())
+    }
+
+    /// For each basis function on the boundary facets of a set, the share of the boundary facets there that it has.
+    fn boundary_shares(&self, field: FieldId, set: &str) -> Result<FxHashMap<u32, f64>> {
+        let mesh = self.space.mesh();
+        let members: FxHashSet<&Facet> = mesh.facet_set(set).into_iter().flatten().collect();
+        let mut counts = FxHashMap::<u32, [f64; 2]>::default();
+        for (function, facet) in
+            select::functions_on(&self.space, field, &self.space.one_sided_facets(None, &[field])?)?
+        {
+            counts.entry(function).or_default()[usize::from(members.contains(&facet))] += 1.0;
+        }
+        let touched = counts.into_iter().filter(|(_, [_, own])| *own > 0.0);
+        Ok(touched.map(|(function, [others, own])| (function, own / (own + others))).collect())
+    }
+
     /// The owned unknowns whose forces ties pass to the `members`, each with that member's component and the weight.
-    fn passed_by_ties(&self, mut members: FxHashMap<u32, usize>) -> Result<Vec<(u32, usize, f64)>> {
+    fn passed_by_ties(&self, mut members: FxHashMap<u32, (usize, f64)>) -> Result<Vec<(u32, usize, f64)>> {
         let (mut ties, across) = (&*self.resolved, self.resolved.across.as_ref().zip(self.space.spread()));
         if let Some((across, spread)) = across {
-            let member = |(k, named): (usize, &Named)| Some([k, *members.get(&spread.owned(named.global)?)?]);
+            let member = |(k, named): (usize, &Named)| {
+                let &(component, share) = members.get(&spread.owned(named.global)?)?;
+                Some([k as f64, component as f64, share])
+            };
             let own: Vec<_> = across.named.iter().enumerate().filter_map(member).collect();
-            members = spread.ranks.gather_all(&own)?.into_iter().map(|[k, c]| (k as u32, c)).collect();
+            members = spread
+                .ranks
+                .gather_all(&own)?
+                .into_iter()
+                .map(|[k, c, share]| (k as u32, (c as usize, share)))
+                .collect();
             ties = &across.resolved;
         }
         let (unknown, mut terms) = (|row: u32| ties.unknowns[row as usize], Vec::new());
         for (row, sum) in ties.derived.iter().filter(|(row, _)| !members.contains_key(&unknown(*row))) {
             let own = across.map_or(Some(unknown(*row)), |(across, spread)| spread.owned(across.of_row(*row).global));
-            let passed = |&(fixed, weight): &(u32, f64)| Some((own?, *members.get(&unknown(fixed))?, weight));
+            let passed = |&(fixed, weight): &(u32, f64)| {
+                let &(component, share) = members.get(&unknown(fixed))?;
+                Some((own?, component, share * weight))
+            };
             terms.extend(sum.terms.iter().filter_map(passed));
         }
         Ok(terms)

@@ -27,7 +27,7 @@ pub(super) struct Resolved {
     pub tied: Vec<(u32, Vec<(u32, f64)>)>,
     /// The rows that come from ties, with the part of the value that fixed rows give.
     pub derived: Vec<(u32, Sum)>,
-    fixes: Vec<Applied>,
+    pub fixes: Vec<Applied>,
     /// Sums of fixed rows that must vanish, each with the unknown whose tie demands it.
     checks: Vec<(u32, Sum)>,
 }

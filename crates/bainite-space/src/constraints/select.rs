@@ -42,19 +42,27 @@ fn facets_with(space: &Space, field: FieldId, set: &str) -> Result<(Vec<Facet>, 
     Ok((facets, members))
 }
 
+/// Each basis function of a field with each of the `facets` that it lies on.
+pub(super) fn functions_on(space: &Space, field: FieldId, facets: &[Facet]) -> Result<Vec<(u32, Facet)>> {
+    let cells = space.local_cells(&facets.iter().map(|facet| facet.cell).collect::<Vec<_>>(), Some(field))?;
+    let (mesh, mut found) = (space.mesh(), Vec::new());
+    for (cell, &given) in cells.iter().zip(facets) {
+        let facet = cell.facet(mesh.cell(given.cell as usize).1, given.local);
+        let dofs = cell.element.map_or(&[][..], |element| element.facet_dofs(facet));
+        found.extend(dofs.iter().map(|&dof| (cell.functions[dof], given)));
+    }
+    Ok(found)
+}
+
 /// The sites of [`on_facet_set`], each moved to the centre of the set's facets that its unknown lies on. That tells the
 /// two lips of a crack apart.
 pub(super) fn centres_on_facet_set(space: &Space, field: FieldId, set: &str) -> Result<Vec<Site>> {
     let (mesh, mut sums) = (space.mesh(), FxHashMap::<u32, (Triple, f64)>::default());
     let (facets, info) = (facets_with(space, field, set)?.0, space.field(field)?);
-    let cells = space.local_cells(&facets.iter().map(|facet| facet.cell).collect::<Vec<_>>(), Some(field))?;
-    for (cell, &given) in cells.iter().zip(&facets) {
-        let facet = cell.facet(mesh.cell(given.cell as usize).1, given.local);
-        for &dof in cell.element.map_or(&[][..], |element| element.facet_dofs(facet)) {
-            let (sum, count) = sums.entry(cell.functions[dof]).or_default();
-            mesh.facet_nodes(given)
-                .for_each(|node| (*sum, *count) = (plus(*sum, 1.0, mesh.nodes()[node as usize]), *count + 1.0));
-        }
+    for (function, facet) in functions_on(space, field, &facets)? {
+        let (sum, count) = sums.entry(function).or_default();
+        mesh.facet_nodes(facet)
+            .for_each(|node| (*sum, *count) = (plus(*sum, 1.0, mesh.nodes()[node as usize]), *count + 1.0));
     }
     let mut sites = on_facets(space, field, &facets, None)?;
     for site in &mut sites {

@@ -1,0 +1,183 @@
+//! How well a vector solves `K x = λ M x`, and how far rounding may move its eigenvalue.
+
+use bainite_assembly::internal::*;
+use bainite_backend::{Precision, Reduction, uniform_real};
+use bainite_error::{Result, ensure};
+use bainite_sparse::{Operator, Vector};
+
+use super::Modes;
+use crate::accuracy::{UNRESOLVED, allowed_rounding};
+use crate::jacobi::size_or_one;
+use crate::machine::{Measure, Step};
+use crate::solver::vectors;
+use crate::{Outcome, Report};
+
+/// The two matrices, and the scales of their rows.
+pub struct Pencil<'a> {
+    pub matrices: [&'a dyn Operator; 2],
+    /// One over the root of each row's mass. In this norm a residual bounds the error of its eigenvalue, and heavy
+    /// rows do not hide light ones.
+    pub weights: Vector,
+    /// `K x − λ M x` of the last pair.
+    pub residual: Vector,
+    inertia: Vector,
+    /// The size of the stiffness's diagonal, or zeros if it gives none.
+    diagonal: Vector,
+    scaled: Vector,
+    measure: Measure,
+}
+
+/// An approximate eigenvalue, and how good it is.
+pub struct Pair {
+    pub value: f64,
+    /// `xᵀ M x`.
+    mass: f64,
+    /// The residual over `‖λ M x‖`.
+    pub relative: f64,
+    /// How far the rounding of the stiffness's entries may move the value: `ε xᵀ diag(K) x / xᵀ M x`.
+    pub noise: f64,
+    /// Whether the residual is no more than the rounding of its terms.
+    is_rounding: bool,
+}
+
+impl Pair {
+    /// Whether rounding cannot tell the value from zero, as for a rigid motion.
+    pub fn is_zero(&self) -> bool {
+        self.value.abs() <= 3.0 * self.noise
+    }
+
+    /// Whether the residual is below `limit`, or cannot be smaller.
+    pub fn is_small(&self, limit: f64) -> bool {
+        self.relative <= limit || self.is_rounding
+    }
+}
+
+impl<'a> Pencil<'a> {
+    pub fn new(stiffness: &'a dyn Operator, mass: &'a dyn Operator, free: &Vector) -> Result<Pencil<'a>> {
+        let [mut weights, residual, mut inertia, mut diagonal, scaled] = vectors(free)?;
+        stiffness.diagonal_into(&mut diagonal)?;
+        mass.diagonal_into(&mut inertia)?;
+        let signed = diagonal.share();
+        diagonal.assign("absolute", |i| signed.load(i).abs())?;
+        // A row without mass, or with one that is not definite, gets that which gives it the highest frequency.
+        let has_mass = |i| inertia.load(i).gt(0.0) & free.load(i).gt(0.0);
+        let ratios =
+            Step::max(free, "highest_ratio", |i| [has_mass(i).select(diagonal.load(i) / inertia.load(i), 0.0)])?;
+        let is_definite = free.reduce("least", Reduction::Min, |i| inertia.load(i))? >= 0.0;
+        let highest = Some(ratios.results(&[])?[0]).filter(|&ratio| is_definite && ratio > 0.0).unwrap_or(1.0);
+        weights.assign("mass_weights", |i| {
+            let mass = (has_mass(i) & is_definite).select(inertia.load(i), diagonal.load(i) / uniform_real(highest));
+            size_or_one(mass).sqrt().recip()
+        })?;
+        Ok(Pencil {
+            matrices: [stiffness, mass],
+            weights,
+            residual,
+            inertia,
+            diagonal,
+            scaled,
+            measure: Measure::new(free)?,
+        })
+    }
+
+    fn precision(&self) -> Precision {
+        self.weights.device().precision()
+    }
+
+    fn weighted_norm(&self, vector: &Vector) -> Result<f64> {
+        self.scaled.share().assign("weighted", |i| self.weights.load(i) * vector.load(i))?;
+        self.measure.norm(&self.scaled)
+    }
+
+    /// Measures a mode against its `value`, or else its Rayleigh quotient. The residual of a zero is relative to the
+    /// eigenvalue `neighbour`.
+    pub fn pair(&mut self, mode: &Vector, value: Option<f64>, neighbour: f64) -> Result<Pair> {
+        let epsilon = self.precision().epsilon();
+        self.matrices[0].apply(mode, &mut self.residual)?;
+        self.matrices[1].apply(mode, &mut self.inertia)?;
+        let mass = self.measure.dot(mode, &self.inertia)?;
+        let value = value.map_or_else(|| self.measure.dot(mode, &self.residual).map(|energy| energy / mass), Ok)?;
+        self.residual.add_scaled(-value, &self.inertia)?;
+        let (norm, inertia) = (self.weighted_norm(&self.residual)?, self.weighted_norm(&self.inertia)?);
+        self.inertia.assign("weighted", |i| self.diagonal.load(i) * mode.load(i))?;
+        let noise = epsilon * (self.measure.dot(mode, &self.inertia)? / mass).abs();
+        let is_rounding = norm <= 100.0 * epsilon * self.weighted_norm(&self.inertia)?;
+        let mut pair = Pair { value, mass, relative: 0.0, noise, is_rounding };
+        // Without a diagonal the noise is unknown, and the neighbour tells a zero.
+        let is_zero = pair.is_zero() || (noise == 0.0 && value.abs() < epsilon.sqrt() * neighbour.abs());
+        let size = if is_zero { neighbour.abs().max(noise) } else { value.abs() };
+        pair.relative = if norm == 0.0 { 0.0 } else { norm / (size * inertia) };
+        Ok(pair)
+    }
+
+    /// Measures modes that are in the order of their distance from `shift`.
+    pub fn pairs(&mut self, modes: &[Vector], shift: f64) -> Result<Vec<Pair>> {
+        let (mut pairs, mut largest) = (Vec::new(), shift.abs());
+        for mode in modes.iter().rev() {
+            let pair = self.pair(mode, None, largest)?;
+            largest = if pair.value.is_finite() { largest.max(pair.value.abs()) } else { largest };
+            pairs.push(pair);
+        }
+        pairs.reverse();
+        Ok(pairs)
+    }
+
+    /// Fails if rounding may move one of the first `count` eigenvalues by much. If the values are `corrected` by the
+    /// form, only the square of that is left.
+    ///
+    /// A zero may be a rigid motion or a mode that is lost. It is taken as rigid if a wide gap lies above it.
+    pub fn ensure_resolved(&self, pairs: &[Pair], count: usize, is_corrected: bool) -> Result<()> {
+        let (precision, wanted) = (self.precision(), &pairs[..count]);
+        // Real roundings do not all have one sign, and cause at most a third of the noise.
+        let error = |pair: &Pair| (pair.noise / (3.0 * pair.value.abs())).powi(if is_corrected { 2 } else { 1 });
+        let allowed = allowed_rounding(precision).min(0.017);
+        let are_accurate = wanted.iter().all(|pair| pair.is_zero() || error(pair) <= allowed);
+        let noise = wanted.iter().filter(|pair| pair.is_zero()).map(|pair| pair.noise).fold(0.0, f64::max);
+        // A further vector whose residual is as large as its value may still become a rigid motion.
+        let is_strained = |pair: &&Pair| !pair.is_zero() && pair.is_small(0.5);
+        let lowest = pairs.iter().filter(is_strained).map(|pair| pair.value.abs()).reduce(f64::min);
+        let has_gap = lowest.map_or(precision == Precision::F64, |lowest| noise <= 1e-3 * lowest);
+        ensure!(are_accurate && has_gap, Solver, "the lowest modes are lost in rounding. {UNRESOLVED}");
+        Ok(())
+    }
+
+    /// Takes the eigenvalues that rounding affects from the stiffness's form, and says whether it could.
+    fn correct(&mut self, pairs: &mut [Pair], modes: &[Vector]) -> Result<bool> {
+        let Some(form) = self.matrices[0].matrix().and_then(|matrix| matrix.unrounded()) else { return Ok(false) };
+        let (negligible, factor) =
+            (0.01 * allowed_rounding(self.precision()), self.precision().epsilon().sqrt().recip());
+        for (pair, mode) in pairs.iter_mut().zip(modes) {
+            if !pair.is_zero() && pair.noise > negligible * pair.value.abs() {
+                self.inertia.fill(0.0)?;
+                // A large multiple of the mode outweighs the form's loads, which cancel only to rounding.
+                self.scaled.update(0.0, &[(factor, mode)])?;
+                if !form.residual(&self.inertia, &self.scaled, &mut self.residual)? {
+                    return Ok(false);
+                }
+                // More than the noise means that the entries were changed through their raw addresses.
+                let value = -self.measure.dot(mode, &self.residual)? / (factor * pair.mass);
+                if (value - pair.value).abs() > 10.0 * pair.noise {
+                    return Ok(false);
+                }
+                pair.value = value;
+            }
+        }
+        Ok(true)
+    }
+
+    /// The result, from the first `count` of some vectors in the order of their distance from `shift`.
+    pub fn modes(&mut self, mut vectors: Vec<Vector>, count: usize, shift: f64, report: Report) -> Result<Modes> {
+        let mut pairs = self.pairs(&vectors, shift)?;
+        vectors.truncate(count);
+        if report.outcome != Outcome::Stopped {
+            let is_corrected = self.correct(&mut pairs, &vectors)?;
+            self.ensure_resolved(&pairs, count, is_corrected)?;
+        }
+        let residual = pairs[..count].iter().map(|pair| pair.relative).fold(0.0, f64::max);
+        vectors.iter_mut().zip(&pairs).try_for_each(|(vector, pair)| vector.scale(pair.mass.abs().sqrt().recip()))?;
+        let mut modes: Vec<_> = pairs.iter().map(|pair| pair.value).zip(vectors).collect();
+        modes.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (values, vectors) = modes.into_iter().unzip();
+        Ok(Modes { values, vectors, report: Report { residual, ..report } })
+    }
+}

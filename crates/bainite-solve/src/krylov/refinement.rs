@@ -1,0 +1,364 @@
+//! Iterative refinement around a Krylov method or a factorisation, and the test that ends it.
+//!
+//! A *run* of the method solves for a correction, from zero and for a residual of length one, so no unit of measure
+//! takes its sums out of range. It pauses at each target, where the true residual and the bound on the error are
+//! computed. If these are too large the run goes on, or a new one starts from the true residual.
+
+use bainite_assembly::internal::*;
+use bainite_backend::BackendKind;
+use bainite_error::{Error, Result, bail, ensure, error};
+use bainite_sparse::{Operator, Vector};
+
+use super::state::{Glance, State, Status};
+use super::{Kind, Method, System, Workspace, bicgstab, cg, gmres, minres, substitution};
+use crate::accuracy::{ErrorEstimator, Residual, allowed_error, larger, largest_ratio, underflow};
+use crate::preconditioner::Cost;
+use crate::report::{Callback, asks_to_stop};
+use crate::solver::{NOT_FINITE, SINGULAR, vectors};
+use crate::{Outcome, Preconditioner, Progress, Report};
+
+/// The steps between two looks at the state, where a step costs less than the wait.
+const STEPS_PER_LOOK: usize = 8;
+/// What a run is asked to gain at most, once the residual may be rounding.
+const NEAR_ROUNDING: f64 = 0.03;
+/// A long run pauses this far above its target. How much the solution changes from there on shows its error.
+const LAST_STRETCH: f64 = 1000.0;
+
+/// What a solve works with.
+pub struct Setting<'a> {
+    pub operator: &'a dyn Operator,
+    pub preconditioner: &'a mut dyn Preconditioner,
+    pub progress: &'a mut Option<Callback>,
+    pub accepts_unconverged: bool,
+}
+
+/// When a solve ends.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub tolerance: f64,
+    pub max_iterations: usize,
+    /// Those that earlier solves for the same result have taken.
+    pub iterations: usize,
+}
+
+pub struct Refinement {
+    /// What it was made for: the method, and whether there is a preconditioner.
+    pub purpose: (Kind, bool),
+    pub estimator: ErrorEstimator,
+    space: Workspace,
+    method: Box<dyn Method>,
+    /// The true residual.
+    residual: Vector,
+    /// The part of the run's correction that the solution has taken.
+    taken: Vector,
+    /// The iterations for a tenfold gain in the first solve since the preconditioner was built.
+    fresh_pace: Option<f64>,
+}
+
+/// One run of the method.
+struct Run {
+    /// The true residual at its start.
+    start: Residual,
+    /// The iterations and the relative residual at its start.
+    origin: Progress,
+    steps: usize,
+    /// The lowest estimate of the residual, and its step.
+    best: (f64, usize),
+    glance: Glance,
+    /// The change of the solution so far, as a share of each field's size.
+    change: f64,
+}
+
+/// Why a run has paused.
+#[derive(PartialEq, Eq)]
+enum Pause {
+    /// It has reached its target, ended, or used the iterations up.
+    Due,
+    Stopped,
+    /// It is much slower than it was with a new preconditioner, or than the preconditioner's fallback would be.
+    Slow,
+}
+
+impl Refinement {
+    pub fn new(like: &Vector, (kind, is_preconditioned): (Kind, bool)) -> Result<Refinement> {
+        let registers = match kind {
+            Kind::Cg => cg::REGISTERS,
+            Kind::Minres => minres::REGISTERS,
+            Kind::BiCgStab => bicgstab::REGISTERS,
+            Kind::Gmres(length) => {
+                ensure!((1..=1000).contains(&length), Invalid, "GMRES restarts after 1 to 1000 steps, not {length}");
+                gmres::registers(length)
+            }
+            Kind::Direct(_) => 0,
+        };
+        let ([x, r, residual, taken], estimator) = (vectors(like)?, ErrorEstimator::new(like)?);
+        let space =
+            Workspace { state: State::new(like.device(), registers)?, x, r, weights: estimator.weights.share() };
+        let method = match kind {
+            Kind::Cg => cg::new(&space, is_preconditioned),
+            Kind::Minres => minres::new(&space),
+            Kind::BiCgStab => bicgstab::new(&space),
+            Kind::Gmres(length) => gmres::new(&space, length),
+            Kind::Direct(_) => substitution::new(&space),
+        }?;
+        Ok(Refinement {
+            purpose: (kind, is_preconditioned),
+            estimator,
+            space,
+            method,
+            residual,
+            taken,
+            fresh_pace: None,
+        })
+    }
+
+    /// Two vectors that are free between solves.
+    pub fn spare(&self) -> [Vector; 2] {
+        [self.residual.share(), self.taken.share()]
+    }
+
+    /// Looks at an operator and its prepared preconditioner.
+    pub fn prepare(&mut self, operator: &dyn Operator, preconditioner: &mut dyn Preconditioner) -> Result<()> {
+        self.estimator.reset(operator)?;
+        if !preconditioner.is_reused(Internal) {
+            self.fresh_pace = None;
+        }
+        if self.purpose.1 {
+            self.estimator.probe_inverse(|ones, image| preconditioner.apply(operator, ones, image))?;
+        }
+        if self.estimator.has_several_fields() { Ok(()) } else { self.estimator.equilibrate(operator, &[1.0]) }
+    }
+
+    fn rebuild(&mut self, setting: &mut Setting, like: &Vector) -> Result<()> {
+        setting.preconditioner.rebuild(Internal, setting.operator, like)?;
+        self.prepare(setting.operator, setting.preconditioner)
+    }
+
+    fn write_residual(&mut self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<()> {
+        operator.apply(x, &mut self.residual)?;
+        self.residual.update(-1.0, &[(1.0, rhs)])
+    }
+
+    /// ‖b − A x‖ / ‖b‖.
+    pub fn relative_residual(&mut self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<f64> {
+        self.write_residual(operator, rhs, x)?;
+        Ok(self.estimator.measure.norm(&self.residual)? / self.estimator.measure.norm(rhs)?)
+    }
+
+    /// The weights of several fields depend on their sizes, which the solution or the preconditioner suggests.
+    fn equilibrate(&mut self, setting: &mut Setting, norms: &[f64]) -> Result<()> {
+        if !self.estimator.has_several_fields() {
+            return Ok(());
+        }
+        let mut norms = norms.to_vec();
+        if self.purpose.1 && norms.iter().all(|&norm| norm == 0.0) {
+            setting.preconditioner.apply(setting.operator, &self.residual, &mut self.taken)?;
+            norms = self.estimator.max_norms(&self.taken)?;
+        }
+        self.estimator.equilibrate(setting.operator, &norms)
+    }
+
+    fn measure_residual(&mut self) -> Result<Residual> {
+        let residual = self.estimator.residual(&self.residual)?;
+        ensure!(
+            residual.plain.is_finite(),
+            Solver,
+            "the matrix or the first guess holds a NaN or an infinity. {NOT_FINITE}"
+        );
+        Ok(residual)
+    }
+
+    /// Improves `x` until its residual meets the tolerance and the bound on its error is small, or until the residual is
+    /// rounding. Also gives the relative change that the last run has made.
+    pub fn solve(&mut self, setting: &mut Setting, rhs: &Vector, x: &mut Vector, goal: Goal) -> Result<(Report, f64)> {
+        let (kind, precision) = (self.purpose.0, x.device().precision());
+        let scale = self.estimator.measure.norm(rhs)?;
+        ensure!(scale.is_finite(), Solver, "the right-hand side holds a NaN or an infinity. {NOT_FINITE}");
+        if scale == 0.0 {
+            x.fill(0.0)?;
+            return Ok((Report { outcome: Outcome::Converged, iterations: goal.iterations, residual: 0.0 }, 0.0));
+        }
+        self.write_residual(setting.operator, rhs, x)?;
+        let mut norms = self.estimator.max_norms(x)?;
+        self.equilibrate(setting, &norms)?;
+        self.estimator.amplification = 0.0;
+        let (mut residual, mut sizes) = (self.measure_residual()?, self.estimator.sizes(&norms));
+        let (first, mut at) =
+            (residual.plain, Progress { iterations: goal.iterations, residual: residual.plain / scale });
+        let (mut running, mut idle_runs, mut last_change) = (None::<Run>, 0, 0.0);
+        let outcome = loop {
+            // The factor by which the residual must still fall. Before the first step there is nothing to bound.
+            let error =
+                if norms.iter().any(|&norm| norm > 0.0) { self.estimator.error(&residual, &sizes).0 } else { 0.0 };
+            let needed = (goal.tolerance / at.residual).min(allowed_error(goal.tolerance) / error);
+            if needed >= 1.0 || kind.norm_of(&residual) == 0.0 {
+                break Outcome::Converged;
+            } else if at.iterations >= goal.max_iterations {
+                break Outcome::IterationLimit;
+            }
+            let is_near_rounding = running.is_none() && self.estimator.is_rounding(&residual, &sizes);
+            let gain = match needed {
+                _ if is_near_rounding => (0.3 * needed).max(NEAR_ROUNDING),
+                _ if needed * LAST_STRETCH < 0.01 => needed * LAST_STRETCH,
+                _ => needed,
+            };
+            let mut run = running.take().map_or_else(|| self.start(setting, &residual, at, needed), Ok)?;
+            let pause = self.advance(setting, &mut run, gain, goal)?;
+
+            let change = self.take_correction(&run, x)?;
+            self.write_residual(setting.operator, rhs, x)?;
+            let before = std::mem::replace(&mut residual, self.measure_residual()?);
+            norms = self.estimator.max_norms(x)?;
+            sizes = self.estimator.sizes(&norms);
+            let share = largest_ratio(&change, &self.estimator.sizes(&larger(&norms, &change)));
+            self.estimator.observe(&before, share, &sizes);
+            run.change += share;
+            at = Progress { iterations: run.origin.iterations + run.glance.steps, residual: residual.plain / scale };
+            if pause == Pause::Stopped {
+                break Outcome::Stopped;
+            }
+
+            // The true residual leaves the method's estimate behind only through rounding.
+            let has_drifted = kind.norm_of(&residual) > 1.5 * run.glance.residual * kind.norm_of(&run.start);
+            if pause == Pause::Slow {
+                self.rebuild(setting, rhs)?;
+            } else if run.glance.status == Status::Running && !has_drifted {
+                running = Some(run);
+                continue;
+            }
+            let left = residual.share_of(&run.start);
+            last_change = run.change;
+            if has_drifted && left > 0.5 && pause != Pause::Slow {
+                if residual.plain.min(norms.iter().sum()) <= underflow(precision) {
+                    last_change = 0.0;
+                    break Outcome::RoundingLimit;
+                }
+                if self.estimator.is_settled(&residual, &sizes, goal.tolerance) {
+                    ensure!(last_change <= 0.3, Solver, "{} finds no solution: {SINGULAR}", kind.name());
+                    break Outcome::RoundingLimit;
+                }
+            }
+            idle_runs = if left > 0.999 { idle_runs + 1 } else { 0 };
+            if idle_runs == 3 {
+                if setting.preconditioner.patience(Internal) == usize::MAX {
+                    return Err(stalled(kind, at));
+                }
+                self.rebuild(setting, rhs)?;
+                idle_runs = 0;
+            }
+            if self.estimator.has_several_fields() {
+                self.equilibrate(setting, &norms)?;
+                (residual, sizes) = (self.measure_residual()?, self.estimator.sizes(&norms));
+            }
+        };
+        let decades = (first / residual.plain).log10();
+        if decades >= 2.0 && self.fresh_pace.is_none() && !setting.preconditioner.is_reused(Internal) {
+            self.fresh_pace = Some((at.iterations - goal.iterations) as f64 / decades.min(16.0));
+        }
+        Ok((Report { outcome, iterations: at.iterations, residual: at.residual }, last_change))
+    }
+
+    fn looks_always(&self, setting: &Setting) -> bool {
+        setting.preconditioner.cost(Internal) == Cost::High || self.taken.device().kind() == BackendKind::Cpu
+    }
+
+    /// Starts a run from the true residual, which must fall by the factor `needed`.
+    fn start(&mut self, setting: &Setting, residual: &Residual, origin: Progress, needed: f64) -> Result<Run> {
+        // Between two looks, the device ends a run that has gained far more than it needs.
+        let floor = if self.looks_always(setting) { 0.0 } else { 1e-4 * needed };
+        let Workspace { x, r, state, .. } = &mut self.space;
+        // In two steps, since the inverse of a tiny norm may overflow.
+        let factor = self.purpose.0.norm_of(residual).sqrt().recip();
+        r.update(0.0, &[(factor, &self.residual)])?;
+        r.scale(factor)?;
+        x.fill(0.0)?;
+        self.taken.fill(0.0)?;
+        state.start(floor.max(state.epsilon()))?;
+        let glance = Glance { status: Status::Running, steps: 0, residual: 1.0 };
+        Ok(Run { start: residual.clone(), origin, steps: 0, best: (1.0, 0), glance, change: 0.0 })
+    }
+
+    /// Steps until the method's estimate of the residual has fallen by the factor `gain`.
+    fn advance(&mut self, setting: &mut Setting, run: &mut Run, gain: f64, goal: Goal) -> Result<Pause> {
+        let (kind, target, looks_always) = (self.purpose.0, gain * run.glance.residual, self.looks_always(setting));
+        let pace = self.fresh_pace.filter(|_| setting.preconditioner.is_reused(Internal));
+        let patience = setting.preconditioner.patience(Internal).saturating_add(goal.iterations);
+        let mut system = System { operator: setting.operator, preconditioner: &mut *setting.preconditioner };
+        let pause = loop {
+            self.method.step(&mut system, run.steps)?;
+            run.steps += 1;
+            let is_last = run.origin.iterations + run.steps >= goal.max_iterations;
+            if !(looks_always || is_last || run.steps.is_multiple_of(STEPS_PER_LOOK)) {
+                continue;
+            }
+            run.glance = self.space.state.glance()?;
+            let Glance { status, steps, residual } = run.glance;
+            kind.diagnose(status)?;
+            let at = Progress { iterations: run.origin.iterations + steps, residual: run.origin.residual * residual };
+            if asks_to_stop(setting.progress, at, &self.taken)? {
+                break Pause::Stopped;
+            } else if is_last || status != Status::Running || residual <= target {
+                break Pause::Due;
+            }
+            if residual < 0.99 * run.best.0 {
+                run.best = (residual, run.steps);
+            }
+            let has_slowed = pace.is_some_and(|pace| steps as f64 > 10.0 + 2.0 * pace * (1.0 - run.best.0.log10()));
+            if has_slowed || at.iterations >= patience {
+                break Pause::Slow;
+            }
+            // CG's residual may rise for long on a slender body, and CG sees a singular matrix by other means.
+            if kind != Kind::Cg && run.steps > 500 + 2 * run.best.1 && !setting.accepts_unconverged {
+                return Err(stalled(kind, at));
+            }
+        };
+        self.method.finish(&mut system, run.glance.steps).map(|()| pause)
+    }
+
+    /// Adds what the run has gained since its last pause to `x`, and gives the max norm of that in each field.
+    fn take_correction(&mut self, run: &Run, x: &mut Vector) -> Result<Vec<f64>> {
+        let (kind, root) = (self.purpose.0, self.purpose.0.norm_of(&run.start).sqrt());
+        self.taken.update(-root, &[(root, &self.space.x)])?;
+        ensure!(self.estimator.measure.norm(&self.taken)?.is_finite(), Solver, "{} diverges: {SINGULAR}", kind.name());
+        x.add_scaled(root, &self.taken)?;
+        let change = self.estimator.max_norms(&self.taken)?.into_iter().map(|norm| norm * root).collect();
+        self.taken.copy_from(&self.space.x).map(|()| change)
+    }
+}
+
+fn stalled(kind: Kind, at: Progress) -> Error {
+    error!(
+        Solver,
+        "{} stalls at a relative residual of {:.1e} after {} iterations. The matrix may be singular: is every part of \
+         the model held by a constraint? If so, use another preconditioner or a direct solver",
+        kind.name(),
+        at.residual,
+        at.iterations
+    )
+}
+
+impl Kind {
+    /// The norm in which the method estimates its residual. The iterates of CG and MINRES do not depend on it.
+    fn norm_of(self, residual: &Residual) -> f64 {
+        if matches!(self, Kind::Cg | Kind::Minres) { residual.plain } else { residual.weighted }
+    }
+
+    fn diagnose(self, status: Status) -> Result<()> {
+        let name = self.name();
+        match status {
+            Status::Running | Status::Reached | Status::Restart => Ok(()),
+            Status::NotFinite => bail!(Solver, "{name} meets a NaN or an infinity. {NOT_FINITE}"),
+            Status::Singular => bail!(Solver, "{name} finds no solution: {SINGULAR}"),
+            Status::Indefinite => bail!(
+                Solver,
+                "CG needs a positive definite matrix, and this one is indefinite. Check the signs in the form and the \
+                 material data, or use Minres (symmetric), Gmres or Lu"
+            ),
+            Status::IndefinitePreconditioner => bail!(
+                Solver,
+                "{name} needs a positive definite preconditioner, and this one is not. The matrix may be indefinite or \
+                 not symmetric: use Gmres or Lu"
+            ),
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Newton's method, with a line search and load stepping.
+
+mod step;
+mod stopping;
+
+use std::ops::ControlFlow;
+
+use bainite_error::{ErrorKind, Result, ensure};
+use bainite_sparse::Vector;
+
+use self::step::Work;
+use self::stopping::{Step, StoppingTest};
+use crate::report::{Callback, asks_to_stop};
+use crate::solver::{NOT_FINITE, serves};
+use crate::{Gmres, LinearSolver, NonlinearProblem, Outcome, Progress, Report};
+
+/// How often load stepping halves an increment.
+const LOAD_HALVINGS: u32 = 8;
+
+/// Newton's method with a line search.
+///
+/// It keeps its matrix and vectors, so that later solves of the same problem allocate nothing on the device. Each
+/// problem needs its own `Newton`.
+pub struct Newton {
+    tolerance: f64,
+    max_iterations: usize,
+    searches: bool,
+    solver: Box<dyn LinearSolver>,
+    progress: Option<Callback>,
+    work: Option<Work>,
+}
+
+impl Newton {
+    /// The method with its default settings.
+    pub fn new() -> Newton {
+        let solver = Box::new(Gmres::new().restart(30));
+        Newton { tolerance: 1e-8, max_iterations: 30, searches: true, solver, progress: None, work: None }
+    }
+
+    /// The residual to reach, relative to the first; 10⁻⁸ by default. The solve also goes on until a bound on the
+    /// relative error of each field is below 300 times this. If rounding allows no more, it ends with
+    /// [`Outcome::RoundingLimit`].
+    #[must_use]
+    pub fn tolerance(self, tolerance: f64) -> Newton {
+        Newton { tolerance, ..self }
+    }
+
+    /// The iterations after which a solve fails; 30 by default.
+    #[must_use]
+    pub fn max_iterations(self, max_iterations: usize) -> Newton {
+        Newton { max_iterations, ..self }
+    }
+
+    /// Takes every step whole, unless its residual is not finite. Large rotations often converge sooner so.
+    #[must_use]
+    pub fn without_line_search(self) -> Newton {
+        Newton { searches: false, ..self }
+    }
+
+    /// Replaces the default, GMRES. [`Cg`](crate::Cg) is cheaper where the Jacobian is symmetric and positive
+    /// definite. Newton's method sets the tolerance of each solve.
+    #[must_use]
+    pub fn linear_solver(self, solver: impl LinearSolver + 'static) -> Newton {
+        Newton { solver: Box::new(solver), work: None, ..self }
+    }
+
+    /// Calls `callback` after each iteration. It stops the solve by returning `ControlFlow::Break`.
+    #[must_use]
+    pub fn progress(self, callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> Newton {
+        Newton { progress: Some(Box::new(callback)), ..self }
+    }
+
+    /// Solves from the first guess `u`, which need not satisfy the constraints. It commits no history.
+    ///
+    /// # Errors
+    /// If no solution is found. The message names the likely cause, and `u` holds the last iterate.
+    pub fn solve(&mut self, problem: &mut dyn NonlinearProblem, u: &mut Vector) -> Result<Report> {
+        self.with_work(problem, u, Newton::iterate)
+    }
+
+    /// Raises the time from 0 to 1 in equal increments, each as by [`advance`](Newton::advance). Kernels and
+    /// prescribed values scale their loads by that time.
+    ///
+    /// # Errors
+    /// As [`advance`](Newton::advance).
+    pub fn solve_in_steps(
+        &mut self,
+        problem: &mut dyn NonlinearProblem,
+        u: &mut Vector,
+        steps: usize,
+    ) -> Result<Report> {
+        ensure!(steps > 0, Invalid, "load stepping needs at least one step");
+        let mut total = Report { outcome: Outcome::Converged, iterations: 0, residual: 0.0 };
+        for step in 0..steps {
+            let report = self.advance(problem, u, step as f64 / steps as f64, (step + 1) as f64 / steps as f64)?;
+            total = Report { iterations: total.iterations + report.iterations, ..report };
+            if !total.is_solved() {
+                break;
+            }
+        }
+        Ok(total)
+    }
+
+    /// Takes `u`, the solution at the time `from`, to the time `to`, and commits the history. An increment that fails
+    /// is tried again in halves.
+    ///
+    /// # Errors
+    /// If even a small increment fails. `u` and the history are then those of the time that the message names.
+    pub fn advance(
+        &mut self,
+        problem: &mut dyn NonlinearProblem,
+        u: &mut Vector,
+        from: f64,
+        to: f64,
+    ) -> Result<Report> {
+        ensure!(from.is_finite() && to.is_finite(), Invalid, "a load increment from {from} to {to} is not finite");
+        self.with_work(problem, u, |newton, work, problem, u| {
+            let whole = 1_u32 << LOAD_HALVINGS;
+            let time =
+                |parts: u32| if parts == whole { to } else { from + (to - from) * f64::from(parts) / f64::from(whole) };
+            let (mut done, mut increment, mut iterations) = (0, whole, 0);
+            loop {
+                problem.set_time(time(done + increment))?;
+                match newton.iterate(work, problem, u) {
+                    Ok(report) => {
+                        (done, iterations) = (done + increment, iterations + report.iterations);
+                        if report.is_solved() { problem.commit(u) } else { u.copy_from(&work.start) }?;
+                        if done == whole || !report.is_solved() {
+                            return Ok(Report { iterations, ..report });
+                        }
+                        increment = (2 * increment).min(whole - done);
+                    }
+                    Err(error) => {
+                        u.copy_from(&work.start)?;
+                        if increment == 1 || error.kind() != ErrorKind::Solver {
+                            problem.set_time(time(done))?;
+                            return Err(error.context(format_args!("the load cannot pass the time {:.6}", time(done))));
+                        }
+                        increment /= 2;
+                    }
+                }
+            }
+        })
+    }
+
+    fn with_work(
+        &mut self,
+        problem: &mut dyn NonlinearProblem,
+        u: &mut Vector,
+        run: impl FnOnce(&mut Newton, &mut Work, &mut dyn NonlinearProblem, &mut Vector) -> Result<Report>,
+    ) -> Result<Report> {
+        let tolerance = self.tolerance;
+        ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
+        let kept = self.work.take().filter(|work| serves(&work.step, u));
+        let mut work = kept.map_or_else(|| Work::new(problem, u), Ok)?;
+        let report = run(self, &mut work, problem, u);
+        work.is_prepared &= report.is_ok();
+        self.work = Some(work);
+        report
+    }
+
+    /// Makes the next solve assemble its Jacobian, even if the problem is linear.
+    pub(crate) fn forget_jacobian(&mut self) {
+        self.work.iter_mut().for_each(|work| work.is_prepared = false);
+    }
+
+    fn iterate(&mut self, work: &mut Work, problem: &mut dyn NonlinearProblem, u: &mut Vector) -> Result<Report> {
+        let (first, mut is_predicting) = work.first_residual(problem, u)?;
+        ensure!(first.is_finite(), Solver, "the first residual holds a NaN or an infinity. {NOT_FINITE}");
+        if first == 0.0 {
+            return Ok(Report { outcome: Outcome::Converged, iterations: 0, residual: 0.0 });
+        }
+        let mut test = StoppingTest::new(self.tolerance, problem.is_linear(), first);
+        // A linear problem keeps its Jacobian from the last solve, but a parameter may have changed since.
+        let mut is_trusted = false;
+        for iterations in 1..=self.max_iterations {
+            let context = |error: bainite_error::Error| {
+                error.context(format_args!("in iteration {iterations} of Newton's method"))
+            };
+            if !(std::mem::take(&mut work.is_prepared) && problem.is_linear()) {
+                work.linearise(&mut *self.solver, problem, u).map_err(context)?;
+                is_trusted = true;
+            }
+            work.find_step(&mut *self.solver, u, test.forcing_term()).map_err(context)?;
+            if is_predicting {
+                problem.impose(u)?;
+            }
+            let after = work.try_step(problem, u, 1.0)?;
+            let step = Step::new(work, after)?;
+            let is_exact = step.after.weighted < 0.01 * step.before.weighted;
+            is_trusted |= is_exact;
+            work.is_prepared = problem.is_linear() && is_trusted && (is_exact || step.is_rounding);
+            if !is_trusted && step.gains_little() {
+                continue;
+            }
+            let is_noisy = step.is_rounding || step.is_short(u.device().precision());
+            let must_fall = self.searches && !is_predicting && !is_noisy;
+            let residual = work.line_search(problem, u, &step.before, step.after.clone(), must_fall)?;
+            work.accept(u)?;
+            let verdict = test.verdict(work, u, &residual, &step, is_trusted && !is_predicting)?;
+            is_predicting = false;
+            let stops = asks_to_stop(&mut self.progress, Progress { iterations, residual: test.residual }, u)?;
+            if let Some(outcome) = stops.then_some(Outcome::Stopped).or(verdict) {
+                return Ok(Report { outcome, iterations, residual: test.residual });
+            }
+        }
+        Err(test.failure(self.max_iterations))
+    }
+}
+
+impl Default for Newton {
+    fn default() -> Newton {
+        Newton::new()
+    }
+}
+
+impl std::fmt::Debug for Newton {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Newton").field("tolerance", &self.tolerance).finish_non_exhaustive()
+    }
+}

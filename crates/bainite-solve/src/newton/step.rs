@@ -1,0 +1,145 @@
+//! One step of Newton's method: its direction, and the line search along it.
+
+use bainite_assembly::internal::*;
+use bainite_error::{Result, ensure};
+use bainite_sparse::{Matrix, Vector};
+
+use crate::accuracy::{ErrorEstimator, Residual, larger};
+use crate::solver::{NOT_FINITE, vectors};
+use crate::{LinearSolver, NonlinearProblem, Outcome};
+
+/// How often the line search halves a step.
+const HALVINGS: i32 = 10;
+
+/// The matrix and the vectors of the method.
+pub(super) struct Work {
+    pub jacobian: Matrix,
+    /// Whether the linear solver is prepared for a Jacobian that may still be right.
+    pub is_prepared: bool,
+    pub residual: Vector,
+    /// J⁻¹ r, so the new iterate is `u − length · step`.
+    pub step: Vector,
+    pub trial: Vector,
+    pub trial_residual: Vector,
+    /// The first guess.
+    pub start: Vector,
+    pub estimator: ErrorEstimator,
+}
+
+impl Work {
+    pub fn new(problem: &mut dyn NonlinearProblem, like: &Vector) -> Result<Work> {
+        let [residual, step, trial, trial_residual, start] = vectors(like)?;
+        let (jacobian, estimator) = (problem.matrix()?, ErrorEstimator::new(like)?);
+        Ok(Work { jacobian, is_prepared: false, residual, step, trial, trial_residual, start, estimator })
+    }
+
+    /// Computes the first residual. Gives its norm, and whether `u` has yet to take the prescribed values.
+    ///
+    /// Moving only the constrained unknowns would strain the cells beside them far more than the solution does. So
+    /// their change enters the first residual linearly, and the first step carries the rest of the body along.
+    pub fn first_residual(&mut self, problem: &mut dyn NonlinearProblem, u: &mut Vector) -> Result<(f64, bool)> {
+        self.start.copy_from(u)?;
+        self.trial.copy_from(u)?;
+        problem.impose(&mut self.trial)?;
+        self.step.update(0.0, &[(1.0, &self.trial), (-1.0, u)])?;
+        if !problem.is_linear() && self.estimator.measure.norm(&self.step)? > 0.0 {
+            let share = u.device().precision().epsilon().powf(0.25);
+            self.trial.update(0.0, &[(1.0, u), (share, &self.step)])?;
+            problem.residual(u, &mut self.residual)?;
+            problem.residual(&self.trial, &mut self.trial_residual)?;
+            self.trial_residual.add_scaled(-1.0, &self.residual)?;
+            self.residual.add_scaled(1.0 / share, &self.trial_residual)?;
+            let norm = self.estimator.measure.norm(&self.residual)?;
+            if norm != 0.0 {
+                return Ok((norm, true));
+            }
+        }
+        problem.impose(u)?;
+        problem.residual(u, &mut self.residual)?;
+        Ok((self.estimator.measure.norm(&self.residual)?, false))
+    }
+
+    /// Assembles the Jacobian at `u`, and prepares the solver for it.
+    pub fn linearise(
+        &mut self,
+        solver: &mut dyn LinearSolver,
+        problem: &mut dyn NonlinearProblem,
+        u: &Vector,
+    ) -> Result<()> {
+        problem.jacobian(u, &mut self.jacobian)?;
+        solver.prepare(&self.jacobian, &self.residual)?;
+        self.estimator.reset(&self.jacobian)?;
+        self.estimator
+            .inverse_norms
+            .iter_mut()
+            .zip(solver.inverse_norms(Internal))
+            .for_each(|(own, norm)| *own = *norm);
+        Ok(())
+    }
+
+    /// Solves for the step, to a relative residual of `tolerance`.
+    pub fn find_step(&mut self, solver: &mut dyn LinearSolver, u: &Vector, tolerance: f64) -> Result<()> {
+        self.step.fill(0.0)?;
+        let tolerance = tolerance.max(100.0 * u.device().precision().epsilon());
+        let report = solver.solve_to(Internal, tolerance, &self.jacobian, &self.residual, &mut self.step)?;
+        ensure!(report.outcome != Outcome::Stopped, Invalid, "the linear solver's callback has stopped it");
+        let norms = larger(&self.estimator.max_norms(u)?, &self.estimator.max_norms(&self.step)?);
+        self.estimator.equilibrate(&self.jacobian, &norms)
+    }
+
+    /// The residual after a part of the step.
+    pub fn try_step(&mut self, problem: &mut dyn NonlinearProblem, u: &Vector, length: f64) -> Result<Residual> {
+        self.trial.update(0.0, &[(1.0, u), (-length, &self.step)])?;
+        problem.impose(&mut self.trial)?;
+        problem.residual(&self.trial, &mut self.trial_residual)?;
+        self.estimator.residual(&self.trial_residual)
+    }
+
+    /// Moves to the last trial.
+    pub fn accept(&mut self, u: &mut Vector) -> Result<()> {
+        std::mem::swap(&mut self.residual, &mut self.trial_residual);
+        u.copy_from(&self.trial)
+    }
+
+    /// Whether the residual does less work along the step at the last trial.
+    ///
+    /// A step that falls short still lowers a convex energy, even if the residual grows, and halving it cannot help. So
+    /// it is with the elastic first step of a body that has largely yielded.
+    fn lowers_work(&self, length: f64) -> Result<bool> {
+        let before = self.estimator.measure.dot(&self.step, &self.residual)?;
+        let most = if before > 0.0 { 1.0 - 1e-4 * length } else { 0.5 };
+        Ok((-0.5..=most).contains(&(self.estimator.measure.dot(&self.step, &self.trial_residual)? / before)))
+    }
+
+    /// Halves the step, whose whole has been tried, until its residual is finite and, with `must_fall`, until that or
+    /// its work falls. Gives the residual there.
+    pub fn line_search(
+        &mut self,
+        problem: &mut dyn NonlinearProblem,
+        u: &Vector,
+        before: &Residual,
+        mut after: Residual,
+        must_fall: bool,
+    ) -> Result<Residual> {
+        for halvings in 0..HALVINGS {
+            let length = 0.5_f64.powi(halvings);
+            if halvings > 0 {
+                after = self.try_step(problem, u, length)?;
+            }
+            let falls = after.share_of(before) <= 1.0 - 1e-2 * length;
+            if after.plain.is_finite() && (!must_fall || falls || self.lowers_work(length)?) {
+                return Ok(after);
+            }
+        }
+        ensure!(
+            after.plain.is_finite(),
+            Solver,
+            "every step of Newton's method leads to a NaN or an infinity. {NOT_FINITE}"
+        );
+        bainite_error::bail!(
+            Solver,
+            "Newton's method stalls: no step lowers the residual. There may be no solution, as past a limit load; \
+             otherwise apply the load in smaller steps"
+        )
+    }
+}

@@ -1,0 +1,139 @@
+//! When Newton's method has converged, or has reached the limit of rounding.
+
+use bainite_backend::Precision;
+use bainite_error::{Error, Result, error};
+use bainite_sparse::Vector;
+
+use super::step::Work;
+use crate::Outcome;
+use crate::accuracy::{Residual, allowed_error, allowed_rounding, larger, largest_ratio};
+
+/// The short steps in a row, none of which halves the residual, that show stagnation. One is not enough where the
+/// Jacobian is inexact.
+const IDLE_STEPS: usize = 5;
+/// The error is measured against the change since the first guess, so that the steps of a slow process do not freeze.
+/// A smaller change than this share of the solution counts as this share.
+const LEAST_CHANGE: f64 = 1e-3;
+
+/// What the whole of a step would do.
+pub(super) struct Step {
+    pub before: Residual,
+    pub after: Residual,
+    /// Its max norm in each field.
+    norms: Vec<f64>,
+    /// Its largest share of a field of the solution.
+    share: f64,
+    /// Whether it leaves a residual that may be rounding.
+    pub is_rounding: bool,
+}
+
+impl Step {
+    /// Looks at the step whose whole is the trial of `work`.
+    pub fn new(work: &mut Work, after: Residual) -> Result<Step> {
+        let estimator = &mut work.estimator;
+        let (norms, sizes) = (estimator.max_norms(&work.step)?, estimator.sizes(&estimator.max_norms(&work.trial)?));
+        let (share, is_rounding) =
+            (largest_ratio(&norms, &sizes), after.plain.is_finite() && estimator.is_rounding(&after, &sizes));
+        Ok(Step { before: estimator.residual(&work.residual)?, after, norms, share, is_rounding })
+    }
+
+    /// Whether it is so short that noise in the residual may hide what it gains.
+    pub fn is_short(&self, precision: Precision) -> bool {
+        self.share <= precision.epsilon().sqrt()
+            || (self.is_rounding && self.share <= 0.1 * allowed_rounding(precision))
+    }
+
+    /// Whether it fails to halve the residual.
+    pub fn gains_little(&self) -> bool {
+        !self.after.plain.is_finite() || self.after.share_of(&self.before) > 0.5
+    }
+}
+
+/// The state of the test, over one solve.
+pub(super) struct StoppingTest {
+    tolerance: f64,
+    is_linear: bool,
+    first: f64,
+    /// The norm of the residual over the first.
+    pub residual: f64,
+    /// The field whose error has the largest bound.
+    worst_field: String,
+    last_share: f64,
+    idle_steps: usize,
+}
+
+impl StoppingTest {
+    pub fn new(tolerance: f64, is_linear: bool, first: f64) -> StoppingTest {
+        let (worst_field, last_share) = (String::new(), f64::INFINITY);
+        StoppingTest { tolerance, is_linear, first, residual: 1.0, worst_field, last_share, idle_steps: 0 }
+    }
+
+    /// Whether the norm of the residual meets the tolerance. Further steps serve soft rows or small fields that it does
+    /// not see.
+    pub fn is_norm_small(&self) -> bool {
+        self.residual <= self.tolerance
+    }
+
+    /// The relative residual to ask of the next linear solve: enough for quadratic convergence, and no more than the
+    /// tolerance needs.
+    pub fn forcing_term(&self) -> f64 {
+        let quadratic = if self.is_linear { 0.0 } else { self.residual.powi(2).min(1e-4) };
+        if self.is_norm_small() { 1e-4 } else { quadratic.max(0.3 * self.tolerance / self.residual) }
+    }
+
+    /// Judges the iterate `u` and its `residual`, which some part of `step` has led to. The length of a step shows the
+    /// error only if its Jacobian `is_trusted`.
+    pub fn verdict(
+        &mut self,
+        work: &mut Work,
+        u: &Vector,
+        residual: &Residual,
+        step: &Step,
+        is_trusted: bool,
+    ) -> Result<Option<Outcome>> {
+        let (precision, allowed) = (u.device().precision(), allowed_error(self.tolerance));
+        self.residual = residual.plain / self.first;
+        if self.is_norm_small() {
+            let estimator = &mut work.estimator;
+            work.trial.update(0.0, &[(1.0, u), (-1.0, &work.start)])?;
+            let least: Vec<f64> = estimator.max_norms(u)?.iter().map(|norm| LEAST_CHANGE * norm).collect();
+            let sizes = estimator.sizes(&larger(&estimator.max_norms(&work.trial)?, &least));
+            let share = largest_ratio(&step.norms, &sizes);
+            estimator.amplification = 0.0;
+            estimator.observe(&step.before, share, &sizes);
+            let (error, field) = estimator.error(residual, &sizes);
+            if error <= allowed || (is_trusted && share <= allowed) {
+                return Ok(Some(Outcome::Converged));
+            }
+            field.clone_into(&mut self.worst_field);
+        }
+        // Steps that keep halving still correct the rounding of the Jacobian, although the residual does not show it.
+        let has_settled = step.share <= precision.epsilon().sqrt() || step.share > 0.5 * self.last_share;
+        let is_idle = is_trusted && step.is_short(precision) && step.gains_little() && has_settled;
+        (self.idle_steps, self.last_share) = (self.idle_steps + usize::from(is_idle), step.share);
+        if !step.is_short(precision) {
+            self.idle_steps = 0;
+        }
+        let is_tiny = step.share <= precision.epsilon().powf(0.75);
+        let has_stagnated = is_idle && (self.is_linear || is_tiny || self.idle_steps >= IDLE_STEPS);
+        Ok(has_stagnated.then_some(if self.is_norm_small() { Outcome::Converged } else { Outcome::RoundingLimit }))
+    }
+
+    /// The error when the iterations are used up.
+    pub fn failure(&self, iterations: usize) -> Error {
+        if self.is_norm_small() && !self.worst_field.is_empty() {
+            return error!(
+                Solver,
+                "Newton's method has not solved for the field {:?} after {iterations} iterations. Apply the load in \
+                 smaller steps, or start nearer the solution",
+                self.worst_field
+            );
+        }
+        error!(
+            Solver,
+            "Newton's method is at a relative residual of {:.1e} after {iterations} iterations. Apply the load in \
+             smaller steps, or check that the model can bear it",
+            self.residual
+        )
+    }
+}
