@@ -3,6 +3,7 @@
 mod local;
 mod operator;
 mod passes;
+mod problem;
 mod reaction;
 pub(crate) mod state;
 pub(crate) mod tuning;

@@ -22,6 +22,7 @@ mod pass;
 mod plan;
 mod rule;
 mod skeleton;
+mod stepping;
 
 pub use assembler::Assembler;
 pub use cell::{CellLoop, CellValues, ElementRoutine, ElementSystem, HostSystem};
@@ -32,3 +33,4 @@ pub use free::MatrixFree;
 pub use integral::Integral;
 pub use lumping::Lumping;
 pub use plan::{Plan, Staging, Strategy};
+pub use stepping::{Newmark, Theta};

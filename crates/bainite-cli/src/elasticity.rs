@@ -6,6 +6,7 @@ use clap::{ArgMatches, Command};
 use serde_json::{Map, json};
 
 use crate::body::Physics;
+use crate::invalid;
 use crate::options::{DECIMAL_POINT, all, analysis, number, numbers, on_set, option, repeated, viewed};
 use crate::output::digits;
 use crate::property::{Property, setting};
@@ -13,7 +14,6 @@ use crate::reactions::reactions;
 use crate::run::Run;
 use crate::solid::{self, Solid};
 use crate::stress::Stress;
-use crate::{invalid, periodic};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -102,9 +102,9 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
     run.record("max_von_mises", stress.max_von_mises);
     let energy = solid.form(&run).on_cells(|p: &Point| solid.energy(p, swelling(p)));
     run.record("strain_energy", energy.integrate(&solution)?);
-    let supports = periodic::with_partners(&solid.supports, &form, displacement, &run.body.periodic)?;
-    let reactions = reactions(&form, &solution, dimension, &supports)?;
-    run.record("reactions", reactions.into_iter().map(|(set, force)| (set, json!(force))).collect::<Map<_, _>>());
+    let sets = solid.supports.iter().map(String::as_str);
+    let reactions = reactions((&form, &solid.constraints), &solution, displacement, sets)?.into_iter();
+    run.record("reactions", reactions.map(|(set, force)| (set.to_owned(), json!(force))).collect::<Map<_, _>>());
     run.finish(
         |path| stress.file().add_from(space, displacement, &solution).write(path),
         |path| {

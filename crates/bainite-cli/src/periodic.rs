@@ -36,31 +36,6 @@ pub fn imposed(assembler: &Assembler, entry: impl Fn(usize) -> f64) -> Result<Ve
     vector.to_host()
 }
 
-/// Extends the constraints of each support, which fix unknowns at zero, to the partners of those unknowns. What the
-/// ties pass from a partner is part of the support's reaction.
-pub fn with_partners<K>(
-    supports: &[(String, Constraints)],
-    form: &Form,
-    field: Field<K>,
-    pairs: &[PeriodicPair],
-) -> Result<Vec<(String, Constraints)>> {
-    if pairs.is_empty() {
-        return Ok(supports.to_vec());
-    }
-    // A tie makes zero of these irregular numbers only where it would of any.
-    let probe = |constraints| {
-        let assembler = Assembler::new(form, &tied(constraints, field, pairs)?)?;
-        imposed(&assembler, |unknown| 2.0 + (unknown as f64).sin())
-    };
-    let unsupported = probe(Constraints::new(form.test_space()))?;
-    let extended = supports.iter().map(|(set, alone)| {
-        let values = probe(alone.clone())?;
-        let mut held = (0..values.len()).filter(|&unknown| values[unknown] == 0.0 && unsupported[unknown] != 0.0);
-        Ok((set.clone(), held.try_fold(alone.clone(), |all, unknown| all.tie(unknown, &[], 0.0))?))
-    });
-    extended.collect()
-}
-
 /// Each node of a pair's source, with the node of its target that is nearest to its image.
 pub fn partners(mesh: &Mesh, pair: &PeriodicPair) -> Result<Vec<[u32; 2]>> {
     let position = |node: u32| mesh.nodes()[node as usize];

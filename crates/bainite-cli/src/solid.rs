@@ -34,8 +34,8 @@ pub struct Solid {
     pub displacement: Field<Vectorial>,
     pub dimension: usize,
     pub constraints: Constraints,
-    /// The unknowns of each `--fix` alone, fixed at zero.
-    pub supports: Vec<(String, Constraints)>,
+    /// The set of each `--fix`.
+    pub supports: Vec<String>,
     /// Each node that is held, with the axis.
     held: Vec<(u32, usize)>,
     is_plane_stress: bool,
@@ -53,13 +53,12 @@ impl Solid {
 
         let (mut constraints, mut supports, mut held) = (Constraints::new(&space), Vec::new(), Vec::new());
         for support in all::<Support>(matches, "fix") {
-            let (set, mut alone) = (&support.set, Constraints::new(&space));
+            let set = &support.set;
             for (axis, value) in support.components(dimension)? {
                 constraints = constraints.fix_component(displacement, axis, set, value)?;
-                alone = alone.fix_component(displacement, axis, set, 0.0)?;
                 held.extend(nodes_of_set(mesh, set)?.into_iter().map(|node| (node, axis)));
             }
-            supports.push((support.set, alone));
+            supports.push(support.set);
         }
         if body.is_axisymmetric() {
             constraints = with_axis_held(constraints, displacement, body)?;

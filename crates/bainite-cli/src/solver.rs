@@ -1,8 +1,6 @@
 //! The choice between multigrid and a direct solver.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bainite::prelude::*;
 use bainite::solve::{Lobpcg, Modes, Newton, Progress, Report, ShiftInvert, Solution};
@@ -45,12 +43,6 @@ impl Run<'_> {
         let (matrix, load) = self.assemble(&mut assembler)?;
         self.record_size(&matrix);
         self.phase("solve")?;
-        if self.device.precision() == Precision::F32 {
-            drop(matrix);
-            let mut solution = load.zeros_like()?;
-            let report = corrected(self, &mut assembler, &mut solution)?;
-            return self.solved(report).map(|()| solution);
-        }
         // Its memory is free for the solver.
         drop(assembler);
         let solution = linear(self, &matrix, &load)?;
@@ -60,9 +52,6 @@ impl Run<'_> {
 
     /// Records how a solve went, and starts the phase `output`.
     pub fn solved(&mut self, report: Report) -> Result<()> {
-        if self.device.precision() == Precision::F64 && report.residual > given(self.matches, "tolerance") {
-            progress::note(format_args!("rounding ends the solve at a relative residual of {:.1e}", report.residual));
-        }
         self.record("iterations", report.iterations);
         self.record("residual", report.residual);
         self.phase("output")
@@ -73,13 +62,19 @@ fn is_direct(run: &Run) -> bool {
     given::<Choice>(run.matches, "solver") == Choice::Direct
 }
 
+/// What makes multigrid slow also makes a factorisation useless in single precision.
+fn may_switch(run: &Run) -> bool {
+    given::<Choice>(run.matches, "solver") == Choice::Auto && run.device.precision() == Precision::F64
+}
+
+fn is_small(run: &Run, unknowns: usize) -> bool {
+    unknowns <= if run.mesh.dimension() == 3 { SMALL_SOLID } else { SMALL_PLANE }
+}
+
 /// Shows multigrid's progress. Once it has taken `slow` iterations, it is stopped if the direct solver may take over.
 fn watch(run: &Run, unknowns: usize, slow: usize) -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
     let slow = if run.device.kind() == BackendKind::Cpu { slow } else { GPU_PATIENCE * slow };
-    let is_small = unknowns <= if run.mesh.dimension() == 3 { SMALL_SOLID } else { SMALL_PLANE };
-    // What makes multigrid slow also makes a factorisation useless in single precision.
-    let mut is_watching =
-        given::<Choice>(run.matches, "solver") == Choice::Auto && run.device.precision() == Precision::F64;
+    let (is_small, mut is_watching) = (is_small(run, unknowns), may_switch(run));
     let mut show = progress::of_solver();
     move |at| {
         if at.iterations >= slow && std::mem::take(&mut is_watching) {
@@ -96,43 +91,41 @@ fn watch(run: &Run, unknowns: usize, slow: usize) -> impl FnMut(Progress) -> Con
 /// The command has checked the supports and the materials, so precision is the likely cause of a failure in `f32`.
 fn with_advice<T>(run: &Run, result: Result<T>) -> Result<T> {
     result.map_err(|error| match (error.kind(), run.device.precision()) {
-        (ErrorKind::Solver, Precision::F32) if !error.to_string().contains("f64") => Error::new(
-            ErrorKind::Solver,
-            format_args!("{error}\nSlender bodies, fine meshes and very unlike materials need --precision f64"),
-        ),
+        (ErrorKind::Solver, Precision::F32) => {
+            Error::new(ErrorKind::Solver, format_args!("{error}\nTry --precision f64"))
+        }
         _ => error,
     })
+}
+
+/// What multigrid has found, or nothing if the direct solver is to take over.
+fn unless_direct_follows<T>(
+    run: &mut Run,
+    unknowns: usize,
+    found: Result<T>,
+    report: fn(&T) -> Report,
+) -> Result<Option<T>> {
+    match found {
+        Err(cause) if cause.kind() == ErrorKind::Solver && may_switch(run) && is_small(run, unknowns) => Ok(None),
+        found => {
+            run.record("solver", "multigrid");
+            Ok(Some(with_advice(run, found)?).filter(|found| report(found).is_solved()))
+        }
+    }
 }
 
 /// Solves a symmetric positive definite system, and records which solver did.
 pub fn linear(run: &mut Run, matrix: &Matrix, load: &Vector) -> Result<Solution> {
     if !is_direct(run) {
         let solver = Cg::new().tolerance(given(run.matches, "tolerance"));
-        let solution = solver.progress(watch(run, matrix.rows(), SLOW_SOLVE)).solve(matrix, load)?;
-        if solution.report.is_solved() {
-            run.record("solver", "multigrid");
+        let found = solver.progress(watch(run, matrix.rows(), SLOW_SOLVE)).solve(matrix, load);
+        if let Some(solution) = unless_direct_follows(run, matrix.rows(), found, |solution| solution.report)? {
             return Ok(solution);
         }
     }
     run.record("solver", "direct");
     progress::show("solve: factorising");
-    Cholesky::new().solve(matrix, load)
-}
-
-/// Solves a linear problem by Newton's method, whose residual is free of the rounding in the matrix. The report has
-/// the iterations of all linear solves.
-pub fn corrected(run: &mut Run, assembler: &mut Assembler, solution: &mut Vector) -> Result<Report> {
-    let iterations = Arc::new(AtomicUsize::new(0));
-    let (counter, mut show) = (iterations.clone(), progress::of_solver());
-    // With multigrid the callback sees every iteration.
-    let solver = Cg::new().progress(move |mut at| {
-        at.iterations = counter.fetch_add(1, Ordering::Relaxed) + 1;
-        show(at)
-    });
-    let report = newton(run, solver).solve(assembler, solution);
-    let mut report = with_advice(run, report)?;
-    report.iterations = iterations.load(Ordering::Relaxed);
-    Ok(report)
+    with_advice(run, Cholesky::new().solve(matrix, load))
 }
 
 /// Finds the lowest modes, and records which solver did.
@@ -140,9 +133,8 @@ pub fn modes(run: &mut Run, stiffness: &Matrix, mass: &Matrix, count: usize) -> 
     let tolerance = given(run.matches, "tolerance");
     if !is_direct(run) {
         let mut solver = Lobpcg::new(count).tolerance(tolerance).progress(watch(run, stiffness.rows(), SLOW_MODES));
-        let modes = with_advice(run, solver.solve(stiffness, mass))?;
-        if modes.report.is_solved() {
-            run.record("solver", "multigrid");
+        let found = solver.solve(stiffness, mass);
+        if let Some(modes) = unless_direct_follows(run, stiffness.rows(), found, |modes| modes.report)? {
             return Ok(modes);
         }
     }

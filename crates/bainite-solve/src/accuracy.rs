@@ -6,10 +6,10 @@
 
 use std::ops::Range;
 
-use bainite_assembly::internal::*;
 use bainite_backend::{Precision, Slot, Uniform, uniform_real, uniform_size};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Bool, Expr, Int};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use crate::jacobi::size_or_one;
@@ -32,7 +32,7 @@ pub(crate) fn allowed_error(tolerance: f64) -> f64 {
 }
 
 /// The largest relative error that rounding may leave in a result.
-pub(crate) fn allowed_rounding(precision: Precision) -> f64 {
+pub fn allowed_rounding(precision: Precision) -> f64 {
     if precision == Precision::F32 { 0.05 } else { 1e-4 }
 }
 

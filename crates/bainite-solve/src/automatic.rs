@@ -1,8 +1,8 @@
 //! The preconditioner of a solver that is given none.
 
-use bainite_assembly::internal::*;
 use bainite_backend::Reduction;
 use bainite_error::Result;
+use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Pattern, Vector};
 
 use crate::direct::LuFactors;

@@ -1,9 +1,9 @@
 //! Polynomials in the diagonally scaled operator, as smoothers and as preconditioners.
 
-use bainite_assembly::internal::*;
 use bainite_backend::uniform_real;
 use bainite_error::{Result, ensure};
 use bainite_kernel::Expr;
+use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use crate::jacobi::Diagonal;

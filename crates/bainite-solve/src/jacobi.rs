@@ -1,9 +1,9 @@
 //! Division by the diagonal, or by its blocks.
 
-use bainite_assembly::internal::*;
 use bainite_backend::{Reals, uniform, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Var, for_range, when};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Layout, Matrix, OffRank, Operator, Vector};
 
 use crate::preconditioner::{Cost, Preconditioner, VectorKind, unprepared};

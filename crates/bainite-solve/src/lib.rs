@@ -1,4 +1,4 @@
-//! Linear, nonlinear, transient and eigenvalue solvers.
+//! Linear, nonlinear and eigenvalue solvers.
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
@@ -19,8 +19,8 @@ mod problem;
 mod report;
 mod saddle;
 mod solver;
-mod stepping;
 
+pub use accuracy::allowed_rounding;
 pub use chebyshev::Chebyshev;
 pub use direct::{Cholesky, Lu};
 pub use eigen::{Lobpcg, Modes, ShiftInvert};
@@ -29,8 +29,8 @@ pub use krylov::{BiCgStab, Cg, Gmres, Minres};
 pub use multigrid::{CoarseLevel, Multigrid};
 pub use newton::Newton;
 pub use preconditioner::{Identity, Preconditioner};
+pub use probe::randomise;
 pub use problem::NonlinearProblem;
 pub use report::{Outcome, Progress, Report, Solution};
 pub use saddle::SaddlePoint;
-pub use solver::LinearSolver;
-pub use stepping::{Newmark, Theta};
+pub use solver::{LinearSolver, vectors};

@@ -1,9 +1,9 @@
 //! What an operator reveals when it meets random vectors.
 
-use bainite_assembly::internal::*;
 use bainite_backend::{uniform, uniform_real};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use crate::solver::vectors;

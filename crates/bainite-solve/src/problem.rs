@@ -1,10 +1,9 @@
 //! Nonlinear systems.
 
-use bainite_assembly::Assembler;
 use bainite_error::Result;
 use bainite_sparse::{Matrix, Vector};
 
-/// A system `r(u) = 0` for [`Newton`](crate::Newton). An [`Assembler`] is one.
+/// A system `r(u) = 0` for [`Newton`](crate::Newton). An `Assembler` is one.
 ///
 /// Each method fails if a vector or matrix does not fit, or if the device has failed.
 pub trait NonlinearProblem {
@@ -35,35 +34,5 @@ pub trait NonlinearProblem {
     /// Whether the Jacobian is the same at every `u`, so that one set-up of the linear solver may serve many steps.
     fn is_linear(&self) -> bool {
         false
-    }
-}
-
-impl NonlinearProblem for Assembler {
-    fn matrix(&mut self) -> Result<Matrix> {
-        Assembler::matrix(self)
-    }
-
-    fn residual(&mut self, u: &Vector, r: &mut Vector) -> Result<()> {
-        Assembler::residual(self, u, r)
-    }
-
-    fn jacobian(&mut self, u: &Vector, jacobian: &mut Matrix) -> Result<()> {
-        Assembler::jacobian(self, u, jacobian)
-    }
-
-    fn impose(&mut self, u: &mut Vector) -> Result<()> {
-        Assembler::impose(self, u)
-    }
-
-    fn set_time(&mut self, time: f64) -> Result<()> {
-        Assembler::set_time(self, time)
-    }
-
-    fn commit(&mut self, u: &Vector) -> Result<()> {
-        Assembler::commit(self, u)
-    }
-
-    fn is_linear(&self) -> bool {
-        Assembler::is_linear(self)
     }
 }

@@ -1,8 +1,8 @@
 //! A block preconditioner for problems with Lagrange multipliers.
 
-use bainite_assembly::internal::*;
 use bainite_error::{Result, error};
 use bainite_kernel::{Expr, Var, for_range, when};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Matrix, Operator, Vector};
 
 use crate::Multigrid;

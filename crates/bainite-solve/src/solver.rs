@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use bainite_assembly::internal::*;
 use bainite_error::{Result, ensure};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use crate::Report;
@@ -91,7 +91,7 @@ pub(crate) fn serves(work: &Vector, like: &Vector) -> bool {
 }
 
 /// Several vectors of zeros.
-pub(crate) fn vectors<const N: usize>(like: &Vector) -> Result<[Vector; N]> {
+pub fn vectors<const N: usize>(like: &Vector) -> Result<[Vector; N]> {
     let vectors = (0..N).map(|_| like.zeros_like()).collect::<Result<Vec<_>>>()?;
     Ok(std::array::from_fn(|k| vectors[k].share()))
 }

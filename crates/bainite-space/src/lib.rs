@@ -30,7 +30,9 @@ mod variants;
 pub use bainite_backend::NONE;
 pub use batches::{CellBatch, FacetBatch, FacetSide};
 pub use builder::{MemoryEstimate, SpaceBuilder};
-pub use constraints::{Constraints, Diagonal, Enforcer, FarColumns, Periodicity, SquaredWeights, SupportMotion};
+pub use constraints::{
+    Constraints, Diagonal, Enforcer, FarColumns, Periodicity, SquaredWeights, Support, SupportMotion,
+};
 pub use coordinates::Coordinates;
 pub use field::{Field, FieldId, FieldInfo, Scalar, Vectorial};
 pub use local::{LocalCell, LocalCells};

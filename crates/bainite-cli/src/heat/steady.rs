@@ -9,7 +9,7 @@ use crate::parts::{Parts, nodes_of_facets, nodes_of_set};
 use crate::property::Values;
 use crate::reactions::reactions;
 use crate::run::Run;
-use crate::{invalid, periodic, progress};
+use crate::{invalid, progress};
 
 /// Solves, records the heat flows and the integral, and gives the values of the unknowns.
 pub fn solve(run: &mut Run, heat: &Heat) -> Result<Vec<f64>> {
@@ -18,14 +18,10 @@ pub fn solve(run: &mut Run, heat: &Heat) -> Result<Vec<f64>> {
     let solution = run.solve(Assembler::new(&form, &constraints)?)?;
 
     let is_taken = heat.conditions.fixed.iter().any(|(set, _)| set == "boundary");
-    let alone = heat.conditions.fixed.iter().map(|(set, _)| {
-        let name = if set == BOUNDARY && !is_taken { "boundary" } else { set };
-        Ok((name.to_owned(), Constraints::new(&heat.space).fix(heat.temperature, set, 0.0)?))
-    });
-    let alone = alone.collect::<Result<Vec<_>>>()?;
-    let supports = periodic::with_partners(&alone, &form, heat.temperature, &run.body.periodic)?;
-    let flows = reactions(&form, &solution, 1, &supports)?;
-    run.record("heat_flows", flows.into_iter().map(|(set, flow)| (set, json!(flow[0]))).collect::<Map<_, _>>());
+    let sets = heat.conditions.fixed.iter().map(|(set, _)| set.as_str());
+    let flows = reactions((&form, &constraints), &solution, heat.temperature, sets)?.into_iter();
+    let name = |set: &str| if set == BOUNDARY && !is_taken { "boundary" } else { set }.to_owned();
+    run.record("heat_flows", flows.map(|(set, flow)| (name(set), json!(flow[0]))).collect::<Map<_, _>>());
     run.record("integral", heat.integral(run, &solution)?);
 
     // Coarse or flat cells overshoot beside a jump in the data. The true temperature lies within the range, so the

@@ -63,3 +63,63 @@ fn flat_cells_beside_insulated_sides_do_not_slow_multigrid() {
     assert_near(&result["heat_flows"]["left"], 900.0, 1e-6);
     assert!(result["iterations"].as_u64().unwrap() < 30, "{result}");
 }
+
+#[test]
+fn a_stiff_grip_on_a_soft_block_gives_the_blocks_force_and_stress() {
+    let desk = Desk::new();
+    desk.write_grid("grip.inp", &[8, 16, 8], &[0.0; 3], &[1.0; 3]);
+    let line = "elasticity grip.inp --device cpu --fix bottom=0,0.01,0 --fix top";
+    let result = desk.json(&format!("{line} --young lower=1e10 --young upper=1 --poisson 0 --order 1"));
+    assert_near(&result["reactions"]["bottom"][1], 0.02, 1e-6);
+    assert_near(&result["reactions"]["top"][1], -0.02, 1e-6);
+    assert_near(&result["max_von_mises"], 0.02, 1e-3);
+    let materials = "--young lower=210e9 --young upper=1e3 --poisson lower=0.3 --poisson upper=0.45";
+    let result = desk.json(&format!("{line} {materials} --order 2"));
+    assert_near(&result["reactions"]["bottom"][1], 29.23, 3e-4);
+    assert_near(&result["max_von_mises"], 135.2, 1e-3);
+}
+
+#[test]
+fn heat_flows_balance_beside_copper_and_beside_a_penalty() {
+    let desk = Desk::new();
+    desk.write_grid("layers.inp", &[60, 60], &[0.0; 2], &[1.0; 2]);
+    for solver in ["multigrid", "direct"] {
+        let line = format!("heat layers.inp --device cpu --solver {solver} --fix top=0");
+        let result = desk.json(&format!("{line} --conductivity lower=6e7 --conductivity upper=1e-3 --fix bottom=100"));
+        assert_near(&result["heat_flows"]["bottom"], 0.2, 1e-6);
+        assert_near(&result["heat_flows"]["top"], -0.2, 1e-6);
+        assert_near(&desk.json(&format!("{line} --convection bottom=1e20,100"))["heat_flows"]["top"], -100.0, 1e-6);
+    }
+}
+
+#[test]
+fn a_free_body_gives_fewer_modes_than_it_has_rigid_motions() {
+    for solver in ["multigrid", "direct"] {
+        let result =
+            Desk::new().json(&format!("modes --grid hex:3 {STEEL} --density 7850 --count 3 --solver {solver}"));
+        let frequencies = result["frequencies"].as_array().unwrap();
+        assert!(frequencies.len() == 3 && frequencies.iter().all(|found| found.as_f64().unwrap() < 0.01), "{result}");
+    }
+}
+
+#[test]
+fn a_temperature_that_underflows_is_zero() {
+    let result =
+        Desk::new().json("heat --grid quad:32 --initial 100 --fix left=0 --end-time 1000 --precision f32 --device cpu");
+    assert!(result["max"].as_f64().unwrap().abs() < 1e-25, "{result}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_direct_solver_that_is_short_of_memory_says_so() {
+    let line =
+        "elasticity --grid hex:12 --young 1 --poisson 0.3 --fix left --force right=1,0,0 --solver direct --device cpu";
+    for kilobytes in [250_000, 400_000, 600_000] {
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", &format!("ulimit -v {kilobytes} && exec \"$0\" {line}"), env!("CARGO_BIN_EXE_bainite")]);
+        // Each thread takes address space for its stack and its own heap.
+        let output = shell.env("RAYON_NUM_THREADS", "2").env("MALLOC_ARENA_MAX", "1").output().unwrap();
+        let message = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(1) && message.contains("host's memory"), "{kilobytes}: {message}");
+    }
+}

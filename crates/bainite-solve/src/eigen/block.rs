@@ -1,10 +1,10 @@
 //! Inner products and combinations of many vectors.
 
-use bainite_assembly::internal::*;
 use bainite_backend::{Binding, Slot, Uniform};
 use bainite_error::Result;
 use bainite_kernel::Expr;
 use bainite_sparse::Vector;
+use bainite_sparse::internal::*;
 
 use crate::machine::{Measure, Step};
 use crate::probe::randomise;

@@ -5,8 +5,8 @@ mod lobpcg;
 mod residual;
 mod shift_invert;
 
-use bainite_assembly::internal::*;
 use bainite_error::{Result, ensure};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 pub use self::lobpcg::Lobpcg;

@@ -1,8 +1,8 @@
 //! How well a vector solves `K x = λ M x`, and how far rounding may move its eigenvalue.
 
-use bainite_assembly::internal::*;
 use bainite_backend::{Precision, Reduction, uniform_real};
 use bainite_error::{Result, ensure};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use super::Modes;

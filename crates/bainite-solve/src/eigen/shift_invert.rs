@@ -2,9 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use bainite_assembly::internal::*;
 use bainite_error::{Result, ensure};
 use bainite_faer::symmetric_eigen;
+use bainite_sparse::internal::*;
 use bainite_sparse::{Matrix, Vector};
 
 use super::block::Block;

@@ -1,9 +1,9 @@
 //! BiCGStab, preconditioned from the right. A breakdown leads to a fresh start.
 
-use bainite_assembly::internal::*;
 use bainite_error::Result;
 use bainite_kernel::{Expr, when};
 use bainite_sparse::Vector;
+use bainite_sparse::internal::*;
 
 use super::state::Status;
 use super::{Method, System, Workspace};

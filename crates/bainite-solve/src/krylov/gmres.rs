@@ -1,10 +1,10 @@
 //! One cycle of GMRES, preconditioned from the right, with modified Gram–Schmidt.
 
-use bainite_assembly::internal::*;
 use bainite_backend::{Slot, Uniform, uniform};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Var, for_range, when};
 use bainite_sparse::Vector;
+use bainite_sparse::internal::*;
 
 use super::state::{State, Status};
 use super::{Method, System, Workspace};

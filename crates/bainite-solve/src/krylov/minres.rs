@@ -3,10 +3,10 @@
 //! The method minimises the residual in the preconditioner's norm. A further recurrence carries the residual itself,
 //! so that the tolerance means the same as for the other methods.
 
-use bainite_assembly::internal::*;
 use bainite_error::Result;
 use bainite_kernel::{Expr, when};
 use bainite_sparse::Vector;
+use bainite_sparse::internal::*;
 
 use super::state::Status;
 use super::{Method, System, Workspace};

@@ -11,8 +11,8 @@ mod substitution;
 
 use std::ops::ControlFlow;
 
-use bainite_assembly::internal::*;
 use bainite_error::Result;
+use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 pub(crate) use self::driver::Driver;

@@ -4,9 +4,9 @@
 //! takes its sums out of range. It pauses at each target, where the true residual and the bound on the error are
 //! computed. If these are too large the run goes on, or a new one starts from the true residual.
 
-use bainite_assembly::internal::*;
 use bainite_backend::BackendKind;
 use bainite_error::{Error, Result, bail, ensure, error};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use super::state::{Glance, State, Status};

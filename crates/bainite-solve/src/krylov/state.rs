@@ -1,9 +1,9 @@
 //! The scalars of an iteration, on the device.
 
-use bainite_assembly::internal::*;
 use bainite_backend::{Device, Reals};
 use bainite_error::Result;
 use bainite_kernel::{Bool, Expr, Int, when};
+use bainite_sparse::internal::*;
 
 /// Whether an iteration goes on. Once it has ended, further steps leave the solution alone, so the host need not
 /// look after every step.

@@ -1,8 +1,8 @@
 //! The method of a direct solver: its preconditioner is exact, so a run has one step.
 
-use bainite_assembly::internal::*;
 use bainite_error::Result;
 use bainite_sparse::Vector;
+use bainite_sparse::internal::*;
 
 use super::{Method, System, Workspace};
 use crate::machine::Step;

@@ -3,11 +3,11 @@
 //! The centres are a maximal set of nodes that lie more than two connections apart. Random priorities choose it in
 //! parallel, and a second choice among the nodes left over fills the gaps that they leave.
 
-use bainite_assembly::internal::*;
 use bainite_backend::{Adjacency, Ints, NONE, Reals, Reduction, uniform, uniform_real, uniform_size};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Bool, Expr, Int, Var, for_range, when};
 use bainite_sparse::Matrix;
+use bainite_sparse::internal::*;
 
 use crate::jacobi::size_or_one;
 use crate::probe::scramble;

@@ -1,8 +1,8 @@
 //! The levels, and the cycle through them.
 
-use bainite_assembly::internal::*;
 use bainite_backend::Reduction;
 use bainite_error::{Result, ensure};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Layout, Matrix, Mirror, Operator, Vector};
 
 use super::Settings;

@@ -11,8 +11,8 @@ mod upwind;
 
 use std::fmt;
 
-use bainite_assembly::internal::*;
 use bainite_error::{Result, ensure, error};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Layout, Matrix, Operator, Pattern, Vector};
 
 use self::drift::Drift;

@@ -1,9 +1,9 @@
 //! Stand-ins for an unsymmetric scalar matrix, in CSR.
 
-use bainite_assembly::internal::*;
 use bainite_backend::Reduction;
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Var, for_range};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Matrix, Mirror};
 
 /// Runs `body` with the position of each entry of a row, its column, its value and that of its mirror image.

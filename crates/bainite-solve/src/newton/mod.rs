@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 
 use bainite_error::{ErrorKind, Result, ensure};
 use bainite_sparse::Vector;
+use bainite_sparse::internal::*;
 
 use self::step::Work;
 use self::stopping::{Step, StoppingTest};
@@ -160,7 +161,8 @@ impl Newton {
     }
 
     /// Makes the next solve assemble its Jacobian, even if the problem is linear.
-    pub(crate) fn forget_jacobian(&mut self) {
+    #[doc(hidden)]
+    pub fn forget_jacobian(&mut self, _: Internal) {
         self.work.iter_mut().for_each(|work| work.is_prepared = false);
     }
 

@@ -1,7 +1,7 @@
 //! One step of Newton's method: its direction, and the line search along it.
 
-use bainite_assembly::internal::*;
 use bainite_error::{Result, ensure};
+use bainite_sparse::internal::*;
 use bainite_sparse::{Matrix, Vector};
 
 use crate::accuracy::{ErrorEstimator, Residual, larger};

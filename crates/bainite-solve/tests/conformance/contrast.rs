@@ -1,15 +1,13 @@
 //! Stiff rows, unlike materials and unlike units, which a norm of the residual does not see through.
 
-use bainite_assembly::{Assembler, CellData, Form, Parameter, Point};
+use bainite_assembly::{Assembler, CellData, Form, Parameter, Point, Theta};
 use bainite_backend::{Device, Precision};
 use bainite_element::Family::Lagrange;
 use bainite_element::Shape::{Hexahedron, Quadrilateral};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Mat3};
 use bainite_mesh::Grid;
-use bainite_solve::{
-    BiCgStab, Cg, Cholesky, Gmres, Jacobi, LinearSolver, Lobpcg, Lu, Minres, Newton, ShiftInvert, Theta,
-};
+use bainite_solve::{BiCgStab, Cg, Cholesky, Gmres, Jacobi, LinearSolver, Lobpcg, Lu, Minres, Newton, ShiftInvert};
 use bainite_space::{Constraints, Field, Space, Vectorial};
 use bainite_sparse::Vector;
 use bainite_testing::{devices, devices_in};
@@ -86,9 +84,48 @@ fn a_steel_grip_on_a_gel_feels_the_gels_force() -> Result<()> {
         let mut assembler = Assembler::new(&stiffness(&space, u, &young), &moved)?;
         for (name, x) in solutions(&mut assembler)? {
             let [left, right] = ["left", "right"].map(|set| assembler.reaction(&x, u, set).unwrap()[0]);
-            assert_near(left, 0.01 / (0.5 / 210e9 + 0.5 / gel), 1e-4, (name, gel));
-            assert_near(-right, left, 1e-4, (name, gel));
+            assert_near(left, 0.01 / (0.5 / 210e9 + 0.5 / gel), 1e-6, (name, gel));
+            assert_near(-right, left, 1e-6, (name, gel));
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn heat_flows_through_two_conductors_around_an_insulator_balance() -> Result<()> {
+    for device in devices() {
+        let (space, u) = scalar_space(&device, &Grid::with_divisions(Quadrilateral, [400, 3]).build()?, 2)?;
+        let conductivity = by_centre(&space, |x| if (0.25..0.75).contains(&x[0]) { 1e-3 } else { 6e7 })?;
+        let form =
+            Form::new(&space).on_cells(|p: &Point| p.get(&conductivity) * p.unknown(u).grad().dot(p.test(u).grad()));
+        let mut assembler =
+            Assembler::new(&form, &Constraints::new(&space).fix(u, "left", 400.0)?.fix(u, "right", 300.0)?)?;
+        let (matrix, rhs) = assembler.system()?;
+        let x = Cg::new().solve(&matrix, &rhs)?;
+        for (set, flow) in [("left", 0.2), ("right", -0.2)] {
+            assert_near(assembler.reaction(&x, u, set)?[0], flow, 1e-6, (set, &device));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn the_reactions_of_supports_that_meet_add_up_to_the_load() -> Result<()> {
+    let (space, u) = vector_space(&devices()[0], &Grid::new(Hexahedron, 3).build()?, 1)?;
+    let form = Form::new(&space)
+        .on_cells(|p: &Point| elastic(p, u, [1.0, 1.0]) + (0..3).map(|axis| p.test(u).value()[axis]).sum::<Expr>());
+    let rollers = Constraints::new(&space)
+        .fix_component(u, 0, "left", 0.0)?
+        .fix_component(u, 1, "left", 0.0)?
+        .fix(u, "bottom", 0.0)?;
+    let sides = ["left", "bottom", "right", "top", "front", "back"];
+    for (constraints, sets) in [(rollers, &sides[..2]), (Constraints::new(&space).fix_boundary(u, 0.0)?, &sides)] {
+        let mut assembler = Assembler::new(&form, &constraints)?;
+        let (matrix, rhs) = assembler.system()?;
+        let x = Cholesky::new().solve(&matrix, &rhs)?;
+        let reactions = sets.iter().map(|set| assembler.reaction(&x, u, set)).collect::<Result<Vec<_>>>()?;
+        (0..3).for_each(|axis| assert_near(reactions.iter().map(|force| force[axis]).sum(), 1.0, 1e-12, &reactions));
+        assert!(sets.len() > 2 || reactions[0][2] == 0.0, "{reactions:?}");
     }
     Ok(())
 }

@@ -2,14 +2,14 @@
 
 use std::f64::consts::PI;
 
-use bainite_assembly::{Assembler, Form, Parameter, Point, PointData, Rule};
+use bainite_assembly::{Assembler, Form, Newmark, Parameter, Point, PointData, Rule, Theta};
 use bainite_backend::{Counters, Precision};
 use bainite_element::Family::Lagrange;
 use bainite_element::Shape::Quadrilateral;
 use bainite_error::Result;
 use bainite_kernel::Mat3;
 use bainite_mesh::Grid;
-use bainite_solve::{Cg, Lu, Newmark, Newton, Theta};
+use bainite_solve::{Cg, Lu, Newton};
 use bainite_space::{Constraints, Space};
 use bainite_sparse::Vector;
 use bainite_testing::{all_devices, devices, fresh_devices};

@@ -24,6 +24,7 @@ pub use far::FarColumns;
 pub use free::SquaredWeights;
 pub use motion::SupportMotion;
 pub use periodic::Periodicity;
+pub use reactions::Support;
 use resolve::Resolved;
 
 use crate::field::{Field, FieldId, Scalar, Vectorial};

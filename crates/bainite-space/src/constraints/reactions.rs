@@ -10,13 +10,32 @@ use super::{Enforcer, select};
 use crate::field::FieldId;
 use crate::gather::fetch;
 use crate::internal::*;
+use crate::space::Space;
+
+/// The owned unknowns whose forces make one reaction, each with its component and its weight.
+pub struct Support {
+    space: Space,
+    components: usize,
+    terms: Vec<(u32, usize, f64)>,
+}
+
+impl Support {
+    /// The sum of `change` of each force in an unconstrained local residual, by component. Only the entries in question
+    /// come to the host.
+    pub fn sum(&self, residual: &Reals, change: fn(f64) -> f64) -> Result<Vec<f64>> {
+        let forces = fetch(residual, &self.terms.iter().map(|term| term.0).collect::<Vec<_>>())?;
+        let mut totals = vec![0.0; self.components];
+        self.terms
+            .iter()
+            .zip(forces)
+            .for_each(|(&(_, component, weight), force)| totals[component] += change(weight * force));
+        totals.into_iter().map(|own| self.space.total(own)).collect()
+    }
+}
 
 impl Enforcer {
-    /// The set's share of an unconstrained residual, for each component of a field.
-    ///
-    /// What ties pass to a fixed unknown of the set counts too. Only the entries in question come to the host.
-    pub fn reaction(&self, residual: &Reals, field: FieldId, set: &str) -> Result<Vec<f64>> {
-        self.ensure_fits(residual)?;
+    /// The unknowns whose forces make the reaction of a field on a set. What ties pass to its fixed unknowns counts too.
+    pub fn support(&self, field: FieldId, set: &str) -> Result<Support> {
         let info = self.space.field(field)?;
         ensure!(
             !info.has_vector_functions(),
@@ -29,14 +48,10 @@ impl Enforcer {
         shares.retain(|share| spread.is_none_or(|spread| spread.owns(share.0)));
         let mut terms: Vec<_> = shares.iter().map(|&(unknown, share)| (unknown, component(unknown), share)).collect();
         terms.extend(self.passed_by_ties(terms.iter().map(|term| (term.0, (term.1, term.2))).collect())?);
-        let forces = fetch(residual, &terms.iter().map(|term| term.0).collect::<Vec<_>>())?;
-        let mut totals = vec![0.0; info.components as usize];
-        terms.iter().zip(forces).for_each(|(&(_, component, weight), force)| totals[component] += weight * force);
-        totals.into_iter().map(|own| self.space.total(own)).collect()
+        Ok(Support { space: self.space.clone(), components: info.components as usize, terms })
     }
 
-    /// The unknowns whose forces make the reaction of a set, and its share of each, so that the supports add up to the
-    /// load.
+    /// The unknowns of a set, with its share of each, so that the supports add up to the load.
     ///
     /// A set that constraints name has the components that they fix, and shares them equally with other such sets. Any
     /// other set has all of its unknowns. Where the whole boundary is fixed, facets share their unknowns equally.

@@ -278,7 +278,11 @@ fn reactions_balance_the_load_also_through_ties() {
         let solution = solve(&constraints, &triplets, &[1.0; 5], Layout::Csr);
         let residual: Vec<_> = times(&dense(5, triplets), &solution).iter().map(|force| force - 1.0).collect();
         let (enforcer, residual) = (Enforcer::for_vectors(&constraints).unwrap(), device.upload(&residual).unwrap());
-        assert_close(&enforcer.reaction(&residual, u.id(), "left").unwrap(), &[-5.0], 1e-12);
-        assert_close(&enforcer.reaction(&residual, u.id(), "right").unwrap(), &[-2.5], 1e-12);
+        assert_close(&enforcer.support(u.id(), "left").unwrap().sum(&residual, |force| force).unwrap(), &[-5.0], 1e-12);
+        assert_close(
+            &enforcer.support(u.id(), "right").unwrap().sum(&residual, |force| force).unwrap(),
+            &[-2.5],
+            1e-12,
+        );
     }
 }

@@ -1,13 +1,12 @@
 //! Implicit time stepping.
 
-use bainite_assembly::internal::*;
-use bainite_assembly::{Assembler, Form};
 use bainite_error::{Result, ensure};
+use bainite_solve::{Cg, Jacobi, Newton, NonlinearProblem, Report, vectors};
 use bainite_space::{Constraints, SupportMotion};
 use bainite_sparse::{Matrix, Time, Vector};
 
-use crate::solver::vectors;
-use crate::{Cg, Jacobi, Newton, NonlinearProblem, Report};
+use crate::internal::*;
+use crate::{Assembler, Form};
 
 /// A linear form that acts on a rate, which within a step is `factor (u − base)`.
 struct Rate {
@@ -125,7 +124,7 @@ impl Stepper {
         // A difference of two states is the rate between them, so a mass that changes is taken there.
         self.stage.rates[0].assembler.set_time(self.time + self.stage.weight * dt)?;
         if self.stage.set_factors(factors) || !self.stage.is_jacobian_current() {
-            self.newton.forget_jacobian();
+            self.newton.forget_jacobian(Internal);
         }
         self.next.copy_from(u)?;
         let report = self.newton.solve(&mut self.stage, &mut self.next);
