@@ -21,7 +21,7 @@ use crate::{Outcome, Preconditioner, Progress, Report};
 const STEPS_PER_LOOK: usize = 8;
 /// What a run is asked to gain at most, once the residual may be rounding.
 const NEAR_ROUNDING: f64 = 0.03;
-/// A long run pauses this far above its target. How much the solution changes from there on shows its error.
+/// A long run pauses at most this far above its target. How much the solution changes from there on shows its error.
 const LAST_STRETCH: f64 = 1000.0;
 
 /// What a solve works with.
@@ -186,6 +186,8 @@ impl Refinement {
         let (first, mut at) =
             (residual.plain, Progress { iterations: goal.iterations, residual: residual.plain / scale });
         let (mut running, mut idle_runs, mut last_change) = (None::<Run>, 0, 0.0);
+        // If the solution changes altogether over the last stretch, that must put its error above the allowed one.
+        let stretch = (0.03 / allowed_error(goal.tolerance)).clamp(1.0, LAST_STRETCH);
         let outcome = loop {
             // The factor by which the residual must still fall. Before the first step there is nothing to bound.
             let error =
@@ -199,7 +201,7 @@ impl Refinement {
             let is_near_rounding = running.is_none() && self.estimator.is_rounding(&residual, &sizes);
             let gain = match needed {
                 _ if is_near_rounding => (0.3 * needed).max(NEAR_ROUNDING),
-                _ if needed * LAST_STRETCH < 0.01 => needed * LAST_STRETCH,
+                _ if needed * stretch < 0.1 => needed * stretch,
                 _ => needed,
             };
             let mut run = running.take().map_or_else(|| self.start(setting, &residual, at, needed), Ok)?;
