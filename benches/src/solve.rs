@@ -48,7 +48,7 @@ fn solid(bench: &Bench, mesh: &Mesh, order: usize, clamp: &str) -> Result<()> {
 
 fn measure(bench: &Bench, mut assembler: Assembler) -> Result<()> {
     let (matrix, load) = assembler.system()?;
-    // In f32 the rounding of these matrices alone would put the solutions off by several percent.
+    // In f32 the residual of these solutions is rounding, far above what the check below allows.
     if bench.device.precision() == Precision::F32 {
         return products(bench, &matrix);
     }

@@ -161,7 +161,7 @@ impl Assembler {
         Assembler { layout, matrix_pass: None, ..self }
     }
 
-    /// Leaves the constrained rows and columns zero, as a mass matrix needs for an eigenproblem.
+    /// Leaves the constrained rows and columns zero, as another library's eigensolver needs of a mass matrix.
     #[must_use]
     pub fn with_zero_constrained_rows(self) -> Assembler {
         Assembler { diagonal: Diagonal::Zero, ..self }

@@ -9,7 +9,7 @@ use bainite_error::Result;
 use bainite_kernel::ir::Atomic;
 use bainite_kernel::{Expr, Int, for_range, when};
 use bainite_mesh::hilbert;
-use bainite_sparse::{Hints, Layout, Matrix, Pattern, Split, Vector};
+use bainite_sparse::{Hints, Layout, Matrix, Pattern, Projection, Split, Vector};
 
 use crate::builder::SpaceBuilder;
 use crate::constraints::{Constraints, Enforcer};
@@ -17,6 +17,7 @@ use crate::field::{FieldId, FieldInfo};
 use crate::geometry::{AXES, length, minus, plus, scaled};
 use crate::internal::*;
 use crate::space::{GroupField, Space};
+use crate::spread::LocalVector;
 
 struct SpaceHints {
     space: Space,
@@ -121,6 +122,21 @@ impl Hints for SpaceHints {
             motions.iter().try_for_each(|motion| enforcer.impose_zero(motion))?;
         }
         motions.into_iter().map(|motion| self.space.vector_of(motion)).collect()
+    }
+
+    fn free_count(&self) -> Result<usize> {
+        self.constraints.free_count()
+    }
+
+    fn ties(&self) -> Result<Option<Projection>> {
+        if !self.constraints.has_ties()? {
+            return Ok(None);
+        }
+        let (enforcer, local) = (Enforcer::for_vectors(&self.constraints)?, LocalVector::new(&self.space));
+        Ok(Some(Box::new(move |vector| {
+            enforcer.impose_zero(&local.read(vector, "a mode")?)?;
+            local.finish(vector)
+        })))
     }
 
     fn fields(&self) -> Result<Vec<(String, Range<usize>)>> {

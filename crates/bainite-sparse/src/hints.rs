@@ -7,6 +7,9 @@ use bainite_error::Result;
 
 use crate::{Matrix, Numbering, Vector};
 
+/// A projection of vectors, in place.
+pub type Projection = Box<dyn Fn(&mut Vector) -> Result<()>>;
+
 /// Facts about the unknowns that a matrix acts on, for preconditioners. They are computed only when asked for.
 pub trait Hints: Send + Sync {
     /// The vectors that the operator without its constraints nearly annihilates, such as rigid motions. Their values
@@ -23,6 +26,12 @@ pub trait Hints: Send + Sync {
     /// 0 at each unknown that a constraint fixes, and 1 at the rest, tied ones included.
     fn free_unknowns(&self) -> Result<Vector>;
 
+    /// The number of unknowns that are neither fixed nor tied.
+    fn free_count(&self) -> Result<usize>;
+
+    /// What makes the tied unknowns of a vector follow their masters, if there are ties.
+    fn ties(&self) -> Result<Option<Projection>>;
+
     /// The name of each field, and where this rank's vectors hold it. Fields may have unlike units.
     fn fields(&self) -> Result<Vec<(String, Range<usize>)>>;
 
@@ -38,6 +47,9 @@ pub trait Hints: Send + Sync {
 /// Rounding gives the entries a small stiffness against rigid motions. Where a stiff part rests on a soft one, or a
 /// body is slender, that moves the solution. Kernels take differences first, so their residual has no such error.
 pub trait Unrounded: Send + Sync {
+    /// A hash of the inputs that the matrix was assembled with, as a [`Lifting`](crate::Lifting) has it.
+    fn inputs(&self) -> u64;
+
     /// Writes `b − A x` as the kernels compute it, with zeros at the constrained unknowns. Gives false, and writes
     /// nothing of use, if their inputs have changed since the assembly.
     fn residual(&self, b: &Vector, x: &Vector, r: &mut Vector) -> Result<bool>;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bainite_backend::Device;
-use bainite_error::Result;
+use bainite_error::{Result, ensure};
 
 use crate::internal::*;
 use crate::{Distribution, Hints, Matrix, Vector};
@@ -89,5 +89,17 @@ impl Operator for Matrix {
 
     fn matrix(&self) -> Option<&Matrix> {
         Some(self)
+    }
+
+    fn ensure_right_hand_side(&self, _: Internal, rhs: &Vector) -> Result<()> {
+        rhs.ensure_numbered(self.hints().and_then(|hints| hints.numbering()), "the right-hand side")?;
+        let pair = self.unrounded().zip(rhs.origin().lifting);
+        ensure!(
+            pair.is_none_or(|(form, lifting)| form.inputs() == lifting.inputs),
+            Invalid,
+            "this right-hand side carries its prescribed values through another matrix. Assemble both together, with \
+             `system_into`"
+        );
+        Ok(())
     }
 }

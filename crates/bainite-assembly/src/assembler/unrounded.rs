@@ -52,6 +52,10 @@ impl Assembler {
 }
 
 impl Unrounded for Assembly {
+    fn inputs(&self) -> u64 {
+        self.inputs.digest()
+    }
+
     /// With the form's residual r, this is (Pᵀb + r(g)) − r(P x̂ + g). The first term vanishes for the form's own b.
     fn residual(&self, b: &Vector, x: &Vector, r: &mut Vector) -> Result<bool> {
         if !self.inputs.is_current() {

@@ -116,7 +116,9 @@ fn a_direct_solver_that_is_short_of_memory_says_so() {
         "elasticity --grid hex:12 --young 1 --poisson 0.3 --fix left --force right=1,0,0 --solver direct --device cpu";
     for kilobytes in [250_000, 400_000, 600_000] {
         let mut shell = std::process::Command::new("sh");
-        shell.args(["-c", &format!("ulimit -v {kilobytes} && exec \"$0\" {line}")]).arg(Desk::new().command("").get_program());
+        shell
+            .args(["-c", &format!("ulimit -v {kilobytes} && exec \"$0\" {line}")])
+            .arg(Desk::new().command("").get_program());
         // Each thread takes address space for its stack and its own heap.
         let output = shell.env("RAYON_NUM_THREADS", "2").env("MALLOC_ARENA_MAX", "1").output().unwrap();
         let message = String::from_utf8_lossy(&output.stderr);

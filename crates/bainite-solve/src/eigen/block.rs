@@ -3,8 +3,8 @@
 use bainite_backend::{Binding, Slot, Uniform};
 use bainite_error::Result;
 use bainite_kernel::Expr;
-use bainite_sparse::Vector;
 use bainite_sparse::internal::*;
+use bainite_sparse::{Projection, Vector};
 
 use crate::machine::{Measure, Step};
 use crate::probe::randomise;
@@ -14,7 +14,8 @@ const WIDTH: usize = 6;
 
 pub struct Block {
     pub measure: Measure,
-    free: Vector,
+    pub free: Vector,
+    ties: Option<Projection>,
     many: [Slot<Expr>; WIDTH],
     single: Slot<Expr>,
     weights: [Uniform<Expr>; WIDTH],
@@ -23,8 +24,8 @@ pub struct Block {
 }
 
 impl Block {
-    /// For vectors that are zero where `free` is.
-    pub fn new(free: Vector) -> Result<Block> {
+    /// For vectors that are zero where `free` is, and satisfy the `ties`.
+    pub fn new(free: Vector, ties: Option<Projection>) -> Result<Block> {
         let (many, single) = (<[Slot<Expr>; WIDTH]>::default(), Slot::<Expr>::default());
         let weights = [0.0; WIDTH].map(Uniform::<Expr>::new);
         let dots = Step::sum(&free, "block_dots", |i| {
@@ -37,7 +38,7 @@ impl Block {
                 many.iter().zip(&weights).map(|(other, weight)| weight.get() * other.load(i)).sum::<Expr>(),
             );
         })?;
-        Ok(Block { measure: Measure::new(&free)?, free, many, single, weights, dots, add })
+        Ok(Block { measure: Measure::new(&free)?, free, ties, many, single, weights, dots, add })
     }
 
     /// A short pass repeats its last vector.
@@ -70,10 +71,17 @@ impl Block {
         self.add(vector, others, weights)
     }
 
-    /// Sets the fixed unknowns to zero, and the length to one unless it is zero.
-    pub fn restrict(&self, vector: &mut Vector) -> Result<()> {
+    /// Sets the fixed unknowns to zero, and the tied ones to what their masters give. The rows of the constraints have
+    /// eigenvalues of their own, which this keeps out.
+    pub fn constrain(&self, vector: &mut Vector) -> Result<()> {
         let old = vector.share();
         vector.assign("restrict", |i| old.load(i) * self.free.load(i))?;
+        self.ties.as_ref().map_or(Ok(()), |ties| ties(vector))
+    }
+
+    /// Constrains a vector, and sets its length to one unless it is zero.
+    pub fn restrict(&self, vector: &mut Vector) -> Result<()> {
+        self.constrain(vector)?;
         let length = self.measure.norm(vector)?;
         if length > 0.0 { vector.scale(1.0 / length) } else { Ok(()) }
     }

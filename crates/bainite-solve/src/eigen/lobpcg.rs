@@ -8,7 +8,7 @@ use bainite_sparse::{Operator, Vector};
 
 use super::block::Block;
 use super::residual::{Pair, Pencil};
-use super::{Modes, free_unknowns};
+use super::{Modes, admissible};
 use crate::accuracy::allowed_rounding;
 use crate::automatic::{Assumed, Automatic};
 use crate::report::{Callback, asks_to_stop};
@@ -89,12 +89,12 @@ impl Lobpcg {
     pub(crate) fn solve_like(&mut self, like: &Vector, stiffness: &dyn Operator, mass: &dyn Operator) -> Result<Modes> {
         let (count, tolerance) = (self.count, self.tolerance);
         ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
-        let (free, total) = free_unknowns(stiffness, mass, like, count)?;
+        let (block, total) = admissible(stiffness, mass, like, count)?;
         self.preconditioner.prepare(stiffness, like)?;
         // Further modes keep the last wanted one from converging slowly beside a close neighbour, and reach past the
         // six rigid motions of a free body.
         let width = (count + (count / 4).max(2)).max(7).min(total);
-        let mut search = Search::new(Pencil::new(stiffness, mass, &free)?, Block::new(free)?, width)?;
+        let mut search = Search::new(Pencil::new(stiffness, mass, &block.free)?, block, width)?;
         search.rayleigh_ritz(&[], false)?;
         let (mut iterations, mut best, mut lowest_sum, mut has_risen) = (0, (f64::INFINITY, 0), f64::INFINITY, false);
         let (mut kept, mut is_kept) = (search.block.zeros(count)?, false);

@@ -9,6 +9,7 @@ use bainite_error::{Result, ensure};
 use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
+use self::block::Block;
 pub use self::lobpcg::Lobpcg;
 pub use self::shift_invert::ShiftInvert;
 use crate::Report;
@@ -28,22 +29,20 @@ pub struct Modes {
     pub report: Report,
 }
 
-/// Checks the problem. Gives 1 at the free unknowns and 0 at the fixed ones, and the number of free ones.
-fn free_unknowns(
-    stiffness: &dyn Operator,
-    mass: &dyn Operator,
-    like: &Vector,
-    count: usize,
-) -> Result<(Vector, usize)> {
+/// Checks the problem. Gives the operations on vectors that satisfy the constraints, and the number of free unknowns.
+fn admissible(stiffness: &dyn Operator, mass: &dyn Operator, like: &Vector, count: usize) -> Result<(Block, usize)> {
     ensure_system(stiffness, like)?;
     ensure_system(mass, like)?;
-    let free = match stiffness.known_hints(Internal) {
-        Some(hints) => hints.free_unknowns()?,
-        None => guess_free_unknowns(stiffness, mass, like)?,
+    let (block, total) = match stiffness.known_hints(Internal) {
+        Some(hints) => (Block::new(hints.free_unknowns()?, hints.ties()?)?, hints.free_count()?),
+        None => {
+            let free = guess_free_unknowns(stiffness, mass, like)?;
+            let total = free.sum()? as usize;
+            (Block::new(free, None)?, total)
+        }
     };
-    let total = free.sum()? as usize;
     ensure!((1..=total).contains(&count), Invalid, "{count} modes are wanted of a problem with {total} free unknowns");
-    Ok((free, total))
+    Ok((block, total))
 }
 
 /// For operators from elsewhere: an unknown that neither couples with another counts as fixed.

@@ -9,7 +9,7 @@ use bainite_sparse::{Matrix, Vector};
 
 use super::block::Block;
 use super::residual::Pencil;
-use super::{Modes, free_unknowns};
+use super::{Modes, admissible};
 use crate::accuracy::allowed_rounding;
 use crate::report::{Callback, asks_to_stop};
 use crate::solver::zeros_for;
@@ -22,7 +22,7 @@ const MOST_RUNS: usize = 50;
 /// The modes of `K x = λ M x` nearest a value, also where `K` is indefinite or has a large null space.
 ///
 /// `M` may be indefinite instead, as the geometric stiffness of a buckling problem is, if `K` is positive definite.
-/// Fixed unknowns take no part. With ties or periodicity, assemble the mass with zero constrained rows.
+/// The modes satisfy the constraints.
 pub struct ShiftInvert {
     count: usize,
     shift: f64,
@@ -78,14 +78,14 @@ impl ShiftInvert {
         ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
         ensure!(shift.is_finite(), Invalid, "the shift is {shift}");
         let like = zeros_for(stiffness)?;
-        let (free, total) = free_unknowns(stiffness, mass, &like, count)?;
+        let (block, total) = admissible(stiffness, mass, &like, count)?;
         let mut shifted = stiffness.duplicate()?;
         shifted.add_scaled(-shift, mass)?;
         let context = |error: bainite_error::Error| {
             error.context(format_args!("with the shift {shift}, which must not be an eigenvalue"))
         };
         self.solver.prepare(&shifted, &like).map_err(context)?;
-        let (mut pencil, block) = (Pencil::new(stiffness, mass, &free)?, Block::new(free)?);
+        let mut pencil = Pencil::new(stiffness, mass, &block.free)?;
         let mut lanczos =
             Lanczos { mass, product: mass, is_indefinite: false, shifted, block, basis: Vec::new(), image: like };
         // Further modes speed the wanted ones up, and reach past the six rigid motions of a free body.
@@ -181,6 +181,7 @@ impl Lanczos<'_> {
             lanczos.mass.multiply(vector, &mut lanczos.image)?;
             solver.solve_to(Internal, 1000.0 * lanczos.epsilon(), &lanczos.shifted, &lanczos.image, &mut result)?;
             *solves += 1;
+            lanczos.block.constrain(&mut result)?;
             Ok::<_, bainite_error::Error>(result)
         };
         // One application first removes what the mass does not see.

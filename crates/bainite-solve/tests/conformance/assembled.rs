@@ -143,6 +143,22 @@ fn a_periodic_strip_has_no_spurious_modes() -> Result<()> {
 }
 
 #[test]
+fn the_rows_of_ties_add_no_modes() -> Result<()> {
+    // A ring of twelve linear cells, each of which has two nodes across.
+    let (space, u) = scalar_space(&devices()[0], &Grid::with_divisions(Quadrilateral, [12, 1]).build()?, 1)?;
+    let ring = Constraints::new(&space).fix(u, "top", 0.0)?.periodic(u, "left", "right", [1.0, 0.0])?;
+    let stiffness = Form::new(&space).on_cells(|p: &Point| p.unknown(u).grad().dot(p.test(u).grad()));
+    let mass = Form::new(&space).on_cells(|p: &Point| p.unknown(u).value() * p.test(u).value());
+    let [stiffness, mass] = [&stiffness, &mass].map(|form| Assembler::new(form, &ring).unwrap().system().unwrap().0);
+    let cosines = (1..=12).map(|k| (f64::from(k / 2) * PI / 6.0).cos());
+    let exact: Vec<f64> = cosines.map(|cosine| 3.0 + 864.0 * (1.0 - cosine) / (2.0 + cosine)).collect();
+    for modes in [Lobpcg::new(12).solve(&stiffness, &mass)?, ShiftInvert::new(12, 400.0).solve(&stiffness, &mass)?] {
+        assert!(distance(&modes.values, &exact) < 1e-10, "{:?}", modes.values);
+    }
+    Ok(())
+}
+
+#[test]
 fn shift_invert_passes_over_the_null_space_of_maxwell() -> Result<()> {
     let mut space = Space::builder(&irregular(Triangle, 20)?);
     let e = space.vector("electric", Nedelec(1));

@@ -219,7 +219,9 @@ fn a_solver_follows_a_matrix_that_has_changed_since_it_was_prepared() -> Result<
         let ((mut matrix, mut rhs), mut x) = (assembler.system()?, space.zeros()?);
         solver.prepare(&matrix, &rhs)?;
         conductivity.set(200.0);
+        let old = rhs.duplicate()?;
         assembler.system_into(&mut matrix, &mut rhs)?;
+        assert!(solver.solve_prepared(&matrix, &old, &mut x).unwrap_err().to_string().contains("another matrix"));
         let report = solver.solve_prepared(&matrix, &rhs, &mut x)?;
         assert_near(space.value_at(u, &x, [0.5, 0.5, 0.0])?, 1.0, 1e-7, report);
     }
