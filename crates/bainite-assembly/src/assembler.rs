@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use bainite_backend::Reals;
 use bainite_error::{Result, bail, ensure};
-use bainite_space::{Constraints, Diagonal, Enforcer, LocalVector, Snapshot, Space};
+use bainite_space::{Condensation, Constraints, Diagonal, LocalVector, Snapshot, Space};
 use bainite_sparse::{Layout, Lifting, Matrix, Origin, Pattern, Vector};
 
 use crate::border::Border;
@@ -44,7 +44,7 @@ pub struct Assembler {
     test_space: Space,
     trial_space: Space,
     constraints: Constraints,
-    enforcer: Enforcer,
+    condensation: Condensation,
     /// Those of the form as it was written.
     batches: Vec<Arc<Batch>>,
     /// What the skeletons assemble: all but the border and the point loads.
@@ -70,7 +70,7 @@ pub struct Assembler {
     /// The fixed values, and zero elsewhere.
     lift: Option<Reals>,
     matrix_inputs: MatrixInputs,
-    /// Those inputs at the last assembly of a matrix, whose diagonal the enforcer knows.
+    /// Those inputs at the last assembly of a matrix, whose diagonal the condensation knows.
     assembled: Option<Snapshot>,
     is_time_set: bool,
     linear_form: Option<Arc<LinearForm>>,
@@ -88,10 +88,10 @@ impl Assembler {
 
     fn sharing_time(form: &Form, constraints: &Constraints, time: Parameter) -> Result<Assembler> {
         let (test_space, trial_space) = (form.test_space.clone(), form.trial_space.clone());
-        let (terms, enforcer) = (form.terms()?, Enforcer::for_vectors(constraints)?);
+        let (terms, condensation) = (form.terms()?, Condensation::for_vectors(constraints)?);
         ensure!(constraints.space().is(&trial_space), Invalid, "the constraints belong to another space than the form");
         ensure!(
-            enforcer.is_empty() || test_space.is(&trial_space),
+            condensation.is_empty() || test_space.is(&trial_space),
             Unsupported,
             "constraints need a form whose test functions and unknowns are from one space"
         );
@@ -117,7 +117,7 @@ impl Assembler {
             test_space,
             trial_space,
             constraints: constraints.clone(),
-            enforcer,
+            condensation,
             stores: Stores::new(batches.iter()),
             loads: Loads::new(form, &arguments)?,
             checker: None,
@@ -212,7 +212,7 @@ impl Assembler {
         self.arguments.time.set(time);
         self.is_time_set = true;
         self.trial_space.note_time(time);
-        self.enforcer.set_time(time)
+        self.condensation.set_time(time)
     }
 
     fn is_transposed(&self) -> bool {
@@ -264,11 +264,11 @@ impl Assembler {
 
     /// The state at which a linear form is assembled: the fixed values and zero elsewhere, or none if none is read.
     fn linear_state(&mut self) -> Result<Option<Reals>> {
-        if self.enforcer.is_empty() && !self.is_checked {
+        if self.condensation.is_empty() && !self.is_checked {
             return Ok(self.border.zeros());
         }
         let lift = self.lift.take().map_or_else(|| self.trial_space.local_zeros(), Ok)?;
-        self.enforcer.impose_values(self.lift.insert(lift))?;
+        self.condensation.impose_values(self.lift.insert(lift))?;
         Ok(self.lift.clone())
     }
 
@@ -299,11 +299,11 @@ impl Assembler {
     }
 
     fn condense(&mut self, a: Option<&Reals>, r: Option<&Reals>) -> Result<()> {
-        if self.enforcer.is_empty() {
+        if self.condensation.is_empty() {
             return Ok(());
         }
-        a.map_or(Ok(()), |a| self.enforcer.condense_matrix(a, self.diagonal))?;
-        r.map_or(Ok(()), |r| self.enforcer.condense_residual(r))
+        a.map_or(Ok(()), |a| self.condensation.condense_matrix(a, self.diagonal))?;
+        r.map_or(Ok(()), |r| self.condensation.condense_residual(r))
     }
 
     fn assemble_at(&mut self, u: &Vector, a: Option<&Matrix>, r: Option<&mut Vector>) -> Result<()> {
@@ -321,7 +321,7 @@ impl Assembler {
     /// # Errors
     /// If `u` is not a vector of the space.
     pub fn impose(&self, u: &mut Vector) -> Result<()> {
-        self.enforcer.impose(&self.state(u)?)?;
+        self.condensation.impose(&self.state(u)?)?;
         u.set_origin(self.time().into());
         self.state.finish(u)
     }
@@ -362,11 +362,11 @@ impl Assembler {
         let state = self.linear_state()?;
         self.write_to(a, Some(b), |this, a, b| {
             this.assemble(state.as_ref(), a, b, true)?;
-            b.map_or(Ok(()), |b| this.enforcer.condense_system(a, b, this.diagonal))
+            b.map_or(Ok(()), |b| this.condensation.condense_system(a, b, this.diagonal))
         })?;
         let lifting =
             Lifting { inputs: self.matrix_inputs.snapshot().digest(), is_assembled: self.assembled.is_some() };
-        b.set_origin(Origin { time: self.time(), lifting: (!self.enforcer.is_homogeneous()).then_some(lifting) });
+        b.set_origin(Origin { time: self.time(), lifting: (!self.condensation.is_homogeneous()).then_some(lifting) });
         Ok(())
     }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use bainite_error::{Result, bail};
 use bainite_kernel::Routine;
 
-use crate::Relay;
+use crate::AsyncCopies;
 
 /// The floating-point type that a device computes in. Numbers on the host are always `f64`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -156,7 +156,7 @@ pub trait Backend: Any + Send + Sync {
     fn sync(&self) -> Result<()>;
 
     /// Host buffers of the given sizes, not both zero, if this backend has copies that run beside its launches.
-    fn relay(&self, _bytes: [usize; 2]) -> Result<Option<Box<dyn Relay>>> {
+    fn relay(&self, _bytes: [usize; 2]) -> Result<Option<Box<dyn AsyncCopies>>> {
         Ok(None)
     }
 

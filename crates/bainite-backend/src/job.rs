@@ -226,7 +226,7 @@ impl Device {
     }
 
     /// Traces `body` and forgets it, for what the trace reveals.
-    pub fn rehearse(&self, body: impl FnOnce()) -> Result<()> {
+    pub fn dry_run(&self, body: impl FnOnce()) -> Result<()> {
         trace("rehearsal", 1, body).map(drop)
     }
 

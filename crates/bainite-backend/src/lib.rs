@@ -18,7 +18,7 @@ mod job;
 mod pages;
 mod primitives;
 mod report;
-mod shuttle;
+mod staging;
 pub mod tuning;
 
 pub use array::{Array, Element, Ints, Reals};
@@ -29,4 +29,4 @@ pub use primitives::{
     Adjacency, Factor, NONE, Reducer, Reducible, Reduction, Right, first_not_below, reduce_teams, uniform_size,
 };
 pub use report::{DeviceReport, Phase, PhaseReport};
-pub use shuttle::{Relay, Shuttle, Transfer};
+pub use staging::{AsyncCopies, StagingBuffers, Transfer};

@@ -12,7 +12,7 @@ use bainite_mesh::hilbert;
 use bainite_sparse::{Hints, Layout, Matrix, Pattern, Projection, Split, Vector};
 
 use crate::builder::SpaceBuilder;
-use crate::constraints::{Constraints, Enforcer};
+use crate::constraints::{Condensation, Constraints};
 use crate::field::{FieldId, FieldInfo};
 use crate::geometry::{AXES, length, minus, plus, scaled};
 use crate::internal::*;
@@ -118,8 +118,8 @@ impl Hints for SpaceHints {
         }
         // A tied unknown is coupled to its masters alone, so a smooth vector follows them.
         if has_ties {
-            let enforcer = Enforcer::for_vectors(&self.constraints)?;
-            motions.iter().try_for_each(|motion| enforcer.impose_zero(motion))?;
+            let condensation = Condensation::for_vectors(&self.constraints)?;
+            motions.iter().try_for_each(|motion| condensation.impose_zero(motion))?;
         }
         motions.into_iter().map(|motion| self.space.vector_of(motion)).collect()
     }
@@ -132,9 +132,9 @@ impl Hints for SpaceHints {
         if !self.constraints.has_ties()? {
             return Ok(None);
         }
-        let (enforcer, local) = (Enforcer::for_vectors(&self.constraints)?, LocalVector::new(&self.space));
+        let (condensation, local) = (Condensation::for_vectors(&self.constraints)?, LocalVector::new(&self.space));
         Ok(Some(Box::new(move |vector| {
-            enforcer.impose_zero(&local.read(vector, "a mode")?)?;
+            condensation.impose_zero(&local.read(vector, "a mode")?)?;
             local.finish(vector)
         })))
     }
@@ -176,7 +176,7 @@ impl Space {
     /// The interpolation between vectors, with its hints, from that between local unknowns.
     pub(crate) fn interpolation_from(&self, coarse: &Space, local: Matrix) -> Result<Matrix> {
         let mut matrix = local.share();
-        if let Some((rows, columns)) = self.spread().zip(coarse.spread()) {
+        if let Some((rows, columns)) = self.ownership().zip(coarse.ownership()) {
             let split = Split::new(local.pattern(), Layout::Csr, rows.halo(), columns.halo())?;
             matrix = split.zeros()?;
             split.copy(&local, &mut matrix)?;

@@ -31,7 +31,7 @@ pub use bainite_backend::NONE;
 pub use batches::{CellBatch, FacetBatch, FacetSide};
 pub use builder::{MemoryEstimate, SpaceBuilder};
 pub use constraints::{
-    Constraints, Diagonal, Enforcer, FarColumns, Periodicity, SquaredWeights, Support, SupportMotion,
+    Condensation, Constraints, Diagonal, GhostColumns, Periodicity, SquaredWeights, Support, SupportMotion,
 };
 pub use coordinates::Coordinates;
 pub use field::{Field, FieldId, FieldInfo, Scalar, Vectorial};
@@ -41,6 +41,6 @@ pub use output::{Plot, Pvd, Vtu};
 pub use parameter::{Parameter, Reads};
 pub use revision::{Revision, Snapshot};
 pub use space::{Group, GroupField, Space};
-pub use spread::{LocalVector, Spread};
+pub use spread::{LocalVector, Ownership};
 pub use value::{FieldKind, FieldValue};
 pub use variants::{FacetVariant, facet_variants};

@@ -18,7 +18,7 @@ use crate::internal::*;
 use crate::layout::Layout;
 use crate::results::Locator;
 use crate::revision::Revision;
-use crate::spread::{LocalVector, Spread};
+use crate::spread::{LocalVector, Ownership};
 
 /// The fields on a mesh, with their unknowns numbered on a device. Clones are the same space.
 ///
@@ -34,7 +34,7 @@ struct Shared {
     current: Mutex<Current>,
     /// By field: the basis function at each of the user's nodes, once somebody has asked.
     node_functions: Vec<OnceLock<Vec<u32>>>,
-    spread: OnceLock<Spread>,
+    spread: OnceLock<Ownership>,
     numbering: Arc<dyn Numbering>,
     nodes_revision: Revision,
     /// Whether an assembler has been set to another time than zero.
@@ -101,7 +101,7 @@ impl Space {
         let shared = Shared { parts, current, node_functions, spread, numbering, nodes_revision, has_times };
         let space = Space(Arc::new(shared));
         if let Some(part) = space.part_of_mesh() {
-            _ = space.0.spread.set(Spread::new(&space, part)?);
+            _ = space.0.spread.set(Ownership::new(&space, part)?);
         }
         let mut live = lock(&LIVE);
         live.retain(|space| space.strong_count() > 0);
@@ -157,7 +157,7 @@ impl Space {
 
     /// The number of unknowns, constrained ones included, on all ranks together.
     pub fn dofs(&self) -> usize {
-        self.spread().map_or(self.local_dofs(), |spread| spread.total() as usize)
+        self.ownership().map_or(self.local_dofs(), |spread| spread.total() as usize)
     }
 
     /// The unknowns of a field.
@@ -178,7 +178,7 @@ impl Space {
     /// If the device has too little memory.
     pub fn zeros(&self) -> Result<Vector> {
         let whole = || Vector::zeros(self.device(), self.dofs());
-        Ok(self.spread().map_or_else(whole, |spread| spread.halo().zeros())?.numbered(Some(self.numbering())))
+        Ok(self.ownership().map_or_else(whole, |spread| spread.halo().zeros())?.numbered(Some(self.numbering())))
     }
 
     /// Puts the nodes, given in the mesh's order, at new positions. The numbering, and all that is built on it, stays.
@@ -273,7 +273,7 @@ impl Space {
     pub fn ensure_fits(&self, vector: &Vector, what: &str) -> Result<()> {
         vector.ensure_fits(self.device(), self.dofs(), what)?;
         vector.ensure_numbered(Some(self.numbering()), what)?;
-        vector.ensure_spread(self.spread().map(|spread| spread.halo().distribution()), what)
+        vector.ensure_spread(self.ownership().map(|spread| spread.halo().distribution()), what)
     }
 
     /// What its vectors carry to tell them from those of other spaces.
@@ -310,7 +310,7 @@ impl Space {
     }
 
     /// Who owns the unknowns, if the mesh is distributed.
-    pub fn spread(&self) -> Option<&Spread> {
+    pub fn ownership(&self) -> Option<&Ownership> {
         self.0.spread.get()
     }
 
@@ -342,7 +342,7 @@ impl Space {
     /// Where this rank's vectors hold a field.
     pub fn owned_range(&self, id: FieldId) -> Result<Range<usize>> {
         let local = self.field(id)?.range();
-        Ok(self.spread().map_or(local.clone(), |spread| spread.owned_among(local)))
+        Ok(self.ownership().map_or(local.clone(), |spread| spread.owned_among(local)))
     }
 
     /// A zero for each local unknown.
@@ -358,7 +358,7 @@ impl Space {
     /// Copies the values of `vector` at the local unknowns to an array.
     pub fn copy_to_local(&self, vector: &Vector, local: &Reals) -> Result<()> {
         self.ensure_fits(vector, "the vector")?;
-        match self.spread() {
+        match self.ownership() {
             Some(spread) => spread.halo().expand(vector, local),
             None => local.copy_from(0, vector.values(), 0..local.len()),
         }
@@ -366,7 +366,7 @@ impl Space {
 
     /// The vector with some values at the local unknowns. It may share their array.
     pub fn vector_of(&self, local: Reals) -> Result<Vector> {
-        let Some(spread) = self.spread() else {
+        let Some(spread) = self.ownership() else {
             return Ok(Vector::from_values(local).numbered(Some(self.numbering())));
         };
         let mut vector = self.zeros()?;

@@ -25,6 +25,6 @@ pub use operator::Operator;
 pub use origin::{Lifting, Numbering, Origin, Time, ensure_same_numbering};
 pub use pattern::{NodeRow, Pattern};
 pub use product::ProductShape;
-pub use ranks::{Distribution, Exchange, Gathered, Halo, Mirror, OffRank, Split, block_of};
+pub use ranks::{Distribution, Exchange, Gathered, Halo, OffRank, Split, TransposedEntries, block_of};
 pub use raw::{RawArray, RawMatrix};
 pub use vector::Vector;

@@ -5,7 +5,7 @@
 
 use bainite_backend::Reals;
 use bainite_error::{Result, ensure};
-use bainite_space::FarColumns;
+use bainite_space::GhostColumns;
 use bainite_sparse::{Matrix, Pattern, Split, Vector};
 
 use super::Assembler;
@@ -19,8 +19,10 @@ pub(super) struct LocalMatrix {
 
 impl Assembler {
     /// `None` on a whole mesh.
-    pub(super) fn new_local_matrix(&self, pattern: &Pattern, far: &FarColumns) -> Result<Option<LocalMatrix>> {
-        let Some((rows, columns)) = self.test_space.spread().zip(self.trial_space.spread()) else { return Ok(None) };
+    pub(super) fn new_local_matrix(&self, pattern: &Pattern, far: &GhostColumns) -> Result<Option<LocalMatrix>> {
+        let Some((rows, columns)) = self.test_space.ownership().zip(self.trial_space.ownership()) else {
+            return Ok(None);
+        };
         let columns = columns.halo_with(&self.trial_space, far.numbers())?;
         let split = Split::new(pattern, self.layout, rows.halo(), &columns)?;
         Ok(Some(LocalMatrix { matrix: Matrix::zeros(pattern, self.layout)?, split }))

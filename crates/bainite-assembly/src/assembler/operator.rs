@@ -2,7 +2,7 @@
 
 use bainite_backend::Reals;
 use bainite_error::Result;
-use bainite_space::{Enforcer, Snapshot};
+use bainite_space::{Condensation, Snapshot};
 use bainite_sparse::Vector;
 
 use super::Assembler;
@@ -36,9 +36,9 @@ impl Assembler {
         MatrixFree::new(&self.form, own, &self.arguments.time, self.diagonal, state)
     }
 
-    /// The right-hand side for an operator that has given the enforcer its scales, and shares the time.
+    /// The right-hand side for an operator that has given the condensation its scales, and shares the time.
     pub(crate) fn right_hand_side_of_operator(&mut self, b: &mut Vector) -> Result<()> {
-        self.enforcer.set_time(self.arguments.time.value())?;
+        self.condensation.set_time(self.arguments.time.value())?;
         self.assemble_linear(None, b)
     }
 
@@ -47,7 +47,7 @@ impl Assembler {
         self.matrix_inputs.snapshot()
     }
 
-    pub(crate) fn enforcer(&self) -> &Enforcer {
-        &self.enforcer
+    pub(crate) fn condensation(&self) -> &Condensation {
+        &self.condensation
     }
 }

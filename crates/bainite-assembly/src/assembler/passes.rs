@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use bainite_error::Result;
-use bainite_space::{Enforcer, FarColumns};
+use bainite_space::{Condensation, GhostColumns};
 use bainite_sparse::Pattern;
 
 use super::Assembler;
@@ -13,13 +13,13 @@ use crate::pass::{Pass, Piece, matrix_targets};
 use crate::skeleton::Target;
 
 impl Assembler {
-    /// Builds the pattern, and fits the enforcer to it.
+    /// Builds the pattern, and fits the condensation to it.
     pub(super) fn matrix_targets(&mut self) -> Result<(Vec<(Piece, Target)>, Pattern)> {
         self.plan.validate()?;
         let (mut spaces, is_transposed) = ([&self.test_space, &self.trial_space], self.is_transposed());
         spaces.rotate_left(usize::from(is_transposed));
-        let (is_free, far) = (self.enforcer.is_empty(), RefCell::new(FarColumns::default()));
-        if is_transposed && self.enforcer.has_ties() {
+        let (is_free, far) = (self.condensation.is_empty(), RefCell::new(GhostColumns::default()));
+        if is_transposed && self.condensation.has_ties() {
             self.trial_space.refuse_distributed("a matrix by columns with ties", "Store it by rows.")?;
         }
         let extend = |pattern| {
@@ -37,8 +37,9 @@ impl Assembler {
         self.border.prepare(&pattern, is_transposed)?;
         self.local_matrix = self.new_local_matrix(&pattern, &far.borrow())?;
         if !is_free {
-            (self.enforcer, self.assembled) = (Enforcer::with_far(&self.constraints, &pattern, far.take())?, None);
-            self.enforcer.set_time(self.arguments.time.value())?;
+            (self.condensation, self.assembled) =
+                (Condensation::with_far(&self.constraints, &pattern, far.take())?, None);
+            self.condensation.set_time(self.arguments.time.value())?;
         }
         Ok((targets, pattern))
     }

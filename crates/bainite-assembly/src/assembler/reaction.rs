@@ -27,7 +27,7 @@ impl Assembler {
     pub fn reaction<K>(&mut self, u: &Vector, field: Field<K>, set: &str) -> Result<Vec<f64>> {
         self.state(u)?;
         ensure!(self.test_space.is(&self.trial_space), Unsupported, "reactions need a form on one space");
-        let support = self.enforcer.support(field.id(), set)?;
+        let support = self.condensation.support(field.id(), set)?;
         self.at_time_of(u, |this| {
             let forces = this.forces(u)?;
             let mut reaction = support.sum(&forces, |force| force)?;

@@ -47,7 +47,7 @@ impl Assembler {
     /// Fails unless a right-hand side that is assembled now fits the last matrix.
     pub(super) fn ensure_matrix_fits(&self) -> Result<()> {
         match self.assembled.as_ref().map(Snapshot::first_change) {
-            None if !self.enforcer.is_empty() => {
+            None if !self.condensation.is_empty() => {
                 bail!(Invalid, "a right-hand side with constraints belongs to a matrix; assemble that first")
             }
             Some(Some(input)) => bail!(

@@ -72,14 +72,14 @@ impl Unrounded for Assembly {
             }
         };
         assembler.arguments.time.set(self.time);
-        assembler.enforcer.set_time(self.time)?;
+        assembler.condensation.set_time(self.time)?;
         for (share, residual) in [(1.0, &mut *r), (0.0, &mut *at_lift)] {
             state.update(0.0, &[(share, x)])?;
             assembler.impose(state)?;
             assembler.residual(state, residual)?;
         }
         state.copy_from(b)?;
-        assembler.enforcer.condense_residual(&assembler.state(state)?)?;
+        assembler.condensation.condense_residual(&assembler.state(state)?)?;
         assembler.state.finish(state)?;
         at_lift.add_scaled(1.0, state)?;
         r.update(-1.0, &[(1.0, at_lift)]).map(|()| true)

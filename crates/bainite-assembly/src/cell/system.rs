@@ -2,7 +2,7 @@
 
 use crate::internal::*;
 use bainite_error::{Result, bail, ensure, index_count};
-use bainite_space::{Constraints, Diagonal, Enforcer, Space};
+use bainite_space::{Condensation, Constraints, Diagonal, Space};
 use bainite_sparse::{HostMatrix, Layout, Matrix, Vector};
 
 /// A matrix and a right-hand side on the host, to which a [`CellLoop`](crate::CellLoop) adds.
@@ -17,7 +17,7 @@ pub struct HostSystem {
 impl HostSystem {
     /// The system of a space, with no entries yet.
     pub fn new(space: &Space) -> HostSystem {
-        let dofs = if space.spread().is_none() { space.dofs() } else { 0 };
+        let dofs = if space.ownership().is_none() { space.dofs() } else { 0 };
         HostSystem { space: space.clone(), rows: vec![Vec::new(); dofs], vector: vec![0.0; dofs] }
     }
 
@@ -87,11 +87,11 @@ impl HostSystem {
         matrix.values().write(0, &values)?;
         matrix.set_hints(self.space.hints(constraints));
 
-        let (enforcer, mut vector) = (Enforcer::new(constraints, &pattern)?, self.space.zeros()?);
-        enforcer.impose(vector.values())?;
+        let (condensation, mut vector) = (Condensation::new(constraints, &pattern)?, self.space.zeros()?);
+        condensation.impose(vector.values())?;
         let lifted = host.multiply(&vector.to_host()?)?;
         vector.copy_from_host(&self.vector.iter().zip(lifted).map(|(b, lifted)| b - lifted).collect::<Vec<_>>())?;
-        enforcer.condense_system(Some(matrix.values()), vector.values(), Diagonal::Keep)?;
+        condensation.condense_system(Some(matrix.values()), vector.values(), Diagonal::Keep)?;
         Ok((matrix, vector))
     }
 }

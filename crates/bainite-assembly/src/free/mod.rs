@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bainite_backend::{Device, Reals, Reduction};
 use bainite_error::{ErrorKind, Result, ensure};
-use bainite_space::{Constraints, Diagonal, Enforcer, LocalVector, Snapshot, SquaredWeights};
+use bainite_space::{Condensation, Constraints, Diagonal, LocalVector, Snapshot, SquaredWeights};
 use bainite_sparse::{Distribution, Hints, Matrix, Operator, Vector};
 
 use crate::Assembler;
@@ -39,7 +39,7 @@ pub struct MatrixFree {
     pieces: Vec<Piece>,
     /// Where the form is linearised, unless it is linear.
     state: Option<Reals>,
-    /// It assembles right-hand sides, and its enforcer serves the products too, so that both have the same scales.
+    /// It assembles right-hand sides, and its condensation serves the products too, so that both have the same scales.
     assembler: Assembler,
     constrained_rows: Diagonal,
     /// The argument of a product with the constraints imposed, if there are any.
@@ -104,7 +104,7 @@ impl MatrixFree {
                 diagonal: None,
                 lower: None,
             }),
-            imposed: (!assembler.enforcer().is_empty())
+            imposed: (!assembler.condensation().is_empty())
                 .then(|| space.device().allocate(space.local_dofs()))
                 .transpose()?,
             argument: LocalVector::new(space),
@@ -143,8 +143,8 @@ impl MatrixFree {
         self.parts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn enforcer(&self) -> &Enforcer {
-        self.assembler.enforcer()
+    fn condensation(&self) -> &Condensation {
+        self.assembler.condensation()
     }
 
     fn follow_inputs(&self) -> Result<()> {
@@ -156,7 +156,7 @@ impl MatrixFree {
     /// other entries, which an operator does not have.
     fn prescribes_without_diagonal(&self, rhs: &Vector) -> Result<bool> {
         let (rhs, unknowns, parts) =
-            (self.product.read(rhs, "the right-hand side")?, self.enforcer().unknowns(), self.parts());
+            (self.product.read(rhs, "the right-hand side")?, self.condensation().unknowns(), self.parts());
         let Some(StoredDiagonal { unconstrained, .. }) = &parts.diagonal else { return Ok(false) };
         let found = self.device().reduce("rows_without_diagonal", unknowns.len(), Reduction::Max, |row| {
             (unconstrained.load(row).equals(0.0) & !rhs.load(unknowns.load(row)).equals(0.0)).to_int()
@@ -167,7 +167,7 @@ impl MatrixFree {
     /// Forgets the diagonal, and computes it at once if the constrained rows take their scales from it.
     fn refresh(&self) -> Result<()> {
         self.parts().diagonal.iter_mut().for_each(|diagonal| diagonal.is_current = false);
-        let needs_scales = !self.enforcer().is_empty() && self.constrained_rows == Diagonal::Keep;
+        let needs_scales = !self.condensation().is_empty() && self.constrained_rows == Diagonal::Keep;
         if needs_scales {
             self.diagonal()?;
         }
@@ -183,22 +183,22 @@ impl MatrixFree {
                 pass: DiagonalPass::new(&self.pieces)?,
                 ties: SquaredWeights::new(self.assembler.constraints())?,
                 values: self.form.test_space.local_zeros()?,
-                unconstrained: self.device().allocate(self.enforcer().unknowns().len())?,
+                unconstrained: self.device().allocate(self.condensation().unknowns().len())?,
                 is_current: false,
             }),
         };
         if !diagonal.is_current {
-            let (values, enforcer) = (&diagonal.values, self.enforcer());
+            let (values, condensation) = (&diagonal.values, self.condensation());
             diagonal.pass.run(&self.arguments, values)?;
             let is_kept = self.constrained_rows == Diagonal::Keep;
             if is_kept {
-                enforcer.set_scales(values)?;
+                condensation.set_scales(values)?;
             }
             diagonal.ties.add_to_masters(values)?;
-            values.device().for_each("constrained_diagonal", enforcer.unknowns().len(), |row| {
-                let scale = if is_kept { enforcer.scales().load(row) } else { 0.0.into() };
-                diagonal.unconstrained.store(row, values.load(enforcer.unknowns().load(row)));
-                values.store(enforcer.unknowns().load(row), scale);
+            values.device().for_each("constrained_diagonal", condensation.unknowns().len(), |row| {
+                let scale = if is_kept { condensation.scales().load(row) } else { 0.0.into() };
+                diagonal.unconstrained.store(row, values.load(condensation.unknowns().load(row)));
+                values.store(condensation.unknowns().load(row), scale);
             })?;
             diagonal.ties.add_to_masters(values)?;
             diagonal.is_current = true;
@@ -207,13 +207,13 @@ impl MatrixFree {
     }
 
     fn apply_locally(&self, x: &Reals, y: &Reals) -> Result<()> {
-        let (enforcer, mut parts) = (self.enforcer(), self.parts());
+        let (condensation, mut parts) = (self.condensation(), self.parts());
         let Some(imposed) = &self.imposed else { return parts.action.run(&self.arguments, x, y) };
         imposed.copy_from(0, x, 0..x.len())?;
-        enforcer.impose_zero(imposed)?;
+        condensation.impose_zero(imposed)?;
         parts.action.run(&self.arguments, imposed, y)?;
-        enforcer.condense_residual(y)?;
-        if self.constrained_rows == Diagonal::Keep { enforcer.add_action(x, y) } else { Ok(()) }
+        condensation.condense_residual(y)?;
+        if self.constrained_rows == Diagonal::Keep { condensation.add_action(x, y) } else { Ok(()) }
     }
 
     fn new_lower_order(&self) -> Result<Option<LowerOrder>> {
@@ -287,7 +287,7 @@ impl Operator for MatrixFree {
     }
 
     fn distribution(&self, _: Internal) -> Option<&Distribution> {
-        self.form.test_space.spread().map(|spread| spread.halo().distribution())
+        self.form.test_space.ownership().map(|spread| spread.halo().distribution())
     }
 }
 

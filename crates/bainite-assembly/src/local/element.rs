@@ -28,7 +28,7 @@ pub(crate) trait ElementSource {
     /// Which values of a contribution are the same, found by a trace that is never run.
     fn layout(&self) -> Result<Layout> {
         let mut layout = Layout::default();
-        self.batch().device().rehearse(|| layout = Layout::new(&self.local(bainite_kernel::thread())))?;
+        self.batch().device().dry_run(|| layout = Layout::new(&self.local(bainite_kernel::thread())))?;
         Ok(layout)
     }
 }

@@ -15,7 +15,7 @@ mod transfer;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bainite_backend::{Backend, Buffer, Compiled, Info, Precision, Relay, Scalar, cache};
+use bainite_backend::{AsyncCopies, Backend, Buffer, Compiled, Info, Precision, Scalar, cache};
 use bainite_error::Result;
 use bainite_kernel::Routine;
 
@@ -114,7 +114,7 @@ impl<V: Vendor> Backend for Native<V> {
         address::<V>(buffer).ok().map(|address| address.0.cast())
     }
 
-    fn relay(&self, bytes: [usize; 2]) -> Result<Option<Box<dyn Relay>>> {
+    fn relay(&self, bytes: [usize; 2]) -> Result<Option<Box<dyn AsyncCopies>>> {
         Ok(Some(Box::new(PinnedRelay::new(&self.context, bytes)?)))
     }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bainite_backend::{Backend, Buffer, Relay};
+use bainite_backend::{AsyncCopies, Backend, Buffer};
 use bainite_error::Result;
 
 use super::api::{EVENT_WITHOUT_TIMING, Handle, PINNED_MAPPED, STREAM_NON_BLOCKING, Vendor};
@@ -86,7 +86,7 @@ impl<V: Vendor> PinnedRelay<V> {
     }
 }
 
-impl<V: Vendor> Relay for PinnedRelay<V> {
+impl<V: Vendor> AsyncCopies for PinnedRelay<V> {
     fn mapped(&self) -> Option<Box<dyn Buffer>> {
         Some(Box::new(Mapped(self.sides[0].clone())))
     }

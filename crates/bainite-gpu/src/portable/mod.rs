@@ -8,7 +8,7 @@ mod stream;
 
 use std::sync::Mutex;
 
-use bainite_backend::{Backend, Buffer, Compiled, Info, Precision, Relay, Scalar};
+use bainite_backend::{AsyncCopies, Backend, Buffer, Compiled, Info, Precision, Scalar};
 use bainite_error::Result;
 use bainite_kernel::Routine;
 
@@ -66,7 +66,7 @@ impl Backend for Portable {
         lock(&self.stream).launch(&self.gpu, launch)
     }
 
-    fn relay(&self, bytes: [usize; 2]) -> Result<Option<Box<dyn Relay>>> {
+    fn relay(&self, bytes: [usize; 2]) -> Result<Option<Box<dyn AsyncCopies>>> {
         // What one staging buffer cannot hold goes the plain way, in pieces.
         let fits = bytes[0].max(bytes[1]) as u64 <= self.gpu.limits.max_buffer_size;
         Ok(if fits { Some(Box::new(StagingRelay::new(&self.gpu, bytes)?)) } else { None })

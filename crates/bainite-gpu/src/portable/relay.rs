@@ -1,6 +1,6 @@
 //! Downloads into staging buffers, behind which the device goes on with later launches.
 
-use bainite_backend::{Backend, Buffer, Relay};
+use bainite_backend::{AsyncCopies, Backend, Buffer};
 use bainite_error::Result;
 use wgpu::BufferUsages;
 
@@ -24,7 +24,7 @@ impl StagingRelay {
     }
 }
 
-impl Relay for StagingRelay {
+impl AsyncCopies for StagingRelay {
     fn fetch(&mut self, backend: &dyn Backend, side: usize, source: &dyn Buffer) -> Result<()> {
         let Portable { stream, gpu } = own(backend)?;
         self.fetched = Some((side, lock(stream).start_read(gpu, own(source)?, &self.stage, self.sides[side].len())?));

@@ -3,7 +3,7 @@
 use bainite_backend::Reduction;
 use bainite_error::{Result, ensure};
 use bainite_sparse::internal::*;
-use bainite_sparse::{Layout, Matrix, Mirror, Operator, Vector};
+use bainite_sparse::{Layout, Matrix, Operator, TransposedEntries, Vector};
 
 use super::Settings;
 use super::dense::DenseInverse;
@@ -28,7 +28,7 @@ pub enum Level {
 pub struct Smoothed {
     /// With advection, the matrix that this level works on in place of its operator.
     upwinded: Option<Matrix>,
-    mirror: Option<Mirror>,
+    mirror: Option<TransposedEntries>,
     smoother: Smoother,
     steps: usize,
     coarser: Option<Coarser>,
@@ -99,7 +99,7 @@ impl Level {
         if let Some(matrix) =
             operator.matrix().filter(|matrix| settings.has_advection && matrix.pattern().blocks() == [1, 1])
         {
-            mirror = matrix.off_rank().map(Mirror::new).transpose()?;
+            mirror = matrix.off_rank().map(TransposedEntries::new).transpose()?;
             upwind(matrix, mirror.as_ref(), upwinded.insert(matrix.duplicate()?))?;
         }
         let operator = upwinded.as_ref().map_or(operator, |matrix| matrix);

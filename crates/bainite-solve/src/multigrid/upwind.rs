@@ -4,7 +4,7 @@ use bainite_backend::Reduction;
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Var, for_range};
 use bainite_sparse::internal::*;
-use bainite_sparse::{Matrix, Mirror};
+use bainite_sparse::{Matrix, TransposedEntries};
 
 /// Runs `body` with the position of each entry of a row, its column, its value and that of its mirror image.
 fn for_mirrored(matrix: &Matrix, row: Int, body: impl FnOnce(Int, Int, Expr, Expr)) {
@@ -20,7 +20,7 @@ fn for_mirrored(matrix: &Matrix, row: Int, body: impl FnOnce(Int, Int, Expr, Exp
 fn rewrite(
     name: &str,
     matrix: &Matrix,
-    mirror: Option<&Mirror>,
+    mirror: Option<&TransposedEntries>,
     result: &mut Matrix,
     change: impl Fn(Expr, Expr) -> Expr,
 ) -> Result<()> {
@@ -50,7 +50,7 @@ fn rewrite(
 }
 
 /// Adds to each connection just the diffusion that outweighs its advection. A symmetric matrix stays as it is.
-pub fn upwind(matrix: &Matrix, mirror: Option<&Mirror>, result: &mut Matrix) -> Result<()> {
+pub fn upwind(matrix: &Matrix, mirror: Option<&TransposedEntries>, result: &mut Matrix) -> Result<()> {
     rewrite("upwind", matrix, mirror, result, |value, mirrored| {
         let (advection, diffusion) = (0.5 * (value - mirrored).abs(), (-0.5 * (value + mirrored)).max(0.0));
         value - (advection - diffusion).max(0.0)
@@ -59,7 +59,7 @@ pub fn upwind(matrix: &Matrix, mirror: Option<&Mirror>, result: &mut Matrix) -> 
 
 /// The diffusion in a matrix.
 pub fn symmetric_part(matrix: &Matrix) -> Result<Matrix> {
-    let (mut result, mirror) = (matrix.duplicate()?, matrix.off_rank().map(Mirror::new).transpose()?);
+    let (mut result, mirror) = (matrix.duplicate()?, matrix.off_rank().map(TransposedEntries::new).transpose()?);
     rewrite("symmetric_part", matrix, mirror.as_ref(), &mut result, |value, mirrored| 0.5 * (value + mirrored))?;
     Ok(result)
 }

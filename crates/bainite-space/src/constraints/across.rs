@@ -14,7 +14,7 @@ use super::{Fix, Tie};
 use crate::geometry::Site;
 use crate::internal::*;
 use crate::space::Space;
-use crate::spread::Spread;
+use crate::spread::Ownership;
 
 /// An unknown that a tie names, as its owner knows it.
 #[derive(Clone, Copy)]
@@ -50,7 +50,7 @@ pub(super) enum End {
 /// The ties and the fixes that bear on them, on the unknowns with the global `numbers`.
 fn resolve_all(
     space: &Space,
-    spread: &Spread,
+    spread: &Ownership,
     fixes: &[Arc<Fix>],
     ties: &[Tie<u64>],
     numbers: &[u64],
@@ -70,7 +70,7 @@ fn resolve_all(
 }
 
 /// This rank's rows, under ties between global numbers. Every rank calls this with the same ties.
-pub(super) fn resolve(space: &Space, spread: &Spread, fixes: &[Arc<Fix>], ties: &[Tie<u64>]) -> Result<Resolved> {
+pub(super) fn resolve(space: &Space, spread: &Ownership, fixes: &[Arc<Fix>], ties: &[Tie<u64>]) -> Result<Resolved> {
     let mut numbers: Vec<u64> =
         ties.iter().flat_map(|tie| tie.masters.iter().map(|m| m.0).chain([tie.unknown])).collect();
     numbers.sort_unstable();
@@ -119,7 +119,7 @@ impl Resolved {
     /// The sums that take each weight of a tie, changed by `weigh`, from one of its ends to another.
     pub fn sums(&self, [from, to]: [End; 2], weigh: fn(f64) -> f64) -> Result<Sums> {
         let (device, mut terms) = (self.space.device(), Vec::new());
-        let Some((across, spread)) = self.across.as_ref().zip(self.space.spread()) else {
+        let Some((across, spread)) = self.across.as_ref().zip(self.space.ownership()) else {
             for &(row, ref masters) in &self.tied {
                 terms.extend(masters.iter().map(|&(master, weight)| {
                     let ends = [master, self.unknowns[row as usize], row];

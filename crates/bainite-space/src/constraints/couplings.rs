@@ -8,7 +8,7 @@ use bainite_sparse::Pattern;
 use rustc_hash::FxHashMap;
 
 use super::Constraints;
-use super::far::FarColumns;
+use super::far::GhostColumns;
 use super::resolve::Resolved;
 use super::sums::{Sums, Term};
 use crate::internal::*;
@@ -127,7 +127,7 @@ impl Couplings {
         ensure!(!targets.contains(&NONE), Invalid, "the pattern lacks entries that the constraints need");
         let term = |(Coupling { source, weight, .. }, target)| Term { target, source, weight };
         let terms = self.list.into_iter().zip(targets).map(term).collect();
-        match self.senders.zip(space.spread()) {
+        match self.senders.zip(space.ownership()) {
             Some((senders, spread)) => Sums::across(space.device(), &spread.ranks, &senders, terms),
             None => Sums::new(space.device(), terms),
         }
@@ -161,8 +161,8 @@ pub(super) fn ensure_few(terms: u64) -> Result<()> {
 
 impl Resolved {
     /// What PᵀAP moves, and what CᵀDC adds. `far` gains the columns that they need.
-    pub fn couplings(&self, pattern: &Pattern, far: &mut FarColumns) -> Result<[Couplings; 2]> {
-        match self.across.as_ref().zip(self.space.spread()) {
+    pub fn couplings(&self, pattern: &Pattern, far: &mut GhostColumns) -> Result<[Couplings; 2]> {
+        match self.across.as_ref().zip(self.space.ownership()) {
             Some((across, spread)) => across.couplings(self, spread, pattern, far),
             None => {
                 Ok([self.moved_entries(pattern)?, self.tie_entries()?].map(|list| Couplings { list, senders: None }))
@@ -218,7 +218,7 @@ impl Resolved {
 
 impl Constraints {
     /// Fails unless a pattern has this space's local unknowns as its rows and columns, and then the `far` ones.
-    pub(super) fn ensure_square(&self, pattern: &Pattern, far: &FarColumns) -> Result<()> {
+    pub(super) fn ensure_square(&self, pattern: &Pattern, far: &GhostColumns) -> Result<()> {
         let ([height, width], dofs) = (pattern.blocks(), self.space.local_dofs());
         ensure!(
             pattern.rows() == dofs
@@ -241,8 +241,8 @@ impl Constraints {
     }
 
     /// That pattern, with the columns that it gains on a distributed mesh.
-    pub fn extend_far(&self, mut pattern: Pattern) -> Result<(Pattern, FarColumns)> {
-        let mut far = FarColumns::default();
+    pub fn extend_far(&self, mut pattern: Pattern) -> Result<(Pattern, GhostColumns)> {
+        let mut far = GhostColumns::default();
         self.ensure_square(&pattern, &far)?;
         let (resolved, block) = (self.resolved()?, pattern.blocks()[0] as u32);
         let mut needed: Vec<_> =

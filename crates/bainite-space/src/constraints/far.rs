@@ -10,13 +10,13 @@ use rustc_hash::FxHashMap;
 use super::across::Across;
 use super::couplings::{Coupling, Couplings, ensure_few, entries_of};
 use super::resolve::Resolved;
-use crate::spread::Spread;
+use crate::spread::Ownership;
 
 /// The global numbers of a pattern's far columns, a whole node at a time.
 #[derive(Clone, Debug, Default)]
-pub struct FarColumns(Vec<u64>);
+pub struct GhostColumns(Vec<u64>);
 
-impl FarColumns {
+impl GhostColumns {
     /// The numbers, in the order of the columns.
     pub fn numbers(&self) -> &[u64] {
         &self.0
@@ -28,7 +28,7 @@ type Sent = [u64; 4];
 
 impl Across {
     /// The terms of PᵀAP that come from this rank's rows, for each rank.
-    fn moved_from(&self, own: &Resolved, spread: &Spread, pattern: &Pattern) -> Result<Vec<Vec<Sent>>> {
+    fn moved_from(&self, own: &Resolved, spread: &Ownership, pattern: &Pattern) -> Result<Vec<Vec<Sent>>> {
         let mut rows: FxHashMap<u32, Vec<(u64, f64)>> = own.unknowns.iter().map(|&k| (k, Vec::new())).collect();
         let mut tied = Vec::new();
         for (unknown, masters) in self.tied().filter_map(|(tied, masters)| Some((tied.here?, masters))) {
@@ -53,7 +53,7 @@ impl Across {
     }
 
     /// The terms of CᵀDC in this rank's rows, by the rank that has D.
-    fn tie_terms(&self, spread: &Spread) -> Result<Vec<Vec<Sent>>> {
+    fn tie_terms(&self, spread: &Ownership) -> Result<Vec<Vec<Sent>>> {
         ensure_few(self.tied().map(|(_, masters)| (masters.count() as u64 + 1).pow(2)).fold(0, u64::saturating_add))?;
         let mut terms = vec![Vec::new(); spread.ranks.size()];
         for (tied, masters) in self.tied() {
@@ -75,9 +75,9 @@ impl Across {
     pub(super) fn couplings(
         &self,
         own: &Resolved,
-        spread: &Spread,
+        spread: &Ownership,
         pattern: &Pattern,
-        FarColumns(far): &mut FarColumns,
+        GhostColumns(far): &mut GhostColumns,
     ) -> Result<[Couplings; 2]> {
         let moved = spread.ranks.all_to_all(&spread.ranks.agree(self.moved_from(own, spread, pattern))?)?;
         let (local, block) = (pattern.rows() as u32, pattern.blocks()[0] as u64);

@@ -1,8 +1,8 @@
 //! Fixed and tied unknowns: u = P û + g.
 
 mod across;
+mod condensation;
 pub(crate) mod couplings;
-mod enforcer;
 mod far;
 pub(crate) mod free;
 mod motion;
@@ -19,8 +19,8 @@ use std::sync::{Arc, OnceLock};
 use bainite_element::Mapping;
 use bainite_error::{Result, ensure};
 
-pub use enforcer::{Diagonal, Enforcer};
-pub use far::FarColumns;
+pub use condensation::{Condensation, Diagonal};
+pub use far::GhostColumns;
 pub use free::SquaredWeights;
 pub use motion::SupportMotion;
 pub use periodic::Periodicity;
@@ -31,7 +31,7 @@ use crate::field::{Field, FieldId, Scalar, Vectorial};
 use crate::geometry::{AXES, Site, Triple, dot};
 use crate::internal::*;
 use crate::space::Space;
-use crate::spread::Spread;
+use crate::spread::Ownership;
 use crate::value::{self, FieldValue, Form};
 
 /// The fixed and the tied unknowns of a space.
@@ -222,7 +222,7 @@ impl Constraints {
     /// # Errors
     /// If ties contradict each other.
     pub fn constrained_count(&self) -> Result<usize> {
-        let is_owned = |&&unknown: &&u32| self.space.spread().is_none_or(|spread| spread.owns(unknown));
+        let is_owned = |&&unknown: &&u32| self.space.ownership().is_none_or(|spread| spread.owns(unknown));
         Ok(self.space.total(self.resolved()?.unknowns.iter().filter(is_owned).count() as f64)? as usize)
     }
 
@@ -250,7 +250,7 @@ impl Constraints {
     }
 
     fn with_global_ties(mut self, ties: impl IntoIterator<Item = Tie<u64>>) -> Constraints {
-        if self.space.spread().is_none() {
+        if self.space.ownership().is_none() {
             return self.with_ties(ties.into_iter().map(|tie| tie.renamed(|unknown| unknown as u32)));
         }
         self.ties_across.extend(ties);
@@ -263,7 +263,7 @@ impl Constraints {
     }
 
     /// Fails unless all ranks have the same ties.
-    fn has_ties_across(&self, spread: &Spread) -> Result<bool> {
+    fn has_ties_across(&self, spread: &Ownership) -> Result<bool> {
         let mut hasher = rustc_hash::FxHasher::default();
         for Tie { unknown, masters, offset } in &self.ties_across {
             masters.iter().chain([&(*unknown, *offset)]).for_each(|(k, x)| (k, x.to_bits()).hash(&mut hasher));
@@ -275,8 +275,8 @@ impl Constraints {
 
     fn resolved(&self) -> Result<&Arc<Resolved>> {
         let resolve = || {
-            let has_ties_across = self.space.spread().map_or(Ok(false), |spread| self.has_ties_across(spread))?;
-            let resolved = match self.space.spread() {
+            let has_ties_across = self.space.ownership().map_or(Ok(false), |spread| self.has_ties_across(spread))?;
+            let resolved = match self.space.ownership() {
                 Some(spread) if has_ties_across => across::resolve(&self.space, spread, &self.fixes, &self.ties_across),
                 _ => Resolved::eliminate(&self.space, None, &self.fixes, &self.ties),
             };

@@ -4,7 +4,7 @@ use bainite_backend::{Reals, uniform_real, uniform_size};
 use bainite_error::Result;
 use bainite_sparse::Vector;
 
-use super::{Constraints, Enforcer};
+use super::{Condensation, Constraints};
 use crate::internal::*;
 use crate::spread::LocalVector;
 
@@ -16,7 +16,7 @@ const ROUGHER: f64 = 8.0;
 
 /// The motion that constraints prescribe, step by step.
 pub struct SupportMotion {
-    enforcer: Enforcer,
+    condensation: Condensation,
     local: LocalVector,
     /// The values of all constrained unknowns, then their velocities, then their accelerations.
     motion: Reals,
@@ -48,9 +48,9 @@ fn rates(samples: [f64; SAMPLES], spacing: f64) -> [f64; 2] {
 impl SupportMotion {
     /// That of some constraints.
     pub fn new(constraints: &Constraints) -> Result<SupportMotion> {
-        let (enforcer, space) = (Enforcer::for_vectors(constraints)?, constraints.space());
-        let motion = space.device().filled(3 * enforcer.unknowns().len(), 0.0)?;
-        Ok(SupportMotion { enforcer, local: LocalVector::new(space), motion, accepted: None, trial: None })
+        let (condensation, space) = (Condensation::for_vectors(constraints)?, constraints.space());
+        let motion = space.device().filled(3 * condensation.unknowns().len(), 0.0)?;
+        Ok(SupportMotion { condensation, local: LocalVector::new(space), motion, accepted: None, trial: None })
     }
 
     /// Takes the motion at `time`, where the first `step` begins.
@@ -63,7 +63,7 @@ impl SupportMotion {
 
     /// Takes the motion at the end of a `step` from `time`. Values that never change are not uploaded again.
     pub fn advance(&mut self, time: f64, step: f64) -> Result<()> {
-        let moves = self.enforcer.is_timed || self.enforcer.reads_parameters();
+        let moves = self.condensation.is_timed || self.condensation.reads_parameters();
         if moves { self.evaluate(time + step, step) } else { Ok(()) }
     }
 
@@ -73,8 +73,8 @@ impl SupportMotion {
     }
 
     fn evaluate(&mut self, time: f64, step: f64) -> Result<()> {
-        let (resolved, spacing) = (&self.enforcer.resolved, step / (SAMPLES - 1) as f64);
-        let count = if self.enforcer.is_timed { SAMPLES } else { 1 };
+        let (resolved, spacing) = (&self.condensation.resolved, step / (SAMPLES - 1) as f64);
+        let count = if self.condensation.is_timed { SAMPLES } else { 1 };
         let mut samples = (0..count).map(|k| resolved.values(time - k as f64 * spacing)).collect::<Result<Vec<_>>>()?;
         let rows = samples[0].len();
         let (mut motion, mut drift) = (vec![0.0; 3 * rows], vec![0.0; rows]);
@@ -82,7 +82,7 @@ impl SupportMotion {
             let own: [f64; SAMPLES] = std::array::from_fn(|k| samples[k % count][row]);
             let [mut velocity, mut acceleration] = rates(own, spacing);
             // A parameter that was set before the step moves its support during the step.
-            if let Some(last) = self.accepted.as_ref().filter(|_| self.enforcer.reads_parameters()) {
+            if let Some(last) = self.accepted.as_ref().filter(|_| self.condensation.reads_parameters()) {
                 drift[row] = (own[SAMPLES - 1] - last.values[row]) / step;
                 velocity += drift[row];
                 acceleration += (drift[row] - last.drift[row]) / step;
@@ -96,9 +96,9 @@ impl SupportMotion {
     /// Gives the constrained unknowns of `vector` the sum of value, velocity and acceleration with these `weights`. A
     /// tied unknown also follows its masters.
     pub fn impose(&self, weights: [f64; 3], vector: &mut Vector) -> Result<()> {
-        let (local, rows) = (self.local.read(vector, "the vector")?, self.enforcer.unknowns().len());
+        let (local, rows) = (self.local.read(vector, "the vector")?, self.condensation.unknowns().len());
         let term = |k: usize, row| uniform_real(weights[k]) * self.motion.load(uniform_size(k * rows) + row);
-        self.enforcer.impose_with(&local, |row| (0..3).map(|k| term(k, row)).sum())?;
+        self.condensation.impose_with(&local, |row| (0..3).map(|k| term(k, row)).sum())?;
         self.local.finish(vector)
     }
 }

@@ -119,7 +119,7 @@ struct Unknown {
 }
 
 fn all_unknowns(space: &Space, id: FieldId, set: &str) -> Result<Vec<Unknown>> {
-    let gathered = |own: Vec<Site>| match space.spread() {
+    let gathered = |own: Vec<Site>| match space.ownership() {
         Some(spread) => spread.gather(own.iter()),
         None => Ok(own.into_iter().map(|site| (site.unknown.into(), site)).collect()),
     };

@@ -6,7 +6,7 @@ use bainite_mesh::Facet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::across::Named;
-use super::{Enforcer, select};
+use super::{Condensation, select};
 use crate::field::FieldId;
 use crate::gather::fetch;
 use crate::internal::*;
@@ -33,7 +33,7 @@ impl Support {
     }
 }
 
-impl Enforcer {
+impl Condensation {
     /// The unknowns whose forces make the reaction of a field on a set. What ties pass to its fixed unknowns counts too.
     pub fn support(&self, field: FieldId, set: &str) -> Result<Support> {
         let info = self.space.field(field)?;
@@ -44,7 +44,7 @@ impl Enforcer {
             info.name
         );
         let component = |unknown: u32| ((unknown - info.offset) % info.components) as usize;
-        let (mut shares, spread) = (self.shares(field, set)?, self.space.spread());
+        let (mut shares, spread) = (self.shares(field, set)?, self.space.ownership());
         shares.retain(|share| spread.is_none_or(|spread| spread.owns(share.0)));
         let mut terms: Vec<_> = shares.iter().map(|&(unknown, share)| (unknown, component(unknown), share)).collect();
         terms.extend(self.passed_by_ties(terms.iter().map(|term| (term.0, (term.1, term.2))).collect())?);
@@ -101,7 +101,7 @@ impl Enforcer {
 
     /// The owned unknowns whose forces ties pass to the `members`, each with that member's component and the weight.
     fn passed_by_ties(&self, mut members: FxHashMap<u32, (usize, f64)>) -> Result<Vec<(u32, usize, f64)>> {
-        let (mut ties, across) = (&*self.resolved, self.resolved.across.as_ref().zip(self.space.spread()));
+        let (mut ties, across) = (&*self.resolved, self.resolved.across.as_ref().zip(self.space.ownership()));
         if let Some((across, spread)) = across {
             let member = |(k, named): (usize, &Named)| {
                 let &(component, share) = members.get(&spread.owned(named.global)?)?;

@@ -187,7 +187,7 @@ impl Resolved {
     /// g at a time.
     pub fn values(&self, time: f64) -> Result<Vec<f64>> {
         let mut values = self.space.agree(self.evaluate(time))?;
-        let Some((across, spread)) = self.across.as_ref().zip(self.space.spread()) else {
+        let Some((across, spread)) = self.across.as_ref().zip(self.space.ownership()) else {
             return self.check(&values, &self.largest(&values, self), time).map(|()| values);
         };
         let all = across.resolved.evaluate(time)?;

@@ -83,7 +83,7 @@ fn at_least_one(space: &Space, field: FieldId, mut sites: Vec<Site>, members: us
     let (has_members, has_sites) = (space.anywhere(members > 0)?, space.anywhere(!sites.is_empty())?);
     ensure!(!has_members || has_sites, Invalid, "the field {name:?} has no unknown on {place}");
     sites.sort_unstable_by_key(|site| site.unknown);
-    match space.spread() {
+    match space.ownership() {
         Some(spread) => spread.settle(sites),
         None => Ok(sites),
     }

@@ -106,7 +106,7 @@ impl Space {
             Place::In(cell, _) => self.unknown_in(id, cell, point, component).map(Some),
         };
         let own = self.agree(own)?;
-        let Some(spread) = self.spread() else { return Ok(own.expect("a whole mesh has every cell") as usize) };
+        let Some(spread) = self.ownership() else { return Ok(own.expect("a whole mesh has every cell") as usize) };
         let numbers = spread.ranks.gather_all(own.map(|own| spread.global(own)).as_slice())?;
         Ok(numbers[0] as usize)
     }
@@ -182,7 +182,7 @@ impl Space {
         _ = self.visit_sites(id, &mut note);
         let component = (unknown - field.offset) % field.components;
         let component = if field.components > 1 { format!("component {component} of ") } else { String::new() };
-        let number = self.spread().map_or(unknown.into(), |spread| spread.global(unknown));
+        let number = self.ownership().map_or(unknown.into(), |spread| spread.global(unknown));
         format!("unknown {number} ({component}{:?}{place})", field.name)
     }
 }

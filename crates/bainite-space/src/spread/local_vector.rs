@@ -25,7 +25,7 @@ impl LocalVector {
     /// The array to write the values of `vector` to, before [`finish`](Self::finish). The vector is `what`.
     pub fn target(&self, vector: &Vector, what: &str) -> Result<Reals> {
         self.space.ensure_fits(vector, what)?;
-        if self.space.spread().is_none() {
+        if self.space.ownership().is_none() {
             return Ok(vector.values().clone());
         }
         let array = self.array.get().cloned().map_or_else(|| self.space.local_zeros(), Ok)?;
@@ -35,13 +35,13 @@ impl LocalVector {
     /// The values of `vector`, with those of the ghosts from their owners.
     pub fn read(&self, vector: &Vector, what: &str) -> Result<Reals> {
         let array = self.target(vector, what)?;
-        self.space.spread().map_or(Ok(()), |spread| spread.halo().expand(vector, &array))?;
+        self.space.ownership().map_or(Ok(()), |spread| spread.halo().expand(vector, &array))?;
         Ok(array)
     }
 
     /// Gives `vector` the owned values.
     pub fn finish(&self, vector: &Vector) -> Result<()> {
-        let distributed = self.space.spread().zip(self.array.get());
+        let distributed = self.space.ownership().zip(self.array.get());
         distributed.map_or(Ok(()), |(spread, array)| spread.halo().restrict(array, &mut vector.share()))
     }
 }

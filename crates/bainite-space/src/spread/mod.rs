@@ -20,7 +20,7 @@ use crate::internal::*;
 use crate::space::Space;
 
 /// Who owns the local unknowns of a space.
-pub struct Spread {
+pub struct Ownership {
     pub(crate) ranks: Ranks,
     numbers: Numbers,
     /// By rank: the owned unknowns that it copies, each with its local index there.
@@ -70,7 +70,7 @@ impl Numbers {
     }
 }
 
-impl Spread {
+impl Ownership {
     /// What ties the local unknowns to a distributed vector.
     pub fn halo(&self) -> &Halo {
         &self.halo

@@ -6,7 +6,7 @@ use bainite_error::Result;
 use bainite_mesh::{Neighbour, Part};
 use bainite_sparse::Distribution;
 
-use super::{Numbers, Spread};
+use super::{Numbers, Ownership};
 use crate::field::{FieldId, FieldInfo};
 use crate::internal::*;
 use crate::space::Space;
@@ -65,9 +65,9 @@ impl<'a> Borders<'a> {
     }
 }
 
-impl Spread {
+impl Ownership {
     /// Every rank calls this.
-    pub(crate) fn new(space: &Space, part: &Part) -> Result<Spread> {
+    pub(crate) fn new(space: &Space, part: &Part) -> Result<Ownership> {
         let ranks = part.ranks().clone();
         let borders: Vec<_> = space.field_ids().map(|id| Borders::new(space, part, id)).collect::<Result<_>>()?;
         let ghosts: Vec<u32> = borders.iter().flat_map(|borders| borders.ghosts(part)).collect();
@@ -88,7 +88,7 @@ impl Spread {
         }
         let copy = |[number, there]: [u64; 2]| Some([numbers.owned(number)?, there as u32]);
         let copies = ranks.all_to_all(&wanted)?.into_iter().map(|list| list.into_iter().filter_map(copy).collect());
-        Ok(Spread {
+        Ok(Ownership {
             copies: copies.collect(),
             halo: numbers.halo(distribution, space.local_dofs(), &[])?,
             numbers,

@@ -1,6 +1,6 @@
 use bainite_element::Family::Lagrange;
 use bainite_space::internal::*;
-use bainite_space::{Constraints, Diagonal, Enforcer};
+use bainite_space::{Condensation, Constraints, Diagonal};
 use bainite_sparse::{HostMatrix, Layout, Matrix, Vector};
 use bainite_testing::{all_devices, devices, fresh_devices};
 
@@ -49,33 +49,33 @@ fn upload(constraints: &Constraints, triplets: &Triplets, layout: Layout) -> Mat
 /// Solves A u = b under the constraints, and checks that the operator without a matrix and Newton's method agree.
 fn solve(constraints: &Constraints, triplets: &Triplets, load: &[f64], layout: Layout) -> Vec<f64> {
     let (space, matrix) = (constraints.space(), upload(constraints, triplets, layout));
-    let (enforcer, plain) =
-        (Enforcer::new(constraints, matrix.pattern()).unwrap(), dense(load.len(), triplets.clone()));
+    let (condensation, plain) =
+        (Condensation::new(constraints, matrix.pattern()).unwrap(), dense(load.len(), triplets.clone()));
     let on_device = |values: &[f64]| Vector::from_host(space.device(), values).unwrap();
     let residual = |u: &Vector| {
         let product = times(&plain, &u.to_host().unwrap());
         let r = on_device(&load.iter().zip(product).map(|(b, au)| b - au).collect::<Vec<_>>());
-        enforcer.condense_residual(r.values()).unwrap();
+        condensation.condense_residual(r.values()).unwrap();
         r
     };
     let lift = space.zeros().unwrap();
-    enforcer.impose(lift.values()).unwrap();
-    enforcer.condense_matrix(matrix.values(), Diagonal::Keep).unwrap();
+    condensation.impose(lift.values()).unwrap();
+    condensation.condense_matrix(matrix.values(), Diagonal::Keep).unwrap();
     let rhs = residual(&lift);
-    enforcer.add_values(rhs.values()).unwrap();
+    condensation.add_values(rhs.values()).unwrap();
     let condensed = dense(load.len(), matrix.to_host().unwrap().triplets());
     let (solution, tolerance) =
         (gauss(condensed.clone(), rhs.to_host().unwrap()), 1e4 * space.device().precision().epsilon());
     let u = on_device(&solution);
-    enforcer.impose(u.values()).unwrap();
+    condensation.impose(u.values()).unwrap();
     assert_close(&u.to_host().unwrap(), &solution, tolerance);
     assert_close(&residual(&u).to_host().unwrap(), &vec![0.0; load.len()], tolerance);
     let x: Vec<_> = (0..load.len()).map(|k| (k as f64).sin()).collect();
     let projected = on_device(&x);
-    enforcer.impose_zero(projected.values()).unwrap();
+    condensation.impose_zero(projected.values()).unwrap();
     let action = on_device(&times(&plain, &projected.to_host().unwrap()));
-    enforcer.condense_residual(action.values()).unwrap();
-    enforcer.add_action(on_device(&x).values(), action.values()).unwrap();
+    condensation.condense_residual(action.values()).unwrap();
+    condensation.add_action(on_device(&x).values(), action.values()).unwrap();
     assert_close(&action.to_host().unwrap(), &times(&condensed, &x), tolerance);
     solution
 }
@@ -199,14 +199,14 @@ fn long_chains_and_wide_ties_resolve() {
             |constraints: Constraints, ends: &[usize]| constraints.tie(ends[0], &[(ends[1], 1.0)], -1.0).unwrap();
         let chain = dofs.windows(2).fold(Constraints::new(&space), link);
         assert_eq!(chain.clone().tie(dofs[CELLS], &[(dofs[0], 1.0)], CELLS as f64).unwrap().free_count().unwrap(), 1);
-        let (enforcer, mut vector) = (Enforcer::for_vectors(&chain).unwrap(), space.zeros().unwrap());
-        enforcer.impose(vector.values()).unwrap();
+        let (condensation, mut vector) = (Condensation::for_vectors(&chain).unwrap(), space.zeros().unwrap());
+        condensation.impose(vector.values()).unwrap();
         assert_eq!(
             at(&vector.to_host().unwrap(), &dofs),
             (0..=CELLS).map(|k| k as f64 - CELLS as f64).collect::<Vec<_>>()
         );
         vector.fill(1.0).unwrap();
-        enforcer.condense_residual(vector.values()).unwrap();
+        condensation.condense_residual(vector.values()).unwrap();
         assert_eq!([vector.get(dofs[CELLS]).unwrap(), vector.sum().unwrap()], [CELLS as f64 + 1.0; 2]);
     }
 }
@@ -221,10 +221,10 @@ fn contradictions_are_named() {
     assert_fails(cycle.tie(0, &[(1, f64::NAN)], 0.0), "NaN");
     let periodic = Constraints::new(&space).periodic(u, "left", "right", [1.0]).unwrap().fix(u, "left", 1.0).unwrap();
     assert_fails(periodic.clone().fix(u, "right", 2.0).unwrap().constrained_count(), "\"u\" at [1.0]");
-    let mut later = Enforcer::for_vectors(&periodic.fix(u, "right", |_: Point, t: f64| 1.0 + t).unwrap()).unwrap();
+    let mut later = Condensation::for_vectors(&periodic.fix(u, "right", |_: Point, t: f64| 1.0 + t).unwrap()).unwrap();
     assert_fails(later.set_time(0.5), "at time 0.5");
     let infinite = Constraints::new(&space).fix(u, "left", |x: Point| 1.0 / x[0]).unwrap();
-    assert_fails(Enforcer::for_vectors(&infinite), "is inf");
+    assert_fails(Condensation::for_vectors(&infinite), "is inf");
 }
 
 #[test]
@@ -234,11 +234,11 @@ fn no_constraint_and_every_constraint() {
         let none = Constraints::new(&space);
         let matrix = upload(&none, &triplets, Layout::Csr);
         assert!(none.extend(matrix.pattern().clone()).unwrap().is(matrix.pattern()));
-        Enforcer::new(&none, matrix.pattern()).unwrap().condense_matrix(matrix.values(), Diagonal::Keep).unwrap();
+        Condensation::new(&none, matrix.pattern()).unwrap().condense_matrix(matrix.values(), Diagonal::Keep).unwrap();
         assert_eq!(matrix.values().to_host().unwrap(), [1.0, -1.0, -1.0, 1.0]);
         let all = none.fix_boundary(u, |x: Point| 2.0 + x[0]).unwrap();
         assert_eq!(at(&solve(&all, &triplets, &[5.0; 2], Layout::Csr), &dofs), [2.0, 3.0]);
-        Enforcer::new(&all, matrix.pattern()).unwrap().condense_matrix(matrix.values(), Diagonal::Zero).unwrap();
+        Condensation::new(&all, matrix.pattern()).unwrap().condense_matrix(matrix.values(), Diagonal::Zero).unwrap();
         assert_eq!(matrix.values().to_host().unwrap(), [0.0; 4]);
     }
 }
@@ -250,16 +250,16 @@ fn enforcing_allocates_and_moves_nothing() {
         let constraints = Constraints::new(&space).tie(dofs[5], &[(dofs[2], 0.5), (dofs[0], 3.0)], 0.0).unwrap();
         let constraints = constraints.fix(u, "left", |_: Point, t: f64| t).unwrap();
         let (matrix, vector) = (upload(&constraints, &triplets, Layout::Csr), space.zeros().unwrap());
-        let mut enforcer = Enforcer::new(&constraints, matrix.pattern()).unwrap();
-        enforcer.set_time(2.0).unwrap();
+        let mut condensation = Condensation::new(&constraints, matrix.pattern()).unwrap();
+        condensation.set_time(2.0).unwrap();
         let before = device.counters();
-        enforcer.set_time(2.0).unwrap();
-        enforcer.condense_matrix(matrix.values(), Diagonal::Keep).unwrap();
-        for step in [Enforcer::add_values, Enforcer::condense_residual, Enforcer::impose_zero] {
-            step(&enforcer, vector.values()).unwrap();
+        condensation.set_time(2.0).unwrap();
+        condensation.condense_matrix(matrix.values(), Diagonal::Keep).unwrap();
+        for step in [Condensation::add_values, Condensation::condense_residual, Condensation::impose_zero] {
+            step(&condensation, vector.values()).unwrap();
         }
         vector.values().fill(0.0).unwrap();
-        enforcer.impose(vector.values()).unwrap();
+        condensation.impose(vector.values()).unwrap();
         let after = device.counters();
         assert_eq!(
             [after.allocations, after.uploads, after.downloads],
@@ -277,10 +277,15 @@ fn reactions_balance_the_load_also_through_ties() {
             Constraints::new(&space).fix(u, "left", 0.0).unwrap().tie(dofs[4], &[(dofs[0], 1.0)], 0.0).unwrap();
         let solution = solve(&constraints, &triplets, &[1.0; 5], Layout::Csr);
         let residual: Vec<_> = times(&dense(5, triplets), &solution).iter().map(|force| force - 1.0).collect();
-        let (enforcer, residual) = (Enforcer::for_vectors(&constraints).unwrap(), device.upload(&residual).unwrap());
-        assert_close(&enforcer.support(u.id(), "left").unwrap().sum(&residual, |force| force).unwrap(), &[-5.0], 1e-12);
+        let (condensation, residual) =
+            (Condensation::for_vectors(&constraints).unwrap(), device.upload(&residual).unwrap());
         assert_close(
-            &enforcer.support(u.id(), "right").unwrap().sum(&residual, |force| force).unwrap(),
+            &condensation.support(u.id(), "left").unwrap().sum(&residual, |force| force).unwrap(),
+            &[-5.0],
+            1e-12,
+        );
+        assert_close(
+            &condensation.support(u.id(), "right").unwrap().sum(&residual, |force| force).unwrap(),
             &[-2.5],
             1e-12,
         );

@@ -1,6 +1,6 @@
 use bainite_element::Family::{Discontinuous, Lagrange, Nedelec, RaviartThomas};
 use bainite_space::internal::*;
-use bainite_space::{Constraints, Enforcer, Periodicity};
+use bainite_space::{Condensation, Constraints, Periodicity};
 use bainite_sparse::Vector;
 use bainite_testing::{devices, fresh_devices};
 
@@ -8,7 +8,7 @@ use super::*;
 
 fn imposed(constraints: &Constraints, start: &Vector) -> Vector {
     let vector = start.duplicate().unwrap();
-    Enforcer::for_vectors(constraints).unwrap().impose(vector.values()).unwrap();
+    Condensation::for_vectors(constraints).unwrap().impose(vector.values()).unwrap();
     vector
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use bainite_backend::{Device, Reals, Shuttle, Transfer};
+use bainite_backend::{Device, Reals, StagingBuffers, Transfer};
 use bainite_error::Result;
 use bainite_ranks::{Communicator, Message};
 
@@ -19,7 +19,7 @@ pub(super) struct Channel {
     pub arrived: Reals,
     ranks: Arc<dyn Communicator>,
     messages: [Vec<Message>; 2],
-    shuttle: Mutex<Shuttle>,
+    staging: Mutex<StagingBuffers>,
 }
 
 impl Channel {
@@ -31,10 +31,10 @@ impl Channel {
         width: usize,
         transfer: Transfer,
     ) -> Result<Channel> {
-        let shuttle = Shuttle::new(device, counts.map(|counts| counts.iter().sum::<usize>() * width), transfer)?;
+        let staging = StagingBuffers::new(device, counts.map(|counts| counts.iter().sum::<usize>() * width), transfer)?;
         let messages = counts.map(|counts| Message::packed(counts.iter().copied(), width * device.precision().bytes()));
-        let [packed, arrived] = shuttle.arrays().clone();
-        Ok(Channel { packed, arrived, ranks: ranks.clone(), messages, shuttle: Mutex::new(shuttle) })
+        let [packed, arrived] = staging.arrays().clone();
+        Ok(Channel { packed, arrived, ranks: ranks.clone(), messages, staging: Mutex::new(staging) })
     }
 
     /// Fills one array from the other ranks' other one. `meanwhile` touches neither, and sends nothing.
@@ -44,8 +44,8 @@ impl Channel {
         if sends.is_empty() && receives.is_empty() {
             return meanwhile();
         }
-        let mut shuttle = self.shuttle.lock().unwrap_or_else(PoisonError::into_inner);
-        shuttle.carry(from, meanwhile, |outgoing, incoming, idle| {
+        let mut staging = self.staging.lock().unwrap_or_else(PoisonError::into_inner);
+        staging.carry(from, meanwhile, |outgoing, incoming, idle| {
             self.ranks.exchange(outgoing, sends, incoming, receives, idle)
         })
     }

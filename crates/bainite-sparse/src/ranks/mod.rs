@@ -25,4 +25,4 @@ pub use gather::Gathered;
 pub use halo::Halo;
 pub use off_rank::OffRank;
 pub use split::Split;
-pub use transpose::Mirror;
+pub use transpose::TransposedEntries;

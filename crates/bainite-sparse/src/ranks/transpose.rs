@@ -56,14 +56,14 @@ impl OffRank {
 }
 
 /// For each entry of the off-rank block of a square matrix, the entry across the diagonal, or zero.
-pub struct Mirror {
+pub struct TransposedEntries {
     shipment: Shipment,
     block: Matrix,
 }
 
-impl Mirror {
+impl TransposedEntries {
     /// The mirror of the matrices with one pattern.
-    pub fn new(off_rank: &OffRank) -> Result<Mirror> {
+    pub fn new(off_rank: &OffRank) -> Result<TransposedEntries> {
         let Coupling { nodes, ghosts, pattern, .. } = &*off_rank.coupling;
         ensure!(
             nodes[0] == nodes[1] && pattern.blocks()[0] == pattern.blocks()[1],
@@ -76,7 +76,10 @@ impl Mirror {
             Some(Place { matrix: 0, row: (row - nodes[0].range().start) as u32, column })
         };
         let places: Vec<_> = announced.arriving.iter().map(place).collect();
-        Ok(Mirror { shipment: announced.place(places.into_iter())?, block: Matrix::zeros(pattern, Layout::Csr)? })
+        Ok(TransposedEntries {
+            shipment: announced.place(places.into_iter())?,
+            block: Matrix::zeros(pattern, Layout::Csr)?,
+        })
     }
 
     /// The present values, in the block's own pattern. It allocates nothing.

@@ -5,7 +5,7 @@ use bainite_error::Result;
 use crate::internal::*;
 use crate::{Array, Backend, Buffer, Device, Reals};
 
-/// How a shuttle reaches the host.
+/// How a staging reaches the host.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Transfer {
     /// Asynchronous copies to and from pinned memory, or wgpu's staging buffers.
@@ -20,7 +20,7 @@ pub enum Transfer {
 /// A host buffer for each of two device buffers, its *sides*, with copies that run beside the launches.
 ///
 /// Each call gets the backend that made it. No copy is of an empty side.
-pub trait Relay: Send {
+pub trait AsyncCopies: Send {
     /// The first host buffer as memory that launches can use, if it can be that. Copies to or from it do nothing.
     fn mapped(&self) -> Option<Box<dyn Buffer>> {
         None
@@ -44,7 +44,7 @@ pub trait Relay: Send {
 
 struct Pageable([Vec<u8>; 2]);
 
-impl Relay for Pageable {
+impl AsyncCopies for Pageable {
     fn fetch(&mut self, backend: &dyn Backend, side: usize, source: &dyn Buffer) -> Result<()> {
         backend.read(source, 0, &mut self.0[side])
     }
@@ -69,16 +69,16 @@ enum Overlap {
 }
 
 /// Two arrays, each with a buffer on the host. All memory is allocated once.
-pub struct Shuttle {
+pub struct StagingBuffers {
     // The relay waits for its copies as it drops, before the arrays go.
-    relay: Box<dyn Relay>,
+    relay: Box<dyn AsyncCopies>,
     arrays: [Reals; 2],
     overlap: Overlap,
 }
 
-impl Shuttle {
+impl StagingBuffers {
     /// Arrays of the given lengths, with undefined contents.
-    pub fn new(device: &Device, lengths: [usize; 2], transfer: Transfer) -> Result<Shuttle> {
+    pub fn new(device: &Device, lengths: [usize; 2], transfer: Transfer) -> Result<StagingBuffers> {
         let bytes = lengths.map(|len| len * device.precision().bytes());
         let is_plain = transfer == Transfer::Blocking || bytes == [0; 2];
         let relay = if is_plain { None } else { device.backend().relay(bytes)? };
@@ -92,7 +92,7 @@ impl Shuttle {
             Some(buffer) => Array::in_host_memory(device, buffer, lengths[0]),
             None => device.allocate(lengths[0])?,
         };
-        Ok(Shuttle { relay, arrays: [first, device.allocate(lengths[1])?], overlap })
+        Ok(StagingBuffers { relay, arrays: [first, device.allocate(lengths[1])?], overlap })
     }
 
     /// The two arrays.

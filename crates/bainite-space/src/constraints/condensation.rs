@@ -13,14 +13,14 @@ use bainite_sparse::Pattern;
 use super::Constraints;
 use super::across::End;
 use super::couplings::{Marked, position};
-use super::far::FarColumns;
+use super::far::GhostColumns;
 use super::resolve::Resolved;
 use super::sums::Sums;
 use crate::internal::*;
 use crate::parameter::Reads;
 use crate::space::Space;
 
-/// What [`Enforcer::condense_matrix`] leaves in the constrained rows.
+/// What [`Condensation::condense_matrix`] leaves in the constrained rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Diagonal {
     /// The constraints, scaled by the size of the matrix's own diagonal.
@@ -31,7 +31,7 @@ pub enum Diagonal {
 
 /// Constraints on a device. Its operations on arrays of local unknowns allocate nothing and repeat bit for bit. They
 /// transfer nothing either, except for ties on a distributed mesh and for prescribed values that have changed.
-pub struct Enforcer {
+pub struct Condensation {
     pub(super) space: Space,
     pub(super) resolved: Arc<Resolved>,
     pub(super) is_timed: bool,
@@ -89,28 +89,28 @@ struct MatrixJobs {
     add_ties: Sums,
 }
 
-impl Enforcer {
+impl Condensation {
     /// For vectors, and for matrices with a pattern that [`Constraints::extend`] gave. The time is zero.
-    pub fn new(constraints: &Constraints, pattern: &Pattern) -> Result<Enforcer> {
-        Enforcer::with_far(constraints, pattern, FarColumns::default())
+    pub fn new(constraints: &Constraints, pattern: &Pattern) -> Result<Condensation> {
+        Condensation::with_far(constraints, pattern, GhostColumns::default())
     }
 
     /// For vectors, and for matrices with what [`Constraints::extend_far`] gave. The time is zero.
-    pub fn with_far(constraints: &Constraints, pattern: &Pattern, far: FarColumns) -> Result<Enforcer> {
+    pub fn with_far(constraints: &Constraints, pattern: &Pattern, far: GhostColumns) -> Result<Condensation> {
         constraints.ensure_square(pattern, &far)?;
-        let enforcer = Enforcer::for_vectors(constraints)?;
-        Ok(Enforcer { matrix: Some(MatrixJobs::new(&enforcer, pattern, far)?), ..enforcer })
+        let condensation = Condensation::for_vectors(constraints)?;
+        Ok(Condensation { matrix: Some(MatrixJobs::new(&condensation, pattern, far)?), ..condensation })
     }
 
     /// For vectors only. The time is zero, and D is the identity until it is set.
-    pub fn for_vectors(constraints: &Constraints) -> Result<Enforcer> {
+    pub fn for_vectors(constraints: &Constraints) -> Result<Condensation> {
         let (resolved, device) = (constraints.resolved()?.clone(), constraints.space.device());
         let (unknowns, count): (Ints, _) = (device.upload(&resolved.unknowns)?, resolved.unknowns.len());
         let (scales, work): (Reals, Reals) = (device.filled(count, 1.0)?, device.allocate(count)?);
         let (vector, values): (Slot<Expr>, Reals) = (Slot::default(), device.allocate(count)?);
         let job =
             |name: &str, body: &dyn Fn(Int, Int)| device.map_job(name, count, |row| body(row, unknowns.load(row)));
-        Ok(Enforcer {
+        Ok(Condensation {
             store_rows: job("store_constrained", &|row, own| vector.store(own, values.load(row)))?,
             load_values: job("load_values", &|row, _| work.store(row, values.load(row)))?,
             load_rows: job("load_constrained", &|row, own| work.store(row, vector.load(own)))?,
@@ -307,8 +307,8 @@ fn is_scale(size: Expr) -> Bool {
 }
 
 impl MatrixJobs {
-    fn new(enforcer: &Enforcer, pattern: &Pattern, mut far: FarColumns) -> Result<MatrixJobs> {
-        let (device, Enforcer { unknowns, scales, resolved, .. }) = (pattern.device(), enforcer);
+    fn new(condensation: &Condensation, pattern: &Pattern, mut far: GhostColumns) -> Result<MatrixJobs> {
+        let (device, Condensation { unknowns, scales, resolved, .. }) = (pattern.device(), condensation);
         let (values, count, block) = (Slot::<Expr>::default(), unknowns.len(), pattern.blocks()[0] as u32);
         let own = |row: Int| position(pattern, unknowns.load(row), unknowns.load(row));
         let diagonals: Ints = device.map("find_diagonals", count, own)?;
@@ -332,11 +332,11 @@ impl MatrixJobs {
         Ok(MatrixJobs {
             entries: pattern.entries(),
             read_scales,
-            move_entries: moved.sums(&enforcer.space, pattern)?,
+            move_entries: moved.sums(&condensation.space, pattern)?,
             clear: device.map_job("clear_entries", cleared.len(), |i| values.store(cleared.load(i), 0.0))?,
             write_diagonal: device
                 .map_job("write_diagonal", count, |row| values.store(diagonals.load(row), scales.load(row)))?,
-            add_ties: ties.sums(&enforcer.space, pattern)?,
+            add_ties: ties.sums(&condensation.space, pattern)?,
             values,
         })
     }
