@@ -18,11 +18,11 @@ use bainite_sparse::{Layout, Lifting, Matrix, Origin, Pattern, Vector};
 
 use crate::border::Border;
 use crate::check::Checker;
-use crate::form::loads::Loads;
 use crate::form::weak::WeakForm;
 use crate::form::{Form, Parameter};
 use crate::integral::Stores;
 use crate::internal::*;
+use crate::loads::Loads;
 use crate::local::batch::{Arguments, Batch};
 use crate::local::pullback::State;
 use crate::local::system::Request;

@@ -9,13 +9,14 @@
 mod assembler;
 mod averages;
 mod border;
-mod cell;
 mod check;
 mod debug;
 mod form;
 mod free;
+mod host;
 mod integral;
 pub mod internal;
+mod loads;
 mod local;
 mod lumping;
 mod pass;
@@ -23,13 +24,16 @@ mod plan;
 mod rule;
 mod skeleton;
 mod stepping;
+#[cfg(test)]
+mod tests;
 
 pub use assembler::Assembler;
-pub use cell::{CellLoop, CellValues, ElementRoutine, ElementSystem, HostSystem};
 pub use form::{
-    CellData, Domain, Evaluation, Form, Input, Jet, Kernel, KnownField, Parameter, Point, PointData, Probe, Rule,
+    CellData, CellValues, Domain, ElementRoutine, ElementSystem, Evaluation, Form, Input, Jet, Kernel, KnownField,
+    Parameter, Point, PointData, Probe, Rule,
 };
 pub use free::MatrixFree;
+pub use host::{CellLoop, HostSystem};
 pub use integral::Integral;
 pub use lumping::Lumping;
 pub use plan::{Plan, Staging, Strategy};

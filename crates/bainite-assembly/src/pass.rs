@@ -66,7 +66,7 @@ impl Piece {
         let fewest = if slots(&physical) < slots(&system) { &physical } else { &system };
         match (plan.strategy, plan.staging) {
             (Some(Strategy::ElementMatrices), _) => {
-                work(&StoredRows::new(&PointRows::new(batch, fewest, false).ownership())?)
+                work(&StoredRows::new(&PointRows::new(batch, fewest, false).spread())?)
             }
             (_, Some(Staging::Recomputed)) => work(&PointRows::new(batch, &physical, true)),
             _ => work(&PointRows::new(batch, fewest, false)),

@@ -8,7 +8,7 @@ use bainite_space::{FieldId, FieldInfo, Reads, Revision, Space};
 
 use super::limits::Limit;
 use super::{CellData, Form, KnownField, Parameter, Point, PointData, Region};
-use crate::cell::traced::TracedRoutine;
+use crate::form::routine::traced::TracedRoutine;
 use crate::internal::*;
 
 /// What a field is to a kernel.

@@ -1,5 +1,8 @@
 //! What the user writes: kernels, their inputs, and forms.
+//!
+//! This layer describes and traces a problem. It imports nothing from the rest of the crate, which executes it.
 
+pub(crate) mod combination;
 mod compose;
 mod data;
 mod domain;
@@ -11,6 +14,8 @@ pub(crate) mod loads;
 mod measure;
 pub(crate) mod point;
 mod probe;
+pub(crate) mod reference;
+pub(crate) mod routine;
 pub(crate) mod support;
 pub(crate) mod weak;
 
@@ -32,6 +37,8 @@ use measure::Measure;
 pub(crate) use point::short_name;
 pub use point::{Kernel, Point};
 pub use probe::{Evaluation, Probe};
+pub use routine::values::CellValues;
+pub use routine::{ElementRoutine, ElementSystem};
 
 /// A sum of integrals, each a kernel over a domain.
 ///

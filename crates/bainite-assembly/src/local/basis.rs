@@ -1,15 +1,12 @@
 //! An element's functions at the points of a rule.
-//!
-//! A *slot* is one number that a function has on the reference cell. Plain elements have the value and a derivative
-//! along each axis; Nédélec elements have the components and the curl; Raviart–Thomas elements have the components and
-//! the divergence.
 
 use bainite_backend::{Device, Reals};
-use bainite_element::{Element, Mapping, Quadrature, Table};
+use bainite_element::{Element, Mapping, Quadrature};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int};
 
 use super::contract::{Factor, Product, contract};
+use crate::form::reference::{slot_count, slot_value};
 use crate::internal::*;
 
 pub(crate) struct Basis {
@@ -41,24 +38,6 @@ struct View {
     factors: Vec<Vec<Factor>>,
     weights: Vec<f64>,
     indices: Vec<[usize; 3]>,
-}
-
-pub(crate) fn slot_count(mapping: Mapping, dimension: usize) -> usize {
-    dimension + if mapping == Mapping::Covariant && dimension == 3 { 3 } else { 1 }
-}
-
-pub(crate) fn slot_value(table: &Table, mapping: Mapping, dimension: usize, [point, slot, i]: [usize; 3]) -> f64 {
-    let derivative = |component, axis| table.derivative(point, i, component, axis);
-    match mapping {
-        Mapping::Covariant | Mapping::Contravariant if slot < dimension => table.value(point, i, slot),
-        Mapping::Covariant => {
-            let k = if dimension == 3 { slot - 3 } else { 2 };
-            derivative((k + 2) % 3, (k + 1) % 3) - derivative((k + 1) % 3, (k + 2) % 3)
-        }
-        Mapping::Contravariant => (0..dimension).map(|axis| derivative(axis, axis)).sum(),
-        _ if slot == 0 => table.value(point, i, 0),
-        _ => derivative(0, slot - 1),
-    }
 }
 
 impl Tensor {

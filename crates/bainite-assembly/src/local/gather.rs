@@ -6,12 +6,12 @@ use rustc_hash::FxHashMap;
 
 use super::basis::Basis;
 use super::batch::Batch;
-use super::contract::combine;
-use super::frame::Frame;
 use super::nodal::{NodeArray, StagedNodes};
 use super::pullback::{Feed, PointProgram};
 use crate::form::PointData;
+use crate::form::combination::combine;
 use crate::form::integrand::Source;
+use crate::form::reference::CellMap;
 use crate::internal::*;
 
 /// The most functions whose sum at one point is unrolled.
@@ -163,7 +163,7 @@ impl Item<'_> {
         side: usize,
         (basis, weights): (&Basis, &Reals),
         first: Int,
-        density: impl Fn(Frame) -> Expr,
+        density: impl Fn(CellMap) -> Expr,
     ) -> Expr {
         let (sum, dimension) = (Var::<Expr>::new(0.0), self.batch.dimension());
         for_range(0, basis.points as u32, |point| {
@@ -172,7 +172,7 @@ impl Item<'_> {
                 values.get(axis).and_then(|x| x.get(1 + column)).map_or(Expr::ZERO, |x| x[0])
             };
             let tangents = [0, 1, 2].map(|column| Vec3::from_fn(|axis| entry(column, axis)));
-            sum.increase(weights.load(point) * density(Frame::new(tangents, dimension, values.len())));
+            sum.increase(weights.load(point) * density(CellMap::new(tangents, dimension, values.len())));
         });
         sum.get()
     }

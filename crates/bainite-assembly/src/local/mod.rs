@@ -4,7 +4,6 @@ pub(crate) mod basis;
 pub(crate) mod batch;
 pub(crate) mod contract;
 pub(crate) mod element;
-pub(crate) mod frame;
 pub(crate) mod gather;
 pub(crate) mod nodal;
 pub(crate) mod point_rows;

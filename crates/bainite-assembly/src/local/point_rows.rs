@@ -5,12 +5,12 @@ use std::ops::Range;
 use bainite_kernel::{Expr, Int, Var, for_range, when};
 
 use super::batch::{Batch, Part};
-use super::contract::combine;
 use super::gather::{At, Item};
 use super::nodal::NodeArray;
 use super::pullback::ReferenceSlot;
 use super::rows::{Row, RowSource};
 use super::system::{PointSystem, Request, SlotSums};
+use crate::form::combination::combine;
 
 /// The most multiplications with table entries that a row unrolls, and the most where the tables are factorised.
 const UNROLLED_ROW: [usize; 2] = [3_000, 20_000];

@@ -4,9 +4,9 @@ use bainite_error::Result;
 use bainite_kernel::{Expr, Program, Vec3};
 
 use super::batch::Batch;
-use super::frame::{Expansion, Frame};
 use crate::form::Region;
 use crate::form::integrand::{Integrand, Quantity, Role, Source};
+use crate::form::reference::{CellMap, Expansion};
 use crate::form::weak::Distinct;
 use crate::internal::*;
 
@@ -50,7 +50,7 @@ pub(crate) struct PointProgram {
 /// The point during the trace of a [`PointProgram`].
 pub(crate) struct Pullback<'a> {
     integrand: &'a Integrand,
-    frames: Vec<Frame>,
+    frames: Vec<CellMap>,
     /// The ratio of the item's measure to its reference shape's.
     pub measure: Expr,
     /// The inputs of the integrand, with zero for the test functions.
@@ -90,7 +90,7 @@ impl<'a> Pullback<'a> {
         for side in 0..batch.sides.len() {
             let len = |column: usize| if column < dimension { space_dimension } else { 0 };
             let tangents = [0, 1, 2].map(|column| vector(len(column), &|axis| Feed::Tangent { side, column, axis }));
-            frames.push(Frame::new(tangents, dimension, space_dimension));
+            frames.push(CellMap::new(tangents, dimension, space_dimension));
         }
         let (normal, measure) = match integrand.region {
             Region::Cells => (Vec3::zero(), frames[0].determinant.abs()),

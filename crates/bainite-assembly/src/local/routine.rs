@@ -8,7 +8,7 @@ use super::element::LocalSystem;
 use super::gather::{At, Item};
 use super::pullback::{PointProgram, State};
 use super::system::Request;
-use crate::cell::traced::CellProgram;
+use crate::form::routine::traced::CellProgram;
 use crate::plan::{Plan, Strategy};
 
 /// One of an item's unknowns, inside a trace.

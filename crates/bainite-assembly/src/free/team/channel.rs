@@ -2,10 +2,11 @@
 
 use bainite_kernel::Expr;
 
+use crate::form::combination::combine;
 use crate::internal::*;
 use crate::local::basis::Tensor;
 use crate::local::batch::Batch;
-use crate::local::contract::{Factor, combine};
+use crate::local::contract::Factor;
 use crate::local::pullback::ReferenceSlot;
 use crate::local::system::PointSystem;
 

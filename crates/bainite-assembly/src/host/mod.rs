@@ -1,5 +1,7 @@
 //! The textbook loop over cells, on the host. It is the oracle of the backends, so its geometry is its own.
 
+mod system;
+
 use std::cell::RefCell;
 
 use bainite_element::{Mapping, Quadrature, Table};
@@ -9,9 +11,10 @@ use bainite_mesh::Mesh;
 use bainite_space::{FieldId, Group, LocalCell, Space};
 use bainite_sparse::Vector;
 
-use super::values::{CellValues, FieldValues, Sample};
 use crate::form::Rule;
+use crate::form::routine::values::{CellValues, FieldValues, Sample};
 use crate::internal::*;
+pub use system::HostSystem;
 
 /// The cells whose numbering comes from the device at once.
 const CELLS_AT_ONCE: usize = 1 << 16;

@@ -1,12 +1,15 @@
 //! Element routines: kernels that loop over the points and shape functions of a cell themselves.
 
+pub(crate) mod traced;
+pub(crate) mod values;
+
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Expr, fail};
 
-use super::traced::TracedRoutine;
-use super::values::CellValues;
 use crate::form::{Domain, Form, Point, Region, Rule, short_name};
 use crate::internal::*;
+use traced::TracedRoutine;
+use values::CellValues;
 
 /// The physics of a whole cell, for what no pointwise [`Kernel`](crate::Kernel) can say: B-bar, beams, condensation. A
 /// closure `|cell: &CellValues, system: &mut ElementSystem| ...` is a routine too.

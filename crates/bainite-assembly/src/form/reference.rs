@@ -1,13 +1,35 @@
-//! The map from the reference cell at one point.
+//! Shape functions on the reference cell, and the map from that cell at one point.
+//!
+//! A *slot* is one number that a function has on the reference cell. Plain elements have the value and a derivative
+//! along each axis; Nédélec elements have the components and the curl; Raviart–Thomas elements have the components and
+//! the divergence.
 
-use bainite_element::Mapping;
+use bainite_element::{Mapping, Table};
 use bainite_kernel::{Expr, Vec3};
 
-use crate::form::integrand::Quantity;
+use super::integrand::Quantity;
+
+pub(crate) fn slot_count(mapping: Mapping, dimension: usize) -> usize {
+    dimension + if mapping == Mapping::Covariant && dimension == 3 { 3 } else { 1 }
+}
+
+pub(crate) fn slot_value(table: &Table, mapping: Mapping, dimension: usize, [point, slot, i]: [usize; 3]) -> f64 {
+    let derivative = |component, axis| table.derivative(point, i, component, axis);
+    match mapping {
+        Mapping::Covariant | Mapping::Contravariant if slot < dimension => table.value(point, i, slot),
+        Mapping::Covariant => {
+            let k = if dimension == 3 { slot - 3 } else { 2 };
+            derivative((k + 2) % 3, (k + 1) % 3) - derivative((k + 1) % 3, (k + 2) % 3)
+        }
+        Mapping::Contravariant => (0..dimension).map(|axis| derivative(axis, axis)).sum(),
+        _ if slot == 0 => table.value(point, i, 0),
+        _ => derivative(0, slot - 1),
+    }
+}
 
 /// The Jacobian and what follows from it. The determinant has either sign, since the space reorders a simplex's
 /// vertices; on a curve or surface in more dimensions it is the ratio of measures.
-pub(crate) struct Frame {
+pub(crate) struct CellMap {
     dimension: usize,
     /// The columns of the Jacobian.
     tangents: [Vec3; 3],
@@ -26,8 +48,8 @@ pub(crate) struct Expansion {
     pub terms: Vec<(usize, usize, Expr)>,
 }
 
-impl Frame {
-    pub fn new(tangents: [Vec3; 3], dimension: usize, space_dimension: usize) -> Frame {
+impl CellMap {
+    pub fn new(tangents: [Vec3; 3], dimension: usize, space_dimension: usize) -> CellMap {
         let ([t0, t1, t2], zero) = (tangents, Vec3::zero());
         let mut surface_normal = Vec3::from([0.0, 0.0, 1.0]);
         let (cofactors, determinant) = match (dimension, space_dimension) {
@@ -46,7 +68,7 @@ impl Frame {
             }
             _ => ([t1.cross(t2), t2.cross(t0), t0.cross(t1)], t0.dot(t1.cross(t2))),
         };
-        Frame { dimension, tangents, cofactors, surface_normal, determinant }
+        CellMap { dimension, tangents, cofactors, surface_normal, determinant }
     }
 
     /// A facet's outward unit normal, and the ratio of its measure to its reference shape's.

@@ -8,16 +8,15 @@ use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Expr, Program, Vec3, derivatives, fail};
 use bainite_space::{FieldId, Group, Reads};
 
-use super::routine::{ElementRoutine, ElementSystem};
 use super::values::{CellValues, FieldValues, Sample};
+use super::{ElementRoutine, ElementSystem};
+use crate::form::combination::combine;
 use crate::form::integrand::{Integrand, Operand, Quantity, Requests, Role};
 use crate::form::point::Uses;
+use crate::form::reference::{CellMap, slot_count, slot_value};
 use crate::form::weak::{Distinct, inputs, is_affine};
 use crate::form::{Form, Point, PointData, Region, Rule};
 use crate::internal::*;
-use crate::local::basis::{slot_count, slot_value};
-use crate::local::contract::combine;
-use crate::local::frame::Frame;
 
 const MOST_UNKNOWNS: usize = 64;
 const MOST_OPERATIONS: usize = 200_000;
@@ -201,9 +200,9 @@ fn traced_values(form: &Form, group: &Group, rule: &Quadrature, point: &Point) -
         let slope = |b: usize, axis: usize| {
             combine(offsets.iter().enumerate().map(|(k, x)| (geometry.derivative(q, k, 0, b), x[axis])))
         };
-        Frame::new([0, 1, 2].map(|b| Vec3::from_fn(|axis| slope(b, axis))), shape.dimension(), dimension)
+        CellMap::new([0, 1, 2].map(|b| Vec3::from_fn(|axis| slope(b, axis))), shape.dimension(), dimension)
     };
-    let frames: Vec<Frame> = (0..rule.len()).map(frame).collect();
+    let frames: Vec<CellMap> = (0..rule.len()).map(frame).collect();
     let mut fields: Vec<FieldValues<Expr>> = Vec::new();
     for id in form.test_space.field_ids() {
         let first = fields.last().map_or(0, |field| field.range.end);
@@ -232,7 +231,7 @@ fn field_values(
     group: &Group,
     id: FieldId,
     first: usize,
-    (rule, frames): (&Quadrature, &[Frame]),
+    (rule, frames): (&Quadrature, &[CellMap]),
 ) -> FieldValues<Expr> {
     let info = &form.test_space.fields()[id.index()];
     let element = group.fields[id.index()].as_ref().map(|field| &field.element);
@@ -251,7 +250,7 @@ fn field_values(
     FieldValues { id, mapping, components, range: first..first + len, samples }
 }
 
-fn sample(frame: &Frame, mapping: Mapping, dimension: usize, table: &Table, [q, i]: [usize; 2]) -> Sample<Expr> {
+fn sample(frame: &CellMap, mapping: Mapping, dimension: usize, table: &Table, [q, i]: [usize; 2]) -> Sample<Expr> {
     let slots: Vec<f64> =
         (0..slot_count(mapping, dimension)).map(|slot| slot_value(table, mapping, dimension, [q, slot, i])).collect();
     let get = |quantity: Quantity| {

@@ -1,0 +1,3 @@
+//! Tests of the crate's insides. Those of its results are in the conformance suite of `bainite`.
+
+mod layers;
