@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use crate::cells::{CellBlock, Cells};
 use crate::facets::{self, Facet};
+use crate::ordering::Ordering;
 use crate::part::{Part, Whole};
 use crate::sets::Sets;
 use crate::{periodic, validate};
@@ -18,6 +19,9 @@ use crate::{periodic, validate};
 /// Nodes and cells keep the order in which they were given, and a node that no cell uses keeps its place. All cells
 /// have the same dimension, and none is flat or tangled. Where the cells fill their space, each has a positive
 /// Jacobian.
+///
+/// Spaces number their unknowns by the positions that the nodes had when the cells were made: read, built, refined,
+/// shuffled or distributed. Moving the nodes in any way keeps that numbering.
 ///
 /// Of a distributed mesh each rank holds a part, with copies of the cells around it. Whatever lists or indexes nodes,
 /// cells or facets then refers to that part. [`summary`](Self::summary), [`measure`](Self::measure),
@@ -29,6 +33,7 @@ pub struct Mesh {
     pub(crate) cells: Arc<Cells>,
     neighbours: Arc<Neighbours>,
     pub(crate) sets: Arc<Sets>,
+    pub(crate) ordering: Ordering,
     pub(crate) part: Option<Arc<Part>>,
     pub(crate) whole: Option<Arc<Whole>>,
 }
@@ -49,6 +54,7 @@ impl Mesh {
             cells,
             neighbours: Arc::default(),
             sets: Arc::default(),
+            ordering: Ordering::default(),
             part: None,
             whole: None,
         }
@@ -142,7 +148,7 @@ impl Mesh {
             .reduce(|| empty, join)
     }
 
-    /// The same cells and sets on other coordinates. Periodic boundaries stay so if they still match.
+    /// The same cells, sets and numbering on other coordinates. Periodic boundaries stay so if they still match.
     ///
     /// # Errors
     /// If the number of nodes differs, a coordinate is not finite, or a cell becomes flat, tangled or inverted.
@@ -162,7 +168,7 @@ impl Mesh {
         ensure!(nodes.len() == count, Invalid, "the mesh has {count} nodes, but {} positions were given", nodes.len());
         validate::finite(&nodes)?;
         let space_dimension = validate::space_dimension(&nodes, &self.cells);
-        Ok(Mesh { nodes: Arc::new(nodes), space_dimension, ..self.clone() })
+        Ok(Mesh { nodes: Arc::new(nodes), space_dimension, ordering: Ordering::after_moving(self), ..self.clone() })
     }
 
     fn ensure_upright(&self) -> Result<()> {
@@ -172,7 +178,7 @@ impl Mesh {
         Ok(())
     }
 
-    /// The same cells and sets with every node `x` moved to `map(x)`.
+    /// The same cells, sets and numbering with every node `x` moved to `map(x)`.
     ///
     /// # Errors
     /// As [`with_nodes`](Self::with_nodes).

@@ -101,8 +101,7 @@ impl SpaceBuilder {
         self.mistake.clone().map_or(Ok(()), Err)?;
         let _phase = device.phase("space set-up");
         let supports: Vec<_> = (0..self.fields.len()).map(|index| self.support(index)).collect::<Result<_>>()?;
-        let layout = Space::live_layout(&self.mesh, device).map_or_else(|| Layout::new(&self.mesh, device), Ok)?;
-        self.build_on(layout, supports)
+        self.build_on(Layout::of(&self.mesh, device)?, supports)
     }
 
     /// A space's fields at order 1, on the same cells.

@@ -6,7 +6,7 @@ use bainite_backend::{Device, Ints};
 use bainite_element::CellType;
 use bainite_error::{Result, index_count};
 use bainite_kernel::{Int, for_range};
-use bainite_mesh::{CellBlock, Mesh, hilbert};
+use bainite_mesh::{CellBlock, Mesh, device_copy, hilbert};
 
 use crate::gather::{bits_below, gather_rows, inverse, least, order_code, order_codes, sort_by_keys, sort_few};
 use crate::internal::*;
@@ -14,7 +14,7 @@ use crate::internal::*;
 /// What all spaces on one mesh and device share.
 pub(crate) struct Layout {
     pub device: Device,
-    /// The mesh that gave the order.
+    /// The mesh that gave the order. A space's own mesh may have other positions and more sets.
     pub mesh: Mesh,
     /// The user's index of each node that a cell uses, by rank.
     pub user_nodes: Ints,
@@ -35,7 +35,12 @@ pub(crate) struct Block {
 }
 
 impl Layout {
-    pub fn new(mesh: &Mesh, device: &Device) -> Result<Arc<Layout>> {
+    /// The copy that `mesh` has on `device`, which is built if no space uses one.
+    pub fn of(mesh: &Mesh, device: &Device) -> Result<Arc<Layout>> {
+        device_copy(mesh, |copy: &Layout| copy.device == *device, |unmoved| Layout::new(unmoved, device))
+    }
+
+    fn new(mesh: &Mesh, device: &Device) -> Result<Layout> {
         index_count(mesh.nodes().len() as u64, "nodes")?;
         let upload = |block: &CellBlock| device.upload(block.connectivity());
         let connectivity: Vec<Ints> = mesh.blocks().iter().map(upload).collect::<Result<_>>()?;
@@ -47,7 +52,7 @@ impl Layout {
             Block::new(block, &nodes, user_nodes.len())
         };
         let blocks = mesh.blocks().iter().zip(connectivity).map(block).collect::<Result<_>>()?;
-        Ok(Arc::new(Layout { device: device.clone(), mesh: mesh.clone(), user_nodes, blocks }))
+        Ok(Layout { device: device.clone(), mesh: mesh.clone(), user_nodes, blocks })
     }
 
     /// The number of nodes that cells use.

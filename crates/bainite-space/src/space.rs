@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use bainite_backend::{Device, Ints, Reals};
 use bainite_element::{CellType, Element};
@@ -22,7 +22,7 @@ use crate::spread::{LocalVector, Ownership};
 
 /// The fields on a mesh, with their unknowns numbered on a device. Clones are the same space.
 ///
-/// The numbering follows a space-filling curve, and is the same on every device and in either precision. Fields
+/// The numbering follows a space-filling curve, and depends only on the [`Mesh`] and the fields. Fields
 /// follow one another in the order of their declaration, with global unknowns last, and the components of a vector
 /// at one node are consecutive. On a distributed mesh each rank's unknowns are in that order, and the ranks follow one
 /// another.
@@ -86,8 +86,6 @@ pub struct GroupField {
     pub is_restricted: bool,
 }
 
-static LIVE: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
-
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -103,19 +101,7 @@ impl Space {
         if let Some(part) = space.part_of_mesh() {
             _ = space.0.spread.set(Ownership::new(&space, part)?);
         }
-        let mut live = lock(&LIVE);
-        live.retain(|space| space.strong_count() > 0);
-        live.push(Arc::downgrade(&space.0));
         Ok(space)
-    }
-
-    /// The layout of a space that was built on this mesh, or has been moved to it.
-    pub(crate) fn live_layout(mesh: &Mesh, device: &Device) -> Option<Arc<Layout>> {
-        let is_same = |other: &Mesh| other.has_same_cells(mesh) && std::ptr::eq(other.nodes(), mesh.nodes());
-        let live: Vec<_> = lock(&LIVE).iter().filter_map(Weak::upgrade).map(Space).collect();
-        let fits =
-            |space: &&Space| space.device() == device && (is_same(&space.layout().mesh) || is_same(&space.mesh()));
-        live.iter().find(fits).map(|space| space.0.parts.layout.clone())
     }
 
     pub(crate) fn layout(&self) -> &Arc<Layout> {

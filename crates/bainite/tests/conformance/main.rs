@@ -15,6 +15,7 @@ mod measures;
 mod misuse;
 mod nonlinear;
 mod operators;
+mod ordering;
 mod periodic_cracks;
 mod plans;
 mod plots;
