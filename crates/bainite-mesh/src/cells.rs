@@ -3,13 +3,18 @@
 use bainite_element::CellType;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::facets::Corners;
 use crate::labels::CellLabels;
-use crate::random::mix;
 
 /// The most nodes that a cell has.
 pub(crate) const MOST_NODES: usize = 64;
+
+/// A hash of some nodes that does not depend on their order.
+pub(crate) fn unordered_hash(nodes: impl Iterator<Item = u32>) -> u64 {
+    nodes.fold(0, |sum, node| sum.wrapping_add(xxh3_64(&node.to_le_bytes())))
+}
 
 /// All cells of one type.
 #[derive(Clone, Debug)]
@@ -151,7 +156,7 @@ impl Cells {
 
     /// Each cell that has the type and the nodes of an earlier one, ascending, with the first such.
     pub(crate) fn repeats(&self) -> Vec<(usize, usize)> {
-        let hash = |cell: usize| self.get(cell).1.iter().fold(0u64, |sum, &node| sum.wrapping_add(mix(node.into())));
+        let hash = |cell: usize| unordered_hash(self.get(cell).1.iter().copied());
         let mut hashes: Vec<u64> = (0..self.count).into_par_iter().with_min_len(4096).map(hash).collect();
         hashes.par_sort_unstable();
         let suspects: Vec<u64> = hashes.par_windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();

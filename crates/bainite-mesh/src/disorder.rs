@@ -15,7 +15,7 @@ use crate::part::Part;
 use crate::random::Sequence;
 use crate::sets::Members;
 use crate::symmetry;
-use crate::vector::{Vector, add_scaled, dot, norm, sub, unit};
+use crate::triple::{Triple, add_scaled, dot, norm, sub, unit};
 
 impl Mesh {
     /// This mesh with each inner vertex moved at random along each axis, by up to `amount` times its shortest edge.
@@ -42,14 +42,14 @@ impl Mesh {
             let step = |axis: usize| amount * reach[node] * random.signed(3 * node + axis);
             (0..self.dimension()).fold([0.0; 3], |sum, axis| add_scaled(sum, step(axis), axes[axis]))
         };
-        let mut shifts: Vec<Vector> = (0..reach.len()).into_par_iter().map(shift).collect();
-        self.spread_to_other_nodes(&mut shifts);
+        let mut shifts: Vec<Triple> = (0..reach.len()).into_par_iter().map(shift).collect();
+        self.interpolate_to_other_nodes(&mut shifts);
         shifts.par_iter_mut().zip(self.nodes()).for_each(|(shift, &x)| *shift = add_scaled(x, 1.0, *shift));
         self.with_nodes(shifts)
     }
 
     /// Moves the nodes on edges and faces with the vertices, so that a straight cell stays straight.
-    fn spread_to_other_nodes(&self, shifts: &mut [Vector]) {
+    fn interpolate_to_other_nodes(&self, shifts: &mut [Triple]) {
         for block in self.blocks().iter().filter(|block| block.cell_type().order() > 1) {
             let (cell_type, corners) = (block.cell_type(), block.cell_type().shape().corners().len());
             let weights = CellType::linear(cell_type.shape()).geometry().tabulate(cell_type.reference_nodes());
@@ -83,7 +83,7 @@ impl Mesh {
     }
 
     /// For a curve or surface in 3D, orthonormal directions along one cell of each node. Otherwise nothing.
-    fn tangents(&self) -> Vec<[Vector; 3]> {
+    fn tangents(&self) -> Vec<[Triple; 3]> {
         if self.dimension() == self.space_dimension() {
             return Vec::new();
         }

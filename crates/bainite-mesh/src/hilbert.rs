@@ -6,22 +6,22 @@ use rayon::prelude::*;
 
 use crate::mesh::Mesh;
 
-/// How the curve lies in space.
-pub(crate) struct Frame {
+/// The map from a point to its position along the curve.
+pub(crate) struct CurveKeys {
     curve: &'static Curve,
     low: [f64; 3],
     scale: [f64; 3],
     last: u64,
 }
 
-impl Frame {
-    pub fn new(mesh: &Mesh, [low, high]: [[f64; 3]; 2]) -> Frame {
+impl CurveKeys {
+    pub fn new(mesh: &Mesh, [low, high]: [[f64; 3]; 2]) -> CurveKeys {
         let curve = Curve::of(mesh.space_dimension());
         let sampled = || stretch(mesh, sampled_cells(mesh.cell_count()).map(|cell| proportions(mesh, cell)));
         let stretch = mesh.whole.as_ref().map_or_else(sampled, |whole| whole.stretch);
         let side = (0..3).map(|axis| (high[axis] - low[axis]) * stretch[axis]).fold(0.0, f64::max);
         let last = (1_u64 << curve.bits) - 1;
-        Frame { curve, low, scale: stretch.map(|stretch| stretch / side * last as f64), last }
+        CurveKeys { curve, low, scale: stretch.map(|stretch| stretch / side * last as f64), last }
     }
 
     #[inline]
@@ -33,7 +33,7 @@ impl Frame {
 
 /// The upper and the lower word of each node's key. Nodes outside `bounds` count as lying on it.
 pub fn keys(mesh: &Mesh, bounds: [[f64; 3]; 2]) -> [Vec<u32>; 2] {
-    let frame = Frame::new(mesh, bounds);
+    let frame = CurveKeys::new(mesh, bounds);
     let nodes = mesh.nodes();
     let (mut upper, mut lower) = (vec![0; nodes.len()], vec![0; nodes.len()]);
     const JOB: usize = 1 << 13;
@@ -165,14 +165,14 @@ impl Curve {
 fn descend(dimension: usize, corner: usize, entry: &mut usize, axis: &mut usize) -> usize {
     let gray = |x: usize| x ^ x >> 1;
     let rotate_left = |x: usize, by: usize| (x << by | x >> (dimension - by)) & ((1 << dimension) - 1);
-    let turn = (*axis + 1) % dimension;
-    let is_here = |&child: &usize| rotate_left(gray(child), turn) ^ *entry == corner;
+    let rotation = (*axis + 1) % dimension;
+    let is_here = |&child: &usize| rotate_left(gray(child), rotation) ^ *entry == corner;
     let child = (0..1 << dimension).find(is_here).expect("the curve visits every corner");
     let (child_entry, child_axis) = match child {
         0 => (0, 0),
         _ => (gray((child - 1) & !1), ((child - 1) | 1).trailing_ones() as usize),
     };
-    *entry ^= rotate_left(child_entry, turn);
+    *entry ^= rotate_left(child_entry, rotation);
     *axis = (*axis + child_axis + 1) % dimension;
     child
 }

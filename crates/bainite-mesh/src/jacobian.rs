@@ -4,15 +4,15 @@ use bainite_element::{CellType, Shape};
 
 use crate::cells::MOST_NODES;
 use crate::internal::*;
-use crate::vector::{Vector, add_scaled, cross, dot, norm, scale, sub};
+use crate::triple::{Triple, add_scaled, cross, dot, norm, scaled, sub};
 
 /// The derivative of the position along each reference axis.
-pub(crate) type Jacobian = [Vector; 3];
+pub(crate) type Jacobian = [Triple; 3];
 
 /// A cell's nodes relative to its first, in units of its own size. Nothing computed from them depends on the unit of
 /// length or on the distance from the origin.
 pub(crate) struct LocalNodes {
-    nodes: [Vector; MOST_NODES],
+    nodes: [Triple; MOST_NODES],
     pub size: f64,
 }
 
@@ -22,7 +22,7 @@ impl LocalNodes {
     }
 
     #[inline]
-    pub fn load(&mut self, positions: &[Vector], cell: &[u32]) {
+    pub fn load(&mut self, positions: &[Triple], cell: &[u32]) {
         let origin = positions[cell[0] as usize];
         let mut size = 0.0;
         for (local, &node) in self.nodes.iter_mut().zip(cell).skip(1) {
@@ -31,15 +31,15 @@ impl LocalNodes {
         }
         self.size = size / (cell.len() - 1) as f64;
         let inverse = 1.0 / self.size;
-        self.nodes[1..cell.len()].iter_mut().for_each(|local| *local = scale(inverse, *local));
+        self.nodes[1..cell.len()].iter_mut().for_each(|local| *local = scaled(inverse, *local));
     }
 }
 
 /// The nonzero gradients of a cell type's shape functions at some points.
-pub(crate) struct GradientTable(Vec<Vec<(usize, Vector)>>);
+pub(crate) struct GradientTable(Vec<Vec<(usize, Triple)>>);
 
 impl GradientTable {
-    pub fn new(cell_type: CellType, points: &[Vector]) -> GradientTable {
+    pub fn new(cell_type: CellType, points: &[Triple]) -> GradientTable {
         let table = cell_type.geometry().tabulate(points);
         // The first node is the origin of the local coordinates.
         let terms = |point| (1..cell_type.node_count()).map(move |node| (point, node));
@@ -69,7 +69,7 @@ impl GradientTable {
         let side = steps + 1;
         let point = |index: usize| [1, side, side * side].map(|stride| (index / stride % side) as f64 / steps as f64);
         // A pyramid's map has no derivative at the apex.
-        let is_smooth = |point: &Vector| shape != Shape::Pyramid || point[2] < 1.0;
+        let is_smooth = |point: &Triple| shape != Shape::Pyramid || point[2] < 1.0;
         let lattice = (0..side.pow(3)).map(point).filter(|&point| shape.contains(point, 1e-12));
         GradientTable::new(cell_type, &lattice.filter(is_smooth).collect::<Vec<_>>())
     }
@@ -88,7 +88,7 @@ impl GradientTable {
 /// The tangent of a curve, the normal of a surface, or a solid's determinant along z. Its length is the local ratio of
 /// measures.
 #[inline]
-pub(crate) fn oriented_measure(dimension: usize, [a, b, c]: Jacobian) -> Vector {
+pub(crate) fn oriented_measure(dimension: usize, [a, b, c]: Jacobian) -> Triple {
     match dimension {
         1 => a,
         2 => cross(a, b),

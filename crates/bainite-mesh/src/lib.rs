@@ -27,8 +27,8 @@ mod sets;
 mod subdivide;
 mod summary;
 mod symmetry;
+pub mod triple;
 mod validate;
-mod vector;
 
 pub use builder::MeshBuilder;
 pub use cells::{CellBlock, Cells};

@@ -8,7 +8,7 @@ use crate::internal::*;
 use crate::jacobian::{GradientTable, Jacobian, LocalNodes, oriented_measure};
 use crate::mesh::Mesh;
 use crate::part::Part;
-use crate::vector::{Vector, add_scaled, dot, norm, scale};
+use crate::triple::{Triple, add_scaled, dot, norm, scaled};
 
 /// How well shaped the cells are, from 0 for a flat cell to 1 for one with equal edges and equal angles.
 ///
@@ -113,11 +113,11 @@ fn measuring_rule(cell_type: CellType, fills_space: bool) -> Quadrature {
 /// The geometric over the arithmetic mean of the squared stretches from the regular cell.
 fn mean_ratio(shape: Shape, [a, b, c]: Jacobian) -> f64 {
     // The derivatives along the Cartesian axes of the regular cell with unit edges.
-    let across = || scale(2.0 / 3f64.sqrt(), add_scaled(b, -0.5, a));
-    let axes: [Vector; 3] = match shape {
+    let across = || scaled(2.0 / 3f64.sqrt(), add_scaled(b, -0.5, a));
+    let axes: [Triple; 3] = match shape {
         Shape::Triangle | Shape::Wedge => [a, across(), c],
-        Shape::Tetrahedron => [a, across(), scale(1.5f64.sqrt(), add_scaled(c, -1.0 / 3.0, add_scaled(a, 1.0, b)))],
-        Shape::Pyramid => [a, b, scale(2f64.sqrt(), c)],
+        Shape::Tetrahedron => [a, across(), scaled(1.5f64.sqrt(), add_scaled(c, -1.0 / 3.0, add_scaled(a, 1.0, b)))],
+        Shape::Pyramid => [a, b, scaled(2f64.sqrt(), c)],
         _ => [a, b, c],
     };
     let dimension = shape.dimension();

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use crate::cells::{CellBlock, Cells};
 use crate::facets::{self, Facet};
 use crate::ordering::Ordering;
-use crate::part::{Part, Whole};
+use crate::part::{GlobalSummary, Part};
 use crate::sets::Sets;
 use crate::{periodic, validate};
 
@@ -35,7 +35,7 @@ pub struct Mesh {
     pub(crate) sets: Arc<Sets>,
     pub(crate) ordering: Ordering,
     pub(crate) part: Option<Arc<Part>>,
-    pub(crate) whole: Option<Arc<Whole>>,
+    pub(crate) whole: Option<Arc<GlobalSummary>>,
 }
 
 #[derive(Default)]
@@ -159,7 +159,7 @@ impl Mesh {
         }
         Part::agree(self, moved.ensure_upright())?;
         periodic::follow(self, &mut moved)?;
-        let moved = moved.surveyed()?;
+        let moved = moved.with_global_summary()?;
         Part::of(self).map_or(Ok(()), |part| part.ensure_untorn(&moved)).map(|()| moved)
     }
 

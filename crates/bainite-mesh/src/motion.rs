@@ -1,6 +1,6 @@
 //! The translation or rotation that takes points to their images.
 
-use crate::vector::{Vector, across, add_scaled, cross, dot, norm, scale, sub, unit};
+use crate::triple::{Triple, add_scaled, cross, dot, norm, perpendicular, scaled, sub, unit};
 
 /// Points match if they differ by less than this share of their spread. Files round their coordinates.
 const TOLERANCE: f64 = 1e-5;
@@ -27,44 +27,44 @@ impl Motion {
         match *self {
             Motion::Translation(shift) => add_scaled(x, 1.0, shift),
             Motion::Rotation { centre, axis, angle } => {
-                let (arm, (sin, cos)) = (across(sub(x, centre), axis), angle.sin_cos());
+                let (arm, (sin, cos)) = (perpendicular(sub(x, centre), axis), angle.sin_cos());
                 add_scaled(add_scaled(x, cos - 1.0, arm), sin, cross(axis, arm))
             }
         }
     }
 
     /// The motion that takes the first point of each pair to the second, if there is one.
-    pub(crate) fn fit(pairs: &[[Vector; 2]]) -> Option<Motion> {
+    pub(crate) fn fit(pairs: &[[Triple; 2]]) -> Option<Motion> {
         let &[from, to] = pairs.first()?;
         let translation = Some(Motion::Translation(sub(to, from))).filter(|motion| motion.takes(pairs));
         translation.or_else(|| rotation(pairs).filter(|motion| motion.takes(pairs)))
     }
 
-    pub(crate) fn takes(&self, pairs: &[[Vector; 2]]) -> bool {
+    pub(crate) fn takes(&self, pairs: &[[Triple; 2]]) -> bool {
         let reach = tolerance(pairs.as_flattened());
         pairs.iter().all(|&[from, to]| norm(sub(self.apply(from), to)) <= reach)
     }
 }
 
 /// The distance within which two of these points are one.
-pub(crate) fn tolerance(points: &[Vector]) -> f64 {
+pub(crate) fn tolerance(points: &[Triple]) -> f64 {
     TOLERANCE * points.iter().map(|&x| norm(sub(x, points[0]))).fold(0.0, f64::max)
 }
 
 /// The rotation that suits three points which are far apart. Points on one line in the plane z = 0 turn about z.
-fn rotation(pairs: &[[Vector; 2]]) -> Option<Motion> {
+fn rotation(pairs: &[[Triple; 2]]) -> Option<Motion> {
     let first = pairs[0];
-    let farthest = |distance: &dyn Fn(Vector) -> f64| {
-        let of = |pair: &[Vector; 2]| distance(sub(pair[0], first[0]));
+    let farthest = |distance: &dyn Fn(Triple) -> f64| {
+        let of = |pair: &[Triple; 2]| distance(sub(pair[0], first[0]));
         pairs.iter().max_by(|a, b| of(a).total_cmp(&of(b))).map(|pair| [0, 1].map(|k| sub(pair[k], first[k])))
     };
     let along = farthest(&norm)?;
-    let aside = farthest(&|arm| norm(across(arm, unit(along[0]))))?;
-    let is_line = norm(across(aside[0], unit(along[0]))) < 1e-3 * norm(along[0]);
+    let aside = farthest(&|arm| norm(perpendicular(arm, unit(along[0]))))?;
+    let is_line = norm(perpendicular(aside[0], unit(along[0]))) < 1e-3 * norm(along[0]);
     let is_plane = is_line && pairs.as_flattened().iter().all(|x| x[2] == 0.0);
     let [from, to] = [0, 1].map(|k| {
         let x = unit(along[k]);
-        let y = if is_plane { [0.0, 0.0, 1.0] } else { unit(across(aside[k], x)) };
+        let y = if is_plane { [0.0, 0.0, 1.0] } else { unit(perpendicular(aside[k], x)) };
         [x, y, cross(x, y)]
     });
     // Each direction moves at right angles to the axis.
@@ -72,9 +72,9 @@ fn rotation(pairs: &[[Vector; 2]]) -> Option<Motion> {
     let normals = [0, 1, 2].map(|k| cross(moves[k], moves[(k + 1) % 3]));
     let axis = if is_plane { from[1] } else { unit(normals.into_iter().max_by(|a, b| norm(*a).total_cmp(&norm(*b)))?) };
     let k = (0..3).max_by(|&a, &b| norm(moves[a]).total_cmp(&norm(moves[b])))?;
-    let angle = dot(cross(from[k], to[k]), axis).atan2(dot(across(from[k], axis), to[k]));
+    let angle = dot(cross(from[k], to[k]), axis).atan2(dot(perpendicular(from[k], axis), to[k]));
     // The centre lies on the bisector of the chord from a point to its image.
-    let chord = across(sub(first[1], first[0]), axis);
-    let inward = scale(0.5 / (0.5 * angle).tan(), cross(axis, chord));
+    let chord = perpendicular(sub(first[1], first[0]), axis);
+    let inward = scaled(0.5 / (0.5 * angle).tan(), cross(axis, chord));
     Some(Motion::Rotation { centre: add_scaled(add_scaled(first[0], 0.5, chord), 1.0, inward), axis, angle })
 }

@@ -13,7 +13,7 @@ use crate::notes::Note;
 use crate::part::Part;
 use crate::section::normal;
 use crate::sets::{Members, NamedSet};
-use crate::vector::{OBLIQUE, Vector, add_scaled, dot, norm, sub};
+use crate::triple::{OBLIQUE, Triple, add_scaled, dot, norm, sub};
 
 /// Two facet sets that a motion lays on each other, as `Constraints::periodic` takes them.
 ///
@@ -45,13 +45,13 @@ pub struct PeriodicLink {
 /// The links that share a motion.
 struct Matched {
     motion: Motion,
-    points: Vec<[Vector; 2]>,
+    points: Vec<[Triple; 2]>,
     facets: Vec<[Facet; 2]>,
 }
 
 /// Turns a file's links into pairs of facet sets. If some link makes none, the mesh gets the `refusal`.
 pub(crate) fn add_links(mesh: &mut Mesh, links: &[PeriodicLink], refusal: Unsupported) {
-    let boundary = Boundary::new(mesh);
+    let boundary = BoundaryIndex::new(mesh);
     let (mut all, mut is_whole, mut tied) = (Vec::<Matched>::new(), true, FxHashSet::default());
     let listed = || links.iter().filter_map(|link| link.nodes.as_ref()).flatten();
     let rims: FxHashSet<u32> = listed().map(|nodes| nodes[1]).collect();
@@ -100,15 +100,15 @@ pub(crate) fn add_links(mesh: &mut Mesh, links: &[PeriodicLink], refusal: Unsupp
 }
 
 /// The boundary facets, by their vertices.
-struct Boundary<'a> {
+struct BoundaryIndex<'a> {
     mesh: &'a Mesh,
     by_key: FxHashMap<[u32; 4], Facet>,
     at_vertex: FxHashMap<u32, Vec<Facet>>,
 }
 
-impl<'a> Boundary<'a> {
-    fn new(mesh: &'a Mesh) -> Boundary<'a> {
-        let mut boundary = Boundary { mesh, by_key: FxHashMap::default(), at_vertex: FxHashMap::default() };
+impl<'a> BoundaryIndex<'a> {
+    fn new(mesh: &'a Mesh) -> BoundaryIndex<'a> {
+        let mut boundary = BoundaryIndex { mesh, by_key: FxHashMap::default(), at_vertex: FxHashMap::default() };
         for &facet in mesh.boundary_facets() {
             let corners = Corners::of(&mesh.cells, facet);
             boundary.by_key.insert(corners.key(), facet);
@@ -189,7 +189,7 @@ pub(crate) fn follow(old: &Mesh, moved: &mut Mesh) -> Result<()> {
 }
 
 /// Pairs the nodes by their old positions, and fits a motion to their new ones.
-fn refitted(motion: Motion, sources: &[[Vector; 2]], targets: &[[Vector; 2]]) -> Option<Motion> {
+fn refitted(motion: Motion, sources: &[[Triple; 2]], targets: &[[Triple; 2]]) -> Option<Motion> {
     let reach = 2.0 * motion::tolerance(&sources.iter().chain(targets).map(|node| node[0]).collect::<Vec<_>>());
     let targets = PointIndex::new(targets.iter().map(|&[old, new]| (old, new)).collect(), reach);
     let pairs = sources.iter().map(|&[old, new]| Some([new, targets.nearest(motion.apply(old))?]));
@@ -198,18 +198,18 @@ fn refitted(motion: Motion, sources: &[[Vector; 2]], targets: &[[Vector; 2]]) ->
 
 /// Points with a value each, sorted along a direction that no grid follows.
 struct PointIndex<T> {
-    points: Vec<(Vector, T)>,
+    points: Vec<(Triple, T)>,
     reach: f64,
 }
 
 impl<T: Copy> PointIndex<T> {
-    fn new(mut points: Vec<(Vector, T)>, reach: f64) -> PointIndex<T> {
+    fn new(mut points: Vec<(Triple, T)>, reach: f64) -> PointIndex<T> {
         points.sort_by(|a, b| dot(a.0, OBLIQUE).total_cmp(&dot(b.0, OBLIQUE)));
         PointIndex { points, reach }
     }
 
     /// The value of the nearest point within reach.
-    fn nearest(&self, x: Vector) -> Option<T> {
+    fn nearest(&self, x: Triple) -> Option<T> {
         let below = |offset: f64| self.points.partition_point(|point| dot(point.0, OBLIQUE) < dot(x, OBLIQUE) + offset);
         let near =
             self.points.get(below(-self.reach)..below(self.reach))?.iter().map(|&(y, value)| (norm(sub(x, y)), value));

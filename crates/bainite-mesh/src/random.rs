@@ -1,8 +1,8 @@
 //! Seeded numbers that are the same on every machine and at any thread count.
 
-/// The SplitMix64 hash.
+/// One output of the SplitMix64 generator.
 #[inline]
-pub(crate) fn mix(value: u64) -> u64 {
+fn mix(value: u64) -> u64 {
     let mut z = value.wrapping_add(0x9e37_79b9_7f4a_7c15);
     z = (z ^ z >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);

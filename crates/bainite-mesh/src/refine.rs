@@ -13,8 +13,8 @@ use crate::mesh::Mesh;
 use crate::part::Part;
 use crate::sets::Members;
 use crate::subdivide::{DIAGONALS, Point, Template, WHOLE};
+use crate::triple::{Triple, add_scaled, norm, sub};
 use crate::validate;
-use crate::vector::{Vector, add_scaled, norm, sub};
 
 impl Mesh {
     /// This mesh with every edge cut in two. A pyramid becomes 6 pyramids and 4 tetrahedra.
@@ -117,7 +117,7 @@ struct Rebuild<'a> {
     old: &'a Mesh,
     /// For each block, the ways to replace a cell.
     templates: &'a [Vec<Template>],
-    nodes: Vec<Vector>,
+    nodes: Vec<Triple>,
     shared: FxHashMap<Key, u32>,
     /// The cell and the point that each new node was made for.
     origins: Vec<(u32, &'a Point)>,

@@ -5,20 +5,20 @@ use bainite_error::Result;
 use crate::facets::Facet;
 use crate::mesh::Mesh;
 use crate::part::Part;
-use crate::vector::{Vector, across, dot, norm, sub, unit};
+use crate::triple::{Triple, dot, norm, perpendicular, sub, unit};
 
 /// Angles below this come from the rounding of a file's coordinates.
 const TOLERANCE: f64 = 1e-4;
 
 /// The outward unit normal of the line or plane through a facet's first vertices.
-pub(crate) fn normal(mesh: &Mesh, facet: Facet) -> Vector {
+pub(crate) fn normal(mesh: &Mesh, facet: Facet) -> Triple {
     let (cell_type, nodes) = mesh.cell(facet.cell as usize);
     let vertices = cell_type.shape().facets()[usize::from(facet.local)];
     let vertex = |k: usize| mesh.nodes()[nodes[usize::from(vertices[k])] as usize];
     let (mut outward, mut tangent) = (sub(vertex(0), mesh.cell_centre(facet.cell as usize)), [0.0; 3]);
     for k in 1..mesh.dimension() {
-        tangent = unit(across(sub(vertex(k), vertex(0)), tangent));
-        outward = across(outward, tangent);
+        tangent = unit(perpendicular(sub(vertex(k), vertex(0)), tangent));
+        outward = perpendicular(outward, tangent);
     }
     unit(outward)
 }
@@ -30,7 +30,7 @@ pub(crate) fn put_one_side_first(mesh: &Mesh, facets: &mut [Facet]) -> Result<()
     let own = facets.first().map_or([0.0; 3], |&facet| normal(mesh, facet));
     let firsts = Part::of(mesh).map_or_else(|| Ok(vec![own]), |part| part.ranks().gather_alike(&[own]))?;
     let Some(first) = firsts.into_iter().find(|&first| norm(first) > 0.5) else { return Ok(()) };
-    let is_bent = facets.iter().any(|&facet| norm(across(normal(mesh, facet), first)) > TOLERANCE);
+    let is_bent = facets.iter().any(|&facet| norm(perpendicular(normal(mesh, facet), first)) > TOLERANCE);
     if !Part::anywhere(mesh, is_bent)? {
         let sign = first.into_iter().find(|x| x.abs() > 10.0 * TOLERANCE).unwrap_or(1.0);
         facets.sort_by_key(|&facet| sign * dot(normal(mesh, facet), first) < 0.0);

@@ -4,7 +4,7 @@ use bainite_element::{CellType, Shape};
 
 use crate::internal::*;
 use crate::jacobian::oriented_measure;
-use crate::vector::{Vector, add_scaled, dot, norm, scale, sub};
+use crate::triple::{Triple, add_scaled, dot, norm, scaled, sub};
 
 /// Every weight of a corner at a point of an edge or face is a multiple of one over this.
 pub(crate) const WHOLE: u32 = 144;
@@ -69,7 +69,7 @@ impl Template {
         }
         let child = |(child_shape, pairs): (Shape, Vec<[usize; 2]>)| {
             let mut at: Vec<_> =
-                pairs.iter().map(|&[i, j]| scale(0.5, add_scaled(corners[i], 1.0, corners[j]))).collect();
+                pairs.iter().map(|&[i, j]| scaled(0.5, add_scaled(corners[i], 1.0, corners[j]))).collect();
             if child_shape != Shape::Tetrahedron {
                 return (parent, at);
             }
@@ -81,15 +81,15 @@ impl Template {
         Template::new(parent, children.into_iter().map(child).collect())
     }
 
-    fn new(parent: CellType, children: Vec<(CellType, Vec<Vector>)>) -> Template {
+    fn new(parent: CellType, children: Vec<(CellType, Vec<Triple>)>) -> Template {
         let shape = parent.shape();
-        let is_on = |facet: usize, x: Vector| {
+        let is_on = |facet: usize, x: Triple| {
             dot(shape.facet_normal(facet), sub(x, shape.corners()[usize::from(shape.facets()[facet][0])])).abs() < 1e-9
         };
-        let facets_at = |x: Vector| (0..shape.facets().len()).filter(move |&facet| is_on(facet, x));
+        let facets_at = |x: Triple| (0..shape.facets().len()).filter(move |&facet| is_on(facet, x));
 
         let mut positions = parent.reference_nodes().to_vec();
-        let child = |(cell_type, corners): (CellType, Vec<Vector>)| {
+        let child = |(cell_type, corners): (CellType, Vec<Triple>)| {
             let linear = CellType::linear(cell_type.shape()).geometry().tabulate(cell_type.reference_nodes());
             let point = |node: usize| {
                 let x =
@@ -110,7 +110,7 @@ impl Template {
 
         let (curved, linear) =
             (parent.geometry().tabulate(&positions), CellType::linear(shape).geometry().tabulate(&positions));
-        let point = |(index, &x): (usize, &Vector)| {
+        let point = |(index, &x): (usize, &Triple)| {
             let is_around = |&node: &usize| facets_at(x).all(|facet| is_on(facet, positions[node]));
             let around: Vec<_> = (0..parent.node_count()).filter(is_around).collect();
             let corners = around.iter().filter(|&&node| node < shape.corners().len() && facets_at(x).next().is_some());

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use crate::cells::{CellBlock, Cells};
 use crate::facets::{self, Facet};
 use crate::jacobian::{GradientTable, LocalNodes, oriented_measure};
-use crate::vector::{Vector, add_scaled, cross, dot, norm, sub};
+use crate::triple::{Triple, add_scaled, cross, dot, norm, sub};
 
 /// A cell is flat if its measure, in units of its own size, is within rounding of zero.
 const FLAT: f64 = 16.0 * f64::EPSILON;
@@ -23,7 +23,7 @@ const DISTORTED: f64 = 0.15;
 
 const CELLS_A_JOB: usize = 4096;
 
-pub(crate) fn finite(nodes: &[Vector]) -> Result<()> {
+pub(crate) fn finite(nodes: &[Triple]) -> Result<()> {
     match nodes.par_iter().with_min_len(1 << 14).position_first(|x| !x.iter().all(|x| x.is_finite())) {
         Some(node) => bail!(Mesh, "node {node} is at {:?}, which is not finite", nodes[node]),
         None => Ok(()),
@@ -56,9 +56,9 @@ pub(crate) fn connectivity(cells: &Cells, node_count: usize) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn space_dimension(nodes: &[Vector], cells: &Cells) -> usize {
+pub(crate) fn space_dimension(nodes: &[Triple], cells: &Cells) -> usize {
     let dimension = cells.dimension();
-    let is_within = |x: &Vector| x[dimension..].iter().all(|&x| x == 0.0);
+    let is_within = |x: &Triple| x[dimension..].iter().all(|&x| x == 0.0);
     let uses_only_such =
         |block: &CellBlock| block.connectivity().par_iter().all(|&node| is_within(&nodes[node as usize]));
     let fills = dimension == 3 || nodes.par_iter().all(is_within) || cells.blocks().iter().all(uses_only_such);
@@ -74,7 +74,7 @@ enum State {
 }
 
 /// The cells whose Jacobian is negative throughout, ascending, or an error if any cell is flat or tangled.
-pub(crate) fn inverted_cells(nodes: &[Vector], cells: &Cells, space_dimension: usize) -> Result<Vec<u32>> {
+pub(crate) fn inverted_cells(nodes: &[Triple], cells: &Cells, space_dimension: usize) -> Result<Vec<u32>> {
     let mut faults: Vec<(u32, State)> = Vec::new();
     for block in cells.blocks() {
         let table = GradientTable::samples(block.cell_type());
@@ -112,7 +112,7 @@ pub(crate) fn inverted_cells(nodes: &[Vector], cells: &Cells, space_dimension: u
 
 /// A quick test that nearly every tetrahedron passes, since the largest meshes are made of them.
 #[inline]
-fn is_plainly_positive(nodes: &[Vector], cell: &[u32]) -> bool {
+fn is_plainly_positive(nodes: &[Triple], cell: &[u32]) -> bool {
     let edge = |end: usize| sub(nodes[cell[end] as usize], nodes[cell[0] as usize]);
     let (a, b, c) = (edge(1), edge(2), edge(3));
     let (determinant, squares) = (dot(cross(a, b), c), dot(a, a) + dot(b, b) + dot(c, c));
@@ -121,14 +121,14 @@ fn is_plainly_positive(nodes: &[Vector], cell: &[u32]) -> bool {
 
 /// Whether the Jacobian varies so much that it may change sign between these samples.
 #[inline]
-fn is_distorted(measures: &[Vector]) -> bool {
+fn is_distorted(measures: &[Triple]) -> bool {
     let squares = measures.iter().map(|&measure| dot(measure, measure));
     let [least, most] = squares.fold([f64::INFINITY, 0.0], |[least, most], x| [least.min(x), most.max(x)]);
     least < DISTORTED * DISTORTED * most
 }
 
 #[inline]
-fn state(measures: &[Vector], fills_space: bool) -> State {
+fn state(measures: &[Triple], fills_space: bool) -> State {
     let share = 1.0 / measures.len() as f64;
     let mean = measures.iter().fold([0.0; 3], |sum, &measure| add_scaled(sum, share, measure));
     let square = dot(mean, mean);
@@ -144,7 +144,7 @@ fn state(measures: &[Vector], fills_space: bool) -> State {
     }
 }
 
-fn broken_cell(nodes: &[Vector], cells: &Cells, cell: usize, state: State, others: usize) -> Error {
+fn broken_cell(nodes: &[Triple], cells: &Cells, cell: usize, state: State, others: usize) -> Error {
     let (block, cell_nodes) = cells.get(cell);
     let (label, cell_type, near) = (cells.labels.label(cell), block.cell_type(), nodes[cell_nodes[0] as usize]);
     let fault = match state {
@@ -167,7 +167,7 @@ pub(crate) fn no_repeated_cell(cells: &Cells) -> Result<()> {
 }
 
 /// The boundary, or an error if cells overlap their neighbours once the `mirrored` ones are repaired.
-pub(crate) fn unfolded_boundary(cells: &Cells, nodes: &[Vector], mirrored: &[u32]) -> Result<Vec<Facet>> {
+pub(crate) fn unfolded_boundary(cells: &Cells, nodes: &[Triple], mirrored: &[u32]) -> Result<Vec<Facet>> {
     let mut pair = match facets::unfolded_boundary(cells, nodes.len()) {
         Ok(boundary) => return Ok(boundary),
         Err(pair) => pair,

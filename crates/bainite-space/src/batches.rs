@@ -56,7 +56,7 @@ impl Space {
         let (mesh, restricted) = (self.mesh(), self.restricted(needed)?);
         let has_fields = |facet: &Facet| self.absent(&restricted, facet.cell).is_none();
         if let Some(set) = set {
-            let facets = self.turned_to(mesh.facet_set(set)?, &has_fields);
+            let facets = self.facing(mesh.facet_set(set)?, &has_fields);
             facets.iter().try_for_each(|facet| self.ensure_present(&restricted, facet.cell, set))?;
             return Ok(facets);
         }
@@ -71,15 +71,15 @@ impl Space {
     }
 
     /// The facets, each from its other side if only that is `wanted`.
-    pub(crate) fn turned_to(&self, facets: &[Facet], wanted: &dyn Fn(&Facet) -> bool) -> Vec<Facet> {
+    pub(crate) fn facing(&self, facets: &[Facet], wanted: &dyn Fn(&Facet) -> bool) -> Vec<Facet> {
         if facets.iter().all(wanted) {
             return facets.to_vec();
         }
-        let turn = |(&facet, opposite): (&Facet, Option<Facet>)| match opposite {
+        let flip = |(&facet, opposite): (&Facet, Option<Facet>)| match opposite {
             Some(opposite) if !wanted(&facet) && wanted(&opposite) => opposite,
             _ => facet,
         };
-        facets.iter().zip(self.opposite_sides(facets)).map(turn).collect()
+        facets.iter().zip(self.opposite_sides(facets)).map(flip).collect()
     }
 
     pub(crate) fn opposite_sides(&self, facets: &[Facet]) -> Vec<Option<Facet>> {
@@ -199,7 +199,7 @@ impl Space {
     pub fn interior_facets(&self, set: Option<&str>, needed: [&[FieldId]; 2]) -> Result<Vec<FacetBatch>> {
         let (mesh, restricted) = (self.mesh(), [self.restricted(needed[0])?, self.restricted(needed[1])?]);
         let suits = |pair: &[Facet; 2]| (0..2).all(|side| self.absent(&restricted[side], pair[side].cell).is_none());
-        let turned = |&[a, b]: &[Facet; 2]| [[a, b], [b, a]].into_iter().find(suits);
+        let oriented = |&[a, b]: &[Facet; 2]| [[a, b], [b, a]].into_iter().find(suits);
         let mut sides = Vec::new();
         if let Some(set) = set {
             let facets = mesh.facet_set(set)?;
@@ -208,12 +208,12 @@ impl Space {
                     let cell = mesh.cell_label(facet.cell as usize);
                     bail!(Invalid, "the set {set:?} has a boundary facet, of cell {cell}, which has no second side");
                 };
-                let pair = turned(&[facet, opposite]).unwrap_or([facet, opposite]);
+                let pair = oriented(&[facet, opposite]).unwrap_or([facet, opposite]);
                 (0..2).try_for_each(|side| self.ensure_present(&restricted[side], pair[side].cell, set))?;
                 sides.extend(pair);
             }
         } else {
-            sides.extend(mesh.interior_facets().iter().filter_map(turned).flatten());
+            sides.extend(mesh.interior_facets().iter().filter_map(oriented).flatten());
         }
         self.facet_batches(&sides, 2)
     }

@@ -14,7 +14,7 @@ use crate::coordinates::Coordinates;
 use crate::field::{Field, FieldId, FieldInfo, Scalar, Vectorial};
 use crate::internal::*;
 use crate::layout::Layout;
-use crate::numbering::{Numbered, Numberer, Support};
+use crate::numbering::{FieldCells, Numbered, Numberer};
 use crate::space::{Group, Parts, Space};
 
 pub use estimate::MemoryEstimate;
@@ -100,25 +100,25 @@ impl SpaceBuilder {
     pub fn build(&self, device: &Device) -> Result<Space> {
         self.mistake.clone().map_or(Ok(()), Err)?;
         let _phase = device.phase("space set-up");
-        let supports: Vec<_> = (0..self.fields.len()).map(|index| self.support(index)).collect::<Result<_>>()?;
-        self.build_on(Layout::of(&self.mesh, device)?, supports)
+        let field_cells: Vec<_> = (0..self.fields.len()).map(|index| self.cells(index)).collect::<Result<_>>()?;
+        self.build_on(Layout::of(&self.mesh, device)?, field_cells)
     }
 
     /// A space's fields at order 1, on the same cells.
     pub(crate) fn lowest_order(space: &Space) -> Result<Space> {
-        let (mut builder, mut supports) = (Space::builder(&space.mesh()), Vec::new());
+        let (mut builder, mut field_cells) = (Space::builder(&space.mesh()), Vec::new());
         for (id, field) in space.field_ids().zip(space.fields()) {
             // Fields of one set share their arrays, so each restricted field names its own.
             let set = space.is_restricted(id).then(|| field.name.clone());
             let (name, family) = (field.name.clone(), Family::Lagrange(1));
             builder.fields.push(Declared { name, family: Some(family), is_vector: field.is_vector, set });
-            supports.push(Some(Support::on_cells(&builder.mesh, family, space.presence(id).cloned())?));
+            field_cells.push(Some(FieldCells::on_cells(&builder.mesh, family, space.presence(id).cloned())?));
         }
-        builder.build_on(space.layout().clone(), supports)
+        builder.build_on(space.layout().clone(), field_cells)
     }
 
-    fn build_on(&self, layout: Arc<Layout>, supports: Vec<Option<Support>>) -> Result<Space> {
-        let numbered = self.number(&layout, &supports)?;
+    fn build_on(&self, layout: Arc<Layout>, field_cells: Vec<Option<FieldCells>>) -> Result<Space> {
+        let numbered = self.number(&layout, &field_cells)?;
         let group = |(index, block): (usize, &crate::layout::Block)| Group {
             cell_type: block.cell_type,
             len: block.len,
@@ -130,15 +130,15 @@ impl SpaceBuilder {
             builder: self.serial,
             fields: self.place(&numbered)?,
             groups: layout.blocks.iter().enumerate().map(group).collect(),
-            presence: supports.into_iter().map(|support| support.and_then(|support| support.presence)).collect(),
+            presence: field_cells.into_iter().map(|cells| cells.and_then(|cells| cells.presence)).collect(),
             coordinates: Coordinates::new(&layout, &self.mesh)?,
             layout,
         };
         Space::new(parts, self.mesh.clone())
     }
 
-    /// Checks a field against the mesh. A global unknown has no support.
-    fn support(&self, index: usize) -> Result<Option<Support>> {
+    /// Checks a field against the mesh. A global unknown has no cells.
+    fn cells(&self, index: usize) -> Result<Option<FieldCells>> {
         let Declared { name, family, is_vector, set } = &self.fields[index];
         ensure!(self.fields[..index].iter().all(|other| other.name != *name), Invalid, "two fields are named {name:?}");
         let Some(family) = *family else {
@@ -155,20 +155,20 @@ impl SpaceBuilder {
             Unsupported,
             "{name:?} is {family}, which is not supported on a surface in three dimensions"
         );
-        let support = Part::agree(&self.mesh, Support::new(&self.mesh, family, set.as_deref()));
-        support.map(Some).map_err(|error| error.context(format_args!("the field {name:?}")))
+        let cells = Part::agree(&self.mesh, FieldCells::new(&self.mesh, family, set.as_deref()));
+        cells.map(Some).map_err(|error| error.context(format_args!("the field {name:?}")))
     }
 
     /// Fields with the same elements on the same cells share their arrays.
-    fn number(&self, layout: &Arc<Layout>, supports: &[Option<Support>]) -> Result<Vec<Option<Numbered>>> {
+    fn number(&self, layout: &Arc<Layout>, field_cells: &[Option<FieldCells>]) -> Result<Vec<Option<Numbered>>> {
         let mut numberer = Numberer::new(layout);
         let mut numbered: Vec<Option<Numbered>> = Vec::new();
-        for (index, (field, support)) in self.fields.iter().zip(supports).enumerate() {
+        for (index, (field, cells)) in self.fields.iter().zip(field_cells).enumerate() {
             let twin =
                 self.fields[..index].iter().position(|other| other.family == field.family && other.set == field.set);
             numbered.push(match twin {
                 Some(twin) => numbered[twin].clone(),
-                None => support.as_ref().map(|support| numberer.number(support)).transpose()?,
+                None => cells.as_ref().map(|cells| numberer.number(cells)).transpose()?,
             });
         }
         Ok(numbered)

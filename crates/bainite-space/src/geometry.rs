@@ -2,44 +2,16 @@
 
 use bainite_element::{Mapping, Table};
 use bainite_mesh::Mesh;
+use bainite_mesh::triple::{AXES, Triple, add_scaled, cross, dot, norm, scaled, sub};
 
 use crate::field::FieldId;
 use crate::internal::*;
 use crate::local::LocalCell;
 use crate::space::Space;
 
-pub(crate) type Triple = [f64; 3];
-
-pub(crate) const AXES: [Triple; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-
-pub(crate) fn dot(a: Triple, b: Triple) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-pub(crate) fn cross(a: Triple, b: Triple) -> Triple {
-    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-}
-
-pub(crate) fn length(a: Triple) -> f64 {
-    dot(a, a).sqrt()
-}
-
-pub(crate) fn scaled(factor: f64, a: Triple) -> Triple {
-    a.map(|x| factor * x)
-}
-
-/// `a` plus `factor` times `b`.
-pub(crate) fn plus(a: Triple, factor: f64, b: Triple) -> Triple {
-    [a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]]
-}
-
-pub(crate) fn minus(a: Triple, b: Triple) -> Triple {
-    [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
-}
-
 /// The sum of three vectors with weights.
 pub(crate) fn combine(weights: Triple, vectors: [Triple; 3]) -> Triple {
-    plus(plus(scaled(weights[0], vectors[0]), weights[1], vectors[1]), weights[2], vectors[2])
+    add_scaled(add_scaled(scaled(weights[0], vectors[0]), weights[1], vectors[1]), weights[2], vectors[2])
 }
 
 /// The vectors in the span of the first `count` of `vectors` whose dot products with them are the identity.
@@ -54,7 +26,7 @@ pub(crate) fn duals([a, b, c]: [Triple; 3], count: usize) -> [Triple; 3] {
 
 /// Where the point `at` of a table of the geometry lies in the cell with these nodes.
 pub(crate) fn position(mesh: &Mesh, nodes: &[u32], geometry: &Table, at: usize) -> Triple {
-    let add = |sum, (k, &node): (usize, &u32)| plus(sum, geometry.value(at, k, 0), mesh.nodes()[node as usize]);
+    let add = |sum, (k, &node): (usize, &u32)| add_scaled(sum, geometry.value(at, k, 0), mesh.nodes()[node as usize]);
     nodes.iter().enumerate().fold([0.0; 3], add)
 }
 
@@ -69,8 +41,8 @@ impl Jacobian {
     pub fn new(mesh: &Mesh, nodes: &[u32], geometry: &Table, at: usize) -> Jacobian {
         let (origin, mut columns) = (mesh.nodes()[nodes[0] as usize], [[0.0; 3]; 3]);
         for (k, &node) in nodes.iter().enumerate() {
-            let (offset, gradient) = (minus(mesh.nodes()[node as usize], origin), geometry.gradient(at, k, 0));
-            columns = [0, 1, 2].map(|axis| plus(columns[axis], gradient[axis], offset));
+            let (offset, gradient) = (sub(mesh.nodes()[node as usize], origin), geometry.gradient(at, k, 0));
+            columns = [0, 1, 2].map(|axis| add_scaled(columns[axis], gradient[axis], offset));
         }
         Jacobian { dimension: mesh.dimension(), columns }
     }
@@ -152,6 +124,6 @@ impl<'a> Sites<'a> {
         let table = self.tables[cell.group].as_ref().expect("the field is on the cell");
         let inverse = Jacobian::new(&self.mesh, cell.nodes, table, dof).inverse();
         let normal = combine(cell.cell_type.shape().facet_normal(facet), inverse);
-        scaled(1.0 / length(normal), normal)
+        scaled(1.0 / norm(normal), normal)
     }
 }

@@ -9,15 +9,15 @@ use bainite_error::Result;
 use bainite_kernel::ir::Atomic;
 use bainite_kernel::{Expr, Int, for_range, when};
 use bainite_mesh::hilbert;
+use bainite_mesh::triple::{AXES, add_scaled, norm, scaled, sub};
 use bainite_sparse::{Hints, Layout, Matrix, Pattern, Projection, Split, Vector};
 
 use crate::builder::SpaceBuilder;
 use crate::constraints::{Condensation, Constraints};
 use crate::field::{FieldId, FieldInfo};
-use crate::geometry::{AXES, length, minus, plus, scaled};
 use crate::internal::*;
+use crate::ownership::LocalVector;
 use crate::space::{GroupField, Space};
-use crate::spread::LocalVector;
 
 struct SpaceHints {
     space: Space,
@@ -42,15 +42,15 @@ impl Space {
         let dimension = if field.is_vector { mesh.space_dimension() } else { 1 };
         let is_all_used = self.layout().node_count() == mesh.nodes().len();
         let [low, high] = hilbert::bounds(&mesh, is_all_used);
-        let (centre, scale) = (plus(low, 0.5, minus(high, low)), 2.0 / length(minus(high, low)));
-        // Each motion is a constant along an axis, or turns one axis towards another.
+        let (centre, scale) = (add_scaled(low, 0.5, sub(high, low)), 2.0 / norm(sub(high, low)));
+        // (i, i) is the translation eᵢ, and (i, j) the rotation xᵢ eⱼ − xⱼ eᵢ.
         let planes = [(0, 1), (1, 2), (2, 0)].into_iter().take(dimension * (dimension - 1) / 2);
         let mut motions = Vec::new();
         for (from, to) in (0..dimension).map(|axis| (axis, axis)).chain(planes) {
             let motion = self.local_zeros()?;
             if field.has_vector_functions() || (from != to && !self.is_on_nodes(id)) {
-                let turn = |x: [f64; 3]| plus(scaled(x[from], AXES[to]), -x[to], AXES[from]);
-                let value = |x| if from == to { AXES[from] } else { turn(scaled(scale, minus(x, centre))) };
+                let rotate = |x: [f64; 3]| add_scaled(scaled(x[from], AXES[to]), -x[to], AXES[from]);
+                let value = |x| if from == to { AXES[from] } else { rotate(scaled(scale, sub(x, centre))) };
                 self.interpolate_function(id, &value, &motion)?;
             } else {
                 self.write_motion(field, [from, to], (centre, scale), &motion)?;
@@ -194,10 +194,10 @@ struct Prolongation<'a> {
 }
 
 /// One field on one group.
-struct Part<'a> {
+struct FieldBlock<'a> {
     infos: [&'a FieldInfo; 2],
     fields: [&'a GroupField; 2],
-    /// Tells this part's functions of cells from those of the field's other groups.
+    /// The slots of the field's earlier groups. Adding it makes a slot unique within the field.
     first: u32,
     /// For each fine shape function, the coarse ones that are not zero at its point, and their values there.
     table: Adjacency,
@@ -210,22 +210,22 @@ impl<'a> Prolongation<'a> {
         let rows = self.fine.local_dofs() / block as usize;
         // Of the cells that share a function, the first writes its row.
         let writers: Ints = device.filled(rows, NONE)?;
-        self.for_each_row("choose_writers", &parts, None, &|part, row, _, mention| {
-            writers.atomic(Atomic::Min, row, mention + uniform(part.first));
+        self.for_each_row("choose_writers", &parts, None, &|part, row, _, slot| {
+            writers.atomic(Atomic::Min, row, slot + uniform(part.first));
         })?;
         let lengths: Ints = device.allocate(rows)?;
-        self.for_each_row("count_weights", &parts, Some(&writers), &|part, row, _, mention| {
-            lengths.store(row, part.table.row_len(mention % part.fields[0].element.len() as u32));
+        self.for_each_row("count_weights", &parts, Some(&writers), &|part, row, _, slot| {
+            lengths.store(row, part.table.row_len(slot % part.fields[0].element.len() as u32));
         })?;
         let (starts, count) = device.scan(rows, |row| lengths.load(row))?;
         let adjacency = Adjacency { starts, targets: device.allocate(count as usize)? };
         let pattern = Pattern::new(adjacency, self.coarse.local_dofs() / block as usize, [block as usize; 2])?;
         let matrix = Matrix::zeros(&pattern, Layout::Csr)?;
-        self.for_each_row("write_weights", &parts, Some(&writers), &|part, row, component, mention| {
+        self.for_each_row("write_weights", &parts, Some(&writers), &|part, row, component, slot| {
             let [fine, coarse] = part.fields.map(|field| field.element.len() as u32);
-            let (cell, own) = (mention / fine, pattern.row(row));
+            let (cell, own) = (slot / fine, pattern.row(row));
             let functions: Vec<_> = (0..coarse).map(|dof| part.fields[1].functions.load(cell * coarse + dof)).collect();
-            let (start, end) = part.table.range(mention % fine);
+            let (start, end) = part.table.range(slot % fine);
             let function = |k: Int| {
                 let dof = part.table.targets.load(k);
                 (0..coarse)
@@ -242,7 +242,7 @@ impl<'a> Prolongation<'a> {
         Ok(matrix)
     }
 
-    fn parts(&self) -> Result<Vec<Part<'a>>> {
+    fn parts(&self) -> Result<Vec<FieldBlock<'a>>> {
         let (device, mut parts) = (self.fine.device(), Vec::new());
         for (index, infos) in self.fine.fields().iter().zip(self.coarse.fields()).enumerate() {
             let mut first = 0;
@@ -258,7 +258,7 @@ impl<'a> Prolongation<'a> {
                     starts.push(dofs.len() as u32);
                 }
                 let (table, weights) = (Adjacency::upload(device, &starts, &dofs)?, device.upload(&weights)?);
-                parts.push(Part { infos: infos.into(), fields: [fine, coarse], first, table, weights });
+                parts.push(FieldBlock { infos: infos.into(), fields: [fine, coarse], first, table, weights });
                 first += fine.functions.len() as u32;
             }
         }
@@ -270,24 +270,24 @@ impl<'a> Prolongation<'a> {
         uniform(field.offset / self.block) + function * (field.components / self.block) + component
     }
 
-    /// Runs `body` with the part, the row, the component and the index into the functions of cells, for each mention
-    /// of a row by a cell, or only for that of its writer.
+    /// Runs `body(part, row, component, slot)` for each row of each cell, where slot = cell · functions + function.
+    /// With `writers`, only the one cell that writes a row runs it.
     fn for_each_row(
         &self,
         name: &str,
-        parts: &[Part],
+        parts: &[FieldBlock],
         writers: Option<&Ints>,
-        body: &dyn Fn(&Part, Int, Int, Int),
+        body: &dyn Fn(&FieldBlock, Int, Int, Int),
     ) -> Result<()> {
         parts.iter().try_for_each(|part| {
             let functions = &part.fields[0].functions;
-            self.fine.device().for_each(name, functions.len(), |mention| {
-                let function = functions.load(mention);
+            self.fine.device().for_each(name, functions.len(), |slot| {
+                let function = functions.load(slot);
                 when(function.differs(NONE), || {
                     for_range(0, part.infos[0].components / self.block, |component| {
                         let row = self.node(part.infos[0], function, component);
-                        let writes = writers.map(|writers| writers.load(row).equals(mention + uniform(part.first)));
-                        when(writes.unwrap_or(true.into()), || body(part, row, component, mention));
+                        let writes = writers.map(|writers| writers.load(row).equals(slot + uniform(part.first)));
+                        when(writes.unwrap_or(true.into()), || body(part, row, component, slot));
                     });
                 });
             })

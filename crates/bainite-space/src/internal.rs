@@ -5,7 +5,7 @@ pub use bainite_sparse::internal::*;
 
 pub use crate::batches::SpaceBatchesInternals;
 pub use crate::constraints::couplings::ConstraintsCouplingsInternals;
-pub use crate::constraints::free::ConstraintsFreeInternals;
+pub use crate::constraints::matrix_free::ConstraintsFreeInternals;
 pub use crate::field::FieldInternals;
 pub use crate::hints::SpaceHintsInternals;
 pub use crate::local::SpaceLocalInternals;

@@ -18,15 +18,15 @@ use crate::layout::Layout;
 use crate::space::GroupField;
 
 /// A field's elements, and the cells that have them.
-pub(crate) struct Support {
+pub(crate) struct FieldCells {
     /// By block; `None` where the field is absent and the shape lacks its family.
     elements: Vec<Option<Element>>,
     /// By the user's cell; `None` for the whole mesh.
     pub presence: Option<Arc<[bool]>>,
 }
 
-impl Support {
-    pub fn new(mesh: &Mesh, family: Family, set: Option<&str>) -> Result<Support> {
+impl FieldCells {
+    pub fn new(mesh: &Mesh, family: Family, set: Option<&str>) -> Result<FieldCells> {
         let cells = set.map(|set| mesh.cell_set(set)).transpose()?;
         let is_restricted = Part::anywhere(mesh, cells.is_some_and(|cells| cells.len() < mesh.cell_count()))?;
         let presence = cells.filter(|_| is_restricted).map(|cells| {
@@ -34,10 +34,10 @@ impl Support {
             cells.iter().for_each(|&cell| presence[cell as usize] = true);
             Arc::<[bool]>::from(presence)
         });
-        Support::on_cells(mesh, family, presence)
+        FieldCells::on_cells(mesh, family, presence)
     }
 
-    pub fn on_cells(mesh: &Mesh, family: Family, presence: Option<Arc<[bool]>>) -> Result<Support> {
+    pub fn on_cells(mesh: &Mesh, family: Family, presence: Option<Arc<[bool]>>) -> Result<FieldCells> {
         let element = |block: &CellBlock| {
             let is_absent = |presence: &Arc<[bool]>| (0..block.len()).all(|k| !presence[block.index(k) as usize]);
             match Element::new(block.cell_type().shape(), family) {
@@ -51,7 +51,7 @@ impl Support {
             block.len() as u64 * element.as_ref().map_or(0, Element::len) as u64
         };
         index_count(mesh.blocks().iter().zip(&elements).map(local).sum(), "basis functions of cells")?;
-        Ok(Support { elements, presence })
+        Ok(FieldCells { elements, presence })
     }
 }
 
@@ -76,7 +76,7 @@ enum Layer<'a> {
     Interiors(usize),
 }
 
-/// One field on its way through the steps of the numbering.
+/// The arrays of one field while it is being numbered.
 struct Pass<'a> {
     layout: &'a Layout,
     device: &'a Device,
@@ -90,14 +90,14 @@ impl Numberer<'_> {
         Numberer { layout, entities: [None, None, None] }
     }
 
-    pub fn number(&mut self, support: &Support) -> Result<Numbered> {
+    pub fn number(&mut self, field_cells: &FieldCells) -> Result<Numbered> {
         let (layout, device) = (self.layout, &self.layout.device);
-        if let Some(numbered) = self.by_nodes(support) {
+        if let Some(numbered) = self.by_nodes(field_cells) {
             return Ok(numbered);
         }
         let top = layout.mesh.dimension();
         let has = |element: &Element, dimension| sizes(element, dimension).iter().any(|&size| size > 0);
-        let any_has = |dimension| support.elements.iter().flatten().any(|element| has(element, dimension));
+        let any_has = |dimension| field_cells.elements.iter().flatten().any(|element| has(element, dimension));
         let mut layers = Vec::from_iter(any_has(0).then_some(Layer::Vertices));
         for (dimension, entities) in self.entities.iter_mut().enumerate().take(top).skip(1) {
             if any_has(dimension) {
@@ -105,23 +105,24 @@ impl Numberer<'_> {
                 layers.push(Layer::Shared(dimension, entities.insert(found)));
             }
         }
-        let has_interior = |&block: &usize| support.elements[block].as_ref().is_some_and(|element| has(element, top));
+        let has_interior =
+            |&block: &usize| field_cells.elements[block].as_ref().is_some_and(|element| has(element, top));
         layers.extend((0..layout.blocks.len()).filter(has_interior).map(Layer::Interiors));
         let word = |bits: &[bool]| bits.iter().rev().fold(0, |word, &bit| word << 1 | u32::from(bit));
         let pack = |presence: &Arc<[bool]>| device.upload(&presence.chunks(32).map(word).collect::<Vec<u32>>());
-        let presence = support.presence.as_ref().map(pack).transpose()?;
-        Pass { layout, device, elements: &support.elements, presence }.run(&layers)
+        let presence = field_cells.presence.as_ref().map(pack).transpose()?;
+        Pass { layout, device, elements: &field_cells.elements, presence }.run(&layers)
     }
 
     /// Where every node is a vertex and has one function, the ranks are the numbering.
-    fn by_nodes(&self, support: &Support) -> Option<Numbered> {
+    fn by_nodes(&self, field_cells: &FieldCells) -> Option<Numbered> {
         let group = |(block, element): (&crate::layout::Block, &Option<Element>)| {
             let element = element.clone()?;
             let is_linear = matches!(element.family(), Family::Lagrange(1) | Family::Serendipity(1));
             let field = GroupField { element, functions: block.nodes.clone(), signs: None, is_restricted: false };
-            (is_linear && block.cell_type.order() == 1 && support.presence.is_none()).then_some(Some(field))
+            (is_linear && block.cell_type.order() == 1 && field_cells.presence.is_none()).then_some(Some(field))
         };
-        let groups = self.layout.blocks.iter().zip(&support.elements).map(group).collect::<Option<_>>()?;
+        let groups = self.layout.blocks.iter().zip(&field_cells.elements).map(group).collect::<Option<_>>()?;
         Some(Numbered { count: self.layout.node_count() as u32, groups })
     }
 }
@@ -163,7 +164,7 @@ impl Pass<'_> {
             })?;
         }
         let (before, starts) = (device.scan(len, |item| counts.load(item))?.0, counts);
-        // The first item of an owner notes how the running sum differs from the owner's own count. This may wrap.
+        // The first item of each owner stores taken[owner] − (running sum at that item), in wrapping arithmetic.
         let shifts: Ints = device.allocate(taken.len())?;
         device.for_each("open_owner", len, |item| {
             let owner = self.owner(layer, item);
@@ -206,11 +207,11 @@ impl Pass<'_> {
                     orientations.as_ref().map(|table| table.row(entity, &self.layout.blocks[block].vertices(cell)));
                 for_range(0, dofs.len() as u32, |k| {
                     let dof = k + first as u32;
-                    let turned = orientations.as_ref().zip(row).map(|(table, row)| table.entries.load(row + k));
-                    field.functions.store(cell * width + dof, start + turned.map_or(k, |turned| turned >> 1));
-                    if let (Some(signs), Some(turned)) = (&field.signs, turned) {
+                    let oriented = orientations.as_ref().zip(row).map(|(table, row)| table.entries.load(row + k));
+                    field.functions.store(cell * width + dof, start + oriented.map_or(k, |oriented| oriented >> 1));
+                    if let (Some(signs), Some(oriented)) = (&field.signs, oriented) {
                         let word = cell * width.div_ceil(32) + dof / 32;
-                        signs.store(word, signs.load(word) | (turned & 1) << (dof % 32));
+                        signs.store(word, signs.load(word) | (oriented & 1) << (dof % 32));
                     }
                 });
             }
@@ -269,7 +270,7 @@ impl Pass<'_> {
     }
 }
 
-/// How the functions of a cell's edges or faces turn, for each order of their corners.
+/// The signed permutation of the functions of a cell's edges or faces, for each order of their corners.
 struct Orientations {
     /// By entity, order code and function: twice its shared index, plus one if it flips.
     entries: Ints,
@@ -278,23 +279,23 @@ struct Orientations {
 }
 
 impl Orientations {
-    /// `None` where nothing ever turns.
+    /// `None` if every permutation is the identity.
     fn new(device: &Device, element: &Element, dimension: usize) -> Result<Option<Orientations>> {
         let shape = element.shape();
         if shape.is_simplex() || dimension == 0 || dimension == shape.dimension() {
             return Ok(None);
         }
-        let (mut entries, mut rows, mut turns) = (Vec::new(), Vec::new(), false);
+        let (mut entries, mut rows, mut is_needed) = (Vec::new(), Vec::new(), false);
         for (entity, &corners) in shape.entities(dimension).iter().enumerate() {
             rows.push((corners, entries.len() as u32, element.entity_dofs(dimension, entity).len() as u32));
             for ranks in order_codes(corners.len()) {
                 for (k, (index, flips)) in element.entity_transform(dimension, entity, &ranks).into_iter().enumerate() {
-                    turns |= flips || index != k;
+                    is_needed |= flips || index != k;
                     entries.push(2 * index as u32 + u32::from(flips));
                 }
             }
         }
-        turns.then(|| Ok(Orientations { entries: device.upload(&entries)?, rows })).transpose()
+        is_needed.then(|| Ok(Orientations { entries: device.upload(&entries)?, rows })).transpose()
     }
 
     /// The first entry for an entity of the cell with these vertices, inside a trace.

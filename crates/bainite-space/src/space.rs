@@ -16,9 +16,9 @@ use crate::field::{Field, FieldId, FieldInfo};
 use crate::identity::Identity;
 use crate::internal::*;
 use crate::layout::Layout;
+use crate::ownership::{LocalVector, Ownership};
 use crate::results::Locator;
 use crate::revision::Revision;
-use crate::spread::{LocalVector, Ownership};
 
 /// The fields on a mesh, with their unknowns numbered on a device. Clones are the same space.
 ///
@@ -34,7 +34,7 @@ struct Shared {
     current: Mutex<Current>,
     /// By field: the basis function at each of the user's nodes, once somebody has asked.
     node_functions: Vec<OnceLock<Vec<u32>>>,
-    spread: OnceLock<Ownership>,
+    ownership: OnceLock<Ownership>,
     numbering: Arc<dyn Numbering>,
     nodes_revision: Revision,
     /// Whether an assembler has been set to another time than zero.
@@ -95,11 +95,11 @@ impl Space {
         let node_functions = parts.fields.iter().map(|_| OnceLock::new()).collect();
         let current = Mutex::new(Current { mesh, locator: None });
         let numbering = Arc::new(Identity::new(&parts));
-        let (spread, nodes_revision, has_times) = Default::default();
-        let shared = Shared { parts, current, node_functions, spread, numbering, nodes_revision, has_times };
+        let (ownership, nodes_revision, has_times) = Default::default();
+        let shared = Shared { parts, current, node_functions, ownership, numbering, nodes_revision, has_times };
         let space = Space(Arc::new(shared));
         if let Some(part) = space.part_of_mesh() {
-            _ = space.0.spread.set(Ownership::new(&space, part)?);
+            _ = space.0.ownership.set(Ownership::new(&space, part)?);
         }
         Ok(space)
     }
@@ -143,7 +143,7 @@ impl Space {
 
     /// The number of unknowns, constrained ones included, on all ranks together.
     pub fn dofs(&self) -> usize {
-        self.ownership().map_or(self.local_dofs(), |spread| spread.total() as usize)
+        self.ownership().map_or(self.local_dofs(), |ownership| ownership.total() as usize)
     }
 
     /// The unknowns of a field.
@@ -164,7 +164,7 @@ impl Space {
     /// If the device has too little memory.
     pub fn zeros(&self) -> Result<Vector> {
         let whole = || Vector::zeros(self.device(), self.dofs());
-        Ok(self.ownership().map_or_else(whole, |spread| spread.halo().zeros())?.numbered(Some(self.numbering())))
+        Ok(self.ownership().map_or_else(whole, |ownership| ownership.halo().zeros())?.numbered(Some(self.numbering())))
     }
 
     /// Puts the nodes, given in the mesh's order, at new positions. The numbering, and all that is built on it, stays.
@@ -259,7 +259,7 @@ impl Space {
     pub fn ensure_fits(&self, vector: &Vector, what: &str) -> Result<()> {
         vector.ensure_fits(self.device(), self.dofs(), what)?;
         vector.ensure_numbered(Some(self.numbering()), what)?;
-        vector.ensure_spread(self.ownership().map(|spread| spread.halo().distribution()), what)
+        vector.ensure_spread(self.ownership().map(|ownership| ownership.halo().distribution()), what)
     }
 
     /// What its vectors carry to tell them from those of other spaces.
@@ -297,7 +297,7 @@ impl Space {
 
     /// Who owns the unknowns, if the mesh is distributed.
     pub fn ownership(&self) -> Option<&Ownership> {
-        self.0.spread.get()
+        self.0.ownership.get()
     }
 
     /// Fails if the mesh is distributed. `advice` says what to do in place of `what`.
@@ -328,7 +328,7 @@ impl Space {
     /// Where this rank's vectors hold a field.
     pub fn owned_range(&self, id: FieldId) -> Result<Range<usize>> {
         let local = self.field(id)?.range();
-        Ok(self.ownership().map_or(local.clone(), |spread| spread.owned_among(local)))
+        Ok(self.ownership().map_or(local.clone(), |ownership| ownership.owned_among(local)))
     }
 
     /// A zero for each local unknown.
@@ -345,18 +345,18 @@ impl Space {
     pub fn copy_to_local(&self, vector: &Vector, local: &Reals) -> Result<()> {
         self.ensure_fits(vector, "the vector")?;
         match self.ownership() {
-            Some(spread) => spread.halo().expand(vector, local),
+            Some(ownership) => ownership.halo().expand(vector, local),
             None => local.copy_from(0, vector.values(), 0..local.len()),
         }
     }
 
     /// The vector with some values at the local unknowns. It may share their array.
     pub fn vector_of(&self, local: Reals) -> Result<Vector> {
-        let Some(spread) = self.ownership() else {
+        let Some(ownership) = self.ownership() else {
             return Ok(Vector::from_values(local).numbered(Some(self.numbering())));
         };
         let mut vector = self.zeros()?;
-        spread.halo().restrict(&local, &mut vector).map(|()| vector)
+        ownership.halo().restrict(&local, &mut vector).map(|()| vector)
     }
 }
 

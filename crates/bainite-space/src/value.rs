@@ -1,9 +1,9 @@
 //! What users give as the value of a field, and what they get back.
 
 use bainite_error::{Result, ensure};
+use bainite_mesh::triple::Triple;
 
 use crate::field::{FieldInfo, Scalar, Vectorial};
-use crate::geometry::Triple;
 use crate::internal::*;
 
 mod sealed {

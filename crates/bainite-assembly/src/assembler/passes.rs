@@ -27,7 +27,7 @@ impl Assembler {
             if is_free {
                 return Ok(pattern);
             }
-            let (pattern, columns) = self.constraints.extend_far(pattern)?;
+            let (pattern, columns) = self.constraints.extend_with_ghost_columns(pattern)?;
             far.replace(columns);
             Ok(pattern)
         };
@@ -38,7 +38,7 @@ impl Assembler {
         self.local_matrix = self.new_local_matrix(&pattern, &far.borrow())?;
         if !is_free {
             (self.condensation, self.assembled) =
-                (Condensation::with_far(&self.constraints, &pattern, far.take())?, None);
+                (Condensation::with_ghost_columns(&self.constraints, &pattern, far.take())?, None);
             self.condensation.set_time(self.arguments.time.value())?;
         }
         Ok((targets, pattern))

@@ -6,25 +6,25 @@ use super::bodies::UnionFind;
 use super::geometry::{Geometry, Points};
 use crate::facets::{Corners, Facet};
 use crate::part::CellGraph;
-use crate::vector::{OBLIQUE, Vector, across, add_scaled, cross, dot, sub, unit};
+use crate::triple::{OBLIQUE, Triple, add_scaled, cross, dot, perpendicular, sub, unit};
 
 pub(super) struct Boundary<'a> {
     pub geometry: &'a Geometry<'a>,
     /// Sorted by cell. An index into this list stands for a facet.
     pub facets: &'a [Facet],
     /// Outward, and of unit length. On a curve or a surface in 3D they lie along the cell.
-    pub normals: Vec<Vector>,
+    pub normals: Vec<Triple>,
     corners: Vec<Corners>,
     at_vertex: CellGraph,
     is_regular: Vec<bool>,
 }
 
 /// The outward unit normal of the line or plane through a facet's vertices.
-pub(super) fn normal(geometry: &Geometry, facet: Facet, points: &Points) -> Vector {
+pub(super) fn normal(geometry: &Geometry, facet: Facet, points: &Points) -> Triple {
     let outward = || sub(points[0], geometry.points(geometry.vertices(facet.cell)).centre());
     unit(match points.len() {
         1 => outward(),
-        2 => across(outward(), unit(points.longest_side())),
+        2 => perpendicular(outward(), unit(points.longest_side())),
         _ => points.area(),
     })
 }

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::geometry::Points;
-use crate::vector::{Vector, add_scaled, dot, sub};
+use crate::triple::{Triple, add_scaled, dot, sub};
 
-pub(super) const AXES: [Vector; 3] = [[1., 0., 0.], [0., 1., 0.], [0., 0., 1.]];
+pub(super) const AXES: [Triple; 3] = [[1., 0., 0.], [0., 1., 0.], [0., 0., 1.]];
 
 const LEAF: usize = 4;
 
@@ -14,21 +14,21 @@ const PARALLEL: usize = 2048;
 
 #[derive(Clone, Copy)]
 pub(super) struct OrientedBox {
-    pub centre: Vector,
-    pub axes: [Vector; 3],
-    pub half: Vector,
+    pub centre: Triple,
+    pub axes: [Triple; 3],
+    pub half: Triple,
 }
 
 impl OrientedBox {
     /// The box with these ranges along orthonormal `axes` from `origin`.
     #[inline]
-    pub fn spanning(origin: Vector, axes: [Vector; 3], ranges: [[f64; 2]; 3]) -> OrientedBox {
+    pub fn spanning(origin: Triple, axes: [Triple; 3], ranges: [[f64; 2]; 3]) -> OrientedBox {
         let centre = (0..3).fold(origin, |x, k| add_scaled(x, 0.5 * (ranges[k][0] + ranges[k][1]), axes[k]));
         OrientedBox { centre, axes, half: ranges.map(|[low, high]| 0.5 * (high - low)) }
     }
 
     #[inline]
-    pub fn around(points: &Points, axes: [Vector; 3]) -> OrientedBox {
+    pub fn around(points: &Points, axes: [Triple; 3]) -> OrientedBox {
         OrientedBox::spanning(points[0], axes, axes.map(|axis| points.range(points[0], axis)))
     }
 
@@ -39,7 +39,7 @@ impl OrientedBox {
 
     /// Half the width along a direction.
     #[inline]
-    fn radius(&self, direction: Vector) -> f64 {
+    fn radius(&self, direction: Triple) -> f64 {
         let part = |k: usize| self.half[k] * dot(self.axes[k], direction).abs();
         part(0) + part(1) + part(2)
     }
@@ -55,7 +55,7 @@ impl OrientedBox {
     }
 
     /// The point of the box that is nearest to `x`.
-    pub fn nearest(&self, x: Vector) -> Vector {
+    pub fn nearest(&self, x: Triple) -> Triple {
         let along = |k: usize| dot(sub(x, self.centre), self.axes[k]).min(self.half[k]).max(-self.half[k]);
         (0..3).fold(self.centre, |point, k| add_scaled(point, along(k), self.axes[k]))
     }

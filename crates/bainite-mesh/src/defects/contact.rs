@@ -3,7 +3,7 @@
 use super::boundary::Boundary;
 use super::geometry::Points;
 use super::hull::frame;
-use crate::vector::{Vector, add_scaled, cross, dot, norm, sub};
+use crate::triple::{Triple, add_scaled, cross, dot, norm, sub};
 
 /// Facets face each other if the cosine between their normals is below this. Coarse cells on a curve differ so much.
 const FACING: f64 = -0.8;
@@ -19,7 +19,7 @@ pub(super) struct Contact {
     pub gap: [f64; 2],
     /// A gap below minus this crosses the cells, as that between the two sides of a thin wall does.
     pub depth: f64,
-    pub position: Vector,
+    pub position: Triple,
 }
 
 impl Contact {
@@ -42,15 +42,15 @@ impl Contact {
             (is_warped || is_curved).then(|| geometry.facet_map(facet)).flatten()
         });
         // The samples lie on the second facet's vertices, edges or plane.
-        let on_facet = |k: usize, x: Vector| match (&maps[k], k) {
+        let on_facet = |k: usize, x: Triple| match (&maps[k], k) {
             (Some(map), _) => map.invert(x, &axes).map(|found| found.1),
             (None, 0) => {
-                let along = |on: Vector, &axis: &Vector| add_scaled(on, dot(sub(x, points[0][0]), axis), axis);
+                let along = |on: Triple, &axis: &Triple| add_scaled(on, dot(sub(x, points[0][0]), axis), axis);
                 Some(axes[..geometry.dimension - 1].iter().fold(points[0][0], along))
             }
             (None, _) => Some(x),
         };
-        let gap_at = |&x: &Vector| {
+        let gap_at = |&x: &Triple| {
             let offset = sub(on_facet(1, x)?, on_facet(0, x)?);
             Some(if geometry.fills_space { dot(offset, normals[0]) } else { norm(offset) })
         };
@@ -87,7 +87,7 @@ fn common_part(base: &Points, other: &Points) -> Option<Points> {
 }
 
 /// The part of a segment or a convex polygon on the side of a plane that `inward` points to.
-fn clipped(points: &Points, origin: Vector, inward: Vector) -> Points {
+fn clipped(points: &Points, origin: Triple, inward: Triple) -> Points {
     let mut kept = Points::default();
     for (k, [from, to]) in points.sides().enumerate() {
         let [a, b] = [from, to].map(|x| dot(sub(x, origin), inward));

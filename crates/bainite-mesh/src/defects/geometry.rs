@@ -5,7 +5,7 @@ use bainite_element::CellType;
 use crate::facets::Facet;
 use crate::internal::*;
 use crate::mesh::Mesh;
-use crate::vector::{Vector, add_scaled, cross, dot, norm, scale, sub};
+use crate::triple::{Triple, add_scaled, cross, dot, norm, scaled, sub};
 
 /// Bodies touch across a gap below this share of the mesh's size, which is what single precision resolves...
 const GAP_OF_MESH: f64 = 3e-7;
@@ -19,10 +19,10 @@ pub(super) struct Geometry<'a> {
     /// Whether the cells have the dimension of their space.
     pub fills_space: bool,
     /// The highest corner of the box around the mesh. The lowest is the origin.
-    pub extent: Vector,
+    pub extent: Triple,
     /// The error of a coordinate.
     pub rounding: f64,
-    origin: Vector,
+    origin: Triple,
     size: f64,
 }
 
@@ -31,17 +31,17 @@ impl<'a> Geometry<'a> {
         let ([origin, top], dimension) = (mesh.bounds(), mesh.dimension());
         let size = sub(top, origin).into_iter().fold(0.0, f64::max);
         let largest = origin.into_iter().chain(top).fold(size, |most, x| most.max(x.abs()));
-        let (extent, rounding) = (scale(size.recip(), sub(top, origin)), 8.0 * f64::EPSILON * largest / size);
+        let (extent, rounding) = (scaled(size.recip(), sub(top, origin)), 8.0 * f64::EPSILON * largest / size);
         Geometry { mesh, dimension, fills_space: dimension == mesh.space_dimension(), extent, rounding, origin, size }
     }
 
     #[inline]
-    pub fn point(&self, node: u32) -> Vector {
-        scale(self.size.recip(), sub(self.mesh.nodes()[node as usize], self.origin))
+    pub fn point(&self, node: u32) -> Triple {
+        scaled(self.size.recip(), sub(self.mesh.nodes()[node as usize], self.origin))
     }
 
     /// A position for the user, without the digits that only this search has put there.
-    pub fn in_mesh_units(&self, point: Vector) -> Vector {
+    pub fn in_mesh_units(&self, point: Triple) -> Triple {
         let decimals = (12.0 - self.size.log10().ceil()).max(0.0) as usize;
         add_scaled(self.origin, self.size, point).map(|x| format!("{x:.decimals$}").parse().unwrap_or(x) + 0.0)
     }
@@ -77,48 +77,48 @@ impl<'a> Geometry<'a> {
 /// The vertices of a cell or a polygon, on the stack.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Points {
-    all: [Vector; 8],
+    all: [Triple; 8],
     count: usize,
 }
 
 impl Points {
     /// Rounding can give a clipped polygon more than eight vertices. Those coincide with others, and are dropped.
     #[inline]
-    pub fn push(&mut self, point: Vector) {
+    pub fn push(&mut self, point: Triple) {
         if let Some(slot) = self.all.get_mut(self.count) {
             (*slot, self.count) = (point, self.count + 1);
         }
     }
 
     #[inline]
-    pub fn centre(&self) -> Vector {
+    pub fn centre(&self) -> Triple {
         let offsets = self.iter().fold([0.0; 3], |sum, &x| add_scaled(sum, 1.0, sub(x, self[0])));
         add_scaled(self[0], (self.count as f64).recip(), offsets)
     }
 
     /// The least and the greatest height along `axis`, above `origin`.
     #[inline]
-    pub fn range(&self, origin: Vector, axis: Vector) -> [f64; 2] {
+    pub fn range(&self, origin: Triple, axis: Triple) -> [f64; 2] {
         let heights = self.iter().map(|&x| dot(sub(x, origin), axis));
         heights.fold([f64::INFINITY, f64::NEG_INFINITY], |[low, high], x| [low.min(x), high.max(x)])
     }
 
     /// The normal of a polygon, as long as its area is large.
     #[inline]
-    pub fn area(&self) -> Vector {
+    pub fn area(&self) -> Triple {
         let triangle = |k: usize| cross(sub(self[k - 1], self[0]), sub(self[k], self[0]));
         (2..self.count).fold([0.0; 3], |sum, k| add_scaled(sum, 0.5, triangle(k)))
     }
 
     /// The start and the end of each side of a polygon.
-    pub fn sides(&self) -> impl Iterator<Item = [Vector; 2]> + '_ {
+    pub fn sides(&self) -> impl Iterator<Item = [Triple; 2]> + '_ {
         (0..self.count).map(|k| [self[k], self[if k + 1 == self.count { 0 } else { k + 1 }]])
     }
 
     /// The longest side of a polygon, as a vector.
     #[inline]
-    pub fn longest_side(&self) -> Vector {
-        let longer = |a: Vector, b: Vector| if dot(b, b) > dot(a, a) { b } else { a };
+    pub fn longest_side(&self) -> Triple {
+        let longer = |a: Triple, b: Triple| if dot(b, b) > dot(a, a) { b } else { a };
         self.sides().map(|[from, to]| sub(to, from)).fold([0.0; 3], longer)
     }
 
@@ -134,17 +134,17 @@ impl Points {
 }
 
 impl std::ops::Deref for Points {
-    type Target = [Vector];
+    type Target = [Triple];
 
     #[inline]
-    fn deref(&self) -> &[Vector] {
+    fn deref(&self) -> &[Triple] {
         &self.all[..self.count]
     }
 }
 
-impl FromIterator<Vector> for Points {
+impl FromIterator<Triple> for Points {
     #[inline]
-    fn from_iter<I: IntoIterator<Item = Vector>>(points: I) -> Points {
+    fn from_iter<I: IntoIterator<Item = Triple>>(points: I) -> Points {
         let mut list = Points::default();
         points.into_iter().for_each(|point| list.push(point));
         list
@@ -154,12 +154,12 @@ impl FromIterator<Vector> for Points {
 /// The map of a cell or a facet from its reference shape.
 pub(super) struct Map {
     pub cell_type: CellType,
-    pub nodes: Vec<Vector>,
+    pub nodes: Vec<Triple>,
 }
 
 impl Map {
     /// The position at a reference point, and its derivatives.
-    pub fn at(&self, point: Vector) -> (Vector, [Vector; 3]) {
+    pub fn at(&self, point: Triple) -> (Triple, [Triple; 3]) {
         let table = self.cell_type.geometry().tabulate(&[point]);
         let (mut offset, mut jacobian) = ([0.0; 3], [[0.0; 3]; 3]);
         for (node, &x) in self.nodes.iter().enumerate().skip(1) {
@@ -171,10 +171,10 @@ impl Map {
     }
 
     /// The reference point and the position that agree with `target` along the first `axes`, one for each dimension.
-    pub fn invert(&self, target: Vector, axes: &[Vector; 3]) -> Option<(Vector, Vector)> {
+    pub fn invert(&self, target: Triple, axes: &[Triple; 3]) -> Option<(Triple, Triple)> {
         let shape = self.cell_type.shape();
         let (mut point, dimension) = (shape.centroid(), shape.dimension());
-        let project = |x: Vector| [0, 1, 2].map(|k| if k < dimension { dot(x, axes[k]) } else { 0.0 });
+        let project = |x: Triple| [0, 1, 2].map(|k| if k < dimension { dot(x, axes[k]) } else { 0.0 });
         for _ in 0..16 {
             let (x, jacobian) = self.at(point);
             let column = |k: usize| if k < dimension { project(jacobian[k]) } else { super::boxes::AXES[k] };

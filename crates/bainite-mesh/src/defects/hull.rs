@@ -7,7 +7,7 @@ use bainite_element::{CellType, Shape};
 use super::boxes::{AXES, OrientedBox};
 use super::geometry::{Geometry, Points};
 use crate::internal::*;
-use crate::vector::{Vector, across, add_scaled, cross, dot, norm, sub, unit};
+use crate::triple::{Triple, add_scaled, cross, dot, norm, perpendicular, sub, unit};
 
 /// The middle of a face bulges up to twice as far as the nodes on its edges.
 pub(super) const BULGE: f64 = 2.0;
@@ -35,18 +35,18 @@ pub(super) struct Measured<'a> {
 }
 
 /// Orthonormal axes, of which the first lie along a segment or a polygon.
-pub(super) fn frame(points: &Points) -> [Vector; 3] {
+pub(super) fn frame(points: &Points) -> [Triple; 3] {
     if points.len() == 1 {
         return AXES;
     }
     let along = unit(points.longest_side());
     let any = || AXES[if along[2].abs() < 0.9 { 2 } else { 0 }];
-    let normal = unit(across(if points.len() > 2 { points.area() } else { any() }, along));
+    let normal = unit(perpendicular(if points.len() > 2 { points.area() } else { any() }, along));
     [along, cross(normal, along), normal]
 }
 
 /// How far each node that is no vertex lies from its place on the straight cell.
-pub(super) fn offsets<'a>(geometry: &'a Geometry, cell: u32, points: &'a Points) -> impl Iterator<Item = Vector> + 'a {
+pub(super) fn offsets<'a>(geometry: &'a Geometry, cell: u32, points: &'a Points) -> impl Iterator<Item = Triple> + 'a {
     static WEIGHTS: [OnceLock<Vec<f64>>; CellType::ALL.len()] = [const { OnceLock::new() }; CellType::ALL.len()];
     let ((cell_type, nodes), count) = (geometry.mesh.cell(cell as usize), points.len());
     let weights = WEIGHTS[cell_type as usize].get_or_init(|| {
@@ -70,7 +70,7 @@ impl Hull {
         self.shape.facets().iter().map(|locals| locals.iter().map(|&local| self.points[usize::from(local)]).collect())
     }
 
-    fn edges(&self) -> impl Iterator<Item = Vector> {
+    fn edges(&self) -> impl Iterator<Item = Triple> {
         let edges = self.shape.entities(1).iter();
         edges.map(|ends| sub(self.points[usize::from(ends[1])], self.points[usize::from(ends[0])]))
     }
@@ -105,12 +105,12 @@ impl Hull {
 
     /// Whether two curves or surfaces in 3D lie in one line or plane.
     pub fn is_flush_with(&self, other: &Hull, tolerance: f64) -> bool {
-        let is_flat = |&axis: &Vector| other.points.range(self.points[0], axis).iter().all(|x| x.abs() <= tolerance);
+        let is_flat = |&axis: &Triple| other.points.range(self.points[0], axis).iter().all(|x| x.abs() <= tolerance);
         frame(&self.points)[self.shape.dimension()..].iter().all(is_flat)
     }
 
     /// The directions that may separate this hull from another, but for those that need both.
-    fn normals(&self) -> impl Iterator<Item = Vector> {
+    fn normals(&self) -> impl Iterator<Item = Triple> {
         self.facets().map(|facet| match facet.len() {
             1 => self.points.longest_side(),
             2 => cross(facet.longest_side(), self.points.area()),

@@ -23,7 +23,7 @@ use self::bodies::Bodies;
 use self::geometry::Geometry;
 use crate::mesh::Mesh;
 use crate::part::Part;
-use crate::vector::Vector;
+use crate::triple::Triple;
 
 /// The most defects of one kind that are listed.
 const MOST: usize = 16;
@@ -65,7 +65,7 @@ pub struct Defect {
 struct Finding {
     kind: DefectKind,
     cells: [u32; 2],
-    position: Vector,
+    position: Triple,
 }
 
 impl Mesh {
@@ -92,7 +92,7 @@ fn summarise(geometry: &Geometry, bodies: &Bodies, mut findings: Vec<Finding>) -
     for finding in findings {
         let mut pair = finding.cells.map(|cell| bodies.of(cell));
         pair.sort_unstable();
-        // Bodies with another defect touch as well, which is no news.
+        // Bodies with another defect also touch; do not report that twice.
         let is_known = finding.kind == DefectKind::TouchingBodies
             && groups.range((pair, DefectKind::Overlap)..(pair, finding.kind)).next().is_some();
         if !is_known {

@@ -8,10 +8,10 @@ use super::boundary::Boundary;
 use super::contact::Contact;
 use super::geometry::{Geometry, Map};
 use super::{DefectKind, Finding};
+use crate::cells::unordered_hash;
 use crate::facets::{self, Corners, Facet};
 use crate::internal::*;
-use crate::random::mix;
-use crate::vector::{add_scaled, norm, sub};
+use crate::triple::{add_scaled, norm, sub};
 
 /// A hanging node lies within this share of a facet's length from it, even on a curved interface. More is a hole.
 const HANGING: f64 = 0.1;
@@ -79,7 +79,7 @@ pub(super) fn curvature_gaps(geometry: &Geometry) -> Vec<Finding> {
     if mesh.blocks().iter().all(|block| block.cell_type().order() == 1) {
         return Vec::new();
     }
-    let hash = |facet: Facet| mesh.facet_nodes(facet).fold(0_u64, |sum, node| sum.wrapping_add(mix(node.into())));
+    let hash = |facet: Facet| unordered_hash(mesh.facet_nodes(facet));
     facets::select_interior(&mesh.cells, mesh.nodes().len(), |[a, b]| {
         (hash(a) != hash(b)).then(|| stray_node(geometry, a, b).or_else(|| stray_node(geometry, b, a)))?
     })

@@ -9,7 +9,7 @@ use super::geometry::Geometry;
 use super::hull::{Hull, Measured, frame};
 use super::{DefectKind, Finding};
 use crate::facets::{self, Corners, Facet};
-use crate::vector::{Vector, dot, norm, sub};
+use crate::triple::{Triple, dot, norm, sub};
 
 /// Cells that overlap by less than this share of their thickness only touch. Files round their coordinates.
 pub(super) const SHALLOW: f64 = 0.01;
@@ -23,7 +23,7 @@ pub(super) struct Suspect {
     pub cells: [u32; 2],
     /// How far the hulls overlap beyond what the cells' own shapes explain. A probe does not tell.
     pub depth: Option<f64>,
-    pub position: Vector,
+    pub position: Triple,
 }
 
 /// What the hulls of two cells show.

@@ -8,16 +8,16 @@ use super::boxes::{AXES, OrientedBox, Tree};
 use super::geometry::Geometry;
 use super::hull::{self, Hull, Measured};
 use super::overlap::Suspect;
-use crate::vector::{Vector, add_scaled, norm, sub};
+use crate::triple::{Triple, add_scaled, norm, sub};
 
-fn point_box(x: Vector) -> OrientedBox {
+fn point_box(x: Triple) -> OrientedBox {
     OrientedBox { centre: x, axes: AXES, half: [0.0; 3] }
 }
 
-fn holds(geometry: &Geometry, host: &Measured, x: Vector) -> bool {
+fn holds(geometry: &Geometry, host: &Measured, x: Triple) -> bool {
     host.bounds.meets(&point_box(x)) && {
         let (map, reach) = (geometry.cell_map(host.cell), geometry.gap_tolerance(host.size.thickness));
-        let is_on = |found: Vector| geometry.fills_space || norm(sub(found, x)) <= reach;
+        let is_on = |found: Triple| geometry.fills_space || norm(sub(found, x)) <= reach;
         let found = map.invert(x, &host.bounds.axes);
         found.is_some_and(|(at, found)| map.cell_type.shape().contains(at, 1e-9) && is_on(found))
     }
@@ -38,7 +38,7 @@ pub(super) fn between(geometry: &Geometry, [a, b]: [Measured; 2]) -> Option<Susp
 /// A cell of each body that may lie wholly in another, since it does not reach the box around the mesh.
 pub(super) fn inner_bodies(boundary: &Boundary, bodies: &Bodies) -> Vec<u32> {
     let geometry = boundary.geometry;
-    let is_outermost = |x: &Vector| {
+    let is_outermost = |x: &Triple| {
         let is_at_end = |k: usize| x[k].min(geometry.extent[k] - x[k]) <= geometry.rounding;
         (0..3).any(|k| geometry.extent[k] > geometry.rounding && is_at_end(k))
     };

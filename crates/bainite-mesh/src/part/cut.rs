@@ -39,7 +39,7 @@ struct Cutter<'a> {
     owners: &'a [u32],
     owned: CellGraph,
     around: CellGraph,
-    across: CellGraph,
+    facet_neighbours: CellGraph,
     /// The last rank that has taken each cell and each node, and its index of that node.
     cell_takers: Vec<u32>,
     node_takers: Vec<u32>,
@@ -72,7 +72,7 @@ impl<'a> Cutter<'a> {
         Cutter {
             owned: CellGraph::new(count, || owners.iter().copied().zip(0..)),
             around: CellGraph::around_vertices(mesh),
-            across: CellGraph::across_facets(mesh),
+            facet_neighbours: CellGraph::across_facets(mesh),
             cell_takers: vec![u32::MAX; mesh.cell_count()],
             node_takers: vec![u32::MAX; mesh.nodes().len()],
             new_nodes: vec![0; mesh.nodes().len()],
@@ -90,7 +90,8 @@ impl<'a> Cutter<'a> {
         let mut is_new = |&cell: &u32| take(&mut self.cell_takers, cell, rank);
         let mut cells: Vec<u32> =
             corners.iter().flat_map(|&vertex| self.around.list(vertex)).copied().filter(&mut is_new).collect();
-        let beyond: Vec<u32> = cells.iter().flat_map(|&cell| self.across.list(cell)).copied().filter(is_new).collect();
+        let beyond: Vec<u32> =
+            cells.iter().flat_map(|&cell| self.facet_neighbours.list(cell)).copied().filter(is_new).collect();
         cells.extend(beyond);
         cells.extend(cells.is_empty().then_some(0));
         cells.sort_unstable();

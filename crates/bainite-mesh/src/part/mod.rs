@@ -19,7 +19,7 @@ use bainite_ranks::Ranks;
 pub use boxes::part_of_grid;
 pub use cut::distribute;
 pub use partition::{CellGraph, partition_along_curve};
-pub(crate) use whole::Whole;
+pub(crate) use whole::GlobalSummary;
 
 use crate::facets::{self, Facet};
 use crate::mesh::Mesh;
@@ -156,7 +156,7 @@ impl Part {
         let (neighbours, node_owners) = (neighbours(ranks, &ids, &owners)?, node_owners(&mesh, ranks, &owners));
         mesh.set_boundary(boundary);
         mesh.part = Some(Arc::new(Part { ranks: ranks.clone(), ids, owners, node_owners, neighbours }));
-        mesh.surveyed()
+        mesh.with_global_summary()
     }
 
     /// Leaves out the facets whose other side this rank lacks. They add to none of its unknowns.

@@ -2,12 +2,12 @@
 
 use rayon::prelude::*;
 
-use crate::hilbert::Frame;
+use crate::hilbert::CurveKeys;
 use crate::mesh::Mesh;
 
 /// The rank of each cell, if `count` ranks take equal pieces of a Hilbert curve through the cells' centres.
 pub fn partition_along_curve(mesh: &Mesh, count: usize) -> Vec<u32> {
-    let (frame, cells) = (Frame::new(mesh, mesh.bounds()), mesh.cell_count());
+    let (frame, cells) = (CurveKeys::new(mesh, mesh.bounds()), mesh.cell_count());
     let mut order: Vec<_> = (0..cells).into_par_iter().map(|cell| (frame.key(mesh.cell_centre(cell)), cell)).collect();
     order.par_sort_unstable();
     let mut owners = vec![0; cells];

@@ -12,7 +12,7 @@ use crate::hilbert;
 use crate::measure::Quality;
 use crate::mesh::Mesh;
 
-pub(crate) struct Whole {
+pub(crate) struct GlobalSummary {
     pub nodes: usize,
     pub cells: usize,
     pub cells_by_type: Vec<(CellType, usize)>,
@@ -20,20 +20,20 @@ pub(crate) struct Whole {
     pub bounds: [[f64; 3]; 2],
     pub quality: Quality,
     pub worst_cell_label: String,
-    /// That of the curve, which is then the same on all ranks.
+    /// The scaling of the axes for the Hilbert curve, which all ranks must share.
     pub stretch: [f64; 3],
 }
 
 impl Mesh {
-    /// This mesh with the facts about the whole, if it is a part. Every rank calls this.
-    pub(crate) fn surveyed(mut self) -> Result<Mesh> {
+    /// This mesh with the summary of the whole mesh, if it is a part. Every rank calls this.
+    pub(crate) fn with_global_summary(mut self) -> Result<Mesh> {
         self.whole = None;
-        self.whole = Part::of(&self).map(|part| Whole::new(&self, part).map(Arc::new)).transpose()?;
+        self.whole = Part::of(&self).map(|part| GlobalSummary::new(&self, part).map(Arc::new)).transpose()?;
         Ok(self)
     }
 }
 
-/// One rank's share of the facts.
+/// One rank's contribution to the summary.
 fn share(mesh: &Mesh, part: &Part) -> Vec<u8> {
     let (mut out, mut by_type) = (Writer::default(), vec![0_usize; CellType::ALL.len()]);
     for cell in (0..mesh.cell_count()).filter(|&cell| part.is_owned(cell)) {
@@ -49,8 +49,8 @@ fn share(mesh: &Mesh, part: &Part) -> Vec<u8> {
     out.0
 }
 
-impl Whole {
-    fn new(mesh: &Mesh, part: &Part) -> Result<Whole> {
+impl GlobalSummary {
+    fn new(mesh: &Mesh, part: &Part) -> Result<GlobalSummary> {
         let (mut nodes, mut measure, mut sum, mut by_type) = (0, 0.0, 0.0, BTreeMap::new());
         let (mut worst, [mut low, mut high]) = (((f64::INFINITY, 0), String::new()), mesh.bounds());
         let shares = part.ranks.gather_all(&share(mesh, part))?;
@@ -70,7 +70,7 @@ impl Whole {
             }
         }
         let (cells, ((min, worst_cell), worst_cell_label)) = (by_type.values().sum(), worst);
-        Ok(Whole {
+        Ok(GlobalSummary {
             stretch: stretch(mesh, part, cells)?,
             cells_by_type: by_type.into_iter().collect(),
             bounds: [low, high],

@@ -11,9 +11,9 @@ use bainite_kernel::{Bool, Expr, Int, Var, for_range, when};
 use bainite_sparse::Pattern;
 
 use super::Constraints;
-use super::across::End;
 use super::couplings::{Marked, position};
-use super::far::GhostColumns;
+use super::ghost_columns::GhostColumns;
+use super::global_ties::End;
 use super::resolve::Resolved;
 use super::sums::Sums;
 use crate::internal::*;
@@ -92,14 +92,18 @@ struct MatrixJobs {
 impl Condensation {
     /// For vectors, and for matrices with a pattern that [`Constraints::extend`] gave. The time is zero.
     pub fn new(constraints: &Constraints, pattern: &Pattern) -> Result<Condensation> {
-        Condensation::with_far(constraints, pattern, GhostColumns::default())
+        Condensation::with_ghost_columns(constraints, pattern, GhostColumns::default())
     }
 
-    /// For vectors, and for matrices with what [`Constraints::extend_far`] gave. The time is zero.
-    pub fn with_far(constraints: &Constraints, pattern: &Pattern, far: GhostColumns) -> Result<Condensation> {
-        constraints.ensure_square(pattern, &far)?;
+    /// For vectors, and for matrices with what [`Constraints::extend_with_ghost_columns`] gave. The time is zero.
+    pub fn with_ghost_columns(
+        constraints: &Constraints,
+        pattern: &Pattern,
+        ghost_columns: GhostColumns,
+    ) -> Result<Condensation> {
+        constraints.ensure_square(pattern, &ghost_columns)?;
         let condensation = Condensation::for_vectors(constraints)?;
-        Ok(Condensation { matrix: Some(MatrixJobs::new(&condensation, pattern, far)?), ..condensation })
+        Ok(Condensation { matrix: Some(MatrixJobs::new(&condensation, pattern, ghost_columns)?), ..condensation })
     }
 
     /// For vectors only. The time is zero, and D is the identity until it is set.
@@ -307,7 +311,7 @@ fn is_scale(size: Expr) -> Bool {
 }
 
 impl MatrixJobs {
-    fn new(condensation: &Condensation, pattern: &Pattern, mut far: GhostColumns) -> Result<MatrixJobs> {
+    fn new(condensation: &Condensation, pattern: &Pattern, mut ghost_columns: GhostColumns) -> Result<MatrixJobs> {
         let (device, Condensation { unknowns, scales, resolved, .. }) = (pattern.device(), condensation);
         let (values, count, block) = (Slot::<Expr>::default(), unknowns.len(), pattern.blocks()[0] as u32);
         let own = |row: Int| position(pattern, unknowns.load(row), unknowns.load(row));
@@ -328,7 +332,7 @@ impl MatrixJobs {
             });
             scales.store(row, is_scale(scale.get()).select(scale.get(), 1.0));
         })?;
-        let [moved, ties] = resolved.couplings(pattern, &mut far)?;
+        let [moved, ties] = resolved.couplings(pattern, &mut ghost_columns)?;
         Ok(MatrixJobs {
             entries: pattern.entries(),
             read_scales,

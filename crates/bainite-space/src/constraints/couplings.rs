@@ -8,7 +8,7 @@ use bainite_sparse::Pattern;
 use rustc_hash::FxHashMap;
 
 use super::Constraints;
-use super::far::GhostColumns;
+use super::ghost_columns::GhostColumns;
 use super::resolve::Resolved;
 use super::sums::{Sums, Term};
 use crate::internal::*;
@@ -128,7 +128,7 @@ impl Couplings {
         let term = |(Coupling { source, weight, .. }, target)| Term { target, source, weight };
         let terms = self.list.into_iter().zip(targets).map(term).collect();
         match self.senders.zip(space.ownership()) {
-            Some((senders, spread)) => Sums::across(space.device(), &spread.ranks, &senders, terms),
+            Some((senders, ownership)) => Sums::distributed(space.device(), &ownership.ranks, &senders, terms),
             None => Sums::new(space.device(), terms),
         }
     }
@@ -160,10 +160,10 @@ pub(super) fn ensure_few(terms: u64) -> Result<()> {
 }
 
 impl Resolved {
-    /// What PᵀAP moves, and what CᵀDC adds. `far` gains the columns that they need.
-    pub fn couplings(&self, pattern: &Pattern, far: &mut GhostColumns) -> Result<[Couplings; 2]> {
-        match self.across.as_ref().zip(self.space.ownership()) {
-            Some((across, spread)) => across.couplings(self, spread, pattern, far),
+    /// What PᵀAP moves, and what CᵀDC adds. `ghost_columns` gains the columns that they need.
+    pub fn couplings(&self, pattern: &Pattern, ghost_columns: &mut GhostColumns) -> Result<[Couplings; 2]> {
+        match self.global.as_ref().zip(self.space.ownership()) {
+            Some((global, ownership)) => global.couplings(self, ownership, pattern, ghost_columns),
             None => {
                 Ok([self.moved_entries(pattern)?, self.tie_entries()?].map(|list| Couplings { list, senders: None }))
             }
@@ -217,12 +217,12 @@ impl Resolved {
 }
 
 impl Constraints {
-    /// Fails unless a pattern has this space's local unknowns as its rows and columns, and then the `far` ones.
-    pub(super) fn ensure_square(&self, pattern: &Pattern, far: &GhostColumns) -> Result<()> {
+    /// Fails unless a pattern has this space's local unknowns as its rows and columns, and then the `ghost_columns`.
+    pub(super) fn ensure_square(&self, pattern: &Pattern, ghost_columns: &GhostColumns) -> Result<()> {
         let ([height, width], dofs) = (pattern.blocks(), self.space.local_dofs());
         ensure!(
             pattern.rows() == dofs
-                && pattern.columns() == dofs + far.numbers().len()
+                && pattern.columns() == dofs + ghost_columns.numbers().len()
                 && height == width
                 && height <= 32,
             Invalid,
@@ -237,29 +237,32 @@ impl Constraints {
 impl Constraints {
     /// The pattern with the entries that ties need, and with the diagonal of each constrained unknown.
     pub fn extend(&self, pattern: Pattern) -> Result<Pattern> {
-        Ok(self.extend_far(pattern)?.0)
+        Ok(self.extend_with_ghost_columns(pattern)?.0)
     }
 
-    /// That pattern, with the columns that it gains on a distributed mesh.
-    pub fn extend_far(&self, mut pattern: Pattern) -> Result<(Pattern, GhostColumns)> {
-        let mut far = GhostColumns::default();
-        self.ensure_square(&pattern, &far)?;
+    /// The [`extend`](Self::extend)ed pattern, and the ghost columns that it gains on a distributed mesh.
+    pub fn extend_with_ghost_columns(&self, mut pattern: Pattern) -> Result<(Pattern, GhostColumns)> {
+        let mut ghost_columns = GhostColumns::default();
+        self.ensure_square(&pattern, &ghost_columns)?;
         let (resolved, block) = (self.resolved()?, pattern.blocks()[0] as u32);
         let mut needed: Vec<_> =
             resolved.unknowns.iter().map(|&own| Coupling { entry: [own; 2], source: 0, weight: 0.0 }).collect();
         // A new block may reach the row of a tied neighbour in its node, whose entries then need a place too.
         loop {
-            needed.extend(resolved.couplings(&pattern, &mut far)?.into_iter().flat_map(|couplings| couplings.list));
+            needed.extend(
+                resolved.couplings(&pattern, &mut ghost_columns)?.into_iter().flat_map(|couplings| couplings.list),
+            );
             let absent =
                 positions(&pattern, &needed)?.into_iter().zip(needed.drain(..)).filter(|found| found.0 == NONE);
             let mut missing: Vec<_> =
                 absent.map(|(_, coupling)| coupling.entry.map(|unknown| unknown / block)).collect();
             if !self.space.anywhere(!missing.is_empty())? {
-                return Ok((pattern, far));
+                return Ok((pattern, ghost_columns));
             }
             missing.sort_unstable();
             missing.dedup();
-            pattern = with_blocks(&pattern, &missing, (pattern.rows() + far.numbers().len()) / block as usize)?;
+            pattern =
+                with_blocks(&pattern, &missing, (pattern.rows() + ghost_columns.numbers().len()) / block as usize)?;
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Fixed and tied unknowns: u = P û + g.
 
-mod across;
 mod condensation;
 pub(crate) mod couplings;
-mod far;
-pub(crate) mod free;
+mod ghost_columns;
+mod global_ties;
+pub(crate) mod matrix_free;
 mod motion;
 mod periodic;
 mod reactions;
@@ -18,20 +18,21 @@ use std::sync::{Arc, OnceLock};
 
 use bainite_element::Mapping;
 use bainite_error::{Result, ensure};
+use bainite_mesh::triple::{AXES, Triple, dot};
 
 pub use condensation::{Condensation, Diagonal};
-pub use far::GhostColumns;
-pub use free::SquaredWeights;
+pub use ghost_columns::GhostColumns;
+pub use matrix_free::SquaredWeights;
 pub use motion::SupportMotion;
 pub use periodic::Periodicity;
 pub use reactions::Support;
 use resolve::Resolved;
 
 use crate::field::{Field, FieldId, Scalar, Vectorial};
-use crate::geometry::{AXES, Site, Triple, dot};
+use crate::geometry::Site;
 use crate::internal::*;
+use crate::ownership::Ownership;
 use crate::space::Space;
-use crate::spread::Ownership;
 use crate::value::{self, FieldValue, Form};
 
 /// The fixed and the tied unknowns of a space.
@@ -45,7 +46,7 @@ pub struct Constraints {
     fixes: Vec<Arc<Fix>>,
     ties: Vec<Tie>,
     /// The ties of a distributed mesh, between global numbers.
-    ties_across: Vec<Tie<u64>>,
+    global_ties: Vec<Tie<u64>>,
     resolved: OnceLock<Result<Arc<Resolved>>>,
 }
 
@@ -89,8 +90,8 @@ impl Fix {
 impl Constraints {
     /// No constraints yet.
     pub fn new(space: &Space) -> Constraints {
-        let (fixes, ties, ties_across) = Default::default();
-        Constraints { space: space.clone(), fixes, ties, ties_across, resolved: OnceLock::new() }
+        let (fixes, ties, global_ties) = Default::default();
+        Constraints { space: space.clone(), fixes, ties, global_ties, resolved: OnceLock::new() }
     }
 
     /// The space that they constrain.
@@ -222,7 +223,7 @@ impl Constraints {
     /// # Errors
     /// If ties contradict each other.
     pub fn constrained_count(&self) -> Result<usize> {
-        let is_owned = |&&unknown: &&u32| self.space.ownership().is_none_or(|spread| spread.owns(unknown));
+        let is_owned = |&&unknown: &&u32| self.space.ownership().is_none_or(|ownership| ownership.owns(unknown));
         Ok(self.space.total(self.resolved()?.unknowns.iter().filter(is_owned).count() as f64)? as usize)
     }
 
@@ -253,7 +254,7 @@ impl Constraints {
         if self.space.ownership().is_none() {
             return self.with_ties(ties.into_iter().map(|tie| tie.renamed(|unknown| unknown as u32)));
         }
-        self.ties_across.extend(ties);
+        self.global_ties.extend(ties);
         Constraints { resolved: OnceLock::new(), ..self }
     }
 
@@ -263,21 +264,24 @@ impl Constraints {
     }
 
     /// Fails unless all ranks have the same ties.
-    fn has_ties_across(&self, spread: &Ownership) -> Result<bool> {
+    fn has_global_ties(&self, ownership: &Ownership) -> Result<bool> {
         let mut hasher = rustc_hash::FxHasher::default();
-        for Tie { unknown, masters, offset } in &self.ties_across {
+        for Tie { unknown, masters, offset } in &self.global_ties {
             masters.iter().chain([&(*unknown, *offset)]).for_each(|(k, x)| (k, x.to_bits()).hash(&mut hasher));
         }
-        let is_same = spread.ranks.gather_one(hasher.finish())?.into_iter().all(|other| other == hasher.finish());
+        let is_same = ownership.ranks.gather_one(hasher.finish())?.into_iter().all(|other| other == hasher.finish());
         ensure!(is_same, Invalid, "on a distributed mesh all ranks must make the same ties");
-        Ok(!self.ties_across.is_empty())
+        Ok(!self.global_ties.is_empty())
     }
 
     fn resolved(&self) -> Result<&Arc<Resolved>> {
         let resolve = || {
-            let has_ties_across = self.space.ownership().map_or(Ok(false), |spread| self.has_ties_across(spread))?;
+            let has_global_ties =
+                self.space.ownership().map_or(Ok(false), |ownership| self.has_global_ties(ownership))?;
             let resolved = match self.space.ownership() {
-                Some(spread) if has_ties_across => across::resolve(&self.space, spread, &self.fixes, &self.ties_across),
+                Some(ownership) if has_global_ties => {
+                    global_ties::resolve(&self.space, ownership, &self.fixes, &self.global_ties)
+                }
                 _ => Resolved::eliminate(&self.space, None, &self.fixes, &self.ties),
             };
             resolved?.checked().map(Arc::new)
@@ -291,7 +295,7 @@ impl fmt::Debug for Constraints {
         let fixed: Vec<_> = self.fixes.iter().map(|fix| fix.sites.len()).collect();
         f.debug_struct("Constraints")
             .field("fixed", &fixed)
-            .field("ties", &(self.ties.len() + self.ties_across.len()))
+            .field("ties", &(self.ties.len() + self.global_ties.len()))
             .finish()
     }
 }

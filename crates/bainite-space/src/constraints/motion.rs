@@ -6,7 +6,7 @@ use bainite_sparse::Vector;
 
 use super::{Condensation, Constraints};
 use crate::internal::*;
-use crate::spread::LocalVector;
+use crate::ownership::LocalVector;
 
 /// The samples of a step. They make two stencils of four, of which a kink or a jump can spoil only one.
 const SAMPLES: usize = 8;
@@ -46,7 +46,7 @@ fn rates(samples: [f64; SAMPLES], spacing: f64) -> [f64; 2] {
 }
 
 impl SupportMotion {
-    /// That of some constraints.
+    /// The motion of the supports that `constraints` prescribe.
     pub fn new(constraints: &Constraints) -> Result<SupportMotion> {
         let (condensation, space) = (Condensation::for_vectors(constraints)?, constraints.space());
         let motion = space.device().filled(3 * condensation.unknowns().len(), 0.0)?;

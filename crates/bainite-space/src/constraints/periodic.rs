@@ -4,12 +4,13 @@ use std::fmt;
 
 use bainite_element::Family;
 use bainite_error::{Result, bail, ensure, error};
+use bainite_mesh::triple::{AXES, Triple, add_scaled, cross, dot, norm, scaled, sub};
 use bainite_mesh::{Mesh, Part};
 use rustc_hash::FxHashMap;
 
 use super::{Tie, select};
 use crate::field::{FieldId, FieldInfo};
-use crate::geometry::{AXES, Site, Triple, combine, cross, dot, duals, length, minus, plus, scaled};
+use crate::geometry::{Site, combine, duals};
 use crate::internal::*;
 use crate::space::Space;
 use crate::value::padded;
@@ -20,7 +21,7 @@ use crate::value::padded;
 pub struct Periodicity {
     map: Box<dyn Fn(Triple) -> Triple + Send + Sync>,
     /// The images of the axes.
-    turn: [Triple; 3],
+    rotation: [Triple; 3],
     /// The number of components of a translation.
     components: Option<usize>,
     jump: Option<Vec<f64>>,
@@ -31,9 +32,13 @@ impl Periodicity {
     ///
     /// In the plane the axis is `[0.0, 0.0, 1.0]`.
     pub fn rotation(centre: [f64; 3], axis: [f64; 3], angle: f64) -> Periodicity {
-        let (axis, (sin, cos)) = (scaled(1.0 / length(axis), axis), angle.sin_cos());
-        let turn = AXES.map(|x| plus(plus(scaled(cos, x), sin, cross(axis, x)), (1.0 - cos) * dot(axis, x), axis));
-        Periodicity { turn, ..Periodicity::from(move |x| plus(centre, 1.0, combine(minus(x, centre), turn))) }
+        let (axis, (sin, cos)) = (scaled(1.0 / norm(axis), axis), angle.sin_cos());
+        let rotation =
+            AXES.map(|x| add_scaled(add_scaled(scaled(cos, x), sin, cross(axis, x)), (1.0 - cos) * dot(axis, x), axis));
+        Periodicity {
+            rotation,
+            ..Periodicity::from(move |x| add_scaled(centre, 1.0, combine(sub(x, centre), rotation)))
+        }
     }
 
     /// Makes the field on the second set exceed that on the first by a constant, with a number for each component.
@@ -45,19 +50,22 @@ impl Periodicity {
 
 impl<const N: usize> From<[f64; N]> for Periodicity {
     fn from(translation: [f64; N]) -> Periodicity {
-        Periodicity { components: Some(N), ..Periodicity::from(move |x| plus(x, 1.0, padded(&translation))) }
+        Periodicity { components: Some(N), ..Periodicity::from(move |x| add_scaled(x, 1.0, padded(&translation))) }
     }
 }
 
 impl<F: Fn([f64; 3]) -> [f64; 3] + Send + Sync + 'static> From<F> for Periodicity {
     fn from(map: F) -> Periodicity {
-        Periodicity { map: Box::new(map), turn: AXES, components: None, jump: None }
+        Periodicity { map: Box::new(map), rotation: AXES, components: None, jump: None }
     }
 }
 
 impl fmt::Debug for Periodicity {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Periodicity").field("turn", &self.turn).field("jump", &self.jump).finish_non_exhaustive()
+        f.debug_struct("Periodicity")
+            .field("rotation", &self.rotation)
+            .field("jump", &self.jump)
+            .finish_non_exhaustive()
     }
 }
 
@@ -70,7 +78,7 @@ pub(super) fn ties(space: &Space, id: FieldId, [first, second]: [&str; 2], how: 
     let (mut sources, targets) = (all_unknowns(space, id, first)?, all_unknowns(space, id, second)?);
     let mismatch = format!("the sets {first:?} and {second:?} are not periodic for {:?}", field.name);
     for Unknown { site, centre, .. } in &mut sources {
-        let direction = if field.is_vector { combine(site.direction, how.turn) } else { site.direction };
+        let direction = if field.is_vector { combine(site.direction, how.rotation) } else { site.direction };
         (*site, *centre) = (Site { point: (how.map)(site.point), direction, ..*site }, (how.map)(*centre));
     }
     let reach = TOLERANCE * shortest_edge(&mesh, second)?;
@@ -87,7 +95,7 @@ pub(super) fn ties(space: &Space, id: FieldId, [first, second]: [&str; 2], how: 
         // At a crack several nodes share the point. Two are partners if the facets of either are the nearest to the
         // other's.
         for lip in partners.chunk_by(|a, b| a.centre == b.centre) {
-            let distance = |a: &Unknown, b: &Unknown| length(minus(a.centre, b.centre));
+            let distance = |a: &Unknown, b: &Unknown| norm(sub(a.centre, b.centre));
             let own = distance(lip[0], target) - reach;
             if partners.iter().any(|other| distance(other, target) < own)
                 && rivals.iter().any(|other| distance(lip[0], other) < own)
@@ -120,7 +128,7 @@ struct Unknown {
 
 fn all_unknowns(space: &Space, id: FieldId, set: &str) -> Result<Vec<Unknown>> {
     let gathered = |own: Vec<Site>| match space.ownership() {
-        Some(spread) => spread.gather(own.iter()),
+        Some(ownership) => ownership.gather(own.iter()),
         None => Ok(own.into_iter().map(|site| (site.unknown.into(), site)).collect()),
     };
     let sites = gathered(select::on_facet_set(space, id, set, None)?)?;
@@ -158,7 +166,7 @@ impl<'a> PointGrid<'a> {
         let [xs, ys, zs] = &point.map(|x| self.cell(x - self.reach)..=self.cell(x + self.reach));
         let keys = xs.clone().flat_map(|x| ys.clone().flat_map(move |y| zs.clone().map(move |z| [x, y, z])));
         let near = keys.filter_map(|key| self.cells.get(&key)).flatten().copied();
-        near.filter(|unknown| length(minus(unknown.site.point, point)) <= self.reach).collect()
+        near.filter(|unknown| norm(sub(unknown.site.point, point)) <= self.reach).collect()
     }
 }
 
@@ -194,7 +202,7 @@ fn masters(field: &FieldInfo, target: &Site, partners: &[Site]) -> Option<Vec<(u
     let rounding = if field.has_vector_functions() { 0.5 } else { 1e-14 };
     let snap = |x: f64| if (x - x.round()).abs() <= rounding { x.round() } else { x };
     let weights = duals(directions, partners.len()).map(|dual| snap(dot(dual, target.direction)));
-    let missed = length(minus(combine(weights, directions), target.direction)) / length(target.direction);
+    let missed = norm(sub(combine(weights, directions), target.direction)) / norm(target.direction);
     let masters = partners.iter().zip(weights).filter(|&(_, weight)| weight != 0.0);
     (missed < 10.0 * TOLERANCE).then(|| masters.map(|(partner, weight)| (partner.unknown, weight)).collect())
 }
@@ -206,7 +214,7 @@ fn shortest_edge(mesh: &Mesh, set: &str) -> Result<f64> {
         let (cell_type, nodes) = mesh.cell(facet.cell as usize);
         let ring = if mesh.dimension() == 1 { &[0, 1] } else { cell_type.shape().facets()[usize::from(facet.local)] };
         let corner = |k: usize| mesh.nodes()[nodes[usize::from(ring[k % ring.len()])] as usize];
-        shortest = (0..ring.len()).map(|k| length(minus(corner(k + 1), corner(k)))).fold(shortest, f64::min);
+        shortest = (0..ring.len()).map(|k| norm(sub(corner(k + 1), corner(k)))).fold(shortest, f64::min);
     }
     let Some(part) = Part::of(mesh) else { return Ok(shortest) };
     Ok(part.ranks().gather_one(shortest)?.into_iter().fold(f64::INFINITY, f64::min))

@@ -5,7 +5,7 @@ use bainite_error::{Result, ensure};
 use bainite_mesh::Facet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::across::Named;
+use super::global_ties::TieUnknown;
 use super::{Condensation, select};
 use crate::field::FieldId;
 use crate::gather::fetch;
@@ -44,8 +44,8 @@ impl Condensation {
             info.name
         );
         let component = |unknown: u32| ((unknown - info.offset) % info.components) as usize;
-        let (mut shares, spread) = (self.shares(field, set)?, self.space.ownership());
-        shares.retain(|share| spread.is_none_or(|spread| spread.owns(share.0)));
+        let (mut shares, ownership) = (self.shares(field, set)?, self.space.ownership());
+        shares.retain(|share| ownership.is_none_or(|ownership| ownership.owns(share.0)));
         let mut terms: Vec<_> = shares.iter().map(|&(unknown, share)| (unknown, component(unknown), share)).collect();
         terms.extend(self.passed_by_ties(terms.iter().map(|term| (term.0, (term.1, term.2))).collect())?);
         Ok(Support { space: self.space.clone(), components: info.components as usize, terms })
@@ -101,24 +101,25 @@ impl Condensation {
 
     /// The owned unknowns whose forces ties pass to the `members`, each with that member's component and the weight.
     fn passed_by_ties(&self, mut members: FxHashMap<u32, (usize, f64)>) -> Result<Vec<(u32, usize, f64)>> {
-        let (mut ties, across) = (&*self.resolved, self.resolved.across.as_ref().zip(self.space.ownership()));
-        if let Some((across, spread)) = across {
-            let member = |(k, named): (usize, &Named)| {
-                let &(component, share) = members.get(&spread.owned(named.global)?)?;
+        let (mut ties, global) = (&*self.resolved, self.resolved.global.as_ref().zip(self.space.ownership()));
+        if let Some((global, ownership)) = global {
+            let member = |(k, named): (usize, &TieUnknown)| {
+                let &(component, share) = members.get(&ownership.owned(named.global)?)?;
                 Some([k as f64, component as f64, share])
             };
-            let own: Vec<_> = across.named.iter().enumerate().filter_map(member).collect();
-            members = spread
+            let own: Vec<_> = global.named.iter().enumerate().filter_map(member).collect();
+            members = ownership
                 .ranks
                 .gather_all(&own)?
                 .into_iter()
                 .map(|[k, c, share]| (k as u32, (c as usize, share)))
                 .collect();
-            ties = &across.resolved;
+            ties = &global.resolved;
         }
         let (unknown, mut terms) = (|row: u32| ties.unknowns[row as usize], Vec::new());
         for (row, sum) in ties.derived.iter().filter(|(row, _)| !members.contains_key(&unknown(*row))) {
-            let own = across.map_or(Some(unknown(*row)), |(across, spread)| spread.owned(across.of_row(*row).global));
+            let own =
+                global.map_or(Some(unknown(*row)), |(global, ownership)| ownership.owned(global.of_row(*row).global));
             let passed = |&(fixed, weight): &(u32, f64)| {
                 let &(component, share) = members.get(&unknown(fixed))?;
                 Some((own?, component, share * weight))

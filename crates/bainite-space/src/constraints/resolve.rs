@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use bainite_error::{Result, ensure};
+use bainite_mesh::triple::dot;
 use rustc_hash::FxHashMap;
 
-use super::across::Across;
+use super::global_ties::GlobalTies;
 use super::{Fix, Tie};
-use crate::geometry::dot;
 use crate::internal::*;
 use crate::space::Space;
 
@@ -20,7 +20,7 @@ pub(super) struct Resolved {
     /// The global number and the field of each unknown, where these are not the space's local ones.
     names: Option<Vec<(u64, usize)>>,
     /// The ties of a distributed mesh. `tied` is then empty.
-    pub across: Option<Box<Across>>,
+    pub global: Option<Box<GlobalTies>>,
     /// The constrained unknowns, ascending. Their indices here name the rows.
     pub unknowns: Vec<u32>,
     /// The rows that have free masters, ascending, with those and their weights.
@@ -152,7 +152,7 @@ impl Resolved {
             }
         }
         let checks = elimination.checks.into_iter().map(|(unknown, sum)| (unknown, split(sum).1)).collect();
-        let resolved = Resolved { space: space.clone(), names, across: None, unknowns, tied, derived, fixes, checks };
+        let resolved = Resolved { space: space.clone(), names, global: None, unknowns, tied, derived, fixes, checks };
         for (row, masters) in &resolved.tied {
             let (is_finite, unknown) =
                 (masters.iter().all(|term| term.1.is_finite()), resolved.unknowns[*row as usize]);
@@ -163,7 +163,7 @@ impl Resolved {
 
     /// Fails if the ties contradict each other or the fixed values.
     pub fn checked(self) -> Result<Resolved> {
-        if !self.across.as_ref().map_or(&self, |across| &across.resolved).checks.is_empty() {
+        if !self.global.as_ref().map_or(&self, |global| &global.resolved).checks.is_empty() {
             self.values(0.0)?;
         }
         Ok(self)
@@ -171,7 +171,7 @@ impl Resolved {
 
     /// Whether some unknown, on any rank, follows from free ones.
     pub fn has_ties(&self) -> bool {
-        !self.across.as_ref().map_or(self, |across| &across.resolved).tied.is_empty()
+        !self.global.as_ref().map_or(self, |global| &global.resolved).tied.is_empty()
     }
 
     pub fn field_of(&self, unknown: u32) -> usize {
@@ -187,15 +187,15 @@ impl Resolved {
     /// g at a time.
     pub fn values(&self, time: f64) -> Result<Vec<f64>> {
         let mut values = self.space.agree(self.evaluate(time))?;
-        let Some((across, spread)) = self.across.as_ref().zip(self.space.ownership()) else {
+        let Some((global, ownership)) = self.global.as_ref().zip(self.space.ownership()) else {
             return self.check(&values, &self.largest(&values, self), time).map(|()| values);
         };
-        let all = across.resolved.evaluate(time)?;
-        across.rows.iter().for_each(|&(row, there)| values[row as usize] = all[there as usize]);
+        let all = global.resolved.evaluate(time)?;
+        global.rows.iter().for_each(|&(row, there)| values[row as usize] = all[there as usize]);
         let fields = self.space.fields().len();
-        let by_rank = spread.ranks.gather_alike(&self.largest(&values, &across.resolved))?;
+        let by_rank = ownership.ranks.gather_alike(&self.largest(&values, &global.resolved))?;
         let largest = |field: usize| by_rank.iter().copied().skip(field).step_by(fields).fold(0.0, f64::max);
-        across.resolved.check(&all, &(0..fields).map(largest).collect::<Vec<_>>(), time).map(|()| values)
+        global.resolved.check(&all, &(0..fields).map(largest).collect::<Vec<_>>(), time).map(|()| values)
     }
 
     fn evaluate(&self, time: f64) -> Result<Vec<f64>> {
@@ -225,7 +225,7 @@ impl Resolved {
         largest
     }
 
-    /// A function that is periodic on paper is so only up to the rounding of its `largest` values.
+    /// Fails if a sum that must vanish exceeds 10⁻⁸ of its terms, each taken at the `largest` value of its field.
     fn check(&self, values: &[f64], largest: &[f64], time: f64) -> Result<()> {
         let field = |row: u32| self.field_of(self.unknowns[row as usize]);
         for (unknown, sum) in &self.checks {

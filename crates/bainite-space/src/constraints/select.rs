@@ -2,12 +2,13 @@
 
 use bainite_element::{Element, Shape};
 use bainite_error::{Result, ensure};
+use bainite_mesh::triple::{Triple, add_scaled, dot, scaled, sub};
 use bainite_mesh::{Facet, Mesh, Part, SetKind};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::field::FieldId;
-use crate::geometry::{Site, Sites, Triple, dot, minus, plus, scaled};
+use crate::geometry::{Site, Sites};
 use crate::internal::*;
 use crate::local::{LocalCell, find_point};
 use crate::space::Space;
@@ -36,7 +37,7 @@ pub(super) fn on_facet_set(space: &Space, field: FieldId, set: &str, with_normal
 fn facets_with(space: &Space, field: FieldId, set: &str) -> Result<(Vec<Facet>, usize)> {
     space.field(field)?;
     let has_field = |facet: &Facet| space.lives_on(field, facet.cell);
-    let mut facets = space.turned_to(space.mesh().facet_set(set)?, &has_field);
+    let mut facets = space.facing(space.mesh().facet_set(set)?, &has_field);
     let members = facets.len();
     facets.retain(has_field);
     Ok((facets, members))
@@ -62,7 +63,7 @@ pub(super) fn centres_on_facet_set(space: &Space, field: FieldId, set: &str) -> 
     for (function, facet) in functions_on(space, field, &facets)? {
         let (sum, count) = sums.entry(function).or_default();
         mesh.facet_nodes(facet)
-            .for_each(|node| (*sum, *count) = (plus(*sum, 1.0, mesh.nodes()[node as usize]), *count + 1.0));
+            .for_each(|node| (*sum, *count) = (add_scaled(*sum, 1.0, mesh.nodes()[node as usize]), *count + 1.0));
     }
     let mut sites = on_facets(space, field, &facets, None)?;
     for site in &mut sites {
@@ -77,14 +78,14 @@ pub(super) fn on_boundary(space: &Space, field: FieldId) -> Result<Vec<Site>> {
     at_least_one(space, field, on_facets(space, field, &facets, None)?, facets.len(), "the boundary")
 }
 
-/// A constraint that reaches nothing would drop a support in silence. Only an empty set may.
+/// Fails if a set with members has no unknown, which would drop a support in silence.
 fn at_least_one(space: &Space, field: FieldId, mut sites: Vec<Site>, members: usize, place: &str) -> Result<Vec<Site>> {
     let name = &space.field(field)?.name;
     let (has_members, has_sites) = (space.anywhere(members > 0)?, space.anywhere(!sites.is_empty())?);
     ensure!(!has_members || has_sites, Invalid, "the field {name:?} has no unknown on {place}");
     sites.sort_unstable_by_key(|site| site.unknown);
     match space.ownership() {
-        Some(spread) => spread.settle(sites),
+        Some(ownership) => ownership.sync_ghost_sites(sites),
         None => Ok(sites),
     }
 }
@@ -136,9 +137,9 @@ impl<'a> Region<'a> {
     /// If all members lie on the boundary and are not the whole mesh, the edges and faces there, by ascending vertices.
     ///
     /// An edge that cuts a corner has both ends on the boundary, and yet is no part of it.
-    fn skin(&self) -> Result<Option<FxHashSet<Vec<u32>>>> {
+    fn boundary_entities(&self) -> Result<Option<FxHashSet<Vec<u32>>>> {
         let Extent::Closure(members) = self.extent else { return Ok(None) };
-        let (mut skin, mut reached) = (FxHashSet::default(), FxHashSet::default());
+        let (mut boundary_entities, mut reached) = (FxHashSet::default(), FxHashSet::default());
         for &facet in self.mesh.boundary_facets() {
             let (cell_type, nodes) = self.mesh.cell(facet.cell as usize);
             let own: Vec<_> = self.mesh.facet_nodes(facet).collect();
@@ -146,12 +147,12 @@ impl<'a> Region<'a> {
                 reached.extend(own.iter().copied().filter(|&node| self.is_member[node as usize]));
                 let parts = (1..self.mesh.dimension()).flat_map(|dimension| cell_type.shape().entities(dimension));
                 let parts = parts.map(|corners| ascending(nodes, corners));
-                skin.extend(parts.filter(|vertices| vertices.iter().all(|vertex| own.contains(vertex))));
+                boundary_entities.extend(parts.filter(|vertices| vertices.iter().all(|vertex| own.contains(vertex))));
             }
         }
         let is_seen = |node: u32| Part::of(self.mesh).is_none_or(|part| part.surrounds(node as usize));
         let is_inner = Part::anywhere(self.mesh, members.iter().any(|node| is_seen(*node) && !reached.contains(node)))?;
-        Ok((Part::anywhere(self.mesh, members.len() < self.is_member.len())? && !is_inner).then_some(skin))
+        Ok((Part::anywhere(self.mesh, members.len() < self.is_member.len())? && !is_inner).then_some(boundary_entities))
     }
 }
 
@@ -163,8 +164,7 @@ fn ascending(nodes: &[u32], corners: &[u8]) -> Vec<u32> {
 
 /// The lowest entity of a reference cell on which a point lies, as its dimension and corners.
 fn carrier(shape: Shape, point: Triple) -> (usize, &'static [u8]) {
-    let is_on =
-        |facet: usize| dot(minus(point, shape.facet_point(facet, [0.0; 3])), shape.facet_normal(facet)) > -1e-10;
+    let is_on = |facet: usize| dot(sub(point, shape.facet_point(facet, [0.0; 3])), shape.facet_normal(facet)) > -1e-10;
     let facets: Vec<_> = (0..shape.facets().len()).filter(|&facet| is_on(facet)).map(|f| shape.facets()[f]).collect();
     let is_in_all = |corners: &&&[u8]| facets.iter().all(|facet| corners.iter().all(|corner| facet.contains(corner)));
     let of_dimension = |dimension| Some((dimension, *shape.entities(dimension).iter().find(is_in_all)?));
@@ -172,7 +172,7 @@ fn carrier(shape: Shape, point: Triple) -> (usize, &'static [u8]) {
 }
 
 /// Where a basis function lies among the nodes of its cell.
-struct Place {
+struct DofPosition {
     /// The node at its point.
     node: Option<usize>,
     dimension: usize,
@@ -181,14 +181,14 @@ struct Place {
     around: Vec<usize>,
 }
 
-fn places(cell_type: bainite_element::CellType, element: &Element) -> Vec<Place> {
+fn places(cell_type: bainite_element::CellType, element: &Element) -> Vec<DofPosition> {
     let (shape, nodes) = (cell_type.shape(), cell_type.reference_nodes());
     let carriers: Vec<_> = nodes.iter().map(|&node| carrier(shape, node).1).collect();
     let place = |&point: &Triple| {
         let (dimension, corners) = carrier(shape, point);
         let around = (0..nodes.len()).filter(|&k| carriers[k].iter().all(|corner| corners.contains(corner)));
         let node = find_point(nodes, point).filter(|_| element.value_size() == 1);
-        Place { node, dimension, corners, around: around.collect() }
+        DofPosition { node, dimension, corners, around: around.collect() }
     };
     element.points().iter().map(place).collect()
 }
@@ -204,17 +204,17 @@ fn on_nodes(space: &Space, field: FieldId, region: &Region) -> Result<Vec<Site>>
     };
     let places: Vec<_> = space.groups().iter().map(of_group).collect();
     let is_off_nodes = space.anywhere(places.iter().flatten().any(|place| place.node.is_none()))?;
-    let skin = if is_off_nodes { region.skin()? } else { None };
-    let is_covered = |cell: &LocalCell, place: &Place| match (place.node, &region.extent) {
+    let boundary_entities = if is_off_nodes { region.boundary_entities()? } else { None };
+    let is_covered = |cell: &LocalCell, place: &DofPosition| match (place.node, &region.extent) {
         (Some(node), _) => is_member(cell.nodes[node]),
         (None, Extent::Points) => false,
         _ if !place.around.iter().all(|&node| is_member(cell.nodes[node])) => false,
         (None, Extent::Edges(edges)) => {
             place.dimension == 1 && edges.contains(&ascending(cell.nodes, place.corners)[..])
         }
-        (None, Extent::Closure(_)) => {
-            skin.as_ref().is_none_or(|skin| skin.contains(&ascending(cell.nodes, place.corners)))
-        }
+        (None, Extent::Closure(_)) => boundary_entities
+            .as_ref()
+            .is_none_or(|boundary_entities| boundary_entities.contains(&ascending(cell.nodes, place.corners))),
     };
     let (sites, mut found, mut seen) = (Sites::new(space, field), Vec::new(), FxHashSet::default());
     for cell in space.local_cells(&cells, Some(field))?.iter() {

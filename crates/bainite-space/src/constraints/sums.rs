@@ -69,7 +69,7 @@ impl Sums {
     }
 
     /// Sums whose terms each read the input of one of the `senders`. Every rank makes and runs them together.
-    pub fn across(device: &Device, ranks: &Ranks, senders: &[usize], mut terms: Vec<Term>) -> Result<Sums> {
+    pub fn distributed(device: &Device, ranks: &Ranks, senders: &[usize], mut terms: Vec<Term>) -> Result<Sums> {
         let mut wanted: Vec<_> = senders.iter().zip(&terms).map(|(&rank, term)| (rank, term.source)).collect();
         wanted.sort_unstable();
         wanted.dedup();

@@ -3,12 +3,13 @@
 use bainite_element::{CellType, Family, Table};
 use bainite_error::{Result, index_count};
 use bainite_io::{VtkCell, VtuFile};
+use bainite_mesh::triple::Triple;
 use bainite_mesh::{CellBlock, Mesh};
 use bainite_sparse::Vector;
 use rustc_hash::FxHashMap;
 
 use crate::field::FieldId;
-use crate::geometry::{Triple, position};
+use crate::geometry::position;
 use crate::internal::*;
 use crate::space::Space;
 

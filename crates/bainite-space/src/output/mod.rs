@@ -9,10 +9,10 @@ use bainite_element::Family;
 use bainite_error::{Result, ensure};
 use bainite_io::{Pieces, VtuFile};
 use bainite_mesh::Mesh;
+use bainite_mesh::triple::Triple;
 use bainite_sparse::Vector;
 
 use crate::field::{Field, FieldId};
-use crate::geometry::Triple;
 use crate::internal::*;
 use crate::space::Space;
 use lattice::Lattice;

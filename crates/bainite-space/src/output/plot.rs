@@ -5,11 +5,12 @@ use std::path::Path;
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, bail, ensure};
 use bainite_io::{Patches, Picture, View};
+use bainite_mesh::triple::{Triple, add_scaled, dot, norm, sub};
 use bainite_mesh::{Facet, Mesh};
 use bainite_sparse::Vector;
 
 use crate::field::{Field, FieldId, Vectorial};
-use crate::geometry::{Triple, dot, length, minus, plus, position};
+use crate::geometry::position;
 use crate::internal::*;
 use crate::space::Space;
 
@@ -162,7 +163,7 @@ impl<'a> Plot<'a> {
             Shown::Field(id, _) => self.space.lives_on(id, cell as u32),
             Shown::Cells(values) => !values[cell].is_nan(),
         };
-        has_value && self.cut.is_none_or(|[point, normal]| dot(minus(mesh.cell_centre(cell), point), normal) <= 0.0)
+        has_value && self.cut.is_none_or(|[point, normal]| dot(sub(mesh.cell_centre(cell), point), normal) <= 0.0)
     }
 
     /// What can be seen: the cells that are drawn, or of a solid the faces around them.
@@ -206,7 +207,7 @@ impl<'a> Plot<'a> {
             let mut patches = cells.iter().zip(points.chunks_mut(stride));
             space.sample_cells(id, vector, &mut cells.iter().copied(), &places, &mut |cell, moves| {
                 let patch = patches.find(|(other, _)| **other == cell).into_iter().flat_map(|(_, patch)| patch);
-                patch.zip(moves).for_each(|(point, &by)| *point = plus(*point, scale, by));
+                patch.zip(moves).for_each(|(point, &by)| *point = add_scaled(*point, scale, by));
             })?;
             if !points.as_flattened().iter().all(|x| x.is_finite()) {
                 bail!(Invalid, "the displacement {:?} of a plot is not finite", space.field(id)?.name);
@@ -220,8 +221,7 @@ impl<'a> Plot<'a> {
             Shown::Field(id, vector) => {
                 let axis = if self.space.field(id)?.is_vector { self.component } else { Some(0) };
                 self.space.sample_cells(id, vector, &mut cells.iter().copied(), &places, &mut |_, samples| {
-                    values
-                        .extend(samples.iter().map(|&sample| axis.map_or_else(|| length(sample), |axis| sample[axis])));
+                    values.extend(samples.iter().map(|&sample| axis.map_or_else(|| norm(sample), |axis| sample[axis])));
                 })?;
             }
         }

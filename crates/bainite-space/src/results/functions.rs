@@ -1,10 +1,11 @@
 //! The basis functions at an arbitrary point.
 
 use bainite_error::{Result, bail};
+use bainite_mesh::triple::{AXES, Triple, scaled};
 
 use super::locate::Place;
 use crate::field::FieldId;
-use crate::geometry::{AXES, Jacobian, Triple, scaled};
+use crate::geometry::Jacobian;
 use crate::internal::*;
 use crate::space::Space;
 

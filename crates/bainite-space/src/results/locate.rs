@@ -2,11 +2,12 @@
 
 use bainite_error::{Result, ensure};
 use bainite_mesh::Part;
+use bainite_mesh::triple::Triple;
 use rayon::prelude::*;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::locator::Hit;
 use crate::field::FieldId;
-use crate::geometry::Triple;
 use crate::internal::*;
 use crate::space::Space;
 
@@ -49,8 +50,7 @@ impl Space {
 }
 
 fn ensure_same_points(part: &Part, points: &[Triple]) -> Result<()> {
-    let mix = |hash: u64, x: &f64| (hash.rotate_left(23) ^ x.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let own = points.as_flattened().iter().fold(points.len() as u64, mix);
+    let own = xxh3_64(bytemuck::cast_slice(points));
     let is_same = part.ranks().gather_one(own)?.into_iter().all(|other| other == own);
     ensure!(is_same, Invalid, "on a distributed mesh all ranks must ask for the same points");
     Ok(())

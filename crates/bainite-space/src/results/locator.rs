@@ -2,9 +2,10 @@
 
 use bainite_element::Element;
 use bainite_mesh::Mesh;
+use bainite_mesh::triple::{Triple, add_scaled, dot, norm, sub};
 use rayon::prelude::*;
 
-use crate::geometry::{Jacobian, Triple, dot, length, minus, plus};
+use crate::geometry::Jacobian;
 use crate::internal::*;
 
 /// How far outside a cell a point may lie, as a part of the cell's size.
@@ -49,7 +50,7 @@ fn join_all(boxes: impl Iterator<Item = Bounds>) -> Bounds {
 }
 
 fn holds([low, high]: &Bounds, point: Triple, slack: f64) -> bool {
-    let margin = if slack > 0.0 { slack * length(minus(*high, *low)) } else { 0.0 };
+    let margin = if slack > 0.0 { slack * norm(sub(*high, *low)) } else { 0.0 };
     (0..3).all(|axis| low[axis] - margin <= point[axis] && point[axis] <= high[axis] + margin)
 }
 
@@ -57,7 +58,7 @@ fn holds([low, high]: &Bounds, point: Triple, slack: f64) -> bool {
 fn cell_bounds(mesh: &Mesh, cell: u32) -> Bounds {
     let (cell_type, nodes) = mesh.cell(cell as usize);
     let [low, high] = join_all(nodes.iter().map(|&node| [mesh.nodes()[node as usize]; 2]));
-    let margin = length(minus(high, low)) * if cell_type.order() > 1 { 0.3 } else { TOLERANCE };
+    let margin = norm(sub(high, low)) * if cell_type.order() > 1 { 0.3 } else { TOLERANCE };
     [low.map(|x| x - margin), high.map(|x| x + margin)]
 }
 
@@ -80,7 +81,7 @@ fn build(mesh: &Mesh, cells: &mut [([f32; 3], u32)], boxes: &mut [Bounds]) -> Bo
 impl Locator {
     pub fn new(mesh: Mesh) -> Locator {
         let origin = mesh.cell_centre(0);
-        let centre = |cell: usize| (minus(mesh.cell_centre(cell), origin).map(|x| x as f32), cell as u32);
+        let centre = |cell: usize| (sub(mesh.cell_centre(cell), origin).map(|x| x as f32), cell as u32);
         let mut cells: Vec<_> = (0..mesh.cell_count()).into_par_iter().with_min_len(1 << 12).map(centre).collect();
         let mut boxes = vec![[[0.0; 3]; 2]; 2 * cells.len().div_ceil(LEAF).next_power_of_two() - 1];
         build(&mesh, &mut cells, &mut boxes);
@@ -125,15 +126,15 @@ impl Locator {
     pub(super) fn miss(&self, cell: u32, reference: Triple, point: Triple) -> (Triple, Jacobian) {
         let nodes = self.mesh.cell(cell as usize).1;
         let table = self.geometries[self.mesh.block_of(cell as usize).0].tabulate(&[reference]);
-        let offset = |node: u32| minus(self.mesh.nodes()[node as usize], point);
-        let add = |sum, (k, &node): (usize, &u32)| plus(sum, table.value(0, k, 0), offset(node));
+        let offset = |node: u32| sub(self.mesh.nodes()[node as usize], point);
+        let add = |sum, (k, &node): (usize, &u32)| add_scaled(sum, table.value(0, k, 0), offset(node));
         (nodes.iter().enumerate().fold([0.0; 3], add), Jacobian::new(&self.mesh, nodes, &table, 0))
     }
 
     /// The distance from a point to the furthest node of a cell.
     pub(super) fn size(&self, cell: u32, point: Triple) -> f64 {
         let nodes = self.mesh.cell(cell as usize).1.iter();
-        nodes.map(|&node| length(minus(self.mesh.nodes()[node as usize], point))).fold(0.0, f64::max)
+        nodes.map(|&node| norm(sub(self.mesh.nodes()[node as usize], point))).fold(0.0, f64::max)
     }
 
     /// The reference point that a cell maps to `point`. Newton's method may miss it in a thin or strongly curved cell.
@@ -141,10 +142,10 @@ impl Locator {
         for _ in 0..30 {
             let (miss, jacobian) = self.miss(cell, reference, point);
             let step = jacobian.inverse().map(|row| dot(row, miss));
-            reference = plus(reference, -1.0 / length(step).max(1.0), step);
-            if length(step) < 1e-9 {
+            reference = add_scaled(reference, -1.0 / norm(step).max(1.0), step);
+            if norm(step) < 1e-9 {
                 // On a curve or a surface, what remains is the distance from it.
-                return (length(miss) <= TOLERANCE * self.size(cell, point)).then_some(reference);
+                return (norm(miss) <= TOLERANCE * self.size(cell, point)).then_some(reference);
             }
             if !reference.iter().all(|x| (-2.0..3.0).contains(x)) {
                 break;

@@ -4,9 +4,10 @@
 //! value at the nearest point, if they are no further away than the curvature there explains.
 
 use bainite_element::Shape;
+use bainite_mesh::triple::{AXES, Triple, add_scaled, cross, dot, norm, scaled, sub};
 
 use super::locator::{Hit, Locator, ROUNDING, TOLERANCE, WIDEST_GAP};
-use crate::geometry::{AXES, Jacobian, Triple, combine, cross, dot, duals, length, minus, plus, scaled};
+use crate::geometry::{Jacobian, combine, duals};
 use crate::internal::*;
 
 /// Faces that meet at a larger angle than 35° form an edge of the body, and not a curved surface.
@@ -31,16 +32,16 @@ struct Face {
 fn nearest_if_linear(shape: Shape, from: Triple, miss: Triple, jacobian: &Jacobian) -> Triple {
     let corner = |k: u8| shape.corners()[usize::from(k)];
     let on_entity = |dimension: usize, corners: &[u8]| {
-        let side = |k: usize| minus(corner(corners[k % corners.len()]), corner(corners[0]));
+        let side = |k: usize| sub(corner(corners[k % corners.len()]), corner(corners[0]));
         let (origin, axes) = match dimension == shape.dimension() {
             true => (from, AXES),
             false => (corner(corners[0]), [side(1), side(corners.len() - 1), [0.0; 3]]),
         };
-        let at_origin = plus(miss, 1.0, jacobian.apply(minus(origin, from)));
+        let at_origin = add_scaled(miss, 1.0, jacobian.apply(sub(origin, from)));
         let inverse =
             if dimension == 0 { [[0.0; 3]; 3] } else { duals(axes.map(|axis| jacobian.apply(axis)), dimension) };
         let step = combine(inverse.map(|row| -dot(row, at_origin)), axes);
-        (plus(origin, 1.0, step), length(plus(at_origin, 1.0, jacobian.apply(step))))
+        (add_scaled(origin, 1.0, step), norm(add_scaled(at_origin, 1.0, jacobian.apply(step))))
     };
     let entities =
         (0..=shape.dimension()).rev().flat_map(|d| shape.entities(d).iter().map(move |&corners| (d, corners)));
@@ -56,20 +57,20 @@ impl Locator {
         // In a strongly curved cell the search from the centre may end on the wrong side, so one starts at a corner
         // too.
         let nodes = self.mesh.cell(cell as usize).1;
-        let distance = |&k: &usize| length(minus(self.mesh.nodes()[nodes[k] as usize], point));
+        let distance = |&k: &usize| norm(sub(self.mesh.nodes()[nodes[k] as usize], point));
         let corner = (0..shape.corners().len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));
         let corners = corner.filter(|_| cell_type.order() > 1).map(|k| shape.corners()[k]);
         let mut best = Hit { cell, reference: shape.centroid(), distance: f64::INFINITY };
         for mut reference in [shape.centroid()].into_iter().chain(corners) {
             for _ in 0..30 {
                 let (miss, jacobian) = self.miss(cell, reference, point);
-                if length(miss) <= rounding {
+                if norm(miss) <= rounding {
                     return Some(Hit { cell, reference, distance: 0.0 });
-                } else if length(miss) < best.distance {
-                    best = Hit { cell, reference, distance: length(miss) };
+                } else if norm(miss) < best.distance {
+                    best = Hit { cell, reference, distance: norm(miss) };
                 }
                 let next = nearest_if_linear(shape, reference, miss, &jacobian);
-                if length(jacobian.apply(minus(next, reference))) <= rounding.max(1e-3 * length(miss)) {
+                if norm(jacobian.apply(sub(next, reference))) <= rounding.max(1e-3 * norm(miss)) {
                     break;
                 }
                 reference = next;
@@ -87,7 +88,7 @@ impl Locator {
     fn gap_at(&self, hit: &Hit) -> f64 {
         let shape = self.mesh.cell(hit.cell as usize).0.shape();
         let touches = |&facet: &usize| {
-            dot(minus(hit.reference, shape.facet_point(facet, [0.0; 3])), shape.facet_normal(facet)) > -1e-9
+            dot(sub(hit.reference, shape.facet_point(facet, [0.0; 3])), shape.facet_normal(facet)) > -1e-9
         };
         let faces: Vec<&[u8]> = match self.is_embedded() {
             true => shape.entities(shape.dimension()).to_vec(),
@@ -136,18 +137,18 @@ impl Locator {
     /// The unit tangent of a line, or the unit normal of a polygon.
     fn direction(&self, face: Face) -> Triple {
         let direction = match self.points(face)[..] {
-            [a, b, c, ref rest @ ..] => cross(minus(c, a), minus(*rest.first().unwrap_or(&a), b)),
-            ref ends => minus(ends[ends.len() - 1], ends[0]),
+            [a, b, c, ref rest @ ..] => cross(sub(c, a), sub(*rest.first().unwrap_or(&a), b)),
+            ref ends => sub(ends[ends.len() - 1], ends[0]),
         };
-        scaled(1.0 / length(direction), direction)
+        scaled(1.0 / norm(direction), direction)
     }
 
     /// How far the corners of `other` lie from the line or the plane of `face`.
     fn drop_below(&self, face: Face, other: Face) -> f64 {
         let (origin, direction) = (self.points(face)[0], self.direction(face));
         let distance = |corner: Triple| match face.corners.len() {
-            2 => length(cross(minus(corner, origin), direction)),
-            _ => dot(minus(corner, origin), direction).abs(),
+            2 => norm(cross(sub(corner, origin), direction)),
+            _ => dot(sub(corner, origin), direction).abs(),
         };
         self.points(other).into_iter().map(distance).fold(0.0, f64::max)
     }
@@ -158,9 +159,9 @@ impl Locator {
         let of_edge = |k: usize| {
             let next = (k + 1) % points.len();
             let [start, end] = [k, next].map(|k| shape.corners()[usize::from(face.corners[k])]);
-            let middle = self.miss(face.cell, plus(start, 0.5, minus(end, start)), points[k]).0;
-            let chord = minus(points[next], points[k]);
-            length(cross(middle, chord)) / length(chord)
+            let middle = self.miss(face.cell, add_scaled(start, 0.5, sub(end, start)), points[k]).0;
+            let chord = sub(points[next], points[k]);
+            norm(cross(middle, chord)) / norm(chord)
         };
         (0..points.len()).map(of_edge).fold(0.0, f64::max)
     }

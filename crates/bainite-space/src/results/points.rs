@@ -2,12 +2,13 @@
 
 use bainite_error::{Result, bail};
 use bainite_mesh::Mesh;
+use bainite_mesh::triple::{AXES, Triple, add_scaled, scaled, sub};
 use bainite_sparse::Vector;
 
 use super::locate::Place;
 use crate::field::{Field, FieldId};
 use crate::gather::fetch;
-use crate::geometry::{AXES, Jacobian, Triple, combine, minus, plus, scaled};
+use crate::geometry::{Jacobian, combine};
 use crate::internal::*;
 use crate::local::LocalCell;
 use crate::space::Space;
@@ -116,8 +117,8 @@ fn evaluate(mesh: &Mesh, cell: &LocalCell, unknowns: &[f64], point: Triple) -> S
     for (dof, own) in unknowns.chunks(unknowns.len() / element.len()).enumerate() {
         for component in 0..size {
             let weight = if size == 1 { padded(own) } else { scaled(cell.sign(dof) * own[0], AXES[component]) };
-            value = plus(value, table.value(0, dof, component), weight);
-            slopes = [0, 1, 2].map(|axis| plus(slopes[axis], table.derivative(0, dof, component, axis), weight));
+            value = add_scaled(value, table.value(0, dof, component), weight);
+            slopes = [0, 1, 2].map(|axis| add_scaled(slopes[axis], table.derivative(0, dof, component, axis), weight));
         }
     }
     let at = |point: Triple| Jacobian::new(mesh, cell.nodes, &cell.cell_type.geometry().tabulate(&[point]), 0);
@@ -125,8 +126,8 @@ fn evaluate(mesh: &Mesh, cell: &LocalCell, unknowns: &[f64], point: Triple) -> S
     for axis in (0..mesh.dimension()).filter(|_| size > 1) {
         // The mapping varies over a cell that is not affine. This difference is good to about ten digits.
         const STEP: f64 = 1e-5;
-        let [ahead, behind] = [STEP, -STEP].map(|step| at(plus(point, step, AXES[axis])).push(mapping, value));
-        slopes[axis] = plus(jacobian.push(mapping, slopes[axis]), 0.5 / STEP, minus(ahead, behind));
+        let [ahead, behind] = [STEP, -STEP].map(|step| at(add_scaled(point, step, AXES[axis])).push(mapping, value));
+        slopes[axis] = add_scaled(jacobian.push(mapping, slopes[axis]), 0.5 / STEP, sub(ahead, behind));
     }
     let gradient = |component: usize| combine(slopes.map(|slope| slope[component]), jacobian.inverse());
     (jacobian.push(mapping, value), [0, 1, 2].map(gradient))

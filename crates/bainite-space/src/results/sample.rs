@@ -2,11 +2,12 @@
 
 use bainite_element::{Family, Table};
 use bainite_error::Result;
+use bainite_mesh::triple::{Triple, add_scaled, scaled};
 use bainite_sparse::Vector;
 use rustc_hash::FxHashMap;
 
 use crate::field::{Field, FieldId};
-use crate::geometry::{Jacobian, Triple, plus, scaled};
+use crate::geometry::Jacobian;
 use crate::internal::*;
 use crate::local::LocalCell;
 use crate::space::Space;
@@ -59,7 +60,7 @@ impl Space {
                 if *count == 0 {
                     (*value, *count) = (sample, 1);
                 } else if !is_continuous {
-                    (*value, *count) = (plus(*value, 1.0, sample), *count + 1);
+                    (*value, *count) = (add_scaled(*value, 1.0, sample), *count + 1);
                 }
             }
         })?;
@@ -107,8 +108,8 @@ impl Space {
                 for &(dof, shape) in functions {
                     let own = &unknowns[cell.functions[dof] as usize * components..][..components];
                     value = match field.has_vector_functions() {
-                        true => plus(value, cell.sign(dof), scaled(own[0], shape)),
-                        false => plus(value, shape[0], crate::value::padded(own)),
+                        true => add_scaled(value, cell.sign(dof), scaled(own[0], shape)),
+                        false => add_scaled(value, shape[0], crate::value::padded(own)),
                     };
                 }
                 match field.has_vector_functions() {

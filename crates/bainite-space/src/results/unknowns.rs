@@ -3,15 +3,16 @@
 use bainite_backend::{NONE, Reals};
 use bainite_element::Family;
 use bainite_error::{Result, bail, ensure};
+use bainite_mesh::triple::{Triple, dot, norm, sub};
 use bainite_sparse::Vector;
 
 use super::locate::Place;
 use crate::field::{Field, FieldId, FieldInfo};
-use crate::geometry::{Site, Sites, Triple, dot, length, minus};
+use crate::geometry::{Site, Sites};
 use crate::internal::*;
 use crate::local::find_point;
+use crate::ownership::LocalVector;
 use crate::space::Space;
-use crate::spread::LocalVector;
 use crate::value::{self, FieldValue};
 
 impl Space {
@@ -106,15 +107,15 @@ impl Space {
             Place::In(cell, _) => self.unknown_in(id, cell, point, component).map(Some),
         };
         let own = self.agree(own)?;
-        let Some(spread) = self.ownership() else { return Ok(own.expect("a whole mesh has every cell") as usize) };
-        let numbers = spread.ranks.gather_all(own.map(|own| spread.global(own)).as_slice())?;
+        let Some(ownership) = self.ownership() else { return Ok(own.expect("a whole mesh has every cell") as usize) };
+        let numbers = ownership.ranks.gather_all(own.map(|own| ownership.global(own)).as_slice())?;
         Ok(numbers[0] as usize)
     }
 
     fn unknown_in(&self, id: FieldId, cell: u32, point: Triple, component: usize) -> Result<u32> {
         let name = &self.field(id)?.name;
         let (cells, sites, mesh) = (self.local_cells(&[cell], Some(id))?, Sites::new(self, id), self.mesh());
-        let (cell, distance) = (cells.get(0), |other: Triple| length(minus(other, point)));
+        let (cell, distance) = (cells.get(0), |other: Triple| norm(sub(other, point)));
         let candidates = (0..cell.functions.len()).filter_map(|dof| sites.of(&cell, dof).nth(component));
         let nearest = candidates.min_by(|a, b| distance(a.point).total_cmp(&distance(b.point))).expect("one function");
         let size = cell.nodes.iter().map(|&node| distance(mesh.nodes()[node as usize])).fold(0.0, f64::max);
@@ -182,7 +183,7 @@ impl Space {
         _ = self.visit_sites(id, &mut note);
         let component = (unknown - field.offset) % field.components;
         let component = if field.components > 1 { format!("component {component} of ") } else { String::new() };
-        let number = self.ownership().map_or(unknown.into(), |spread| spread.global(unknown));
+        let number = self.ownership().map_or(unknown.into(), |ownership| ownership.global(unknown));
         format!("unknown {number} ({component}{:?}{place})", field.name)
     }
 }

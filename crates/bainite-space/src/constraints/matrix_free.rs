@@ -6,7 +6,7 @@ use bainite_kernel::Int;
 use bainite_sparse::Matrix;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::across::End;
+use super::global_ties::End;
 use super::sums::Sums;
 use super::{Constraints, Tie};
 use crate::internal::*;
@@ -15,7 +15,7 @@ use crate::internal::*;
 pub struct SquaredWeights(Sums);
 
 impl SquaredWeights {
-    /// Those of some constraints.
+    /// The squared weights of the ties in `constraints`.
     pub fn new(constraints: &Constraints) -> Result<SquaredWeights> {
         constraints.resolved()?.sums([End::Tied, End::Master], |weight| weight * weight).map(SquaredWeights)
     }
@@ -30,8 +30,8 @@ impl Constraints {
     /// The constrained unknowns that follow no free one.
     pub(crate) fn fixed_unknowns(&self) -> Result<Vec<u32>> {
         let resolved = self.resolved()?;
-        let tied: FxHashSet<u32> = match &resolved.across {
-            Some(across) => across.tied().filter_map(|(tied, _)| tied.here).collect(),
+        let tied: FxHashSet<u32> = match &resolved.global {
+            Some(global) => global.tied().filter_map(|(tied, _)| tied.here).collect(),
             None => resolved.tied.iter().map(|tie| resolved.unknowns[tie.0 as usize]).collect(),
         };
         Ok(resolved.unknowns.iter().copied().filter(|unknown| !tied.contains(unknown)).collect())
@@ -51,7 +51,7 @@ impl Constraints {
         let masters = resolved.tied.iter().flat_map(|(_, masters)| masters).map(|master| master.0);
         let named: Vec<u32> = resolved.unknowns.iter().copied().chain(masters).collect();
         let (on_device, rows): (Ints, _) = (device.upload(&named)?, interpolation.pattern().adjacency());
-        // The row of a vertex is the only kind with one entry.
+        // Only the interpolation rows of vertices have a single entry.
         let twins = device.map("unknowns_of_lower_order", named.len(), |k| -> Int {
             let unknown = on_device.load(k);
             let (start, end) = rows.range(unknown / block);

@@ -14,14 +14,14 @@ use crate::space::Space;
 const UNKNOWN: u64 = u64::MAX;
 
 /// One field's functions on the cells in common with each neighbour, cell after cell.
-struct Borders<'a> {
+struct Interface<'a> {
     field: &'a FieldInfo,
     shared: Vec<Vec<u32>>,
     copied: Vec<Vec<u32>>,
 }
 
-impl<'a> Borders<'a> {
-    fn new(space: &'a Space, part: &Part, id: FieldId) -> Result<Borders<'a>> {
+impl<'a> Interface<'a> {
+    fn new(space: &'a Space, part: &Part, id: FieldId) -> Result<Interface<'a>> {
         let functions = |cells: &[u32]| {
             let cells: Vec<u32> = cells.iter().copied().filter(|&cell| space.lives_on(id, cell)).collect();
             Ok(space.local_cells(&cells, Some(id))?.iter().flat_map(|cell| cell.functions).copied().collect())
@@ -29,7 +29,7 @@ impl<'a> Borders<'a> {
         let each = |cells: fn(&Neighbour) -> &[u32]| {
             part.neighbours().iter().map(|neighbour| functions(cells(neighbour))).collect::<Result<_>>()
         };
-        Ok(Borders { field: space.field(id)?, shared: each(|n| &n.shared)?, copied: each(|n| &n.ghosts)? })
+        Ok(Interface { field: space.field(id)?, shared: each(|n| &n.shared)?, copied: each(|n| &n.ghosts)? })
     }
 
     /// The unknowns that other ranks own. An owned cell that has a function of a ghost is among the shared ones.
@@ -48,7 +48,7 @@ impl<'a> Borders<'a> {
     }
 
     /// Passes on the global numbers that are known so far, from each cell's owner to its copies.
-    fn pass_on(&self, part: &Part, numbers: &mut Numbers) -> Result<()> {
+    fn send_global_numbers(&self, part: &Part, numbers: &mut Numbers) -> Result<()> {
         let mut messages = vec![Vec::new(); part.ranks().size()];
         for (neighbour, shared) in part.neighbours().iter().zip(&self.shared) {
             messages[neighbour.rank] = shared.iter().map(|&k| numbers.global(self.field.unknown(k, 0))).collect();
@@ -69,15 +69,15 @@ impl Ownership {
     /// Every rank calls this.
     pub(crate) fn new(space: &Space, part: &Part) -> Result<Ownership> {
         let ranks = part.ranks().clone();
-        let borders: Vec<_> = space.field_ids().map(|id| Borders::new(space, part, id)).collect::<Result<_>>()?;
-        let ghosts: Vec<u32> = borders.iter().flat_map(|borders| borders.ghosts(part)).collect();
+        let interface: Vec<_> = space.field_ids().map(|id| Interface::new(space, part, id)).collect::<Result<_>>()?;
+        let ghosts: Vec<u32> = interface.iter().flat_map(|interface| interface.ghosts(part)).collect();
         let distribution = Distribution::new(space.device(), &ranks, space.local_dofs() - ghosts.len())?;
         let starts =
             (0..ranks.size()).map(|rank| distribution.range_of(rank).start).chain([distribution.total()]).collect();
         let mut numbers = Numbers { rank: ranks.rank(), starts, ghost_numbers: vec![UNKNOWN; ghosts.len()], ghosts };
         // The first round completes the owned cells, and the second their copies.
-        for borders in borders.iter().chain(&borders) {
-            borders.pass_on(part, &mut numbers)?;
+        for interface in interface.iter().chain(&interface) {
+            interface.send_global_numbers(part, &mut numbers)?;
         }
         let is_incomplete = ranks.any(numbers.ghost_numbers.contains(&UNKNOWN))?;
         bainite_error::ensure!(!is_incomplete, Invalid, "the ranks have declared different fields or sets");

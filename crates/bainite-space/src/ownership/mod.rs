@@ -5,17 +5,18 @@
 //! the first rank's in local order, then the second's, and so on.
 
 mod local_vector;
-mod ownership;
+mod owners;
 
 use std::ops::Range;
 
 use bainite_error::Result;
+use bainite_mesh::triple::Triple;
 use bainite_ranks::Ranks;
 use bainite_sparse::{Distribution, Halo};
 
 pub use local_vector::LocalVector;
 
-use crate::geometry::{Site, Triple};
+use crate::geometry::Site;
 use crate::internal::*;
 use crate::space::Space;
 
@@ -61,25 +62,25 @@ impl Numbers {
         Some((position + low) as u32)
     }
 
-    /// The halo of `local` unknowns, and after them the `far` ones, which are given by their global numbers.
-    fn halo(&self, distribution: Distribution, local: usize, far: &[u64]) -> Result<Halo> {
+    /// The halo of `local` unknowns, and after them the `ghost_columns`, which are given by their global numbers.
+    fn halo(&self, distribution: Distribution, local: usize, ghost_columns: &[u64]) -> Result<Halo> {
         let (mut ghosts, mut owned) = (self.ghosts.iter().zip(&self.ghost_numbers).peekable(), distribution.range());
         let global = |k: u32| ghosts.next_if(|ghost| *ghost.0 == k).map(|ghost| *ghost.1).or_else(|| owned.next());
-        let globals: Vec<u64> = (0..local as u32).filter_map(global).chain(far.iter().copied()).collect();
+        let globals: Vec<u64> = (0..local as u32).filter_map(global).chain(ghost_columns.iter().copied()).collect();
         Halo::from_globals(distribution, &globals)
     }
 }
 
 impl Ownership {
-    /// What ties the local unknowns to a distributed vector.
+    /// The exchange between the local unknowns and a distributed vector.
     pub fn halo(&self) -> &Halo {
         &self.halo
     }
 
-    /// The halo of a matrix's columns: the local unknowns of `space`, then the `far` ones that ties reach.
-    pub fn halo_with(&self, space: &Space, far: &[u64]) -> Result<Halo> {
-        match self.ranks.any(!far.is_empty())? {
-            true => self.numbers.halo(self.halo.distribution().clone(), space.local_dofs(), far),
+    /// The halo of a matrix's columns: the local unknowns of `space`, then the `ghost_columns` that ties reach.
+    pub fn halo_with(&self, space: &Space, ghost_columns: &[u64]) -> Result<Halo> {
+        match self.ranks.any(!ghost_columns.is_empty())? {
+            true => self.numbers.halo(self.halo.distribution().clone(), space.local_dofs(), ghost_columns),
             false => Ok(self.halo.clone()),
         }
     }
@@ -120,8 +121,8 @@ impl Ownership {
         self.numbers.ghost_numbers.iter().copied().zip(self.numbers.ghosts.iter().copied())
     }
 
-    /// The sites, which ascend, with those of ghosts as their owners find them. Only an owner sees all around a site.
-    pub(crate) fn settle(&self, mut sites: Vec<Site>) -> Result<Vec<Site>> {
+    /// Replaces the ghosts among ascending `sites` by their owners' sites: only an owner has all cells at an unknown.
+    pub(crate) fn sync_ghost_sites(&self, mut sites: Vec<Site>) -> Result<Vec<Site>> {
         sites.retain(|site| self.owns(site.unknown));
         let message = |copies: &Vec<[u32; 2]>| {
             let copy = |&[own, there]: &[u32; 2]| {

@@ -9,8 +9,8 @@ use bainite_sparse::Vector;
 use crate::internal::*;
 use crate::space::Space;
 
-/// Stands between a vector of a space and the routines that index local unknowns. On a whole mesh those are the
-/// vector's own elements. On a distributed one they are an array that is allocated at the first use.
+/// A vector's values at the local unknowns: its own array on a whole mesh, and on a distributed one a ghosted copy,
+/// which is allocated at the first use.
 pub struct LocalVector {
     space: Space,
     array: OnceLock<Reals>,
@@ -35,13 +35,13 @@ impl LocalVector {
     /// The values of `vector`, with those of the ghosts from their owners.
     pub fn read(&self, vector: &Vector, what: &str) -> Result<Reals> {
         let array = self.target(vector, what)?;
-        self.space.ownership().map_or(Ok(()), |spread| spread.halo().expand(vector, &array))?;
+        self.space.ownership().map_or(Ok(()), |ownership| ownership.halo().expand(vector, &array))?;
         Ok(array)
     }
 
     /// Gives `vector` the owned values.
     pub fn finish(&self, vector: &Vector) -> Result<()> {
         let distributed = self.space.ownership().zip(self.array.get());
-        distributed.map_or(Ok(()), |(spread, array)| spread.halo().restrict(array, &mut vector.share()))
+        distributed.map_or(Ok(()), |(ownership, array)| ownership.halo().restrict(array, &mut vector.share()))
     }
 }
