@@ -4,7 +4,8 @@ use std::path::Path;
 
 use bainite_element::Family;
 use bainite_error::Result;
-use bainite_space::{Pvd, Space, Vtu};
+use bainite_output::{Pvd, Vtu};
+use bainite_space::Space;
 
 use crate::simulation::Simulation;
 

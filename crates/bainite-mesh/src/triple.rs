@@ -55,3 +55,9 @@ pub(crate) fn unit(vector: Triple) -> Triple {
 pub(crate) fn perpendicular(vector: Triple, direction: Triple) -> Triple {
     sub(vector, scaled(dot(vector, direction), direction))
 }
+
+/// The first three components, filled up with zeros.
+#[inline]
+pub fn padded(components: &[f64]) -> Triple {
+    [0, 1, 2].map(|axis| components.get(axis).copied().unwrap_or(0.0))
+}

@@ -178,8 +178,17 @@ impl SpaceBuilder {
     fn place(&self, numbered: &[Option<Numbered>]) -> Result<Vec<FieldInfo>> {
         let describe = |Declared { name, family, is_vector, .. }: &Declared| {
             let is_repeated = *is_vector && family.is_some_and(|family| family.mapping() == Mapping::Identity);
-            let components = if is_repeated { self.mesh.space_dimension() as u32 } else { 1 };
-            FieldInfo { name: name.clone(), family: *family, components, is_vector: *is_vector, offset: 0, len: 0 }
+            let width = if *is_vector { self.mesh.space_dimension() } else { 1 };
+            let components = if is_repeated { width as u32 } else { 1 };
+            FieldInfo {
+                name: name.clone(),
+                family: *family,
+                components,
+                width,
+                is_vector: *is_vector,
+                offset: 0,
+                len: 0,
+            }
         };
         let mut fields: Vec<_> = self.fields.iter().map(describe).collect();
         let mut order: Vec<_> = (0..fields.len()).collect();

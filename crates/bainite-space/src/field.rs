@@ -91,6 +91,8 @@ pub struct FieldInfo {
     pub family: Option<Family>,
     /// The unknowns of one basis function: 1 for scalars and for the vector families.
     pub components: u32,
+    /// The components of its value: 1 for a scalar, and the dimension of space for a vector of any family.
+    pub width: usize,
     /// Whether its value is a vector.
     pub is_vector: bool,
     /// Its first unknown.

@@ -25,7 +25,7 @@ pub(crate) fn duals([a, b, c]: [Triple; 3], count: usize) -> [Triple; 3] {
 }
 
 /// Where the point `at` of a table of the geometry lies in the cell with these nodes.
-pub(crate) fn position(mesh: &Mesh, nodes: &[u32], geometry: &Table, at: usize) -> Triple {
+pub fn position(mesh: &Mesh, nodes: &[u32], geometry: &Table, at: usize) -> Triple {
     let add = |sum, (k, &node): (usize, &u32)| add_scaled(sum, geometry.value(at, k, 0), mesh.nodes()[node as usize]);
     nodes.iter().enumerate().fold([0.0; 3], add)
 }

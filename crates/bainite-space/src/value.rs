@@ -1,7 +1,7 @@
 //! What users give as the value of a field, and what they get back.
 
 use bainite_error::{Result, ensure};
-use bainite_mesh::triple::Triple;
+use bainite_mesh::triple::{Triple, padded};
 
 use crate::field::{FieldInfo, Scalar, Vectorial};
 use crate::internal::*;
@@ -58,7 +58,7 @@ pub trait FieldKind: sealed::Kind {
     type Gradient: Copy;
 
     #[doc(hidden)]
-    fn value(components: [f64; 3], _: Internal) -> Self::Value;
+    fn value(components: &[f64], _: Internal) -> Self::Value;
 
     #[doc(hidden)]
     fn gradient(rows: [[f64; 3]; 3], _: Internal) -> Self::Gradient;
@@ -68,7 +68,7 @@ impl FieldKind for Scalar {
     type Value = f64;
     type Gradient = [f64; 3];
 
-    fn value(components: Triple, _: Internal) -> f64 {
+    fn value(components: &[f64], _: Internal) -> f64 {
         components[0]
     }
 
@@ -81,8 +81,8 @@ impl FieldKind for Vectorial {
     type Value = [f64; 3];
     type Gradient = [[f64; 3]; 3];
 
-    fn value(components: Triple, _: Internal) -> Triple {
-        components
+    fn value(components: &[f64], _: Internal) -> Triple {
+        padded(components)
     }
 
     fn gradient(rows: [Triple; 3], _: Internal) -> [Triple; 3] {
@@ -126,11 +126,6 @@ values! {
     [const N: usize] [f64; N]: Vectorial, Array<N>, |&value, _, _| value;
     [const N: usize, F: Fn(Triple) -> [f64; N]] F: Vectorial, OfPosition<N>, |f, x, _| f(x);
     [const N: usize, F: Fn(Triple, f64) -> [f64; N]] F: Vectorial, OfPositionAndTime<N>, |f, x, t| f(x, t);
-}
-
-/// The first three components, filled up with zeros.
-pub(crate) fn padded(components: &[f64]) -> Triple {
-    [0, 1, 2].map(|axis| components.get(axis).copied().unwrap_or(0.0))
 }
 
 /// Fails unless a value suits a field in a space of `dimension`.

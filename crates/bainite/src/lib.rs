@@ -35,9 +35,9 @@ pub mod mesh {
 /// Fields, their unknowns, constraints and output.
 pub mod space {
     pub use bainite_element::Family;
+    pub use bainite_output::{Plot, Pvd, Vtu};
     pub use bainite_space::{
-        Constraints, Field, FieldKind, FieldValue, MemoryEstimate, Periodicity, Plot, Pvd, Scalar, Space, SpaceBuilder,
-        Vectorial, Vtu,
+        Constraints, Field, FieldKind, FieldValue, MemoryEstimate, Periodicity, Scalar, Space, SpaceBuilder, Vectorial,
     };
 }
 

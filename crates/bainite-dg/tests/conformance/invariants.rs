@@ -3,7 +3,7 @@ use bainite_dg::{Acoustics, Advection, Euler, Maxwell, Scheme, Simulation, tune_
 use bainite_element::Shape::{Tetrahedron, Triangle};
 use bainite_kernel::Expr;
 use bainite_mesh::Grid;
-use bainite_space::Pvd;
+use bainite_output::Pvd;
 use bainite_testing::{all_devices, fresh_devices};
 
 use crate::exact::*;

@@ -6,8 +6,8 @@ use bainite_element::Shape::{Tetrahedron, Triangle};
 use bainite_error::Result;
 use bainite_kernel::Expr;
 use bainite_mesh::{Grid, Mesh, distribute, part_of_grid, partition_along_curve};
+use bainite_output::Pvd;
 use bainite_ranks::{Ranks, on_thread_ranks};
-use bainite_space::Pvd;
 use bainite_testing::{devices, fresh_devices};
 
 use crate::exact::*;

@@ -47,7 +47,7 @@ fn vectors_are_written_as_vectors() {
     let mut values = space.zeros().unwrap();
     space.interpolate(pressure, |x: [f64; 3]| x[0] * x[1], &mut values).unwrap();
     space.interpolate(velocity, |x: [f64; 3]| [1.0, 2.0, 3.0].map(|k| k + x[0] * x[1]), &mut values).unwrap();
-    bainite_space::Vtu::new(&space).add(pressure, &values).add(velocity, &values).write(&path).unwrap();
+    bainite_output::Vtu::new(&space).add(pressure, &values).add(velocity, &values).write(&path).unwrap();
     assert!(file == std::fs::read(&path).unwrap());
 
     let file = written(walled(&grid(Triangle, 1), Maxwell::new(1.0, 1.0), 2));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use bainite_element::Family;
 use bainite_error::{Result, bail, ensure, error};
-use bainite_mesh::triple::{AXES, Triple, add_scaled, cross, dot, norm, scaled, sub};
+use bainite_mesh::triple::{AXES, Triple, add_scaled, cross, dot, norm, padded, scaled, sub};
 use bainite_mesh::{Mesh, Part};
 use rustc_hash::FxHashMap;
 
@@ -13,7 +13,6 @@ use crate::field::{FieldId, FieldInfo};
 use crate::geometry::{Site, combine, duals};
 use crate::internal::*;
 use crate::space::Space;
-use crate::value::padded;
 
 /// How a point of one periodic boundary finds its partner, and how the field differs there.
 ///

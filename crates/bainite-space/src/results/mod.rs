@@ -10,3 +10,4 @@ pub(crate) mod unknowns;
 
 pub(crate) use locate::Place;
 pub(crate) use locator::Locator;
+pub use sample::{sample_cells, values_at_nodes};

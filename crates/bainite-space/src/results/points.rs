@@ -2,7 +2,7 @@
 
 use bainite_error::{Result, bail};
 use bainite_mesh::Mesh;
-use bainite_mesh::triple::{AXES, Triple, add_scaled, scaled, sub};
+use bainite_mesh::triple::{AXES, Triple, add_scaled, padded, scaled, sub};
 use bainite_sparse::Vector;
 
 use super::locate::Place;
@@ -12,7 +12,7 @@ use crate::geometry::{Jacobian, combine};
 use crate::internal::*;
 use crate::local::LocalCell;
 use crate::space::Space;
-use crate::value::{FieldKind, padded};
+use crate::value::FieldKind;
 
 /// A value, and the gradient of each of its components.
 type Sample = (Triple, [Triple; 3]);
@@ -45,7 +45,7 @@ impl Space {
         points: &[[f64; 3]],
     ) -> Result<Vec<Option<K::Value>>> {
         let samples = self.samples_at(field.id(), vector, points)?;
-        Ok(samples.into_iter().map(|sample| Some(K::value(sample?.0, Internal))).collect())
+        Ok(samples.into_iter().map(|sample| Some(K::value(&sample?.0, Internal))).collect())
     }
 
     /// The gradient of a field at each point, as [`values_at`](Self::values_at) gives the value.

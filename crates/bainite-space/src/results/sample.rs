@@ -2,7 +2,7 @@
 
 use bainite_element::{Family, Table};
 use bainite_error::Result;
-use bainite_mesh::triple::{Triple, add_scaled, scaled};
+use bainite_mesh::triple::{Triple, add_scaled};
 use bainite_sparse::Vector;
 use rustc_hash::FxHashMap;
 
@@ -46,78 +46,65 @@ impl Space {
         if !is_nodal || self.is_restricted(field.id()) {
             self.refuse_distributed("`node_values` of a field that may jump or is restricted", "Use `values_at`.")?;
         }
-        Ok(self.values_at_nodes(field.id(), vector)?.into_iter().map(|value| K::value(value, Internal)).collect())
+        let values = values_at_nodes(self, field.id(), vector)?;
+        Ok(values.chunks(self.field(field.id())?.width).map(|value| K::value(value, Internal)).collect())
     }
+}
 
-    pub(crate) fn values_at_nodes(&self, id: FieldId, vector: &Vector) -> Result<Vec<Triple>> {
-        let is_continuous = matches!(self.field(id)?.family, None | Some(Family::Lagrange(_) | Family::Serendipity(_)));
-        let mesh = &self.layout().mesh;
-        let points: Vec<_> = self.groups().iter().map(|group| group.cell_type.reference_nodes()).collect();
-        let (mut values, mut counts) = (vec![[f64::NAN; 3]; mesh.nodes().len()], vec![0_u32; mesh.nodes().len()]);
-        self.sample(id, vector, &points, &mut |cell, samples| {
-            for (&node, &sample) in mesh.cell(cell as usize).1.iter().zip(samples) {
-                let (value, count) = (&mut values[node as usize], &mut counts[node as usize]);
-                if *count == 0 {
-                    (*value, *count) = (sample, 1);
-                } else if !is_continuous {
-                    (*value, *count) = (add_scaled(*value, 1.0, sample), *count + 1);
-                }
+/// [`Space::node_values`], with the components of a node one after another.
+pub fn values_at_nodes(space: &Space, id: FieldId, vector: &Vector) -> Result<Vec<f64>> {
+    let (field, mesh) = (space.field(id)?, &space.layout().mesh);
+    let is_continuous = matches!(field.family, None | Some(Family::Lagrange(_) | Family::Serendipity(_)));
+    let points: Vec<_> = space.groups().iter().map(|group| group.cell_type.reference_nodes()).collect();
+    let (mut sums, mut counts) = (vec![0.0; mesh.nodes().len() * field.width], vec![0_u32; mesh.nodes().len()]);
+    sample_cells(space, id, vector, &mut (0..mesh.cell_count() as u32), &points, &mut |cell, samples| {
+        for (&node, sample) in mesh.cell(cell as usize).1.iter().zip(samples.chunks(field.width)) {
+            let node = node as usize;
+            if counts[node] == 0 || !is_continuous {
+                sums[node * field.width..].iter_mut().zip(sample).for_each(|(sum, x)| *sum += x);
+                counts[node] += 1;
             }
-        })?;
-        values.iter_mut().zip(counts).for_each(|(value, count)| *value = value.map(|x| x / f64::from(count)));
-        Ok(values)
-    }
+        }
+    })?;
+    // A node in no cell gets 0 / 0 = NaN.
+    sums.iter_mut().enumerate().for_each(|(k, sum)| *sum /= f64::from(counts[k / field.width]));
+    Ok(sums)
+}
 
-    /// Visits each cell that has a field with its values at the `points` of the cell's group, which are in the
-    /// reference cell as the mesh lists it.
-    pub(crate) fn sample(
-        &self,
-        id: FieldId,
-        vector: &Vector,
-        points: &[&[Triple]],
-        visit: &mut dyn FnMut(u32, &[Triple]),
-    ) -> Result<()> {
-        self.sample_cells(id, vector, &mut (0..self.layout().mesh.cell_count() as u32), points, visit)
-    }
-
-    /// The same among some cells, in their order.
-    pub(crate) fn sample_cells(
-        &self,
-        id: FieldId,
-        vector: &Vector,
-        cells: &mut dyn Iterator<Item = u32>,
-        points: &[&[Triple]],
-        visit: &mut dyn FnMut(u32, &[Triple]),
-    ) -> Result<()> {
-        let (field, mesh) = (self.field(id)?, self.mesh());
-        let values = self.local_values(vector, &format!("the vector of {:?}", field.name))?;
-        let (unknowns, components) = (values.read(field.range())?, field.components as usize);
-        let (mut samplers, mut samples) = (FxHashMap::default(), Vec::new());
-        self.visit_among(id, cells, &mut |user, cell| {
-            let Some(element) = cell.element else {
-                return visit(user, &vec![[unknowns[0], 0.0, 0.0]; points[cell.group].len()]);
-            };
-            let nodes = mesh.cell(user as usize).1;
-            let order =
-                nodes.iter().take(element.shape().dimension()).fold(0, |key, &v| key << 3 | u32::from(cell.corner(v)));
-            let sampler =
-                samplers.entry((cell.group, order)).or_insert_with(|| Sampler::new(cell, nodes, points[cell.group]));
-            samples.clear();
-            samples.extend(sampler.values.iter().enumerate().map(|(point, functions)| {
-                let mut value = [0.0; 3];
-                for &(dof, shape) in functions {
-                    let own = &unknowns[cell.functions[dof] as usize * components..][..components];
-                    value = match field.has_vector_functions() {
-                        true => add_scaled(value, cell.sign(dof), scaled(own[0], shape)),
-                        false => add_scaled(value, shape[0], crate::value::padded(own)),
-                    };
-                }
-                match field.has_vector_functions() {
-                    true => Jacobian::new(&mesh, cell.nodes, &sampler.geometry, point).push(element.mapping(), value),
-                    false => value,
-                }
-            }));
-            visit(user, &samples);
-        })
-    }
+/// Visits those of `cells` that have a field, in their order, with its components at each of the `points` of the cell's
+/// block. The points are in the reference cell as the mesh lists it.
+pub fn sample_cells(
+    space: &Space,
+    id: FieldId,
+    vector: &Vector,
+    cells: &mut dyn Iterator<Item = u32>,
+    points: &[&[Triple]],
+    visit: &mut dyn FnMut(u32, &[f64]),
+) -> Result<()> {
+    let (field, mesh) = (space.field(id)?, space.mesh());
+    let values = space.local_values(vector, &format!("the vector of {:?}", field.name))?;
+    let (unknowns, components) = (values.read(field.range())?, field.components as usize);
+    let (mut samplers, mut samples) = (FxHashMap::default(), Vec::new());
+    space.visit_among(id, cells, &mut |user, cell| {
+        let Some(element) = cell.element else { return visit(user, &vec![unknowns[0]; points[cell.group].len()]) };
+        let nodes = mesh.cell(user as usize).1;
+        let order =
+            nodes.iter().take(element.shape().dimension()).fold(0, |key, &v| key << 3 | u32::from(cell.corner(v)));
+        let sampler =
+            samplers.entry((cell.group, order)).or_insert_with(|| Sampler::new(cell, nodes, points[cell.group]));
+        let unknown = |dof: usize, component: usize| unknowns[cell.functions[dof] as usize * components + component];
+        samples.clear();
+        for (point, functions) in sampler.values.iter().enumerate() {
+            if field.has_vector_functions() {
+                let add =
+                    |sum, &(dof, shape): &(usize, Triple)| add_scaled(sum, cell.sign(dof) * unknown(dof, 0), shape);
+                let jacobian = Jacobian::new(&mesh, cell.nodes, &sampler.geometry, point);
+                samples.extend(&jacobian.push(element.mapping(), functions.iter().fold([0.0; 3], add))[..field.width]);
+            } else {
+                let value = |c| functions.iter().fold(0.0, |sum, &(dof, shape)| sum + shape[0] * unknown(dof, c));
+                samples.extend((0..components).map(value));
+            }
+        }
+        visit(user, &samples);
+    })
 }

@@ -3,7 +3,6 @@
 mod batches;
 mod constraints;
 mod numbering;
-mod output;
 mod results;
 mod selection;
 

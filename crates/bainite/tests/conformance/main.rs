@@ -16,6 +16,7 @@ mod misuse;
 mod nonlinear;
 mod operators;
 mod ordering;
+mod output;
 mod periodic_cracks;
 mod plans;
 mod plots;

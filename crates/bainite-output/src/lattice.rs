@@ -5,16 +5,13 @@ use bainite_error::{Result, index_count};
 use bainite_io::{VtkCell, VtuFile};
 use bainite_mesh::triple::Triple;
 use bainite_mesh::{CellBlock, Mesh};
+use bainite_space::internal::*;
+use bainite_space::{FieldId, Space, position, sample_cells};
 use bainite_sparse::Vector;
 use rustc_hash::FxHashMap;
 
-use crate::field::FieldId;
-use crate::geometry::position;
-use crate::internal::*;
-use crate::space::Space;
-
 /// Equally spaced points in every cell.
-pub(super) struct Lattice {
+pub(crate) struct Lattice {
     /// By block.
     cells: Vec<VtkCell>,
     points: Vec<Triple>,
@@ -74,15 +71,15 @@ impl Lattice {
         Ok(file)
     }
 
-    /// A field at each point.
-    pub fn values(&self, space: &Space, id: FieldId, vector: &Vector) -> Result<Vec<Triple>> {
-        let mut values = vec![[f64::NAN; 3]; self.points.len()];
+    /// The components of a field at each point.
+    pub fn values(&self, space: &Space, id: FieldId, vector: &Vector) -> Result<Vec<f64>> {
+        let (width, mut cells) = (space.field(id)?.width, 0..self.starts.len() as u32 - 1);
+        let mut values = vec![f64::NAN; self.points.len() * width];
         let points: Vec<_> = self.cells.iter().map(VtkCell::reference_nodes).collect();
-        space.sample(id, vector, &points, &mut |cell, samples| {
-            self.points_of(cell as usize)
-                .iter()
-                .zip(samples)
-                .for_each(|(&point, &sample)| values[point as usize] = sample);
+        sample_cells(space, id, vector, &mut cells, &points, &mut |cell, samples| {
+            for (&point, sample) in self.points_of(cell as usize).iter().zip(samples.chunks(width)) {
+                values[point as usize * width..][..width].copy_from_slice(sample);
+            }
         })?;
         Ok(values)
     }

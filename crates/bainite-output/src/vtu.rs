@@ -1,7 +1,4 @@
-//! Files of results: pictures, and data for ParaView.
-
-mod lattice;
-mod plot;
+//! Files for ParaView.
 
 use std::path::{Path, PathBuf};
 
@@ -9,14 +6,12 @@ use bainite_element::Family;
 use bainite_error::{Result, ensure};
 use bainite_io::{Pieces, VtuFile};
 use bainite_mesh::Mesh;
-use bainite_mesh::triple::Triple;
+use bainite_mesh::triple::padded;
+use bainite_space::internal::*;
+use bainite_space::{Field, FieldId, Space, sample_cells, values_at_nodes};
 use bainite_sparse::Vector;
 
-use crate::field::{Field, FieldId};
-use crate::internal::*;
-use crate::space::Space;
-use lattice::Lattice;
-pub use plot::Plot;
+use crate::lattice::Lattice;
 
 /// The content of a VTU file. Mistakes are reported by [`write`](Self::write).
 ///
@@ -108,20 +103,26 @@ impl<'a> Vtu<'a> {
         let mut file = lattice.as_ref().map_or_else(|| Ok(VtuFile::of_mesh(mesh)), |lattice| lattice.file(mesh))?;
         for &Added { ref name, space, id, vector } in &self.fields {
             let field = space.field(id)?;
-            let (name, components) = (name.as_ref().unwrap_or(&field.name), if field.is_vector { 3 } else { 1 });
-            let flat =
-                |values: Vec<Triple>| values.iter().flat_map(|value| &value[..components]).copied().collect::<Vec<_>>();
+            let (name, width) = (name.as_ref().unwrap_or(&field.name), field.width);
+            // ParaView's vectors have three components, also in the plane.
+            let components = if field.is_vector { 3 } else { width };
+            let widened = |values: Vec<f64>| match field.is_vector {
+                true => values.chunks(width).flat_map(padded).collect(),
+                false => values,
+            };
             if field.family == Some(Family::Discontinuous(0)) {
-                let (mut values, anywhere) = (vec![[f64::NAN; 3]; mesh.cell_count()], [[0.25, 0.0, 0.0]]);
-                let points = vec![&anywhere[..]; mesh.blocks().len()];
-                space.sample(id, vector, &points, &mut |cell, samples| values[cell as usize] = samples[0])?;
-                file.add_cell_data(name, components, flat(values))?;
+                let (mut values, anywhere) = (vec![f64::NAN; mesh.cell_count() * width], [[0.25, 0.0, 0.0]]);
+                let (mut cells, points) = (0..mesh.cell_count() as u32, vec![&anywhere[..]; mesh.blocks().len()]);
+                sample_cells(space, id, vector, &mut cells, &points, &mut |cell, sample| {
+                    values[cell as usize * width..][..width].copy_from_slice(sample);
+                })?;
+                file.add_cell_data(name, components, widened(values))?;
             } else {
                 let values = match &lattice {
                     Some(lattice) => lattice.values(space, id, vector)?,
-                    None => space.values_at_nodes(id, vector)?,
+                    None => values_at_nodes(space, id, vector)?,
                 };
-                file.add_point_data(name, components, flat(values))?;
+                file.add_point_data(name, components, widened(values))?;
             }
         }
         for &(ref name, components, values) in &self.cell_data {

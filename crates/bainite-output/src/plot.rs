@@ -5,14 +5,11 @@ use std::path::Path;
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, bail, ensure};
 use bainite_io::{Patches, Picture, View};
-use bainite_mesh::triple::{Triple, add_scaled, dot, norm, sub};
+use bainite_mesh::triple::{Triple, add_scaled, dot, padded, sub};
 use bainite_mesh::{Facet, Mesh};
+use bainite_space::internal::*;
+use bainite_space::{Field, FieldId, Space, Vectorial, position, sample_cells};
 use bainite_sparse::Vector;
-
-use crate::field::{Field, FieldId, Vectorial};
-use crate::geometry::position;
-use crate::internal::*;
-use crate::space::Space;
 
 /// A picture of a field, with a colour bar, as a PNG file. Mistakes are reported by [`write`](Self::write).
 ///
@@ -204,10 +201,10 @@ impl<'a> Plot<'a> {
         }
         if let Some((space, id, vector, scale)) = self.deformation {
             // Cells come in their order, without those that the displacement does not reach.
-            let mut patches = cells.iter().zip(points.chunks_mut(stride));
-            space.sample_cells(id, vector, &mut cells.iter().copied(), &places, &mut |cell, moves| {
+            let (mut patches, width) = (cells.iter().zip(points.chunks_mut(stride)), space.field(id)?.width);
+            sample_cells(space, id, vector, &mut cells.iter().copied(), &places, &mut |cell, moves| {
                 let patch = patches.find(|(other, _)| **other == cell).into_iter().flat_map(|(_, patch)| patch);
-                patch.zip(moves).for_each(|(point, &by)| *point = add_scaled(*point, scale, by));
+                patch.zip(moves.chunks(width)).for_each(|(point, by)| *point = add_scaled(*point, scale, padded(by)));
             })?;
             if !points.as_flattened().iter().all(|x| x.is_finite()) {
                 bail!(Invalid, "the displacement {:?} of a plot is not finite", space.field(id)?.name);
@@ -219,9 +216,12 @@ impl<'a> Plot<'a> {
                 values.extend(cells.iter().flat_map(|&cell| std::iter::repeat_n(data[cell as usize], stride)))
             }
             Shown::Field(id, vector) => {
-                let axis = if self.space.field(id)?.is_vector { self.component } else { Some(0) };
-                self.space.sample_cells(id, vector, &mut cells.iter().copied(), &places, &mut |_, samples| {
-                    values.extend(samples.iter().map(|&sample| axis.map_or_else(|| norm(sample), |axis| sample[axis])));
+                let field = self.space.field(id)?;
+                let component = self.component.or((!field.is_vector && field.width == 1).then_some(0));
+                let norm = |sample: &[f64]| sample.iter().map(|x| x * x).sum::<f64>().sqrt();
+                let shown = |sample: &[f64]| component.map_or_else(|| norm(sample), |component| sample[component]);
+                sample_cells(self.space, id, vector, &mut cells.iter().copied(), &places, &mut |_, samples| {
+                    values.extend(samples.chunks(field.width).map(shown));
                 })?;
             }
         }
