@@ -21,8 +21,10 @@ impl Loads {
         let job = |load: &PointLoad| {
             let unknowns: Ints = device.upload(&load.weights.keys().copied().collect::<Vec<_>>())?;
             let weights: Reals = device.upload(&load.weights.values().flatten().copied().collect::<Vec<_>>())?;
+            let width = load.components.len() as u32;
             let job = device.map_job("add_point_load", unknowns.len(), |k| {
-                let terms = (0_u32..).zip(&load.components).map(|(c, value)| weights.load(k * 3 + c) * value.traced());
+                let terms =
+                    (0_u32..).zip(&load.components).map(|(c, value)| weights.load(k * width + c) * value.traced());
                 arguments.vector.accumulate(unknowns.load(k), sign.get() * terms.sum::<Expr>());
             })?;
             Ok((load.components.clone(), job))

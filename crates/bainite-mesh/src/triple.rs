@@ -58,6 +58,6 @@ pub(crate) fn perpendicular(vector: Triple, direction: Triple) -> Triple {
 
 /// The first three components, filled up with zeros.
 #[inline]
-pub fn padded(components: &[f64]) -> Triple {
-    [0, 1, 2].map(|axis| components.get(axis).copied().unwrap_or(0.0))
+pub fn padded<T: Copy + Default>(components: &[T]) -> [T; 3] {
+    [0, 1, 2].map(|axis| components.get(axis).copied().unwrap_or_default())
 }

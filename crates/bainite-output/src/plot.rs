@@ -45,7 +45,7 @@ struct Batch {
 }
 
 impl<'a> Plot<'a> {
-    /// A scalar field, or the magnitude of a vector field.
+    /// A scalar field, or the Euclidean norm of the components of another.
     pub fn new<K>(space: &'a Space, field: Field<K>, vector: &'a Vector) -> Plot<'a> {
         Plot::of(space, Shown::Field(field.id(), vector))
     }
@@ -60,7 +60,7 @@ impl<'a> Plot<'a> {
         Plot { space, shown, component, deformation, cut, title, range, bounds, direction, size: [800, 600] }
     }
 
-    /// Shows one component of a vector field: 0 for x, 1 for y, 2 for z.
+    /// Shows one component, counted from 0. Those of a vector are x, y and z.
     pub fn component(self, axis: usize) -> Plot<'a> {
         Plot { component: Some(axis), ..self }
     }
@@ -127,18 +127,16 @@ impl<'a> Plot<'a> {
 
     /// Fails unless the parts suit each other, and gives the name of what is shown.
     fn check(&self, mesh: &Mesh) -> Result<&'a str> {
-        let (name, is_vector) = match self.shown {
-            Shown::Field(id, _) => self.space.field(id).map(|field| (field.name.as_str(), field.is_vector))?,
+        let (name, width) = match self.shown {
+            Shown::Field(id, _) => self.space.field(id).map(|field| (field.name.as_str(), field.width))?,
             Shown::Cells(values) => {
                 let (len, cells) = (values.len(), mesh.cell_count());
                 ensure!(len == cells, Invalid, "a plot is given {len} values for {cells} cells");
-                ("", false)
+                ("", 1)
             }
         };
         if let Some(axis) = self.component {
-            let axes = mesh.space_dimension();
-            ensure!(is_vector, Invalid, "only the plot of a vector field has components");
-            ensure!(axis < axes, Invalid, "{name:?} has no component {axis}: it has {axes}, numbered from 0");
+            ensure!(axis < width, Invalid, "{name:?} has no component {axis}: it has {width}, numbered from 0");
         }
         if let Some((space, id, _, scale)) = self.deformation {
             let name = &space.field(id)?.name;

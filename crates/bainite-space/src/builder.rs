@@ -11,7 +11,7 @@ use bainite_error::{Error, Result, ensure, error, index_count};
 use bainite_mesh::{Mesh, Part};
 
 use crate::coordinates::Coordinates;
-use crate::field::{Field, FieldId, FieldInfo, Scalar, Vectorial};
+use crate::field::{Components, Field, FieldId, FieldInfo, Scalar, Vectorial};
 use crate::internal::*;
 use crate::layout::Layout;
 use crate::numbering::{FieldCells, Numbered, Numberer};
@@ -33,7 +33,16 @@ struct Declared {
     name: String,
     family: Option<Family>,
     is_vector: bool,
+    /// The components of its value.
+    width: usize,
     set: Option<String>,
+}
+
+impl Declared {
+    /// The unknowns of one basis function.
+    fn components(&self) -> usize {
+        if self.family.is_some_and(|family| family.mapping() == Mapping::Identity) { self.width } else { 1 }
+    }
 }
 
 impl Space {
@@ -43,12 +52,32 @@ impl Space {
         let serial = SERIAL.fetch_add(1, Ordering::Relaxed);
         SpaceBuilder { mesh: mesh.clone(), serial, fields: Vec::new(), mistake: None }
     }
+
+    /// A space with one [`scalar`](SpaceBuilder::scalar) field, and that field.
+    ///
+    /// # Errors
+    /// As [`SpaceBuilder::build`].
+    pub fn scalar(mesh: &Mesh, name: &str, family: Family, device: &Device) -> Result<(Space, Field<Scalar>)> {
+        let mut builder = Space::builder(mesh);
+        let field = builder.scalar(name, family);
+        Ok((builder.build(device)?, field))
+    }
+
+    /// A space with one [`vector`](SpaceBuilder::vector) field, and that field.
+    ///
+    /// # Errors
+    /// As [`SpaceBuilder::build`].
+    pub fn vector(mesh: &Mesh, name: &str, family: Family, device: &Device) -> Result<(Space, Field<Vectorial>)> {
+        let mut builder = Space::builder(mesh);
+        let field = builder.vector(name, family);
+        Ok((builder.build(device)?, field))
+    }
 }
 
 impl SpaceBuilder {
     /// Adds a field with one number at each point.
     pub fn scalar(&mut self, name: &str, family: Family) -> Field<Scalar> {
-        self.declare(name, Some(family), false)
+        self.declare(name, Some(family), false, 1)
     }
 
     /// Adds a field with a vector at each point.
@@ -56,12 +85,19 @@ impl SpaceBuilder {
     /// A scalar family is repeated for each axis of the mesh's space. Nédélec and Raviart–Thomas elements are
     /// vectors themselves.
     pub fn vector(&mut self, name: &str, family: Family) -> Field<Vectorial> {
-        self.declare(name, Some(family), true)
+        self.declare(name, Some(family), true, self.mesh.space_dimension())
+    }
+
+    /// Adds a field with `count` numbers at each point, such as the concentrations of several species.
+    ///
+    /// Each has the same scalar family. Unlike those of a vector, they are not tied to the axes: no rotation mixes them.
+    pub fn components(&mut self, name: &str, family: Family, count: usize) -> Field<Components> {
+        self.declare(name, Some(family), false, count)
     }
 
     /// Adds one unknown that is constant over the mesh, such as the multiplier of a mean value.
     pub fn global(&mut self, name: &str) -> Field<Scalar> {
-        self.declare(name, None, false)
+        self.declare(name, None, false, 1)
     }
 
     /// Lets a field live only on the cells of a set.
@@ -87,9 +123,9 @@ impl SpaceBuilder {
         }
     }
 
-    fn declare<K>(&mut self, name: &str, family: Option<Family>, is_vector: bool) -> Field<K> {
-        self.fields.push(Declared { name: name.to_owned(), family, is_vector, set: None });
-        Field::new(FieldId { builder: self.serial, index: self.fields.len() - 1 })
+    fn declare<K>(&mut self, name: &str, family: Option<Family>, is_vector: bool, width: usize) -> Field<K> {
+        self.fields.push(Declared { name: name.to_owned(), family, is_vector, width, set: None });
+        Field::new(FieldId { builder: self.serial, index: self.fields.len() - 1, width })
     }
 
     /// Numbers the unknowns on a device.
@@ -111,7 +147,13 @@ impl SpaceBuilder {
             // Fields of one set share their arrays, so each restricted field names its own.
             let set = space.is_restricted(id).then(|| field.name.clone());
             let (name, family) = (field.name.clone(), Family::Lagrange(1));
-            builder.fields.push(Declared { name, family: Some(family), is_vector: field.is_vector, set });
+            builder.fields.push(Declared {
+                name,
+                family: Some(family),
+                is_vector: field.is_vector,
+                width: field.width,
+                set,
+            });
             field_cells.push(Some(FieldCells::on_cells(&builder.mesh, family, space.presence(id).cloned())?));
         }
         builder.build_on(space.layout().clone(), field_cells)
@@ -139,7 +181,9 @@ impl SpaceBuilder {
 
     /// Checks a field against the mesh. A global unknown has no cells.
     fn cells(&self, index: usize) -> Result<Option<FieldCells>> {
-        let Declared { name, family, is_vector, set } = &self.fields[index];
+        let Declared { name, family, is_vector, width, set } = &self.fields[index];
+        ensure!(*width > 0, Invalid, "the field {name:?} needs at least one component");
+        index_count(*width as u64, "components")?;
         ensure!(self.fields[..index].iter().all(|other| other.name != *name), Invalid, "two fields are named {name:?}");
         let Some(family) = *family else {
             return Part::refuse(&self.mesh, &format!("the global unknown {name:?}"), "Fix one unknown with `tie`.")
@@ -176,19 +220,9 @@ impl SpaceBuilder {
 
     /// Lays the fields one after another, the global unknowns last.
     fn place(&self, numbered: &[Option<Numbered>]) -> Result<Vec<FieldInfo>> {
-        let describe = |Declared { name, family, is_vector, .. }: &Declared| {
-            let is_repeated = *is_vector && family.is_some_and(|family| family.mapping() == Mapping::Identity);
-            let width = if *is_vector { self.mesh.space_dimension() } else { 1 };
-            let components = if is_repeated { width as u32 } else { 1 };
-            FieldInfo {
-                name: name.clone(),
-                family: *family,
-                components,
-                width,
-                is_vector: *is_vector,
-                offset: 0,
-                len: 0,
-            }
+        let describe = |field @ &Declared { family, is_vector, width, .. }: &Declared| {
+            let (name, components) = (field.name.clone(), field.components() as u32);
+            FieldInfo { name, family, components, width, is_vector, offset: 0, len: 0 }
         };
         let mut fields: Vec<_> = self.fields.iter().map(describe).collect();
         let mut order: Vec<_> = (0..fields.len()).collect();

@@ -17,6 +17,10 @@ pub enum Scalar {}
 #[derive(Clone, Copy, Debug)]
 pub enum Vectorial {}
 
+/// Marks a [`Field`] that has a list of numbers at each point, whose length is known at run time.
+#[derive(Clone, Copy, Debug)]
+pub enum Components {}
+
 /// Names one field of a space. Using it with another space is an error.
 pub struct Field<K> {
     id: FieldId,
@@ -26,6 +30,11 @@ pub struct Field<K> {
 impl<K> Field<K> {
     pub(crate) fn new(id: FieldId) -> Field<K> {
         Field { id, kind: PhantomData }
+    }
+
+    /// The same field as a list of numbers, for code that serves fields of every kind.
+    pub fn as_components(self) -> Field<Components> {
+        Field::new(self.id)
     }
 }
 
@@ -66,17 +75,23 @@ impl<K> fmt::Debug for Field<K> {
     }
 }
 
-/// A field of either kind.
+/// A field of any kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FieldId {
     pub(crate) builder: u64,
     pub(crate) index: usize,
+    pub(crate) width: usize,
 }
 
 impl FieldId {
     /// Its place in the fields of its space, which are in the order of their declaration.
     pub fn index(self) -> usize {
         self.index
+    }
+
+    /// Its [`FieldInfo::width`].
+    pub fn width(self) -> usize {
+        self.width
     }
 }
 
@@ -91,7 +106,7 @@ pub struct FieldInfo {
     pub family: Option<Family>,
     /// The unknowns of one basis function: 1 for scalars and for the vector families.
     pub components: u32,
-    /// The components of its value: 1 for a scalar, and the dimension of space for a vector of any family.
+    /// The components of its value. A vector of any family has one for each axis of the mesh's space.
     pub width: usize,
     /// Whether its value is a vector.
     pub is_vector: bool,
@@ -110,6 +125,11 @@ impl FieldInfo {
     /// The unknown of one component of a basis function.
     pub fn unknown(&self, function: u32, component: usize) -> u32 {
         self.offset + self.components * function + component as u32
+    }
+
+    /// Which component of its basis function an unknown is.
+    pub(crate) fn component_of(&self, unknown: u32) -> usize {
+        ((unknown - self.offset) % self.components) as usize
     }
 
     pub(crate) fn ensure_component(&self, component: usize) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use bainite_element::{Mapping, Table};
 use bainite_mesh::Mesh;
-use bainite_mesh::triple::{AXES, Triple, add_scaled, cross, dot, norm, scaled, sub};
+use bainite_mesh::triple::{AXES, Triple, add_scaled, cross, dot, norm, padded, scaled, sub};
 
 use crate::field::FieldId;
 use crate::internal::*;
@@ -81,12 +81,31 @@ impl Jacobian {
     }
 }
 
-/// What an unknown is: its field's value at a point, dotted with a direction. A scalar counts as (value, 0, 0).
+/// What an unknown is: `direction` dotted with the components `first..first + 3` of its field's value at `point`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Site {
     pub unknown: u32,
     pub point: Triple,
     pub direction: Triple,
+    /// Zero, except in a field of [`Components`](crate::Components).
+    pub first: usize,
+}
+
+impl Site {
+    /// The unknown, for a field that has this `value` at the point.
+    pub fn unknown_for(&self, value: &[f64]) -> f64 {
+        dot(self.direction, padded(&value[self.first..]))
+    }
+
+    /// The site as a message to another rank, which knows the unknown by `number`. That is far below 2⁵³.
+    pub fn packed(&self, number: u64) -> [Triple; 3] {
+        [[number as f64, self.first as f64, 0.0], self.point, self.direction]
+    }
+
+    /// The number and the site of such a message.
+    pub fn unpacked([[number, first, _], point, direction]: [Triple; 3]) -> (u64, Site) {
+        (number as u64, Site { unknown: number as u32, point, direction, first: first as usize })
+    }
 }
 
 /// Finds the sites of one field's unknowns.
@@ -115,7 +134,10 @@ impl<'a> Sites<'a> {
             let jacobian = Jacobian::new(&self.mesh, cell.nodes, table, dof);
             scaled(cell.sign(dof), jacobian.direction(element.mapping(), element.directions()[dof]))
         });
-        let site = move |c| Site { unknown: info.unknown(function, c), point, direction: own.unwrap_or(AXES[c]) };
+        let site = move |c| {
+            let (first, axis) = if info.is_vector { (0, c) } else { (c, 0) };
+            Site { unknown: info.unknown(function, c), point, direction: own.unwrap_or(AXES[axis]), first }
+        };
         (0..info.components as usize).map(site)
     }
 

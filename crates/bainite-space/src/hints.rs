@@ -25,7 +25,7 @@ struct SpaceHints {
 }
 
 impl Space {
-    /// The translations of a vector field and then its rotations, or the constant for a scalar field.
+    /// The translations of a vector field and then its rotations, or for another field the constant of each component.
     ///
     /// The rotations are about the middle of the mesh, and scaled to move no node by more than 1. Other fields are
     /// zero in these vectors.
@@ -39,19 +39,23 @@ impl Space {
     /// The motions at the local unknowns.
     fn motions(&self, id: FieldId) -> Result<Vec<Reals>> {
         let (field, mesh) = (self.field(id)?, self.mesh());
-        let dimension = if field.is_vector { mesh.space_dimension() } else { 1 };
+        let dimension = if field.is_vector { field.width } else { 1 };
         let is_all_used = self.layout().node_count() == mesh.nodes().len();
         let [low, high] = hilbert::bounds(&mesh, is_all_used);
         let (centre, scale) = (add_scaled(low, 0.5, sub(high, low)), 2.0 / norm(sub(high, low)));
         // (i, i) is the translation eᵢ, and (i, j) the rotation xᵢ eⱼ − xⱼ eᵢ.
         let planes = [(0, 1), (1, 2), (2, 0)].into_iter().take(dimension * (dimension - 1) / 2);
         let mut motions = Vec::new();
-        for (from, to) in (0..dimension).map(|axis| (axis, axis)).chain(planes) {
+        for (from, to) in (0..field.width).map(|axis| (axis, axis)).chain(planes) {
             let motion = self.local_zeros()?;
             if field.has_vector_functions() || (from != to && !self.is_on_nodes(id)) {
                 let rotate = |x: [f64; 3]| add_scaled(scaled(x[from], AXES[to]), -x[to], AXES[from]);
                 let value = |x| if from == to { AXES[from] } else { rotate(scaled(scale, sub(x, centre))) };
-                self.interpolate_function(id, &value, &motion)?;
+                let write = |x, values: &mut [f64]| {
+                    values.copy_from_slice(&value(x)[..dimension]);
+                    Ok(())
+                };
+                self.interpolate_function(id, &write, &motion)?;
             } else {
                 self.write_motion(field, [from, to], (centre, scale), &motion)?;
             }
@@ -109,7 +113,7 @@ impl Hints for SpaceHints {
 
     fn near_null_space(&self) -> Result<Vec<Vector>> {
         let has_ties = self.constraints.has_ties()?;
-        if matches!(self.space.fields(), [only] if !only.is_vector) && !has_ties {
+        if matches!(self.space.fields(), [only] if !only.is_vector && only.width == 1) && !has_ties {
             return Ok(Vec::new());
         }
         let mut motions = Vec::new();

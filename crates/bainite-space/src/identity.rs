@@ -31,7 +31,7 @@ impl Numbering for Identity {
         *self.digest.get_or_init(|| {
             let mut hasher = rustc_hash::FxHasher::default();
             for field in &self.fields {
-                (&field.name, field.family, field.components).hash(&mut hasher);
+                (&field.name, field.family, field.components, field.is_vector).hash(&mut hasher);
             }
             self.presence.hash(&mut hasher);
             self.mesh.nodes().as_flattened().iter().for_each(|x| hasher.write_u64(x.to_bits()));

@@ -33,13 +33,13 @@ pub use constraints::{
     Condensation, Constraints, Diagonal, GhostColumns, Periodicity, SquaredWeights, Support, SupportMotion,
 };
 pub use coordinates::Coordinates;
-pub use field::{Field, FieldId, FieldInfo, Scalar, Vectorial};
+pub use field::{Components, Field, FieldId, FieldInfo, Scalar, Vectorial};
 pub use geometry::position;
 pub use local::{LocalCell, LocalCells};
-pub use locate::{Located, locate};
+pub use locate::{Located, locate, locate_among};
 pub use ownership::{LocalVector, Ownership};
 pub use parameter::{Parameter, Reads};
-pub use results::{sample_cells, values_at_nodes};
+pub use results::{Sample, sample_cells, sample_points, values_at_nodes};
 pub use revision::{Revision, Snapshot};
 pub use space::{Group, GroupField, Space};
 pub use value::{FieldKind, FieldValue};

@@ -86,6 +86,9 @@ pub struct GroupField {
     pub is_restricted: bool,
 }
 
+/// Constraints mark the unknowns of a node in one word.
+pub(crate) const LARGEST_BLOCK: u32 = u32::BITS;
+
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -219,7 +222,7 @@ impl Space {
     /// Every field.
     pub fn field_ids(&self) -> impl Iterator<Item = FieldId> {
         let builder = self.0.parts.builder;
-        (0..self.fields().len()).map(move |index| FieldId { builder, index })
+        self.fields().iter().enumerate().map(move |(index, field)| FieldId { builder, index, width: field.width })
     }
 
     /// One field, which must be of this space.
@@ -229,10 +232,10 @@ impl Space {
         Ok(&self.fields()[id.index])
     }
 
-    /// The number of components that all fields have, or 1 if they differ.
+    /// The number of components that all fields have, or 1 if they differ or are too many for a block.
     pub fn block_size(&self) -> u32 {
         let first = self.fields().first().map_or(1, |field| field.components);
-        if self.fields().iter().all(|field| field.components == first) { first } else { 1 }
+        if first <= LARGEST_BLOCK && self.fields().iter().all(|field| field.components == first) { first } else { 1 }
     }
 
     /// The cells by type, in the order of the mesh's blocks.

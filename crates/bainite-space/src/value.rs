@@ -3,22 +3,24 @@
 use bainite_error::{Result, ensure};
 use bainite_mesh::triple::{Triple, padded};
 
-use crate::field::{FieldInfo, Scalar, Vectorial};
+use crate::field::{Components, FieldInfo, Scalar, Vectorial};
 use crate::internal::*;
 
 mod sealed {
     pub trait Kind {}
     impl Kind for crate::Scalar {}
     impl Kind for crate::Vectorial {}
+    impl Kind for crate::Components {}
 
-    /// These tell the forms of a value apart, so that the compiler can pick one.
+    /// These tell the forms of a value apart, so that the compiler can pick one. `N` is the number of components, or
+    /// zero if that is known only at run time.
     pub enum Number {}
     pub enum Array<const N: usize> {}
     pub enum OfPosition<const N: usize> {}
     pub enum OfPositionAndTime<const N: usize> {}
 
     pub trait Form {
-        /// The number of components; `None` for one number that stands for all.
+        /// `None` for one number that stands for all components.
         const LEN: Option<usize>;
         const IS_TIMED: bool = false;
     }
@@ -43,59 +45,62 @@ mod sealed {
     pub trait Evaluate<K, M> {
         type Form: Form;
 
-        fn evaluate(&self, position: [f64; 3], time: f64) -> [f64; 3];
+        /// Fails unless the value has as many components as `values`.
+        fn evaluate(&self, position: [f64; 3], time: f64, values: &mut [f64]) -> bainite_error::Result<()>;
     }
 }
 
 use sealed::{Array, Number, OfPosition, OfPositionAndTime};
 pub(crate) use sealed::{Evaluate, Form};
 
-/// [`Scalar`] or [`Vectorial`].
+/// [`Scalar`], [`Vectorial`] or [`Components`].
 pub trait FieldKind: sealed::Kind {
-    /// The value at a point: `f64`, or `[f64; 3]` with zeros past the dimension of the mesh's space.
-    type Value: Copy;
+    /// The value at a point: `f64`, `[f64; 3]` with zeros past the dimension of the mesh's space, or `Vec<f64>`.
+    type Value: Clone;
     /// The gradient at a point: `[f64; 3]`, or one such row for each component.
-    type Gradient: Copy;
+    type Gradient: Clone;
 
     #[doc(hidden)]
     fn value(components: &[f64], _: Internal) -> Self::Value;
 
     #[doc(hidden)]
-    fn gradient(rows: [[f64; 3]; 3], _: Internal) -> Self::Gradient;
+    fn gradient(rows: &[[f64; 3]], _: Internal) -> Self::Gradient;
 }
 
-impl FieldKind for Scalar {
-    type Value = f64;
-    type Gradient = [f64; 3];
+macro_rules! kinds {
+    ($($kind:ty: $value:ty = $of_components:expr, $gradient:ty = $of_rows:expr;)*) => {$(
+        impl FieldKind for $kind {
+            type Value = $value;
+            type Gradient = $gradient;
 
-    fn value(components: &[f64], _: Internal) -> f64 {
-        components[0]
-    }
+            fn value(components: &[f64], _: Internal) -> $value {
+                $of_components(components)
+            }
 
-    fn gradient(rows: [Triple; 3], _: Internal) -> Triple {
-        rows[0]
-    }
+            fn gradient(rows: &[Triple], _: Internal) -> $gradient {
+                $of_rows(rows)
+            }
+        }
+    )*};
 }
 
-impl FieldKind for Vectorial {
-    type Value = [f64; 3];
-    type Gradient = [[f64; 3]; 3];
+kinds! {
+    Scalar: f64 = first, [f64; 3] = first;
+    Vectorial: [f64; 3] = padded, [[f64; 3]; 3] = padded;
+    Components: Vec<f64> = Vec::from, Vec<[f64; 3]> = Vec::from;
+}
 
-    fn value(components: &[f64], _: Internal) -> Triple {
-        padded(components)
-    }
-
-    fn gradient(rows: [Triple; 3], _: Internal) -> [Triple; 3] {
-        rows
-    }
+fn first<T: Copy>(items: &[T]) -> T {
+    items[0]
 }
 
 /// A value for a field of kind `K`. The compiler infers `M`.
 ///
 /// - For a [`Scalar`]: `20.0`, `|x: [f64; 3]| x[0]` or `|x: [f64; 3], t: f64| t * x[0]`.
 /// - For a [`Vectorial`]: `[0.0, 1.0]`, one number for all components, or such a closure that gives an array.
-///
-/// An array has one component for each axis of the mesh's space.
+///   An array has one component for each axis of the mesh's space.
+/// - For [`Components`]: the same, with an array or a `Vec` of the field's length. The length of a `Vec`, and of
+///   what a closure gives, is checked when the value is first used.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a value for a `{K}` field",
     note = "give a number such as `20.0`, an array for a vector field, or a closure whose arguments have their types: \
@@ -110,9 +115,9 @@ macro_rules! values {
         impl<$($bounds)*> Evaluate<$kind, $form> for $type {
             type Form = $form;
 
-            fn evaluate(&self, $x: Triple, $t: f64) -> Triple {
+            fn evaluate(&self, $x: Triple, $t: f64, values: &mut [f64]) -> Result<()> {
                 let $this = self;
-                padded(&$f)
+                write(&$f, <$form>::LEN.is_none(), values)
             }
         }
     )*};
@@ -122,26 +127,37 @@ values! {
     [] f64: Scalar, Number, |&value, _, _| [value];
     [F: Fn(Triple) -> f64] F: Scalar, OfPosition<1>, |f, x, _| [f(x)];
     [F: Fn(Triple, f64) -> f64] F: Scalar, OfPositionAndTime<1>, |f, x, t| [f(x, t)];
-    [] f64: Vectorial, Number, |&value, _, _| [value; 3];
+    [] f64: Vectorial, Number, |&value, _, _| [value];
     [const N: usize] [f64; N]: Vectorial, Array<N>, |&value, _, _| value;
     [const N: usize, F: Fn(Triple) -> [f64; N]] F: Vectorial, OfPosition<N>, |f, x, _| f(x);
     [const N: usize, F: Fn(Triple, f64) -> [f64; N]] F: Vectorial, OfPositionAndTime<N>, |f, x, t| f(x, t);
+    [] f64: Components, Number, |&value, _, _| [value];
+    [const N: usize] [f64; N]: Components, Array<N>, |&value, _, _| value;
+    [] Vec<f64>: Components, Array<0>, |value, _, _| value[..];
+    [V: AsRef<[f64]>, F: Fn(Triple) -> V] F: Components, OfPosition<0>, |f, x, _| *f(x).as_ref();
+    [V: AsRef<[f64]>, F: Fn(Triple, f64) -> V] F: Components, OfPositionAndTime<0>, |f, x, t| *f(x, t).as_ref();
 }
 
-/// Fails unless a value suits a field in a space of `dimension`.
-pub(crate) fn check<K, M, V: FieldValue<K, M>>(value: &V, field: &FieldInfo, dimension: usize) -> Result<()> {
-    let (name, wanted) = (&field.name, if field.is_vector { dimension } else { 1 });
-    match V::Form::LEN {
-        Some(len) => {
-            ensure!(len == wanted, Invalid, "the value for {name:?} has {len} components, but the field has {wanted}");
-        }
-        None => {
-            ensure!(
-                !field.has_vector_functions() || value.evaluate([0.0; 3], 0.0) == [0.0; 3],
-                Invalid,
-                "the value for {name:?} is a number other than zero, but a vector of {wanted} components is needed"
-            );
-        }
+fn write(given: &[f64], is_for_all: bool, values: &mut [f64]) -> Result<()> {
+    let (len, wanted) = (given.len(), values.len());
+    ensure!(is_for_all || len == wanted, Invalid, "a value has {len} components, but its field has {wanted}");
+    values.iter_mut().zip(given.iter().cycle()).for_each(|(value, given)| *value = *given);
+    Ok(())
+}
+
+/// Fails if a value cannot suit a field. Closures are not called.
+pub(crate) fn check<K, M, V: FieldValue<K, M>>(value: &V, field: &FieldInfo) -> Result<()> {
+    let (name, wanted, mut number) = (&field.name, field.width, [0.0]);
+    if let Some(len) = V::Form::LEN {
+        let fits = len == wanted || len == 0;
+        ensure!(fits, Invalid, "the value for {name:?} has {len} components, but the field has {wanted}");
+        return Ok(());
     }
+    value.evaluate([0.0; 3], 0.0, &mut number)?;
+    ensure!(
+        !field.has_vector_functions() || number == [0.0],
+        Invalid,
+        "the value for {name:?} is a number other than zero, but a vector of {wanted} components is needed"
+    );
     Ok(())
 }

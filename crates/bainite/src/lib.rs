@@ -37,7 +37,8 @@ pub mod space {
     pub use bainite_element::Family;
     pub use bainite_output::{Plot, Pvd, Vtu};
     pub use bainite_space::{
-        Constraints, Field, FieldKind, FieldValue, MemoryEstimate, Periodicity, Scalar, Space, SpaceBuilder, Vectorial,
+        Components, Constraints, Field, FieldKind, FieldValue, MemoryEstimate, Periodicity, Scalar, Space,
+        SpaceBuilder, Vectorial,
     };
 }
 
@@ -92,7 +93,7 @@ pub mod prelude {
     #[doc(no_inline)]
     pub use crate::space::Family::{Discontinuous, Lagrange, Nedelec, RaviartThomas, Serendipity};
     #[doc(no_inline)]
-    pub use crate::space::{Constraints, Field, Plot, Scalar, Space, Vectorial, Vtu};
+    pub use crate::space::{Components, Constraints, Field, Plot, Scalar, Space, Vectorial, Vtu};
     #[doc(no_inline)]
     pub use crate::sparse::{Matrix, Vector};
 }

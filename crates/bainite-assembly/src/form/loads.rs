@@ -12,7 +12,7 @@ use crate::internal::*;
 #[derive(Clone)]
 pub(crate) struct PointLoad {
     pub components: Vec<Parameter>,
-    pub weights: BTreeMap<u32, [f64; 3]>,
+    pub weights: BTreeMap<u32, Vec<f64>>,
 }
 
 impl Form {
@@ -47,7 +47,7 @@ impl Form {
             let is_seen = |&&node: &&u32| space.part_of_mesh().is_none_or(|part| part.surrounds(node as usize));
             for &node in mesh.node_set(set)?.iter().filter(is_seen) {
                 for component in 0..space.field(field.id())?.components as usize {
-                    let unit = [0, 1, 2].map(|axis| f64::from(axis == component));
+                    let unit = (0..field.id().width()).map(|k| f64::from(k == component)).collect();
                     weights.insert(space.local_dof_at_node(field.id(), node as usize, component)?, unit);
                 }
             }
@@ -57,10 +57,10 @@ impl Form {
         self
     }
 
-    fn push_load(&mut self, id: FieldId, weights: Result<BTreeMap<u32, [f64; 3]>>, components: Vec<Parameter>) {
+    fn push_load(&mut self, id: FieldId, weights: Result<BTreeMap<u32, Vec<f64>>>, components: Vec<Parameter>) {
         let load = weights.and_then(|weights| {
             let (field, given) = (self.test_space.field(id)?, components.len());
-            let wanted = if field.is_vector { self.test_space.coordinates().dimension } else { 1 };
+            let wanted = field.width;
             ensure!(given == wanted, Invalid, "it has {given} components, and {:?} has {wanted}", field.name);
             Ok(PointLoad { components, weights })
         });

@@ -3,6 +3,7 @@
 //! This layer describes and traces a problem. It imports nothing from the rest of the crate, which executes it.
 
 pub(crate) mod combination;
+mod components;
 mod compose;
 mod data;
 mod domain;

@@ -9,7 +9,7 @@ use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Expr, Program, Vec3, energy_gradient, fail};
 use bainite_space::{Field, Space};
 
-use super::integrand::{Operand, Requests, Role, Source};
+use super::integrand::{Operand, Quantity, Requests, Role, Source};
 use super::limits::Limit;
 use super::{CellData, Form, Input, Jet, KnownField, Parameter, PointData, Region, ensure_same_mesh};
 use crate::internal::*;
@@ -136,19 +136,34 @@ impl Point {
         })
     }
 
-    fn jet<K>(&self, operand: Operand) -> Jet<K> {
+    /// The spaces of the test functions and of the unknowns.
+    pub(super) fn spaces(&self) -> [&Space; 2] {
+        [&self.trace.test_space, &self.trace.trial_space]
+    }
+
+    pub(super) fn known_operand<K>(&self, field: &KnownField<K>) -> Operand {
+        check(ensure_same_mesh(&self.trace.test_space, &field.space, "a known field"));
+        Operand::known(field)
+    }
+
+    /// What gives the input for each quantity of a field; `None` if the field is of another space.
+    pub(super) fn quantities(&self, operand: Operand) -> Option<impl Fn(Quantity) -> Expr> {
         let (space, field) = (&operand.space, operand.field);
         if !space.owns(field) {
             fail(error!(Invalid, "a field of another space is used; give such a field as a `KnownField`"));
-            return Jet::new(Mapping::Identity, 0, 0, |_| Expr::ZERO);
+            return None;
         }
         let is_global = space.fields()[field.index()].family.is_none();
         let side = if is_global { 0 } else { self.side("a field") };
-        let operand = Operand { side, ..operand };
-        let (mapping, components) = (operand.mapping(), operand.info().components as usize);
-        let operand = self.operand(operand);
-        let get = |quantity| self.input(Source::Field { operand, quantity });
-        let jet = Jet::new(mapping, components, self.dimension(), get);
+        let operand = self.operand(Operand { side, ..operand });
+        Some(move |quantity| self.input(Source::Field { operand, quantity }))
+    }
+
+    fn jet<K>(&self, operand: Operand) -> Jet<K> {
+        let Some(get) = self.quantities(operand.clone()) else {
+            return Jet::new(Mapping::Identity, 0, 0, |_| Expr::ZERO);
+        };
+        let jet = Jet::new(operand.mapping(), operand.info().components as usize, self.dimension(), get);
         if self.trace.is_axisymmetric { jet.revolved(self.position()[0]) } else { jet }
     }
 
@@ -179,8 +194,7 @@ impl Point {
 
     /// A field with given values.
     pub fn known<K>(&self, field: &KnownField<K>) -> Jet<K> {
-        check(ensure_same_mesh(&self.trace.test_space, &field.space, "a known field"));
-        self.jet(Operand::known(field))
+        self.jet(self.known_operand(field))
     }
 
     /// The value of a parameter, or of other data.

@@ -43,7 +43,7 @@ pub struct Evaluation {
 /// What each of a field's numbers is.
 fn numbers(space: &Space, id: FieldId) -> Result<Vec<Quantity>> {
     let (info, dimension) = (space.field(id)?, space.coordinates().dimension);
-    let width = if info.is_vector { dimension } else { 1 };
+    let width = info.width;
     let mut numbers: Vec<Quantity> = (0..width).map(Quantity::Value).collect();
     match info.family.map(|family| family.mapping()) {
         None => {}

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use bainite_backend::Precision;
-use bainite_element::{Element, Family, Mapping, Shape};
+use bainite_element::{Element, Family, Shape};
 use bainite_error::Result;
 
-use super::SpaceBuilder;
+use super::{Declared, SpaceBuilder};
 use crate::internal::*;
+use crate::space::LARGEST_BLOCK;
 
 /// About this many vertices stand for the mesh.
 const SAMPLES: usize = 4096;
@@ -58,8 +59,9 @@ impl SpaceBuilder {
         let globals = self.fields.iter().filter(|field| field.family.is_none()).count() as f64;
         (dofs, entries) = (dofs + globals, entries + globals * (2.0 * dofs + globals));
 
-        let first = self.fields.first().map_or(1, |_| self.components(0));
-        let block = if (0..self.fields.len()).all(|k| self.components(k) == first) { first as f64 } else { 1.0 };
+        let first = self.fields.first().map_or(1, Declared::components);
+        let is_blocked = first <= LARGEST_BLOCK as usize && self.fields.iter().all(|field| field.components() == first);
+        let block = if is_blocked { first as f64 } else { 1.0 };
         let is_broken = self.fields.iter().all(|field| matches!(field.family, None | Some(Family::Discontinuous(_))));
         let (mut tables, mut element_matrices) = (0.0, 0.0);
         for (cells, unknowns) in mesh.blocks().iter().zip(&unknowns) {
@@ -82,17 +84,11 @@ impl SpaceBuilder {
         Ok(MemoryEstimate { dofs, entries, matrix_bytes, peak_bytes })
     }
 
-    fn components(&self, field: usize) -> usize {
-        let field = &self.fields[field];
-        let is_repeated = field.is_vector && field.family.is_some_and(|family| family.mapping() == Mapping::Identity);
-        if is_repeated { self.mesh.space_dimension() } else { 1 }
-    }
-
     fn unknowns(&self, shape: Shape) -> Result<Unknowns> {
         let mut elements = Vec::new();
-        for (index, field) in self.fields.iter().enumerate() {
+        for field in &self.fields {
             match field.family.map(|family| Element::new(shape, family)) {
-                Some(Ok(element)) => elements.push((element, self.components(index))),
+                Some(Ok(element)) => elements.push((element, field.components())),
                 Some(Err(cause)) if field.set.is_none() => {
                     return Err(cause.context(format_args!("the field {:?}", field.name)));
                 }

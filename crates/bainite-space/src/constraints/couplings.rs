@@ -12,6 +12,7 @@ use super::ghost_columns::GhostColumns;
 use super::resolve::Resolved;
 use super::sums::{Sums, Term};
 use crate::internal::*;
+use crate::space::LARGEST_BLOCK;
 use crate::space::Space;
 
 /// The most terms that ties may add to a matrix. They are planned on the host.
@@ -224,7 +225,7 @@ impl Constraints {
             pattern.rows() == dofs
                 && pattern.columns() == dofs + ghost_columns.numbers().len()
                 && height == width
-                && height <= 32,
+                && height <= LARGEST_BLOCK as usize,
             Invalid,
             "constraints on {dofs} unknowns do not fit {pattern:?} with blocks of {height} by {width}"
         );

@@ -60,7 +60,7 @@ fn resolve_all(
         let is_named = |site: &&Site| numbers.binary_search(&ownership.global(site.unknown)).is_ok();
         let sites = ownership.gather(fix.sites.iter().filter(is_named))?;
         let sites = sites.into_iter().map(|(number, site)| Site { unknown: place(number), ..site }).collect();
-        Ok(Arc::new(Fix { set: fix.set.clone(), sites, function: fix.function.clone(), is_timed: fix.is_timed }))
+        Ok(Arc::new(Fix { set: fix.set.clone(), sites, function: fix.function.clone(), ..**fix }))
     };
     let fixes: Vec<_> = fixes.iter().map(gathered).collect::<Result<_>>()?;
     let field = |&number: &u64| Some(space.field_of(ownership.owned(number)?).index());

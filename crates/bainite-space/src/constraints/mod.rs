@@ -50,14 +50,17 @@ pub struct Constraints {
     resolved: OnceLock<Result<Arc<Resolved>>>,
 }
 
-type Function = Arc<dyn Fn(Triple, f64) -> Triple + Send + Sync>;
+/// Writes the components of a value at a position and a time.
+type ValueFunction = Arc<dyn Fn(Triple, f64, &mut [f64]) -> Result<()> + Send + Sync>;
 
 /// Unknowns whose values one function gives.
 struct Fix {
     /// The name of their set, or none for the whole boundary.
     set: Option<String>,
     sites: Vec<Site>,
-    function: Function,
+    function: ValueFunction,
+    /// The components that the function gives.
+    width: usize,
     is_timed: bool,
 }
 
@@ -73,17 +76,6 @@ impl<I: Copy> Tie<I> {
     fn renamed<J>(&self, name: impl Fn(I) -> J) -> Tie<J> {
         let masters = self.masters.iter().map(|&(master, weight)| (name(master), weight)).collect();
         Tie { unknown: name(self.unknown), masters, offset: self.offset }
-    }
-}
-
-impl Fix {
-    fn new<K, M, V: FieldValue<K, M> + Send + Sync + 'static>(set: Option<&str>, sites: Vec<Site>, value: V) -> Fix {
-        Fix {
-            set: set.map(str::to_owned),
-            sites,
-            function: Arc::new(move |x, t| value.evaluate(x, t)),
-            is_timed: V::Form::IS_TIMED,
-        }
     }
 }
 
@@ -113,9 +105,9 @@ impl Constraints {
         set: &str,
         value: impl FieldValue<K, M> + Send + Sync + 'static,
     ) -> Result<Constraints> {
-        value::check(&value, self.space.field(field.id())?, self.space.coordinates().dimension)?;
-        let sites = select::on_set(&self.space, field.id(), set)?;
-        Ok(self.with_fix(Fix::new(Some(set), sites, value)))
+        value::check(&value, self.space.field(field.id())?)?;
+        let (sites, width) = (select::on_set(&self.space, field.id(), set)?, self.space.field(field.id())?.width);
+        Ok(self.with_fix(Some(set), sites, width, value))
     }
 
     /// Prescribes a field on the whole boundary of the cells on which it lives.
@@ -127,27 +119,28 @@ impl Constraints {
         field: Field<K>,
         value: impl FieldValue<K, M> + Send + Sync + 'static,
     ) -> Result<Constraints> {
-        value::check(&value, self.space.field(field.id())?, self.space.coordinates().dimension)?;
-        let sites = select::on_boundary(&self.space, field.id())?;
-        Ok(self.with_fix(Fix::new(None, sites, value)))
+        value::check(&value, self.space.field(field.id())?)?;
+        let (sites, width) = (select::on_boundary(&self.space, field.id())?, self.space.field(field.id())?.width);
+        Ok(self.with_fix(None, sites, width, value))
     }
 
-    /// Prescribes one component of a vector field on a set: 0 for x, 1 for y, 2 for z.
+    /// Prescribes one component of a field on a set, counted from 0. Those of a vector are x, y and z.
     ///
     /// # Errors
     /// As [`fix`](Self::fix), and if the field has no such component or is a Nédélec or Raviart–Thomas field.
-    pub fn fix_component<M>(
+    pub fn fix_component<K, M>(
         self,
-        field: Field<Vectorial>,
+        field: Field<K>,
         component: usize,
         set: &str,
         value: impl FieldValue<Scalar, M> + Send + Sync + 'static,
     ) -> Result<Constraints> {
-        self.space.field(field.id())?.ensure_component(component)?;
+        let info = self.space.field(field.id())?;
+        info.ensure_component(component)?;
         let mut sites = select::on_set(&self.space, field.id(), set)?;
-        sites.retain(|site| site.direction == AXES[component]);
-        sites.iter_mut().for_each(|site| site.direction = AXES[0]);
-        Ok(self.with_fix(Fix::new(Some(set), sites, value)))
+        sites.retain(|site| info.component_of(site.unknown) == component);
+        sites.iter_mut().for_each(|site| (site.first, site.direction) = (0, AXES[0]));
+        Ok(self.with_fix(Some(set), sites, 1, value))
     }
 
     /// Prescribes the outward normal component of a Raviart–Thomas field on a set of facets.
@@ -161,7 +154,7 @@ impl Constraints {
         value: impl FieldValue<Scalar, M> + Send + Sync + 'static,
     ) -> Result<Constraints> {
         let sites = self.normal_sites(field.id(), set)?;
-        Ok(self.with_fix(Fix::new(Some(set), sites, value)))
+        Ok(self.with_fix(Some(set), sites, 1, value))
     }
 
     fn normal_sites(&self, id: FieldId, set: &str) -> Result<Vec<Site>> {
@@ -245,8 +238,13 @@ impl Constraints {
         self.fixes.iter().any(|fix| fix.is_timed)
     }
 
-    fn with_fix(mut self, fix: Fix) -> Constraints {
-        self.fixes.push(Arc::new(fix));
+    fn with_fix<K, M, V>(mut self, set: Option<&str>, sites: Vec<Site>, width: usize, value: V) -> Constraints
+    where
+        V: FieldValue<K, M> + Send + Sync + 'static,
+    {
+        let function: ValueFunction = Arc::new(move |x, t, values| value.evaluate(x, t, values));
+        let (set, is_timed) = (set.map(str::to_owned), V::Form::IS_TIMED);
+        self.fixes.push(Arc::new(Fix { set, sites, function, width, is_timed }));
         Constraints { resolved: OnceLock::new(), ..self }
     }
 

@@ -101,11 +101,12 @@ pub(super) fn ties(space: &Space, id: FieldId, [first, second]: [&str; 2], how: 
             {
                 continue;
             }
-            let sites: Vec<Site> = lip.iter().map(|partner| partner.site).collect();
+            let sites: Vec<Site> =
+                lip.iter().map(|partner| partner.site).filter(|site| site.first == target.site.first).collect();
             sites.iter().for_each(|site| is_used[site.unknown as usize] = true);
             let masters = masters(field, &target.site, &sites).ok_or_else(lacking)?;
             let masters = masters.into_iter().map(|(k, weight)| (sources[k as usize].number, weight)).collect();
-            ties.push(Tie { unknown: target.number, masters, offset: dot(target.site.direction, jump) });
+            ties.push(Tie { unknown: target.number, masters, offset: target.site.unknown_for(&jump) });
         }
     }
     if let Some(lone) = is_used.iter().position(|&is_used| !is_used) {
@@ -169,8 +170,8 @@ impl<'a> PointGrid<'a> {
     }
 }
 
-fn checked_jump(field: &FieldInfo, dimension: usize, how: &Periodicity) -> Result<Triple> {
-    let (name, components) = (&field.name, if field.is_vector { dimension } else { 1 });
+fn checked_jump(field: &FieldInfo, dimension: usize, how: &Periodicity) -> Result<Vec<f64>> {
+    let (name, components) = (&field.name, field.width);
     ensure!(
         !matches!(field.family, Some(Family::Discontinuous(_))),
         Unsupported,
@@ -182,13 +183,13 @@ fn checked_jump(field: &FieldInfo, dimension: usize, how: &Periodicity) -> Resul
         Invalid,
         "a translation has {given} components in {dimension} dimensions"
     );
-    let Some(jump) = &how.jump else { return Ok([0.0; 3]) };
+    let Some(jump) = &how.jump else { return Ok(vec![0.0; components]) };
     ensure!(
         jump.len() == components && jump.iter().all(|x| x.is_finite()),
         Invalid,
         "the jump of {name:?} is {jump:?}, but {components} finite numbers are needed"
     );
-    Ok(padded(jump))
+    Ok(jump.clone())
 }
 
 /// The unknowns at one point whose directions add up to that of `target`.

@@ -43,10 +43,10 @@ impl Condensation {
             "the unknowns of {:?} are not components, so their reactions have no sum",
             info.name
         );
-        let component = |unknown: u32| ((unknown - info.offset) % info.components) as usize;
         let (mut shares, ownership) = (self.shares(field, set)?, self.space.ownership());
         shares.retain(|share| ownership.is_none_or(|ownership| ownership.owns(share.0)));
-        let mut terms: Vec<_> = shares.iter().map(|&(unknown, share)| (unknown, component(unknown), share)).collect();
+        let mut terms: Vec<_> =
+            shares.iter().map(|&(unknown, share)| (unknown, info.component_of(unknown), share)).collect();
         terms.extend(self.passed_by_ties(terms.iter().map(|term| (term.0, (term.1, term.2))).collect())?);
         Ok(Support { space: self.space.clone(), components: info.components as usize, terms })
     }

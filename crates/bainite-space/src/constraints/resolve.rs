@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bainite_error::{Result, ensure};
-use bainite_mesh::triple::dot;
 use rustc_hash::FxHashMap;
 
 use super::global_ties::GlobalTies;
@@ -201,9 +200,11 @@ impl Resolved {
     fn evaluate(&self, time: f64) -> Result<Vec<f64>> {
         let mut values = vec![0.0; self.unknowns.len()];
         for (fix, rows) in &self.fixes {
+            let mut value = vec![0.0; fix.width];
             for &(site, row) in rows {
                 let site = &fix.sites[site];
-                values[row as usize] = dot(site.direction, (fix.function)(site.point, time));
+                (fix.function)(site.point, time, &mut value)?;
+                values[row as usize] = site.unknown_for(&value);
             }
         }
 

@@ -127,28 +127,21 @@ impl Ownership {
         let message = |copies: &Vec<[u32; 2]>| {
             let copy = |&[own, there]: &[u32; 2]| {
                 let site = &sites[sites.binary_search_by_key(&own, |site| site.unknown).ok()?];
-                Some([[there.into(), 0.0, 0.0], site.point, site.direction])
+                Some(site.packed(there.into()))
             };
             copies.iter().filter_map(copy).collect()
         };
         let messages: Vec<Vec<[Triple; 3]>> = self.copies.iter().map(message).collect();
         let received = self.ranks.all_to_all(&messages)?.concat();
-        sites.extend(received.into_iter().map(|[[k, ..], point, direction]| Site {
-            unknown: k as u32,
-            point,
-            direction,
-        }));
+        sites.extend(received.into_iter().map(|message| Site::unpacked(message).1));
         sites.sort_unstable_by_key(|site| site.unknown);
         Ok(sites)
     }
 
     /// The owned `sites` of all ranks, each with its global number.
     pub(crate) fn gather<'a>(&self, sites: impl Iterator<Item = &'a Site>) -> Result<Vec<(u64, Site)>> {
-        // A count of unknowns is far below 2⁵³.
-        let packed = |site: &Site| [[self.global(site.unknown) as f64, 0.0, 0.0], site.point, site.direction];
+        let packed = |site: &Site| site.packed(self.global(site.unknown));
         let own: Vec<[Triple; 3]> = sites.filter(|site| self.owns(site.unknown)).map(packed).collect();
-        let site =
-            |[[number, ..], point, direction]: [Triple; 3]| (number as u64, Site { unknown: 0, point, direction });
-        Ok(self.ranks.gather_all(&own)?.into_iter().map(site).collect())
+        Ok(self.ranks.gather_all(&own)?.into_iter().map(Site::unpacked).collect())
     }
 }

@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::locator::Hit;
-use crate::field::FieldId;
 use crate::internal::*;
 use crate::space::Space;
 
@@ -21,11 +20,19 @@ pub(crate) enum Place {
     In(u32, Triple),
 }
 
+impl Place {
+    /// The cell and the reference point, if this rank owns the cell.
+    pub fn owned(self, space: &Space) -> Option<(u32, Triple)> {
+        let Place::In(cell, point) = self else { return None };
+        space.part_of_mesh().is_none_or(|part| part.is_owned(cell as usize)).then_some((cell, point))
+    }
+}
+
 impl Space {
-    /// The cell of a field that holds each point. All ranks give the same points, and agree on the cells.
-    pub(crate) fn locate(&self, id: FieldId, points: &[Triple]) -> Result<Vec<Place>> {
+    /// The lowest cell `among` some that holds each point. All ranks give the same points, and agree on the cells.
+    pub(crate) fn locate(&self, among: &(dyn Fn(u32) -> bool + Sync), points: &[Triple]) -> Result<Vec<Place>> {
         let (locator, part) = (self.locator(), self.part_of_mesh());
-        let wanted = |cell: u32| self.lives_on(id, cell) && part.is_none_or(|part| part.is_owned(cell as usize));
+        let wanted = |cell: u32| among(cell) && part.is_none_or(|part| part.is_owned(cell as usize));
         let found: Vec<_> = points.par_iter().map(|&point| locator.find(point, &wanted)).collect();
         let Some(part) = part else {
             return Ok(found

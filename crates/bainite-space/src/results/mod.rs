@@ -10,4 +10,5 @@ pub(crate) mod unknowns;
 
 pub(crate) use locate::Place;
 pub(crate) use locator::Locator;
+pub use points::{Sample, sample_points};
 pub use sample::{sample_cells, values_at_nodes};

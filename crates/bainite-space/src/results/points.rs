@@ -1,11 +1,11 @@
 //! Values and gradients of a field at arbitrary points.
 
+use bainite_backend::Reals;
 use bainite_error::{Result, bail};
 use bainite_mesh::Mesh;
-use bainite_mesh::triple::{AXES, Triple, add_scaled, padded, scaled, sub};
+use bainite_mesh::triple::{AXES, Triple, add_scaled, padded};
 use bainite_sparse::Vector;
 
-use super::locate::Place;
 use crate::field::{Field, FieldId};
 use crate::gather::fetch;
 use crate::geometry::{Jacobian, combine};
@@ -14,8 +14,14 @@ use crate::local::LocalCell;
 use crate::space::Space;
 use crate::value::FieldKind;
 
-/// A value, and the gradient of each of its components.
-type Sample = (Triple, [Triple; 3]);
+/// A field at one point.
+#[derive(Clone, Debug)]
+pub struct Sample {
+    /// Each component of its value.
+    pub value: Vec<f64>,
+    /// The gradient of each.
+    pub gradient: Vec<Triple>,
+}
 
 impl Space {
     /// The value of a field at one point. [`values_at`](Self::values_at) is quicker for many.
@@ -45,7 +51,7 @@ impl Space {
         points: &[[f64; 3]],
     ) -> Result<Vec<Option<K::Value>>> {
         let samples = self.samples_at(field.id(), vector, points)?;
-        Ok(samples.into_iter().map(|sample| Some(K::value(&sample?.0, Internal))).collect())
+        Ok(samples.into_iter().map(|sample| Some(K::value(&sample?.value, Internal))).collect())
     }
 
     /// The gradient of a field at each point, as [`values_at`](Self::values_at) gives the value.
@@ -59,76 +65,81 @@ impl Space {
         points: &[[f64; 3]],
     ) -> Result<Vec<Option<K::Gradient>>> {
         let samples = self.samples_at(field.id(), vector, points)?;
-        Ok(samples.into_iter().map(|sample| Some(K::gradient(sample?.1, Internal))).collect())
+        Ok(samples.into_iter().map(|sample| Some(K::gradient(&sample?.gradient, Internal))).collect())
     }
 
     fn samples_at(&self, id: FieldId, vector: &Vector, points: &[Triple]) -> Result<Vec<Option<Sample>>> {
-        let (field, locator) = (self.field(id)?, self.locator());
+        let field = self.field(id)?;
         let values = self.local_values(vector, &format!("the vector of {:?}", field.name))?;
-        let own = |place: Place| match place {
-            Place::In(cell, at) if self.part_of_mesh().is_none_or(|part| part.is_owned(cell as usize)) => {
-                Some((cell, at))
-            }
-            _ => None,
+        let places = self.locate(&|cell| self.lives_on(id, cell), points)?;
+        let own = || places.iter().enumerate().filter_map(|(k, place)| Some((k, place.owned(self)?)));
+        let found = sample_points(self, id, &values, &own().map(|own| own.1).collect::<Vec<_>>())?;
+        let mut samples = vec![None; points.len()];
+        let Some(part) = self.part_of_mesh() else {
+            own().zip(found).for_each(|((k, _), sample)| samples[k] = Some(sample));
+            return Ok(samples);
         };
-        let found: Vec<_> = self.locate(id, points)?.into_iter().map(own).collect();
-        if field.family.is_none() {
-            let constant = ([vector.get(field.offset as usize)?, 0.0, 0.0], [[0.0; 3]; 3]);
-            return Ok(found.into_iter().map(|place| place.map(|_| constant)).collect());
-        }
-        let cells = self.local_cells(&found.iter().flatten().map(|place| place.0).collect::<Vec<_>>(), Some(id))?;
-        let components = field.components as usize;
-        let functions = cells.iter().flat_map(|cell| cell.functions);
-        let wanted: Vec<_> = functions.flat_map(|&k| (0..components).map(move |c| field.unknown(k, c))).collect();
-        let unknowns = fetch(&values, &wanted)?;
-        let (mut cells, mut rest) = (cells.iter(), &unknowns[..]);
-        let sample = |place: Option<(u32, Triple)>| {
-            let ((user, reference), cell) = (place?, cells.next()?);
-            let own = rest.split_off(..cell.functions.len() * components)?;
-            Some(evaluate(
-                &locator.mesh,
-                &cell,
-                own,
-                cell.reference_point(locator.mesh.cell(user as usize).1, reference),
-            ))
+        // Each rank sends the point's index, the value and the gradient of each of its samples.
+        let packed = |((k, _), sample): ((usize, _), Sample)| {
+            [&[k as f64], &sample.value[..], sample.gradient.as_flattened()].concat()
         };
-        self.share_samples(found.into_iter().map(sample).collect())
-    }
-
-    /// Gives each rank the samples that the others have taken.
-    fn share_samples(&self, mut samples: Vec<Option<Sample>>) -> Result<Vec<Option<Sample>>> {
-        let Some(part) = self.part_of_mesh() else { return Ok(samples) };
-        let packed =
-            |(k, sample): (usize, &Option<Sample>)| sample.map(|(value, [a, b, c])| [[k as f64; 3], value, a, b, c]);
-        let own: Vec<[Triple; 5]> = samples.iter().enumerate().filter_map(packed).collect();
-        for [[k, ..], value, a, b, c] in part.ranks().gather_all(&own)? {
-            samples[k as usize] = Some((value, [a, b, c]));
+        let own: Vec<f64> = own().zip(found).flat_map(packed).collect();
+        for message in part.ranks().gather_all(&own)?.chunks(1 + 4 * field.width) {
+            let (value, gradient) = message[1..].split_at(field.width);
+            samples[message[0] as usize] =
+                Some(Sample { value: value.to_vec(), gradient: gradient.as_chunks().0.to_vec() });
         }
         Ok(samples)
     }
 }
 
-/// A field with the given unknowns of a cell, at a reference point.
-fn evaluate(mesh: &Mesh, cell: &LocalCell, unknowns: &[f64], point: Triple) -> Sample {
+/// A field with these `values` of the local unknowns, at some places: a cell on which it lives, and a point of the
+/// reference cell as the mesh lists it.
+pub fn sample_points(space: &Space, id: FieldId, values: &Reals, places: &[(u32, Triple)]) -> Result<Vec<Sample>> {
+    let (field, mesh) = (space.field(id)?, space.mesh());
+    if field.family.is_none() {
+        return Ok(vec![Sample { value: fetch(values, &[field.offset])?, gradient: vec![[0.0; 3]] }; places.len()]);
+    }
+    let cells = space.local_cells(&places.iter().map(|place| place.0).collect::<Vec<_>>(), Some(id))?;
+    let components = field.components as usize;
+    let functions = cells.iter().flat_map(|cell| cell.functions);
+    let wanted: Vec<_> = functions.flat_map(|&k| (0..components).map(move |c| field.unknown(k, c))).collect();
+    let (unknowns, mut start) = (fetch(values, &wanted)?, 0);
+    let sample = |(cell, &(user, point)): (LocalCell, &(u32, Triple))| {
+        let own = &unknowns[start..][..cell.functions.len() * components];
+        start += own.len();
+        evaluate(&mesh, &cell, field.width, own, cell.reference_point(mesh.cell(user as usize).1, point))
+    };
+    Ok(cells.iter().zip(places).map(sample).collect())
+}
+
+/// A field of `width` components with the given unknowns of a cell, at a reference point.
+fn evaluate(mesh: &Mesh, cell: &LocalCell, width: usize, unknowns: &[f64], point: Triple) -> Sample {
     let element = cell.element.expect("the field is on the cell");
     let (table, mapping, size) = (element.tabulate(&[point]), element.mapping(), element.value_size());
-    // The reference value, and its derivative along each reference axis.
-    let (mut value, mut slopes) = ([0.0; 3], [[0.0; 3]; 3]);
+    // By component: the reference value, and its derivative along each reference axis.
+    let (mut value, mut slopes) = (vec![0.0; width.max(3)], vec![[0.0; 3]; width.max(3)]);
     for (dof, own) in unknowns.chunks(unknowns.len() / element.len()).enumerate() {
-        for component in 0..size {
-            let weight = if size == 1 { padded(own) } else { scaled(cell.sign(dof) * own[0], AXES[component]) };
-            value = add_scaled(value, table.value(0, dof, component), weight);
-            slopes = [0, 1, 2].map(|axis| add_scaled(slopes[axis], table.derivative(0, dof, component, axis), weight));
+        for c in 0..size * own.len() {
+            let (weight, entry) = if size == 1 { (own[c], 0) } else { (cell.sign(dof) * own[0], c) };
+            value[c] += table.value(0, dof, entry) * weight;
+            slopes[c] = add_scaled(slopes[c], weight, table.gradient(0, dof, entry));
         }
     }
     let at = |point: Triple| Jacobian::new(mesh, cell.nodes, &cell.cell_type.geometry().tabulate(&[point]), 0);
     let jacobian = at(point);
-    for axis in (0..mesh.dimension()).filter(|_| size > 1) {
-        // The mapping varies over a cell that is not affine. This difference is good to about ten digits.
-        const STEP: f64 = 1e-5;
-        let [ahead, behind] = [STEP, -STEP].map(|step| at(add_scaled(point, step, AXES[axis])).push(mapping, value));
-        slopes[axis] = add_scaled(jacobian.push(mapping, slopes[axis]), 0.5 / STEP, sub(ahead, behind));
+    if size > 1 {
+        let reference = padded(&value);
+        for axis in 0..mesh.dimension() {
+            // The mapping varies over a cell that is not affine. This difference is good to about ten digits.
+            const STEP: f64 = 1e-5;
+            let [ahead, behind] =
+                [STEP, -STEP].map(|by| at(add_scaled(point, by, AXES[axis])).push(mapping, reference));
+            let pushed = jacobian.push(mapping, [0, 1, 2].map(|c| slopes[c][axis]));
+            (0..3).for_each(|c| slopes[c][axis] = pushed[c] + 0.5 / STEP * (ahead[c] - behind[c]));
+        }
+        value = jacobian.push(mapping, reference).to_vec();
     }
-    let gradient = |component: usize| combine(slopes.map(|slope| slope[component]), jacobian.inverse());
-    (jacobian.push(mapping, value), [0, 1, 2].map(gradient))
+    value.truncate(width);
+    Sample { value, gradient: slopes[..width].iter().map(|&slope| combine(slope, jacobian.inverse())).collect() }
 }

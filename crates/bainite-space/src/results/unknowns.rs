@@ -3,7 +3,7 @@
 use bainite_backend::{NONE, Reals};
 use bainite_element::Family;
 use bainite_error::{Result, bail, ensure};
-use bainite_mesh::triple::{Triple, dot, norm, sub};
+use bainite_mesh::triple::{Triple, norm, sub};
 use bainite_sparse::Vector;
 
 use super::locate::Place;
@@ -24,26 +24,32 @@ impl Space {
     /// If the field or the vector belongs to another space, or the value has the wrong number of components or is not
     /// finite.
     pub fn interpolate<K, M>(&self, field: Field<K>, value: impl FieldValue<K, M>, vector: &mut Vector) -> Result<()> {
-        value::check(&value, self.field(field.id())?, self.coordinates().dimension)?;
+        value::check(&value, self.field(field.id())?)?;
         let local = LocalVector::new(self);
         let values = local.read(vector, "the vector to interpolate into")?;
-        self.agree(self.interpolate_function(field.id(), &|x| value.evaluate(x, 0.0), &values))?;
+        self.agree(self.interpolate_function(field.id(), &|x, out| value.evaluate(x, 0.0, out), &values))?;
         if self.fields().len() == 1 {
             vector.set_origin(Default::default());
         }
         local.finish(vector)
     }
 
-    pub(crate) fn interpolate_function(&self, id: FieldId, f: &dyn Fn(Triple) -> Triple, local: &Reals) -> Result<()> {
+    pub(crate) fn interpolate_function(
+        &self,
+        id: FieldId,
+        f: &dyn Fn(Triple, &mut [f64]) -> Result<()>,
+        local: &Reals,
+    ) -> Result<()> {
         let field = self.field(id)?;
         let mut values = vec![0.0; field.len as usize];
-        let mut last = ([f64::NAN; 3], [0.0; 3]);
+        let (mut last_point, mut value, mut outcome) = ([f64::NAN; 3], vec![0.0; field.width], Ok(()));
         self.visit_sites(id, &mut |site| {
-            if site.point != last.0 {
-                last = (site.point, f(site.point));
+            if site.point != last_point && outcome.is_ok() {
+                (last_point, outcome) = (site.point, f(site.point, &mut value));
             }
-            values[(site.unknown - field.offset) as usize] = dot(site.direction, last.1);
+            values[(site.unknown - field.offset) as usize] = site.unknown_for(&value);
         })?;
+        outcome?;
         if let Some(k) = values.iter().position(|value| !value.is_finite()) {
             bail!(Invalid, "the value to interpolate is {} for {}", values[k], self.describe(field.offset + k as u32));
         }
@@ -66,7 +72,7 @@ impl Space {
     pub(crate) fn visit_sites(&self, id: FieldId, visit: &mut dyn FnMut(Site)) -> Result<()> {
         let field = &self.fields()[id.index()];
         if field.family.is_none() {
-            visit(Site { unknown: field.offset, point: [0.0; 3], direction: [1.0, 0.0, 0.0] });
+            visit(Site { unknown: field.offset, point: [0.0; 3], direction: [1.0, 0.0, 0.0], first: 0 });
             return Ok(());
         }
         let (sites, mut is_seen) = (Sites::new(self, id), vec![false; (field.len / field.components) as usize]);
@@ -99,7 +105,7 @@ impl Space {
 
     fn unknown_at(&self, id: FieldId, point: Triple, component: usize) -> Result<usize> {
         let name = &self.nodal_field(id, component)?.name;
-        let own = match self.locate(id, &[point])?[0] {
+        let own = match self.locate(&|cell| self.lives_on(id, cell), &[point])?[0] {
             Place::Outside => {
                 bail!(Invalid, "the field {name:?} has no unknown at {point:?}, which is outside its cells")
             }
@@ -181,7 +187,7 @@ impl Space {
         };
         // Without the device the message only lacks the point.
         _ = self.visit_sites(id, &mut note);
-        let component = (unknown - field.offset) % field.components;
+        let component = field.component_of(unknown);
         let component = if field.components > 1 { format!("component {component} of ") } else { String::new() };
         let number = self.ownership().map_or(unknown.into(), |ownership| ownership.global(unknown));
         format!("unknown {number} ({component}{:?}{place})", field.name)

@@ -1,5 +1,6 @@
 //! One suite for every backend. `BAINITE_TEST_BACKENDS` says which must be there.
 
+mod components;
 mod computing;
 mod convergence;
 mod curved_points;

@@ -2,6 +2,7 @@
 
 use bainite::prelude::*;
 use bainite::space::Pvd;
+use bainite_mesh::internal::*;
 use bainite_testing::devices;
 use base64::Engine;
 

@@ -8,7 +8,7 @@ use bainite_testing::devices;
 
 use crate::support::{assert_close, irregular, noise};
 
-const PLANS: [&str; 10] = [
+pub const PLANS: [&str; 10] = [
     "auto",
     "tiles rows=8",
     "element-matrices rows=64 threads=32 scratch-kib=8",

@@ -138,7 +138,7 @@ fn a_mistake_is_named_and_leaves_no_file() -> Result<()> {
         (Plot::new(&space, p, &blown), "no value is finite"),
         (Plot::new(&space, u, &x).component(2), "no component 2"),
         (Plot::of_cells(&space, &[1.0]), "1 values for 2 cells"),
-        (plot().component(0), "only the plot of a vector field"),
+        (plot().component(1), "has no component 1"),
         (plot().deformed(&other, v, &y, 1.0), "another mesh"),
         (plot().deformed(&space, u, &blown, 1.0), "is not finite"),
         (plot().cut([0.0; 3], [0.0; 3]), "no plane"),

@@ -136,8 +136,10 @@ impl<R: Real> CellValues<R> {
         let (first, components) = (field.range.start, field.components);
         for i in among.start.max(first)..among.end.min(field.range.end) {
             let (sample, sum) = (samples[(q * field.range.len() + i - first) / components], (i - first) % components);
-            sums[sum].value += sample.value.map(|x| x * factor(i));
-            sums[sum].derivative += sample.derivative.map(|x| x * factor(i));
+            // A jet shows at most three components.
+            let Some(sum) = sums.get_mut(sum) else { continue };
+            sum.value += sample.value.map(|x| x * factor(i));
+            sum.derivative += sample.derivative.map(|x| x * factor(i));
         }
         let mut jet = Jet::new(field.mapping, components, self.dimension, |quantity| match quantity {
             Quantity::Value(component) if field.mapping == Mapping::Identity => sums[component].value[0],
