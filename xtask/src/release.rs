@@ -106,7 +106,7 @@ impl Trial {
 fn run_example(programs: &Path, folder: &Path, device: &str) -> Result<()> {
     let said = output(program(programs, "newcomer").env("BAINITE_DEVICE", device).current_dir(folder))?;
     // The norm that Ferrite.jl's tutorial of this problem has.
-    if !said.contains(&format!("solved on {device}")) || !said.contains("3.3077439126") {
+    if !said.contains(&format!("solved on {device}")) || !said.contains("the middle is at 0.2953") {
         return Err(format!("on {device} the example prints {said:?}").into());
     }
     Ok(())

@@ -29,8 +29,8 @@ mod tests;
 
 pub use assembler::Assembler;
 pub use form::{
-    CellData, CellValues, Domain, ElementRoutine, ElementSystem, Evaluation, Form, Input, Jet, Kernel, KnownField,
-    Parameter, Point, PointData, Probe, Rule,
+    CellData, CellValues, Domain, ElementRoutine, ElementSystem, Evaluation, Form, Input, Jet, Kernel, Known,
+    KnownField, Parameter, Point, PointData, Probe, Rule, evaluate_at,
 };
 pub use free::MatrixFree;
 pub use host::{CellLoop, HostSystem};

@@ -8,7 +8,7 @@ use bainite_io::{Patches, Picture, View};
 use bainite_mesh::triple::{Triple, add_scaled, dot, padded, sub};
 use bainite_mesh::{Facet, Mesh};
 use bainite_space::internal::*;
-use bainite_space::{Field, FieldId, Space, Vectorial, position, sample_cells};
+use bainite_space::{Field, FieldId, Function, Space, Vectorial, position, sample_cells};
 use bainite_sparse::Vector;
 
 /// A picture of a field, with a colour bar, as a PNG file. Mistakes are reported by [`write`](Self::write).
@@ -47,15 +47,20 @@ struct Batch {
 impl<'a> Plot<'a> {
     /// A scalar field, or the Euclidean norm of the components of another.
     pub fn new<K>(space: &'a Space, field: Field<K>, vector: &'a Vector) -> Plot<'a> {
-        Plot::of(space, Shown::Field(field.id(), vector))
+        Plot::showing(space, Shown::Field(field.id(), vector))
+    }
+
+    /// A function, as [`new`](Self::new) shows a field.
+    pub fn of<K>(function: &'a Function<K>) -> Plot<'a> {
+        Plot::new(function.space(), function.field(), function.vector())
     }
 
     /// One number for each cell, in the mesh's order. NaN leaves a cell out.
     pub fn of_cells(space: &'a Space, values: &'a [f64]) -> Plot<'a> {
-        Plot::of(space, Shown::Cells(values))
+        Plot::showing(space, Shown::Cells(values))
     }
 
-    fn of(space: &'a Space, shown: Shown<'a>) -> Plot<'a> {
+    fn showing(space: &'a Space, shown: Shown<'a>) -> Plot<'a> {
         let (component, deformation, cut, title, range, bounds, direction) = Default::default();
         Plot { space, shown, component, deformation, cut, title, range, bounds, direction, size: [800, 600] }
     }
@@ -68,6 +73,11 @@ impl<'a> Plot<'a> {
     /// Moves each point by `scale` times a displacement, which is of any `space` on the same mesh.
     pub fn deformed(self, space: &'a Space, field: Field<Vectorial>, vector: &'a Vector, scale: f64) -> Plot<'a> {
         Plot { deformation: Some((space, field.id(), vector, scale)), ..self }
+    }
+
+    /// Moves each point by `scale` times a displacement on the same mesh.
+    pub fn deformed_by(self, displacement: &'a Function<Vectorial>, scale: f64) -> Plot<'a> {
+        self.deformed(displacement.space(), displacement.field(), displacement.vector(), scale)
     }
 
     /// Opens the body: leaves out the cells whose centres lie beyond the plane through `point`, along its `normal`.

@@ -8,7 +8,7 @@ use bainite_io::{Pieces, VtuFile};
 use bainite_mesh::Mesh;
 use bainite_mesh::triple::padded;
 use bainite_space::internal::*;
-use bainite_space::{Field, FieldId, Space, sample_cells, values_at_nodes};
+use bainite_space::{Field, FieldId, Function, Space, sample_cells, values_at_nodes};
 use bainite_sparse::Vector;
 
 use crate::lattice::Lattice;
@@ -38,6 +38,16 @@ impl<'a> Vtu<'a> {
     /// The mesh of a space, with no data yet.
     pub fn new(space: &'a Space) -> Vtu<'a> {
         Vtu { space, fields: Vec::new(), cell_data: Vec::new() }
+    }
+
+    /// A function on its mesh.
+    pub fn of<K>(function: &'a Function<K>) -> Vtu<'a> {
+        Vtu::new(function.space()).with(function)
+    }
+
+    /// Adds a function on the same mesh, under the name of its field.
+    pub fn with<K>(self, function: &'a Function<K>) -> Vtu<'a> {
+        self.add_from(function.space(), function.field(), function.vector())
     }
 
     /// Adds a field under its own name.

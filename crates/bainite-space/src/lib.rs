@@ -9,6 +9,7 @@ mod constraints;
 mod coordinates;
 mod entities;
 mod field;
+mod function;
 mod gather;
 mod geometry;
 mod hints;
@@ -34,6 +35,7 @@ pub use constraints::{
 };
 pub use coordinates::Coordinates;
 pub use field::{Components, Field, FieldId, FieldInfo, Scalar, Vectorial};
+pub use function::{Function, kernel_input};
 pub use geometry::position;
 pub use local::{LocalCell, LocalCells};
 pub use locate::{Located, locate, locate_among};

@@ -9,9 +9,7 @@ fn main() -> Result<()> {
     let mesh = read_mesh(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/meshes/link.msh"))?;
     println!("{}", mesh.summary());
 
-    let mut space = Space::builder(&mesh);
-    let displacement = space.vector("displacement", Lagrange(2));
-    let space = space.build(&device)?;
+    let (space, displacement) = Space::vector(&mesh, "displacement", Lagrange(2), &device)?;
     // ANCHOR_END: mesh
 
     // ANCHOR: solve
@@ -26,19 +24,15 @@ fn main() -> Result<()> {
     // ANCHOR_END: solve
 
     // ANCHOR: stress
-    let mut stresses = Space::builder(&mesh);
-    let mises = stresses.scalar("von Mises stress", Lagrange(2));
-    let stresses = stresses.build(&device)?;
-
-    let mut stress = stresses.zeros()?;
-    Results::new(&link, &solution).project(&stresses, mises, |p| von_mises(steel.stress(p)), &mut stress)?;
-    Plot::new(&stresses, mises, &stress).title("Von Mises stress (MPa)").write("elastic_part.png")?;
-    Vtu::new(&space).add(displacement, &solution).add_from(&stresses, mises, &stress).write("elastic_part.vtu")?;
+    let results = Results::new(&link, &solution);
+    let mises = results.projection("von Mises stress", Lagrange(2), |p| von_mises(steel.stress(p)))?;
+    Plot::of(&mises).title("Von Mises stress (MPa)").write("elastic_part.png")?;
+    Vtu::of(&mises).add_from(&space, displacement, &solution).write("elastic_part.vtu")?;
     // ANCHOR_END: stress
 
     // ANCHOR: check
     let reaction = assembler.reaction(&solution, displacement, "clamp")?;
-    let peak = stresses.value_at(mises, &stress, [0.0, 10.0, 0.0])?;
+    let peak = mises.value_at([0.0, 10.0, 0.0])?;
     println!("the clamp holds {:.1} N, and the stress beside the hole is {peak:.1} MPa", reaction[0]);
     assert!((reaction[0] / (-50.0 * 40.0 * 4.0) - 1.0).abs() < 1e-6);
     assert!((peak / 216.0 - 1.0).abs() < 0.02);

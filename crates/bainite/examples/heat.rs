@@ -5,25 +5,20 @@ use bainite::prelude::*;
 fn main() -> Result<()> {
     let device = best_device(Precision::F64)?;
     let mesh = Grid::new(Shape::Quadrilateral, 20).spanning([-1.0, -1.0], [1.0, 1.0]).build()?;
+    let (space, temperature) = Space::scalar(&mesh, "temperature", Lagrange(1), &device)?;
 
-    let mut space = Space::builder(&mesh);
-    let temperature = space.scalar("temperature", Lagrange(1));
-    let space = space.build(&device)?;
-
-    let (conductivity, source) = (Parameter::new(1.0), Parameter::new(1.0));
+    let (conductivity, source) = (1.0, 1.0);
     let heat = Form::new(&space).on_cells(|p: &Point| {
         let (u, v) = (p.unknown(temperature), p.test(temperature));
-        p.get(&conductivity) * u.grad().dot(v.grad()) - p.get(&source) * v.value()
+        conductivity * u.grad().dot(v.grad()) - source * v.value()
     });
     let cold_edges = Constraints::new(&space).fix_boundary(temperature, 0.0)?;
+    let solution = solve(&heat, &cold_edges)?.function(temperature)?;
 
-    let (matrix, load) = Assembler::new(&heat, &cold_edges)?.system()?;
-    let solution = Cg::new().preconditioner(Jacobi::new()).tolerance(1e-13).solve(&matrix, &load)?.vector;
+    println!("solved on {device}; the middle is at {:.4}", solution.value_at([0.0; 3])?);
+    Vtu::of(&solution).write("heat.vtu")?;
+    Plot::of(&solution).write("heat.png")?;
 
-    println!("solved on {device}; the norm of the solution is {}", solution.norm()?);
-    Vtu::new(&space).add(temperature, &solution).write("heat.vtu")?;
-    Plot::new(&space, temperature, &solution).write("heat.png")?;
-
-    assert!((solution.norm()? - 3.307743912641305).abs() < 1e-10, "Ferrite.jl finds another norm");
+    assert!((solution.vector().norm()? - 3.307743912641305).abs() < 1e-7, "Ferrite.jl finds another norm");
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Finite elements in plain Rust, assembled and solved on CUDA, ROCm, wgpu or the CPU, with the same bits every run.
 //!
 //! A problem takes five steps: open a [`Device`](device::Device), read or make a [`Mesh`](mesh::Mesh), put fields in a
-//! [`Space`](space::Space), write the physics as a [`Kernel`](form::Kernel), then assemble and solve.
+//! [`Space`](space::Space), write the physics as a [`Kernel`](form::Kernel), then [`solve`](solve::solve).
 //!
 //! ```no_run
 #![doc = include_str!("../examples/heat.rs")]
@@ -19,6 +19,7 @@ pub mod matrix_market;
 pub mod mpi;
 pub mod results;
 pub mod solve;
+mod solved;
 
 pub use bainite_error::{Error, ErrorKind, Result};
 
@@ -37,7 +38,7 @@ pub mod space {
     pub use bainite_element::Family;
     pub use bainite_output::{Plot, Pvd, Vtu};
     pub use bainite_space::{
-        Components, Constraints, Field, FieldKind, FieldValue, MemoryEstimate, Periodicity, Scalar, Space,
+        Components, Constraints, Field, FieldKind, FieldValue, Function, MemoryEstimate, Periodicity, Scalar, Space,
         SpaceBuilder, Vectorial,
     };
 }
@@ -50,8 +51,8 @@ pub mod math {
 /// Kernels, their inputs, and the forms that integrate them.
 pub mod form {
     pub use bainite_assembly::{
-        CellData, Domain, Evaluation, Form, Input, Integral, Jet, Kernel, KnownField, Parameter, Point, PointData,
-        Probe, Rule,
+        CellData, Domain, Evaluation, Form, Input, Integral, Jet, Kernel, Known, KnownField, Parameter, Point,
+        PointData, Probe, Rule,
     };
     pub use bainite_element::Quadrature;
 }
@@ -89,11 +90,11 @@ pub mod prelude {
     #[doc(no_inline)]
     pub use crate::results::Results;
     #[doc(no_inline)]
-    pub use crate::solve::{Cg, Cholesky, Jacobi, Lu};
+    pub use crate::solve::{Cg, Cholesky, Jacobi, Lu, solve};
     #[doc(no_inline)]
     pub use crate::space::Family::{Discontinuous, Lagrange, Nedelec, RaviartThomas, Serendipity};
     #[doc(no_inline)]
-    pub use crate::space::{Components, Constraints, Field, Plot, Scalar, Space, Vectorial, Vtu};
+    pub use crate::space::{Components, Constraints, Field, Function, Plot, Scalar, Space, Vectorial, Vtu};
     #[doc(no_inline)]
     pub use crate::sparse::{Matrix, Vector};
 }

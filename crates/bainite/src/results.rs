@@ -1,28 +1,36 @@
-//! What follows from a solution: projections, cell averages and error norms, all computed on the device.
+//! What follows from a solution: values at points, projections, cell averages and error norms.
 
+use bainite_assembly::evaluate_at;
 use bainite_assembly::internal::*;
 use bainite_error::ensure;
 use bainite_kernel::derivatives;
+use bainite_mesh::triple::padded;
 
 use crate::Result;
 use crate::assembly::Assembler;
 use crate::form::{CellData, Domain, Form, Jet, Point, Rule};
 use crate::math::{Expr, Mat3, Vec3};
 use crate::solve::Cg;
-use crate::space::{Field, Scalar, Space, Vectorial};
+use crate::space::{Family, Field, Function, Scalar, Space, Vectorial};
 use crate::sparse::{Matrix, Vector};
 
 mod sealed {
-    use super::{Expr, Jet, Mat3, Scalar, Vec3, Vectorial};
+    use super::{Expr, Family, Field, Jet, Mat3, Scalar, Vec3, Vectorial};
+    use crate::space::SpaceBuilder;
 
     /// A scalar counts as the first component of a vector.
     pub trait Value<K> {
+        fn declare(space: &mut SpaceBuilder, name: &str, family: Family) -> Field<K>;
         fn widened(self) -> Vec3;
         fn value(jet: Jet<K>) -> Vec3;
         fn gradient(jet: Jet<K>) -> Mat3;
     }
 
     impl Value<Scalar> for Expr {
+        fn declare(space: &mut SpaceBuilder, name: &str, family: Family) -> Field<Scalar> {
+            space.scalar(name, family)
+        }
+
         fn widened(self) -> Vec3 {
             Vec3::new(self, Expr::ZERO, Expr::ZERO)
         }
@@ -37,6 +45,10 @@ mod sealed {
     }
 
     impl Value<Vectorial> for Vec3 {
+        fn declare(space: &mut SpaceBuilder, name: &str, family: Family) -> Field<Vectorial> {
+            space.vector(name, family)
+        }
+
         fn widened(self) -> Vec3 {
             self
         }
@@ -56,6 +68,54 @@ pub trait PointValue<K>: sealed::Value<K> {}
 
 impl PointValue<Scalar> for Expr {}
 impl PointValue<Vectorial> for Vec3 {}
+
+/// An [`Expr`], a [`Vec3`] or a [`Mat3`], which [`Results::value_at`] turns into plain numbers.
+pub trait Tensor {
+    /// `f64`, `[f64; 3]`, or three such rows.
+    type Value;
+
+    /// Its entries, row by row.
+    fn entries(self) -> Vec<Expr>;
+
+    /// The value with these entries.
+    fn from_entries(entries: &[f64]) -> Self::Value;
+}
+
+impl Tensor for Expr {
+    type Value = f64;
+
+    fn entries(self) -> Vec<Expr> {
+        vec![self]
+    }
+
+    fn from_entries(entries: &[f64]) -> f64 {
+        entries[0]
+    }
+}
+
+impl Tensor for Vec3 {
+    type Value = [f64; 3];
+
+    fn entries(self) -> Vec<Expr> {
+        self.to_array().to_vec()
+    }
+
+    fn from_entries(entries: &[f64]) -> [f64; 3] {
+        padded(entries)
+    }
+}
+
+impl Tensor for Mat3 {
+    type Value = [[f64; 3]; 3];
+
+    fn entries(self) -> Vec<Expr> {
+        self.to_array().concat()
+    }
+
+    fn from_entries(entries: &[f64]) -> [[f64; 3]; 3] {
+        padded(entries.as_chunks().0)
+    }
+}
 
 /// Sets one field of `vector` to the L2 projection of an expression of the position, data and known fields.
 ///
@@ -85,7 +145,8 @@ fn fill_zero_diagonal(matrix: &Matrix) -> Result<()> {
 /// assembler has left the time zero.
 #[derive(Clone, Debug)]
 pub struct Results<'a> {
-    form: &'a Form,
+    /// It has no integrals, and gives the space and the measure.
+    form: Form,
     solution: &'a Vector,
     set: Option<&'a str>,
     rule: Option<Rule>,
@@ -94,8 +155,13 @@ pub struct Results<'a> {
 
 impl<'a> Results<'a> {
     /// A solution of `form`, whose thickness or axisymmetry holds here too.
-    pub fn new(form: &'a Form, solution: &'a Vector) -> Results<'a> {
-        Results { form, solution, set: None, rule: None, time: None }
+    pub fn new(form: &Form, solution: &'a Vector) -> Results<'a> {
+        Results { form: form.emptied(form.trial_space()), solution, set: None, rule: None, time: None }
+    }
+
+    /// A function, whose field is the unknown of the expressions.
+    pub fn of<K>(function: &'a Function<K>) -> Results<'a> {
+        Results::new(&Form::new(function.space()), function.vector())
     }
 
     /// Evaluates expressions only on a named set of cells.
@@ -118,6 +184,34 @@ impl<'a> Results<'a> {
 
     fn domain(&self) -> Domain {
         self.rule.iter().cloned().fold(self.set.map_or_else(Domain::cells, Domain::cell_set), Domain::with_rule)
+    }
+
+    /// An expression at a point, such as a stress. Where it jumps between cells, the lowest cell of the set gives it.
+    ///
+    /// # Errors
+    /// If no cell with the expression's fields holds the point, or the expression is invalid or reads point data or the
+    /// cell size.
+    pub fn value_at<T: Tensor>(&self, point: [f64; 3], expression: impl Fn(&Point) -> T) -> Result<T::Value> {
+        let (solution, entries) = ((self.solution, self.time), |p: &Point| expression(p).entries());
+        Ok(T::from_entries(&evaluate_at(&self.form, self.domain(), solution, &[point], &entries)?))
+    }
+
+    /// The L2 projection of an expression, as a function of `family` in a new space on the same mesh.
+    ///
+    /// # Errors
+    /// As [`project`](Self::project), and if the mesh's cells lack the family.
+    pub fn projection<K, V: PointValue<K>>(
+        &self,
+        name: &str,
+        family: Family,
+        value: impl Fn(&Point) -> V,
+    ) -> Result<Function<K>> {
+        let mut space = Space::builder(&self.form.trial_space().mesh());
+        let field = V::declare(&mut space, name, family);
+        let space = space.build(self.form.trial_space().device())?;
+        let mut vector = space.zeros()?;
+        self.project(&space, field, value, &mut vector)?;
+        Function::new(&space, field, &vector)
     }
 
     /// Sets one field of `vector`, which is of any `space` on the same mesh, to the L2 projection of an expression.

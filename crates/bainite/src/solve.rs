@@ -10,3 +10,5 @@ pub use bainite_solve::{
     ShiftInvert, Solution,
 };
 pub use bainite_sparse::Operator;
+
+pub use crate::solved::{Solved, solve};

@@ -6,7 +6,7 @@ use bainite_kernel::{Expr, fail};
 use bainite_space::{Components, Field, Scalar};
 
 use super::integrand::{Operand, Quantity, Role};
-use super::{Jet, KnownField, Point};
+use super::{Jet, Known, Point};
 use crate::internal::*;
 
 impl Point {
@@ -21,7 +21,7 @@ impl Point {
     }
 
     /// Each component of a field with given values.
-    pub fn known_components(&self, field: &KnownField<Components>) -> Vec<Jet<Scalar>> {
+    pub fn known_components(&self, field: &impl Known<Kind = Components>) -> Vec<Jet<Scalar>> {
         self.components(self.known_operand(field))
     }
 

@@ -11,7 +11,7 @@ use bainite_space::{Field, Space};
 
 use super::integrand::{Operand, Quantity, Requests, Role, Source};
 use super::limits::Limit;
-use super::{CellData, Form, Input, Jet, KnownField, Parameter, PointData, Region, ensure_same_mesh};
+use super::{CellData, Form, Input, Jet, Known, Parameter, PointData, Region, ensure_same_mesh};
 use crate::internal::*;
 
 /// The physics at one point. A closure `|p: &Point| ...` is a kernel too.
@@ -141,7 +141,8 @@ impl Point {
         [&self.trace.test_space, &self.trace.trial_space]
     }
 
-    pub(super) fn known_operand<K>(&self, field: &KnownField<K>) -> Operand {
+    pub(super) fn known_operand(&self, field: &impl Known) -> Operand {
+        let field = &field.to_known();
         check(ensure_same_mesh(&self.trace.test_space, &field.space, "a known field"));
         Operand::known(field)
     }
@@ -150,7 +151,10 @@ impl Point {
     pub(super) fn quantities(&self, operand: Operand) -> Option<impl Fn(Quantity) -> Expr> {
         let (space, field) = (&operand.space, operand.field);
         if !space.owns(field) {
-            fail(error!(Invalid, "a field of another space is used; give such a field as a `KnownField`"));
+            fail(error!(
+                Invalid,
+                "a field of another space is used; give such a field as a `Function` or a `KnownField`"
+            ));
             return None;
         }
         let is_global = space.fields()[field.index()].family.is_none();
@@ -193,7 +197,7 @@ impl Point {
     }
 
     /// A field with given values.
-    pub fn known<K>(&self, field: &KnownField<K>) -> Jet<K> {
+    pub fn known<F: Known>(&self, field: &F) -> Jet<F::Kind> {
         self.jet(self.known_operand(field))
     }
 

@@ -7,6 +7,7 @@ mod curved_points;
 mod debugging;
 mod edge_cases;
 mod foreign;
+mod functions;
 mod globals;
 mod host_loop;
 mod kinks;

@@ -1,0 +1,80 @@
+//! Expressions of a solution at arbitrary points, evaluated on the host.
+
+use bainite_error::{Result, bail, ensure};
+use bainite_kernel::Expr;
+use bainite_mesh::triple::{Triple, padded};
+use bainite_space::{Sample, locate_among, sample_points};
+use bainite_sparse::Vector;
+
+use super::integrand::{Integrand, Operand, Quantity, Role, Source};
+use super::support::Spaces;
+use super::{Domain, Form, Point};
+use crate::internal::*;
+
+/// The `values` of a solution `u` of `form` at each point, one point after another. A point takes the lowest cell of the
+/// domain that holds it and has all the fields. On a distributed mesh all ranks give the same points and get all values.
+pub fn evaluate_at(
+    form: &Form,
+    domain: Domain,
+    (u, time): (&Vector, Option<f64>),
+    points: &[Triple],
+    values: &dyn Fn(&Point) -> Vec<Expr>,
+) -> Result<Vec<f64>> {
+    let (space, mesh, mut form) = (&form.trial_space, form.trial_space.mesh(), form.emptied(&form.trial_space));
+    let traced = Integrand::trace(&form, domain.region, values);
+    form.push_traced(domain, "an expression at a point", traced);
+    let terms = form.terms()?;
+    let (integrand, state) = (&terms[0].integrand, space.local_values(u, "the solution")?);
+    Spaces::new(&form, &terms).ensure_same_nodes()?;
+    ensure!(integrand.inputs_of(Role::Test).is_empty(), Kernel, "an expression at a point has a test function");
+    let time = time.map_or_else(|| form.time_for(u), Ok)?;
+
+    let set = terms[0].domain.set.as_deref().map(|set| mesh.cell_set(set)).transpose()?;
+    let is_eligible = |cell: u32| {
+        set.is_none_or(|set| set.binary_search(&cell).is_ok())
+            && integrand.operands.iter().all(|operand| operand.space.lives_on(operand.field, cell))
+    };
+    let places = locate_among(space, &is_eligible, points)?.into_iter().enumerate();
+    let (indices, places): (Vec<usize>, Vec<_>) = places.filter_map(|(k, place)| Some((k, place?))).unzip();
+    let sample = |operand: &Operand| {
+        sample_points(&operand.space, operand.field, operand.values.as_ref().unwrap_or(&state), &places)
+    };
+    let samples: Vec<Vec<Sample>> = integrand.operands.iter().map(sample).collect::<Result<_>>()?;
+
+    // For each point of this rank: its index, then its values.
+    let count = integrand.program.output_count() - integrand.stores.len();
+    let row = |k: usize| {
+        let input = |source: &Source| match *source {
+            Source::Field { operand, quantity } => Ok(quantity_of(&samples[operand][k], quantity)),
+            Source::Position(axis) => Ok(points[indices[k]][axis]),
+            Source::Time => Ok(time),
+            Source::Parameter(ref parameter) => Ok(parameter.value()),
+            Source::CellData { ref data, component, .. } => {
+                data.values.get(places[k].0 as usize * data.components + component)
+            }
+            _ => bail!(
+                Unsupported,
+                "point data and the cell size have no value at an arbitrary point; probe a projection"
+            ),
+        };
+        let inputs: Vec<f64> = integrand.sources.iter().map(input).collect::<Result<_>>()?;
+        Ok([&[indices[k] as f64], &integrand.program.evaluate(&inputs)[..count]].concat())
+    };
+    let mut rows = space.agree((0..places.len()).map(row).collect::<Result<Vec<_>>>())?.concat();
+    if let Some(part) = space.part_of_mesh() {
+        rows = part.ranks().gather_all(&rows)?;
+    }
+    let mut all = vec![0.0; count * points.len()];
+    rows.chunks(1 + count).for_each(|row| all[row[0] as usize * count..][..count].copy_from_slice(&row[1..]));
+    Ok(all)
+}
+
+fn quantity_of(sample: &Sample, quantity: Quantity) -> f64 {
+    let gradient = padded(&sample.gradient);
+    match quantity {
+        Quantity::Value(component) => sample.value[component],
+        Quantity::Gradient { component, axis } => sample.gradient[component][axis],
+        Quantity::Curl(k) => gradient[(k + 2) % 3][(k + 1) % 3] - gradient[(k + 1) % 3][(k + 2) % 3],
+        Quantity::Divergence => gradient[0][0] + gradient[1][1] + gradient[2][2],
+    }
+}
