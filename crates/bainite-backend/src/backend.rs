@@ -68,7 +68,7 @@ impl fmt::Display for BackendKind {
     }
 }
 
-/// What an open device is, and its limits.
+/// What an open device is, its abilities and its limits. Code that adapts to a device reads these, never its `kind`.
 #[derive(Clone, Debug)]
 pub struct Info {
     /// Its backend.
@@ -81,6 +81,13 @@ pub struct Info {
     pub precision: Precision,
     /// Whether it is a GPU that software imitates.
     pub is_software: bool,
+    /// Whether routines run on the host's threads, in its memory. A group's threads are then the SIMD lanes of one
+    /// core, its shared memory is that core's cache, and [`Backend::drive`] and [`Backend::host_pointer`] work.
+    pub runs_on_host: bool,
+    /// Whether reading a result is about as cheap as a launch, because there is no queue to drain.
+    pub has_cheap_waits: bool,
+    /// Whether the compiler limits a routine's registers to suit [`Routine::resident_groups`].
+    pub limits_registers: bool,
     /// The most shared memory that a group can have.
     pub shared_bytes: usize,
     /// The most threads that a group can have.

@@ -68,6 +68,9 @@ fn open_with(arch: Arch, is_interpreted: bool, precision: Precision, threads: Op
         driver: format!("{}, {}-bit vectors", std::env::consts::ARCH, arch.dispatch(VectorBits)),
         precision,
         is_software: false,
+        runs_on_host: true,
+        has_cheap_waits: true,
+        limits_registers: false,
         // Enough for the values of the largest element matrices that are unrolled.
         shared_bytes: 16 << 20,
         group_size: 1024,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use bainite_backend::{BackendKind, Precision};
+use bainite_backend::Precision;
 use bainite_error::{Error, Result, bail, ensure, error};
 use bainite_space::internal::*;
 
@@ -85,7 +85,7 @@ impl Plan {
     /// The plan whose threads hold at most `rows` nodes, with as many teams as serve and fit.
     pub(crate) fn with_rows(problem: &Problem, rows: usize) -> Plan {
         let (len, device) = (problem.reference.len(), &problem.device);
-        let is_cpu = device.kind() == BackendKind::Cpu;
+        let on_host = device.info().runs_on_host;
         let plan = |most: usize| {
             let all = len.div_ceil(rows.max(1));
             let passes = all.div_ceil(most);
@@ -95,17 +95,17 @@ impl Plan {
             let resident = (65_536 / (registers * teams * problem.cells.lanes as usize)).clamp(1, 16);
             // Pairing costs a barrier, which pays where the values on a face are interpolated.
             let pairs_faces = problem.reference.is_dealiased();
-            Plan { teams, rows, depth: 1, resident, shares_matrix: !is_cpu, pairs_faces }
+            Plan { teams, rows, depth: 1, resident, shares_matrix: !on_host, pairs_faces }
         };
-        let most = if is_cpu { 1 } else { 12 };
+        let most = if on_host { 1 } else { 12 };
         (2..=most).rev().map(plan).find(|plan| plan.ensure_fits(problem).is_ok()).unwrap_or_else(|| plan(1))
     }
 
     pub(crate) fn by_rule(problem: &Problem) -> Plan {
         let (device, components) = (&problem.device, problem.names.len());
-        let rows = match (device.kind(), device.precision()) {
-            (BackendKind::Cpu, _) => 360 / components,
-            (_, Precision::F32) => (48 / components).min(16),
+        let rows = match device.precision() {
+            _ if device.info().runs_on_host => 360 / components,
+            Precision::F32 => (48 / components).min(16),
             _ => (42 / components).min(12),
         };
         Plan::with_rows(problem, rows)

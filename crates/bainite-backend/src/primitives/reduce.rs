@@ -5,7 +5,7 @@ use bainite_kernel::{Expr, Int, Memory, Var, barrier, fail, for_range, for_step,
 
 use super::uniform_size;
 use crate::internal::*;
-use crate::{Array, BackendKind, Binding, Device, Element, Job, Precision, Slot};
+use crate::{Array, Binding, Device, Element, Job, Precision, Slot};
 
 const GROUP: u32 = 256;
 /// Enough groups to fill a large GPU, and few enough for one group to finish.
@@ -182,7 +182,7 @@ impl Device {
         index_count(count as u64, "values to reduce")?;
         ensure!(!reductions.is_empty(), Invalid, "{name} reduces nothing");
         let tiles = count.div_ceil(GROUP as usize);
-        let rounds = tiles.div_ceil(MOST_GROUPS).max(if self.kind() == BackendKind::Cpu { 32 } else { 4 });
+        let rounds = tiles.div_ceil(MOST_GROUPS).max(if self.info().runs_on_host { 32 } else { 4 });
         let groups = tiles.div_ceil(rounds).max(1);
         let (output, results) = (Slot::default(), self.allocate::<T>(reductions.len())?);
         let first = self.job(name, GROUP, groups, || {

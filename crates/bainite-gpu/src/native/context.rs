@@ -9,6 +9,7 @@ use bainite_error::{Result, bail, ensure, error};
 use super::api::{Calls, Handle, OUT_OF_MEMORY, STREAM_NON_BLOCKING, Status, Vendor, text};
 use super::compiler::Compiler;
 use crate::lock;
+use crate::source::c::Dialect;
 
 /// Turns the status of an attempt to do `what` into an error.
 pub fn check<V: Vendor>(status: Status, what: impl std::fmt::Display) -> Result<()> {
@@ -66,6 +67,9 @@ pub fn find<V: Vendor>(index: usize, precision: Precision) -> Result<Found> {
         driver: format!("{}, {}", V::driver(version), compiler.name),
         precision,
         is_software: false,
+        runs_on_host: false,
+        has_cheap_waits: false,
+        limits_registers: V::DIALECT == Dialect::Cuda,
         shared_bytes: attribute(V::ATTRIBUTES.shared_bytes)? as usize,
         group_size: attribute(V::ATTRIBUTES.group_size)? as u32,
         processors: attribute(V::ATTRIBUTES.processors)? as u32,

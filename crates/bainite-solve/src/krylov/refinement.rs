@@ -4,7 +4,6 @@
 //! takes its sums out of range. It pauses at each target, where the true residual and the bound on the error are
 //! computed. If these are too large the run goes on, or a new one starts from the true residual.
 
-use bainite_backend::BackendKind;
 use bainite_error::{Error, Result, bail, ensure, error};
 use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
@@ -261,7 +260,7 @@ impl Refinement {
     }
 
     fn looks_always(&self, setting: &Setting) -> bool {
-        setting.preconditioner.cost(Internal) == Cost::High || self.taken.device().kind() == BackendKind::Cpu
+        setting.preconditioner.cost(Internal) == Cost::High || self.taken.device().info().has_cheap_waits
     }
 
     /// Starts a run from the true residual, which must fall by the factor `needed`.
