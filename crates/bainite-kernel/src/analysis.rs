@@ -2,7 +2,7 @@
 
 use crate::expr::Expr;
 use crate::intrinsic::Intrinsic;
-use crate::ir::{Binary, Id, Op, Unary};
+use crate::ir::{Id, Op, Unary};
 use crate::program::Program;
 use crate::replay::Traced;
 
@@ -74,13 +74,13 @@ impl Program {
         is_known
     }
 
-    /// Folds constants, and the known zeros that are there only to be differentiated, to keep them off the frontier.
+    /// Folds constants, and among known values `Frozen(x)` to `x` and a Taylor remainder to 0. Those serve only
+    /// derivatives, and would lengthen the frontier.
     fn without_taylor_terms(&self, known: &[bool]) -> Program {
         let (mut program, is_known) = (self.clone(), self.known_values(known));
         for id in self.graph.ids().filter(|id| is_known[id.index()]) {
             program.graph.values[id.index()].0 = match self.graph.call(id).map(|call| (&call.intrinsic, call)) {
-                // The greater of a value and itself folds to that value.
-                Some((Intrinsic::Frozen, call)) => Op::Binary(Binary::Max, call.arguments[0], call.arguments[0]),
+                Some((Intrinsic::Frozen, call)) => Op::Identity(call.arguments[0]),
                 Some((Intrinsic::Remainder { .. }, _)) => Op::Real(0),
                 _ => self.graph.op(id),
             };

@@ -3,7 +3,6 @@
 use bainite_error::error;
 
 use crate::expr::Expr;
-use crate::graph::is_result;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{Id, Op};
 use crate::program::Program;
@@ -32,12 +31,12 @@ pub(crate) fn capture(arity: usize, body: Closure) -> Option<(Program, Vec<Expr>
     }
 
     let (graph, renamed, captured) = with(|tape| {
-        // A routine cannot keep a call, so there the program takes every call with it.
+        // A routine cannot hold an `Op::Call`, so inside a routine every call moves into the closure's program.
         let (graph, takes_calls) = (&tape.graph, tape.expands_calls());
         let mut inside = vec![false; graph.values.len()];
         for id in graph.ids() {
             inside[id.index()] = arguments.contains(&id)
-                || takes_calls && is_result(graph.op(id))
+                || takes_calls && graph.call(id).is_some()
                 || graph.operands(id).any(|operand| inside[operand.index()]);
         }
         let is_captured = |id: Id| !inside[id.index()] && !graph.op(id).is_constant();

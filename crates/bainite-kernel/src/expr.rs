@@ -135,7 +135,8 @@ impl Expr {
         Some(square()? * Expr::at(rest))
     }
 
-    /// An operator as a kernel writes it. Replays and the chain rule smooth no squares, so fingerprints last.
+    /// An operator in a kernel's own code, which rewrites |x|·|x| to x·x. Replays and the chain rule call `binary`
+    /// instead, so that they change no fingerprint.
     fn written(self, op: Binary, other: Expr) -> Expr {
         let ((minus_a, a), (minus_b, b)) = (self.split_sign(), other.split_sign());
         let smooth = if op == Binary::Mul { a.smooth_product(b).or_else(|| b.smooth_product(a)) } else { None };
@@ -152,7 +153,7 @@ impl Expr {
         }
     }
 
-    /// A sum, product or quotient. In a program, one of two constants stays an operation if folding would round it.
+    /// A sum, product or quotient. In a program, two constants give an [`Op::Unfolded`] if folding would round.
     ///
     /// The chain rule combines constants in no fixed order, and their rounding would hide linearity and symmetry from
     /// fingerprints. A routine, `evaluate` and `split` fold them.
@@ -167,7 +168,7 @@ impl Expr {
         if is_exact || !y.is_finite() || with(|tape| tape.is_routine) {
             return folded;
         }
-        emit([self.node(), other.node()], |[a, b]| Op::Binary(op, a, b))
+        emit([self.node(), other.node()], |[a, b]| Op::Unfolded(op, a, b))
     }
 
     functions! {

@@ -130,10 +130,10 @@ impl Program {
                 Op::Unary(Unary::Neg, a) => neg(prints[a.index()]),
                 Op::Unary(Unary::Not, a) => sub(1, prints[a.index()]),
                 Op::Unary(Unary::Abs, a) => opaque((Unary::Abs, prints[a.index()].min(neg(prints[a.index()])))),
-                // See `Bool::to_shield`.
-                Op::Binary(Binary::Or, a, b) if a == b && kind == Type::Bool => 1,
+                Op::NanGuard(_) => 1,
+                Op::Identity(a) => prints[a.index()],
                 Op::Unary(op, a) => opaque((op, prints[a.index()])),
-                Op::Binary(op, a, b) => binary(op, kind, prints[a.index()], prints[b.index()]),
+                Op::Binary(op, a, b) | Op::Unfolded(op, a, b) => binary(op, kind, prints[a.index()], prints[b.index()]),
                 Op::Select(condition, a, b) => {
                     let [h, a, b] = [condition, a, b].map(|id| prints[id.index()]);
                     add(b, mul(h, sub(a, b)))

@@ -165,14 +165,12 @@ impl Bool {
         self.0 == other.0
     }
 
-    /// The same condition, for a `select` that only keeps NaN out of a value that is zero anyway where it fails.
-    ///
-    /// Fingerprints take it to hold. It is recorded as `c | c`, which nothing else leaves unfolded.
-    pub(crate) fn to_shield(self) -> Bool {
+    /// The same condition as an [`Op::NanGuard`]. A routine has no fingerprints, and needs no mark.
+    pub(crate) fn nan_guard(self) -> Bool {
         if self.constant().is_some() || with(|tape| tape.is_routine) {
             return self;
         }
-        emit([self.node()], |[c]| Op::Binary(Binary::Or, c, c))
+        emit([self.node()], |[c]| Op::NanGuard(c))
     }
 
     /// `yes` where the condition holds, else `no`. A NaN in the value that is not taken does no harm.

@@ -106,7 +106,7 @@ pub enum Place {
     Private(u32),
 }
 
-/// How a value is computed.
+/// How a value is computed. The operations from [`Op::Call`] on occur only in programs, so no backend sees them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// A real constant, as the bits of an `f64`.
@@ -133,14 +133,28 @@ pub enum Op {
     Read(u32),
     /// Updates the element at the first value with the second, and gives what it held before.
     Atomic(Atomic, Place, Id, Id),
+    /// One result of a call of an intrinsic.
+    Call {
+        /// The call's index in its graph.
+        call: u32,
+        /// Which of its results.
+        result: u32,
+    },
+    /// A condition whose `select` only keeps NaN out of a value that is zero anyway where the condition fails.
+    /// Fingerprints take it to hold.
+    NanGuard(Id),
+    /// An operation on two real constants that stays unfolded, because folding would round. Fingerprints take it exactly.
+    Unfolded(Binary, Id, Id),
+    /// Its operand. It stands for a value that has been rewritten, and the next replay removes it.
+    Identity(Id),
 }
 
 impl Op {
-    /// The values that this one is made from.
+    /// The values that this one is made from. A call's arguments are kept in its graph instead.
     pub fn operands(self) -> impl Iterator<Item = Id> {
         let list = match self {
-            Op::Unary(_, a) | Op::Load(_, a) => [Some(a), None, None],
-            Op::Binary(_, a, b) | Op::Atomic(_, _, a, b) => [Some(a), Some(b), None],
+            Op::Unary(_, a) | Op::Load(_, a) | Op::NanGuard(a) | Op::Identity(a) => [Some(a), None, None],
+            Op::Binary(_, a, b) | Op::Unfolded(_, a, b) | Op::Atomic(_, _, a, b) => [Some(a), Some(b), None],
             Op::Select(a, b, c) => [Some(a), Some(b), Some(c)],
             _ => [None; 3],
         };
@@ -155,6 +169,9 @@ impl Op {
             Op::Select(a, b, c) => Op::Select(f(a), f(b), f(c)),
             Op::Load(place, a) => Op::Load(place, f(a)),
             Op::Atomic(op, place, a, b) => Op::Atomic(op, place, f(a), f(b)),
+            Op::NanGuard(a) => Op::NanGuard(f(a)),
+            Op::Unfolded(op, a, b) => Op::Unfolded(op, f(a), f(b)),
+            Op::Identity(a) => Op::Identity(f(a)),
             other => other,
         }
     }

@@ -58,8 +58,12 @@ impl Traced {
                 (_, Int(a)) => Int(a.count_ones()),
                 (_, Bool(a)) => Bool(!a),
             },
-            Op::Binary(op, first, second) => match (get(first), get(second)) {
-                (Bool(a), _) if op == Binary::Or && first == second => Bool(a.to_shield()),
+            Op::Identity(a) => get(a),
+            Op::NanGuard(a) => match get(a) {
+                Bool(a) => Bool(a.nan_guard()),
+                _ => unknown,
+            },
+            Op::Binary(op, a, b) | Op::Unfolded(op, a, b) => match (get(a), get(b)) {
                 (Real(a), Real(b)) if op.compares() => Bool(a.compare(op, b)),
                 (Int(a), Int(b)) if op.compares() => Bool(a.compare(op, b)),
                 (Real(a), Real(b)) => Real(a.binary(op, b)),
@@ -87,14 +91,14 @@ impl Graph {
         self.replay_in(&self.ids().collect::<Vec<_>>(), inputs, given, &[], false)
     }
 
-    /// Every value where it matters to `outputs`: a routine skips an iteration whose result no `select` takes.
+    /// Replays for `outputs`. In a routine, a root is iterated only under the conditions on which a `select` takes it.
     pub fn replay_for(&self, outputs: &[Id], inputs: &[Expr]) -> Vec<Traced> {
         let iterates = |intrinsic: &Intrinsic| matches!(intrinsic, Intrinsic::Root(_));
         if !self.calls.iter().any(|call| iterates(&call.intrinsic)) || !with(|tape| tape.expands_calls()) {
             let stays_exact = is_tracing() && inputs.iter().any(|x| x.constant().is_none());
             return self.replay_in(&self.ids().collect::<Vec<_>>(), inputs, &[], &[], stays_exact);
         }
-        // Each iteration waits for all that can come before it, so that the conditions are there.
+        // Values are ordered by the number of roots before them, so a condition precedes every root that it does not need.
         let mut depths: Vec<usize> = Vec::with_capacity(self.values.len());
         for id in self.ids() {
             let own = self.call(id).is_some_and(|call| iterates(&call.intrinsic));
@@ -105,7 +109,7 @@ impl Graph {
         self.replay_in(&order, inputs, &[], &self.demands_of_calls(outputs), false)
     }
 
-    /// If it `stays_exact`, what [`Expr::unrounded`] left unfolded stays so.
+    /// Replays the values in `order`. An [`Op::Unfolded`] is folded, unless the replay `stays_exact`.
     fn replay_in(
         &self,
         order: &[Id],
@@ -117,7 +121,6 @@ impl Graph {
         let (mut values, mut results) = (vec![None; self.values.len()], vec![None; self.calls.len()]);
         given.iter().for_each(|&(id, value)| values[id.index()] = Some(value));
         let missing = Traced::Real(f64::NAN.into());
-        let is_real_constant = |id: Id| matches!(self.op(id), Op::Real(_));
         for &id in order {
             let get = |id: Id| values[id.index()].unwrap_or(missing);
             let call = |index: usize| {
@@ -134,7 +137,7 @@ impl Graph {
                     Traced::Real(results[index].get_or_insert_with(|| call(index))[result])
                 }
                 (.., Op::Input(i)) => Traced::Real(inputs[i as usize]),
-                (.., Op::Binary(op, a, b)) if stays_exact && is_real_constant(a) && is_real_constant(b) => {
+                (.., Op::Unfolded(op, a, b)) if stays_exact => {
                     Traced::Real(get(a).to_real().unrounded(op, get(b).to_real()))
                 }
                 (.., op) => Traced::apply(op, get),
@@ -143,7 +146,7 @@ impl Graph {
         values.into_iter().map(|value| value.unwrap_or(missing)).collect()
     }
 
-    /// For each call, what every path from it to an output demands.
+    /// For each call, the conditions of the `select`s that lie on every path from it to an output.
     fn demands_of_calls(&self, outputs: &[Id]) -> Vec<Demands> {
         fn meet(common: &mut Option<Demands>, path: &Demands) {
             common.get_or_insert_with(|| path.clone()).retain(|demand| path.contains(demand));
@@ -174,6 +177,7 @@ impl Graph {
             demands.push(demand);
             match (self.op(demand.0), demand.1) {
                 (Op::Unary(Unary::Not, a), holds) => pending.push((a, !holds)),
+                (Op::NanGuard(a), false) => pending.push((a, false)),
                 (Op::Binary(Binary::And, a, b), holds @ true) | (Op::Binary(Binary::Or, a, b), holds @ false) => {
                     pending.extend([(a, holds), (b, holds)]);
                 }

@@ -7,7 +7,7 @@ use bainite_error::{Error, Result, error};
 use rustc_hash::FxHashMap;
 
 use crate::derivative::Perturbation;
-use crate::graph::{Graph, is_result};
+use crate::graph::Graph;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{Declaration, Id, Op, Statement, Type};
 
@@ -162,7 +162,7 @@ impl Tape {
     }
 
     pub fn value(&mut self, op: Op, kind: Type) -> Node {
-        let is_pure = is_result(op) || !matches!(op, Op::Load(..) | Op::Read(_) | Op::Atomic(..));
+        let is_pure = !matches!(op, Op::Load(..) | Op::Read(_) | Op::Atomic(..));
         if let Some(&id) = self.known.get(&op).filter(|&&id| self.is_visible(id)) {
             return Node { tape: self.serial, id };
         }

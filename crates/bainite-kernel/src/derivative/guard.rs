@@ -71,7 +71,7 @@ impl Guarded {
             (&[(a, false)], &[(b, true)]) if a.is(b) => a.select(other.value, self.value),
             _ => {
                 if !first.is_empty() && !second.is_empty() {
-                    guard.push(((is_met(&first) | is_met(&second)).to_shield(), true));
+                    guard.push(((is_met(&first) | is_met(&second)).nan_guard(), true));
                 }
                 masked(&first, self.value).unrounded(Binary::Add, masked(&second, other.value))
             }

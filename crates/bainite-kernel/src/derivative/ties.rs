@@ -78,7 +78,9 @@ fn change(graph: &Graph, ids: &BTreeSet<Id>, step: impl Fn(Variable) -> f64) -> 
                 (Some(variable), _) => Some(BASE + k as f64 * step(variable)),
                 (_, Op::Real(bits)) => Some(f64::from_bits(bits)),
                 (_, Op::Unary(op, a)) => get(a).and_then(|a| op.on_real(a)),
-                (_, Op::Binary(op, a, b)) => get(a).zip(get(b)).and_then(|(a, b)| op.on_reals(a, b)),
+                (_, Op::Binary(op, a, b) | Op::Unfolded(op, a, b)) => {
+                    get(a).zip(get(b)).and_then(|(a, b)| op.on_reals(a, b))
+                }
                 (_, Op::Select(_, a, b)) => get(a).zip(get(b)).map(|(a, b)| a + b),
                 _ => None,
             };
