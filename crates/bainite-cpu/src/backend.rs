@@ -61,7 +61,7 @@ fn open_with(arch: Arch, is_interpreted: bool, precision: Precision, threads: Op
     let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     ensure!((1..=MAX_THREADS).contains(&threads), Invalid, "the CPU takes 1 to {MAX_THREADS} threads, not {threads}");
     let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("bainite-{index}")).build();
-    let pool = pool.map_err(|cause| error!(Device, "the CPU cannot start {threads} threads: {cause}"))?;
+    let pool = pool.map_err(|cause| error!(Device, "the CPU cannot start {threads} threads").caused_by(cause))?;
     let info = Info {
         kind: BackendKind::Cpu,
         name: processor_name(),

@@ -2,7 +2,9 @@
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
-use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+use std::{fmt, io};
 
 /// What the facade does not export.
 pub mod internal {
@@ -41,16 +43,20 @@ pub enum ErrorKind {
 }
 
 /// A failure, with a message that names its cause.
-#[derive(Clone, PartialEq, Eq)]
+///
+/// Where the operating system or another library has failed, [`source`](std::error::Error::source) is its error.
+/// Errors are equal if their kinds and messages are.
+#[derive(Clone)]
 pub struct Error {
     kind: ErrorKind,
     message: Box<str>,
+    cause: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Error {
-        Error { kind, message: message.to_string().into() }
+        Error { kind, message: message.to_string().into(), cause: None }
     }
 
     /// What went wrong.
@@ -61,9 +67,33 @@ impl Error {
     /// The same error with `context`, such as a file name, before its message.
     #[must_use]
     pub fn context(self, context: impl fmt::Display) -> Error {
-        Error::new(self.kind, format_args!("{context}: {}", self.message))
+        Error { message: format!("{context}: {}", self.message).into(), ..self }
+    }
+
+    /// The same error with `cause` as its source, and with the cause's message after its own.
+    #[must_use]
+    pub fn caused_by(self, cause: impl std::error::Error + Send + Sync + 'static) -> Error {
+        Error { kind: self.kind, message: format!("{}: {cause}", self.message).into(), cause: Some(Arc::new(cause)) }
+    }
+
+    /// The kind of the [`io::Error`] among its causes, such as [`io::ErrorKind::NotFound`].
+    pub fn io_kind(&self) -> Option<io::ErrorKind> {
+        let mut causes = std::iter::successors(std::error::Error::source(self), |cause| cause.source());
+        causes.find_map(|cause| cause.downcast_ref()).map(io::Error::kind)
     }
 }
+
+impl PartialEq for Error {
+    fn eq(&self, other: &Error) -> bool {
+        self.kind == other.kind && self.message == other.message
+    }
+}
+
+impl Eq for Error {}
+
+// Nothing changes a cause, so a panic cannot leave one half changed.
+impl UnwindSafe for Error {}
+impl RefUnwindSafe for Error {}
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -78,12 +108,16 @@ impl fmt::Debug for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(self.cause.as_deref()?)
+    }
+}
 
 /// Lets `?` pass on the failure of a program's own input or output.
-impl From<std::io::Error> for Error {
-    fn from(cause: std::io::Error) -> Error {
-        Error::new(ErrorKind::Io, cause)
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Error {
+        Error { kind: ErrorKind::Io, message: cause.to_string().into(), cause: Some(Arc::new(cause)) }
     }
 }
 
@@ -118,4 +152,21 @@ macro_rules! ensure {
 pub fn index_count(count: u64, what: &str) -> Result<u32> {
     ensure!(count < u64::from(u32::MAX), TooLarge, "{count} {what} are more than 32-bit indices can address");
     Ok(count as u32)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error as _;
+
+    use super::*;
+
+    #[test]
+    fn a_cause_survives_context_cloning_and_wrapping() {
+        let error = Error::from(io::Error::new(io::ErrorKind::NotFound, "it is gone")).context("a.msh").clone();
+        assert_eq!(error.source().map(ToString::to_string).as_deref(), Some("it is gone"));
+        let outer = error!(Mesh, "no mesh").caused_by(error);
+        assert_eq!(outer.to_string(), "no mesh: a.msh: it is gone");
+        assert_eq!((outer.kind(), outer.io_kind()), (ErrorKind::Mesh, Some(io::ErrorKind::NotFound)));
+        assert_eq!(error!(Io, "no cause").io_kind(), None);
+    }
 }

@@ -23,7 +23,7 @@ pub fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<
         write.take().map_or(Ok(()), |write| write(&mut buffered))?;
         buffered.flush()
     };
-    replace(path, &mut fill).map_err(|cause| error!(Io, "cannot write {}: {cause}", path.display()))
+    replace(path, &mut fill).map_err(|cause| error!(Io, "cannot write {}", path.display()).caused_by(cause))
 }
 
 fn replace(path: &Path, fill: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Result<()> {
@@ -98,7 +98,7 @@ pub(crate) fn previous_text(path: &Path) -> String {
 pub(crate) fn remove_stale(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
-            Err(error!(Io, "cannot remove {}, which an earlier run wrote: {cause}", path.display()))
+            Err(error!(Io, "cannot remove {}, which an earlier run wrote", path.display()).caused_by(cause))
         }
         _ => Ok(()),
     }

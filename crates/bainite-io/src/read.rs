@@ -68,5 +68,5 @@ pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
         }
         fs::read(path)
     };
-    read().map_err(|cause: io::Error| error!(Io, "cannot read {}: {cause}", path.display()))
+    read().map_err(|cause: io::Error| error!(Io, "cannot read {}", path.display()).caused_by(cause))
 }

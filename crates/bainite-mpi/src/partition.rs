@@ -21,7 +21,8 @@ pub fn partition_by_metis(mesh: &Mesh, count: usize) -> Result<Vec<u32>> {
     let starts: Vec<Idx> = starts.into_iter().map(|start| start as Idx).collect();
     let cells: Vec<Idx> = cells.into_iter().map(|cell| cell as Idx).collect();
     let mut owners = vec![0; mesh.cell_count()];
-    let graph = Graph::new(1, count as Idx, &starts, &cells).map_err(|cause| error!(Mesh, "METIS refuses: {cause}"))?;
-    graph.part_kway(&mut owners).map_err(|cause| error!(Mesh, "METIS cannot partition the mesh: {cause}"))?;
+    let graph =
+        Graph::new(1, count as Idx, &starts, &cells).map_err(|cause| error!(Mesh, "METIS refuses").caused_by(cause))?;
+    graph.part_kway(&mut owners).map_err(|cause| error!(Mesh, "METIS cannot partition the mesh").caused_by(cause))?;
     Ok(owners.into_iter().map(|owner| owner as u32).collect())
 }

@@ -38,7 +38,8 @@ pub struct Compiler {
 impl Compiler {
     /// `getter` names the function that fetches the code.
     pub fn new(library: &'static Library, dialect: Dialect, option: String, getter: &str) -> Result<Compiler> {
-        let incomplete = |cause| error!(Device, "the run-time compiler is incomplete: {cause}");
+        let incomplete =
+            |cause: libloading::Error| error!(Device, "the run-time compiler is incomplete").caused_by(cause);
         let (mut major, mut minor) = (0, 0);
         // SAFETY: the library stays loaded, and the types are the signatures of its header.
         let (functions, code) = unsafe {

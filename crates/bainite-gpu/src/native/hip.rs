@@ -36,7 +36,7 @@ fn runtime() -> Result<&'static Runtime> {
     let load = || {
         let names = [".so.7", ".so.6", ".so.5", ".so"].map(|ending| format!("libamdhip64{ending}"));
         let library = first_library(names).ok_or_else(|| error!(Device, "ROCm was not found (libamdhip64)"))?;
-        let incomplete = |cause| error!(Device, "the HIP runtime is incomplete: {cause}");
+        let incomplete = |cause: libloading::Error| error!(Device, "the HIP runtime is incomplete").caused_by(cause);
         // SAFETY: the library stays loaded, and the fields have the signatures of its header.
         unsafe {
             Ok(Runtime {

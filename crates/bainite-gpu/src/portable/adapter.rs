@@ -103,7 +103,7 @@ impl Gpu {
             ..Default::default()
         };
         let (device, queue) = block_on(adapter.request_device(&descriptor))
-            .map_err(|cause| error!(Device, "{name} cannot be opened: {cause}"))?;
+            .map_err(|cause| error!(Device, "{name} cannot be opened").caused_by(cause))?;
         let failure = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (failure.clone(), failure.clone());
         device.on_uncaptured_error(Arc::new(move |cause| drop(on_error.set(error!(Device, "wgpu failed: {cause}")))));

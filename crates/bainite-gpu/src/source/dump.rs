@@ -23,8 +23,9 @@ pub fn dump(routine: &Routine, precision: Precision) -> Result<()> {
     ];
     let name = c::kernel_name(routine, precision);
     for (extension, text) in sources {
-        write_whole(&folder, &format!("{name}.{extension}"), text.as_bytes())
-            .map_err(|cause| error!(Io, "BAINITE_DUMP_KERNELS: cannot write to {}: {cause}", folder.display()))?;
+        write_whole(&folder, &format!("{name}.{extension}"), text.as_bytes()).map_err(|cause| {
+            error!(Io, "BAINITE_DUMP_KERNELS: cannot write to {}", folder.display()).caused_by(cause)
+        })?;
     }
     Ok(())
 }

@@ -52,8 +52,9 @@ impl Pvd {
     /// cannot be removed.
     pub fn add(&mut self, time: f64, file: impl AsRef<Path>) -> Result<()> {
         ensure!(time.is_finite(), Invalid, "the time of a step in {} is {time}", self.path.display());
-        let absolute =
-            |path: &Path| path.canonicalize().map_err(|cause| error!(Io, "cannot find {}: {cause}", path.display()));
+        let absolute = |path: &Path| {
+            path.canonicalize().map_err(|cause| error!(Io, "cannot find {}", path.display()).caused_by(cause))
+        };
         let (target, folder) = (absolute(file.as_ref())?, absolute(folder_of(&self.path))?);
         // A relative name lets the folder move.
         let name = target.strip_prefix(folder).unwrap_or(&target).to_str();
@@ -66,7 +67,7 @@ impl Pvd {
             self.remove_steps(&old, file.as_ref())?;
             self.length = HEAD.len() as u64;
         } else {
-            self.append(&entry).map_err(|cause| error!(Io, "cannot write {}: {cause}", self.path.display()))?;
+            self.append(&entry).map_err(|cause| error!(Io, "cannot write {}", self.path.display()).caused_by(cause))?;
         }
         (self.steps, self.length) = (self.steps + 1, self.length + entry.len() as u64);
         Ok(())
