@@ -14,12 +14,10 @@ pub struct Entry {
 
 /// The cache's folder, unless it is turned off or the user has none.
 pub fn folder() -> Option<PathBuf> {
-    if let Some(folder) = std::env::var_os("BAINITE_CACHE_DIR") {
-        return (!folder.is_empty()).then(|| folder.into());
+    match std::env::var_os("BAINITE_CACHE_DIR") {
+        Some(folder) => (!folder.is_empty()).then(|| folder.into()),
+        None => Some(dirs::cache_dir()?.join("bainite")),
     }
-    let under =
-        |variable, path| Some(PathBuf::from(std::env::var_os(variable)?).join(path)).filter(|p| p.is_absolute());
-    under("XDG_CACHE_HOME", "bainite").or(under("LOCALAPPDATA", "bainite")).or(under("HOME", ".cache/bainite"))
 }
 
 /// Writes a file so that no other process sees a part of it.

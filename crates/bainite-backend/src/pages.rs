@@ -11,16 +11,12 @@ pub(crate) fn zeroed<T: bytemuck::Pod>(len: usize) -> Vec<T> {
 
 #[cfg(target_os = "linux")]
 fn advise_large_pages(bytes: &mut [u8]) {
-    use std::ffi::{c_int, c_void};
-
     const LARGE_PAGE: usize = 2 << 20;
-    const MADV_HUGEPAGE: c_int = 14;
-    unsafe extern "C" {
-        fn madvise(address: *mut c_void, len: usize, advice: c_int) -> c_int;
-    }
     let start = bytes.as_ptr().align_offset(LARGE_PAGE);
     if let Some(aligned) = bytes.get_mut(start..).filter(|aligned| aligned.len() >= 2 * LARGE_PAGE) {
         // SAFETY: the pages lie within `bytes`, and this advice leaves their contents alone. It may be refused.
-        unsafe { madvise(aligned.as_mut_ptr().cast(), aligned.len() / LARGE_PAGE * LARGE_PAGE, MADV_HUGEPAGE) };
+        unsafe {
+            libc::madvise(aligned.as_mut_ptr().cast(), aligned.len() / LARGE_PAGE * LARGE_PAGE, libc::MADV_HUGEPAGE)
+        };
     }
 }

@@ -9,6 +9,7 @@ use bainite_kernel::Routine;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 use crate::code::Code;
 use crate::compile::compile;
@@ -90,9 +91,9 @@ impl WithSimd for VectorBits {
 }
 
 fn processor_name() -> String {
-    let report = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let name = report.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
-    name.map_or(std::env::consts::ARCH, |(_, name)| name.trim()).into()
+    let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing())).ok();
+    let name = system.as_ref().and_then(|system| system.cpus().first()).map(|cpu| cpu.brand().trim());
+    name.filter(|name| !name.is_empty()).unwrap_or(std::env::consts::ARCH).into()
 }
 
 fn block(buffer: &dyn Buffer) -> Result<&Block> {

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bainite_backend::Buffer;
 use bainite_error::{Result, error};
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 /// A cache line, and the widest vector.
 const ALIGNMENT: usize = 64;
@@ -88,25 +89,22 @@ fn acquire(bytes: usize) -> *mut u8 {
         .map_or(std::ptr::null_mut(), |layout| unsafe { alloc::alloc_zeroed(layout) })
 }
 
-/// A figure of Linux's memory report, in bytes.
-fn reported(key: &str) -> Option<u64> {
-    let report = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let line = report.lines().find_map(|line| line.strip_prefix(key))?;
-    Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+/// The host's memory now, where the operating system says.
+fn host_memory() -> Option<System> {
+    let system = System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()));
+    system.ok().filter(|system| system.total_memory() > 0)
 }
 
 /// The most memory that the process can have.
 fn capacity() -> u64 {
     static CAPACITY: OnceLock<u64> = OnceLock::new();
     *CAPACITY.get_or_init(|| {
-        let container =
-            std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|max| max.trim().parse().ok());
-        let physical = reported("MemTotal:").into_iter().chain(container).min();
-        physical.map_or(u64::MAX, |bytes| bytes + reported("SwapTotal:").unwrap_or(0))
+        let Some(host) = host_memory() else { return u64::MAX };
+        host.cgroup_limits().map_or(host.total_memory(), |container| container.total_memory) + host.total_swap()
     })
 }
 
 /// The bytes that can still be allocated without swapping, where the operating system says.
 pub fn free_bytes() -> Option<u64> {
-    Some(reported("MemAvailable:")?.min(capacity().saturating_sub(IN_USE.load(Ordering::Relaxed))))
+    Some(host_memory()?.available_memory().min(capacity().saturating_sub(IN_USE.load(Ordering::Relaxed))))
 }

@@ -5,7 +5,6 @@
 mod builder;
 mod cells;
 mod coefficient;
-mod dense;
 mod examination;
 mod gas;
 mod law;

@@ -1,10 +1,8 @@
 //! The matrices of the reference cell.
 
-use bainite_element::{Element, Family, Quadrature, Shape};
+use bainite_element::{Dense, Element, Family, Quadrature, Shape};
 use bainite_error::Result;
 use bainite_space::internal::*;
-
-use crate::dense::Dense;
 
 /// The ways to lay one face on another: corner `i` meets corner `TURNS[turn][i]`. An edge has the first two.
 pub(crate) const TURNS: [[usize; 3]; 6] = [[0, 1, 2], [1, 0, 2], [0, 2, 1], [2, 0, 1], [1, 2, 0], [2, 1, 0]];

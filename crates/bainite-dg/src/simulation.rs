@@ -9,7 +9,6 @@ use bainite_error::{Result, bail, ensure};
 use bainite_kernel::{Expr, Var, Vec3, for_range};
 use bainite_space::{Field, Reads, Scalar, Snapshot, Space};
 
-use crate::dense::Dense;
 use crate::examination::has_timed_speed;
 use crate::links::Seam;
 use crate::plan::Plan;
@@ -19,6 +18,7 @@ use crate::seams::Seams;
 use crate::stage::{Arrays, Stage};
 use crate::survey::{Findings, Survey};
 use crate::tuning::tune_in;
+use bainite_element::Dense;
 
 /// The most steps that [`Simulation::advance_to`] takes between two looks at the wave speed.
 const STEPS_PER_LOOK: usize = 20;

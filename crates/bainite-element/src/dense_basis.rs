@@ -1,5 +1,6 @@
 //! Shape functions as combinations of spanning functions.
 
+use crate::dense::Dense;
 use crate::family::Family;
 use crate::jet::Jet;
 use crate::shape::Shape;
@@ -14,7 +15,7 @@ pub(crate) struct DenseBasis {
     /// Powers of two that bring every spanning function to about the same size.
     scales: Vec<f64>,
     /// For each shape function, its multiple of each scaled spanning function.
-    coefficients: Vec<Vec<f64>>,
+    coefficients: Dense,
 }
 
 impl DenseBasis {
@@ -30,10 +31,10 @@ impl DenseBasis {
         const EXPONENT: u64 = 0x7ff << 52;
         let largest = |row: &[f64]| row.iter().fold(0.0, |most, x| x.abs().max(most));
         let scales: Vec<_> = matrix.iter().map(|row| 1.0 / f64::from_bits(largest(row).to_bits() & EXPONENT)).collect();
-        for (row, scale) in matrix.iter_mut().zip(&scales) {
-            row.iter_mut().for_each(|x| *x *= scale);
-        }
-        DenseBasis { shape, family, components, scales, coefficients: invert(matrix) }
+        let n = dofs.len();
+        let vandermonde = Dense::from_fn(n, n, |i, j| matrix[i][j] * scales[i]);
+        let coefficients = vandermonde.solve(Dense::from_fn(n, n, |i, j| f64::from(i == j)));
+        DenseBasis { shape, family, components, scales, coefficients }
     }
 
     /// Appends every component of every shape function at a point.
@@ -44,7 +45,7 @@ impl DenseBasis {
             *function = *function * self.scales[index / self.components];
             largest = std::array::from_fn(|i| function.0[i].abs().max(largest[i]));
         }
-        for row in &self.coefficients {
+        for row in (0..self.scales.len()).map(|i| self.coefficients.row(i)) {
             // The coefficients' errors are relative to the whole row, not to each entry.
             let rounding = 8.0 * f64::EPSILON * row.iter().map(|c| c.abs()).sum::<f64>();
             for component in 0..self.components {
@@ -54,26 +55,4 @@ impl DenseBasis {
             }
         }
     }
-}
-
-/// The inverse of a square matrix, by Gauss–Jordan elimination with row exchanges.
-fn invert(mut rows: Vec<Vec<f64>>) -> Vec<Vec<f64>> {
-    let size = rows.len();
-    for (index, row) in rows.iter_mut().enumerate() {
-        row.resize(2 * size, 0.0);
-        row[size + index] = 1.0;
-    }
-    for column in 0..size {
-        let best = (column..size).max_by(|&a, &b| rows[a][column].abs().total_cmp(&rows[b][column].abs()));
-        rows.swap(column, best.unwrap_or(column));
-        let pivot = rows[column][column];
-        assert!(pivot.abs() > 1e-8, "the unknowns determine the function");
-        let pivot_row: Vec<_> = rows[column].iter().map(|x| x / pivot).collect();
-        for row in &mut rows {
-            let factor = row[column];
-            row[column..].iter_mut().zip(&pivot_row[column..]).for_each(|(x, p)| *x -= factor * p);
-        }
-        rows[column] = pivot_row;
-    }
-    rows.iter().map(|row| row[size..].to_vec()).collect()
 }

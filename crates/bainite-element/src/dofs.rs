@@ -4,7 +4,8 @@
 
 use crate::family::Family;
 use crate::jacobi::LineRule;
-use crate::shape::{Frame, Shape, cross};
+use crate::shape::{Frame, Shape};
+use crate::vector::cross;
 
 /// An unknown: the value at a point, dotted with a direction for the vector families.
 #[derive(Clone, Copy, Debug)]

@@ -13,9 +13,10 @@ use crate::dofs::{Dof, dofs_inside};
 use crate::family::{Family, Mapping};
 use crate::internal::*;
 use crate::orientation::{Transform, transforms};
-use crate::shape::{Shape, difference, dot};
+use crate::shape::Shape;
 use crate::table::Table;
 use crate::tensor_basis::TensorBasis;
+use crate::vector::{dot, sub};
 
 /// The shape functions of a family on a reference cell. Cloning is cheap.
 ///
@@ -220,7 +221,7 @@ fn value_size(shape: Shape, family: Family) -> usize {
 
 fn points_on_facet(shape: Shape, facet: usize, points: &[[f64; 3]]) -> Vec<usize> {
     let (origin, normal) = (shape.facet_point(facet, [0.0; 3]), shape.facet_normal(facet));
-    (0..points.len()).filter(|&index| dot(difference(points[index], origin), normal).abs() < 1e-10).collect()
+    (0..points.len()).filter(|&index| dot(sub(points[index], origin), normal).abs() < 1e-10).collect()
 }
 
 #[doc(hidden)]

@@ -3,6 +3,7 @@
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 mod cell_type;
+mod dense;
 mod dense_basis;
 mod dofs;
 mod element;
@@ -17,8 +18,10 @@ mod span;
 mod symmetric_rules;
 mod table;
 mod tensor_basis;
+pub mod vector;
 
 pub use cell_type::CellType;
+pub use dense::Dense;
 pub use element::Element;
 pub use family::{Family, Mapping};
 pub use quadrature::Quadrature;

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::sync::OnceLock;
 
+use crate::vector::{cross, dot, sub};
+
 /// The shape of a cell. Its reference cell lies in the unit cube and numbers its corners as Gmsh does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -123,7 +125,7 @@ impl Shape {
     pub fn contains(self, point: [f64; 3], tolerance: f64) -> bool {
         let within = |(facet, corners): (usize, &&[u8])| {
             let (normal, origin) = (self.facet_normal(facet), self.corners()[usize::from(corners[0])]);
-            dot(normal, difference(point, origin)) <= tolerance * dot(normal, normal).sqrt()
+            dot(normal, sub(point, origin)) <= tolerance * dot(normal, normal).sqrt()
         };
         self.facets().iter().enumerate().all(within) && point[self.dimension()..].iter().all(|x| x.abs() <= tolerance)
     }
@@ -138,7 +140,7 @@ impl Shape {
         };
         let mut axes = [[0.0; 3]; 3];
         for (axis, &end) in axes.iter_mut().zip(ends) {
-            *axis = difference(corner(end), corner(0));
+            *axis = sub(corner(end), corner(0));
         }
         if part == Shape::Pyramid {
             axes[2] = std::array::from_fn(|i| axes[2][i] - 0.5 * (axes[0][i] + axes[1][i]));
@@ -280,19 +282,7 @@ impl Frame {
     }
 }
 
-pub(crate) fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-pub(crate) fn cross(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
-    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-}
-
-pub(crate) fn difference(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {
-    [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
-}
-
 /// Whether two reference points are the same up to rounding.
 pub(crate) fn coincide(a: [f64; 3], b: [f64; 3]) -> bool {
-    difference(a, b).iter().all(|x| x.abs() < 1e-10)
+    sub(a, b).iter().all(|x| x.abs() < 1e-10)
 }

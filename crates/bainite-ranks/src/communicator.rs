@@ -71,7 +71,7 @@ impl dyn Communicator + '_ {
 
     /// The same, and an error on all ranks if they are in operations of different names.
     pub fn gather_named<T: Pod>(&self, name: &str, own: &[T]) -> Result<Vec<T>> {
-        let mark = name.bytes().fold(0_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+        let mark = xxhash_rust::xxh3::xxh3_64(name.as_bytes());
         let own = [&mark.to_ne_bytes(), bytemuck::cast_slice(own)].concat();
         let (mut all, mut values) = (vec![0; own.len() * self.size()], Vec::new());
         self.all_gather(&own, &mut all)?;

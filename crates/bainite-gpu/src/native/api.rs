@@ -16,6 +16,9 @@ pub type Status = c_int;
 /// The status of a failed allocation, in both interfaces.
 pub const OUT_OF_MEMORY: Status = 2;
 
+/// The status of a call before the driver has started, in both interfaces.
+pub const NOT_INITIALISED: Status = 3;
+
 /// A stream that does not wait for the default stream.
 pub const STREAM_NON_BLOCKING: c_uint = 1;
 

@@ -1,15 +1,16 @@
-//! NVIDIA's part: the context, and finding an NVRTC that suits the driver and the card.
+//! NVIDIA's part: the context, and finding an NVRTC that suits the driver and the card. The numbers are those of `cuda.h`.
 
-use std::ffi::{CStr, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use bainite_backend::BackendKind;
 use bainite_error::{Result, ensure, error};
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
 use libloading::Library;
 
-use super::api::{Attributes, Calls, Handle, Status, Vendor, libraries, load, symbol, toolkit_folders};
+use super::api::{
+    Attributes, Calls, Handle, NOT_INITIALISED, Status, Vendor, libraries, load, symbol, toolkit_folders,
+};
 use super::compiler::Compiler;
 use crate::source::c::Dialect;
 
@@ -17,6 +18,38 @@ use crate::source::c::Dialect;
 pub struct Cuda {
     device: c_int,
     context: Handle,
+    driver: &'static Libcuda,
+}
+
+/// The driver's functions, with those that HIP lacks.
+struct Libcuda {
+    calls: Calls,
+    retain_context: unsafe extern "C" fn(*mut Handle, c_int) -> Status,
+    release_context: unsafe extern "C" fn(c_int) -> Status,
+    set_context: unsafe extern "C" fn(Handle) -> Status,
+    set_attribute: unsafe extern "C" fn(Handle, c_int, c_int) -> Status,
+    describe: unsafe extern "C" fn(Status, *mut *const c_char) -> Status,
+}
+
+fn libcuda() -> Result<&'static Libcuda> {
+    static DRIVER: OnceLock<Result<Libcuda>> = OnceLock::new();
+    let open = || {
+        let library = ["libcuda.so.1", "libcuda.so", "nvcuda.dll"].into_iter().find_map(|name| load(Path::new(name)));
+        let library = library.ok_or_else(|| error!(Device, "no NVIDIA driver was found (libcuda)"))?;
+        let incomplete = |cause: libloading::Error| error!(Device, "the NVIDIA driver is incomplete").caused_by(cause);
+        // SAFETY: the library stays loaded, and the fields have the signatures of its header.
+        unsafe {
+            Ok(Libcuda {
+                calls: Calls::load(Dialect::Cuda, |name| symbol(library, name))?,
+                retain_context: *library.get(b"cuDevicePrimaryCtxRetain").map_err(incomplete)?,
+                release_context: *library.get(b"cuDevicePrimaryCtxRelease_v2").map_err(incomplete)?,
+                set_context: *library.get(b"cuCtxSetCurrent").map_err(incomplete)?,
+                set_attribute: *library.get(b"cuFuncSetAttribute").map_err(incomplete)?,
+                describe: *library.get(b"cuGetErrorString").map_err(incomplete)?,
+            })
+        }
+    };
+    DRIVER.get_or_init(open).as_ref().map_err(Clone::clone)
 }
 
 /// The architectures that an NVRTC compiles for, such as 90.
@@ -73,37 +106,17 @@ fn pip_folders(prefix: &Path, newest: c_int) -> Vec<PathBuf> {
 impl Vendor for Cuda {
     const KIND: BackendKind = BackendKind::Cuda;
     const DIALECT: Dialect = Dialect::Cuda;
-    const ATTRIBUTES: Attributes = Attributes {
-        shared_bytes: Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN as c_int,
-        group_size: Attribute::CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK as c_int,
-        processors: Attribute::CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT as c_int,
-        generation: [
-            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR as c_int,
-            Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR as c_int,
-        ],
-    };
+    const ATTRIBUTES: Attributes = Attributes { shared_bytes: 97, group_size: 1, processors: 16, generation: [75, 76] };
 
     fn calls() -> Result<&'static Calls> {
-        static CALLS: OnceLock<Result<Calls>> = OnceLock::new();
-        // SAFETY: cudarc keeps the driver loaded, and is asked for it only if it is present.
-        let load = || unsafe {
-            ensure!(sys::is_culib_present(), Device, "no NVIDIA driver was found (libcuda)");
-            Calls::load(Dialect::Cuda, |name| {
-                sys::culib().get::<*mut c_void>(name.as_bytes()).ok().map(|symbol| *symbol)
-            })
-        };
-        CALLS.get_or_init(load).as_ref().map_err(Clone::clone)
+        Ok(&libcuda()?.calls)
     }
 
     fn describe(status: Status) -> String {
-        type Describe = unsafe extern "C" fn(Status, *mut *const std::ffi::c_char) -> Status;
         let mut words = std::ptr::null();
-        // SAFETY: a status comes from the loaded driver, which gives a static string or leaves the pointer null.
-        // cudarc's own binding takes an enumeration, which lacks the statuses of newer drivers.
+        // SAFETY: the driver gives a static string, or leaves the pointer null.
         unsafe {
-            if let Ok(describe) = sys::culib().get::<Describe>(b"cuGetErrorString") {
-                describe(status, &mut words);
-            }
+            _ = libcuda().map(|driver| (driver.describe)(status, &mut words));
             if words.is_null() { "unknown error".into() } else { CStr::from_ptr(words).to_string_lossy().into() }
         }
     }
@@ -150,30 +163,30 @@ impl Vendor for Cuda {
     }
 
     fn open(device: c_int) -> Result<Cuda, Status> {
-        let mut context = std::ptr::null_mut();
+        let (driver, mut context) = (libcuda().map_err(|_| NOT_INITIALISED)?, Handle::NULL);
         // SAFETY: the driver is initialised, and has given this device.
-        match unsafe { sys::cuDevicePrimaryCtxRetain(&mut context, device) } as Status {
-            0 => Ok(Cuda { device, context: Handle(context.cast()) }),
+        match unsafe { (driver.retain_context)(&mut context, device) } {
+            0 => Ok(Cuda { device, context, driver }),
             status => Err(status),
         }
     }
 
     fn bind(&self) -> Status {
         // SAFETY: this value holds the context.
-        unsafe { sys::cuCtxSetCurrent(self.context.0.cast()) as Status }
+        unsafe { (self.driver.set_context)(self.context) }
     }
 
     unsafe fn allow_shared(&self, function: Handle, bytes: c_int) -> Status {
-        let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+        const MAX_DYNAMIC_SHARED_SIZE_BYTES: c_int = 8;
         // SAFETY: the caller vouches for the function.
-        unsafe { sys::cuFuncSetAttribute(function.0.cast(), attribute, bytes) as Status }
+        unsafe { (self.driver.set_attribute)(function, MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes) }
     }
 }
 
 impl Drop for Cuda {
     fn drop(&mut self) {
         // SAFETY: this gives up the hold that `open` took.
-        unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+        unsafe { (self.driver.release_context)(self.device) };
     }
 }
 

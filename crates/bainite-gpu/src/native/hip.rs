@@ -7,7 +7,9 @@ use bainite_backend::BackendKind;
 use bainite_error::{Result, error};
 use libloading::Library;
 
-use super::api::{Attributes, Calls, Handle, Status, Vendor, libraries, symbol, text, toolkit_folders};
+use super::api::{
+    Attributes, Calls, Handle, NOT_INITIALISED, Status, Vendor, libraries, symbol, text, toolkit_folders,
+};
 use super::compiler::Compiler;
 use crate::source::c::Dialect;
 
@@ -105,7 +107,6 @@ impl Vendor for Hip {
     }
 
     fn open(device: c_int) -> Result<Hip, Status> {
-        const NOT_INITIALISED: Status = 3;
         runtime().map(|runtime| Hip { device, runtime }).map_err(|_| NOT_INITIALISED)
     }
 
