@@ -82,7 +82,7 @@ impl Device {
             );
         }
         let buffer = self.backend().allocate(bytes)?;
-        self.ledger().allocated(bytes as u64);
+        self.accounting().allocated(bytes as u64);
         Ok(Array { storage: Arc::new(Storage { buffer, device: self.clone(), len, bytes }), element: PhantomData })
     }
 

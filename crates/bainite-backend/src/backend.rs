@@ -163,7 +163,7 @@ pub trait Backend: Any + Send + Sync {
     fn sync(&self) -> Result<()>;
 
     /// Host buffers of the given sizes, not both zero, if this backend has copies that run beside its launches.
-    fn relay(&self, _bytes: [usize; 2]) -> Result<Option<Box<dyn AsyncCopies>>> {
+    fn async_copies(&self, _bytes: [usize; 2]) -> Result<Option<Box<dyn AsyncCopies>>> {
         Ok(None)
     }
 

@@ -11,7 +11,7 @@ use bainite_kernel::Routine;
 use rustc_hash::FxHashMap;
 
 use crate::backend::{Backend, BackendKind, Compiled, Info, Precision};
-use crate::report::Ledger;
+use crate::report::Accounting;
 
 /// What a device has done since it was opened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,7 +48,7 @@ type CacheEntry = Arc<Mutex<Option<Arc<dyn Compiled>>>>;
 
 struct Shared {
     routines: Mutex<FxHashMap<u128, CacheEntry>>,
-    ledger: Mutex<Ledger>,
+    accounting: Mutex<Accounting>,
     is_checked: AtomicBool,
     profiles_kernels: bool,
     backend: Box<dyn Backend>,
@@ -93,7 +93,7 @@ impl Device {
 
     /// What it has done so far.
     pub fn counters(&self) -> Counters {
-        self.ledger().counters
+        self.accounting().counters
     }
 
     /// Turns the checking of indices on or off, for the kernels that are set up from now on. `BAINITE_CHECK=1` starts
@@ -108,8 +108,8 @@ impl Device {
     }
 
     pub(crate) fn bytes_below_limit(&self) -> Option<u64> {
-        let ledger = self.ledger();
-        ledger.memory_limit.map(|limit| limit.saturating_sub(ledger.counters.bytes_in_use))
+        let accounting = self.accounting();
+        accounting.memory_limit.map(|limit| limit.saturating_sub(accounting.counters.bytes_in_use))
     }
 
     /// Whether each launch is a phase of the report.
@@ -117,12 +117,12 @@ impl Device {
         self.0.profiles_kernels
     }
 
-    pub(crate) fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        lock(&self.0.ledger)
+    pub(crate) fn accounting(&self) -> MutexGuard<'_, Accounting> {
+        lock(&self.0.accounting)
     }
 
     pub(crate) fn count(&self, update: impl FnOnce(&mut Counters)) {
-        update(&mut self.ledger().counters);
+        update(&mut self.accounting().counters);
     }
 
     pub(crate) fn compile(&self, routine: &Routine) -> Result<Arc<dyn Compiled>> {
@@ -157,8 +157,8 @@ impl Device {
         warn_if_unoptimised();
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
         let (is_checked, profiles_kernels) = (is_set("BAINITE_CHECK").into(), is_set("BAINITE_PROFILE"));
-        let (routines, ledger) = (Mutex::default(), Mutex::new(Ledger::new()));
-        Device(Arc::new(Shared { backend, routines, ledger, is_checked, profiles_kernels }))
+        let (routines, accounting) = (Mutex::default(), Mutex::new(Accounting::new()));
+        Device(Arc::new(Shared { backend, routines, accounting, is_checked, profiles_kernels }))
     }
 
     pub fn backend(&self) -> &dyn Backend {
@@ -171,7 +171,7 @@ impl Device {
 
     /// Makes the device run out of memory where its arrays would exceed `bytes`.
     pub fn set_memory_limit(&self, bytes: Option<u64>) {
-        self.ledger().memory_limit = bytes;
+        self.accounting().memory_limit = bytes;
     }
 
     /// The bytes that new arrays can take, where that is known.

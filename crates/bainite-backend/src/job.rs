@@ -19,19 +19,19 @@ use crate::device::{Device, lock};
 use crate::internal::*;
 
 #[derive(Clone)]
-enum Source {
+enum BufferSource {
     Array(Arc<Storage>),
     Slot(u64),
 }
 
 #[derive(Clone, Default)]
-struct Arguments {
-    buffers: Vec<Source>,
+struct TracedArguments {
+    buffers: Vec<BufferSource>,
     scalars: Vec<(u64, Scalar)>,
 }
 
 thread_local! {
-    static TRACED: RefCell<Vec<Arguments>> = const { RefCell::new(Vec::new()) };
+    static TRACED: RefCell<Vec<TracedArguments>> = const { RefCell::new(Vec::new()) };
 }
 
 fn next_key() -> u64 {
@@ -39,21 +39,21 @@ fn next_key() -> u64 {
     KEY.fetch_add(1, Ordering::Relaxed)
 }
 
-fn with_arguments<R>(f: impl FnOnce(&mut Arguments) -> R) -> R {
+fn with_arguments<R>(f: impl FnOnce(&mut TracedArguments) -> R) -> R {
     TRACED.with_borrow_mut(|traced| match traced.last_mut() {
         Some(arguments) => f(arguments),
         None => {
             fail(error!(Kernel, "a device array is used outside a device routine"));
-            f(&mut Arguments::default())
+            f(&mut TracedArguments::default())
         }
     })
 }
 
-fn capture<T: Element>(source: Source) -> Memory<T> {
+fn capture<T: Element>(source: BufferSource) -> Memory<T> {
     with_arguments(|arguments| {
         let known = arguments.buffers.iter().position(|other| match (other, &source) {
-            (Source::Array(a), Source::Array(b)) => Arc::ptr_eq(a, b),
-            (Source::Slot(a), Source::Slot(b)) => a == b,
+            (BufferSource::Array(a), BufferSource::Array(b)) => Arc::ptr_eq(a, b),
+            (BufferSource::Slot(a), BufferSource::Slot(b)) => a == b,
             _ => false,
         });
         known.map(Memory::nth_buffer).unwrap_or_else(|| {
@@ -90,7 +90,7 @@ impl<T: Element> Default for Slot<T> {
 impl<T: Element> Slot<T> {
     /// The array, inside a trace.
     pub fn memory(&self) -> Memory<T> {
-        capture(Source::Slot(self.0))
+        capture(BufferSource::Slot(self.0))
     }
 
     /// Fills the slot for one run.
@@ -102,7 +102,7 @@ impl<T: Element> Slot<T> {
 impl<T: Element> Array<T> {
     /// The array, inside a trace.
     pub fn memory(&self) -> Memory<T> {
-        capture(Source::Array(self.storage.clone()))
+        capture(BufferSource::Array(self.storage.clone()))
     }
 }
 
@@ -170,15 +170,15 @@ pub struct Job {
     device: Device,
     name: String,
     compiled: Arc<dyn Compiled>,
-    arguments: Arguments,
+    arguments: TracedArguments,
     written: Vec<bool>,
     groups: u32,
     is_checked: bool,
 }
 
-fn trace(name: &str, group_size: u32, body: impl FnOnce()) -> Result<(Routine, Arguments)> {
+fn trace(name: &str, group_size: u32, body: impl FnOnce()) -> Result<(Routine, TracedArguments)> {
     let depth = TRACED.with_borrow_mut(|traced| {
-        traced.push(Arguments::default());
+        traced.push(TracedArguments::default());
         traced.len() - 1
     });
     let routine = Routine::trace(name, group_size, body);
@@ -190,7 +190,7 @@ fn trace(name: &str, group_size: u32, body: impl FnOnce()) -> Result<(Routine, A
 const MAP_GROUP: u32 = 256;
 
 impl Device {
-    fn link(&self, routine: Routine, arguments: Arguments, groups: usize) -> Result<Job> {
+    fn link(&self, routine: Routine, arguments: TracedArguments, groups: usize) -> Result<Job> {
         let is_checked = self.is_checked();
         Ok(Job {
             is_checked,
@@ -225,9 +225,9 @@ impl Device {
         self.link(Routine { resident_groups: resident, ..routine }, arguments, groups)
     }
 
-    /// Traces `body` and forgets it, for what the trace reveals.
+    /// Traces `body` without compiling or launching it, to find its errors and the values that it reads.
     pub fn dry_run(&self, body: impl FnOnce()) -> Result<()> {
-        trace("rehearsal", 1, body).map(drop)
+        trace("dry_run", 1, body).map(drop)
     }
 
     /// Compiles `body` for each integer below `count`.
@@ -307,8 +307,8 @@ impl Job {
         let mut arrays: Vec<&Storage> = Vec::with_capacity(self.written.len());
         for (index, source) in self.arguments.buffers.iter().enumerate() {
             let array: &Storage = match source {
-                Source::Array(array) => array,
-                Source::Slot(key) => match bound(bindings, *key) {
+                BufferSource::Array(array) => array,
+                BufferSource::Slot(key) => match bound(bindings, *key) {
                     Some(Bound::Array(array)) => array,
                     _ => bail!(Invalid, "{name} is started without its argument {index}"),
                 },

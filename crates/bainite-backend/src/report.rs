@@ -110,7 +110,7 @@ struct Running {
 }
 
 /// A device's counters and phases.
-pub(crate) struct Ledger {
+pub(crate) struct Accounting {
     pub counters: Counters,
     pub memory_limit: Option<u64>,
     opened: Instant,
@@ -124,9 +124,9 @@ pub(crate) struct Ledger {
     settled: u64,
 }
 
-impl Ledger {
-    pub fn new() -> Ledger {
-        Ledger {
+impl Accounting {
+    pub fn new() -> Accounting {
+        Accounting {
             counters: Counters::default(),
             memory_limit: None,
             opened: Instant::now(),
@@ -188,17 +188,17 @@ pub struct Phase {
 impl Drop for Phase {
     fn drop(&mut self) {
         self.device.settle();
-        self.device.ledger().end(self.serial);
+        self.device.accounting().end(self.serial);
     }
 }
 
 impl Device {
     /// Waits for the work that was started since a phase last did, so that its time goes to the right phase.
     fn settle(&self) {
-        let mut ledger = self.ledger();
-        let work = ledger.counters.launches + ledger.counters.uploads;
-        if std::mem::replace(&mut ledger.settled, work) != work {
-            drop(ledger);
+        let mut accounting = self.accounting();
+        let work = accounting.counters.launches + accounting.counters.uploads;
+        if std::mem::replace(&mut accounting.settled, work) != work {
+            drop(accounting);
             // A backend remembers a failure of queued work, and the next download or wait reports it.
             let _ = self.sync();
         }
@@ -209,16 +209,21 @@ impl Device {
     /// Its start and its end wait for the device. What other threads do on the device meanwhile counts for it too.
     pub fn phase(&self, name: &str) -> Phase {
         self.settle();
-        Phase { device: self.clone(), serial: self.ledger().start(name) }
+        Phase { device: self.clone(), serial: self.accounting().start(name) }
     }
 
     /// The time, launches, transfers and peak memory of each [phase](Device::phase) so far.
     pub fn report(&self) -> DeviceReport {
-        let ledger = self.ledger();
+        let accounting = self.accounting();
         let mut report =
             DeviceReport { phases: Vec::new(), total: PhaseReport { name: "total".into(), ..Default::default() } };
-        ledger.list(None, &mut report.phases);
-        report.total.add(&Counters::default(), &ledger.counters, ledger.opened.elapsed(), ledger.peak_bytes);
+        accounting.list(None, &mut report.phases);
+        report.total.add(
+            &Counters::default(),
+            &accounting.counters,
+            accounting.opened.elapsed(),
+            accounting.peak_bytes,
+        );
         report
     }
 

@@ -1,11 +1,11 @@
-//! Two arrays that pass their elements to the host and back while the device goes on working.
+//! Staging buffers for a halo exchange: download, send and receive, upload, while the device goes on working.
 
 use bainite_error::Result;
 
 use crate::internal::*;
 use crate::{Array, Backend, Buffer, Device, Reals};
 
-/// How a staging reaches the host.
+/// How staged values reach the host.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Transfer {
     /// Asynchronous copies to and from pinned memory, or wgpu's staging buffers.
@@ -27,25 +27,25 @@ pub trait AsyncCopies: Send {
     }
 
     /// Starts a copy to the host that follows the launches so far. Later launches do not wait for it.
-    fn fetch(&mut self, backend: &dyn Backend, side: usize, source: &dyn Buffer) -> Result<()>;
+    fn start_download(&mut self, backend: &dyn Backend, side: usize, source: &dyn Buffer) -> Result<()>;
 
-    /// Marks the launches so far as those to wait for, where there is nothing to fetch.
+    /// Marks the launches so far as those to wait for, where there is nothing to download.
     fn mark(&mut self) -> Result<()> {
         Ok(())
     }
 
-    /// Waits for the copies so far, and not for the launches since the last `fetch` or `mark`.
+    /// Waits for the copies so far, and not for the launches since the last `start_download` or `mark`.
     fn wait(&mut self, backend: &dyn Backend) -> Result<[&mut [u8]; 2]>;
 
-    /// Starts a copy to the device, after `wait`. It may overtake the launches since the last `fetch` or `mark`, and
-    /// later launches wait for it.
-    fn deliver(&mut self, backend: &dyn Backend, side: usize, target: &dyn Buffer) -> Result<()>;
+    /// Starts a copy to the device, after `wait`. It may overtake the launches since the last `start_download` or
+    /// `mark`, and later launches wait for it.
+    fn start_upload(&mut self, backend: &dyn Backend, side: usize, target: &dyn Buffer) -> Result<()>;
 }
 
 struct Pageable([Vec<u8>; 2]);
 
 impl AsyncCopies for Pageable {
-    fn fetch(&mut self, backend: &dyn Backend, side: usize, source: &dyn Buffer) -> Result<()> {
+    fn start_download(&mut self, backend: &dyn Backend, side: usize, source: &dyn Buffer) -> Result<()> {
         backend.read(source, 0, &mut self.0[side])
     }
 
@@ -53,25 +53,26 @@ impl AsyncCopies for Pageable {
         Ok(self.0.each_mut().map(Vec::as_mut_slice))
     }
 
-    fn deliver(&mut self, backend: &dyn Backend, side: usize, target: &dyn Buffer) -> Result<()> {
+    fn start_upload(&mut self, backend: &dyn Backend, side: usize, target: &dyn Buffer) -> Result<()> {
         backend.write(target, 0, &self.0[side])
     }
 }
 
-/// When the work that an exchange hides is started.
+/// When the work that overlaps an exchange is started.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Overlap {
-    /// The device works by itself, so before the host waits for anything.
+    /// Before the host waits for the download, since the device works by itself.
     Before,
-    /// The host does the work, so while the messages travel.
+    /// While the messages travel, since the host does the work.
     During,
+    /// After the upload: nothing overlaps.
     After,
 }
 
 /// Two arrays, each with a buffer on the host. All memory is allocated once.
 pub struct StagingBuffers {
-    // The relay waits for its copies as it drops, before the arrays go.
-    relay: Box<dyn AsyncCopies>,
+    // This comes first, so that it drops first and waits for its copies while the arrays still exist.
+    copies: Box<dyn AsyncCopies>,
     arrays: [Reals; 2],
     overlap: Overlap,
 }
@@ -81,18 +82,18 @@ impl StagingBuffers {
     pub fn new(device: &Device, lengths: [usize; 2], transfer: Transfer) -> Result<StagingBuffers> {
         let bytes = lengths.map(|len| len * device.precision().bytes());
         let is_plain = transfer == Transfer::Blocking || bytes == [0; 2];
-        let relay = if is_plain { None } else { device.backend().relay(bytes)? };
-        let overlap = match relay {
+        let copies = if is_plain { None } else { device.backend().async_copies(bytes)? };
+        let overlap = match copies {
             Some(_) => Overlap::Before,
             None if is_plain => Overlap::After,
             None => Overlap::During,
         };
-        let relay = relay.unwrap_or_else(|| Box::new(Pageable(bytes.map(|bytes| vec![0; bytes]))));
-        let first = match relay.mapped().filter(|_| transfer == Transfer::Mapped) {
+        let copies = copies.unwrap_or_else(|| Box::new(Pageable(bytes.map(|bytes| vec![0; bytes]))));
+        let first = match copies.mapped().filter(|_| transfer == Transfer::Mapped) {
             Some(buffer) => Array::in_host_memory(device, buffer, lengths[0]),
             None => device.allocate(lengths[0])?,
         };
-        Ok(StagingBuffers { relay, arrays: [first, device.allocate(lengths[1])?], overlap })
+        Ok(StagingBuffers { copies, arrays: [first, device.allocate(lengths[1])?], overlap })
     }
 
     /// The two arrays.
@@ -100,11 +101,11 @@ impl StagingBuffers {
         &self.arrays
     }
 
-    /// Gives `exchange` the bytes of the array `from` and room for those of the other array, which then takes them.
+    /// Downloads the array `from`, calls `exchange(outgoing, incoming, idle)`, and uploads `incoming` to the other array.
     ///
-    /// `meanwhile` runs once, as early as hides the most, and touches neither array. `exchange` calls its last
-    /// argument while it would otherwise wait.
-    pub fn carry(
+    /// `meanwhile` runs once, overlapping as much of this as it can, and touches neither array. `exchange` calls `idle`
+    /// while it would otherwise wait.
+    pub fn exchange(
         &mut self,
         from: usize,
         meanwhile: impl FnOnce() -> Result<()>,
@@ -112,17 +113,21 @@ impl StagingBuffers {
     ) -> Result<()> {
         let (source, target, device) = (&self.arrays[from], &self.arrays[1 - from], self.arrays[0].device());
         let (mut pending, mut outcome) = (Some(meanwhile), Ok(()));
-        let mut reach = |moment: Overlap| {
-            if let Some(work) = pending.take_if(|_| moment == self.overlap) {
+        let mut run_if = |overlap: Overlap| {
+            if let Some(work) = pending.take_if(|_| overlap == self.overlap) {
                 outcome = work();
             }
         };
-        if source.is_empty() { self.relay.mark() } else { self.relay.fetch(device.backend(), from, source.buffer()) }?;
-        reach(Overlap::Before);
-        let mut buffers = self.relay.wait(device.backend())?;
+        if source.is_empty() {
+            self.copies.mark()
+        } else {
+            self.copies.start_download(device.backend(), from, source.buffer())
+        }?;
+        run_if(Overlap::Before);
+        let mut buffers = self.copies.wait(device.backend())?;
         buffers.rotate_left(from);
         let [outgoing, incoming] = buffers;
-        exchange(outgoing, incoming, &mut || reach(Overlap::During))?;
+        exchange(outgoing, incoming, &mut || run_if(Overlap::During))?;
         device.count(|counters| {
             counters.downloads += u64::from(!outgoing.is_empty());
             counters.downloaded_bytes += outgoing.len() as u64;
@@ -130,9 +135,9 @@ impl StagingBuffers {
             counters.uploaded_bytes += incoming.len() as u64;
         });
         if !target.is_empty() {
-            self.relay.deliver(device.backend(), 1 - from, target.buffer())?;
+            self.copies.start_upload(device.backend(), 1 - from, target.buffer())?;
         }
-        reach(Overlap::After);
+        run_if(Overlap::After);
         outcome
     }
 }

@@ -14,7 +14,7 @@ use sysinfo::{CpuRefreshKind, RefreshKind, System};
 use crate::code::Code;
 use crate::compile::compile;
 use crate::launch::launch;
-use crate::memory::{Block, free_bytes};
+use crate::memory::{HostBuffer, free_bytes};
 
 /// The most threads that a device starts.
 const MAX_THREADS: usize = 4096;
@@ -55,7 +55,7 @@ pub fn open_interpreted(precision: Precision, threads: Option<usize>) -> Result<
 
 /// The bytes of machine code in a routine that the CPU has compiled.
 pub fn machine_code_bytes(routine: &dyn Compiled) -> usize {
-    code(routine).map_or(0, |code| code.native.bytes())
+    code(routine).map_or(0, |code| code.machine_code.bytes())
 }
 
 fn open_with(arch: Arch, is_interpreted: bool, precision: Precision, threads: Option<usize>) -> Result<Device> {
@@ -96,11 +96,11 @@ fn processor_name() -> String {
     name.filter(|name| !name.is_empty()).unwrap_or(std::env::consts::ARCH).into()
 }
 
-fn block(buffer: &dyn Buffer) -> Result<&Block> {
+fn block(buffer: &dyn Buffer) -> Result<&HostBuffer> {
     (buffer as &dyn Any).downcast_ref().ok_or_else(|| error!(Invalid, "the CPU is given an array of another device"))
 }
 
-fn blocks<'a>(buffers: &[&'a dyn Buffer]) -> Result<Vec<&'a Block>> {
+fn blocks<'a>(buffers: &[&'a dyn Buffer]) -> Result<Vec<&'a HostBuffer>> {
     buffers.iter().map(|&buffer| block(buffer)).collect()
 }
 
@@ -132,7 +132,7 @@ impl Backend for Cpu {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {
-        Ok(Box::new(Block::new(bytes)?))
+        Ok(Box::new(HostBuffer::new(bytes)?))
     }
 
     fn write(&self, buffer: &dyn Buffer, offset: usize, data: &[u8]) -> Result<()> {
@@ -177,7 +177,7 @@ impl Backend for Cpu {
     }
 
     fn host_pointer(&self, buffer: &dyn Buffer) -> Option<*mut u8> {
-        block(buffer).ok().map(Block::start)
+        block(buffer).ok().map(HostBuffer::start)
     }
 
     fn install(&self, work: &mut (dyn FnMut() + Send)) {

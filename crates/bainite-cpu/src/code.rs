@@ -7,7 +7,7 @@ use bainite_kernel::Type;
 use bainite_kernel::ir::{Atomic, Binary, Declaration, Place, Unary};
 use pulp::Arch;
 
-use crate::native::Native;
+use crate::jit::MachineCode;
 
 /// The threads of a warp. A set of them is the bits of a `u32`.
 pub const LANES: usize = 32;
@@ -146,7 +146,7 @@ pub enum Opcode {
     /// A step of a sum that stays in the processor's registers. `x` holds the flags of [`step`].
     Chain,
     /// Does the run numbered `array` in machine code and goes to `x`, or else goes on to the run's instructions.
-    Native,
+    MachineCode,
     /// Loads the one element at `b + x`.
     LoadWord,
     LoadReal,
@@ -216,7 +216,7 @@ impl Instruction {
         use Opcode::*;
         matches!(
             self.opcode,
-            Jump | JumpUnless | JumpUnlessLess | Narrow | NarrowBelow | Invert | Count | CountBelow | Native
+            Jump | JumpUnless | JumpUnlessLess | Narrow | NarrowBelow | Invert | Count | CountBelow | MachineCode
         )
     }
 }
@@ -233,7 +233,7 @@ pub enum Preset {
 
 /// An array that the code addresses.
 #[derive(Clone, Copy, Debug)]
-pub struct Array {
+pub struct ArrayDeclaration {
     pub place: Place,
     pub declaration: Declaration,
     /// The byte at which a shared array starts in shared memory, or a private one in the frame.
@@ -248,11 +248,11 @@ pub struct Code {
     pub group_size: u32,
     pub scalars: Vec<Type>,
     /// The buffers, then the shared arrays, then the private ones.
-    pub arrays: Vec<Array>,
+    pub arrays: Vec<ArrayDeclaration>,
     pub presets: Vec<(Register, Preset)>,
     /// The prologue, which depends on the presets alone and runs once for each frame, then the body.
     pub instructions: Vec<Instruction>,
-    pub native: Native,
+    pub machine_code: MachineCode,
     /// Where the body starts.
     pub body: usize,
     /// The word that holds the group's index.

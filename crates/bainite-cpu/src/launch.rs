@@ -13,9 +13,9 @@ use bainite_kernel::Type;
 use bainite_kernel::ir::{Access, Place};
 use rayon::ThreadPool;
 
-use crate::code::{Array, Code};
-use crate::machine::{Fault, Machine, View};
-use crate::memory::Block;
+use crate::code::{ArrayDeclaration, Code};
+use crate::machine::{ArrayView, IndexFault, Machine};
+use crate::memory::HostBuffer;
 
 /// The nanoseconds of work that make it worth waking another thread.
 const WORTH_A_THREAD: u64 = 25_000;
@@ -25,12 +25,12 @@ const BATCHES: u64 = 16;
 
 thread_local! {
     /// A thread's shared memory and frames, kept from launch to launch.
-    static SCRATCH: Cell<Option<Block>> = const { Cell::new(None) };
+    static SCRATCH: Cell<Option<HostBuffer>> = const { Cell::new(None) };
 }
 
 struct Launch<'a> {
     code: &'a Code,
-    buffers: &'a [&'a Block],
+    buffers: &'a [&'a HostBuffer],
     scalars: &'a [Scalar],
     driver: Option<&'a Driver<'a>>,
     /// The groups, or the driver's tasks.
@@ -47,7 +47,7 @@ pub fn launch(
     pool: &ThreadPool,
     code: &Code,
     groups: u32,
-    buffers: &[&Block],
+    buffers: &[&HostBuffer],
     scalars: &[Scalar],
     driver: Option<&Driver>,
 ) -> Result<()> {
@@ -82,8 +82,8 @@ pub fn launch(
 struct Core<'a> {
     launch: &'a Launch<'a>,
     machine: Machine<'a>,
-    views: &'a [View],
-    scratch: &'a Block,
+    views: &'a [ArrayView],
+    scratch: &'a HostBuffer,
 }
 
 impl Core<'_> {
@@ -119,9 +119,9 @@ impl Launch<'_> {
         let bytes = code.shared_bytes + Machine::frames(code) * code.frame_bytes;
         let scratch = match SCRATCH.take().filter(|scratch| scratch.bytes() >= bytes) {
             Some(scratch) => scratch,
-            None => Block::new(bytes).map_err(|error| error.context(&code.name))?,
+            None => HostBuffer::new(bytes).map_err(|error| error.context(&code.name))?,
         };
-        let views: Vec<View> = code.arrays.iter().map(|array| self.view(array, &scratch)).collect();
+        let views: Vec<ArrayView> = code.arrays.iter().map(|array| self.view(array, &scratch)).collect();
         let frames = scratch.start().wrapping_add(code.shared_bytes);
         // SAFETY: the scratch block is this thread's and large enough, and `launch` has checked the arguments.
         let machine = unsafe { Machine::new(code, frames, &views, self.scalars) };
@@ -142,21 +142,25 @@ impl Launch<'_> {
         Ok(())
     }
 
-    fn view(&self, &Array { place, declaration, offset }: &Array, scratch: &Block) -> View {
+    fn view(
+        &self,
+        &ArrayDeclaration { place, declaration, offset }: &ArrayDeclaration,
+        scratch: &HostBuffer,
+    ) -> ArrayView {
         let len = declaration.len;
         match place {
             Place::Buffer(index) => {
                 let block = self.buffers[index as usize];
                 let size = if declaration.element == Type::Real { self.code.precision.bytes() } else { 4 };
                 let len = u32::try_from(block.bytes() / size).unwrap_or(u32::MAX);
-                View { start: block.start(), len, is_stable: declaration.access <= Access::Read }
+                ArrayView { start: block.start(), len, is_stable: declaration.access <= Access::Read }
             }
-            Place::Shared(_) => View { start: scratch.start().wrapping_add(offset), len, is_stable: true },
-            Place::Private(_) => View { start: std::ptr::without_provenance_mut(offset), len, is_stable: true },
+            Place::Shared(_) => ArrayView { start: scratch.start().wrapping_add(offset), len, is_stable: true },
+            Place::Private(_) => ArrayView { start: std::ptr::without_provenance_mut(offset), len, is_stable: true },
         }
     }
 
-    fn describe(&self, Fault { array, index }: Fault, views: &[View]) -> Error {
+    fn describe(&self, IndexFault { array, index }: IndexFault, views: &[ArrayView]) -> Error {
         let (kind, number) = match self.code.arrays[usize::from(array)].place {
             Place::Buffer(number) => ("buffer", number),
             Place::Shared(number) => ("shared array", number),

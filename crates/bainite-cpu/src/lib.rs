@@ -13,9 +13,9 @@
 mod backend;
 mod code;
 mod compile;
+mod jit;
 mod launch;
 mod machine;
 mod memory;
-mod native;
 
 pub use backend::{machine_code_bytes, open, open_baseline, open_interpreted};

@@ -16,20 +16,20 @@ const ALIGNMENT: usize = 64;
 static IN_USE: AtomicU64 = AtomicU64::new(0);
 
 /// Memory that starts as zeros.
-pub struct Block {
+pub struct HostBuffer {
     start: NonNull<u8>,
     bytes: usize,
 }
 
 // SAFETY: a block owns its memory, and gives out only a raw pointer to it.
-unsafe impl Send for Block {}
+unsafe impl Send for HostBuffer {}
 // SAFETY: as above.
-unsafe impl Sync for Block {}
+unsafe impl Sync for HostBuffer {}
 
-impl Buffer for Block {}
+impl Buffer for HostBuffer {}
 
-impl Block {
-    pub fn new(bytes: usize) -> Result<Block> {
+impl HostBuffer {
+    pub fn new(bytes: usize) -> Result<HostBuffer> {
         let bytes = bytes.max(1);
         // An operating system that overcommits grants any size, and ends the process when it is touched.
         let reserve = |used: u64| used.checked_add(bytes as u64).filter(|&total| total <= capacity());
@@ -41,7 +41,7 @@ impl Block {
             IN_USE.fetch_sub(bytes as u64, Ordering::Relaxed);
             error!(OutOfMemory, "the operating system refuses {bytes} bytes, with {used} bytes in arrays already")
         })?;
-        Ok(Block { start, bytes })
+        Ok(HostBuffer { start, bytes })
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -53,7 +53,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for HostBuffer {
     fn drop(&mut self) {
         IN_USE.fetch_sub(self.bytes as u64, Ordering::Relaxed);
         #[cfg(target_os = "linux")]

@@ -57,7 +57,7 @@ cell_types! {
 }
 
 /// What follows from the positions of a cell type's nodes.
-struct Layout {
+struct NodeTables {
     nodes: Vec<[f64; 3]>,
     facets: Vec<(Option<CellType>, Vec<u8>)>,
     permutations: Vec<Vec<u8>>,
@@ -115,8 +115,8 @@ impl CellType {
         &self.layout().facets[facet].1
     }
 
-    fn layout(self) -> &'static Layout {
-        static CACHE: [OnceLock<Layout>; CellType::ALL.len()] = [const { OnceLock::new() }; CellType::ALL.len()];
+    fn layout(self) -> &'static NodeTables {
+        static CACHE: [OnceLock<NodeTables>; CellType::ALL.len()] = [const { OnceLock::new() }; CellType::ALL.len()];
         CACHE[self as usize].get_or_init(|| {
             let shape = self.shape();
             let mut nodes = equispaced_nodes(shape, self.order());
@@ -133,7 +133,7 @@ impl CellType {
             };
             let facets = shape.facets().iter().enumerate().map(facet).collect();
             let permutations = shape.symmetries().iter().map(|corners| find(&nodes, shape, corners)).collect();
-            Layout { nodes, facets, permutations }
+            NodeTables { nodes, facets, permutations }
         })
     }
 }

@@ -1,8 +1,8 @@
 //! Shape functions as combinations of spanning functions.
 
 use crate::dense::Dense;
+use crate::dual::Dual;
 use crate::family::Family;
-use crate::jet::Jet;
 use crate::shape::Shape;
 use crate::span::spanning_functions;
 use crate::table::snap;
@@ -38,7 +38,7 @@ impl DenseBasis {
     }
 
     /// Appends every component of every shape function at a point.
-    pub fn evaluate(&self, point: [f64; 3], out: &mut Vec<Jet>) {
+    pub fn evaluate(&self, point: [f64; 3], out: &mut Vec<Dual>) {
         let mut functions = spanning_functions(self.shape, self.family, point);
         let mut largest = [1.0; 4];
         for (index, function) in functions.iter_mut().enumerate() {
@@ -50,8 +50,8 @@ impl DenseBasis {
             let rounding = 8.0 * f64::EPSILON * row.iter().map(|c| c.abs()).sum::<f64>();
             for component in 0..self.components {
                 let terms = functions[component..].iter().step_by(self.components).zip(row);
-                let sum = terms.fold(Jet::ZERO, |sum, (&function, &coefficient)| sum + function * coefficient);
-                out.push(Jet(std::array::from_fn(|i| snap(sum.0[i], rounding * largest[i]))));
+                let sum = terms.fold(Dual::ZERO, |sum, (&function, &coefficient)| sum + function * coefficient);
+                out.push(Dual(std::array::from_fn(|i| snap(sum.0[i], rounding * largest[i]))));
             }
         }
     }

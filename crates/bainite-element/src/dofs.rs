@@ -4,19 +4,19 @@
 
 use crate::family::Family;
 use crate::jacobi::LineRule;
-use crate::shape::{Frame, Shape};
+use crate::shape::{AffineMap, Shape};
 use crate::vector::cross;
 
 /// An unknown: the value at a point, dotted with a direction for the vector families.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Dof {
     pub point: [f64; 3],
-    pub direction: Direction,
+    pub direction: DofDirection,
 }
 
 /// What a value is dotted with, in terms of the axes of the entity that holds the unknown.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Direction {
+pub(crate) enum DofDirection {
     /// The value is a scalar.
     None,
     Axis(usize),
@@ -27,17 +27,17 @@ pub(crate) enum Direction {
 
 impl Dof {
     pub fn scalar(point: [f64; 3]) -> Dof {
-        Dof { point, direction: Direction::None }
+        Dof { point, direction: DofDirection::None }
     }
 
     /// The point and direction in the cell into which `frame` puts the entity.
-    pub fn place(self, frame: &Frame) -> ([f64; 3], [f64; 3]) {
+    pub fn place(self, frame: &AffineMap) -> ([f64; 3], [f64; 3]) {
         let [a, b, _] = frame.axes;
         let direction = match self.direction {
-            Direction::None => [1.0, 0.0, 0.0],
-            Direction::Axis(axis) => frame.axes[axis],
-            Direction::EdgeNormal => [a[1], -a[0], 0.0],
-            Direction::FaceNormal => cross(a, b),
+            DofDirection::None => [1.0, 0.0, 0.0],
+            DofDirection::Axis(axis) => frame.axes[axis],
+            DofDirection::EdgeNormal => [a[1], -a[0], 0.0],
+            DofDirection::FaceNormal => cross(a, b),
         };
         // Rounding can leave a coordinate just outside the cell. Adding zero turns −0 into 0.
         (frame.point(self.point).map(|x| x.clamp(0.0, 1.0) + 0.0), direction.map(|x| x + 0.0))
@@ -51,11 +51,11 @@ pub(crate) fn dofs_inside(part: Shape, dimension: usize, family: Family) -> Vec<
     match family {
         Family::Serendipity(_) if own > 1 => Vec::new(),
         Family::Lagrange(_) | Family::Serendipity(_) | Family::Discontinuous(_) => {
-            with(Direction::None, nodes_inside(part, order)).collect()
+            with(DofDirection::None, nodes_inside(part, order)).collect()
         }
         Family::RaviartThomas(_) if own + 1 < dimension => Vec::new(),
         Family::RaviartThomas(_) if own + 1 == dimension => {
-            let normal = if own == 1 { Direction::EdgeNormal } else { Direction::FaceNormal };
+            let normal = if own == 1 { DofDirection::EdgeNormal } else { DofDirection::FaceNormal };
             let open = LineRule::gauss(order).points;
             let points = if part.is_tensor() { grid(own, [&open; 3]) } else { nodes_inside(part, order + 2) };
             with(normal, points).collect()
@@ -68,7 +68,7 @@ pub(crate) fn dofs_inside(part: Shape, dimension: usize, family: Family) -> Vec<
                 false if is_nedelec => nodes_inside(part, order + 1),
                 false => nodes_inside(part, order + own - 1),
             };
-            (0..own).flat_map(|axis| with(Direction::Axis(axis), points(axis))).collect()
+            (0..own).flat_map(|axis| with(DofDirection::Axis(axis), points(axis))).collect()
         }
     }
 }

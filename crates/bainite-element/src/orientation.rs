@@ -49,8 +49,8 @@ pub(crate) fn transforms(
     local: &[([f64; 3], [f64; 3])],
 ) -> Vec<Option<Transform>> {
     let transform = |symmetry: &Vec<u8>| {
-        let turned: Vec<_> = symmetry.iter().map(|&k| corners[usize::from(k)]).collect();
-        let frame = shape.frame(part, &turned);
+        let permuted: Vec<_> = symmetry.iter().map(|&k| corners[usize::from(k)]).collect();
+        let frame = shape.frame(part, &permuted);
         let canonical: Vec<_> = layout.iter().map(|dof| dof.place(&frame)).collect();
         let find = |&(point, direction): &([f64; 3], [f64; 3])| {
             let parallel = |other: [f64; 3]| other == direction || other == direction.map(|x| -x);

@@ -131,7 +131,7 @@ impl Shape {
     }
 
     /// The affine map that takes corner `k` of `part` to corner `corners[k]` of this shape.
-    pub(crate) fn frame(self, part: Shape, corners: &[u8]) -> Frame {
+    pub(crate) fn frame(self, part: Shape, corners: &[u8]) -> AffineMap {
         let corner = |k: usize| self.corners()[usize::from(corners[k])];
         let ends: &[usize] = match part {
             Shape::Quadrilateral => &[1, 3],
@@ -145,7 +145,7 @@ impl Shape {
         if part == Shape::Pyramid {
             axes[2] = std::array::from_fn(|i| axes[2][i] - 0.5 * (axes[0][i] + axes[1][i]));
         }
-        Frame { origin: corner(0), axes }
+        AffineMap { origin: corner(0), axes }
     }
 }
 
@@ -266,12 +266,12 @@ impl fmt::Display for Shape {
 }
 
 /// An affine map from one reference cell into another.
-pub(crate) struct Frame {
+pub(crate) struct AffineMap {
     pub origin: [f64; 3],
     pub axes: [[f64; 3]; 3],
 }
 
-impl Frame {
+impl AffineMap {
     pub fn vector(&self, vector: [f64; 3]) -> [f64; 3] {
         std::array::from_fn(|i| dot(vector, self.axes.map(|axis| axis[i])))
     }

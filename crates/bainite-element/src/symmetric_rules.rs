@@ -20,7 +20,7 @@ enum Orbit {
 }
 
 /// A degree and its orbits, each with the share of the volume that one of its points has.
-type Rule = (usize, &'static [(f64, Orbit)]);
+type OrbitRule = (usize, &'static [(f64, Orbit)]);
 
 /// The smallest rule of at least `degree` on a triangle or tetrahedron, if one is tabulated.
 pub(crate) fn symmetric_rule(shape: Shape, degree: usize) -> Option<Vec<Weighted>> {
@@ -48,7 +48,7 @@ pub(crate) fn symmetric_rule(shape: Shape, degree: usize) -> Option<Vec<Weighted
 }
 
 #[rustfmt::skip]
-const TRIANGLE: &[Rule] = &[
+const TRIANGLE: &[OrbitRule] = &[
     (1, &[(1.0, Centre)]),
     (2, &[(1.0 / 3.0, Aab(1.0 / 6.0))]),
     (4, &[
@@ -97,7 +97,7 @@ const TRIANGLE: &[Rule] = &[
 ];
 
 #[rustfmt::skip]
-const TETRAHEDRON: &[Rule] = &[
+const TETRAHEDRON: &[OrbitRule] = &[
     (1, &[(1.0, Centre)]),
     (2, &[(0.25, Aaab(0.1381966011250105))]),
     (3, &[

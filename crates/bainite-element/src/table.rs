@@ -1,6 +1,6 @@
 //! Shape functions and their derivatives at a list of points.
 
-use crate::jet::Jet;
+use crate::dual::Dual;
 
 /// The values and reference derivatives of an element's shape functions at some points.
 ///
@@ -9,7 +9,7 @@ use crate::jet::Jet;
 pub struct Table {
     pub(crate) dofs: usize,
     pub(crate) components: usize,
-    pub(crate) entries: Vec<Jet>,
+    pub(crate) entries: Vec<Dual>,
 }
 
 impl Table {
@@ -48,7 +48,7 @@ impl Table {
     }
 
     #[inline]
-    fn entry(&self, point: usize, dof: usize, component: usize) -> &Jet {
+    fn entry(&self, point: usize, dof: usize, component: usize) -> &Dual {
         assert!(dof < self.dofs && component < self.components, "the element has this function and component");
         &self.entries[(point * self.dofs + dof) * self.components + component]
     }

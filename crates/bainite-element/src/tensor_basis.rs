@@ -1,6 +1,6 @@
 //! Shape functions that are products of one-dimensional Lagrange polynomials.
 
-use crate::jet::Jet;
+use crate::dual::Dual;
 use crate::table::snap;
 
 /// The functions that are dual to unknowns which form a grid for each component.
@@ -8,10 +8,10 @@ pub(crate) struct TensorBasis {
     dimension: usize,
     /// For each component and axis, the ascending coordinates of the grid.
     grids: Vec<[Vec<f64>; 3]>,
-    functions: Vec<Product>,
+    functions: Vec<TensorFactors>,
 }
 
-struct Product {
+struct TensorFactors {
     component: usize,
     sign: f64,
     index: [usize; 3],
@@ -31,7 +31,7 @@ impl TensorBasis {
         let product = |(point, direction): &([f64; 3], [f64; 3])| {
             let component = component_of(direction);
             let index = std::array::from_fn(|axis| grids[component][axis].partition_point(|&x| x < point[axis]));
-            Product { component, sign: direction[component], index }
+            TensorFactors { component, sign: direction[component], index }
         };
         let functions: Vec<_> = dofs.iter().map(product).collect();
         let grid_points: usize = grids.iter().map(|[x, y, z]| x.len() * y.len() * z.len()).sum();
@@ -49,18 +49,18 @@ impl TensorBasis {
     }
 
     /// Appends every component of every shape function at a point.
-    pub fn evaluate(&self, point: [f64; 3], out: &mut Vec<Jet>) {
+    pub fn evaluate(&self, point: [f64; 3], out: &mut Vec<Dual>) {
         let along = |grid: &[f64], axis: usize| match axis < self.dimension {
             true => (0..grid.len()).map(|node| lagrange(grid, node, point[axis])).collect(),
             false => vec![(1.0, 0.0)],
         };
         let factors: Vec<[Vec<_>; 3]> =
             self.grids.iter().map(|grids| std::array::from_fn(|axis| along(&grids[axis], axis))).collect();
-        for &Product { component, sign, index } in &self.functions {
+        for &TensorFactors { component, sign, index } in &self.functions {
             let [(x, dx), (y, dy), (z, dz)] = std::array::from_fn(|axis| factors[component][axis][index[axis]]);
             // Adding zero turns −0 into 0.
-            let product = Jet([x * y * z, dx * y * z, x * dy * z, x * y * dz]) * sign + Jet::ZERO;
-            out.extend((0..self.grids.len()).map(|c| if c == component { product } else { Jet::ZERO }));
+            let product = Dual([x * y * z, dx * y * z, x * dy * z, x * y * dz]) * sign + Dual::ZERO;
+            out.extend((0..self.grids.len()).map(|c| if c == component { product } else { Dual::ZERO }));
         }
     }
 }

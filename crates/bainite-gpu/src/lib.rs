@@ -6,11 +6,11 @@
 #![cfg_attr(not(all(feature = "cuda", feature = "hip", feature = "wgpu")), allow(dead_code, unused_imports))]
 
 mod copy;
-#[cfg(any(feature = "cuda", feature = "hip"))]
-mod native;
 #[cfg(feature = "wgpu")]
 mod portable;
 mod source;
+#[cfg(any(feature = "cuda", feature = "hip"))]
+mod vendor;
 
 use std::any::Any;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -75,9 +75,9 @@ fn unavailable(kind: BackendKind) -> impl Fn(Error) -> Error {
 pub fn cards(kind: BackendKind) -> Result<Vec<Card>> {
     match kind {
         #[cfg(feature = "cuda")]
-        BackendKind::Cuda => native::cards::<native::Cuda>(),
+        BackendKind::Cuda => vendor::cards::<vendor::Cuda>(),
         #[cfg(feature = "hip")]
-        BackendKind::Hip => native::cards::<native::Hip>(),
+        BackendKind::Hip => vendor::cards::<vendor::Hip>(),
         #[cfg(feature = "wgpu")]
         BackendKind::Wgpu => portable::cards(),
         _ => Err(left_out(kind)),
@@ -106,9 +106,9 @@ pub fn open(kind: BackendKind, precision: Precision) -> Result<Device> {
 pub fn open_card(kind: BackendKind, precision: Precision, index: Option<usize>) -> Result<Device> {
     match kind {
         #[cfg(feature = "cuda")]
-        BackendKind::Cuda => native::open::<native::Cuda>(precision, index),
+        BackendKind::Cuda => vendor::open::<vendor::Cuda>(precision, index),
         #[cfg(feature = "hip")]
-        BackendKind::Hip => native::open::<native::Hip>(precision, index),
+        BackendKind::Hip => vendor::open::<vendor::Hip>(precision, index),
         #[cfg(feature = "wgpu")]
         BackendKind::Wgpu => portable::open(precision, index),
         _ => Err(left_out(kind)),

@@ -23,8 +23,9 @@ pub(crate) fn capture(arity: usize, body: Closure) -> Option<(Program, Vec<Expr>
     with(|tape| tape.closures += 1);
     let outputs = body(&arguments);
     with(|tape| tape.closures -= 1);
-    let ids =
-        |list: &[Expr]| -> Vec<Id> { list.iter().map(|x| x.node()).map(|node| with(|tape| tape.id(node))).collect() };
+    let ids = |list: &[Expr]| -> Vec<Id> {
+        list.iter().map(|x| x.entry()).map(|entry| with(|tape| tape.id(entry))).collect()
+    };
     let (arguments, outputs) = (ids(&arguments), ids(&outputs));
     if with(|tape| tape.has_failed()) {
         return None;
@@ -56,6 +57,6 @@ pub(crate) fn capture(arity: usize, body: Closure) -> Option<(Program, Vec<Expr>
         let values = graph.replay(&[], &given.collect::<Vec<_>>());
         outputs.iter().filter_map(|id| renamed[id.index()]).map(|id| values[id.index()].to_real()).collect()
     });
-    let captured = captured.into_iter().map(|id| Traced::from_node(handle(id), kind(id)).to_real());
+    let captured = captured.into_iter().map(|id| Traced::from_entry(handle(id), kind(id)).to_real());
     Some((program.map_err(fail).ok()?, captured.collect()))
 }

@@ -20,7 +20,7 @@ pub fn group() -> Int {
 
 /// Declares the routine's next scalar argument, a real or an integer.
 pub fn scalar<T: Value>() -> T {
-    T::from_node(with(|tape| {
+    T::from_entry(with(|tape| {
         if T::TYPE == Type::Bool {
             tape.fail(error!(Kernel, "a scalar argument is a real or an integer, not a condition"));
         }
@@ -35,8 +35,8 @@ pub fn barrier() {
 }
 
 fn id_of(value: impl Value) -> Id {
-    let node = value.node();
-    with(|tape| tape.id(node))
+    let entry = value.entry();
+    with(|tape| tape.id(entry))
 }
 
 fn block(body: impl FnOnce()) -> Vec<Statement> {
@@ -204,7 +204,7 @@ impl<T: Value> Memory<T> {
     /// An element.
     pub fn load(self, index: impl Into<Int>) -> T {
         is_declared(self.tape);
-        emit([index.into().node()], |[index]| Op::Load(self.place, index))
+        emit([index.into().entry()], |[index]| Op::Load(self.place, index))
     }
 
     /// Sets an element.
@@ -231,6 +231,6 @@ impl Memory<Int> {
         if let Place::Private(_) = self.place {
             fail(error!(Kernel, "a thread's own array has no atomic updates"));
         }
-        emit([index.into().node(), value.into().node()], |[index, value]| Op::Atomic(op, self.place, index, value))
+        emit([index.into().entry(), value.into().entry()], |[index, value]| Op::Atomic(op, self.place, index, value))
     }
 }

@@ -5,7 +5,7 @@ use std::ops::{Add, AddAssign, Div, DivAssign, Mul, MulAssign, Neg, Sub, SubAssi
 use crate::derivative::{is_greater_at_tie, real};
 use crate::int::{Bool, Int};
 use crate::ir::{Binary, Id, Op, Type, Unary};
-use crate::tape::{Node, Value, emit, handle, with};
+use crate::tape::{TapeEntry, Value, emit, handle, with};
 
 /// A real number in a kernel. Arithmetic on it is recorded, and later runs on the device at every point.
 ///
@@ -20,23 +20,23 @@ pub struct Expr(Repr);
 #[derive(Clone, Copy, Debug)]
 enum Repr {
     Constant(f64),
-    Traced { node: Node, negated: bool },
+    Traced { entry: TapeEntry, negated: bool },
 }
 
 #[doc(hidden)]
 impl Value for Expr {
     const TYPE: Type = Type::Real;
 
-    fn node(self) -> Node {
+    fn entry(self) -> TapeEntry {
         match self.0 {
-            Repr::Constant(x) => emit::<Expr, 0>([], |[]| Op::Real(x.to_bits())).node(),
-            Repr::Traced { node, negated: false } => node,
-            Repr::Traced { node, negated: true } => emit::<Expr, 1>([node], |[a]| Op::Unary(Unary::Neg, a)).node(),
+            Repr::Constant(x) => emit::<Expr, 0>([], |[]| Op::Real(x.to_bits())).entry(),
+            Repr::Traced { entry, negated: false } => entry,
+            Repr::Traced { entry, negated: true } => emit::<Expr, 1>([entry], |[a]| Op::Unary(Unary::Neg, a)).entry(),
         }
     }
 
-    fn from_node(node: Node) -> Expr {
-        Expr(Repr::Traced { node, negated: false })
+    fn from_entry(entry: TapeEntry) -> Expr {
+        Expr(Repr::Traced { entry, negated: false })
     }
 }
 
@@ -90,12 +90,12 @@ impl Expr {
     fn op(self) -> Option<Op> {
         match self.0 {
             Repr::Constant(_) => None,
-            Repr::Traced { node, .. } => with(|tape| tape.op(node)),
+            Repr::Traced { entry, .. } => with(|tape| tape.op(entry)),
         }
     }
 
     fn at(id: Id) -> Expr {
-        Expr::from_node(handle(id))
+        Expr::from_entry(handle(id))
     }
 
     /// The square of an absolute value or of a norm, without the kink that those have at zero.
@@ -123,8 +123,8 @@ impl Expr {
     /// `self * last`, both without sign, if that squares an absolute value or a norm.
     fn smooth_product(self, last: Expr) -> Option<Expr> {
         let square = || {
-            let (square, node) = (last.smooth_square()?, last.node());
-            with(|tape| tape.bypassed.push(node));
+            let (square, entry) = (last.smooth_square()?, last.entry());
+            with(|tape| tape.bypassed.push(entry));
             Some(square)
         };
         if self.key() == last.key() {
@@ -146,8 +146,8 @@ impl Expr {
     /// The same number, with a zero that is positive if the sign in the handle would make it negative.
     fn with_positive_zero(self) -> Expr {
         match self.0 {
-            Repr::Traced { node, negated: true } => {
-                emit([Expr::ZERO.node(), node], |[zero, a]| Op::Binary(Binary::Sub, zero, a))
+            Repr::Traced { entry, negated: true } => {
+                emit([Expr::ZERO.entry(), entry], |[zero, a]| Op::Binary(Binary::Sub, zero, a))
             }
             _ => self,
         }
@@ -157,7 +157,7 @@ impl Expr {
     ///
     /// The chain rule combines constants in no fixed order, and their rounding would hide linearity and symmetry from
     /// fingerprints. A routine, `evaluate` and `split` fold them.
-    pub(crate) fn unrounded(self, op: Binary, other: Expr) -> Expr {
+    pub(crate) fn unfolded(self, op: Binary, other: Expr) -> Expr {
         let folded = self.binary(op, other);
         let (Some(a), Some(b), Some(y)) = (self.constant(), other.constant(), folded.constant()) else { return folded };
         let is_exact = match op {
@@ -168,7 +168,7 @@ impl Expr {
         if is_exact || !y.is_finite() || with(|tape| tape.is_routine) {
             return folded;
         }
-        emit([self.node(), other.node()], |[a, b]| Op::Unfolded(op, a, b))
+        emit([self.entry(), other.entry()], |[a, b]| Op::Unfolded(op, a, b))
     }
 
     functions! {
@@ -275,7 +275,7 @@ impl Expr {
     pub fn is_finite(self) -> Bool {
         match self.constant() {
             Some(x) => x.is_finite().into(),
-            None => emit([self.node()], |[a]| Op::Unary(Unary::IsFinite, a)),
+            None => emit([self.entry()], |[a]| Op::Unary(Unary::IsFinite, a)),
         }
     }
 
@@ -283,7 +283,7 @@ impl Expr {
     pub fn to_int(self) -> Int {
         match self.constant() {
             Some(x) => (x as u32).into(),
-            None => emit([self.node()], |[a]| Op::Unary(Unary::ToInt, a)),
+            None => emit([self.entry()], |[a]| Op::Unary(Unary::ToInt, a)),
         }
     }
 }
@@ -301,8 +301,8 @@ impl Expr {
     pub fn key(self) -> (u8, u64) {
         match self.0 {
             Repr::Constant(x) => (0, (x + 0.0).to_bits()),
-            Repr::Traced { node, negated } => {
-                (1 + u8::from(negated), u64::from(node.tape) << 32 | u64::from(node.id.0))
+            Repr::Traced { entry, negated } => {
+                (1 + u8::from(negated), u64::from(entry.tape) << 32 | u64::from(entry.id.0))
             }
         }
     }
@@ -311,7 +311,7 @@ impl Expr {
     pub fn split_sign(self) -> (bool, Expr) {
         match self.0 {
             Repr::Constant(x) => (x < 0.0, x.abs().into()),
-            Repr::Traced { node, negated } => (negated, Expr::from_node(node)),
+            Repr::Traced { entry, negated } => (negated, Expr::from_entry(entry)),
         }
     }
 
@@ -323,8 +323,8 @@ impl Expr {
         match op {
             Unary::Neg => -self,
             // In a program the sign of the argument decides the derivative at zero.
-            Unary::Abs if with(|tape| tape.is_routine) => emit([self.split_sign().1.node()], |[a]| Op::Unary(op, a)),
-            _ => emit([self.node()], |[a]| Op::Unary(op, a)),
+            Unary::Abs if with(|tape| tape.is_routine) => emit([self.split_sign().1.entry()], |[a]| Op::Unary(op, a)),
+            _ => emit([self.entry()], |[a]| Op::Unary(op, a)),
         }
     }
 
@@ -338,7 +338,7 @@ impl Expr {
             // `min` and `max` keep their order, which decides their derivative at a tie.
             let swaps = matches!(op, Binary::Add | Binary::Mul) && a.key() > b.key();
             let (a, b) = if swaps { (b, a) } else { (a, b) };
-            emit([a.node(), b.node()], |[a, b]| Op::Binary(op, a, b))
+            emit([a.entry(), b.entry()], |[a, b]| Op::Binary(op, a, b))
         };
         match op {
             Binary::Sub => self + -other,
@@ -366,7 +366,7 @@ impl Expr {
     pub fn compare(self, op: Binary, other: Expr) -> Bool {
         match (self.constant(), other.constant()) {
             (Some(a), Some(b)) => (op.on_reals(a, b) == Some(1.0)).into(),
-            _ => emit([self.node(), other.node()], |[a, b]| Op::Binary(op, a, b)),
+            _ => emit([self.entry(), other.entry()], |[a, b]| Op::Binary(op, a, b)),
         }
     }
 }
@@ -377,7 +377,7 @@ impl Neg for Expr {
     fn neg(self) -> Expr {
         Expr(match self.0 {
             Repr::Constant(x) => Repr::Constant(-x),
-            Repr::Traced { node, negated } => Repr::Traced { node, negated: !negated },
+            Repr::Traced { entry, negated } => Repr::Traced { entry, negated: !negated },
         })
     }
 }

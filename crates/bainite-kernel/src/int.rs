@@ -5,12 +5,12 @@ use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Not, Rem, Shl, Shr, Sub};
 use crate::expr::Expr;
 use crate::internal::*;
 use crate::ir::{Binary, Op, Type, Unary};
-use crate::tape::{Node, Value, emit, with};
+use crate::tape::{TapeEntry, Value, emit, with};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Repr<T> {
     Constant(T),
-    Traced(Node),
+    Traced(TapeEntry),
 }
 
 /// An unsigned 32-bit integer in a kernel. Its arithmetic wraps.
@@ -27,15 +27,15 @@ macro_rules! values {
         impl Value for $name {
             const TYPE: Type = Type::$name;
 
-            fn node(self) -> Node {
+            fn entry(self) -> TapeEntry {
                 match self.0 {
-                    Repr::Constant(x) => emit::<$name, 0>([], |[]| Op::$name(x)).node(),
-                    Repr::Traced(node) => node,
+                    Repr::Constant(x) => emit::<$name, 0>([], |[]| Op::$name(x)).entry(),
+                    Repr::Traced(entry) => entry,
                 }
             }
 
-            fn from_node(node: Node) -> $name {
-                $name(Repr::Traced(node))
+            fn from_entry(entry: TapeEntry) -> $name {
+                $name(Repr::Traced(entry))
             }
         }
 
@@ -101,7 +101,7 @@ impl Int {
     pub fn count_ones(self) -> Int {
         match self.constant() {
             Some(x) => x.count_ones().into(),
-            None => emit([self.node()], |[a]| Op::Unary(Unary::CountOnes, a)),
+            None => emit([self.entry()], |[a]| Op::Unary(Unary::CountOnes, a)),
         }
     }
 
@@ -109,16 +109,12 @@ impl Int {
     pub fn to_real(self) -> Expr {
         match self.constant() {
             Some(x) => f64::from(x).into(),
-            None => emit([self.node()], |[a]| Op::Unary(Unary::ToReal, a)),
+            None => emit([self.entry()], |[a]| Op::Unary(Unary::ToReal, a)),
         }
     }
-}
 
-#[doc(hidden)]
-#[easy_ext::ext(IntInternals)]
-impl Int {
     /// A function from two integers to an integer.
-    pub fn binary(self, op: Binary, other: Int) -> Int {
+    pub(crate) fn binary(self, op: Binary, other: Int) -> Int {
         use Binary::*;
         let (a, b) = if op.commutes() && self.0 < other.0 { (other, self) } else { (self, other) };
         match (op, a.constant(), b.constant()) {
@@ -128,14 +124,14 @@ impl Int {
             (Mul | And | Min, _, Some(0)) | (Rem, _, Some(1)) => 0.into(),
             (Div, _, Some(y)) if y.is_power_of_two() => a >> y.trailing_zeros(),
             (Rem, _, Some(y)) if y.is_power_of_two() => a & (y - 1),
-            _ => emit([a.node(), b.node()], |[a, b]| Op::Binary(op, a, b)),
+            _ => emit([a.entry(), b.entry()], |[a, b]| Op::Binary(op, a, b)),
         }
     }
 
-    pub fn compare(self, op: Binary, other: Int) -> Bool {
+    pub(crate) fn compare(self, op: Binary, other: Int) -> Bool {
         match (self.constant(), other.constant()) {
             (Some(a), Some(b)) => (op.on_ints(a, b) == Some(1)).into(),
-            _ => emit([self.node(), other.node()], |[a, b]| Op::Binary(op, a, b)),
+            _ => emit([self.entry(), other.entry()], |[a, b]| Op::Binary(op, a, b)),
         }
     }
 }
@@ -170,7 +166,7 @@ impl Bool {
         if self.constant().is_some() || with(|tape| tape.is_routine) {
             return self;
         }
-        emit([self.node()], |[c]| Op::NanGuard(c))
+        emit([self.entry()], |[c]| Op::NanGuard(c))
     }
 
     /// `yes` where the condition holds, else `no`. A NaN in the value that is not taken does no harm.
@@ -189,27 +185,23 @@ impl Bool {
     pub fn to_int(self) -> Int {
         self.select_int(1, 0)
     }
-}
 
-#[doc(hidden)]
-#[easy_ext::ext(BoolInternals)]
-impl Bool {
     /// `And`, `Or` or `Xor` of two conditions.
-    pub fn binary(self, op: Binary, other: Bool) -> Bool {
+    pub(crate) fn binary(self, op: Binary, other: Bool) -> Bool {
         let (a, b) = if self.0 < other.0 { (other, self) } else { (self, other) };
         match (op, b.constant()) {
             (Binary::And, Some(false)) | (Binary::Or, Some(true)) => b,
             (Binary::Xor, Some(true)) => !a,
             (_, Some(_)) => a,
             (Binary::Or, None) if a.is(b) => a,
-            _ => emit([a.node(), b.node()], |[a, b]| Op::Binary(op, a, b)),
+            _ => emit([a.entry(), b.entry()], |[a, b]| Op::Binary(op, a, b)),
         }
     }
 
-    pub fn choose<T: Value>(self, yes: T, no: T) -> T {
+    pub(crate) fn choose<T: Value>(self, yes: T, no: T) -> T {
         match self.constant() {
             Some(holds) => [no, yes][usize::from(holds)],
-            None => emit([self.node(), yes.node(), no.node()], |[c, a, b]| Op::Select(c, a, b)),
+            None => emit([self.entry(), yes.entry(), no.entry()], |[c, a, b]| Op::Select(c, a, b)),
         }
     }
 }
@@ -220,7 +212,7 @@ impl Not for Bool {
     fn not(self) -> Bool {
         match self.constant() {
             Some(holds) => (!holds).into(),
-            None => emit([self.node()], |[a]| Op::Unary(Unary::Not, a)),
+            None => emit([self.entry()], |[a]| Op::Unary(Unary::Not, a)),
         }
     }
 }

@@ -3,5 +3,3 @@
 pub use bainite_error::internal::*;
 
 pub use crate::expr::ExprInternals;
-pub use crate::int::BoolInternals;
-pub use crate::int::IntInternals;

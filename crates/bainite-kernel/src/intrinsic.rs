@@ -10,7 +10,7 @@ use crate::control::Var;
 use crate::expr::Expr;
 use crate::int::Bool;
 use crate::lu::Lu;
-use crate::root::System;
+use crate::root::RootSystem;
 use crate::tape::{Value, fail, with};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -18,7 +18,7 @@ pub(crate) enum Intrinsic {
     /// The arguments of a closure while it is captured.
     Placeholders(usize),
     /// A root of the system. It takes the first guess, and then the parameters.
-    Root(Arc<System>),
+    Root(Arc<RootSystem>),
     /// The inverse of a matrix of this order, row by row.
     Inverse(usize),
     /// Its argument, with the derivative zero.
@@ -56,8 +56,8 @@ impl Intrinsic {
             if !with(|tape| tape.expands_calls()) {
                 return self.record(arguments);
             }
-            let nodes: Vec<_> = arguments.iter().filter(|x| x.constant().is_none()).map(|x| x.node()).collect();
-            with(|tape| nodes.into_iter().for_each(|node| tape.note_expanded(node)));
+            let entries: Vec<_> = arguments.iter().filter(|x| x.constant().is_none()).map(|x| x.entry()).collect();
+            with(|tape| entries.into_iter().for_each(|entry| tape.note_expanded(entry)));
         }
         match self {
             Intrinsic::Placeholders(count) => vec![f64::NAN.into(); *count],
@@ -73,8 +73,8 @@ impl Intrinsic {
 
     /// Records a call, whatever the arguments are.
     pub fn record(&self, arguments: &[Expr]) -> Vec<Expr> {
-        let nodes: Vec<_> = arguments.iter().map(|x| x.node()).collect();
-        with(|tape| tape.call(self.clone(), &nodes)).into_iter().map(Expr::from_node).collect()
+        let entries: Vec<_> = arguments.iter().map(|x| x.entry()).collect();
+        with(|tape| tape.call(self.clone(), &entries)).into_iter().map(Expr::from_entry).collect()
     }
 
     /// The derivatives of one result by each argument.

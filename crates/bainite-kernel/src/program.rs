@@ -24,8 +24,8 @@ impl Program {
     /// Traces `body`, which takes its inputs from [`Program::input`] and returns the outputs.
     pub fn trace(body: impl FnOnce() -> Vec<Expr>) -> Result<Program> {
         let (tape, outputs) = record(false, || {
-            let nodes: Vec<_> = body().into_iter().map(Value::node).collect();
-            with(|tape| nodes.into_iter().map(|node| tape.id(node)).collect::<Vec<_>>())
+            let entries: Vec<_> = body().into_iter().map(Value::entry).collect();
+            with(|tape| entries.into_iter().map(|entry| tape.id(entry)).collect::<Vec<_>>())
         })?;
         let (graph, renamed) = tape.graph.needed(&outputs, &|_| false);
         ensure!(tape.inputs.iter().all(|&kind| kind == Type::Real), Kernel, "a program's inputs must be reals");
@@ -39,7 +39,7 @@ impl Program {
     /// A `value` of the running trace as a program of those of the `inputs` that it uses, and their positions in that
     /// list. `None` if it depends on anything else.
     pub fn of_value(value: Expr, inputs: &[Expr]) -> Option<(Program, Vec<usize>)> {
-        let (value, inputs) = (value.node(), inputs.iter().map(|input| input.node()).collect::<Vec<_>>());
+        let (value, inputs) = (value.entry(), inputs.iter().map(|input| input.entry()).collect::<Vec<_>>());
         with(|tape| {
             let value = tape.id(value);
             let ((mut graph, renamed), mut used) = (tape.graph.needed(&[value], &|_| false), Vec::new());

@@ -6,7 +6,7 @@ use crate::int::{Bool, Int};
 use crate::internal::*;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{Binary, Id, Op, Type, Unary};
-use crate::tape::{Node, Value, is_tracing, with};
+use crate::tape::{TapeEntry, Value, is_tracing, with};
 
 /// A value of any type, during a replay.
 #[derive(Clone, Copy, Debug)]
@@ -25,11 +25,11 @@ impl Traced {
         }
     }
 
-    pub fn from_node(node: Node, kind: Type) -> Traced {
+    pub fn from_entry(entry: TapeEntry, kind: Type) -> Traced {
         match kind {
-            Type::Real => Traced::Real(Expr::from_node(node)),
-            Type::Int => Traced::Int(Int::from_node(node)),
-            Type::Bool => Traced::Bool(Bool::from_node(node)),
+            Type::Real => Traced::Real(Expr::from_entry(entry)),
+            Type::Int => Traced::Int(Int::from_entry(entry)),
+            Type::Bool => Traced::Bool(Bool::from_entry(entry)),
         }
     }
 
@@ -138,7 +138,7 @@ impl Graph {
                 }
                 (.., Op::Input(i)) => Traced::Real(inputs[i as usize]),
                 (.., Op::Unfolded(op, a, b)) if stays_exact => {
-                    Traced::Real(get(a).to_real().unrounded(op, get(b).to_real()))
+                    Traced::Real(get(a).to_real().unfolded(op, get(b).to_real()))
                 }
                 (.., op) => Traced::apply(op, get),
             });

@@ -39,13 +39,13 @@ pub fn find_root<const N: usize>(initial: [Expr; N], residual: impl FnOnce([Expr
 
 fn root(initial: &[Expr], residual: Closure) -> Option<Vec<Expr>> {
     let (residual, parameters) = capture(initial.len(), residual).filter(|_| !initial.is_empty())?;
-    let system = System::new(&residual).map_err(fail).ok()?;
+    let system = RootSystem::new(&residual).map_err(fail).ok()?;
     Some(Intrinsic::Root(Arc::new(system)).apply(&[initial, &parameters].concat()))
 }
 
 /// Equations, as programs of the unknowns followed by the parameters.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub(crate) struct System {
+pub(crate) struct RootSystem {
     unknowns: usize,
     /// The residuals, the bounds of their rounding, and the Jacobian.
     linearised: Program,
@@ -90,8 +90,8 @@ fn all(count: usize, condition: impl Fn(usize) -> Bool) -> Bool {
     (0..count).fold(true.into(), |all, i| all & condition(i))
 }
 
-impl System {
-    fn new(residual: &Program) -> Result<System> {
+impl RootSystem {
+    fn new(residual: &Program) -> Result<RootSystem> {
         let (unknowns, inputs) = (residual.output_count(), residual.input_count());
         let linearised = Program::trace_on(inputs, |inputs| {
             let (residuals, x) = (residual.call(inputs), &inputs[..unknowns]);
@@ -99,7 +99,7 @@ impl System {
             [residuals, bounds, jacobian].concat()
         })?;
         let gradients = Program::trace_on(inputs, |inputs| derivatives(&residual.call(inputs), inputs).concat())?;
-        Ok(System { unknowns, linearised, gradients })
+        Ok(RootSystem { unknowns, linearised, gradients })
     }
 
     pub fn unknowns(&self) -> usize {

@@ -97,7 +97,7 @@ pub(crate) fn rotated<R: Real>(q: Mat3<R>, a: Mat3<R>) -> Mat3<R> {
 }
 
 /// A traced symmetric tensor, as a frozen decomposition and a change.
-struct Expansion {
+struct TaylorTensor {
     entries: [Expr; 6],
     values: Vec3,
     vectors: Mat3,
@@ -105,12 +105,12 @@ struct Expansion {
     change: Mat3,
 }
 
-impl Expansion {
-    fn new(a: Mat3) -> Expansion {
+impl TaylorTensor {
+    fn new(a: Mat3) -> TaylorTensor {
         let frozen = a.map(|x| Intrinsic::Frozen.apply(&[x])[0]);
         let (values, vectors) = decompose(frozen);
         let entries = [(0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2)].map(|entry| a[entry]);
-        Expansion { entries, values, vectors, change: rotated(vectors.transpose(), a - frozen) }
+        TaylorTensor { entries, values, vectors, change: rotated(vectors.transpose(), a - frozen) }
     }
 
     fn remainder(&self, derivatives: u8, complaint: &'static str) -> Expr {
@@ -119,7 +119,7 @@ impl Expansion {
 }
 
 pub(crate) fn traced_eigenvalues(a: Mat3) -> Vec3 {
-    let expansion = Expansion::new(a);
+    let expansion = TaylorTensor::new(a);
     let complaint = "`eigenvalues` has no second derivative where two are equal; \
                      write the energy with `map_eigenvalues(f).trace()`";
     Vec3::from_fn(|i| expansion.values[i] + expansion.change[(i, i)] + expansion.remainder(1, complaint))
@@ -127,8 +127,8 @@ pub(crate) fn traced_eigenvalues(a: Mat3) -> Vec3 {
 
 /// The formula of Daleckii and Krein, to second order.
 pub(crate) fn traced_isotropic(a: Mat3, f: &dyn Fn(Expr) -> Expr) -> Mat3 {
-    let expansion = Expansion::new(a);
-    let Some(samples) = Sample::at(expansion.values, f) else { return Mat3::from([[f64::NAN; 3]; 3]) };
+    let expansion = TaylorTensor::new(a);
+    let Some(samples) = SpectralSample::at(expansion.values, f) else { return Mat3::from([[f64::NAN; 3]; 3]) };
     let tolerance = 4.0 * Intrinsic::Epsilon.apply(&expansion.entries)[0];
     let differences = Differences { samples, tolerance };
     let complaint = "a function of a tensor's eigenvalues can be differentiated only twice";
@@ -143,7 +143,7 @@ pub(crate) fn traced_isotropic(a: Mat3, f: &dyn Fn(Expr) -> Expr) -> Mat3 {
 
 /// A function at a point.
 #[derive(Clone, Copy)]
-struct Sample {
+struct SpectralSample {
     x: Expr,
     /// The value and three derivatives.
     f: [Expr; 4],
@@ -151,8 +151,8 @@ struct Sample {
     rounding: [Expr; 2],
 }
 
-impl Sample {
-    fn at(points: Vec3, f: &dyn Fn(Expr) -> Expr) -> Option<[Sample; 3]> {
+impl SpectralSample {
+    fn at(points: Vec3, f: &dyn Fn(Expr) -> Expr) -> Option<[SpectralSample; 3]> {
         let (function, parameters) = capture(1, Box::new(|x| vec![f(x[0])]))?;
         let sampler = Program::trace_on(function.input_count(), |inputs| {
             let mut f = function.call(inputs);
@@ -162,7 +162,7 @@ impl Sample {
         let sampler = sampler.map_err(fail).ok()?;
         Some(points.to_array().map(|x| {
             let outputs = sampler.call(&[&[x], &parameters[..]].concat());
-            Sample { x, f: from_fn(|i| outputs[i]), rounding: from_fn(|i| outputs[4 + i]) }
+            SpectralSample { x, f: from_fn(|i| outputs[i]), rounding: from_fn(|i| outputs[4 + i]) }
         }))
     }
 }
@@ -172,7 +172,7 @@ impl Sample {
 /// A quotient loses its digits as two points meet, and a Hermite rule on the derivatives loses them as the points part.
 /// The rule is taken wherever the two agree to within the quotient's rounding, which needs no scale.
 struct Differences {
-    samples: [Sample; 3],
+    samples: [SpectralSample; 3],
     tolerance: Expr,
 }
 

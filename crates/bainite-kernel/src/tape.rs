@@ -15,7 +15,7 @@ pub(crate) const ESCAPED: &str = "a value from the closure of `find_root` or `ma
 
 /// A value on one tape. Naming the tape catches a handle that has outlived its trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Node {
+pub struct TapeEntry {
     pub(crate) tape: u32,
     pub(crate) id: Id,
 }
@@ -26,10 +26,10 @@ pub trait Value: Copy + 'static {
     const TYPE: Type;
 
     /// Its place on the tape.
-    fn node(self) -> Node;
+    fn entry(self) -> TapeEntry;
 
     /// The handle of a place on the tape.
-    fn from_node(node: Node) -> Self;
+    fn from_entry(entry: TapeEntry) -> Self;
 }
 
 #[derive(Default)]
@@ -54,7 +54,7 @@ pub(crate) struct Tape {
     /// The arguments of calls that became steps, through which nothing can be differentiated.
     pub expanded: Vec<Id>,
     /// Absolute values and norms whose squares are computed without them.
-    pub bypassed: Vec<Node>,
+    pub bypassed: Vec<TapeEntry>,
     /// What breaks the ties of `min`, `max` and `abs`.
     pub perturbation: Perturbation,
     fault: Option<Error>,
@@ -103,16 +103,16 @@ pub fn fail(error: Error) {
 }
 
 /// Records an operation on `operands`.
-pub(crate) fn emit<T: Value, const N: usize>(operands: [Node; N], op: impl FnOnce([Id; N]) -> Op) -> T {
-    T::from_node(with(|tape| {
-        let op = op(operands.map(|node| tape.id(node)));
+pub(crate) fn emit<T: Value, const N: usize>(operands: [TapeEntry; N], op: impl FnOnce([Id; N]) -> Op) -> T {
+    T::from_entry(with(|tape| {
+        let op = op(operands.map(|entry| tape.id(entry)));
         tape.value(op, T::TYPE)
     }))
 }
 
 /// The handle of a value on the tape that records.
-pub(crate) fn handle(id: Id) -> Node {
-    Node { tape: with(|tape| tape.serial), id }
+pub(crate) fn handle(id: Id) -> TapeEntry {
+    TapeEntry { tape: with(|tape| tape.serial), id }
 }
 
 impl Tape {
@@ -147,24 +147,24 @@ impl Tape {
     }
 
     /// The index of a value that may be used here.
-    pub fn id(&mut self, node: Node) -> Id {
-        if node.tape != self.serial {
+    pub fn id(&mut self, entry: TapeEntry) -> Id {
+        if entry.tape != self.serial {
             self.fail(error!(
                 Kernel,
                 "a kernel uses a value from another kernel or an earlier call; compute it again from this call's point"
             ));
             return self.value(Op::Real(0), Type::Real).id;
         }
-        if !self.is_visible(node.id) {
+        if !self.is_visible(entry.id) {
             self.fail(error!(Kernel, "a value is used outside the branch or loop that computes it"));
         }
-        node.id
+        entry.id
     }
 
-    pub fn value(&mut self, op: Op, kind: Type) -> Node {
+    pub fn value(&mut self, op: Op, kind: Type) -> TapeEntry {
         let is_pure = !matches!(op, Op::Load(..) | Op::Read(_) | Op::Atomic(..));
         if let Some(&id) = self.known.get(&op).filter(|&&id| self.is_visible(id)) {
-            return Node { tape: self.serial, id };
+            return TapeEntry { tape: self.serial, id };
         }
         let id = Id(self.graph.values.len() as u32);
         self.graph.values.push((op, kind));
@@ -179,12 +179,12 @@ impl Tape {
         if is_pure {
             self.known.insert(op, id);
         }
-        Node { tape: self.serial, id }
+        TapeEntry { tape: self.serial, id }
     }
 
     /// The operation behind a handle of this tape.
-    pub fn op(&self, node: Node) -> Option<Op> {
-        (node.tape == self.serial).then(|| self.graph.op(node.id))
+    pub fn op(&self, entry: TapeEntry) -> Option<Op> {
+        (entry.tape == self.serial).then(|| self.graph.op(entry.id))
     }
 
     /// Whether a call becomes its steps here.
@@ -192,14 +192,14 @@ impl Tape {
         self.is_routine && self.closures == 0
     }
 
-    pub fn note_expanded(&mut self, argument: Node) {
+    pub fn note_expanded(&mut self, argument: TapeEntry) {
         let id = self.id(argument);
         self.expanded.push(id);
     }
 
     /// Records a call, and gives its results.
-    pub fn call(&mut self, intrinsic: Intrinsic, arguments: &[Node]) -> Vec<Node> {
-        let arguments = arguments.iter().map(|&node| self.id(node)).collect();
+    pub fn call(&mut self, intrinsic: Intrinsic, arguments: &[TapeEntry]) -> Vec<TapeEntry> {
+        let arguments = arguments.iter().map(|&entry| self.id(entry)).collect();
         self.graph.add_call(intrinsic, arguments).map(|op| self.value(op, Type::Real)).collect()
     }
 

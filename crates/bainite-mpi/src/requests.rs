@@ -28,7 +28,7 @@ unsafe impl Send for Requests {}
 
 /// How far the messages have come.
 #[derive(PartialEq, Eq)]
-pub(crate) enum Progress {
+pub(crate) enum RequestStatus {
     InFlight,
     Done,
     /// They have ended, but one was shorter than its buffer.
@@ -84,12 +84,12 @@ impl Requests {
     }
 
     /// Lets the messages advance.
-    pub fn advance(&mut self) -> Progress {
+    pub fn advance(&mut self) -> RequestStatus {
         let (count, statuses, mut are_done) = (self.requests.len() as c_int, self.statuses.as_mut_ptr().cast(), 0);
         // SAFETY: the requests are live or null, and each has a status.
         unsafe { ffi::MPI_Testall(count, self.requests.as_mut_ptr(), &mut are_done, statuses) };
         if are_done == 0 {
-            return Progress::InFlight;
+            return RequestStatus::InFlight;
         }
         let is_short = self.awaited.drain(..).any(|(index, len)| {
             let mut received = 0;
@@ -99,6 +99,6 @@ impl Requests {
         });
         self.requests.clear();
         self.statuses.clear();
-        if is_short { Progress::Short } else { Progress::Done }
+        if is_short { RequestStatus::Short } else { RequestStatus::Done }
     }
 }

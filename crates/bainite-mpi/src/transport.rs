@@ -9,7 +9,7 @@ use bainite_error::{Error, Result, ensure, error};
 use bainite_ranks::{Communicator, Message};
 use mpi::topology::SimpleCommunicator;
 
-use crate::requests::{Progress, Requests};
+use crate::requests::{RequestStatus, Requests};
 use crate::watch::Watch;
 
 /// A wait spins at first. Then it yields the core and looks for absent ranks, and later it sleeps between looks.
@@ -23,20 +23,24 @@ pub(crate) struct Transport {
     rank: usize,
     size: usize,
     /// MPI is called only under this lock.
-    state: Mutex<State>,
+    state: Mutex<TransportState>,
 }
 
-struct State {
+struct TransportState {
     requests: Requests,
     watch: Watch,
 }
 
 impl Transport {
     pub fn new(world: SimpleCommunicator, rank: usize, size: usize) -> Transport {
-        Transport { rank, size, state: Mutex::new(State { requests: Requests::new(world), watch: Watch::new(size) }) }
+        Transport {
+            rank,
+            size,
+            state: Mutex::new(TransportState { requests: Requests::new(world), watch: Watch::new(size) }),
+        }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, TransportState> {
         // The order of two threads' calls would differ between the ranks.
         self.state.try_lock().unwrap_or_else(|_| self.end_all(&error!(Invalid, "two threads use the ranks at once")))
     }
@@ -48,13 +52,13 @@ impl Transport {
     }
 
     /// Returns only when the requests are done.
-    fn wait(&self, State { requests, watch }: &mut State, mut must_announce: bool) {
+    fn wait(&self, TransportState { requests, watch }: &mut TransportState, mut must_announce: bool) {
         let start = Instant::now();
         loop {
             match requests.advance() {
-                Progress::InFlight => {}
-                Progress::Done => return,
-                Progress::Short => {
+                RequestStatus::InFlight => {}
+                RequestStatus::Done => return,
+                RequestStatus::Short => {
                     self.end_all(&error!(Invalid, "a message belongs to another call; all ranks must make the same"))
                 }
             }
@@ -81,7 +85,7 @@ impl Transport {
     pub fn leave(&self) {
         // Another thread is within a call. `mpirun` ends the job when a rank exits without ending MPI.
         let Ok(mut state) = self.state.try_lock() else { return };
-        let State { requests, watch } = &mut *state;
+        let TransportState { requests, watch } = &mut *state;
         watch.announce(&requests.world, true);
         while !watch.is_alone(&requests.world) {
             std::thread::sleep(10 * NAP);

@@ -88,7 +88,7 @@ impl VectorKind {
     pub fn ensure_pair(&self, r: &Vector, z: &Vector) -> Result<()> {
         [(r, "the residual"), (z, "the correction")].into_iter().try_for_each(|(vector, what)| {
             vector.ensure_fits(&self.device, self.len, what)?;
-            vector.ensure_spread(self.distribution.as_ref(), what)
+            vector.ensure_distribution(self.distribution.as_ref(), what)
         })
     }
 }

@@ -57,7 +57,7 @@ pub(crate) fn ensure_system(operator: &dyn Operator, rhs: &Vector) -> Result<()>
     // A user's own operator does not say how it is spread, and the products inside it check their vectors.
     let distribution = operator.distribution(Internal);
     let is_known = distribution.is_some() || operator.matrix().is_some();
-    if is_known { rhs.ensure_spread(distribution, "the right-hand side") } else { Ok(()) }
+    if is_known { rhs.ensure_distribution(distribution, "the right-hand side") } else { Ok(()) }
 }
 
 /// Runs `solve` on `x`, which must be of the right-hand side's space, and then is of its time too.

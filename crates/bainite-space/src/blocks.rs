@@ -84,7 +84,7 @@ impl Space {
         let (range, distribution) = (self.owned_range(field.id())?, self.distribution_of(field.id())?);
         let len = distribution.as_ref().map_or(range.len(), |distribution| distribution.total() as usize);
         part.ensure_fits(self.device(), len, "the field's part")?;
-        part.ensure_spread(distribution.as_ref(), "the field's part")?;
+        part.ensure_distribution(distribution.as_ref(), "the field's part")?;
         let kept = if self.fields().len() > 1 { vector.origin().time } else { Time::Unset };
         vector.set_origin(kept.combined(part.origin().time).into());
         vector.values().copy_from(range.start, part.values(), 0..range.len())

@@ -273,7 +273,7 @@ impl Space {
     pub fn ensure_fits(&self, vector: &Vector, what: &str) -> Result<()> {
         vector.ensure_fits(self.device(), self.dofs(), what)?;
         vector.ensure_numbered(Some(self.numbering()), what)?;
-        vector.ensure_spread(self.ownership().map(|spread| spread.halo().distribution()), what)
+        vector.ensure_distribution(self.ownership().map(|spread| spread.halo().distribution()), what)
     }
 
     /// What its vectors carry to tell them from those of other spaces.

@@ -67,7 +67,7 @@ impl Matrix {
     }
 
     fn shape(&self) -> [usize; 2] {
-        let whole = self.off_rank.as_ref().map(|off_rank| off_rank.spread().map(|spread| spread.total() as usize));
+        let whole = self.off_rank.as_ref().map(|off_rank| off_rank.distributions().map(|all| all.total() as usize));
         self.layout.orient(whole.unwrap_or([self.pattern.rows(), self.pattern.columns()]))
     }
 
@@ -76,7 +76,7 @@ impl Matrix {
     }
 
     /// The same arrays in the other layout.
-    pub(crate) fn turned(self) -> Matrix {
+    pub(crate) fn with_other_layout(self) -> Matrix {
         Matrix { layout: self.layout.other(), unrounded: None, ..self }
     }
 
@@ -108,8 +108,12 @@ impl Matrix {
     pub(crate) fn write_diagonal(&self, diagonal: &mut Vector) -> Result<()> {
         diagonal.ensure_fits(self.device(), self.rows().min(self.columns()), "the diagonal's vector")?;
         let [rows, columns] = self.distributions();
-        ensure!(rows == columns, Unsupported, "a matrix that is spread over ranks has a diagonal only if it is square");
-        diagonal.ensure_spread(rows, "the diagonal's vector")?;
+        ensure!(
+            rows == columns,
+            Unsupported,
+            "a matrix that is distributed over ranks has a diagonal only if it is square"
+        );
+        diagonal.ensure_distribution(rows, "the diagonal's vector")?;
         diagonal.assign("diagonal", |i| {
             let entry = Var::<Expr>::new(0.0);
             self.pattern.with_entry(i, i, |position| entry.set(self.values.load(position)));
@@ -215,7 +219,7 @@ impl Matrix {
 
     /// Who owns the rows and the columns, if there are ranks.
     pub fn distributions(&self) -> [Option<&Distribution>; 2] {
-        self.layout.orient(self.off_rank.as_ref().map_or([None; 2], |off_rank| off_rank.spread().map(Some)))
+        self.layout.orient(self.off_rank.as_ref().map_or([None; 2], |off_rank| off_rank.distributions().map(Some)))
     }
 }
 

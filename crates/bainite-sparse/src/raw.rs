@@ -68,9 +68,9 @@ impl Vector {
     /// Its elements in place, for another library to read or write.
     ///
     /// # Errors
-    /// On wgpu, whose arrays have no address, if the vector is spread over ranks, or if the device has failed.
+    /// On wgpu, whose arrays have no address, if the vector is distributed over ranks, or if the device has failed.
     pub fn raw(&self) -> Result<RawArray> {
-        ensure!(self.distribution().is_none(), Unsupported, "a vector that is spread over ranks has no one array");
+        ensure!(self.distribution().is_none(), Unsupported, "a vector that is distributed over ranks has no one array");
         RawArray::new(self.values(), self.len())
     }
 }
@@ -80,9 +80,13 @@ impl Matrix {
     /// indices are written out anew.
     ///
     /// # Errors
-    /// On wgpu, whose arrays have no address, if the matrix is spread over ranks, or if memory runs out.
+    /// On wgpu, whose arrays have no address, if the matrix is distributed over ranks, or if memory runs out.
     pub fn raw(&self) -> Result<RawMatrix> {
-        ensure!(self.off_rank().is_none(), Unsupported, "a matrix that is spread over ranks has no one set of arrays");
+        ensure!(
+            self.off_rank().is_none(),
+            Unsupported,
+            "a matrix that is distributed over ranks has no one set of arrays"
+        );
         let values = RawArray::new(self.values(), self.entries())?;
         let Adjacency { starts, targets } = without_blocks(self.pattern())?;
         Ok(RawMatrix {

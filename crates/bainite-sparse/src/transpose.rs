@@ -50,7 +50,7 @@ impl Matrix {
         if layout == self.layout() {
             return self.duplicate();
         }
-        let mut result = self.transposed()?.turned();
+        let mut result = self.transposed()?.with_other_layout();
         if let Some(hints) = self.hints() {
             result.set_hints(hints.clone());
         }

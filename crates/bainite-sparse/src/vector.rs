@@ -78,7 +78,7 @@ impl Vector {
     fn ensure_like(&self, other: &Vector) -> Result<()> {
         other.ensure_fits(self.device(), self.len(), "the other vector")?;
         other.ensure_numbered(self.numbering(), "the other vector")?;
-        other.ensure_spread(self.distribution(), "the other vector")
+        other.ensure_distribution(self.distribution(), "the other vector")
     }
 
     /// Sets every element.
@@ -136,7 +136,7 @@ impl Vector {
 
     /// The largest absolute value of an element, or zero if there is none. It is NaN if an element is not finite.
     pub fn max_norm(&self) -> Result<f64> {
-        // A maximum passes over NaN, so the identity of the minimum, the largest number, stands in for it.
+        // `max` may skip a NaN, so a value that is not finite counts as the largest number.
         let largest = <Expr as bainite_backend::Reducible>::identity(Reduction::Min, self.device().precision());
         let norm = self.reduce("max_norm", Reduction::Max, |i| {
             let value = self.load(i);
@@ -209,12 +209,12 @@ impl Vector {
         self.distribution.as_ref().map_or(0, |distribution| distribution.range().start)
     }
 
-    /// Fails unless this vector, which is `what`, is spread over the ranks in the given way, or like it not at all.
-    pub fn ensure_spread(&self, distribution: Option<&Distribution>, what: &str) -> Result<()> {
+    /// Fails unless this vector, which is `what`, has the given distribution. `None` means a whole vector.
+    pub fn ensure_distribution(&self, distribution: Option<&Distribution>, what: &str) -> Result<()> {
         ensure!(
             self.distribution() == distribution,
             Invalid,
-            "{what} is not spread over the ranks as is needed here; take it from the same space, or from `zeros_like`"
+            "{what} is not distributed over the ranks as is needed here; take it from the same space, or from `zeros_like`"
         );
         Ok(())
     }

@@ -43,13 +43,13 @@ pub enum Right<'a> {
 
 /// What a pass does with the rows that it collects.
 #[derive(Clone, Copy)]
-enum Output<'a> {
+enum ProductPhase<'a> {
     /// Stores their lengths, or `NONE` for one that does not fit.
     Lengths(&'a Ints),
     Columns(&'a Adjacency),
 }
 
-struct Product<'a> {
+struct SymbolicProduct<'a> {
     device: &'a Device,
     columns: usize,
     factors: &'a [Factor<'a>],
@@ -71,12 +71,12 @@ impl Adjacency {
         if let Some(product) = host::product(device, rows, columns, factors)? {
             return Ok(product);
         }
-        let product = Product { device, columns, factors };
+        let product = SymbolicProduct { device, columns, factors };
         let starts = device.filled::<Int>(rows + 1, NONE)?;
         let tables = TABLES.map(Some).into_iter().chain([None]);
         for table in tables.clone() {
             let pending = device.filter(rows, |row| starts.load(row).equals(NONE) & product.is_light(row, table))?;
-            product.collect(table, &pending, Output::Lengths(&starts))?;
+            product.collect(table, &pending, ProductPhase::Lengths(&starts))?;
         }
         let result = Adjacency { targets: device.allocate(scan_total(&starts)? as usize)?, starts };
         let (mut smaller, mut done) = (Some(0), 0);
@@ -87,7 +87,7 @@ impl Adjacency {
             };
             if done < rows {
                 let pending = device.filter(rows, |row| fits(row, table) & !fits(row, smaller))?;
-                product.collect(table, &pending, Output::Columns(&result))?;
+                product.collect(table, &pending, ProductPhase::Columns(&result))?;
                 (smaller, done) = (table, done + pending.len());
             }
         }
@@ -95,14 +95,14 @@ impl Adjacency {
     }
 }
 
-impl Product<'_> {
+impl SymbolicProduct<'_> {
     /// Whether the threads of a table can visit a row's terms in a short time. Any row suits the bitmap.
     fn is_light(&self, row: Int, table: Option<u32>) -> Bool {
         let most = uniform(table.map_or(NONE, |slots| slots * TERMS_PER_SLOT));
         self.factors.iter().fold(Bool::from(true), |all, factor| all & factor.left.row_len(row).le(most))
     }
 
-    fn collect(&self, table: Option<u32>, rows: &Ints, output: Output) -> Result<()> {
+    fn collect(&self, table: Option<u32>, rows: &Ints, output: ProductPhase) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
@@ -144,17 +144,17 @@ impl Product<'_> {
         }
     }
 
-    fn hash_rows(&self, slots: u32, rows: &Ints, output: Output) {
+    fn hash_rows(&self, slots: u32, rows: &Ints, output: ProductPhase) {
         let lanes = slots / SLOTS_PER_LANE;
         let (team, lane, teams) = (thread() / lanes, thread() % lanes, GROUP / lanes);
         let (tables, first) = (Memory::<Int>::shared((teams * slots) as usize), team * slots);
         let (index, count) = (group() * teams + team, uniform_size(rows.len()));
         let row = rows.load(index.min(count - 1));
         let (found, failed) = (Var::<Int>::new(0), Var::<Int>::new(0));
-        let patience = if let Output::Lengths(_) = output { PATIENCE } else { slots };
+        let patience = if let ProductPhase::Lengths(_) = output { PATIENCE } else { slots };
         for_step(thread(), teams * slots, GROUP, |slot| tables.store(slot, NONE));
         barrier();
-        // A slot keeps the least column that has reached it and passes the other on, so no column stays twice.
+        // Ordered linear probing: slot = min(slot, column), and the greater probes on. Duplicates are dropped.
         let insert = |column: Int| {
             let home = (column * 0x9E37_79B1) >> (32 - slots.ilog2());
             let (carried, probes) = (Var::<Int>::new(column), Var::<Int>::new(0));
@@ -172,12 +172,12 @@ impl Product<'_> {
         };
         when(index.lt(count), || self.for_columns(row, lanes, &insert));
         match output {
-            Output::Lengths(lengths) => {
+            ProductPhase::Lengths(lengths) => {
                 let scratch = Memory::shared(GROUP as usize);
                 let len = super::reduce_teams(scratch, lanes, found.get() + (failed.get() << 16), |a, b| a + b);
                 when(index.lt(count) & lane.equals(0), || lengths.store(row, len.gt(slots).select_int(NONE, len)));
             }
-            Output::Columns(result) => {
+            ProductPhase::Columns(result) => {
                 barrier();
                 sort_tables(tables, slots);
                 when(index.lt(count), || {
@@ -188,7 +188,7 @@ impl Product<'_> {
         }
     }
 
-    fn mark_row(&self, row: Int, output: Output) {
+    fn mark_row(&self, row: Int, output: ProductPhase) {
         let (bitmap, next) = (Memory::<Int>::shared((GROUP * WORDS) as usize), Memory::<Int>::shared(1));
         let (window, done) = (Var::<Int>::new(0), Var::<Int>::new(0));
         let for_own_words = |body: &dyn Fn(Int)| for_range(0, WORDS, |word| body(thread() * WORDS + word));
@@ -209,7 +209,7 @@ impl Product<'_> {
             let found = Var::<Int>::new(0);
             for_own_words(&|word| found.increase(bitmap.load(word).count_ones()));
             let (before, total) = scan_group(GROUP, found.get());
-            if let Output::Columns(result) = output {
+            if let ProductPhase::Columns(result) = output {
                 let place = Var::<Int>::new(result.starts.load(row) + done.get() + before);
                 for_own_words(&|word| {
                     for_set_bits(bitmap.load(word), |bit| {
@@ -221,7 +221,7 @@ impl Product<'_> {
             done.increase(total);
         };
         while_loop(|| window.get().differs(NONE), mark_window);
-        if let Output::Lengths(lengths) = output {
+        if let ProductPhase::Lengths(lengths) = output {
             when(thread().equals(0), || lengths.store(row, done.get()));
         }
     }

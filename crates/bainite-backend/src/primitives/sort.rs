@@ -16,7 +16,7 @@ const DIGIT_BITS: u32 = 4;
 const DIGITS: u32 = 1 << DIGIT_BITS;
 
 /// One pass, which orders keys by one digit.
-struct Pass {
+struct RadixPass {
     count: usize,
     tiles: usize,
     /// For each digit and tile: how many keys there are, and after the scan where they go.
@@ -27,7 +27,7 @@ struct Pass {
     mask: Uniform<Int>,
 }
 
-impl Pass {
+impl RadixPass {
     fn digit(&self) -> impl Fn(Int) -> Int + use<> {
         let (shift, mask) = (self.shift.get(), self.mask.get());
         move |key| (key >> shift) & mask
@@ -115,7 +115,7 @@ impl Device {
         let (count, tiles) = (keys.len(), keys.len().div_ceil(TILE as usize));
         let mut order = [self.map("count_up", count, |i| i)?, self.allocate(count)?];
         if count > 1 {
-            let pass = Pass {
+            let pass = RadixPass {
                 count,
                 tiles,
                 places: self.allocate(tiles * DIGITS as usize + 1)?,

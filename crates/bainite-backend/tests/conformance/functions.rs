@@ -157,7 +157,23 @@ fn integers_wrap_and_have_no_sign() -> Result<()> {
         for op in [Add, Sub, Mul, Div, Rem, Min, Max, Shl, Shr, And, Or, Xor, Less, LessEqual, Equal] {
             let found: Ints = device.map("integers", 144, |i| {
                 let (a, b) = (input.load(i / 12), input.load(i % 12));
-                if op.compares() { a.compare(op, b).to_int() } else { a.binary(op, b) }
+                match op {
+                    Add => a + b,
+                    Sub => a - b,
+                    Mul => a * b,
+                    Div => a / b,
+                    Rem => a % b,
+                    Min => a.min(b),
+                    Max => a.max(b),
+                    Shl => a << b,
+                    Shr => a >> b,
+                    And => a & b,
+                    Or => a | b,
+                    Xor => a ^ b,
+                    Less => a.lt(b).to_int(),
+                    LessEqual => a.le(b).to_int(),
+                    _ => a.equals(b).to_int(),
+                }
             })?;
             for (i, found) in found.to_host()?.into_iter().enumerate() {
                 let (a, b) = (INTEGERS[i / 12], INTEGERS[i % 12]);
@@ -176,8 +192,7 @@ fn conditions_follow_their_truth_tables() -> Result<()> {
     for device in devices() {
         let found: Ints = device.map("logic", 4, |i| {
             let (a, b) = ((i & 1).gt(0), (i & 2).gt(0));
-            let results =
-                [a.binary(Binary::And, b), a.binary(Binary::Or, b), a.binary(Binary::Xor, b), a.choose(!b, a)];
+            let results = [a & b, a | b, a ^ b, a.select_int((!b).to_int(), 0).gt(0)];
             results.into_iter().fold(Int::from(0), |bits, result| bits * 2 + result.to_int())
         })?;
         assert_eq!(found.to_host()?, [0b0000, 0b0111, 0b0110, 0b1100], "{device}");

@@ -5,13 +5,13 @@ use bainite_kernel::{Routine, Type};
 
 /// How a value differs between the active lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum LanePattern {
     /// It grows by this much from lane to lane. Only an integer has a stride other than zero.
     Strided(u32),
     Varying,
 }
 
-pub const UNIFORM: Shape = Shape::Strided(0);
+pub const UNIFORM: LanePattern = LanePattern::Strided(0);
 
 /// The block of the values that are the same throughout a launch.
 pub const PROLOGUE: usize = 0;
@@ -20,7 +20,7 @@ pub const PROLOGUE: usize = 0;
 pub const BODY: usize = 1;
 
 /// A branch, or a loop's head and body together.
-struct Block {
+struct Scope {
     parent: usize,
     depth: usize,
     condition: Option<Id>,
@@ -34,7 +34,7 @@ enum Event {
 
 #[derive(Clone, Default)]
 pub struct Variable {
-    pub shape: Option<Shape>,
+    pub shape: Option<LanePattern>,
     /// Whether it is used outside the block that first sets it.
     pub escapes: bool,
     /// The block that first sets it, if it does not escape.
@@ -47,11 +47,11 @@ pub struct Variable {
 
 pub struct Analysis<'a> {
     routine: &'a Routine,
-    blocks: Vec<Block>,
+    blocks: Vec<Scope>,
     events: Vec<Event>,
     /// The block that computes each value.
     pub homes: Vec<usize>,
-    pub shapes: Vec<Shape>,
+    pub shapes: Vec<LanePattern>,
     /// How often each value is an operand.
     pub uses: Vec<u32>,
     pub variables: Vec<Variable>,
@@ -61,9 +61,9 @@ pub struct Analysis<'a> {
 
 impl<'a> Analysis<'a> {
     pub fn new(routine: &'a Routine) -> Analysis<'a> {
-        let outermost = |depth| Block { parent: PROLOGUE, depth, condition: None, is_loop: false };
+        let outermost = |depth| Scope { parent: PROLOGUE, depth, condition: None, is_loop: false };
         let leaves = routine.values.iter().map(|(op, _)| match op {
-            Op::Thread => (BODY, Shape::Strided(u32::from(routine.group_size > 1))),
+            Op::Thread => (BODY, LanePattern::Strided(u32::from(routine.group_size > 1))),
             Op::Group => (BODY, UNIFORM),
             _ => (PROLOGUE, UNIFORM),
         });
@@ -138,7 +138,7 @@ impl<'a> Analysis<'a> {
 
     fn open(&mut self, parent: usize, condition: Id, is_loop: bool) -> usize {
         self.uses[condition.index()] += 1;
-        self.blocks.push(Block { parent, depth: self.blocks[parent].depth + 1, condition: Some(condition), is_loop });
+        self.blocks.push(Scope { parent, depth: self.blocks[parent].depth + 1, condition: Some(condition), is_loop });
         self.blocks.len() - 1
     }
 
@@ -181,7 +181,7 @@ impl<'a> Analysis<'a> {
                 Event::Assign { var, value, block } => {
                     let is_masked = self.leaves_lanes_behind(&self.variables[var], block);
                     let (old, new) = (self.variables[var].shape, self.shapes[value.index()]);
-                    let shape = if is_masked || old.is_some_and(|old| old != new) { Shape::Varying } else { new };
+                    let shape = if is_masked || old.is_some_and(|old| old != new) { LanePattern::Varying } else { new };
                     has_changed |= self.variables[var].shape.replace(shape) != Some(shape);
                     self.masked.push(is_masked);
                 }
@@ -190,8 +190,8 @@ impl<'a> Analysis<'a> {
         has_changed
     }
 
-    fn shape_of(&self, id: Id) -> Shape {
-        use Shape::{Strided, Varying};
+    fn shape_of(&self, id: Id) -> LanePattern {
+        use LanePattern::{Strided, Varying};
         let (op, kind) = self.routine.values[id.index()];
         match op {
             Op::Read(var) => self.variables[var as usize].shape.unwrap_or(Varying),

@@ -4,7 +4,7 @@ use bainite_kernel::ir::{Id, Op};
 use bainite_kernel::{Routine, Type};
 use rustc_hash::FxHashMap;
 
-use super::analysis::{Analysis, Shape};
+use super::analysis::{Analysis, LanePattern};
 use super::chains::{Role, roles};
 use super::integers::Linear;
 use super::statements::Write;
@@ -77,7 +77,7 @@ impl<'a> Emitter<'a> {
         [_, emitter.group, emitter.first_thread] = [(); 3].map(|()| emitter.declare(Class::Word, true, false));
         for (var, &kind) in routine.vars.iter().enumerate() {
             let variable = &emitter.analysis.variables[var];
-            let is_scalar = matches!(variable.shape, Some(Shape::Strided(_)));
+            let is_scalar = matches!(variable.shape, Some(LanePattern::Strided(_)));
             let class = if is_scalar { Class::scalar(kind) } else { Class::vector(kind) };
             let register = emitter.declare(class, variable.escapes, true);
             emitter.variables.push(register);

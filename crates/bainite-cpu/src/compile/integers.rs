@@ -2,7 +2,7 @@
 
 use bainite_kernel::ir::{Binary, Id, Op};
 
-use super::analysis::{Shape, factor};
+use super::analysis::{LanePattern, factor};
 use super::emitter::Emitter;
 use crate::code::{Class, Instruction, LANES, Opcode, Preset, Register};
 
@@ -20,8 +20,8 @@ impl Emitter<'_> {
     pub fn linear(&mut self, id: Id) -> Linear {
         match (self.forms[id.index()].linear, self.analysis.shapes[id.index()]) {
             (Some(linear), _) => linear,
-            (_, Shape::Strided(stride)) => Linear { scalar: Some(self.scalar(id)), stride, ..Linear::default() },
-            (_, Shape::Varying) => Linear { vector: Some(self.vector(id)), ..Linear::default() },
+            (_, LanePattern::Strided(stride)) => Linear { scalar: Some(self.scalar(id)), stride, ..Linear::default() },
+            (_, LanePattern::Varying) => Linear { vector: Some(self.vector(id)), ..Linear::default() },
         }
     }
 

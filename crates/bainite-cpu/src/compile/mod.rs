@@ -19,8 +19,8 @@ use pulp::Arch;
 
 pub use self::emitter::Declared;
 use self::emitter::Emitter;
-use crate::code::{Array, Class, Code, LANES, Opcode};
-use crate::native::{Native, Surroundings, mark_runs};
+use crate::code::{ArrayDeclaration, Class, Code, LANES, Opcode};
+use crate::jit::{MachineCode, Surroundings, mark_runs};
 
 /// A guess at the nanoseconds that an instruction takes, with the trips of loops spread over all.
 const INSTRUCTION_TIME: usize = 10;
@@ -42,7 +42,7 @@ pub fn compile(routine: &Routine, precision: Precision, arch: Arch, is_interpret
     let runs = if is_interpreted { Vec::new() } else { mark_runs(&mut instructions, &surroundings, arch) };
     let (offsets, mut frame_bytes) = allocate::allocate(&mut instructions, &registers, precision);
     peephole::link(&mut instructions);
-    let native = Native::new(&runs, &offsets, &mut frame_bytes, arch, precision);
+    let machine_code = MachineCode::new(&runs, &offsets, &mut frame_bytes, arch, precision);
 
     let (mut arrays, mut shared_bytes) = (Vec::new(), 0);
     let places = (0..routine.buffers.len() as u32).map(Place::Buffer);
@@ -55,7 +55,7 @@ pub fn compile(routine: &Routine, precision: Precision, arch: Arch, is_interpret
             Place::Private(_) => (&mut frame_bytes, bytes),
             _ => (&mut shared_bytes, bytes / LANES),
         };
-        arrays.push(Array { place, declaration, offset: *end });
+        arrays.push(ArrayDeclaration { place, declaration, offset: *end });
         *end += bytes.next_multiple_of(64);
     }
     ensure!(
@@ -84,6 +84,6 @@ pub fn compile(routine: &Routine, precision: Precision, arch: Arch, is_interpret
         shared_bytes,
         group_time: AtomicU64::new((instructions.len() * warps * INSTRUCTION_TIME) as u64),
         instructions,
-        native,
+        machine_code,
     })
 }

@@ -4,7 +4,7 @@ use bainite_error::{Result, ensure};
 use bainite_kernel::Type;
 use bainite_kernel::ir::{Id, Op, Place, Statement};
 
-use super::analysis::{Shape, is_pure};
+use super::analysis::{LanePattern, is_pure};
 use super::emitter::Emitter;
 use crate::code::{ALL, Address, Class, Instruction, LANES, MAX_SCATTER, Opcode, Register};
 
@@ -187,7 +187,7 @@ impl Emitter<'_> {
     }
 
     fn write(&mut self, write: Write) -> Result<()> {
-        let is_scattered = self.analysis.shapes[write.index.index()] == Shape::Varying;
+        let is_scattered = self.analysis.shapes[write.index.index()] == LanePattern::Varying;
         let waits = write.adds && is_scattered && self.kind(write.value) == Type::Real;
         let joins = self.scatter.first().is_some_and(|waiting| waiting.place == write.place);
         if !(waits && joins) || self.scatter.len() == MAX_SCATTER {

@@ -4,7 +4,7 @@ use bainite_error::{Result, bail};
 use bainite_kernel::Type;
 use bainite_kernel::ir::{Binary, Id, Op, Unary};
 
-use super::analysis::Shape;
+use super::analysis::LanePattern;
 use super::chains::{Role, is_chained};
 use super::emitter::Emitter;
 use crate::code::{ALL, Class, Instruction, Opcode, Preset, Register};
@@ -65,7 +65,7 @@ impl Emitter<'_> {
     /// Records the register that holds a value.
     pub fn define(&mut self, id: Id, register: Register) {
         let forms = &mut self.forms[id.index()];
-        let is_varying = self.analysis.shapes[id.index()] == Shape::Varying;
+        let is_varying = self.analysis.shapes[id.index()] == LanePattern::Varying;
         *(if is_varying { &mut forms.vector } else { &mut forms.scalar }) = Some(register);
         forms.is_visited = true;
     }
@@ -99,7 +99,7 @@ impl Emitter<'_> {
         let class = if is_uniform { Class::scalar(kind) } else { Class::vector(kind) };
         let depth = self.analysis.depth(id);
         if let Op::Binary(Binary::Less, a, b) = op
-            && self.analysis.shapes[a.index()] == Shape::Strided(1)
+            && self.analysis.shapes[a.index()] == LanePattern::Strided(1)
             && self.analysis.is_uniform(b)
         {
             let below = Instruction::new(Opcode::LanesBelow, &[self.scalar(a), self.scalar(b)], 0);

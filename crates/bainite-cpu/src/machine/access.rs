@@ -9,7 +9,7 @@ use pulp::Simd;
 
 use super::frame::{Frame, Lanes, fill};
 use super::masks::{outside, part, select, width};
-use super::real::Element;
+use super::real::Storable;
 use crate::code::{ALL, Address, Instruction, LANES, Register};
 
 /// With fewer active lanes than this, a loop over them beats a gather of all.
@@ -17,7 +17,7 @@ const SPARSE: u32 = 12;
 
 /// An array during a launch.
 #[derive(Clone, Copy)]
-pub struct View {
+pub struct ArrayView {
     /// The first of `len` aligned elements. For a private array, its address is an offset in the frame.
     pub start: *mut u8,
     pub len: u32,
@@ -27,12 +27,12 @@ pub struct View {
 
 /// An index that is out of range.
 #[derive(Clone, Copy)]
-pub struct Fault {
+pub struct IndexFault {
     pub array: u16,
     pub index: u32,
 }
 
-pub type Checked<T = ()> = Result<T, Fault>;
+pub type Checked<T = ()> = Result<T, IndexFault>;
 
 /// Room for an index for each lane.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl Indices {
     const UNSET: Indices = Indices(MaybeUninit::uninit());
 
     /// # Safety
-    /// [`Access::find`] has set them, and the lane exists.
+    /// [`MemoryAccess::find`] has set them, and the lane exists.
     #[inline(always)]
     unsafe fn get(&self, lane: usize) -> usize {
         // SAFETY: the caller's promise. A volatile read is a load, which is faster than picking a lane from a vector.
@@ -62,15 +62,15 @@ static LANE_NUMBERS: [u32; LANES] = {
 
 /// An instruction with what it needs to find its elements.
 #[derive(Clone, Copy)]
-pub struct Access<'a, S> {
+pub struct MemoryAccess<'a, S> {
     pub simd: S,
     pub frame: Frame,
     pub mask: u32,
-    pub view: View,
+    pub view: ArrayView,
     pub instruction: &'a Instruction,
 }
 
-impl<S: Simd> Access<'_, S> {
+impl<S: Simd> MemoryAccess<'_, S> {
     #[inline(always)]
     fn base(self) -> u32 {
         self.frame.word(self.instruction.b).wrapping_add(self.instruction.x)
@@ -80,7 +80,7 @@ impl<S: Simd> Access<'_, S> {
     fn check(self, index: u32) -> Checked<usize> {
         if index >= self.view.len {
             std::hint::cold_path();
-            return Err(Fault { array: self.instruction.array, index });
+            return Err(IndexFault { array: self.instruction.array, index });
         }
         Ok(index as usize)
     }
@@ -120,7 +120,7 @@ impl<S: Simd> Access<'_, S> {
         {
             std::hint::cold_path();
             let index = bytemuck::cast_slice::<_, u32>(&[indices]).iter().copied().max().unwrap_or(u32::MAX);
-            return Err(Fault { array: self.instruction.array, index });
+            return Err(IndexFault { array: self.instruction.array, index });
         }
         Ok(())
     }
@@ -151,7 +151,7 @@ impl<S: Simd> Access<'_, S> {
     }
 
     #[inline(always)]
-    pub fn load_one<T: Element>(self) -> Checked {
+    pub fn load_one<T: Storable>(self) -> Checked {
         let index = self.check(self.base())?;
         // SAFETY: the index is in range.
         self.frame.set(self.instruction.to, unsafe { self.view.start.cast::<T>().add(index).read() });
@@ -159,7 +159,7 @@ impl<S: Simd> Access<'_, S> {
     }
 
     #[inline(always)]
-    pub fn load<T: Element>(self, address: Address) -> Checked {
+    pub fn load<T: Storable>(self, address: Address) -> Checked {
         let (frame, to) = (self.frame, self.instruction.to);
         let loads_all = self.mask == ALL || (self.view.is_stable && self.mask.count_ones() >= SPARSE);
         if let Some((first, stride)) = self.run::<T>(address).filter(|_| loads_all) {
@@ -197,7 +197,7 @@ impl<S: Simd> Access<'_, S> {
 
     /// Makes the loads of `N` instructions whose elements follow each other, unless a lane is inactive or out of range.
     #[inline(always)]
-    pub fn gather<T: Element, const N: usize>(self, instructions: &[Instruction]) -> bool {
+    pub fn gather<T: Storable, const N: usize>(self, instructions: &[Instruction]) -> bool {
         if self.mask != ALL {
             return false;
         }
@@ -218,7 +218,7 @@ impl<S: Simd> Access<'_, S> {
 
     /// Stores the vector `c`, or adds it.
     #[inline(always)]
-    pub fn write<T: Element, const ADDS: bool>(self, address: Address) -> Checked {
+    pub fn write<T: Storable, const ADDS: bool>(self, address: Address) -> Checked {
         let (frame, c) = (self.frame, self.instruction.c);
         let update = |old: *mut T, lane| {
             // SAFETY: every call below passes an element that it has checked.
@@ -255,12 +255,12 @@ impl<S: Simd> Access<'_, S> {
 
     /// Makes the additions of `N` instructions, lane by lane.
     #[inline(always)]
-    pub fn scatter<T: Element, const N: usize>(self, instructions: &[Instruction]) -> Checked {
+    pub fn scatter<T: Storable, const N: usize>(self, instructions: &[Instruction]) -> Checked {
         let instructions = &instructions[..N];
         let (mut indices, mut values) = ([Indices::UNSET; N], [std::ptr::null::<T>(); N]);
         let mut greatest = self.simd.splat_u32s(0);
         for i in 0..N {
-            let access = Access { instruction: &instructions[i], ..self };
+            let access = MemoryAccess { instruction: &instructions[i], ..self };
             greatest = self.simd.max_u32s(greatest, access.find(Address::Indexed, &mut indices[i]));
             values[i] = self.frame.pointer(instructions[i].c);
         }

@@ -1,6 +1,6 @@
 //! A warp's registers, and loops over their lanes in a form that the compiler vectorises.
 
-use super::real::Element;
+use super::real::Storable;
 use crate::code::{LANES, Register};
 
 /// The lanes that are read before any is written, since a result may share its register with an operand.
@@ -29,7 +29,7 @@ impl Iterator for Lanes {
 /// # Safety
 /// `to` is the first of [`LANES`] elements that may be written.
 #[inline(always)]
-pub unsafe fn fill<T: Element>(to: *mut T, value: impl Fn(usize) -> T) {
+pub unsafe fn fill<T: Storable>(to: *mut T, value: impl Fn(usize) -> T) {
     for pack in 0..LANES / PACK {
         let mut values = [T::default(); PACK];
         for i in 0..PACK {
@@ -85,7 +85,7 @@ impl Frame {
 
     /// Sets every lane of `to`.
     #[inline(always)]
-    pub fn fill<T: Element>(self, to: Register, value: impl Fn(usize) -> T) {
+    pub fn fill<T: Storable>(self, to: Register, value: impl Fn(usize) -> T) {
         // SAFETY: the contract of `new`.
         unsafe { fill(self.pointer(to), value) };
     }

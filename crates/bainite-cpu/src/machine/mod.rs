@@ -14,20 +14,20 @@ use std::ops::Range;
 use bainite_backend::{Precision, Scalar};
 use pulp::{Simd, WithSimd};
 
-use self::access::{Access, Checked};
-pub use self::access::{Fault, View};
+pub use self::access::{ArrayView, IndexFault};
+use self::access::{Checked, MemoryAccess};
 use self::arithmetic::*;
 use self::frame::Frame;
 use self::masks::select;
 use self::real::Real;
-use self::schedule::{Schedule, State, Warp};
+use self::schedule::{Warp, WarpScheduler, WarpState};
 use crate::code::{ALL, Address, Class, Code, Instruction, LANES, Opcode, Preset, Register};
 
 /// One core's share of a launch.
 pub struct Machine<'a> {
     code: &'a Code,
-    views: &'a [View],
-    schedule: Schedule<'a>,
+    views: &'a [ArrayView],
+    schedule: WarpScheduler<'a>,
 }
 
 impl<'a> Machine<'a> {
@@ -39,7 +39,7 @@ impl<'a> Machine<'a> {
     /// # Safety
     /// `memory` has room for the frames, is initialised and aligned to 64 bytes, and is this machine's alone. `views`
     /// are the code's arrays, and `scalars` are of the types that it takes. All outlive the machine.
-    pub unsafe fn new(code: &'a Code, memory: *mut u8, views: &'a [View], scalars: &[Scalar]) -> Machine<'a> {
+    pub unsafe fn new(code: &'a Code, memory: *mut u8, views: &'a [ArrayView], scalars: &[Scalar]) -> Machine<'a> {
         // SAFETY: the caller's promise, and the machine runs only this code.
         let frame = |index: usize| unsafe { Frame::new(memory.add(index * code.frame_bytes)) };
         let frames: Vec<Frame> = (0..Machine::frames(code)).map(frame).collect();
@@ -57,29 +57,29 @@ impl<'a> Machine<'a> {
                 }
             }
         }
-        Machine { code, views, schedule: Schedule::new(code, &frames) }
+        Machine { code, views, schedule: WarpScheduler::new(code, &frames) }
     }
 
     /// Runs some groups, one after the other.
     pub fn run(&mut self, groups: Range<u32>) -> Checked {
         self.schedule.groups = groups;
         match self.code.precision {
-            Precision::F32 => self.code.arch.dispatch(Run::<f32>(self, PhantomData)),
-            _ => self.code.arch.dispatch(Run::<f64>(self, PhantomData)),
+            Precision::F32 => self.code.arch.dispatch(SimdEntry::<f32>(self, PhantomData)),
+            _ => self.code.arch.dispatch(SimdEntry::<f64>(self, PhantomData)),
         }
     }
 }
 
-struct Run<'a, 'b, R>(&'b mut Machine<'a>, PhantomData<R>);
+struct SimdEntry<'a, 'b, R>(&'b mut Machine<'a>, PhantomData<R>);
 
-impl<R: Real> WithSimd for Run<'_, '_, R> {
+impl<R: Real> WithSimd for SimdEntry<'_, '_, R> {
     type Output = Checked;
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Checked {
         let Machine { code, views, schedule, .. } = self.0;
         while let Some(warp) = schedule.resume() {
-            let Warp { position, mask, state, .. } = turn::<R, S>(simd, code, views, warp)?;
+            let Warp { position, mask, state, .. } = run_warp::<R, S>(simd, code, views, warp)?;
             schedule.suspend(position, mask, state);
         }
         Ok(())
@@ -88,8 +88,8 @@ impl<R: Real> WithSimd for Run<'_, '_, R> {
 
 /// Runs a warp until it ends or gives way.
 #[inline(always)]
-fn turn<R: Real, S: Simd>(simd: S, code: &Code, views: &[View], warp: Warp) -> Checked<Warp> {
-    let (native, code) = (&code.native, &code.instructions[..]);
+fn run_warp<R: Real, S: Simd>(simd: S, code: &Code, views: &[ArrayView], warp: Warp) -> Checked<Warp> {
+    let (machine_code, code) = (&code.machine_code, &code.instructions[..]);
     let Warp { frame, mut position, mut mask, .. } = warp;
     // SAFETY: jumps stay in the code, which ends in `End`.
     let fetch = |position: usize| unsafe { code.get_unchecked(position) };
@@ -98,7 +98,7 @@ fn turn<R: Real, S: Simd>(simd: S, code: &Code, views: &[View], warp: Warp) -> C
         position += 1;
         // SAFETY: an instruction names one of the code's arrays.
         let access = |i: &Instruction| unsafe { *views.get_unchecked(usize::from(i.array)) };
-        let access = |instruction| Access { simd, frame, mask, view: access(instruction), instruction };
+        let access = |instruction| MemoryAccess { simd, frame, mask, view: access(instruction), instruction };
         // Runs a statement for this instruction and for the like ones after it, which saves choosing each.
         macro_rules! all {
             ($like:pat => $statement:expr) => {
@@ -144,9 +144,9 @@ fn turn<R: Real, S: Simd>(simd: S, code: &Code, views: &[View], warp: Warp) -> C
                 position = unless_empty(mask, position, i.x);
             }
             Opcode::Restore => mask = frame.word(i.a),
-            Opcode::Barrier => break State::AtBarrier,
-            Opcode::Yield => break State::Ready,
-            Opcode::End => break State::Ended,
+            Opcode::Barrier => break WarpState::AtBarrier,
+            Opcode::Yield => break WarpState::Ready,
+            Opcode::End => break WarpState::Ended,
             Opcode::Copy(Class::Word) => frame.set(i.to, frame.word(i.a)),
             Opcode::Copy(Class::Real) => frame.set(i.to, frame.get::<R>(i.a)),
             Opcode::Copy(Class::Ints) => select::<u32, S>(simd, frame, ALL, [i.to, i.a, i.a]),
@@ -175,10 +175,10 @@ fn turn<R: Real, S: Simd>(simd: S, code: &Code, views: &[View], warp: Warp) -> C
             Opcode::RealsUnary(op) => reals_unary::<R>(op, frame, mask, i),
             Opcode::RealsBinary(op) => reals_binary::<R>(op, frame, mask, i),
             Opcode::Chain => position += chains::<R, S>(simd, frame, &code[position - 1..]) - 1,
-            Opcode::Native => {
+            Opcode::MachineCode => {
                 let start_of = |array: u16| views[usize::from(array)].start;
                 // SAFETY: the frame and the views are this code's.
-                if unsafe { native.run(i.array.into(), frame.pointer(Register::NONE), mask, start_of) } {
+                if unsafe { machine_code.run(i.array.into(), frame.pointer(Register::NONE), mask, start_of) } {
                     position = i.x as usize;
                 }
             }

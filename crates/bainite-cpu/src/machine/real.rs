@@ -5,11 +5,11 @@ use std::ops::{Add, Div, Mul, Sub};
 use pulp::Simd;
 
 /// What an array holds. Any bits are a value.
-pub trait Element: Copy + Default {
+pub trait Storable: Copy + Default {
     fn plus(self, other: Self) -> Self;
 }
 
-impl Element for u32 {
+impl Storable for u32 {
     #[inline(always)]
     fn plus(self, other: u32) -> u32 {
         self.wrapping_add(other)
@@ -18,7 +18,7 @@ impl Element for u32 {
 
 /// `f32` or `f64`.
 pub trait Real:
-    Element + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+    Storable + PartialOrd + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
     /// As many as one of the processor's registers holds.
     type Vector<S: Simd>: Copy;
@@ -34,7 +34,7 @@ pub trait Real:
 
 macro_rules! reals {
     ($($real:ident $vector:ident $splat:ident $mul:ident $mul_add:ident $neg:ident,)*) => {$(
-        impl Element for $real {
+        impl Storable for $real {
             #[inline(always)]
             fn plus(self, other: $real) -> $real { self + other }
         }

@@ -8,7 +8,7 @@ use crate::code::{ALL, Code, LANES};
 
 /// Why a warp has stopped.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum State {
+pub enum WarpState {
     Ready,
     AtBarrier,
     Ended,
@@ -20,11 +20,11 @@ pub struct Warp {
     /// The instruction that it runs next.
     pub position: usize,
     pub mask: u32,
-    pub state: State,
+    pub state: WarpState,
 }
 
 /// Goes round the warps of a group until all have ended, and then starts the next group.
-pub struct Schedule<'a> {
+pub struct WarpScheduler<'a> {
     code: &'a Code,
     warps: Vec<Warp>,
     /// The groups that have not started.
@@ -33,31 +33,31 @@ pub struct Schedule<'a> {
     /// The warp after the one that runs.
     next: usize,
     /// The state of the warps that run in this round, or none in a group's first.
-    round: Option<State>,
+    round: Option<WarpState>,
     /// Whether a warp has stopped in this round while ready, and whether one waits at a barrier.
     has_ready: bool,
     has_waiting: bool,
 }
 
-impl<'a> Schedule<'a> {
+impl<'a> WarpScheduler<'a> {
     /// A schedule that begins with the prologue in each of the frames, which the warps share if there are too few.
-    pub fn new(code: &'a Code, frames: &[Frame]) -> Schedule<'a> {
+    pub fn new(code: &'a Code, frames: &[Frame]) -> WarpScheduler<'a> {
         let warp = |index: usize| {
-            let state = if index < frames.len() { State::Ready } else { State::Ended };
+            let state = if index < frames.len() { WarpState::Ready } else { WarpState::Ended };
             Warp { frame: frames[index % frames.len()], position: 0, mask: ALL, state }
         };
         let warps = (0..(code.group_size as usize).div_ceil(LANES)).map(warp).collect();
-        let round = Some(State::Ready);
-        Schedule { code, warps, groups: 0..0, group: 0, next: 0, round, has_ready: false, has_waiting: false }
+        let round = Some(WarpState::Ready);
+        WarpScheduler { code, warps, groups: 0..0, group: 0, next: 0, round, has_ready: false, has_waiting: false }
     }
 
     /// Records where the running warp has stopped.
     #[inline(always)]
-    pub fn suspend(&mut self, position: usize, mask: u32, state: State) {
+    pub fn suspend(&mut self, position: usize, mask: u32, state: WarpState) {
         let warp = &mut self.warps[self.next - 1];
         (warp.position, warp.mask, warp.state) = (position, mask, state);
-        self.has_ready |= state == State::Ready;
-        self.has_waiting |= state == State::AtBarrier;
+        self.has_ready |= state == WarpState::Ready;
+        self.has_waiting |= state == WarpState::AtBarrier;
     }
 
     /// The warp that runs next, unless all groups have ended.
@@ -67,9 +67,9 @@ impl<'a> Schedule<'a> {
             if self.next == self.warps.len() {
                 // A barrier opens when no warp is still on its way there.
                 self.round = if std::mem::take(&mut self.has_ready) {
-                    Some(State::Ready)
+                    Some(WarpState::Ready)
                 } else if std::mem::take(&mut self.has_waiting) {
-                    Some(State::AtBarrier)
+                    Some(WarpState::AtBarrier)
                 } else {
                     self.group = self.groups.next()?;
                     None

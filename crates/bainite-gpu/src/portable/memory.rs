@@ -10,14 +10,14 @@ use wgpu::BufferUsages;
 use super::adapter::Gpu;
 
 /// The memory of one array.
-pub struct Parts {
+pub struct SplitBuffer {
     pub buffers: Vec<wgpu::Buffer>,
     /// The size of each buffer but the last.
     part_bytes: u64,
     garbage: Arc<AtomicU64>,
 }
 
-impl Buffer for Parts {}
+impl Buffer for SplitBuffer {}
 
 impl Gpu {
     fn binding_limit(&self) -> u64 {
@@ -41,8 +41,8 @@ impl Gpu {
     }
 }
 
-impl Parts {
-    pub fn new(gpu: &Gpu, bytes: u64) -> Result<Parts> {
+impl SplitBuffer {
+    pub fn new(gpu: &Gpu, bytes: u64) -> Result<SplitBuffer> {
         let part_bytes = if bytes <= gpu.binding_limit() { bytes } else { gpu.part_bytes() };
         let most = part_bytes * u64::from(gpu.limits.max_storage_buffers_per_shader_stage);
         if bytes > most {
@@ -54,7 +54,7 @@ impl Parts {
         let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
         let part = |index: u64| gpu.buffer(part_bytes.min(bytes - index * part_bytes), usage, bytes);
         let buffers = (0..bytes.div_ceil(part_bytes)).map(part).collect::<Result<_>>()?;
-        Ok(Parts { buffers, part_bytes, garbage: gpu.garbage.clone() })
+        Ok(SplitBuffer { buffers, part_bytes, garbage: gpu.garbage.clone() })
     }
 
     /// Cuts `len` bytes from `offset` into pieces of at most `most`: the buffer, the offset in it, and the length.
@@ -69,7 +69,7 @@ impl Parts {
     }
 }
 
-impl Drop for Parts {
+impl Drop for SplitBuffer {
     fn drop(&mut self) {
         self.garbage.fetch_add(self.buffers.iter().map(wgpu::Buffer::size).sum(), Ordering::Relaxed);
     }

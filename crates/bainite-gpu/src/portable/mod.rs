@@ -1,9 +1,9 @@
 //! The wgpu backend: Vulkan, Metal and DX12.
 
 mod adapter;
+mod async_copies;
 mod memory;
 mod pipeline;
-mod relay;
 mod stream;
 
 use std::sync::Mutex;
@@ -15,9 +15,9 @@ use bainite_kernel::Routine;
 use crate::{lock, own};
 use adapter::Gpu;
 pub use adapter::cards;
-use memory::Parts;
+use async_copies::StagedCopies;
+use memory::SplitBuffer;
 use pipeline::Shader;
-use relay::StagingRelay;
 use stream::Stream;
 
 struct Portable {
@@ -40,9 +40,9 @@ impl Backend for Portable {
         if self.gpu.holds_much_garbage() {
             self.sync()?;
         }
-        let parts = Parts::new(&self.gpu, bytes as u64).or_else(|_| {
+        let parts = SplitBuffer::new(&self.gpu, bytes as u64).or_else(|_| {
             self.sync()?;
-            Parts::new(&self.gpu, bytes as u64)
+            SplitBuffer::new(&self.gpu, bytes as u64)
         })?;
         Ok(Box::new(parts))
     }
@@ -61,15 +61,15 @@ impl Backend for Portable {
     }
 
     fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()> {
-        let buffers = buffers.iter().map(|&buffer| own(buffer)).collect::<Result<Vec<&Parts>>>()?;
+        let buffers = buffers.iter().map(|&buffer| own(buffer)).collect::<Result<Vec<&SplitBuffer>>>()?;
         let launch = own::<Shader>(routine)?.prepare(&self.gpu, groups, &buffers, scalars)?;
         lock(&self.stream).launch(&self.gpu, launch)
     }
 
-    fn relay(&self, bytes: [usize; 2]) -> Result<Option<Box<dyn AsyncCopies>>> {
+    fn async_copies(&self, bytes: [usize; 2]) -> Result<Option<Box<dyn AsyncCopies>>> {
         // What one staging buffer cannot hold goes the plain way, in pieces.
         let fits = bytes[0].max(bytes[1]) as u64 <= self.gpu.limits.max_buffer_size;
-        Ok(if fits { Some(Box::new(StagingRelay::new(&self.gpu, bytes)?)) } else { None })
+        Ok(if fits { Some(Box::new(StagedCopies::new(&self.gpu, bytes)?)) } else { None })
     }
 
     fn sync(&self) -> Result<()> {

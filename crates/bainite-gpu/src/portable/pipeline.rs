@@ -9,7 +9,7 @@ use bainite_kernel::ir::Access;
 use wgpu::BufferBindingType;
 
 use super::adapter::Gpu;
-use super::memory::Parts;
+use super::memory::SplitBuffer;
 use crate::lock;
 use crate::source::{has_loop, wgsl};
 
@@ -23,7 +23,7 @@ pub struct Shader {
 impl Compiled for Shader {}
 
 pub struct Pipeline {
-    pub layout: wgsl::Layout,
+    pub layout: wgsl::BindingLayout,
     pub bindings: wgpu::BindGroupLayout,
     pub pipeline: wgpu::ComputePipeline,
 }
@@ -55,13 +55,19 @@ impl Shader {
         if let Some(known) = pipelines.iter().find(|known| known.layout.parts == parts) {
             return Ok(known.clone());
         }
-        let layout = wgsl::Layout { parts, part_bytes: gpu.part_bytes(), watches_loops: self.number != 0 };
+        let layout = wgsl::BindingLayout { parts, part_bytes: gpu.part_bytes(), watches_loops: self.number != 0 };
         let pipeline = Arc::new(Pipeline::new(gpu, &self.routine, layout)?);
         pipelines.push(pipeline.clone());
         Ok(pipeline)
     }
 
-    pub fn prepare<'a>(&self, gpu: &Gpu, groups: u32, buffers: &[&'a Parts], scalars: &[Scalar]) -> Result<Launch<'a>> {
+    pub fn prepare<'a>(
+        &self,
+        gpu: &Gpu,
+        groups: u32,
+        buffers: &[&'a SplitBuffer],
+        scalars: &[Scalar],
+    ) -> Result<Launch<'a>> {
         let pipeline = self.pipeline(gpu, buffers.iter().map(|parts| parts.buffers.len() as u32).collect())?;
         let used = buffers.iter().zip(&self.routine.buffers).filter(|(_, buffer)| buffer.access != Access::Unused);
         let axis = gpu.limits.max_compute_workgroups_per_dimension.min(65_535);
@@ -76,7 +82,7 @@ impl Shader {
 }
 
 impl Pipeline {
-    fn new(gpu: &Gpu, routine: &Routine, layout: wgsl::Layout) -> Result<Pipeline> {
+    fn new(gpu: &Gpu, routine: &Routine, layout: wgsl::BindingLayout) -> Result<Pipeline> {
         let (name, device) = (&*routine.name, &gpu.device);
         let mut types = vec![BufferBindingType::Uniform];
         for (buffer, &parts) in routine.buffers.iter().zip(&layout.parts).filter(|(b, _)| b.access != Access::Unused) {

@@ -8,7 +8,7 @@ use bainite_error::{Result, ensure, error};
 use wgpu::{BufferUsages, MapMode, SubmissionIndex};
 
 use super::adapter::Gpu;
-use super::memory::Parts;
+use super::memory::SplitBuffer;
 use super::pipeline::Launch;
 use crate::copy::{on_threads, share};
 
@@ -43,17 +43,17 @@ pub struct Stream {
 }
 
 /// A buffer that is being mapped, once a submission has ended.
-pub struct Mapping {
+pub struct PendingMap {
     buffer: wgpu::Buffer,
     after: Option<SubmissionIndex>,
     outcome: mpsc::Receiver<Result<(), wgpu::BufferAsyncError>>,
 }
 
-impl Mapping {
-    fn start(buffer: &wgpu::Buffer, mode: MapMode, len: usize, after: Option<SubmissionIndex>) -> Mapping {
+impl PendingMap {
+    fn start(buffer: &wgpu::Buffer, mode: MapMode, len: usize, after: Option<SubmissionIndex>) -> PendingMap {
         let (sender, outcome) = mpsc::channel();
         buffer.map_async(mode, ..len as u64, move |result| drop(sender.send(result)));
-        Mapping { buffer: buffer.clone(), after, outcome }
+        PendingMap { buffer: buffer.clone(), after, outcome }
     }
 
     /// Waits for the mapping, lets `access` at it, and ends it.
@@ -180,7 +180,7 @@ impl Stream {
             encoder.copy_buffer_to_buffer(&word, 0, &copy, 0, 4);
         })?;
         let mut number = [0; 4];
-        Mapping::start(&copy, MapMode::Read, 4, Some(index.clone())).read(gpu, &mut number)?;
+        PendingMap::start(&copy, MapMode::Read, 4, Some(index.clone())).read(gpu, &mut number)?;
         if number != [0; 4] {
             gpu.fail_on_loops(u32::from_le_bytes(number));
         }
@@ -194,14 +194,14 @@ impl Stream {
         gpu.wait(None)
     }
 
-    pub fn write(&mut self, gpu: &Gpu, target: &Parts, offset: u64, mut data: &[u8]) -> Result<()> {
+    pub fn write(&mut self, gpu: &Gpu, target: &SplitBuffer, offset: u64, mut data: &[u8]) -> Result<()> {
         let is_small = data.len() <= SMALL_UPLOAD;
         // The queue's own writes overtake launches that are not submitted.
         if is_small && !self.batch.is_empty() {
             self.submit(gpu, |_| {})?;
         }
         let mut last_use = [None, None];
-        for (turn, (buffer, start, len)) in target.pieces(offset, data.len(), CHUNK).enumerate() {
+        for (chunk, (buffer, start, len)) in target.pieces(offset, data.len(), CHUNK).enumerate() {
             let piece;
             (piece, data) = data.split_at(len);
             if is_small {
@@ -209,30 +209,30 @@ impl Stream {
                 continue;
             }
             let usage = BufferUsages::MAP_WRITE | BufferUsages::COPY_SRC;
-            let stage = staging(gpu, &mut self.uploads[turn % 2], len, usage)?;
-            Mapping::start(&stage, MapMode::Write, len, last_use[turn % 2].take()).write(gpu, piece)?;
+            let stage = staging(gpu, &mut self.uploads[chunk % 2], len, usage)?;
+            PendingMap::start(&stage, MapMode::Write, len, last_use[chunk % 2].take()).write(gpu, piece)?;
             let copy = |encoder: &mut wgpu::CommandEncoder| {
                 encoder.copy_buffer_to_buffer(&stage, 0, buffer, start, len as u64)
             };
-            last_use[turn % 2] = Some(self.submit(gpu, copy)?);
+            last_use[chunk % 2] = Some(self.submit(gpu, copy)?);
         }
         gpu.check()
     }
 
-    pub fn read(&mut self, gpu: &Gpu, source: &Parts, offset: u64, mut data: &mut [u8]) -> Result<()> {
+    pub fn read(&mut self, gpu: &Gpu, source: &SplitBuffer, offset: u64, mut data: &mut [u8]) -> Result<()> {
         let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
-        let mut previous: Option<(Mapping, &mut [u8])> = None;
-        for (turn, (buffer, start, len)) in source.pieces(offset, data.len(), CHUNK).enumerate() {
+        let mut previous: Option<(PendingMap, &mut [u8])> = None;
+        for (chunk, (buffer, start, len)) in source.pieces(offset, data.len(), CHUNK).enumerate() {
             let piece;
             (piece, data) = data.split_at_mut(len);
             // The slot stays empty if the transfer fails, as its buffer may then be left mapped.
-            let stage = staging(gpu, &mut self.downloads[turn % 2].take(), len, usage)?;
+            let stage = staging(gpu, &mut self.downloads[chunk % 2].take(), len, usage)?;
             let copy = |encoder: &mut wgpu::CommandEncoder| {
                 encoder.copy_buffer_to_buffer(buffer, start, &stage, 0, len as u64)
             };
-            let mapping = Mapping::start(&stage, MapMode::Read, len, Some(self.submit_watching(gpu, copy)?));
+            let mapping = PendingMap::start(&stage, MapMode::Read, len, Some(self.submit_watching(gpu, copy)?));
             if let Some((mapping, piece)) = previous.replace((mapping, piece)) {
-                self.receive(gpu, mapping, piece, (turn + 1) % 2)?;
+                self.receive(gpu, mapping, piece, (chunk + 1) % 2)?;
             }
         }
         let slot = usize::from(self.downloads[0].is_some());
@@ -240,14 +240,20 @@ impl Stream {
     }
 
     /// Starts a download of the first `len` bytes into `stage`, and does not wait for it.
-    pub fn start_read(&mut self, gpu: &Gpu, source: &Parts, stage: &wgpu::Buffer, len: usize) -> Result<Mapping> {
+    pub fn start_read(
+        &mut self,
+        gpu: &Gpu,
+        source: &SplitBuffer,
+        stage: &wgpu::Buffer,
+        len: usize,
+    ) -> Result<PendingMap> {
         let submission = self.submit(gpu, |encoder| {
             source.pieces(0, len, u64::MAX).fold(0, |done, (buffer, start, len)| {
                 encoder.copy_buffer_to_buffer(buffer, start, stage, done, len as u64);
                 done + len as u64
             });
         })?;
-        Ok(Mapping::start(stage, MapMode::Read, len, Some(submission)))
+        Ok(PendingMap::start(stage, MapMode::Read, len, Some(submission)))
     }
 
     /// Lets the device start on the launches so far.
@@ -256,7 +262,7 @@ impl Stream {
     }
 
     /// Ends a download, and keeps its staging buffer in `slot`.
-    fn receive(&mut self, gpu: &Gpu, mapping: Mapping, data: &mut [u8], slot: usize) -> Result<()> {
+    fn receive(&mut self, gpu: &Gpu, mapping: PendingMap, data: &mut [u8], slot: usize) -> Result<()> {
         let stage = mapping.buffer.clone();
         mapping.read(gpu, data)?;
         self.downloads[slot] = Some(stage);

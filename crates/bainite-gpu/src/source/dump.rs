@@ -19,7 +19,7 @@ pub fn dump(routine: &Routine, precision: Precision) -> Result<()> {
     let sources = [
         ("cu", c::source(routine, precision, Dialect::Cuda)?),
         ("hip", format!("#include <hip/hip_runtime.h>\n{}", c::source(routine, precision, Dialect::Hip)?)),
-        ("wgsl", wgsl::source(routine, precision, &wgsl::Layout::whole(routine))?),
+        ("wgsl", wgsl::source(routine, precision, &wgsl::BindingLayout::whole(routine))?),
     ];
     let name = c::kernel_name(routine, precision);
     for (extension, text) in sources {

@@ -8,7 +8,7 @@ use bainite_backend::Precision;
 use super::wgsl::literal;
 
 /// What depends on the precision.
-struct Format {
+struct FloatFormat {
     head: &'static str,
     /// ln 2 and π/2 as sums, in which all terms but the last have few digits.
     ln2: [f64; 2],
@@ -17,7 +17,7 @@ struct Format {
     terms: [u32; 4],
 }
 
-const SINGLE: Format = Format {
+const SINGLE: FloatFormat = FloatFormat {
     head: "alias Real = f32;\nalias Bits = u32;\n
 const SIGN = 0x80000000u;\n\nconst INFINITE = 0x7f800000u;\n\nconst FRACTION = 23u;\n\nconst BIAS = 127i;\n
 const EXP_LIMIT = 110f;\n\nconst REDUCE_LIMIT = 4096f;\n\n",
@@ -26,7 +26,7 @@ const EXP_LIMIT = 110f;\n\nconst REDUCE_LIMIT = 4096f;\n\n",
     terms: [8, 6, 6, 9],
 };
 
-const DOUBLE: Format = Format {
+const DOUBLE: FloatFormat = FloatFormat {
     head: "alias Real = f64;\nalias Bits = u64;\n
 const SIGN = 0x8000000000000000lu;\n\nconst INFINITE = 0x7ff0000000000000lu;\n\nconst FRACTION = 52u;\n
 const BIAS = 1023i;\n\nconst EXP_LIMIT = 760lf;\n\nconst REDUCE_LIMIT = 2097152lf;\n\n",
@@ -35,7 +35,7 @@ const BIAS = 1023i;\n\nconst EXP_LIMIT = 760lf;\n\nconst REDUCE_LIMIT = 2097152l
     terms: [14, 10, 12, 21],
 };
 
-fn paragraphs(format: &Format, precision: Precision) -> String {
+fn paragraphs(format: &FloatFormat, precision: Precision) -> String {
     let mut text = String::from(format.head);
     for (name, terms) in [("LN2", &format.ln2[..]), ("HALF_PI", &format.half_pi)] {
         for (i, &term) in terms.iter().enumerate() {

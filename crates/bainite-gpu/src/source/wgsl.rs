@@ -14,7 +14,7 @@ use super::{Syntax, array_name, function_name, hazards, math, statements};
 
 /// How a launch's buffers are bound.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Layout {
+pub struct BindingLayout {
     /// The number of parts of each buffer.
     pub parts: Vec<u32>,
     /// The size of each part but the last, where there are several: a power of two.
@@ -23,10 +23,10 @@ pub struct Layout {
     pub watches_loops: bool,
 }
 
-impl Layout {
+impl BindingLayout {
     /// Every buffer in one piece.
-    pub fn whole(routine: &Routine) -> Layout {
-        Layout { parts: vec![1; routine.buffers.len()], part_bytes: 0, watches_loops: false }
+    pub fn whole(routine: &Routine) -> BindingLayout {
+        BindingLayout { parts: vec![1; routine.buffers.len()], part_bytes: 0, watches_loops: false }
     }
 }
 
@@ -43,7 +43,7 @@ const WATCH_LOOPS: &str = "  var laps = 0u;
 struct Wgsl<'a> {
     routine: &'a Routine,
     precision: Precision,
-    layout: &'a Layout,
+    layout: &'a BindingLayout,
     barriers_on_buffers: Vec<bool>,
 }
 
@@ -209,7 +209,7 @@ impl Syntax for Wgsl<'_> {
 }
 
 /// The shader, whose entry point is `main`. Groups are launched in rows, as an axis holds few of them.
-pub fn source(routine: &Routine, precision: Precision, layout: &Layout) -> Result<String> {
+pub fn source(routine: &Routine, precision: Precision, layout: &BindingLayout) -> Result<String> {
     let syntax = Wgsl { routine, precision, layout, barriers_on_buffers: hazards::barriers_on_buffers(routine) };
     let mut main = format!("@compute @workgroup_size({})\n", routine.group_size);
     main += "fn main(@builtin(local_invocation_id) local: vec3<u32>, @builtin(workgroup_id) cell: vec3<u32>) {\n";

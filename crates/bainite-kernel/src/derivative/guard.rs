@@ -55,7 +55,7 @@ impl Guarded {
 
     pub fn times(&self, other: &Guarded) -> Guarded {
         let guard = [&self.guard[..], &other.guard].concat();
-        Guarded { guard, value: self.value.unrounded(Binary::Mul, other.value) }
+        Guarded { guard, value: self.value.unfolded(Binary::Mul, other.value) }
     }
 
     pub fn plus(&self, other: &Guarded) -> Guarded {
@@ -73,7 +73,7 @@ impl Guarded {
                 if !first.is_empty() && !second.is_empty() {
                     guard.push(((is_met(&first) | is_met(&second)).nan_guard(), true));
                 }
-                masked(&first, self.value).unrounded(Binary::Add, masked(&second, other.value))
+                masked(&first, self.value).unfolded(Binary::Add, masked(&second, other.value))
             }
         };
         Guarded { guard, value }

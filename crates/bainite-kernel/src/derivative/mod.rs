@@ -41,8 +41,8 @@ pub fn derivatives(outputs: &[Expr], inputs: &[Expr]) -> Vec<Vec<Expr>> {
     if inputs.iter().any(|input| input.constant().is_some()) {
         fail(error!(Kernel, "a derivative is taken with respect to a constant"));
     }
-    let nodes: Vec<_> = inputs.iter().map(|input| input.split_sign().1.node()).collect();
-    if with(|tape| tape.bypassed.iter().any(|node| nodes.contains(node))) {
+    let entries: Vec<_> = inputs.iter().map(|input| input.split_sign().1.entry()).collect();
+    if with(|tape| tape.bypassed.iter().any(|entry| entries.contains(entry))) {
         fail(error!(Kernel, "a derivative is taken with respect to a norm or an absolute value that is also squared"));
     }
     differentiate(outputs, inputs)
@@ -129,8 +129,8 @@ pub(crate) fn rounding(outputs: &[Expr], inputs: &[Expr]) -> Vec<Expr> {
 /// The sign of a traced value, as ±1, and the index of the value without it.
 fn signed_id(x: &Expr) -> Option<(Expr, Id)> {
     let (is_negated, x) = x.split_sign();
-    let node = x.constant().is_none().then(|| x.node())?;
-    Some((if is_negated { -Expr::ONE } else { Expr::ONE }, with(|tape| tape.id(node))))
+    let entry = x.constant().is_none().then(|| x.entry())?;
+    Some((if is_negated { -Expr::ONE } else { Expr::ONE }, with(|tape| tape.id(entry))))
 }
 
 fn unsigned_ids(values: &[Expr]) -> Vec<Id> {

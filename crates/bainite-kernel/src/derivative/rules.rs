@@ -12,7 +12,7 @@ pub(crate) fn real(id: Id) -> Expr {
     match with(|tape| tape.graph.op(id)) {
         Op::Real(bits) => f64::from_bits(bits).into(),
         Op::Unary(Unary::Neg, a) => -real(a),
-        _ => Expr::from_node(handle(id)),
+        _ => Expr::from_entry(handle(id)),
     }
 }
 
@@ -29,7 +29,7 @@ pub(super) fn partials(id: Id, wanted: impl Fn(Id) -> bool) -> Vec<(Id, Guarded)
     }
     match with(|tape| tape.graph.op(id)) {
         Op::Unary(op, a) => vec![(a, unary(op, real(a), real(id)).into())],
-        Op::Select(condition, yes, no) => branches(Bool::from_node(handle(condition)), yes, no),
+        Op::Select(condition, yes, no) => branches(Bool::from_entry(handle(condition)), yes, no),
         Op::Binary(Binary::Min, a, b) => branches(real(b).lt(real(a)), b, a),
         Op::Binary(Binary::Max, a, b) => branches(real(a).lt(real(b)), b, a),
         Op::Binary(op, a, b) => {
@@ -68,7 +68,7 @@ fn binary(op: Binary, by_first: bool, a: Expr, b: Expr, y: Expr) -> Expr {
         (Binary::Sub, false) => -Expr::ONE,
         (Binary::Mul, true) => b,
         (Binary::Mul, false) => a,
-        (Binary::Div, true) => Expr::ONE.unrounded(Binary::Div, b),
+        (Binary::Div, true) => Expr::ONE.unfolded(Binary::Div, b),
         (Binary::Div, false) => -y * b.recip(),
         // A negative power is infinite at zero anyway, so a division can stand in for a second power.
         (Binary::Pow, true) if b.constant().is_some_and(|b| b < 0.0) => b * y * a.recip(),

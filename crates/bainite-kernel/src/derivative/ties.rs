@@ -40,9 +40,9 @@ pub(crate) fn is_greater_at_tie(a: Expr, b: Expr) -> bool {
     if gap.constant().is_some() {
         return true;
     }
-    let (node, wanted) = (gap.node(), if is_negated { -1.0 } else { 1.0 });
+    let (entry, wanted) = (gap.entry(), if is_negated { -1.0 } else { 1.0 });
     with(|tape| {
-        let gap = tape.id(node);
+        let gap = tape.id(entry);
         tape.perturbation.slope(&tape.graph, gap, wanted) * wanted > 0.0
     })
 }

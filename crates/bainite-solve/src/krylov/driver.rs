@@ -88,7 +88,7 @@ impl Driver {
     fn ensure_ready(&self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<()> {
         ensure_system(operator, rhs)?;
         x.ensure_fits(rhs.device(), rhs.len(), "the solution's vector")?;
-        x.ensure_spread(rhs.distribution(), "the solution's vector")?;
+        x.ensure_distribution(rhs.distribution(), "the solution's vector")?;
         if self.is_prepared { Ok(()) } else { Err(unprepared(self.kind.name())) }
     }
 

@@ -28,7 +28,7 @@ impl Modes {
         let mut kept = Vec::new();
         for vector in given {
             vector.ensure_fits(device, coupled.len(), "a near-null vector")?;
-            vector.ensure_spread(coupled.distribution(), "a near-null vector")?;
+            vector.ensure_distribution(coupled.distribution(), "a near-null vector")?;
             let size = vector
                 .reduce("mode_size", bainite_backend::Reduction::Sum, |i| (vector.load(i) * coupled.load(i)).abs())?;
             ensure!(size.is_finite(), Invalid, "a near-null vector holds a NaN or an infinity");
@@ -152,7 +152,7 @@ pub fn without_fixed(given: &Matrix, coupled: &Vector) -> Result<Matrix> {
     let (device, pattern) = (given.device(), given.pattern());
     ensure!(given.layout() == Layout::Csr, Invalid, "an interpolation from a lower order is stored by rows");
     coupled.ensure_fits(device, given.rows(), "a vector of the finer space")?;
-    coupled.ensure_spread(given.distributions()[0], "a vector of the finer space")?;
+    coupled.ensure_distribution(given.distributions()[0], "a vector of the finer space")?;
     let ([height, width], prolongation) = (pattern.blocks().map(|size| size as u32), given.duplicate()?);
     let for_entries = |name: &str, pattern: &Pattern, body: &dyn Fn(Int, Int, Int)| {
         device.for_each(name, pattern.rows(), |i| {

@@ -28,7 +28,7 @@ impl Float for f64 {
     }
 }
 
-struct Arrays<'a, F> {
+struct HostProduct<'a, F> {
     rows: [&'a [u32]; 2],
     /// The starts, rows and offsets of the columns, if the product runs along them.
     columns: Option<[&'a [u32]; 3]>,
@@ -65,16 +65,16 @@ fn multiply_as<F: Float>(
         };
         let rows = [rows.starts.on_host()?, rows.targets.on_host()?];
         let (values, x, factors) = (matrix.values().on_host()?, x.values().on_host()?, factors.map(F::narrow));
-        (Arrays { rows, columns, blocks, values, x, factors }, &mut y.values().on_host_mut::<F>()?[..len])
+        (HostProduct { rows, columns, blocks, values, x, factors }, &mut y.values().on_host_mut::<F>()?[..len])
     };
     let height = blocks[usize::from(columns.is_some())];
     let kernel = match (columns.is_some(), blocks) {
-        (true, _) => Arrays::along_columns,
-        (_, [1, 1]) => Arrays::along_rows::<1, 1>,
-        (_, [2, 2]) => Arrays::along_rows::<2, 2>,
-        (_, [3, 3]) => Arrays::along_rows::<3, 3>,
-        (_, [6, 6]) => Arrays::along_rows::<6, 6>,
-        _ => Arrays::along_any_rows,
+        (true, _) => HostProduct::along_columns,
+        (_, [1, 1]) => HostProduct::along_rows::<1, 1>,
+        (_, [2, 2]) => HostProduct::along_rows::<2, 2>,
+        (_, [3, 3]) => HostProduct::along_rows::<3, 3>,
+        (_, [6, 6]) => HostProduct::along_rows::<6, 6>,
+        _ => HostProduct::along_any_rows,
     };
     if matrix.entries() <= 2 * TASK {
         kernel(&arrays, 0, y);
@@ -86,7 +86,7 @@ fn multiply_as<F: Float>(
     Some(())
 }
 
-impl<F: Float> Arrays<'_, F> {
+impl<F: Float> HostProduct<'_, F> {
     fn finish(&self, y: &mut F, sum: F) {
         let [alpha, beta] = self.factors;
         *y = if beta == F::default() { alpha * sum } else { alpha * sum + beta * *y };

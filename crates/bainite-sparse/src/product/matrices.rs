@@ -33,7 +33,7 @@ impl Matrix {
         self.times_through(self.pattern().adjacency(), right)
     }
 
-    /// The part of the product with `right` that `reach`, some of this matrix's pattern, leads to.
+    /// The product with `right`, on the pattern of `reach` × `right` only. `reach` is a part of this matrix's pattern.
     pub fn times_through(&self, reach: &Adjacency, right: &Matrix) -> Result<Matrix> {
         self.ensure_chain(right)?;
         let (device, [rows, _], [_, columns]) = (self.device(), self.pattern().nodes(), right.pattern().nodes());

@@ -36,11 +36,11 @@ impl Matrix {
     }
 
     fn multiply_stored(&self, by_columns: bool, factors: [f64; 2], x: &Vector, y: &mut Vector) -> Result<()> {
-        let (shape, spread) = ([self.rows(), self.columns()], self.distributions());
+        let (shape, distributions) = ([self.rows(), self.columns()], self.distributions());
         let result = usize::from(by_columns != (self.layout() == Layout::Csc));
         for (vector, axis, what) in [(x, 1 - result, "the vector to multiply"), (y, result, "the product's vector")] {
             vector.ensure_fits(self.device(), shape[axis], what)?;
-            vector.ensure_spread(spread[axis], what)?;
+            vector.ensure_distribution(distributions[axis], what)?;
         }
         let Some(off_rank) = self.off_rank() else { return self.multiply_here(by_columns, factors, x, y) };
         off_rank.multiply(by_columns, factors[0], [x.values(), y.values()], || {
@@ -49,7 +49,7 @@ impl Matrix {
         })
     }
 
-    /// The product of a matrix and vectors that fit, and are not spread over ranks.
+    /// The product of a matrix and vectors that fit, and are not distributed over ranks.
     fn multiply_here(&self, by_columns: bool, factors: [f64; 2], x: &Vector, y: &mut Vector) -> Result<()> {
         if y.is_empty() || host::multiply(self, by_columns, factors, x, y)? {
             return Ok(());

@@ -33,12 +33,12 @@ pub enum ProductShape {
 
 /// The compiled product of the matrices with one pattern.
 pub(crate) struct Product {
-    arguments: Arguments,
+    arguments: ProductArguments,
     short_lines: Job,
     long_lines: Option<Job>,
 }
 
-struct Arguments {
+struct ProductArguments {
     values: Slot<Expr>,
     x: Slot<Expr>,
     y: Slot<Expr>,
@@ -53,13 +53,13 @@ struct Lines<'a> {
     /// A block's size in the result and in the argument.
     height: u32,
     width: u32,
-    arguments: &'a Arguments,
+    arguments: &'a ProductArguments,
 }
 
 impl Product {
     pub fn new(pattern: &Pattern, by_columns: bool, shape: Option<ProductShape>) -> Result<Product> {
         let [values, x, y] = Default::default();
-        let arguments = Arguments { values, x, y, factors: [Uniform::new(1.0), Uniform::new(0.0)] };
+        let arguments = ProductArguments { values, x, y, factors: [Uniform::new(1.0), Uniform::new(0.0)] };
         let columns = if by_columns { Some(pattern.by_columns()?) } else { None };
         let adjacency = columns.map_or(pattern.adjacency(), |columns| &columns.rows);
         let [height, width] = [by_columns, !by_columns].map(|axis| pattern.blocks()[usize::from(axis)] as u32);
@@ -87,7 +87,7 @@ impl Product {
             let (x, y) = (own.x.bind(x.values()), own.y.bind(y.values()));
             job.run(&[own.values.bind(values), x, y, own.factors[0].bind(alpha), own.factors[1].bind(beta)])
         };
-        // The first job takes a long line for an empty one, and the second adds to that.
+        // The first job treats long lines as empty, and the second adds their sums.
         run(&self.short_lines, beta)?;
         self.long_lines.as_ref().map_or(Ok(()), |job| run(job, 1.0))
     }
@@ -124,7 +124,7 @@ impl Lines<'_> {
     }
 
     fn stream(&self, depth: u32, limit: u32) -> Result<Job> {
-        let (Arguments { values, x, .. }, Adjacency { starts, targets }) = (self.arguments, self.adjacency);
+        let (ProductArguments { values, x, .. }, Adjacency { starts, targets }) = (self.arguments, self.adjacency);
         let (rows, chunk) = (self.adjacency.rows(), GROUP * depth);
         self.pattern.device().job("multiply_stream", GROUP, rows.div_ceil(GROUP as usize), || {
             let (rows, row) = (uniform_size(rows), group() * GROUP + thread());

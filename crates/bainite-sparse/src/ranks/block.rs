@@ -16,7 +16,7 @@ use crate::internal::*;
 /// # Errors
 /// If the matrix is not distributed, or a range leaves the owned unknowns or cuts a node.
 pub fn block_of(matrix: &Matrix, rows: Range<usize>, columns: Range<usize>) -> Result<Matrix> {
-    let off_rank = matrix.off_rank().ok_or_else(|| error!(Invalid, "{matrix:?} is not spread over ranks"))?;
+    let off_rank = matrix.off_rank().ok_or_else(|| error!(Invalid, "{matrix:?} is not distributed over ranks"))?;
     let (device, old, [height, width]) = (matrix.device(), &off_rank.coupling, matrix.pattern().blocks());
     let [rows, columns] = matrix.layout().orient([rows, columns]);
     for (range, block, owned) in
@@ -25,8 +25,8 @@ pub fn block_of(matrix: &Matrix, rows: Range<usize>, columns: Range<usize>) -> R
         let fits = range.start <= range.end && range.end <= owned && range.start % block + range.end % block == 0;
         ensure!(fits, Invalid, "{range:?} are not whole nodes among the {owned} unknowns of this rank");
     }
-    let spread = [old.spread[0].with_owned(rows.len())?, old.spread[1].with_owned(columns.len())?];
-    let (nodes, firsts) = (spread[1].of_nodes(width)?, old.communicator().gather_one(columns.start / width)?);
+    let distributions = [old.distributions[0].with_owned(rows.len())?, old.distributions[1].with_owned(columns.len())?];
+    let (nodes, firsts) = (distributions[1].of_nodes(width)?, old.communicator().gather_one(columns.start / width)?);
     // The new global number of an old column node.
     let renumber = |node: u64| {
         let (rank, index) = old.nodes[1].locate(node);
@@ -47,7 +47,7 @@ pub fn block_of(matrix: &Matrix, rows: Range<usize>, columns: Range<usize>) -> R
     let outside = (0..).zip(&old.ghosts).map(|(ghost, &node)| renumber(node).map_or(NONE, |_| ghost));
     let mut outside = select(off_rank.block(), outside.collect(), old.ghosts.len())?;
     let ghosts = outside.compact()?.into_iter().filter_map(|ghost| renumber(old.ghosts[ghost as usize])).collect();
-    let coupling = Arc::new(Coupling::new(spread, &inside.pattern, outside.pattern.clone(), ghosts)?);
+    let coupling = Arc::new(Coupling::new(distributions, &inside.pattern, outside.pattern.clone(), ghosts)?);
     let block = coupling.zeros(&inside.pattern, matrix.layout())?;
     inside.copy(matrix.values(), block.values())?;
     block.off_rank().map_or(Ok(()), |new| outside.copy(off_rank.block().values(), new.block().values()))?;

@@ -37,15 +37,15 @@ impl Channel {
         Ok(Channel { packed, arrived, ranks: ranks.clone(), messages, staging: Mutex::new(staging) })
     }
 
-    /// Fills one array from the other ranks' other one. `meanwhile` touches neither, and sends nothing.
-    pub fn carry(&self, direction: Direction, meanwhile: impl FnOnce() -> Result<()>) -> Result<()> {
+    /// Sends `packed` into the other ranks' `arrived`, or backward. `meanwhile` touches neither, and sends nothing.
+    pub fn exchange(&self, direction: Direction, meanwhile: impl FnOnce() -> Result<()>) -> Result<()> {
         let from = direction as usize;
         let (sends, receives) = (&self.messages[from], &self.messages[1 - from]);
         if sends.is_empty() && receives.is_empty() {
             return meanwhile();
         }
         let mut staging = self.staging.lock().unwrap_or_else(PoisonError::into_inner);
-        staging.carry(from, meanwhile, |outgoing, incoming, idle| {
+        staging.exchange(from, meanwhile, |outgoing, incoming, idle| {
             self.ranks.exchange(outgoing, sends, incoming, receives, idle)
         })
     }

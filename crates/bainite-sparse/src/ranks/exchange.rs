@@ -109,14 +109,14 @@ impl Exchange {
     pub fn gather(&self, source: &Reals, meanwhile: impl FnOnce() -> Result<()>) -> Result<()> {
         self.ensure_reach(source)?;
         self.pack.run(&[self.array.bind(source)])?;
-        self.channel.carry(Direction::Forward, meanwhile)
+        self.channel.exchange(Direction::Forward, meanwhile)
     }
 
     /// Runs the plan backwards: after `meanwhile`, adds each ghost to its item of `target`, in the order of the ranks.
     pub fn add_back(&self, target: &Reals, meanwhile: impl FnOnce() -> Result<()>) -> Result<()> {
         self.ensure_reach(target)?;
         let add = cached(&self.add, || self.adding_job())?;
-        self.channel.carry(Direction::Backward, meanwhile)?;
+        self.channel.exchange(Direction::Backward, meanwhile)?;
         add.run(&[self.array.bind(target)])
     }
 

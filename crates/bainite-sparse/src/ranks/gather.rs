@@ -3,7 +3,7 @@
 use bainite_backend::Reals;
 use bainite_error::{Result, ensure, error, index_count};
 
-use super::shipment::{Announced, Place, Shipment, blocks_of, pattern_of};
+use super::block_exchange::{BlockExchange, BlockIndex, ReceivedIndices, blocks_of, pattern_of};
 use super::{Distribution, Exchange, OffRank};
 use crate::internal::*;
 use crate::{HostMatrix, Layout, Matrix, Vector};
@@ -11,7 +11,7 @@ use crate::{HostMatrix, Layout, Matrix, Vector};
 impl OffRank {
     /// The whole matrix on the host of every rank.
     pub(crate) fn to_host(&self, matrix: &Matrix) -> Result<HostMatrix> {
-        let ([rows, columns], ranks) = (self.spread(), self.coupling.communicator());
+        let ([rows, columns], ranks) = (self.distributions(), self.coupling.communicator());
         index_count(rows.total().max(columns.total()).max(self.total_entries() as u64), "rows or entries on one rank")?;
         let inside = Matrix::from_values(matrix.pattern(), Layout::Csr, matrix.values().clone())?.to_host()?;
         let (outside, width) = (self.block().to_host()?, matrix.pattern().blocks()[1]);
@@ -30,12 +30,12 @@ impl OffRank {
 pub struct Gathered {
     matrix: Matrix,
     rows: Distribution,
-    shipment: Shipment,
+    blocks: BlockExchange,
     exchange: Exchange,
 }
 
 fn off_rank_of(matrix: &Matrix) -> Result<&OffRank> {
-    matrix.off_rank().ok_or_else(|| error!(Invalid, "{matrix:?} is not spread over ranks"))
+    matrix.off_rank().ok_or_else(|| error!(Invalid, "{matrix:?} is not distributed over ranks"))
 }
 
 /// The plan whose ghosts on the first rank are all elements, each of `width` reals.
@@ -48,24 +48,24 @@ impl Gathered {
     /// The copy of a matrix.
     pub fn new(matrix: &Matrix) -> Result<Gathered> {
         let (coupling, blocks) = (&off_rank_of(matrix)?.coupling, matrix.pattern().blocks());
-        let (ranks, nodes, rows) = (coupling.communicator(), &coupling.nodes[0], coupling.spread[0].clone());
-        let is_square = coupling.spread[1] == rows && blocks[0] == blocks[1];
+        let (ranks, nodes, rows) = (coupling.communicator(), &coupling.nodes[0], coupling.distributions[0].clone());
+        let is_square = coupling.distributions[1] == rows && blocks[0] == blocks[1];
         ensure!(is_square && matrix.layout() == Layout::Csr, Invalid, "{matrix:?} is not square and stored by rows");
         index_count(matrix.rows().max(matrix.entries()) as u64, "rows or entries on one rank")?;
-        let (mut orders, first) = (vec![Vec::new(); ranks.size()], nodes.range().start);
+        let (mut send_lists, first) = (vec![Vec::new(); ranks.size()], nodes.range().start);
         for (which, pattern) in [matrix.pattern(), &coupling.pattern].into_iter().enumerate() {
             for [row, column] in blocks_of(pattern)? {
                 let global = if which == 0 { first + u64::from(column) } else { coupling.ghosts[column as usize] };
-                orders[0].push((Place { matrix: which, row, column }, [first + u64::from(row), global]));
+                send_lists[0].push((BlockIndex { matrix: which, row, column }, [first + u64::from(row), global]));
             }
         }
-        let announced = Announced::new(matrix.device(), ranks, &orders, blocks, false)?;
-        let place = |&[row, column]: &[u64; 2]| Place { matrix: 0, row: row as u32, column: column as u32 };
-        let places: Vec<Place> = announced.arriving.iter().map(place).collect();
+        let indices = ReceivedIndices::new(matrix.device(), ranks, &send_lists, blocks, false)?;
+        let place = |&[row, column]: &[u64; 2]| BlockIndex { matrix: 0, row: row as u32, column: column as u32 };
+        let places: Vec<BlockIndex> = indices.arriving.iter().map(place).collect();
         let size = if ranks.rank() == 0 { nodes.total() as usize } else { 0 };
         let gathered = Gathered {
             matrix: Matrix::zeros(&pattern_of(matrix.device(), &places, 0, [size; 2], blocks)?, Layout::Csr)?,
-            shipment: announced.place(places.into_iter().map(Some))?,
+            blocks: indices.place(places.into_iter().map(Some))?,
             exchange: to_first_rank(&rows, 1)?,
             rows,
         };
@@ -84,7 +84,7 @@ impl Gathered {
 
     /// Takes the original's present values. It allocates nothing.
     pub fn update(&self, matrix: &Matrix) -> Result<()> {
-        self.shipment.run(&[matrix, off_rank_of(matrix)?.block()], &[&self.matrix])
+        self.blocks.run(&[matrix, off_rank_of(matrix)?.block()], &[&self.matrix])
     }
 
     /// The copy of an array that has `width` values for each row.
@@ -95,14 +95,14 @@ impl Gathered {
 
     /// The copy of a vector, until the next call. It allocates nothing.
     pub fn collect(&self, vector: &Vector) -> Result<Vector> {
-        vector.ensure_spread(Some(&self.rows), "the vector")?;
+        vector.ensure_distribution(Some(&self.rows), "the vector")?;
         self.exchange.gather(vector.values(), || Ok(()))?;
         Ok(Vector::from_values(self.exchange.ghosts().clone()))
     }
 
     /// Gives each rank its part of a vector of the copy. Only the first call allocates.
     pub fn hand_out(&self, whole: &Vector, vector: &mut Vector) -> Result<()> {
-        vector.ensure_spread(Some(&self.rows), "the vector")?;
+        vector.ensure_distribution(Some(&self.rows), "the vector")?;
         Vector::from_values(self.exchange.ghosts().clone()).copy_from(whole)?;
         self.exchange.add_back(vector.values(), || vector.values().fill(0.0))
     }

@@ -1,4 +1,4 @@
-//! The tie between a distributed vector and a rank's own numbering of the unknowns that it sees.
+//! The map between a distributed vector and a rank's local unknowns: the owned ones and the ghosts.
 
 use std::sync::Arc;
 
@@ -81,7 +81,7 @@ impl Halo {
     }
 
     fn ensure_fit(&self, vector: &Vector, local: &Reals) -> Result<()> {
-        vector.ensure_spread(Some(self.distribution()), "the vector")?;
+        vector.ensure_distribution(Some(self.distribution()), "the vector")?;
         let (len, needed) = (local.len(), self.places().len());
         (len == needed)
             .then_some(())

@@ -1,10 +1,11 @@
-//! Vectors and matrices that are spread over ranks.
+//! Vectors and matrices that are distributed over ranks.
 //!
 //! A rank owns one range of the rows and one of the columns. A matrix's own pattern and values are the block where
 //! the two meet, and the rest of the rank's rows is its [`OffRank`] block. Unless it says otherwise, all ranks call
 //! each function together.
 
 mod block;
+mod block_exchange;
 mod channel;
 mod distribution;
 mod exchange;
@@ -14,7 +15,6 @@ mod matrices;
 mod off_rank;
 mod product;
 mod selection;
-mod shipment;
 mod split;
 mod transpose;
 

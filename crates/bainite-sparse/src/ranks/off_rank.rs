@@ -7,35 +7,35 @@ use bainite_error::{Result, ensure, error};
 use bainite_ranks::Communicator;
 
 use super::Distribution;
+use super::block_exchange::BlockExchange;
 use super::matrices::Multiplication;
-use super::product::Plan;
-use super::shipment::Shipment;
+use super::product::HaloProduct;
 use crate::internal::*;
 use crate::{Layout, Matrix, Pattern};
 
 /// What the distributed matrices with one pattern share. Its rows and columns are the pattern's.
 pub(crate) struct Coupling {
     /// The owners of the rows and of the columns, and the same by nodes.
-    pub(super) spread: [Distribution; 2],
+    pub(super) distributions: [Distribution; 2],
     pub(super) nodes: [Distribution; 2],
-    /// That of the off-rank block.
+    /// The pattern of the off-rank block.
     pub(super) pattern: Pattern,
     /// The global number of each of its column nodes, ascending.
     pub(super) ghosts: Vec<u64>,
-    /// Those of both blocks on all ranks.
+    /// The entries of both blocks on all ranks.
     entries: u64,
-    pub(super) origin: Origin,
+    pub(super) recipe: Recipe,
     pub(super) transfer: Transfer,
-    pub(super) plan: OnceLock<Plan>,
-    /// The pattern with the columns of other couplings, where they have them all.
+    pub(super) plan: OnceLock<HaloProduct>,
+    /// For other couplings, this pattern in their numbering of the ghosts, or `None` if they lack one of its ghosts.
     renumbered: Mutex<Vec<(Weak<Coupling>, Option<Pattern>)>>,
 }
 
 /// How to compute a matrix's values again.
-pub(super) enum Origin {
+pub(super) enum Recipe {
     Given,
     Product(Box<Multiplication>),
-    Transpose(Box<Shipment>),
+    Transpose(Box<BlockExchange>),
 }
 
 /// The block of a distributed matrix whose columns other ranks own. It has only the columns that it needs.
@@ -44,7 +44,7 @@ pub struct OffRank {
     block: Box<Matrix>,
 }
 
-/// A pattern with each column replaced by its place among `new`, given what it is among `old`, if all are there.
+/// Renumbers each column c to the position of `old[c]` in `new`. `None` if one is missing there.
 pub(super) fn renumber(pattern: &Pattern, old: &[u64], new: &[u64]) -> Result<Option<Pattern>> {
     let numbers = old.iter().map(|node| new.binary_search(node).ok().map(|place| place as u32));
     let Some(numbers) = numbers.collect::<Option<Vec<u32>>>() else { return Ok(None) };
@@ -62,21 +62,21 @@ fn empty_rows(like: &Pattern, columns: usize) -> Result<Pattern> {
 
 impl Coupling {
     pub(super) fn new(
-        spread: [Distribution; 2],
+        distributions: [Distribution; 2],
         owned: &Pattern,
         pattern: Pattern,
         ghosts: Vec<u64>,
     ) -> Result<Coupling> {
         let [height, width] = owned.blocks();
-        let all = spread[0].communicator().gather_one([owned.entries() + pattern.entries(), height, width])?;
+        let all = distributions[0].communicator().gather_one([owned.entries() + pattern.entries(), height, width])?;
         ensure!(all.iter().all(|rank| rank[1..] == [height, width]), Invalid, "the ranks' nodes differ in size");
         Ok(Coupling {
-            nodes: [spread[0].of_nodes(height)?, spread[1].of_nodes(width)?],
+            nodes: [distributions[0].of_nodes(height)?, distributions[1].of_nodes(width)?],
             entries: all.iter().map(|rank| rank[0] as u64).sum(),
-            spread,
+            distributions,
             pattern,
             ghosts,
-            origin: Origin::Given,
+            recipe: Recipe::Given,
             transfer: Transfer::default(),
             plan: OnceLock::new(),
             renumbered: Mutex::default(),
@@ -84,7 +84,7 @@ impl Coupling {
     }
 
     pub(super) fn communicator(&self) -> &Arc<dyn Communicator> {
-        self.spread[0].communicator()
+        self.distributions[0].communicator()
     }
 
     /// The owner of each ghost, and its index there.
@@ -105,11 +105,11 @@ impl Coupling {
 
 impl OffRank {
     /// The distributed matrix that has a CSR block on each rank, and nothing between the ranks.
-    pub fn block_diagonal(owned: Matrix, spread: [Distribution; 2]) -> Result<Matrix> {
+    pub fn block_diagonal(owned: Matrix, distributions: [Distribution; 2]) -> Result<Matrix> {
         let pattern = owned.pattern();
-        let fits = [pattern.rows(), pattern.columns()] == spread.each_ref().map(Distribution::owned);
+        let fits = [pattern.rows(), pattern.columns()] == distributions.each_ref().map(Distribution::owned);
         ensure!(fits && owned.layout() == Layout::Csr, Invalid, "{owned:?} is not this rank's block by rows");
-        let coupling = Coupling::new(spread, pattern, empty_rows(pattern, 0)?, Vec::new())?;
+        let coupling = Coupling::new(distributions, pattern, empty_rows(pattern, 0)?, Vec::new())?;
         Arc::new(coupling).beside(owned)
     }
 
@@ -128,11 +128,14 @@ impl OffRank {
 
     /// The same, with its own buffers and a given way to the host.
     pub fn rebuilt(&self, owned: Matrix, transfer: Transfer) -> Result<Matrix> {
-        let Coupling { spread, pattern, ghosts, .. } = &*self.coupling;
-        let fits = [owned.pattern().rows(), owned.pattern().columns()] == spread.each_ref().map(Distribution::owned);
+        let Coupling { distributions, pattern, ghosts, .. } = &*self.coupling;
+        let fits =
+            [owned.pattern().rows(), owned.pattern().columns()] == distributions.each_ref().map(Distribution::owned);
         ensure!(fits && owned.pattern().blocks() == pattern.blocks(), Invalid, "{owned:?} is not this rank's block");
-        let coupling =
-            Coupling { transfer, ..Coupling::new(spread.clone(), owned.pattern(), pattern.clone(), ghosts.clone())? };
+        let coupling = Coupling {
+            transfer,
+            ..Coupling::new(distributions.clone(), owned.pattern(), pattern.clone(), ghosts.clone())?
+        };
         Ok(owned.with_off_rank(Some(OffRank { coupling: Arc::new(coupling), ..self.share() })))
     }
 
@@ -142,8 +145,8 @@ impl OffRank {
     }
 
     /// The owners of the pattern's rows and of its columns.
-    pub(crate) fn spread(&self) -> [&Distribution; 2] {
-        self.coupling.spread.each_ref()
+    pub(crate) fn distributions(&self) -> [&Distribution; 2] {
+        self.coupling.distributions.each_ref()
     }
 
     /// The entries of the whole matrix.
@@ -162,7 +165,7 @@ impl OffRank {
     /// This block with the columns of `other`, if that has them all. Only the first call for a pair allocates.
     fn with_columns_of(&self, other: &OffRank) -> Result<Option<Matrix>> {
         let (own, key) = (&self.coupling, Arc::downgrade(&other.coupling));
-        if own.spread != other.coupling.spread {
+        if own.distributions != other.coupling.distributions {
             return Ok(None);
         } else if Arc::ptr_eq(own, &other.coupling) {
             return Ok(Some(self.block.share()));
@@ -180,7 +183,7 @@ impl OffRank {
             .transpose()
     }
 
-    /// Whether on every rank `other` has no entry that this block lacks, and the same `holds` of the owned blocks.
+    /// Whether on every rank this block has all entries of `other` and `holds`, which tests the owned blocks.
     pub(crate) fn contains(&self, other: &OffRank, holds: bool) -> Result<bool> {
         let fits =
             other.with_columns_of(self)?.map_or(Ok(false), |other| self.block.pattern().contains(other.pattern()))?;
@@ -191,7 +194,7 @@ impl OffRank {
     pub(crate) fn add(&self, factor: f64, other: Option<&OffRank>) -> Result<()> {
         let other = other.map(|other| other.with_columns_of(self)).transpose()?.flatten();
         let other =
-            other.ok_or_else(|| error!(Invalid, "two matrices of a sum are spread differently over the ranks"))?;
+            other.ok_or_else(|| error!(Invalid, "two matrices of a sum are distributed differently over the ranks"))?;
         self.block.share().add_contained(factor, &other)
     }
 }

@@ -11,7 +11,7 @@ use crate::pattern::cached;
 use crate::{Layout, Matrix, Pattern, Vector};
 
 /// What the products with one pattern need. The first of them makes it.
-pub(super) struct Plan {
+pub(super) struct HaloProduct {
     exchange: Exchange,
     /// The off-rank pattern without its empty rows, which are nearly all, and a sum for each of the others.
     boundary: Pattern,
@@ -20,8 +20,8 @@ pub(super) struct Plan {
     add: Job,
 }
 
-impl Plan {
-    fn new(coupling: &Coupling) -> Result<Plan> {
+impl HaloProduct {
+    fn new(coupling: &Coupling) -> Result<HaloProduct> {
         let (device, all, [height, width]) =
             (coupling.pattern.device(), coupling.pattern.adjacency(), coupling.pattern.blocks());
         let exchange = Exchange::by(coupling.transfer, device, coupling.communicator(), &coupling.wanted(), width)?;
@@ -35,25 +35,25 @@ impl Plan {
             let height = uniform(height as u32);
             result.accumulate(rows.load(k / height) * height + k % height, sums.load(k));
         })?;
-        Ok(Plan { exchange, boundary, sums, result, add })
+        Ok(HaloProduct { exchange, boundary, sums, result, add })
     }
 }
 
 impl OffRank {
-    fn plan(&self) -> Result<&Plan> {
-        cached(&self.coupling.plan, || Plan::new(&self.coupling))
+    fn plan(&self) -> Result<&HaloProduct> {
+        cached(&self.coupling.plan, || HaloProduct::new(&self.coupling))
     }
 
     /// The elements of `x` at this block's columns, until the next product.
     pub fn ghosts_of(&self, x: &Vector) -> Result<Vector> {
-        x.ensure_spread(Some(self.spread()[1]), "the vector")?;
+        x.ensure_distribution(Some(self.distributions()[1]), "the vector")?;
         let exchange = &self.plan()?.exchange;
         exchange.gather(x.values(), || Ok(()))?;
         Ok(Vector::from_values(exchange.ghosts().clone()))
     }
 
-    /// Completes a product along the pattern's rows or columns. `owned` starts that of the owned block, which writes
-    /// `y`, and runs while the ghosts travel.
+    /// Adds the off-rank block's part of a product along the pattern's rows or columns. `owned` writes the owned
+    /// block's part to `y`, and runs while the ghosts travel.
     pub(crate) fn multiply(
         &self,
         by_columns: bool,

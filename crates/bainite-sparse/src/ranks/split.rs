@@ -69,8 +69,8 @@ impl Split {
         let is_complete = blocks as usize == inside.pattern.adjacency().len() + outside.pattern.adjacency().len();
         ensure!(is_complete, Invalid, "an owned row reaches an unknown that has no owner");
         let ghosts = outside.compact()?.into_iter().map(|node| ghosts[node as usize * width] / width as u64).collect();
-        let spread = [rows, columns].map(|halo| halo.distribution().clone());
-        let coupling = Coupling::new(spread, &inside.pattern, outside.pattern.clone(), ghosts)?;
+        let distributions = [rows, columns].map(|halo| halo.distribution().clone());
+        let coupling = Coupling::new(distributions, &inside.pattern, outside.pattern.clone(), ghosts)?;
         Ok(Split { local: local.clone(), layout, owned: inside, off_rank: outside, coupling: Arc::new(coupling) })
     }
 

@@ -36,7 +36,7 @@ impl Dealt {
     }
 }
 
-/// A random matrix as it is spread over the ranks, and the whole of it in global numbers.
+/// A random matrix as it is distributed over the ranks, and the whole of it in global numbers.
 fn deal(
     rows: &Dealt,
     columns: &Dealt,
@@ -201,7 +201,7 @@ fn vectors_speak_of_the_whole_with_the_same_bits_on_every_rank() -> Result<()> {
             assert_eq!(local.to_host()?, Vec::from_iter(dealt.numbers.iter().map(|&global| values[global])));
             assert_eq!((x.len(), x.get(999)?), (1000, values[999]));
             let whole = Vector::from_host(&device, &values)?;
-            assert!(x.dot(&whole).is_err_and(|error| error.to_string().contains("not spread over the ranks")));
+            assert!(x.dot(&whole).is_err_and(|error| error.to_string().contains("not distributed over the ranks")));
             Ok([x.sum()?, x.norm()?, x.max_norm()?])
         })?;
         let exact = [

@@ -8,7 +8,7 @@ use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand};
 
 use super::instructions::{Operation, Width};
 use super::runs::Run;
-use super::steps::{Step, Value};
+use super::steps::{JitOp, StepIndex};
 use crate::code::{LANES, Register};
 
 /// The arguments, which advance by a vector on each trip of the loop, and the two registers that control that.
@@ -31,23 +31,23 @@ enum Home {
 }
 
 #[derive(Clone, Default)]
-struct State {
+struct ValueLocation {
     register: Option<usize>,
     home: Option<Home>,
     /// The steps that have yet to read it, the last first.
     uses: Vec<usize>,
 }
 
-struct Assembler<'a> {
+struct CodeGenerator<'a> {
     encoder: &'a mut Encoder,
     /// The bytes that the encoder holds.
     len: &'a mut u64,
     width: Width,
     precision: Precision,
     offsets: &'a [Register],
-    values: Vec<State>,
+    values: Vec<ValueLocation>,
     /// The value in each of the processor's registers.
-    occupants: Vec<Option<Value>>,
+    occupants: Vec<Option<StepIndex>>,
     scratch_vectors: usize,
     free_scratch: Vec<usize>,
 }
@@ -65,13 +65,13 @@ pub fn assemble(
     let (mut encoder, mut len, mut starts, mut end) = (Encoder::new(64), 0, Vec::new(), scratch);
     for run in runs {
         starts.push(len as usize);
-        let mut assembler = Assembler {
+        let mut assembler = CodeGenerator {
             encoder: &mut encoder,
             len: &mut len,
             width,
             precision,
             offsets,
-            values: vec![State::default(); run.steps.len()],
+            values: vec![ValueLocation::default(); run.steps.len()],
             occupants: vec![None; width.registers()],
             scratch_vectors: 0,
             free_scratch: Vec::new(),
@@ -88,18 +88,18 @@ fn at(base: iced_x86::Register, bytes: usize) -> MemoryOperand {
     MemoryOperand::with_base_displ(base, bytes as i64)
 }
 
-impl Assembler<'_> {
+impl CodeGenerator<'_> {
     fn emit(&mut self, instruction: Written<Instruction>) -> Written {
         *self.len += self.encoder.encode(&instruction?, *self.len)? as u64;
         Ok(())
     }
 
-    fn function(&mut self, steps: &[Step], scratch: usize) -> Written {
+    fn function(&mut self, steps: &[JitOp], scratch: usize) -> Written {
         self.emit(Instruction::with2(Code::Lea_r64_m, SCRATCH, at(FRAME, scratch)))?;
         self.emit(Instruction::with2(Code::Lea_r64_m, LAST_FRAME, at(FRAME, LANES * self.precision.bytes())))?;
         for (index, step) in steps.iter().enumerate().rev() {
             step.operands().iter().for_each(|&operand| self.values[operand].uses.push(index));
-            if let Step::Splat(scalar) = *step {
+            if let JitOp::Splat(scalar) = *step {
                 let (code, home) =
                     (Operation::Broadcast.code(self.width, self.precision), Home::Splat(self.new_scratch()));
                 self.emit(Instruction::with2(code, self.width.register(0), self.address(Home::Frame(scalar))))?;
@@ -118,38 +118,38 @@ impl Assembler<'_> {
         self.emit(Ok(Instruction::with(Code::Retnq)))
     }
 
-    fn step(&mut self, index: Value, step: &Step) -> Written {
+    fn step(&mut self, index: StepIndex, step: &JitOp) -> Written {
         // Until the step ends, its operands are the values that are needed soonest, so none of them is evicted.
         let result = match *step {
-            Step::Splat(_) => None,
-            Step::Vector(register) => {
+            JitOp::Splat(_) => None,
+            JitOp::Vector(register) => {
                 self.values[index].home = Some(Home::Frame(register));
                 None
             }
-            Step::Keep(value, register) => {
+            JitOp::Keep(value, register) => {
                 let from = self.load(value)?;
                 self.store(self.address(Home::Frame(register)), from)?;
                 self.values[value].home = Some(Home::Frame(register));
                 None
             }
-            Step::Store(value, element) => {
+            JitOp::Store(value, element) => {
                 let from = self.load(value)?;
                 self.store(at(ARRAY, element as usize * self.precision.bytes()), from)?;
                 None
             }
-            Step::Unary(operation, a) => {
+            JitOp::Unary(operation, a) => {
                 let to = self.register_after(index, &[a])?;
                 self.compute(operation, to, None, a)?;
                 Some(to)
             }
-            Step::Binary(operation, [a, b]) => {
+            JitOp::Binary(operation, [a, b]) => {
                 let [a, b] = if operation.commutes() { self.loaded_first([a, b]) } else { [a, b] };
                 let first = self.load(a)?;
                 let to = self.register_after(index, &[a, b])?;
                 self.compute(operation, to, Some(first), b)?;
                 Some(to)
             }
-            Step::Fused(operation, [a, b, c]) => {
+            JitOp::Fused(operation, [a, b, c]) => {
                 let [a, b] = self.loaded_first([a, b]);
                 let first = self.load(a)?;
                 let to = self.register_after(index, &[c])?;
@@ -172,14 +172,14 @@ impl Assembler<'_> {
     }
 
     /// Only an instruction's last operand may be in memory. Of two that both are, the one needed again sooner is loaded.
-    fn loaded_first(&self, mut pair: [Value; 2]) -> [Value; 2] {
-        let next_use = |state: &State| state.uses.iter().rev().nth(1).copied().unwrap_or(usize::MAX);
+    fn loaded_first(&self, mut pair: [StepIndex; 2]) -> [StepIndex; 2] {
+        let next_use = |state: &ValueLocation| state.uses.iter().rev().nth(1).copied().unwrap_or(usize::MAX);
         pair.sort_by_key(|&value| (self.values[value].register.is_none(), next_use(&self.values[value])));
         pair
     }
 
     /// A register for the result of a step: that of one of `operands` which the step is the last to read, or another.
-    fn register_after(&mut self, step: usize, operands: &[Value]) -> Written<usize> {
+    fn register_after(&mut self, step: usize, operands: &[StepIndex]) -> Written<usize> {
         let mut dying = operands.iter().map(|&value| &self.values[value]).filter(|state| state.uses[0] == step);
         dying.find_map(|state| state.register).map_or_else(|| self.vacate(), Ok)
     }
@@ -206,7 +206,7 @@ impl Assembler<'_> {
         self.scratch_vectors - 1
     }
 
-    fn release_if_dead(&mut self, value: Value) {
+    fn release_if_dead(&mut self, value: StepIndex) {
         let state = &mut self.values[value];
         if state.uses.is_empty() {
             state.register.take().into_iter().for_each(|register| self.occupants[register] = None);
@@ -217,7 +217,7 @@ impl Assembler<'_> {
     }
 
     /// The register of a value, which gets one if it has none.
-    fn load(&mut self, value: Value) -> Written<usize> {
+    fn load(&mut self, value: StepIndex) -> Written<usize> {
         if let Some(register) = self.values[value].register {
             return Ok(register);
         }
@@ -243,9 +243,10 @@ impl Assembler<'_> {
     }
 
     /// Emits an operation whose last operand is in a register or at its home.
-    fn compute(&mut self, operation: Operation, to: usize, first: Option<usize>, last: Value) -> Written {
+    fn compute(&mut self, operation: Operation, to: usize, first: Option<usize>, last: StepIndex) -> Written {
         let (code, register) = (operation.code(self.width, self.precision), |index| self.width.register(index));
-        let (to, first, State { register: last, home, .. }) = (register(to), first.map(register), &self.values[last]);
+        let (to, first, ValueLocation { register: last, home, .. }) =
+            (register(to), first.map(register), &self.values[last]);
         let address = || self.address(home.expect("a live value is in a register or has a home"));
         self.emit(match (first, last.map(register)) {
             (None, Some(last)) => Instruction::with2(code, to, last),

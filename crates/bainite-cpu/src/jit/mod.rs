@@ -20,20 +20,20 @@ use crate::code::{ALL, Instruction, Register};
 
 /// A run's code, which takes the frame and the array.
 #[cfg(target_arch = "x86_64")]
-type Function = unsafe extern "sysv64" fn(*mut u8, *mut u8);
+type EntryFunction = unsafe extern "sysv64" fn(*mut u8, *mut u8);
 /// Other processors have no runs.
 #[cfg(not(target_arch = "x86_64"))]
-type Function = unsafe fn(*mut u8, *mut u8);
+type EntryFunction = unsafe fn(*mut u8, *mut u8);
 
 /// The machine code of a routine's runs.
 #[derive(Default)]
-pub struct Native {
+pub struct MachineCode {
     /// Absent if there is no run, or if the operating system lets no program make code.
     memory: Option<Mmap>,
-    entries: Vec<Entry>,
+    entries: Vec<EntryPoint>,
 }
 
-struct Entry {
+struct EntryPoint {
     start: usize,
     /// The shared array that the run stores to.
     array: Option<u16>,
@@ -44,7 +44,7 @@ pub fn mark_runs(code: &mut Vec<Instruction>, surroundings: &Surroundings, arch:
     Width::of(arch).map_or(Vec::new(), |_| runs::mark(code, surroundings))
 }
 
-impl Native {
+impl MachineCode {
     /// Assembles runs whose registers are at `offsets`. The frame grows by the room that they need.
     pub fn new(
         runs: &[Run],
@@ -52,18 +52,18 @@ impl Native {
         frame_bytes: &mut usize,
         arch: Arch,
         precision: Precision,
-    ) -> Native {
+    ) -> MachineCode {
         let assemble = || {
             let (width, scratch) = (Width::of(arch).filter(|_| !runs.is_empty())?, *frame_bytes);
             let (bytes, starts, end) = assembler::assemble(runs, offsets, scratch, width, precision)?;
             let mut memory = MmapMut::map_anon(bytes.len()).ok()?;
             memory.copy_from_slice(&bytes);
-            let entries = runs.iter().zip(starts).map(|(run, start)| Entry { start, array: run.array }).collect();
-            Some((Native { memory: Some(memory.make_exec().ok()?), entries }, end))
+            let entries = runs.iter().zip(starts).map(|(run, start)| EntryPoint { start, array: run.array }).collect();
+            Some((MachineCode { memory: Some(memory.make_exec().ok()?), entries }, end))
         };
-        let (native, end) = assemble().unwrap_or((Native::default(), *frame_bytes));
+        let (machine_code, end) = assemble().unwrap_or((MachineCode::default(), *frame_bytes));
         *frame_bytes = end;
-        native
+        machine_code
     }
 
     pub fn bytes(&self) -> usize {
@@ -84,7 +84,7 @@ impl Native {
         // SAFETY: an entry starts a function of this type. It touches only the frame, which has grown to hold its
         // scratch, and elements of the array that `runs` has checked.
         unsafe {
-            let function = std::mem::transmute::<*const u8, Function>(memory[entry.start..].as_ptr());
+            let function = std::mem::transmute::<*const u8, EntryFunction>(memory[entry.start..].as_ptr());
             function(frame, entry.array.map_or(frame, start_of));
         }
         true

@@ -1,4 +1,4 @@
-//! Blocks of matrices that move to other ranks. The host lists them once, and their values then move at will.
+//! Sends blocks of matrices to other ranks. The host exchanges their indices once; after that only values travel.
 
 use std::sync::Arc;
 
@@ -12,35 +12,36 @@ use super::exchange::lengths;
 use crate::internal::*;
 use crate::{Matrix, Pattern};
 
-/// A block of one of a rank's two matrices, by its nodes.
+/// A block of a rank's owned or off-rank matrix, by its row node and column node.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+pub(super) struct BlockIndex {
     pub matrix: usize,
     pub row: u32,
     pub column: u32,
 }
 
 /// For each rank, the blocks that go there, and the global row and column that they have there.
-pub(super) type Orders = Vec<Vec<(Place, [u64; 2])>>;
+pub(super) type SendLists = Vec<Vec<(BlockIndex, [u64; 2])>>;
 
-pub(super) struct Shipment {
+/// A plan that copies the same blocks again whenever their values change.
+pub(super) struct BlockExchange {
     channel: Channel,
-    /// The rows and columns of a block as it leaves.
+    /// The height and width of a block that is sent.
     blocks: [usize; 2],
     transposes: bool,
-    /// For each matrix, the row, the column and the place in the channel of its blocks that leave, and that arrive.
-    departures: [Ints; 2],
-    arrivals: [Ints; 2],
+    /// For each matrix, (row, column, slot in the channel) of each block that is sent, and of each that is received.
+    sends: [Ints; 2],
+    receives: [Ints; 2],
 }
 
-/// A shipment whose blocks have no place yet where they arrive.
-pub(super) struct Announced {
-    shipment: Shipment,
+/// The first half of setting up a [`BlockExchange`]: the indices have arrived, and have no local positions yet.
+pub(super) struct ReceivedIndices {
+    exchange: BlockExchange,
     /// The global row and column of each block that arrives.
     pub arriving: Vec<[u64; 2]>,
 }
 
-fn lists(device: &Device, places: impl Iterator<Item = Option<Place>>) -> Result<[Ints; 2]> {
+fn lists(device: &Device, places: impl Iterator<Item = Option<BlockIndex>>) -> Result<[Ints; 2]> {
     let mut lists = [Vec::new(), Vec::new()];
     for (slot, place) in (0..).zip(places) {
         place.into_iter().for_each(|place| lists[place.matrix].extend([place.row, place.column, slot]));
@@ -68,7 +69,7 @@ pub(super) fn blocks_of(pattern: &Pattern) -> Result<Vec<[u32; 2]>> {
 /// The pattern that has the places of one matrix.
 pub(super) fn pattern_of(
     device: &Device,
-    places: &[Place],
+    places: &[BlockIndex],
     matrix: usize,
     nodes: [usize; 2],
     blocks: [usize; 2],
@@ -86,39 +87,39 @@ pub(super) fn pattern_of(
     )
 }
 
-impl Announced {
-    /// Tells each rank what it gets. If it `transposes`, each block turns over on its way.
+impl ReceivedIndices {
+    /// Sends the global indices of the blocks. If it `transposes`, each block is transposed as it is unpacked.
     pub fn new(
         device: &Device,
         ranks: &Arc<dyn Communicator>,
-        orders: &Orders,
+        send_lists: &SendLists,
         blocks: [usize; 2],
         transposes: bool,
-    ) -> Result<Announced> {
-        let names = orders.iter().map(|orders| orders.iter().map(|order| order.1).collect());
+    ) -> Result<ReceivedIndices> {
+        let names = send_lists.iter().map(|send_lists| send_lists.iter().map(|order| order.1).collect());
         let arriving: Vec<Vec<[u64; 2]>> = ranks.all_to_all(&Vec::from_iter(names))?;
-        let counts = [lengths(orders), lengths(&arriving)];
+        let counts = [lengths(send_lists), lengths(&arriving)];
         let channel = Channel::new(device, ranks, [&counts[0], &counts[1]], blocks[0] * blocks[1], Transfer::Blocking)?;
-        let departures = lists(device, orders.iter().flatten().map(|order| Some(order.0)))?;
-        let shipment = Shipment { channel, blocks, transposes, arrivals: departures.clone(), departures };
-        Ok(Announced { shipment, arriving: arriving.concat() })
+        let sends = lists(device, send_lists.iter().flatten().map(|order| Some(order.0)))?;
+        let exchange = BlockExchange { channel, blocks, transposes, receives: sends.clone(), sends };
+        Ok(ReceivedIndices { exchange, arriving: arriving.concat() })
     }
 
     /// Gives each arriving block its place, or none. It sends nothing.
-    pub fn place(self, places: impl Iterator<Item = Option<Place>>) -> Result<Shipment> {
-        Ok(Shipment { arrivals: lists(self.shipment.channel.packed.device(), places)?, ..self.shipment })
+    pub fn place(self, places: impl Iterator<Item = Option<BlockIndex>>) -> Result<BlockExchange> {
+        Ok(BlockExchange { receives: lists(self.exchange.channel.packed.device(), places)?, ..self.exchange })
     }
 }
 
-impl Shipment {
+impl BlockExchange {
     /// Moves the present values. A block that its target does not store is dropped.
     pub fn run(&self, sources: &[&Matrix], targets: &[&Matrix]) -> Result<()> {
         let Channel { packed, arrived, .. } = &self.channel;
-        for (matrix, list) in sources.iter().zip(&self.departures) {
+        for (matrix, list) in sources.iter().zip(&self.sends) {
             self.for_entries("pack_blocks", matrix, list, false, [matrix.values(), packed], false)?;
         }
-        self.channel.carry(Direction::Forward, || Ok(()))?;
-        let mut targets = targets.iter().zip(&self.arrivals);
+        self.channel.exchange(Direction::Forward, || Ok(()))?;
+        let mut targets = targets.iter().zip(&self.receives);
         targets.try_for_each(|(matrix, list)| {
             self.for_entries("unpack_blocks", matrix, list, self.transposes, [arrived, matrix.values()], true)
         })

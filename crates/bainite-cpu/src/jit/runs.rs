@@ -3,7 +3,7 @@
 use bainite_kernel::ir::{Binary, Unary};
 use rustc_hash::FxHashMap;
 
-use super::steps::{Lowering, Step};
+use super::steps::{JitOp, Lowering};
 use crate::code::{Address, Class, Instruction, LANES, Opcode, Preset, Register};
 use crate::compile::Declared;
 
@@ -12,7 +12,7 @@ const SHORTEST: usize = 24;
 
 /// A stretch of instructions that load nothing, and in which each lane keeps to itself.
 pub struct Run {
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: Vec<JitOp>,
     /// The shared array that it stores to.
     pub(super) array: Option<u16>,
 }
@@ -73,7 +73,7 @@ impl Surroundings<'_> {
     }
 }
 
-/// Puts [`Opcode::Native`] before each run and a label after it.
+/// Puts [`Opcode::MachineCode`] before each run and a label after it.
 pub(super) fn mark(code: &mut Vec<Instruction>, surroundings: &Surroundings) -> Vec<Run> {
     let mut last_mention = vec![0; surroundings.registers.len()];
     for (position, instruction) in code.iter().enumerate() {
@@ -97,7 +97,7 @@ pub(super) fn mark(code: &mut Vec<Instruction>, surroundings: &Surroundings) -> 
         };
         let label = (labels + runs.len()) as u32;
         runs.push(Run { steps: Lowering::steps(stretch, surroundings, &escapes), array });
-        marked.push(Instruction { array: index, ..Instruction::new(Opcode::Native, &[], label) });
+        marked.push(Instruction { array: index, ..Instruction::new(Opcode::MachineCode, &[], label) });
         marked.extend(stretch);
         marked.push(Instruction::new(Opcode::Label, &[], label));
     }

@@ -6,26 +6,26 @@ use wgpu::BufferUsages;
 
 use super::Portable;
 use super::adapter::Gpu;
-use super::stream::Mapping;
+use super::stream::PendingMap;
 use crate::{lock, own};
 
-pub struct StagingRelay {
+pub struct StagedCopies {
     /// wgpu maps a buffer for reading or for writing alone, so messages have plain memory.
     sides: [Vec<u8>; 2],
     stage: wgpu::Buffer,
-    fetched: Option<(usize, Mapping)>,
+    fetched: Option<(usize, PendingMap)>,
 }
 
-impl StagingRelay {
-    pub fn new(gpu: &Gpu, bytes: [usize; 2]) -> Result<StagingRelay> {
+impl StagedCopies {
+    pub fn new(gpu: &Gpu, bytes: [usize; 2]) -> Result<StagedCopies> {
         let size = bytes[0].max(bytes[1]) as u64;
         let stage = gpu.buffer(size, BufferUsages::MAP_READ | BufferUsages::COPY_DST, size)?;
-        Ok(StagingRelay { sides: bytes.map(|bytes| vec![0; bytes]), stage, fetched: None })
+        Ok(StagedCopies { sides: bytes.map(|bytes| vec![0; bytes]), stage, fetched: None })
     }
 }
 
-impl AsyncCopies for StagingRelay {
-    fn fetch(&mut self, backend: &dyn Backend, side: usize, source: &dyn Buffer) -> Result<()> {
+impl AsyncCopies for StagedCopies {
+    fn start_download(&mut self, backend: &dyn Backend, side: usize, source: &dyn Buffer) -> Result<()> {
         let Portable { stream, gpu } = own(backend)?;
         self.fetched = Some((side, lock(stream).start_read(gpu, own(source)?, &self.stage, self.sides[side].len())?));
         Ok(())
@@ -41,7 +41,7 @@ impl AsyncCopies for StagingRelay {
         Ok(self.sides.each_mut().map(Vec::as_mut_slice))
     }
 
-    fn deliver(&mut self, backend: &dyn Backend, side: usize, target: &dyn Buffer) -> Result<()> {
+    fn start_upload(&mut self, backend: &dyn Backend, side: usize, target: &dyn Buffer) -> Result<()> {
         backend.write(target, 0, &self.sides[side])
     }
 }
