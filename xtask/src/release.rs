@@ -105,7 +105,7 @@ impl Trial {
 
 fn run_example(programs: &Path, folder: &Path, device: &str) -> Result<()> {
     let said = output(program(programs, "newcomer").env("BAINITE_DEVICE", device).current_dir(folder))?;
-    // The norm that Ferrite.jl's tutorial of this problem has.
+    // The example itself compares the norm with that of Ferrite.jl's tutorial.
     if !said.contains(&format!("solved on {device}")) || !said.contains("the middle is at 0.2953") {
         return Err(format!("on {device} the example prints {said:?}").into());
     }

@@ -9,11 +9,12 @@ use bainite_kernel::Routine;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 use crate::code::Code;
 use crate::compile::compile;
 use crate::launch::launch;
-use crate::memory::{Block, free_bytes};
+use crate::memory::{HostBuffer, free_bytes};
 
 /// The most threads that a device starts.
 const MAX_THREADS: usize = 4096;
@@ -54,20 +55,23 @@ pub fn open_interpreted(precision: Precision, threads: Option<usize>) -> Result<
 
 /// The bytes of machine code in a routine that the CPU has compiled.
 pub fn machine_code_bytes(routine: &dyn Compiled) -> usize {
-    code(routine).map_or(0, |code| code.native.bytes())
+    code(routine).map_or(0, |code| code.machine_code.bytes())
 }
 
 fn open_with(arch: Arch, is_interpreted: bool, precision: Precision, threads: Option<usize>) -> Result<Device> {
     let threads = threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from));
     ensure!((1..=MAX_THREADS).contains(&threads), Invalid, "the CPU takes 1 to {MAX_THREADS} threads, not {threads}");
     let pool = ThreadPoolBuilder::new().num_threads(threads).thread_name(|index| format!("bainite-{index}")).build();
-    let pool = pool.map_err(|cause| error!(Device, "the CPU cannot start {threads} threads: {cause}"))?;
+    let pool = pool.map_err(|cause| error!(Device, "the CPU cannot start {threads} threads").caused_by(cause))?;
     let info = Info {
         kind: BackendKind::Cpu,
         name: processor_name(),
         driver: format!("{}, {}-bit vectors", std::env::consts::ARCH, arch.dispatch(VectorBits)),
         precision,
         is_software: false,
+        runs_on_host: true,
+        has_cheap_waits: true,
+        limits_registers: false,
         // Enough for the values of the largest element matrices that are unrolled.
         shared_bytes: 16 << 20,
         group_size: 1024,
@@ -87,16 +91,16 @@ impl WithSimd for VectorBits {
 }
 
 fn processor_name() -> String {
-    let report = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let name = report.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
-    name.map_or(std::env::consts::ARCH, |(_, name)| name.trim()).into()
+    let system = System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing())).ok();
+    let name = system.as_ref().and_then(|system| system.cpus().first()).map(|cpu| cpu.brand().trim());
+    name.filter(|name| !name.is_empty()).unwrap_or(std::env::consts::ARCH).into()
 }
 
-fn block(buffer: &dyn Buffer) -> Result<&Block> {
+fn block(buffer: &dyn Buffer) -> Result<&HostBuffer> {
     (buffer as &dyn Any).downcast_ref().ok_or_else(|| error!(Invalid, "the CPU is given an array of another device"))
 }
 
-fn blocks<'a>(buffers: &[&'a dyn Buffer]) -> Result<Vec<&'a Block>> {
+fn blocks<'a>(buffers: &[&'a dyn Buffer]) -> Result<Vec<&'a HostBuffer>> {
     buffers.iter().map(|&buffer| block(buffer)).collect()
 }
 
@@ -128,7 +132,7 @@ impl Backend for Cpu {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Box<dyn Buffer>> {
-        Ok(Box::new(Block::new(bytes)?))
+        Ok(Box::new(HostBuffer::new(bytes)?))
     }
 
     fn write(&self, buffer: &dyn Buffer, offset: usize, data: &[u8]) -> Result<()> {
@@ -173,7 +177,7 @@ impl Backend for Cpu {
     }
 
     fn host_pointer(&self, buffer: &dyn Buffer) -> Option<*mut u8> {
-        block(buffer).ok().map(Block::start)
+        block(buffer).ok().map(HostBuffer::start)
     }
 
     fn install(&self, work: &mut (dyn FnMut() + Send)) {

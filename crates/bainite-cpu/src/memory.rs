@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bainite_backend::Buffer;
 use bainite_error::{Result, error};
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 /// A cache line, and the widest vector.
 const ALIGNMENT: usize = 64;
@@ -15,20 +16,20 @@ const ALIGNMENT: usize = 64;
 static IN_USE: AtomicU64 = AtomicU64::new(0);
 
 /// Memory that starts as zeros.
-pub struct Block {
+pub struct HostBuffer {
     start: NonNull<u8>,
     bytes: usize,
 }
 
 // SAFETY: a block owns its memory, and gives out only a raw pointer to it.
-unsafe impl Send for Block {}
+unsafe impl Send for HostBuffer {}
 // SAFETY: as above.
-unsafe impl Sync for Block {}
+unsafe impl Sync for HostBuffer {}
 
-impl Buffer for Block {}
+impl Buffer for HostBuffer {}
 
-impl Block {
-    pub fn new(bytes: usize) -> Result<Block> {
+impl HostBuffer {
+    pub fn new(bytes: usize) -> Result<HostBuffer> {
         let bytes = bytes.max(1);
         // An operating system that overcommits grants any size, and ends the process when it is touched.
         let reserve = |used: u64| used.checked_add(bytes as u64).filter(|&total| total <= capacity());
@@ -40,7 +41,7 @@ impl Block {
             IN_USE.fetch_sub(bytes as u64, Ordering::Relaxed);
             error!(OutOfMemory, "the operating system refuses {bytes} bytes, with {used} bytes in arrays already")
         })?;
-        Ok(Block { start, bytes })
+        Ok(HostBuffer { start, bytes })
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -52,7 +53,7 @@ impl Block {
     }
 }
 
-impl Drop for Block {
+impl Drop for HostBuffer {
     fn drop(&mut self) {
         IN_USE.fetch_sub(self.bytes as u64, Ordering::Relaxed);
         #[cfg(target_os = "linux")]
@@ -88,25 +89,22 @@ fn acquire(bytes: usize) -> *mut u8 {
         .map_or(std::ptr::null_mut(), |layout| unsafe { alloc::alloc_zeroed(layout) })
 }
 
-/// A figure of Linux's memory report, in bytes.
-fn reported(key: &str) -> Option<u64> {
-    let report = std::fs::read_to_string("/proc/meminfo").ok()?;
-    let line = report.lines().find_map(|line| line.strip_prefix(key))?;
-    Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+/// The host's memory now, where the operating system says.
+fn host_memory() -> Option<System> {
+    let system = System::new_with_specifics(RefreshKind::nothing().with_memory(MemoryRefreshKind::everything()));
+    system.ok().filter(|system| system.total_memory() > 0)
 }
 
 /// The most memory that the process can have.
 fn capacity() -> u64 {
     static CAPACITY: OnceLock<u64> = OnceLock::new();
     *CAPACITY.get_or_init(|| {
-        let container =
-            std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok().and_then(|max| max.trim().parse().ok());
-        let physical = reported("MemTotal:").into_iter().chain(container).min();
-        physical.map_or(u64::MAX, |bytes| bytes + reported("SwapTotal:").unwrap_or(0))
+        let Some(host) = host_memory() else { return u64::MAX };
+        host.cgroup_limits().map_or(host.total_memory(), |container| container.total_memory) + host.total_swap()
     })
 }
 
 /// The bytes that can still be allocated without swapping, where the operating system says.
 pub fn free_bytes() -> Option<u64> {
-    Some(reported("MemAvailable:")?.min(capacity().saturating_sub(IN_USE.load(Ordering::Relaxed))))
+    Some(host_memory()?.available_memory().min(capacity().saturating_sub(IN_USE.load(Ordering::Relaxed))))
 }

@@ -3,7 +3,6 @@
 use bainite_error::error;
 
 use crate::expr::Expr;
-use crate::graph::is_result;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{Id, Op};
 use crate::program::Program;
@@ -24,20 +23,21 @@ pub(crate) fn capture(arity: usize, body: Closure) -> Option<(Program, Vec<Expr>
     with(|tape| tape.closures += 1);
     let outputs = body(&arguments);
     with(|tape| tape.closures -= 1);
-    let ids =
-        |list: &[Expr]| -> Vec<Id> { list.iter().map(|x| x.node()).map(|node| with(|tape| tape.id(node))).collect() };
+    let ids = |list: &[Expr]| -> Vec<Id> {
+        list.iter().map(|x| x.entry()).map(|entry| with(|tape| tape.id(entry))).collect()
+    };
     let (arguments, outputs) = (ids(&arguments), ids(&outputs));
     if with(|tape| tape.has_failed()) {
         return None;
     }
 
     let (graph, renamed, captured) = with(|tape| {
-        // A routine cannot keep a call, so there the program takes every call with it.
+        // A routine cannot hold an `Op::Call`, so inside a routine every call moves into the closure's program.
         let (graph, takes_calls) = (&tape.graph, tape.expands_calls());
         let mut inside = vec![false; graph.values.len()];
         for id in graph.ids() {
             inside[id.index()] = arguments.contains(&id)
-                || takes_calls && is_result(graph.op(id))
+                || takes_calls && graph.call(id).is_some()
                 || graph.operands(id).any(|operand| inside[operand.index()]);
         }
         let is_captured = |id: Id| !inside[id.index()] && !graph.op(id).is_constant();
@@ -57,6 +57,6 @@ pub(crate) fn capture(arity: usize, body: Closure) -> Option<(Program, Vec<Expr>
         let values = graph.replay(&[], &given.collect::<Vec<_>>());
         outputs.iter().filter_map(|id| renamed[id.index()]).map(|id| values[id.index()].to_real()).collect()
     });
-    let captured = captured.into_iter().map(|id| Traced::from_node(handle(id), kind(id)).to_real());
+    let captured = captured.into_iter().map(|id| Traced::from_entry(handle(id), kind(id)).to_real());
     Some((program.map_err(fail).ok()?, captured.collect()))
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use bainite_element::vector::{add_scaled, dot, norm, sub, unit};
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, ensure};
 use rayon::prelude::*;
@@ -15,7 +16,7 @@ use crate::part::Part;
 use crate::random::Sequence;
 use crate::sets::Members;
 use crate::symmetry;
-use crate::triple::{Triple, add_scaled, dot, norm, sub, unit};
+use crate::triple::Triple;
 
 impl Mesh {
     /// This mesh with each inner vertex moved at random along each axis, by up to `amount` times its shortest edge.

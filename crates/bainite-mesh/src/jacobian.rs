@@ -1,10 +1,11 @@
 //! The Jacobian of a cell's map at fixed reference points.
 
+use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
 use bainite_element::{CellType, Shape};
 
 use crate::cells::MOST_NODES;
 use crate::internal::*;
-use crate::triple::{Triple, add_scaled, cross, dot, norm, scaled, sub};
+use crate::triple::Triple;
 
 /// The derivative of the position along each reference axis.
 pub(crate) type Jacobian = [Triple; 3];
@@ -31,7 +32,7 @@ impl LocalNodes {
         }
         self.size = size / (cell.len() - 1) as f64;
         let inverse = 1.0 / self.size;
-        self.nodes[1..cell.len()].iter_mut().for_each(|local| *local = scaled(inverse, *local));
+        self.nodes[1..cell.len()].iter_mut().for_each(|local| *local = scale(inverse, *local));
     }
 }
 

@@ -1,6 +1,8 @@
 //! The translation or rotation that takes points to their images.
 
-use crate::triple::{Triple, add_scaled, cross, dot, norm, perpendicular, scaled, sub, unit};
+use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub, unit};
+
+use crate::triple::{Triple, perpendicular};
 
 /// Points match if they differ by less than this share of their spread. Files round their coordinates.
 const TOLERANCE: f64 = 1e-5;
@@ -75,6 +77,6 @@ fn rotation(pairs: &[[Triple; 2]]) -> Option<Motion> {
     let angle = dot(cross(from[k], to[k]), axis).atan2(dot(perpendicular(from[k], axis), to[k]));
     // The centre lies on the bisector of the chord from a point to its image.
     let chord = perpendicular(sub(first[1], first[0]), axis);
-    let inward = scaled(0.5 / (0.5 * angle).tan(), cross(axis, chord));
+    let inward = scale(0.5 / (0.5 * angle).tan(), cross(axis, chord));
     Some(Motion::Rotation { centre: add_scaled(add_scaled(first[0], 0.5, chord), 1.0, inward), axis, angle })
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bainite_element::vector::{add_scaled, dot, norm, sub};
 use bainite_error::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,7 +14,7 @@ use crate::notes::Note;
 use crate::part::Part;
 use crate::section::normal;
 use crate::sets::{Members, NamedSet};
-use crate::triple::{OBLIQUE, Triple, add_scaled, dot, norm, sub};
+use crate::triple::{OBLIQUE, Triple};
 
 /// Two facet sets that a motion lays on each other, as `Constraints::periodic` takes them.
 ///

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bainite_element::vector::{add_scaled, norm, sub};
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, ensure, error, index_count};
 use rustc_hash::FxHashMap;
@@ -13,7 +14,7 @@ use crate::mesh::Mesh;
 use crate::part::Part;
 use crate::sets::Members;
 use crate::subdivide::{DIAGONALS, Point, Template, WHOLE};
-use crate::triple::{Triple, add_scaled, norm, sub};
+use crate::triple::Triple;
 use crate::validate;
 
 impl Mesh {

@@ -1,11 +1,12 @@
 //! The side from which the facets of a flat section are seen.
 
+use bainite_element::vector::{dot, norm, sub, unit};
 use bainite_error::Result;
 
 use crate::facets::Facet;
 use crate::mesh::Mesh;
 use crate::part::Part;
-use crate::triple::{Triple, dot, norm, perpendicular, sub, unit};
+use crate::triple::{Triple, perpendicular};
 
 /// Angles below this come from the rounding of a file's coordinates.
 const TOLERANCE: f64 = 1e-4;

@@ -1,10 +1,11 @@
 //! How one reference cell is replaced by others.
 
+use bainite_element::vector::{add_scaled, dot, norm, scale, sub};
 use bainite_element::{CellType, Shape};
 
 use crate::internal::*;
 use crate::jacobian::oriented_measure;
-use crate::triple::{Triple, add_scaled, dot, norm, scaled, sub};
+use crate::triple::Triple;
 
 /// Every weight of a corner at a point of an edge or face is a multiple of one over this.
 pub(crate) const WHOLE: u32 = 144;
@@ -69,7 +70,7 @@ impl Template {
         }
         let child = |(child_shape, pairs): (Shape, Vec<[usize; 2]>)| {
             let mut at: Vec<_> =
-                pairs.iter().map(|&[i, j]| scaled(0.5, add_scaled(corners[i], 1.0, corners[j]))).collect();
+                pairs.iter().map(|&[i, j]| scale(0.5, add_scaled(corners[i], 1.0, corners[j]))).collect();
             if child_shape != Shape::Tetrahedron {
                 return (parent, at);
             }

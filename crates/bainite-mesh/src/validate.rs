@@ -3,13 +3,14 @@
 use std::sync::OnceLock;
 
 use bainite_element::CellType;
+use bainite_element::vector::{add_scaled, cross, dot, norm, sub};
 use bainite_error::{Error, Result, bail, ensure, error};
 use rayon::prelude::*;
 
 use crate::cells::{CellBlock, Cells};
 use crate::facets::{self, Facet};
 use crate::jacobian::{GradientTable, LocalNodes, oriented_measure};
-use crate::triple::{Triple, add_scaled, cross, dot, norm, sub};
+use crate::triple::Triple;
 
 /// A cell is flat if its measure, in units of its own size, is within rounding of zero.
 const FLAT: f64 = 16.0 * f64::EPSILON;

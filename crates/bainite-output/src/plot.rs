@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use bainite_element::vector::{add_scaled, dot, sub};
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, bail, ensure};
 use bainite_io::{Patches, Picture, View};
-use bainite_mesh::triple::{Triple, add_scaled, dot, padded, sub};
+use bainite_mesh::triple::{Triple, padded};
 use bainite_mesh::{Facet, Mesh};
 use bainite_space::internal::*;
 use bainite_space::{Field, FieldId, Function, Space, Vectorial, position, sample_cells};

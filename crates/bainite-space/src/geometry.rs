@@ -1,8 +1,9 @@
 //! The map from a reference cell to a real one, on the host.
 
+use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
 use bainite_element::{Mapping, Table};
 use bainite_mesh::Mesh;
-use bainite_mesh::triple::{AXES, Triple, add_scaled, cross, dot, norm, padded, scaled, sub};
+use bainite_mesh::triple::{AXES, Triple, padded};
 
 use crate::field::FieldId;
 use crate::internal::*;
@@ -11,16 +12,16 @@ use crate::space::Space;
 
 /// The sum of three vectors with weights.
 pub(crate) fn combine(weights: Triple, vectors: [Triple; 3]) -> Triple {
-    add_scaled(add_scaled(scaled(weights[0], vectors[0]), weights[1], vectors[1]), weights[2], vectors[2])
+    add_scaled(add_scaled(scale(weights[0], vectors[0]), weights[1], vectors[1]), weights[2], vectors[2])
 }
 
 /// The vectors in the span of the first `count` of `vectors` whose dot products with them are the identity.
 pub(crate) fn duals([a, b, c]: [Triple; 3], count: usize) -> [Triple; 3] {
     let normal = cross(a, b);
     match count {
-        1 => [scaled(1.0 / dot(a, a), a), [0.0; 3], [0.0; 3]],
-        2 => [cross(b, normal), cross(normal, a), [0.0; 3]].map(|dual| scaled(1.0 / dot(normal, normal), dual)),
-        _ => [cross(b, c), cross(c, a), normal].map(|dual| scaled(1.0 / dot(normal, c), dual)),
+        1 => [scale(1.0 / dot(a, a), a), [0.0; 3], [0.0; 3]],
+        2 => [cross(b, normal), cross(normal, a), [0.0; 3]].map(|dual| scale(1.0 / dot(normal, normal), dual)),
+        _ => [cross(b, c), cross(c, a), normal].map(|dual| scale(1.0 / dot(normal, c), dual)),
     }
 }
 
@@ -67,7 +68,7 @@ impl Jacobian {
         match mapping {
             Mapping::Identity => value,
             Mapping::Covariant => combine(value, self.inverse()),
-            Mapping::Contravariant => scaled(1.0 / self.determinant(), combine(value, self.columns)),
+            Mapping::Contravariant => scale(1.0 / self.determinant(), combine(value, self.columns)),
         }
     }
 
@@ -76,7 +77,7 @@ impl Jacobian {
         match mapping {
             Mapping::Identity => direction,
             Mapping::Covariant => combine(direction, self.columns),
-            Mapping::Contravariant => scaled(self.determinant(), combine(direction, self.inverse())),
+            Mapping::Contravariant => scale(self.determinant(), combine(direction, self.inverse())),
         }
     }
 }
@@ -132,7 +133,7 @@ impl<'a> Sites<'a> {
         let point = position(&self.mesh, cell.nodes, table, dof);
         let own = info.has_vector_functions().then(|| {
             let jacobian = Jacobian::new(&self.mesh, cell.nodes, table, dof);
-            scaled(cell.sign(dof), jacobian.direction(element.mapping(), element.directions()[dof]))
+            scale(cell.sign(dof), jacobian.direction(element.mapping(), element.directions()[dof]))
         });
         let site = move |c| {
             let (first, axis) = if info.is_vector { (0, c) } else { (c, 0) };
@@ -146,6 +147,6 @@ impl<'a> Sites<'a> {
         let table = self.tables[cell.group].as_ref().expect("the field is on the cell");
         let inverse = Jacobian::new(&self.mesh, cell.nodes, table, dof).inverse();
         let normal = combine(cell.cell_type.shape().facet_normal(facet), inverse);
-        scaled(1.0 / norm(normal), normal)
+        scale(1.0 / norm(normal), normal)
     }
 }

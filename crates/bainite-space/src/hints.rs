@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use bainite_backend::{Adjacency, Ints, NONE, Reals, uniform, uniform_real};
 use bainite_element::Family;
+use bainite_element::vector::{add_scaled, norm, scale, sub};
 use bainite_error::Result;
 use bainite_kernel::ir::Atomic;
 use bainite_kernel::{Expr, Int, for_range, when};
 use bainite_mesh::hilbert;
-use bainite_mesh::triple::{AXES, add_scaled, norm, scaled, sub};
+use bainite_mesh::triple::AXES;
 use bainite_sparse::{Hints, Layout, Matrix, Pattern, Projection, Split, Vector};
 
 use crate::builder::SpaceBuilder;
@@ -42,22 +43,22 @@ impl Space {
         let dimension = if field.is_vector { field.width } else { 1 };
         let is_all_used = self.layout().node_count() == mesh.nodes().len();
         let [low, high] = hilbert::bounds(&mesh, is_all_used);
-        let (centre, scale) = (add_scaled(low, 0.5, sub(high, low)), 2.0 / norm(sub(high, low)));
+        let (centre, factor) = (add_scaled(low, 0.5, sub(high, low)), 2.0 / norm(sub(high, low)));
         // (i, i) is the translation eᵢ, and (i, j) the rotation xᵢ eⱼ − xⱼ eᵢ.
         let planes = [(0, 1), (1, 2), (2, 0)].into_iter().take(dimension * (dimension - 1) / 2);
         let mut motions = Vec::new();
         for (from, to) in (0..field.width).map(|axis| (axis, axis)).chain(planes) {
             let motion = self.local_zeros()?;
             if field.has_vector_functions() || (from != to && !self.is_on_nodes(id)) {
-                let rotate = |x: [f64; 3]| add_scaled(scaled(x[from], AXES[to]), -x[to], AXES[from]);
-                let value = |x| if from == to { AXES[from] } else { rotate(scaled(scale, sub(x, centre))) };
+                let rotate = |x: [f64; 3]| add_scaled(scale(x[from], AXES[to]), -x[to], AXES[from]);
+                let value = |x| if from == to { AXES[from] } else { rotate(scale(factor, sub(x, centre))) };
                 let write = |x, values: &mut [f64]| {
                     values.copy_from_slice(&value(x)[..dimension]);
                     Ok(())
                 };
                 self.interpolate_function(id, &write, &motion)?;
             } else {
-                self.write_motion(field, [from, to], (centre, scale), &motion)?;
+                self.write_motion(field, [from, to], (centre, factor), &motion)?;
             }
             motions.push(motion);
         }
@@ -75,7 +76,7 @@ impl Space {
         &self,
         field: &FieldInfo,
         [from, to]: [usize; 2],
-        (centre, scale): ([f64; 3], f64),
+        (centre, factor): ([f64; 3], f64),
         motion: &Reals,
     ) -> Result<()> {
         let (coordinates, components) = (self.coordinates(), field.components);
@@ -85,7 +86,7 @@ impl Space {
             let offset = |axis: usize| {
                 let index = k * components + uniform(axis as u32);
                 let low = coordinates.low.as_ref().map_or(Expr::ZERO, |low| low.load(index));
-                (coordinates.high.load(index) - uniform_real(centre[axis]) + low) * uniform_real(scale)
+                (coordinates.high.load(index) - uniform_real(centre[axis]) + low) * uniform_real(factor)
             };
             if from == to {
                 store(from, Expr::ONE);

@@ -103,7 +103,7 @@ impl Gpu {
             ..Default::default()
         };
         let (device, queue) = block_on(adapter.request_device(&descriptor))
-            .map_err(|cause| error!(Device, "{name} cannot be opened: {cause}"))?;
+            .map_err(|cause| error!(Device, "{name} cannot be opened").caused_by(cause))?;
         let failure = Arc::new(OnceLock::new());
         let (on_error, on_loss) = (failure.clone(), failure.clone());
         device.on_uncaptured_error(Arc::new(move |cause| drop(on_error.set(error!(Device, "wgpu failed: {cause}")))));
@@ -114,6 +114,9 @@ impl Gpu {
             driver,
             precision,
             is_software,
+            runs_on_host: false,
+            has_cheap_waits: false,
+            limits_registers: false,
             shared_bytes: limits.max_compute_workgroup_storage_size as usize,
             group_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
             processors: if is_software { 4 } else { 128 },

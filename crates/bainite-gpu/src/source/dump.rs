@@ -19,12 +19,13 @@ pub fn dump(routine: &Routine, precision: Precision) -> Result<()> {
     let sources = [
         ("cu", c::source(routine, precision, Dialect::Cuda)?),
         ("hip", format!("#include <hip/hip_runtime.h>\n{}", c::source(routine, precision, Dialect::Hip)?)),
-        ("wgsl", wgsl::source(routine, precision, &wgsl::Layout::whole(routine))?),
+        ("wgsl", wgsl::source(routine, precision, &wgsl::BindingLayout::whole(routine))?),
     ];
     let name = c::kernel_name(routine, precision);
     for (extension, text) in sources {
-        write_whole(&folder, &format!("{name}.{extension}"), text.as_bytes())
-            .map_err(|cause| error!(Io, "BAINITE_DUMP_KERNELS: cannot write to {}: {cause}", folder.display()))?;
+        write_whole(&folder, &format!("{name}.{extension}"), text.as_bytes()).map_err(|cause| {
+            error!(Io, "BAINITE_DUMP_KERNELS: cannot write to {}", folder.display()).caused_by(cause)
+        })?;
     }
     Ok(())
 }

@@ -55,7 +55,7 @@ impl Guarded {
 
     pub fn times(&self, other: &Guarded) -> Guarded {
         let guard = [&self.guard[..], &other.guard].concat();
-        Guarded { guard, value: self.value.unrounded(Binary::Mul, other.value) }
+        Guarded { guard, value: self.value.unfolded(Binary::Mul, other.value) }
     }
 
     pub fn plus(&self, other: &Guarded) -> Guarded {
@@ -71,9 +71,9 @@ impl Guarded {
             (&[(a, false)], &[(b, true)]) if a.is(b) => a.select(other.value, self.value),
             _ => {
                 if !first.is_empty() && !second.is_empty() {
-                    guard.push(((is_met(&first) | is_met(&second)).to_shield(), true));
+                    guard.push(((is_met(&first) | is_met(&second)).nan_guard(), true));
                 }
-                masked(&first, self.value).unrounded(Binary::Add, masked(&second, other.value))
+                masked(&first, self.value).unfolded(Binary::Add, masked(&second, other.value))
             }
         };
         Guarded { guard, value }

@@ -40,9 +40,9 @@ pub(crate) fn is_greater_at_tie(a: Expr, b: Expr) -> bool {
     if gap.constant().is_some() {
         return true;
     }
-    let (node, wanted) = (gap.node(), if is_negated { -1.0 } else { 1.0 });
+    let (entry, wanted) = (gap.entry(), if is_negated { -1.0 } else { 1.0 });
     with(|tape| {
-        let gap = tape.id(node);
+        let gap = tape.id(entry);
         tape.perturbation.slope(&tape.graph, gap, wanted) * wanted > 0.0
     })
 }
@@ -78,7 +78,9 @@ fn change(graph: &Graph, ids: &BTreeSet<Id>, step: impl Fn(Variable) -> f64) -> 
                 (Some(variable), _) => Some(BASE + k as f64 * step(variable)),
                 (_, Op::Real(bits)) => Some(f64::from_bits(bits)),
                 (_, Op::Unary(op, a)) => get(a).and_then(|a| op.on_real(a)),
-                (_, Op::Binary(op, a, b)) => get(a).zip(get(b)).and_then(|(a, b)| op.on_reals(a, b)),
+                (_, Op::Binary(op, a, b) | Op::Unfolded(op, a, b)) => {
+                    get(a).zip(get(b)).and_then(|(a, b)| op.on_reals(a, b))
+                }
                 (_, Op::Select(_, a, b)) => get(a).zip(get(b)).map(|(a, b)| a + b),
                 _ => None,
             };

@@ -1,12 +1,13 @@
 //! The boundary facets with their normals, and how they meet at each vertex.
 
+use bainite_element::vector::{add_scaled, cross, dot, sub, unit};
 use rayon::prelude::*;
 
 use super::bodies::UnionFind;
 use super::geometry::{Geometry, Points};
 use crate::facets::{Corners, Facet};
 use crate::part::CellGraph;
-use crate::triple::{OBLIQUE, Triple, add_scaled, cross, dot, perpendicular, sub, unit};
+use crate::triple::{OBLIQUE, Triple, perpendicular};
 
 pub(super) struct Boundary<'a> {
     pub geometry: &'a Geometry<'a>,

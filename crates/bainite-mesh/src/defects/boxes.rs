@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use bainite_element::vector::{add_scaled, dot, sub};
+
 use super::geometry::Points;
-use crate::triple::{Triple, add_scaled, dot, sub};
+use crate::triple::Triple;
 
 pub(super) const AXES: [Triple; 3] = [[1., 0., 0.], [0., 1., 0.], [0., 0., 1.]];
 

@@ -1,9 +1,11 @@
 //! The gap between two boundary facets that face each other.
 
+use bainite_element::vector::{add_scaled, cross, dot, norm, sub};
+
 use super::boundary::Boundary;
 use super::geometry::Points;
 use super::hull::frame;
-use crate::triple::{Triple, add_scaled, cross, dot, norm, sub};
+use crate::triple::Triple;
 
 /// Facets face each other if the cosine between their normals is below this. Coarse cells on a curve differ so much.
 const FACING: f64 = -0.8;

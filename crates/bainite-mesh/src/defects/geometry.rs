@@ -1,11 +1,12 @@
 //! The mesh in units of its own size, and the maps of its cells and facets.
 
 use bainite_element::CellType;
+use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
 
 use crate::facets::Facet;
 use crate::internal::*;
 use crate::mesh::Mesh;
-use crate::triple::{Triple, add_scaled, cross, dot, norm, scaled, sub};
+use crate::triple::Triple;
 
 /// Bodies touch across a gap below this share of the mesh's size, which is what single precision resolves...
 const GAP_OF_MESH: f64 = 3e-7;
@@ -31,13 +32,13 @@ impl<'a> Geometry<'a> {
         let ([origin, top], dimension) = (mesh.bounds(), mesh.dimension());
         let size = sub(top, origin).into_iter().fold(0.0, f64::max);
         let largest = origin.into_iter().chain(top).fold(size, |most, x| most.max(x.abs()));
-        let (extent, rounding) = (scaled(size.recip(), sub(top, origin)), 8.0 * f64::EPSILON * largest / size);
+        let (extent, rounding) = (scale(size.recip(), sub(top, origin)), 8.0 * f64::EPSILON * largest / size);
         Geometry { mesh, dimension, fills_space: dimension == mesh.space_dimension(), extent, rounding, origin, size }
     }
 
     #[inline]
     pub fn point(&self, node: u32) -> Triple {
-        scaled(self.size.recip(), sub(self.mesh.nodes()[node as usize], self.origin))
+        scale(self.size.recip(), sub(self.mesh.nodes()[node as usize], self.origin))
     }
 
     /// A position for the user, without the digits that only this search has put there.

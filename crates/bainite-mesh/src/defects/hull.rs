@@ -2,12 +2,13 @@
 
 use std::sync::OnceLock;
 
+use bainite_element::vector::{add_scaled, cross, dot, norm, sub, unit};
 use bainite_element::{CellType, Shape};
 
 use super::boxes::{AXES, OrientedBox};
 use super::geometry::{Geometry, Points};
 use crate::internal::*;
-use crate::triple::{Triple, add_scaled, cross, dot, norm, perpendicular, sub, unit};
+use crate::triple::{Triple, perpendicular};
 
 /// The middle of a face bulges up to twice as far as the nodes on its edges.
 pub(super) const BULGE: f64 = 2.0;

@@ -1,5 +1,6 @@
 //! Neighbours that share vertices, and do not share whole facets.
 
+use bainite_element::vector::{add_scaled, norm, sub};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -11,7 +12,6 @@ use super::{DefectKind, Finding};
 use crate::cells::unordered_hash;
 use crate::facets::{self, Corners, Facet};
 use crate::internal::*;
-use crate::triple::{add_scaled, norm, sub};
 
 /// A hanging node lies within this share of a facet's length from it, even on a curved interface. More is a hole.
 const HANGING: f64 = 0.1;

@@ -1,5 +1,6 @@
 //! Points of one cell that lie in another, on the true geometry of both.
 
+use bainite_element::vector::{add_scaled, norm, sub};
 use rayon::prelude::*;
 
 use super::bodies::Bodies;
@@ -8,7 +9,7 @@ use super::boxes::{AXES, OrientedBox, Tree};
 use super::geometry::Geometry;
 use super::hull::{self, Hull, Measured};
 use super::overlap::Suspect;
-use crate::triple::{Triple, add_scaled, norm, sub};
+use crate::triple::Triple;
 
 fn point_box(x: Triple) -> OrientedBox {
     OrientedBox { centre: x, axes: AXES, half: [0.0; 3] }

@@ -17,8 +17,9 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use bainite_element::Mapping;
+use bainite_element::vector::dot;
 use bainite_error::{Result, ensure};
-use bainite_mesh::triple::{AXES, Triple, dot};
+use bainite_mesh::triple::{AXES, Triple};
 
 pub use condensation::{Condensation, Diagonal};
 pub use ghost_columns::GhostColumns;

@@ -3,8 +3,9 @@
 use std::fmt;
 
 use bainite_element::Family;
+use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
 use bainite_error::{Result, bail, ensure, error};
-use bainite_mesh::triple::{AXES, Triple, add_scaled, cross, dot, norm, padded, scaled, sub};
+use bainite_mesh::triple::{AXES, Triple, padded};
 use bainite_mesh::{Mesh, Part};
 use rustc_hash::FxHashMap;
 
@@ -31,9 +32,9 @@ impl Periodicity {
     ///
     /// In the plane the axis is `[0.0, 0.0, 1.0]`.
     pub fn rotation(centre: [f64; 3], axis: [f64; 3], angle: f64) -> Periodicity {
-        let (axis, (sin, cos)) = (scaled(1.0 / norm(axis), axis), angle.sin_cos());
+        let (axis, (sin, cos)) = (scale(1.0 / norm(axis), axis), angle.sin_cos());
         let rotation =
-            AXES.map(|x| add_scaled(add_scaled(scaled(cos, x), sin, cross(axis, x)), (1.0 - cos) * dot(axis, x), axis));
+            AXES.map(|x| add_scaled(add_scaled(scale(cos, x), sin, cross(axis, x)), (1.0 - cos) * dot(axis, x), axis));
         Periodicity {
             rotation,
             ..Periodicity::from(move |x| add_scaled(centre, 1.0, combine(sub(x, centre), rotation)))

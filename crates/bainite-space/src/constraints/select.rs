@@ -1,8 +1,9 @@
 //! The unknowns of a field that lie on a set.
 
+use bainite_element::vector::{add_scaled, dot, scale, sub};
 use bainite_element::{Element, Shape};
 use bainite_error::{Result, ensure};
-use bainite_mesh::triple::{Triple, add_scaled, dot, scaled, sub};
+use bainite_mesh::triple::Triple;
 use bainite_mesh::{Facet, Mesh, Part, SetKind};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -68,7 +69,7 @@ pub(super) fn centres_on_facet_set(space: &Space, field: FieldId, set: &str) -> 
     let mut sites = on_facets(space, field, &facets, None)?;
     for site in &mut sites {
         let (sum, count) = sums[&((site.unknown - info.offset) / info.components)];
-        site.point = scaled(1.0 / count, sum);
+        site.point = scale(1.0 / count, sum);
     }
     at_least_one(space, field, sites, 0, set)
 }

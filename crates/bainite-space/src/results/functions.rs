@@ -1,7 +1,8 @@
 //! The basis functions at an arbitrary point.
 
+use bainite_element::vector::scale;
 use bainite_error::{Result, bail};
-use bainite_mesh::triple::{Triple, scaled};
+use bainite_mesh::triple::Triple;
 
 use super::locate::Place;
 use crate::field::FieldId;
@@ -28,7 +29,7 @@ impl Space {
         let jacobian = Jacobian::new(&locator.mesh, cell.nodes, &cell.cell_type.geometry().tabulate(&at), 0);
         for (dof, &function) in cell.functions.iter().enumerate() {
             let value = [0, 1, 2].map(|c| if c < table.value_size() { table.value(0, dof, c) } else { 0.0 });
-            let value = scaled(cell.sign(dof), jacobian.push(element.mapping(), value));
+            let value = scale(cell.sign(dof), jacobian.push(element.mapping(), value));
             let of_component = |c: usize| match field.has_vector_functions() {
                 true => value[..field.width].to_vec(),
                 false => (0..field.width).map(|k| if k == c { value[0] } else { 0.0 }).collect(),

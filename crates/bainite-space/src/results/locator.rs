@@ -1,8 +1,9 @@
 //! Finding the cell that holds a point.
 
 use bainite_element::Element;
+use bainite_element::vector::{add_scaled, dot, norm, sub};
 use bainite_mesh::Mesh;
-use bainite_mesh::triple::{Triple, add_scaled, dot, norm, sub};
+use bainite_mesh::triple::Triple;
 use rayon::prelude::*;
 
 use crate::geometry::Jacobian;

@@ -4,7 +4,8 @@
 //! value at the nearest point, if they are no further away than the curvature there explains.
 
 use bainite_element::Shape;
-use bainite_mesh::triple::{AXES, Triple, add_scaled, cross, dot, norm, scaled, sub};
+use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
+use bainite_mesh::triple::{AXES, Triple};
 
 use super::locator::{Hit, Locator, ROUNDING, TOLERANCE, WIDEST_GAP};
 use crate::geometry::{Jacobian, combine, duals};
@@ -140,7 +141,7 @@ impl Locator {
             [a, b, c, ref rest @ ..] => cross(sub(c, a), sub(*rest.first().unwrap_or(&a), b)),
             ref ends => sub(ends[ends.len() - 1], ends[0]),
         };
-        scaled(1.0 / norm(direction), direction)
+        scale(1.0 / norm(direction), direction)
     }
 
     /// How far the corners of `other` lie from the line or the plane of `face`.

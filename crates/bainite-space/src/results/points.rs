@@ -1,9 +1,10 @@
 //! Values and gradients of a field at arbitrary points.
 
 use bainite_backend::Reals;
+use bainite_element::vector::add_scaled;
 use bainite_error::{Result, bail};
 use bainite_mesh::Mesh;
-use bainite_mesh::triple::{AXES, Triple, add_scaled, padded};
+use bainite_mesh::triple::{AXES, Triple, padded};
 use bainite_sparse::Vector;
 
 use crate::field::{Field, FieldId};

@@ -1,8 +1,9 @@
 //! The values of a field at the same reference points of every cell.
 
+use bainite_element::vector::add_scaled;
 use bainite_element::{Family, Table};
 use bainite_error::Result;
-use bainite_mesh::triple::{Triple, add_scaled};
+use bainite_mesh::triple::Triple;
 use bainite_sparse::Vector;
 use rustc_hash::FxHashMap;
 

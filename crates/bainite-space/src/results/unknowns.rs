@@ -2,8 +2,9 @@
 
 use bainite_backend::{NONE, Reals};
 use bainite_element::Family;
+use bainite_element::vector::{norm, sub};
 use bainite_error::{Result, bail, ensure};
-use bainite_mesh::triple::{Triple, norm, sub};
+use bainite_mesh::triple::Triple;
 use bainite_sparse::Vector;
 
 use super::locate::Place;

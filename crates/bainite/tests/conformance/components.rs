@@ -60,9 +60,7 @@ fn every_plan_and_the_operator_without_a_matrix_serve_five_components() -> Resul
             matrix.multiply(&exact, &mut product)?;
             assert_close(&product.to_host()?, &load.to_host()?, 1e-12, plan);
         }
-        let mut operator = Assembler::new(&form, &rim)?.operator()?;
-        let mut load = space.zeros()?;
-        operator.right_hand_side(&mut load)?;
+        let (operator, load) = Assembler::new(&form, &rim)?.operator_system()?;
         let u = bainite::solve::Gmres::new().tolerance(1e-11).solve(&operator, &load)?.vector;
         assert_close(&u.to_host()?, &exact.to_host()?, 1e-8, &device);
     }
