@@ -161,7 +161,8 @@ impl Space {
         Ok(self.field(field.id())?.range())
     }
 
-    /// A vector with a zero for each unknown. It fits this space, and those with the same fields on an equal mesh.
+    /// A vector with a zero for each unknown. It fits this space, and those with the same fields on an equal mesh,
+    /// wherever its nodes have moved.
     ///
     /// # Errors
     /// If the device has too little memory.

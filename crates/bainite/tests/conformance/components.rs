@@ -145,6 +145,6 @@ fn mistakes_with_components_are_named() -> Result<()> {
     assert_refused(space.interpolate(c, quadratics(2), &mut space.zeros()?), "has 2 components");
     assert_refused(Assembler::unconstrained(&ring(&edges, c)), "another space");
     assert_refused(Assembler::unconstrained(&ring(&edges, e.as_components())), "not components");
-    assert_refused(Assembler::unconstrained(&ring(&space, c).with_node_load(c, "left", [1.0])), "has 1 components");
+    assert_refused(Assembler::unconstrained(&ring(&space, c).with_point_load(c, [0.0; 3], [1.0])), "has 1 components");
     Ok(())
 }

@@ -22,7 +22,7 @@ fn a_vector_of_another_space_of_equal_length_is_refused() -> Result<()> {
     let form = Form::new(&space).on_cells((Mass::new(u, 1.0), Source::new(u, 1.0)));
     let mut assembler = Assembler::unconstrained(&form)?;
     let (a, b) = assembler.system()?;
-    let skewed = square(4)?.mapped(|[x, y, _]| [y, -x, 0.0])?;
+    let skewed = Grid::new(Shape::Quadrilateral, 4).spanning([0.0, -1.0], [1.0, 0.0]).build()?;
     for (mesh, order) in [(square(2)?, 2), (skewed, 1)] {
         let (other, v) = scalar_space(device, &mesh, Lagrange(order))?;
         let (m, f) = Assembler::unconstrained(&Form::new(&other).on_cells(Mass::new(v, 1.0)))?.system()?;
