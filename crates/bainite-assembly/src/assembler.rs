@@ -5,7 +5,8 @@ mod operator;
 mod passes;
 mod problem;
 mod reaction;
-pub(crate) mod state;
+mod state;
+mod terms;
 pub(crate) mod tuning;
 mod unrounded;
 
@@ -13,23 +14,18 @@ use std::sync::Arc;
 
 use bainite_backend::Reals;
 use bainite_error::{Result, bail, ensure};
-use bainite_space::{Condensation, Constraints, Diagonal, LocalVector, Snapshot, Space};
-use bainite_sparse::{Layout, Lifting, Matrix, Origin, Pattern, Vector};
+use bainite_space::{Condensation, Constraints, Diagonal, LocalVector, Space};
+use bainite_sparse::{Layout, Lifting, Matrix, Origin, Vector};
 
-use crate::border::Border;
 use crate::check::Checker;
-use crate::form::weak::WeakForm;
 use crate::form::{Form, Parameter};
-use crate::integral::Stores;
 use crate::internal::*;
-use crate::loads::Loads;
-use crate::local::batch::{Arguments, Batch};
-use crate::local::pullback::State;
-use crate::local::system::Request;
-use crate::pass::{Pass, Piece};
+use crate::local::batch::{Arguments, Arrays};
+use crate::pass::AssemblyPass;
 use crate::plan::Plan;
-use local::LocalMatrix;
+use passes::MatrixAssembly;
 use state::MatrixInputs;
+use terms::Terms;
 use unrounded::LinearForm;
 
 /// Assembles a form on its device.
@@ -41,38 +37,35 @@ use unrounded::LinearForm;
 /// symmetric. A fixed unknown keeps the magnitude of its diagonal entry.
 pub struct Assembler {
     form: Form,
-    test_space: Space,
-    trial_space: Space,
     constraints: Constraints,
     condensation: Condensation,
-    /// Those of the form as it was written.
-    batches: Vec<Arc<Batch>>,
-    /// What the skeletons assemble: all but the border and the point loads.
-    pieces: Vec<Piece>,
-    /// Pieces of other forms, whose entries the pattern has too.
-    reserved: Vec<Piece>,
-    border: Border,
-    loads: Loads,
-    checker: Option<Checker>,
-    is_checked: bool,
-    /// The first kernel that is not linear in the unknowns.
-    nonlinear: Option<String>,
+    options: Options,
+    terms: Terms,
     arguments: Arguments,
+    is_time_set: bool,
+    matrix_inputs: MatrixInputs,
+    state: LocalVector,
+    result: LocalVector,
+    cache: Cache,
+}
+
+/// What the user can choose.
+#[derive(Clone, Copy)]
+struct Options {
     plan: Plan,
     layout: Layout,
     diagonal: Diagonal,
-    matrix_pass: Option<(Pass, Pattern)>,
-    vector_pass: Option<Pass>,
-    state: LocalVector,
-    result: LocalVector,
-    local_matrix: Option<LocalMatrix>,
-    stores: Stores,
+    is_checked: bool,
+}
+
+/// What is built at its first use.
+#[derive(Default)]
+struct Cache {
+    matrix: Option<MatrixAssembly>,
+    vector: Option<AssemblyPass>,
+    checker: Option<Checker>,
     /// The fixed values, and zero elsewhere.
     lift: Option<Reals>,
-    matrix_inputs: MatrixInputs,
-    /// Those inputs at the last assembly of a matrix, whose diagonal the condensation knows.
-    assembled: Option<Snapshot>,
-    is_time_set: bool,
     linear_form: Option<Arc<LinearForm>>,
 }
 
@@ -87,57 +80,36 @@ impl Assembler {
     }
 
     fn sharing_time(form: &Form, constraints: &Constraints, time: Parameter) -> Result<Assembler> {
-        let (test_space, trial_space) = (form.test_space.clone(), form.trial_space.clone());
         let (terms, condensation) = (form.terms()?, Condensation::for_vectors(constraints)?);
-        ensure!(constraints.space().is(&trial_space), Invalid, "the constraints belong to another space than the form");
         ensure!(
-            condensation.is_empty() || test_space.is(&trial_space),
+            constraints.space().is(&form.trial_space),
+            Invalid,
+            "the constraints belong to another space than the form"
+        );
+        ensure!(
+            condensation.is_empty() || form.is_on_one_space(),
             Unsupported,
             "constraints need a form whose test functions and unknowns are from one space"
         );
-        let (mut arguments, mut pieces, mut nonlinear) = (Arguments::new(form, &terms), Vec::new(), None);
+        let (mut arguments, mut matrix_inputs) = (Arguments::new(form, &terms), MatrixInputs::new(form));
         arguments.time = time;
-        let mut matrix_inputs = MatrixInputs::new(form);
-        let (mut border, mut batches) = (Border::new(form, &arguments), Vec::new());
-        for term in &terms {
-            let weak = WeakForm::for_assembly(&term.integrand).map_err(|error| error.context(&term.name))?;
-            nonlinear = nonlinear.or((!weak.is_linear).then(|| term.name.clone()));
-            matrix_inputs.add(term, &weak, &arguments.time);
-            let own = Batch::of_term(form, term, &arguments)?;
-            pieces.extend(border.split(term, weak, &own)?);
-            batches.extend(own);
-        }
-        // The first piece can write where the others add.
-        pieces.sort_by_key(|piece| !piece.batch.is_on_cells());
         Ok(Assembler {
             form: form.clone(),
-            state: LocalVector::new(&trial_space),
-            result: LocalVector::new(&test_space),
-            local_matrix: None,
-            test_space,
-            trial_space,
             constraints: constraints.clone(),
             condensation,
-            stores: Stores::new(batches.iter()),
-            loads: Loads::new(form, &arguments)?,
-            checker: None,
-            is_checked: false,
-            batches,
-            border,
-            pieces,
-            nonlinear,
+            options: Options {
+                plan: Plan::default(),
+                layout: Layout::Csr,
+                diagonal: Diagonal::Keep,
+                is_checked: false,
+            },
+            terms: Terms::new(form, &terms, &arguments, &mut matrix_inputs)?,
             arguments,
-            plan: Plan::default(),
-            layout: Layout::Csr,
-            diagonal: Diagonal::Keep,
-            matrix_pass: None,
-            vector_pass: None,
-            lift: None,
-            reserved: Vec::new(),
-            matrix_inputs,
-            assembled: None,
             is_time_set: false,
-            linear_form: None,
+            matrix_inputs,
+            state: LocalVector::new(&form.trial_space),
+            result: LocalVector::new(&form.test_space),
+            cache: Cache::default(),
         })
     }
 
@@ -151,26 +123,28 @@ impl Assembler {
 
     /// Follows `plan` in place of the library's choice. Matrices made before no longer fit.
     #[must_use]
-    pub fn with_plan(self, plan: Plan) -> Assembler {
-        Assembler { plan, matrix_pass: None, vector_pass: None, ..self }
+    pub fn with_plan(mut self, plan: Plan) -> Assembler {
+        (self.options.plan, self.cache.matrix, self.cache.vector) = (plan, None, None);
+        self
     }
 
     /// Stores matrices by rows, as is the default, or by columns. Matrices made before no longer fit.
     #[must_use]
-    pub fn with_layout(self, layout: Layout) -> Assembler {
-        Assembler { layout, matrix_pass: None, ..self }
+    pub fn with_layout(mut self, layout: Layout) -> Assembler {
+        (self.options.layout, self.cache.matrix) = (layout, None);
+        self
     }
 
     /// Leaves the constrained rows and columns zero, as another library's eigensolver needs of a mass matrix.
     #[must_use]
     pub fn with_zero_constrained_rows(self) -> Assembler {
-        Assembler { diagonal: Diagonal::Zero, ..self }
+        Assembler { options: Options { diagonal: Diagonal::Zero, ..self.options }, ..self }
     }
 
     /// [`check`](Assembler::check)s the kernels before each assembly, which takes time and waits for the device.
     #[must_use]
     pub fn checked(self) -> Assembler {
-        Assembler { is_checked: true, ..self }
+        Assembler { options: Options { is_checked: true, ..self.options }, ..self }
     }
 
     /// Looks for a kernel whose residual or tangent at `u` is NaN or infinite.
@@ -182,13 +156,13 @@ impl Assembler {
     }
 
     fn check_at(&mut self, state: &Reals) -> Result<()> {
-        let checker = self.checker.take().map_or_else(|| Checker::new(&self.batches), Ok)?;
-        self.trial_space.agree(self.checker.insert(checker).run(state))
+        let checker = self.cache.checker.take().map_or_else(|| Checker::new(&self.terms.batches), Ok)?;
+        self.form.trial_space.agree(self.cache.checker.insert(checker).run(state))
     }
 
     /// The space of the unknowns.
     pub fn space(&self) -> &Space {
-        &self.trial_space
+        &self.form.trial_space
     }
 
     /// The constraints.
@@ -198,7 +172,7 @@ impl Assembler {
 
     /// Whether the form is linear in the unknowns.
     pub fn is_linear(&self) -> bool {
-        self.nonlinear.is_none()
+        self.terms.nonlinear.is_none()
     }
 
     /// Sets the time that kernels and prescribed values see. It starts at zero.
@@ -211,12 +185,12 @@ impl Assembler {
         ensure!(time.is_finite(), Invalid, "the time of an assembly is {time}");
         self.arguments.time.set(time);
         self.is_time_set = true;
-        self.trial_space.note_time(time);
+        self.form.trial_space.note_time(time);
         self.condensation.set_time(time)
     }
 
     fn is_transposed(&self) -> bool {
-        self.layout == Layout::Csc
+        self.options.layout == Layout::Csc
     }
 
     /// The complete plan of the matrix, for each batch of like cells or facets of each integral.
@@ -224,7 +198,7 @@ impl Assembler {
     /// # Errors
     /// If the plan does not suit the elements or the device, or memory runs out.
     pub fn plans(&mut self) -> Result<Vec<Plan>> {
-        Ok(self.matrix_pass()?.0.plans())
+        Ok(self.matrix_assembly()?.pass.plans())
     }
 
     /// A matrix of zeros with the form's pattern.
@@ -232,11 +206,10 @@ impl Assembler {
     /// # Errors
     /// If the plan does not suit the elements or the device, or memory runs out.
     pub fn matrix(&mut self) -> Result<Matrix> {
-        let pattern = self.matrix_pass()?.1.clone();
-        let distributed = self.local_matrix.as_ref().map(|local| local.split.zeros());
-        let mut matrix = distributed.unwrap_or_else(|| Matrix::zeros(&pattern, self.layout))?;
-        if self.test_space.is(&self.trial_space) {
-            matrix.set_hints(self.trial_space.hints(&self.constraints));
+        let (layout, MatrixAssembly { pattern, local, .. }) = (self.options.layout, self.matrix_assembly()?);
+        let mut matrix = local.as_ref().map_or_else(|| Matrix::zeros(pattern, layout), |local| local.split.zeros())?;
+        if self.form.is_on_one_space() {
+            matrix.set_hints(self.form.trial_space.hints(&self.constraints));
         }
         Ok(matrix)
     }
@@ -247,69 +220,33 @@ impl Assembler {
     /// If memory runs out.
     pub fn vector(&self) -> Result<Vector> {
         // A solver shapes the solution after the right-hand side, and that solution is a vector of the other space.
-        let (zeros, is_square) = (self.test_space.zeros()?, self.test_space.dofs() == self.trial_space.dofs());
-        Ok(if is_square && !self.test_space.is(&self.trial_space) { zeros.numbered(None) } else { zeros })
-    }
-
-    /// What one pass computes of a state, a matrix and a vector, and which of them it takes.
-    fn request<'a>(&self, arrays: [Option<&'a Reals>; 3], is_negated: bool) -> (Request, [Option<&'a Reals>; 3]) {
-        let [state, matrix, vector] = arrays;
-        let is_transposed = matrix.is_some() && self.is_transposed();
-        let vector = vector.filter(|_| !is_transposed);
-        let known = if state.is_some() { State::Given } else { State::Zero };
-        let request =
-            Request { matrix: matrix.is_some(), vector: vector.is_some(), is_transposed, is_negated, state: known };
-        (request, [state, matrix, vector])
+        let (zeros, is_square) =
+            (self.form.test_space.zeros()?, self.form.test_space.dofs() == self.form.trial_space.dofs());
+        Ok(if is_square && !self.form.is_on_one_space() { zeros.numbered(None) } else { zeros })
     }
 
     /// The state at which a linear form is assembled: the fixed values and zero elsewhere, or none if none is read.
     fn linear_state(&mut self) -> Result<Option<Reals>> {
-        if self.condensation.is_empty() && !self.is_checked {
-            return Ok(self.border.zeros());
+        if self.condensation.is_empty() && !self.options.is_checked {
+            return Ok(self.terms.dense_rows.zeros());
         }
-        let lift = self.lift.take().map_or_else(|| self.trial_space.local_zeros(), Ok)?;
-        self.condensation.impose_values(self.lift.insert(lift))?;
-        Ok(self.lift.clone())
-    }
-
-    /// Assembles without the constraints.
-    fn assemble(
-        &mut self,
-        state: Option<&Reals>,
-        a: Option<&Reals>,
-        vector: Option<&Reals>,
-        is_negated: bool,
-    ) -> Result<()> {
-        let _phase = self.test_space.device().phase("assembly");
-        if let Some(state) = state.filter(|_| self.is_checked) {
-            self.check_at(state)?;
-        }
-        let arguments = self.arguments.clone();
-        if a.is_some() {
-            let (request, arrays) = self.request([state, a, vector], is_negated);
-            self.matrix_pass()?.0.run(request, &arguments, arrays)?;
-            self.assembled = Some(self.matrix_inputs.snapshot());
-        }
-        if vector.is_some() && (a.is_none() || self.is_transposed()) {
-            let (request, arrays) = self.request([state, None, vector], is_negated);
-            self.vector_pass()?.run(request, &arguments, arrays)?;
-        }
-        self.border.add([state, a, vector], is_negated)?;
-        vector.map_or(Ok(()), |vector| self.loads.add(&arguments, vector, is_negated))
+        let lift = self.cache.lift.take().map_or_else(|| self.form.trial_space.local_zeros(), Ok)?;
+        self.condensation.impose_values(self.cache.lift.insert(lift))?;
+        Ok(self.cache.lift.clone())
     }
 
     fn condense(&mut self, a: Option<&Reals>, r: Option<&Reals>) -> Result<()> {
         if self.condensation.is_empty() {
             return Ok(());
         }
-        a.map_or(Ok(()), |a| self.condensation.condense_matrix(a, self.diagonal))?;
+        a.map_or(Ok(()), |a| self.condensation.condense_matrix(a, self.options.diagonal))?;
         r.map_or(Ok(()), |r| self.condensation.condense_residual(r))
     }
 
     fn assemble_at(&mut self, u: &Vector, a: Option<&Matrix>, r: Option<&mut Vector>) -> Result<()> {
         let state = self.state(u)?;
         self.write_to(a, r.as_deref(), |this, a, r| {
-            this.assemble(Some(&state), a, r, false)?;
+            this.assemble(Arrays { state: Some(&state), matrix: a, vector: r }, false)?;
             this.condense(a, r)
         })?;
         r.into_iter().for_each(|r| r.set_origin(self.time().into()));
@@ -351,7 +288,7 @@ impl Assembler {
     }
 
     fn ensure_linear(&self) -> Result<()> {
-        if let Some(name) = &self.nonlinear {
+        if let Some(name) = &self.terms.nonlinear {
             bail!(Kernel, "{name} is not linear in the unknowns; use Newton's method, or `residual` and `jacobian`");
         }
         Ok(())
@@ -361,11 +298,13 @@ impl Assembler {
         self.ensure_linear()?;
         let state = self.linear_state()?;
         self.write_to(a, Some(b), |this, a, b| {
-            this.assemble(state.as_ref(), a, b, true)?;
-            b.map_or(Ok(()), |b| this.condensation.condense_system(a, b, this.diagonal))
+            this.assemble(Arrays { state: state.as_ref(), matrix: a, vector: b }, true)?;
+            b.map_or(Ok(()), |b| this.condensation.condense_system(a, b, this.options.diagonal))
         })?;
-        let lifting =
-            Lifting { inputs: self.matrix_inputs.snapshot().digest(), is_assembled: self.assembled.is_some() };
+        let lifting = Lifting {
+            inputs: self.matrix_inputs.snapshot().digest(),
+            is_assembled: self.matrix_inputs.assembled.is_some(),
+        };
         b.set_origin(Origin { time: self.time(), lifting: (!self.condensation.is_homogeneous()).then_some(lifting) });
         Ok(())
     }
@@ -403,7 +342,7 @@ impl Assembler {
     /// # Errors
     /// If `u` is not a vector of the space, or the device fails.
     pub fn update(&mut self, u: &Vector) -> Result<()> {
-        self.at_set_time(u, |this| this.stores.update(&this.arguments, &this.state(u)?))
+        self.at_set_time(u, |this| this.terms.stores.update(&this.arguments, &this.state(u)?))
     }
 
     /// [`update`](Assembler::update)s the point data and commits it: the end of a converged step.
@@ -412,6 +351,6 @@ impl Assembler {
     /// If `u` is not a vector of the space, or the device fails.
     pub fn commit(&mut self, u: &Vector) -> Result<()> {
         self.update(u)?;
-        self.stores.commit()
+        self.terms.stores.commit()
     }
 }

@@ -8,9 +8,9 @@ use bainite_sparse::Vector;
 use crate::form::integrand::{Integrand, Role};
 use crate::form::{Domain, Form, Point};
 use crate::internal::*;
-use crate::local::batch::{Arguments, Batch};
+use crate::local::batch::{Arguments, Arrays, Batch};
 use crate::local::gather::At;
-use crate::local::pullback::{PointProgram, State};
+use crate::local::pullback::{PointProgram, UnknownValues};
 
 #[doc(hidden)]
 #[easy_ext::ext(FormAveragesInternals)]
@@ -36,7 +36,7 @@ impl Form {
         let count = integrand.program.output_count() - integrand.stores.len() - 1;
         let means: Reals = space.device().filled(count * space.mesh().cell_count(), f64::NAN)?;
         for batch in Batch::of_term(&form, &terms[0], &arguments)? {
-            let program = PointProgram::trace(&batch, State::Given, |point| {
+            let program = PointProgram::trace(&batch, UnknownValues::Given, |point| {
                 integrand.program.call(&point.inputs)[..=count].iter().map(|&value| value * point.measure).collect()
             })?;
             let job = space.device().map_job("average_cells", batch.len, |index| {
@@ -48,7 +48,7 @@ impl Form {
                 let first = item.user_cell(0) * count as u32;
                 (0..count).for_each(|c| means.store(first + c as u32, sums[c].get() / sums[count].get()));
             })?;
-            job.run(&arguments.bind([Some(&state), None, None])?)?;
+            job.run(&arguments.bind(Arrays::at(&state))?)?;
         }
         means.to_host()
     }

@@ -9,9 +9,9 @@ use bainite_kernel::{Bool, Expr, Int};
 use crate::form::weak::WeakForm;
 use crate::integral::{evaluate, point_count};
 use crate::internal::*;
-use crate::local::batch::Batch;
+use crate::local::batch::{Arrays, Batch};
 use crate::local::gather::Item;
-use crate::local::pullback::{PointProgram, State};
+use crate::local::pullback::{PointProgram, UnknownValues};
 
 /// For each batch, the first cell with a faulty residual and the first with a faulty tangent.
 pub(crate) struct Checker(Vec<(Arc<Batch>, Reducer<Int>)>);
@@ -26,13 +26,14 @@ fn search(batch: &Batch) -> Result<Reducer<Int>> {
     if let Some(routine) = batch.routine() {
         return device.reducer("check_cells", batch.len, &least, |index| {
             let item = batch.item(index);
-            let outputs = routine.call(&item, State::Given);
+            let outputs = routine.call(&item, UnknownValues::Given);
             let (residual, rest) = outputs.split_at(routine.rows.len());
             faults(&item, [residual, &rest[..residual.len() * routine.columns.len()]])
         });
     }
     let weak = WeakForm::new(&batch.term.integrand)?;
-    let program = PointProgram::trace(batch, State::Given, |point| <[_; 2]>::from(weak.call(&point.inputs)).concat())?;
+    let program =
+        PointProgram::trace(batch, UnknownValues::Given, |point| <[_; 2]>::from(weak.call(&point.inputs)).concat())?;
     device.reducer("check_points", point_count(batch)?, &least, |index| {
         let (item, _, values) = evaluate(batch, &program, index);
         faults(&item, values.split_at(weak.tests.len()).into())
@@ -46,7 +47,7 @@ impl Checker {
 
     pub fn run(&self, state: &Reals) -> Result<()> {
         for (batch, search) in &self.0 {
-            search.run(&batch.arguments.bind([Some(state), None, None])?)?;
+            search.run(&batch.arguments.bind(Arrays::at(state))?)?;
             let mut found = ["residual", "tangent"].into_iter().zip(search.results().to_host()?);
             if let Some((what, cell)) = found.find(|found| found.1 != NONE) {
                 let (mesh, name) = (batch.space.mesh(), &batch.term.name);

@@ -11,9 +11,9 @@ use bainite_sparse::Vector;
 use crate::form::Form;
 use crate::form::integrand::Role;
 use crate::internal::*;
-use crate::local::batch::{Arguments, Batch};
+use crate::local::batch::{Arguments, Arrays, Batch};
 use crate::local::gather::{At, Item};
-use crate::local::pullback::{PointProgram, State};
+use crate::local::pullback::{PointProgram, UnknownValues};
 
 pub(crate) fn point_count(batch: &Batch) -> Result<usize> {
     Ok(index_count(batch.len as u64 * batch.rule.len() as u64, "quadrature points")? as usize)
@@ -45,8 +45,9 @@ impl Stores {
             return batch.device().map_job("store_in_cells", batch.len, |index| routine.store(&batch.item(index)));
         }
         let integrand = &batch.term.integrand;
-        let program =
-            PointProgram::trace(batch, State::Given, |point| integrand.program.call(&point.inputs).split_off(1))?;
+        let program = PointProgram::trace(batch, UnknownValues::Given, |point| {
+            integrand.program.call(&point.inputs).split_off(1)
+        })?;
         batch.device().map_job("store_at_points", point_count(batch)?, |index| {
             let (item, point, values) = evaluate(batch, &program, index);
             for ((data, component), value) in integrand.stores.iter().zip(values) {
@@ -61,7 +62,7 @@ impl Stores {
         }
         let stores = self.batches.iter().flat_map(|batch| &batch.term.integrand.stores);
         stores.for_each(|(data, component)| data.trial_revisions[*component].advance());
-        self.jobs.iter().flatten().try_for_each(|job| job.run(&arguments.bind([Some(state), None, None])?))
+        self.jobs.iter().flatten().try_for_each(|job| job.run(&arguments.bind(Arrays::at(state))?))
     }
 
     /// Commits each array that is stored to, once.
@@ -112,7 +113,7 @@ impl Integral {
         let sum = |batch: &Arc<Batch>| {
             let density = |inputs: &[Expr]| batch.term.integrand.program.call(inputs)[0];
             let program =
-                PointProgram::trace(batch, State::Given, |point| vec![density(&point.inputs) * point.measure])?;
+                PointProgram::trace(batch, UnknownValues::Given, |point| vec![density(&point.inputs) * point.measure])?;
             batch.device().reducer("integrate", point_count(batch)?, &[Reduction::Sum], |index| {
                 let (item, point, values) = evaluate(batch, &program, index);
                 let term = batch.weight(point) * values[0];
@@ -154,7 +155,7 @@ impl Integral {
     /// If `u` is not a vector of the space, a kernel reads the time and `u` has none, or the device fails.
     pub fn evaluate(&mut self, u: &Vector) -> Result<f64> {
         let state = self.state(u)?;
-        let bindings = self.arguments.bind([Some(&state), None, None])?;
+        let bindings = self.arguments.bind(Arrays::at(&state))?;
         let sums = self.sums.iter().map(|sum| sum.run(&bindings).and_then(|()| sum.results().get(0)));
         Ok(self.form.trial_space.total(sums.sum::<Result<f64>>()?)? + 0.0)
     }

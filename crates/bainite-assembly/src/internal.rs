@@ -2,7 +2,6 @@
 
 pub use bainite_space::internal::*;
 
-pub use crate::assembler::state::AssemblerStateInternals;
 pub use crate::assembler::tuning::AssemblerTuningInternals;
 pub use crate::averages::FormAveragesInternals;
 pub use crate::form::FormInternals;

@@ -1,28 +1,30 @@
 //! Kernels, forms, plans and the assembler.
 //!
-//! A kernel is traced to an integrand (`form`). On each batch of like cells or facets that becomes a program from
-//! reference quantities to a flux and a tangent, which is contracted with the basis tables (`local`). A skeleton adds
-//! the results into the matrix and the vector (`skeleton`), as a plan says.
+//! The layers, from the physics to the matrix:
+//!
+//! 1. `form` traces a kernel to an integrand.
+//! 2. `local` turns that, on each batch of like cells or facets, into element matrices and vectors, or their rows.
+//! 3. `scatter` adds those into the global matrix and vector, by the strategy that `plan` chooses.
+//! 4. `pass`, `assembler` and `matrix_free` run all batches of a form.
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 mod assembler;
 mod averages;
-mod border;
 mod check;
 mod debug;
+mod dense_rows;
 mod form;
-mod free;
 mod host;
 mod integral;
 pub mod internal;
 mod loads;
 mod local;
 mod lumping;
+mod matrix_free;
 mod pass;
 mod plan;
-mod rule;
-mod skeleton;
+mod scatter;
 mod stepping;
 #[cfg(test)]
 mod tests;
@@ -32,9 +34,9 @@ pub use form::{
     CellData, CellValues, Domain, ElementRoutine, ElementSystem, Evaluation, Form, Input, Jet, Kernel, KnownField,
     Parameter, Point, PointData, Probe, Rule,
 };
-pub use free::MatrixFree;
 pub use host::{CellLoop, HostSystem};
 pub use integral::Integral;
 pub use lumping::Lumping;
+pub use matrix_free::MatrixFree;
 pub use plan::{Plan, Staging, Strategy};
 pub use stepping::{Newmark, Theta};

@@ -11,8 +11,8 @@ use crate::form::integrand::Quantity;
 use crate::form::weak::WeakForm;
 use crate::integral::{evaluate, point_count};
 use crate::internal::*;
-use crate::local::batch::{Arguments, Batch, Part};
-use crate::local::pullback::{PointProgram, State};
+use crate::local::batch::{Arguments, Arrays, Batch, OperandDofs};
+use crate::local::pullback::{PointProgram, UnknownValues};
 
 /// A way to put a mass matrix on its diagonal. Each keeps the total mass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,7 +31,7 @@ impl Form {
     /// If the form is invalid, or has a term in the unknowns that is not a density times the value of a nodal field
     /// times the value of its test function.
     pub fn lumped(&self, lumping: Lumping) -> Result<Vector> {
-        ensure!(self.test_space.is(&self.trial_space), Unsupported, "lumping needs a form on one space");
+        ensure!(self.is_on_one_space(), Unsupported, "lumping needs a form on one space");
         let (terms, masses) = (self.terms()?, self.test_space.local_zeros()?);
         let arguments = Arguments::new(self, &terms);
         for term in &terms {
@@ -50,10 +50,10 @@ impl Form {
 }
 
 /// The program for the density of each component of a part.
-fn densities(batch: &Batch, weak: &WeakForm, part: &Part) -> Result<PointProgram> {
+fn densities(batch: &Batch, weak: &WeakForm, part: &OperandDofs) -> Result<PointProgram> {
     let (own, mut is_mass) = (batch.operand(part.operand), true);
     let is_nodal = own.info().family.is_some() && own.mapping() == Mapping::Identity;
-    let program = PointProgram::trace(batch, State::Zero, |point| {
+    let program = PointProgram::trace(batch, UnknownValues::Zero, |point| {
         let (tangent, mut densities) = (weak.call(&point.inputs).1, vec![Expr::ZERO; part.components]);
         for (k, value) in tangent.into_iter().enumerate() {
             let (test, unknown) = (weak.tests[k / weak.unknowns.len()], weak.unknowns[k % weak.unknowns.len()]);
@@ -78,18 +78,18 @@ fn sum(start: Int, end: Int, term: impl Fn(Int) -> Expr) -> Expr {
 }
 
 /// Adds the masses of one part's functions.
-fn add(batch: &Batch, weak: &WeakForm, part: &Part, lumping: Lumping, masses: &Reals) -> Result<()> {
+fn add(batch: &Batch, weak: &WeakForm, part: &OperandDofs, lumping: Lumping, masses: &Reals) -> Result<()> {
     let (device, program, side) = (batch.device(), densities(batch, weak, part)?, batch.operand(part.operand).side);
     let (points, functions, components) = (batch.rule.len() as u32, part.functions as u32, part.components as u32);
     let count = |each: u32| index_count(batch.len as u64 * u64::from(each * components), "masses").map(|n| n as usize);
     let at_points: Reals = device.allocate(count(points)?)?;
-    let weigh = device.map_job("weigh_points", point_count(batch)?, |index| {
+    let weighted_densities = device.map_job("weighted_densities", point_count(batch)?, |index| {
         let (_, point, values) = evaluate(batch, &program, index);
         (0_u32..)
             .zip(values)
             .for_each(|(c, value)| at_points.store(index * components + c, batch.weight(point) * value));
     })?;
-    weigh.run(&batch.arguments.bind([None; 3])?)?;
+    weighted_densities.run(&batch.arguments.bind(Arrays::default())?)?;
 
     // Shares and unknowns are by item, function and component.
     let split = |k: Int| (k / (functions * components), k / components % functions, k % components);

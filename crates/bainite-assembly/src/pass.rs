@@ -1,95 +1,99 @@
-//! One sweep over all batches of a form, into a matrix, a vector or both.
+//! One pass over all batches of a form, into a matrix, a vector or both.
 
 use std::sync::Arc;
 
-use bainite_backend::{Adjacency, Factor, Reals, Right};
+use bainite_backend::{Adjacency, Factor, Right};
 use bainite_error::{ErrorKind, Result, error};
 use bainite_space::Space;
 use bainite_sparse::Pattern;
 
 use crate::form::weak::WeakForm;
 use crate::internal::*;
-use crate::local::batch::{Arguments, Batch};
+use crate::local::batch::{Arguments, Arrays, Batch};
 use crate::local::element::Unrolled;
 use crate::local::point_rows::PointRows;
-use crate::local::pullback::State;
 use crate::local::rows::RowSource;
 use crate::local::stored::{StoredElements, StoredRows};
-use crate::local::system::{Frames, PointSystem, Request};
-use crate::plan::{Plan, Staging, Strategy};
-use crate::rule;
-use crate::skeleton::{Launches, Mode, Target, colours, owners, ranges};
+use crate::local::system::{PointSystem, Request, TangentBasis};
+use crate::plan::{Plan, Staging, Strategy, choice};
+use crate::scatter::colours::Colours;
+use crate::scatter::ranges::{RangeJob, RowRanges};
+use crate::scatter::row_owners::RowOwners;
+use crate::scatter::{Launches, ScatterTarget, WriteMode};
 
 /// A batch with its differentiated kernel.
 #[derive(Clone)]
-pub(crate) struct Piece {
+pub(crate) struct WeakBatch {
     pub batch: Arc<Batch>,
     pub weak: Arc<WeakForm>,
 }
 
-enum Schedule {
-    Owners(owners::Schedule),
-    Colours(colours::Schedule),
-    Ranges(Arc<ranges::Schedule>),
+/// Batches, each with the rows and columns that it adds to.
+pub(crate) type Targets = Vec<(WeakBatch, ScatterTarget)>;
+
+enum Scatter {
+    RowOwners(RowOwners),
+    Colours(Colours),
+    Ranges(Arc<RowRanges>),
 }
 
-/// A schedule's routines for one request.
+/// A scatter's routines for one request.
 enum Compiled {
     Launches(Launches),
-    Sweep(Box<ranges::Sweep>),
+    Ranges(Box<RangeJob>),
 }
 
-struct Scheduled {
-    piece: Piece,
+struct PlannedBatch {
+    piece: WeakBatch,
     plan: Plan,
-    schedule: Schedule,
+    scatter: Scatter,
 }
 
-/// The schedules for one shape of result, and the routines compiled for them so far.
-pub(crate) struct Pass {
-    scheduled: Vec<Scheduled>,
+/// The scatters of all batches into a vector, or into a matrix and a vector, with the routines compiled so far.
+pub(crate) struct AssemblyPass {
+    planned: Vec<PlannedBatch>,
     /// Whether the results are cleared first, because no batch writes all of them.
     clears: bool,
     compiled: Vec<(Request, Vec<Compiled>)>,
 }
 
-impl Piece {
+impl WeakBatch {
     /// Hands `work` the source of rows that a plan names.
     fn with_rows<R>(&self, plan: Plan, request: Request, work: impl FnOnce(&dyn RowSource) -> Result<R>) -> Result<R> {
         let batch = &*self.batch;
-        let system = PointSystem::new(batch, &self.weak, request, Frames::Reference)?;
+        let system = PointSystem::new(batch, &self.weak, request, TangentBasis::Reference)?;
         if plan.strategy != Some(Strategy::RowOwners) && plan.staging.is_none() {
             return work(&StoredElements::new(&Unrolled { batch, system: &system })?);
         }
-        let physical = PointSystem::new(batch, &self.weak, request, Frames::Physical)?;
-        let slots = |system| PointRows::new(batch, system, false).slots();
+        let physical = PointSystem::new(batch, &self.weak, request, TangentBasis::Physical)?;
+        let slots = |system| PointRows::new(batch, system, false).staged_len();
         let fewest = if slots(&physical) < slots(&system) { &physical } else { &system };
         match (plan.strategy, plan.staging) {
             (Some(Strategy::ElementMatrices), _) => {
-                work(&StoredRows::new(&PointRows::new(batch, fewest, false).spread())?)
+                work(&StoredRows::new(&PointRows::new(batch, fewest, false).with_thread_per_point())?)
             }
             (_, Some(Staging::Recomputed)) => work(&PointRows::new(batch, &physical, true)),
             _ => work(&PointRows::new(batch, fewest, false)),
         }
     }
 
-    /// Schedules the piece for requests that ask for no more than `widest`.
-    fn schedule(&self, target: &Target, widest: Request, asked: Plan, mode: Mode) -> Result<Scheduled> {
-        let system = PointSystem::new(&self.batch, &self.weak, widest, Frames::Reference)?;
+    /// Chooses a plan and builds its scatter, for requests that ask for no more than `widest`.
+    fn plan(&self, target: &ScatterTarget, widest: Request, asked: Plan, mode: WriteMode) -> Result<PlannedBatch> {
+        let system = PointSystem::new(&self.batch, &self.weak, widest, TangentBasis::Reference)?;
         let mut outcome = Err(error!(Unsupported, "no plan applies"));
-        for plan in rule::candidates(&self.batch, &system, target, asked)? {
-            let sizes = rule::sizes(plan);
-            let schedule = match plan.strategy {
-                Some(Strategy::Colours) => colours::Schedule::new(target, sizes.threads).map(Schedule::Colours),
+        for plan in choice::candidates(&self.batch, &system, target, asked)? {
+            let sizes = choice::sizes(plan);
+            let scatter = match plan.strategy {
+                Some(Strategy::Colours) => Colours::new(target, sizes.threads).map(Scatter::Colours),
                 Some(Strategy::Ranges) => {
-                    let fields = self.batch.nodes_by_field(widest.locals(&self.batch).0);
-                    ranges::Schedule::new(target, &fields, sizes.threads, sizes.rows, mode).map(Schedule::Ranges)
+                    let fields = self.batch.blocks_by_field(widest.dofs(&self.batch).0);
+                    RowRanges::new(target, &fields, sizes.threads, sizes.rows, mode).map(Scatter::Ranges)
                 }
                 _ => self
-                    .with_rows(plan, widest, |rows| owners::Schedule::new(rows, target, sizes, mode))
-                    .map(Schedule::Owners),
+                    .with_rows(plan, widest, |rows| RowOwners::new(rows, target, sizes, mode))
+                    .map(Scatter::RowOwners),
             };
-            outcome = schedule.map(|schedule| Scheduled { piece: self.clone(), plan, schedule });
+            outcome = scatter.map(|scatter| PlannedBatch { piece: self.clone(), plan, scatter });
             if !outcome.as_ref().is_err_and(|error| error.kind() == ErrorKind::TooLarge) {
                 break;
             }
@@ -98,48 +102,46 @@ impl Piece {
     }
 }
 
-impl Scheduled {
+impl PlannedBatch {
     fn compile(&mut self, request: Request) -> Result<Compiled> {
-        let Piece { batch, weak } = &self.piece;
-        let system = || PointSystem::new(batch, weak, request, Frames::Reference);
-        Ok(match &mut self.schedule {
-            Schedule::Owners(schedule) => {
-                Compiled::Launches(self.piece.with_rows(self.plan, request, |rows| schedule.compile(rows))?)
+        let WeakBatch { batch, weak } = &self.piece;
+        let system = || PointSystem::new(batch, weak, request, TangentBasis::Reference);
+        Ok(match &mut self.scatter {
+            Scatter::RowOwners(scatter) => {
+                Compiled::Launches(self.piece.with_rows(self.plan, request, |rows| scatter.compile(rows))?)
             }
-            Schedule::Colours(schedule) => {
-                Compiled::Launches(schedule.compile(&Unrolled { batch, system: &system()? })?)
-            }
-            Schedule::Ranges(schedule) => {
-                Compiled::Sweep(Box::new(schedule.compile(&Unrolled { batch, system: &system()? })?))
+            Scatter::Colours(scatter) => Compiled::Launches(scatter.compile(&Unrolled { batch, system: &system()? })?),
+            Scatter::Ranges(scatter) => {
+                Compiled::Ranges(Box::new(scatter.compile(&Unrolled { batch, system: &system()? })?))
             }
         })
     }
 }
 
-/// The request that needs the most of a schedule.
+/// The request that needs the most of a scatter.
 fn widest(matrix: bool, is_transposed: bool) -> Request {
-    Request { matrix, vector: !is_transposed, is_transposed, is_negated: false, state: State::Given }
+    Request { matrix, vector: !is_transposed, is_transposed, ..Request::RESIDUAL }
 }
 
 /// The pieces that add to the rows, with their targets in a matrix whose rows are `spaces[0]`'s, and its pattern.
 pub(crate) fn matrix_targets(
-    pieces: &[Piece],
+    pieces: &[WeakBatch],
     spaces: [&Space; 2],
     is_transposed: bool,
     extend: &dyn Fn(Pattern) -> Result<Pattern>,
-) -> Result<(Vec<(Piece, Target)>, Pattern)> {
+) -> Result<(Targets, Pattern)> {
     let mut found = Vec::new();
     for piece in pieces {
-        let (rows, columns) = widest(true, is_transposed).locals(&piece.batch);
-        if rows.nodes > 0 {
-            let table = (columns.nodes > 0).then(|| piece.batch.node_table(columns)).transpose()?;
-            found.push((piece, Target::new(&piece.batch, rows)?, table, columns.nodes));
+        let (rows, columns) = widest(true, is_transposed).dofs(&piece.batch);
+        if rows.blocks > 0 {
+            let table = (columns.blocks > 0).then(|| piece.batch.block_table(columns)).transpose()?;
+            found.push((piece, ScatterTarget::new(&piece.batch, rows)?, table, columns.blocks));
         }
     }
     let factors: Vec<Factor> = (found.iter())
         .filter_map(|(_, target, table, width)| {
             Some(Factor {
-                left: &target.uses,
+                left: &target.incidence,
                 divisor: target.width as u32,
                 right: Right::Table(table.as_ref()?, *width as u32),
             })
@@ -150,37 +152,37 @@ pub(crate) fn matrix_targets(
     let pattern =
         extend(Pattern::new(Adjacency::product(spaces[0].device(), rows, columns, &factors)?, columns, blocks)?)?;
     let targets = found.into_iter().map(|(piece, target, table, column_width)| {
-        (piece.clone(), Target { matrix: table.map(|table| (pattern.clone(), table)), column_width, ..target })
+        (piece.clone(), ScatterTarget { matrix: table.map(|table| (pattern.clone(), table)), column_width, ..target })
     });
     Ok((targets.collect(), pattern))
 }
 
-impl Pass {
+impl AssemblyPass {
     /// The pass for a vector alone.
-    pub fn for_vector(pieces: &[Piece], plan: Plan) -> Result<Pass> {
-        let with_rows = pieces.iter().filter(|piece| piece.batch.tests.nodes > 0);
-        let targets = with_rows.map(|piece| Ok((piece.clone(), Target::new(&piece.batch, &piece.batch.tests)?)));
-        Pass::new(&targets.collect::<Result<Vec<_>>>()?, widest(false, false), plan)
+    pub fn for_vector(pieces: &[WeakBatch], plan: Plan) -> Result<AssemblyPass> {
+        let with_rows = pieces.iter().filter(|piece| piece.batch.tests.blocks > 0);
+        let targets = with_rows.map(|piece| Ok((piece.clone(), ScatterTarget::new(&piece.batch, &piece.batch.tests)?)));
+        AssemblyPass::new(&targets.collect::<Result<Vec<_>>>()?, widest(false, false), plan)
     }
 
     /// The pass for a matrix, and unless that is transposed, a vector too.
-    pub fn for_matrix(targets: &[(Piece, Target)], is_transposed: bool, plan: Plan) -> Result<Pass> {
-        Pass::new(targets, widest(true, is_transposed), plan)
+    pub fn for_matrix(targets: &[(WeakBatch, ScatterTarget)], is_transposed: bool, plan: Plan) -> Result<AssemblyPass> {
+        AssemblyPass::new(targets, widest(true, is_transposed), plan)
     }
 
-    fn new(targets: &[(Piece, Target)], widest: Request, plan: Plan) -> Result<Pass> {
-        let overwrites = |(piece, target): &(Piece, Target)| {
+    fn new(targets: &[(WeakBatch, ScatterTarget)], widest: Request, plan: Plan) -> Result<AssemblyPass> {
+        let overwrites = |(piece, target): &(WeakBatch, ScatterTarget)| {
             piece.batch.is_on_cells()
                 && target.matrix.is_some() == widest.matrix
                 && plan.strategy != Some(Strategy::Colours)
         };
         let clears = !targets.first().is_some_and(overwrites);
-        let schedule = |(index, (piece, target)): (usize, &(Piece, Target))| {
-            let mode = if index == 0 && !clears { Mode::Overwrite } else { Mode::Add };
-            piece.schedule(target, Request { matrix: target.matrix.is_some(), ..widest }, plan, mode)
+        let planned = |(index, (piece, target)): (usize, &(WeakBatch, ScatterTarget))| {
+            let mode = if index == 0 && !clears { WriteMode::Overwrite } else { WriteMode::Add };
+            piece.plan(target, Request { matrix: target.matrix.is_some(), ..widest }, plan, mode)
         };
-        Ok(Pass {
-            scheduled: targets.iter().enumerate().map(schedule).collect::<Result<_>>()?,
+        Ok(AssemblyPass {
+            planned: targets.iter().enumerate().map(planned).collect::<Result<_>>()?,
             clears,
             compiled: Vec::new(),
         })
@@ -188,30 +190,30 @@ impl Pass {
 
     /// The plan of each batch.
     pub fn plans(&self) -> Vec<Plan> {
-        self.scheduled.iter().map(|scheduled| scheduled.plan).collect()
+        self.planned.iter().map(|planned| planned.plan).collect()
     }
 
-    /// Assembles into the matrix and the vector, which follow the state in `arrays`.
-    pub fn run(&mut self, request: Request, arguments: &Arguments, arrays: [Option<&Reals>; 3]) -> Result<()> {
+    /// Assembles into the matrix and the vector.
+    pub fn run(&mut self, request: Request, arguments: &Arguments, arrays: Arrays) -> Result<()> {
         if self.compiled.iter().all(|compiled| compiled.0 != request) {
             let mut launches = Vec::new();
-            for scheduled in &mut self.scheduled {
-                let batch = &scheduled.piece.batch.clone();
-                let own = Request { matrix: request.matrix && request.locals(batch).1.nodes > 0, ..request };
+            for planned in &mut self.planned {
+                let batch = &planned.piece.batch.clone();
+                let own = Request { matrix: request.matrix && request.dofs(batch).1.blocks > 0, ..request };
                 if own.matrix || own.vector {
-                    launches.push(scheduled.compile(own).map_err(|error| error.context(&batch.term.name))?);
+                    launches.push(planned.compile(own).map_err(|error| error.context(&batch.term.name))?);
                 }
             }
             self.compiled.push((request, launches));
         }
         if self.clears {
-            arrays[1..].iter().flatten().try_for_each(|array| array.fill(0.0))?;
+            [arrays.matrix, arrays.vector].iter().flatten().try_for_each(|array| array.fill(0.0))?;
         }
         let bindings = arguments.bind(arrays)?;
         let compiled = self.compiled.iter().filter(|compiled| compiled.0 == request);
         compiled.flat_map(|compiled| &compiled.1).try_for_each(|compiled| match compiled {
             Compiled::Launches(launches) => launches.run(&bindings),
-            Compiled::Sweep(sweep) => sweep.run(&bindings, [arrays[1], arrays[2]]),
+            Compiled::Ranges(job) => job.run(&bindings, arrays),
         })
     }
 }

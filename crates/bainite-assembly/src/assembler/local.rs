@@ -1,4 +1,4 @@
-//! Between the caller's vectors and matrices and the local ones that the skeletons assemble.
+//! Between the caller's vectors and matrices and the local ones that the scatter routines assemble.
 //!
 //! On a whole mesh they are the same. On a distributed one each rank assembles all its cells, ghosts included, and
 //! keeps the rows that it owns, which are complete.
@@ -9,6 +9,7 @@ use bainite_space::GhostColumns;
 use bainite_sparse::{Matrix, Pattern, Split, Vector};
 
 use super::Assembler;
+use super::passes::MatrixAssembly;
 use crate::internal::*;
 
 /// The local matrix of a distributed mesh, and how its owned rows become the caller's.
@@ -20,12 +21,12 @@ pub(super) struct LocalMatrix {
 impl Assembler {
     /// `None` on a whole mesh.
     pub(super) fn new_local_matrix(&self, pattern: &Pattern, far: &GhostColumns) -> Result<Option<LocalMatrix>> {
-        let Some((rows, columns)) = self.test_space.ownership().zip(self.trial_space.ownership()) else {
+        let Some((rows, columns)) = self.form.test_space.ownership().zip(self.form.trial_space.ownership()) else {
             return Ok(None);
         };
-        let columns = columns.halo_with(&self.trial_space, far.numbers())?;
-        let split = Split::new(pattern, self.layout, rows.halo(), &columns)?;
-        Ok(Some(LocalMatrix { matrix: Matrix::zeros(pattern, self.layout)?, split }))
+        let columns = columns.halo_with(&self.form.trial_space, far.numbers())?;
+        let split = Split::new(pattern, self.options.layout, rows.halo(), &columns)?;
+        Ok(Some(LocalMatrix { matrix: Matrix::zeros(pattern, self.options.layout)?, split }))
     }
 
     /// The local values of the unknowns.
@@ -43,17 +44,17 @@ impl Assembler {
         let vector = r.map(|r| self.result.target(r, "the vector to assemble into")).transpose()?;
         let matrix = a.map(|a| self.local_entries(a)).transpose()?;
         work(self, matrix.as_ref(), vector.as_ref())?;
-        if let Some((a, local)) = a.zip(self.local_matrix.as_ref()) {
+        if let Some((a, local)) = a.zip(self.cache.matrix.as_ref().and_then(|matrix| matrix.local.as_ref())) {
             local.split.copy(&local.matrix, &mut a.share())?;
         }
         r.map_or(Ok(()), |r| self.result.finish(r))
     }
 
     fn local_entries(&mut self, a: &Matrix) -> Result<Reals> {
-        let pattern = self.matrix_pass()?.1.clone();
-        let (fits, values) = match &self.local_matrix {
+        let (layout, MatrixAssembly { pattern, local, .. }) = (self.options.layout, self.matrix_assembly()?);
+        let (fits, values) = match local {
             Some(local) => (local.split.fits(a), local.matrix.values()),
-            None => (a.pattern().is(&pattern) && a.layout() == self.layout, a.values()),
+            None => (a.pattern().is(pattern) && a.layout() == layout, a.values()),
         };
         ensure!(fits, Invalid, "the matrix has another pattern than this assembler's; take one from its `matrix()`");
         Ok(values.clone())

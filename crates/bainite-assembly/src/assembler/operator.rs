@@ -6,8 +6,8 @@ use bainite_space::{Condensation, Snapshot};
 use bainite_sparse::Vector;
 
 use super::Assembler;
-use crate::free::MatrixFree;
 use crate::internal::*;
+use crate::matrix_free::MatrixFree;
 
 impl Assembler {
     /// The [`jacobian`](Assembler::jacobian) at `u`, as an operator that stores no entries.
@@ -31,9 +31,9 @@ impl Assembler {
     }
 
     fn operator_at(&self, state: Option<Reals>) -> Result<MatrixFree> {
-        let own = Assembler::sharing_time(&self.form, &self.constraints, self.arguments.time.clone())?;
-        let own = Assembler { is_checked: self.is_checked, ..own };
-        MatrixFree::new(&self.form, own, &self.arguments.time, self.diagonal, state)
+        let mut own = Assembler::sharing_time(&self.form, &self.constraints, self.arguments.time.clone())?;
+        own.options.is_checked = self.options.is_checked;
+        MatrixFree::new(&self.form, own, &self.arguments.time, self.options.diagonal, state)
     }
 
     /// The right-hand side for an operator that has given the condensation its scales, and shares the time.

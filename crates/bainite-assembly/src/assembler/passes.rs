@@ -1,4 +1,4 @@
-//! The pattern and the passes of an assembler, which are built at their first use.
+//! Builds the pattern and the passes of an assembler at their first use, and runs them.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -8,22 +8,32 @@ use bainite_space::{Condensation, GhostColumns};
 use bainite_sparse::Pattern;
 
 use super::Assembler;
+use super::local::LocalMatrix;
 use crate::internal::*;
-use crate::pass::{Pass, Piece, matrix_targets};
-use crate::skeleton::Target;
+use crate::local::batch::Arrays;
+use crate::local::pullback::UnknownValues;
+use crate::local::system::Request;
+use crate::pass::{AssemblyPass, Targets, matrix_targets};
+
+/// All that depends on the matrix's pattern.
+pub(super) struct MatrixAssembly {
+    pub pass: AssemblyPass,
+    pub pattern: Pattern,
+    pub local: Option<LocalMatrix>,
+}
 
 impl Assembler {
     /// Builds the pattern, and fits the condensation to it.
-    pub(super) fn matrix_targets(&mut self) -> Result<(Vec<(Piece, Target)>, Pattern)> {
-        self.plan.validate()?;
-        let (mut spaces, is_transposed) = ([&self.test_space, &self.trial_space], self.is_transposed());
+    pub(super) fn matrix_targets(&mut self) -> Result<(Targets, Pattern, Option<LocalMatrix>)> {
+        self.options.plan.validate()?;
+        let (mut spaces, is_transposed) = ([&self.form.test_space, &self.form.trial_space], self.is_transposed());
         spaces.rotate_left(usize::from(is_transposed));
         let (is_free, far) = (self.condensation.is_empty(), RefCell::new(GhostColumns::default()));
         if is_transposed && self.condensation.has_ties() {
-            self.trial_space.refuse_distributed("a matrix by columns with ties", "Store it by rows.")?;
+            self.form.trial_space.refuse_distributed("a matrix by columns with ties", "Store it by rows.")?;
         }
         let extend = |pattern| {
-            let pattern = self.border.extend(pattern, is_transposed)?;
+            let pattern = self.terms.dense_rows.extend(pattern, is_transposed)?;
             if is_free {
                 return Ok(pattern);
             }
@@ -31,34 +41,64 @@ impl Assembler {
             far.replace(columns);
             Ok(pattern)
         };
-        let pieces = [&self.pieces[..], &self.reserved].concat();
+        let pieces = [&self.terms.pieces[..], &self.terms.reserved].concat();
         let (mut targets, pattern) = matrix_targets(&pieces, spaces, is_transposed, &extend)?;
-        targets.retain(|(piece, _)| self.pieces.iter().any(|own| Arc::ptr_eq(&own.batch, &piece.batch)));
-        self.border.prepare(&pattern, is_transposed)?;
-        self.local_matrix = self.new_local_matrix(&pattern, &far.borrow())?;
+        targets.retain(|(piece, _)| self.terms.pieces.iter().any(|own| Arc::ptr_eq(&own.batch, &piece.batch)));
+        self.terms.dense_rows.prepare(&pattern, is_transposed)?;
+        let local = self.new_local_matrix(&pattern, &far.borrow())?;
         if !is_free {
-            (self.condensation, self.assembled) =
+            (self.condensation, self.matrix_inputs.assembled) =
                 (Condensation::with_far(&self.constraints, &pattern, far.take())?, None);
             self.condensation.set_time(self.arguments.time.value())?;
         }
-        Ok((targets, pattern))
+        Ok((targets, pattern, local))
     }
 
-    pub(super) fn matrix_pass(&mut self) -> Result<&mut (Pass, Pattern)> {
-        let ready = match self.matrix_pass.take() {
+    pub(super) fn matrix_assembly(&mut self) -> Result<&mut MatrixAssembly> {
+        let ready = match self.cache.matrix.take() {
             Some(ready) => ready,
             None => {
-                let _phase = self.test_space.device().phase("assembly set-up");
-                let (targets, pattern) = self.matrix_targets()?;
-                (Pass::for_matrix(&targets, self.is_transposed(), self.plan)?, pattern)
+                let _phase = self.form.test_space.device().phase("assembly set-up");
+                let (targets, pattern, local) = self.matrix_targets()?;
+                let pass = AssemblyPass::for_matrix(&targets, self.is_transposed(), self.options.plan)?;
+                MatrixAssembly { pass, pattern, local }
             }
         };
-        Ok(self.matrix_pass.insert(ready))
+        Ok(self.cache.matrix.insert(ready))
     }
 
-    pub(super) fn vector_pass(&mut self) -> Result<&mut Pass> {
-        self.plan.validate()?;
-        let ready = self.vector_pass.take().map_or_else(|| Pass::for_vector(&self.pieces, self.plan), Ok)?;
-        Ok(self.vector_pass.insert(ready))
+    fn vector_pass(&mut self) -> Result<&mut AssemblyPass> {
+        self.options.plan.validate()?;
+        let build = || AssemblyPass::for_vector(&self.terms.pieces, self.options.plan);
+        let ready = self.cache.vector.take().map_or_else(build, Ok)?;
+        Ok(self.cache.vector.insert(ready))
+    }
+
+    /// What one pass computes of the `arrays`, and those that it takes. A matrix by columns leaves out the vector.
+    pub(super) fn request<'a>(&self, arrays: Arrays<'a>, is_negated: bool) -> (Request, Arrays<'a>) {
+        let (matrix, is_transposed) = (arrays.matrix.is_some(), arrays.matrix.is_some() && self.is_transposed());
+        let vector = arrays.vector.filter(|_| !is_transposed);
+        let state = if arrays.state.is_some() { UnknownValues::Given } else { UnknownValues::Zero };
+        (Request { matrix, vector: vector.is_some(), is_transposed, is_negated, state }, Arrays { vector, ..arrays })
+    }
+
+    /// Assembles without the constraints. The vector is the residual, or if `is_negated` the right-hand side.
+    pub(super) fn assemble(&mut self, arrays: Arrays, is_negated: bool) -> Result<()> {
+        let _phase = self.form.test_space.device().phase("assembly");
+        if let Some(state) = arrays.state.filter(|_| self.options.is_checked) {
+            self.check_at(state)?;
+        }
+        let arguments = self.arguments.clone();
+        if arrays.matrix.is_some() {
+            let (request, arrays) = self.request(arrays, is_negated);
+            self.matrix_assembly()?.pass.run(request, &arguments, arrays)?;
+            self.matrix_inputs.assembled = Some(self.matrix_inputs.snapshot());
+        }
+        if arrays.vector.is_some() && (arrays.matrix.is_none() || self.is_transposed()) {
+            let (request, arrays) = self.request(Arrays { matrix: None, ..arrays }, is_negated);
+            self.vector_pass()?.run(request, &arguments, arrays)?;
+        }
+        self.terms.dense_rows.add(arrays, is_negated)?;
+        arrays.vector.map_or(Ok(()), |vector| self.terms.loads.add(&arguments, vector, is_negated))
     }
 }

@@ -9,6 +9,7 @@ use bainite_sparse::Vector;
 use super::Assembler;
 use crate::form::Parameter;
 use crate::internal::*;
+use crate::local::batch::Arrays;
 
 /// The iterations that the part of a solution below its last digit may take.
 const MOST_ITERATIONS: usize = 300;
@@ -26,7 +27,7 @@ impl Assembler {
     /// If the set does not exist, or `u` is not a vector of the space.
     pub fn reaction<K>(&mut self, u: &Vector, field: Field<K>, set: &str) -> Result<Vec<f64>> {
         self.state(u)?;
-        ensure!(self.test_space.is(&self.trial_space), Unsupported, "reactions need a form on one space");
+        ensure!(self.form.is_on_one_space(), Unsupported, "reactions need a form on one space");
         let support = self.condensation.support(field.id(), set)?;
         self.at_time_of(u, |this| {
             let forces = this.forces(u)?;
@@ -44,8 +45,8 @@ impl Assembler {
 
     /// The local residual without the constraints.
     fn forces(&mut self, u: &Vector) -> Result<Reals> {
-        let (state, forces) = (self.state(u)?, self.test_space.local_zeros()?);
-        self.assemble(Some(&state), None, Some(&forces), false).map(|()| forces)
+        let (state, forces) = (self.state(u)?, self.form.test_space.local_zeros()?);
+        self.assemble(Arrays { vector: Some(&forces), ..Arrays::at(&state) }, false).map(|()| forces)
     }
 
     /// The forces at `u`, less the `earlier` ones.

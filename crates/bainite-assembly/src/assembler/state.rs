@@ -10,12 +10,18 @@ use crate::form::weak::WeakForm;
 use crate::form::{Form, Parameter, Term};
 use crate::internal::*;
 
-/// The inputs that a matrix depends on, each with the words for its change.
-pub(crate) struct MatrixInputs(Vec<(Revision, String)>);
+/// The inputs that a matrix depends on.
+pub(super) struct MatrixInputs {
+    /// Each with the message for its change.
+    inputs: Vec<(Revision, String)>,
+    /// Their revisions at the last assembly of a matrix, whose diagonal the condensation knows.
+    pub assembled: Option<Snapshot>,
+}
 
 impl MatrixInputs {
     pub fn new(form: &Form) -> MatrixInputs {
-        MatrixInputs(vec![(form.test_space.nodes_revision().clone(), "the nodes have moved".into())])
+        let nodes = (form.test_space.nodes_revision().clone(), "the nodes have moved".into());
+        MatrixInputs { inputs: vec![nodes], assembled: None }
     }
 
     /// Adds what the tangent of a term depends on.
@@ -32,28 +38,28 @@ impl MatrixInputs {
                 }
                 _ => continue,
             };
-            if !self.0.iter().any(|known| known.0.is(revision)) {
-                self.0.push((revision.clone(), format!("{what} in the matrix of {} has changed", term.name)));
+            if !self.inputs.iter().any(|known| known.0.is(revision)) {
+                self.inputs.push((revision.clone(), format!("{what} in the matrix of {} has changed", term.name)));
             }
         }
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        Snapshot::new(self.0.iter().map(|input| &input.0))
+        Snapshot::new(self.inputs.iter().map(|input| &input.0))
     }
 }
 
 impl Assembler {
     /// Fails unless a right-hand side that is assembled now fits the last matrix.
     pub(super) fn ensure_matrix_fits(&self) -> Result<()> {
-        match self.assembled.as_ref().map(Snapshot::first_change) {
+        match self.matrix_inputs.assembled.as_ref().map(Snapshot::first_change) {
             None if !self.condensation.is_empty() => {
                 bail!(Invalid, "a right-hand side with constraints belongs to a matrix; assemble that first")
             }
             Some(Some(input)) => bail!(
                 Invalid,
                 "since the matrix was assembled, {}; assemble both again with `system_into`",
-                self.matrix_inputs.0[input].1
+                self.matrix_inputs.inputs[input].1
             ),
             _ => Ok(()),
         }
@@ -79,20 +85,16 @@ impl Assembler {
     pub(super) fn time(&self) -> Time {
         Time::At(self.arguments.time.value())
     }
-}
 
-#[doc(hidden)]
-#[easy_ext::ext(AssemblerStateInternals)]
-impl Assembler {
     /// Whether a matrix has been assembled, and nothing that it depends on has changed since, but perhaps the unknowns.
-    pub fn is_matrix_current(&self) -> bool {
-        self.assembled.as_ref().is_some_and(Snapshot::is_current)
+    pub(crate) fn is_matrix_current(&self) -> bool {
+        self.matrix_inputs.assembled.as_ref().is_some_and(Snapshot::is_current)
     }
 
     /// Gives its matrices the entries of another assembler's too, as zeros. Matrices made before no longer fit.
-    pub fn reserve_entries_of(&mut self, other: &Assembler) {
-        self.reserved.extend(other.pieces.iter().cloned());
-        self.border.reserve_lines_of(&other.border);
-        self.matrix_pass = None;
+    pub(crate) fn reserve_entries_of(&mut self, other: &Assembler) {
+        self.terms.reserved.extend(other.terms.pieces.iter().cloned());
+        self.terms.dense_rows.reserve_lines_of(&other.terms.dense_rows);
+        self.cache.matrix = None;
     }
 }

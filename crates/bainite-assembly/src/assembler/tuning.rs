@@ -3,34 +3,34 @@
 use std::path::Path;
 
 use bainite_backend::tuning::{Tunable, digest, rough_size, tune};
-use bainite_backend::{BackendKind, Device, Reals, cache};
+use bainite_backend::{BackendKind, Device, cache};
 use bainite_error::Result;
 use bainite_sparse::Matrix;
 
 use super::Assembler;
+use super::passes::MatrixAssembly;
 use crate::internal::*;
-use crate::local::batch::Arguments;
+use crate::local::batch::{Arguments, Arrays};
 use crate::local::system::Request;
-use crate::pass::{Pass, Piece};
+use crate::pass::{AssemblyPass, WeakBatch};
 use crate::plan::{Plan, Staging, Strategy};
-use crate::skeleton::Target;
+use crate::scatter::ScatterTarget;
 
 /// The assembly of one matrix into one pattern, by any plan.
 struct Trials<'a> {
     device: &'a Device,
-    targets: &'a [(Piece, Target)],
+    targets: &'a [(WeakBatch, ScatterTarget)],
     /// What the user has chosen, which stays.
     asked: Plan,
     request: Request,
     arguments: &'a Arguments,
-    /// The state, the matrix and the vector.
-    arrays: [Option<&'a Reals>; 3],
+    arrays: Arrays<'a>,
 }
 
 impl Trials<'_> {
     /// All that the timings depend on, apart from the device.
     fn problem(&self) -> String {
-        let describe = |(piece, target): &(Piece, Target)| {
+        let describe = |(piece, target): &(WeakBatch, ScatterTarget)| {
             let (batch, integrand) = (&piece.batch, &piece.batch.term.integrand);
             let operands = integrand.operands.iter().map(|o| (o.role, o.info().family, o.info().components));
             let program = batch.routine().map_or(&integrand.program, |routine| &routine.outputs.program);
@@ -63,14 +63,14 @@ impl Trials<'_> {
 
 impl Tunable for Trials<'_> {
     type Plan = Plan;
-    type Ready = Pass;
+    type Ready = AssemblyPass;
 
     fn first(&self) -> Plan {
         self.asked
     }
 
-    /// The strategy, then the rows, the threads and the registers, each beside the best so far.
-    fn rivals(&self, round: usize, best: &Plan, ready: &Pass) -> Option<Vec<Plan>> {
+    /// Round 0 varies the strategy. Rounds 1 and 2 halve and double the rows and the threads, and round 3 limits the registers.
+    fn rivals(&self, round: usize, best: &Plan, ready: &AssemblyPass) -> Option<Vec<Plan>> {
         // The sizes that the rule chose for the batch with the most work are the ones to vary.
         let on_cells = self.targets.iter().zip(ready.plans()).filter(|((piece, _), _)| piece.batch.is_on_cells());
         let (_, used) = on_cells.max_by_key(|((_, target), _)| target.rows.len())?;
@@ -90,13 +90,15 @@ impl Tunable for Trials<'_> {
                 .collect(),
             1 => {
                 let most = if used.strategy == Some(Strategy::Ranges) { u32::MAX } else { 1024 };
-                beside(used.rows, asked.rows, 1..=most).map(|rows| best.rows(rows)).collect()
+                beside(used.rows, asked.rows, 1..=most).map(|rows| Plan { rows: Some(rows), ..*best }).collect()
             }
             // Ranges are fastest with one thread for each of the CPU's lanes.
             2 if used.strategy == Some(Strategy::Ranges) => Vec::new(),
             2 => {
                 let range = if is_cpu { 8..=64 } else { 32..=self.device.info().group_size.min(512) };
-                beside(used.threads, asked.threads, range).map(|threads| best.threads(threads)).collect()
+                beside(used.threads, asked.threads, range)
+                    .map(|threads| Plan { threads: Some(threads), ..*best })
+                    .collect()
             }
             // Only these compilers take a limit on the registers: here 128, 96 and 64 a thread.
             3 if matches!(self.device.kind(), BackendKind::Cuda | BackendKind::Hip) && asked.resident.is_none() => {
@@ -107,11 +109,11 @@ impl Tunable for Trials<'_> {
         })
     }
 
-    fn prepare(&self, plan: &Plan) -> Result<Pass> {
-        Pass::for_matrix(self.targets, self.request.is_transposed, *plan)
+    fn prepare(&self, plan: &Plan) -> Result<AssemblyPass> {
+        AssemblyPass::for_matrix(self.targets, self.request.is_transposed, *plan)
     }
 
-    fn run(&self, pass: &mut Pass) -> Result<()> {
+    fn run(&self, pass: &mut AssemblyPass) -> Result<()> {
         pass.run(self.request, self.arguments, self.arrays)
     }
 }
@@ -131,7 +133,7 @@ impl Assembler {
 
     /// The plan that was asked for or tuned. [`plans`](Assembler::plans) shows how the rule completes it.
     pub fn plan(&self) -> Plan {
-        self.plan
+        self.options.plan
     }
 }
 
@@ -140,21 +142,23 @@ impl Assembler {
 impl Assembler {
     /// [`tuned`](Assembler::tuned), with another folder for the cache or with none.
     pub fn tuned_in(mut self, folder: Option<&Path>) -> Result<Assembler> {
-        (self.matrix_pass, self.vector_pass) = (None, None);
-        let (targets, pattern) = self.matrix_targets()?;
+        (self.cache.matrix, self.cache.vector) = (None, None);
+        let (targets, pattern, local) = self.matrix_targets()?;
         let is_linear = self.is_linear();
-        let state = if is_linear { self.linear_state()? } else { Some(self.trial_space.local_zeros()?) };
-        let (matrix, vector) = (Matrix::zeros(&pattern, self.layout)?, self.test_space.local_zeros()?);
-        let (request, arrays) = self.request([state.as_ref(), Some(matrix.values()), Some(&vector)], is_linear);
+        let state = if is_linear { self.linear_state()? } else { Some(self.form.trial_space.local_zeros()?) };
+        let (matrix, vector) = (Matrix::zeros(&pattern, self.options.layout)?, self.form.test_space.local_zeros()?);
+        let arrays = Arrays { state: state.as_ref(), matrix: Some(matrix.values()), vector: Some(&vector) };
+        let (request, arrays) = self.request(arrays, is_linear);
         let trials = Trials {
-            device: self.test_space.device(),
+            device: self.form.test_space.device(),
             targets: &targets,
-            asked: self.plan,
+            asked: self.options.plan,
             request,
             arguments: &self.arguments,
             arrays,
         };
         let (plan, pass) = tune(trials.device, folder, &trials.problem(), &trials)?;
-        Ok(Assembler { plan, matrix_pass: Some((pass, pattern)), ..self })
+        (self.options.plan, self.cache.matrix) = (plan, Some(MatrixAssembly { pass, pattern, local }));
+        Ok(self)
     }
 }

@@ -39,8 +39,9 @@ impl Assembler {
     }
 
     fn unrounded(&mut self) -> Option<Arc<dyn Unrounded>> {
-        let inputs = self.assembled.clone().filter(|_| self.is_linear() && self.test_space.is(&self.trial_space))?;
-        let form = self.linear_form.get_or_insert_with(|| {
+        let inputs =
+            self.matrix_inputs.assembled.clone().filter(|_| self.is_linear() && self.form.is_on_one_space())?;
+        let form = self.cache.linear_form.get_or_insert_with(|| {
             Arc::new(LinearForm {
                 form: self.form.clone(),
                 constraints: self.constraints.clone(),

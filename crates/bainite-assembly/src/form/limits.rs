@@ -127,11 +127,11 @@ fn with_data<R>(source: &Source, work: impl FnOnce(&dyn Fn([usize; 2]) -> f64) -
 pub(crate) struct InputCheck {
     term: Term,
     space: Space,
-    places: Mutex<Option<Places>>,
+    places: Mutex<Option<CheckedPoints>>,
 }
 
 /// The cells and points at which each limit is checked, and the data that they were chosen for.
-struct Places {
+struct CheckedPoints {
     by_limit: Vec<Vec<[usize; 2]>>,
     data: Snapshot,
 }
@@ -157,13 +157,13 @@ impl InputCheck {
         Ok(cells)
     }
 
-    fn choose_places(&self) -> Result<Places> {
+    fn choose_places(&self) -> Result<CheckedPoints> {
         let limits = &self.term.integrand.limits;
         let revisions: Vec<_> = limits.iter().flat_map(Limit::data).map(|data| data.1).collect();
         let has_data = limits.iter().any(|limit| limit.data().next().is_some() && limit.is_on_host());
         let cells = if has_data { self.domain_cells()? } else { Vec::new() };
         let by_limit = limits.iter().map(|limit| limit.extreme_places(&cells)).collect();
-        Ok(Places { by_limit, data: Snapshot::new(revisions) })
+        Ok(CheckedPoints { by_limit, data: Snapshot::new(revisions) })
     }
 
     /// Fails if a parameter that is compiled in has changed, or an input has left its range.

@@ -153,6 +153,10 @@ impl Form {
         &self.trial_space
     }
 
+    pub(crate) fn is_on_one_space(&self) -> bool {
+        self.test_space.is(&self.trial_space)
+    }
+
     /// The integrals, each with the rule that was asked for, or the first fault.
     pub(crate) fn terms(&self) -> Result<Vec<Term>> {
         ensure_same_mesh(&self.test_space, &self.trial_space, "the trial space")?;

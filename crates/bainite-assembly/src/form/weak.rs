@@ -29,7 +29,7 @@ pub(crate) fn inputs(count: usize) -> Vec<Expr> {
 }
 
 /// A program without the outputs that are constant, or equal to another up to sign.
-pub(crate) struct Distinct {
+pub(crate) struct DistinctOutputs {
     /// The outputs that remain.
     pub program: Program,
     outputs: Vec<Output>,
@@ -41,8 +41,8 @@ enum Output {
     Computed { index: usize, negated: bool },
 }
 
-impl Distinct {
-    pub fn new(full: &Program) -> Result<Distinct> {
+impl DistinctOutputs {
+    pub fn new(full: &Program) -> Result<DistinctOutputs> {
         let prints = full.fingerprints(&random_inputs(full.input_count(), 0));
         let (mut outputs, mut seen) = (Vec::new(), FxHashMap::default());
         let program = Program::trace(|| {
@@ -63,7 +63,7 @@ impl Distinct {
             }
             kept
         })?;
-        Ok(Distinct { program, outputs })
+        Ok(DistinctOutputs { program, outputs })
     }
 
     /// Whether an output of the full program vanishes.
@@ -107,7 +107,7 @@ pub(crate) struct WeakForm {
     /// Whether the flux is an affine function of the unknowns.
     pub is_linear: bool,
     /// The flux for each test quantity, then the tangent by rows, from the integrand's inputs.
-    outputs: Distinct,
+    outputs: DistinctOutputs,
 }
 
 impl WeakForm {
@@ -143,7 +143,7 @@ impl WeakForm {
         let is_linear = is_linear && cells.all(|cell| cell.is_linear);
 
         let quantities = |list: &[(usize, usize, Quantity)]| list.iter().map(|entry| (entry.1, entry.2)).collect();
-        let outputs = Distinct::new(&full)?;
+        let outputs = DistinctOutputs::new(&full)?;
         Ok(WeakForm { tests: quantities(&tests), unknowns: quantities(&unknowns), is_linear, outputs })
     }
 

@@ -5,7 +5,7 @@ use bainite_element::{Element, Mapping, Quadrature};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int};
 
-use super::contract::{Factor, Product, contract};
+use super::contract::{AxisMatrix, TensorProduct, contract};
 use crate::form::reference::{slot_count, slot_value};
 use crate::internal::*;
 
@@ -19,14 +19,14 @@ pub(crate) struct Basis {
     /// Whether each slot is the same at every point.
     is_uniform: Vec<bool>,
     weights: Vec<f64>,
-    tensor: Option<Tensor>,
+    tensor: Option<TensorBasis>,
 }
 
 /// Functions and points that are products along the axes.
-pub(crate) struct Tensor {
+pub(crate) struct TensorBasis {
     axes: usize,
     /// The values, and the derivatives, of the functions along one axis: by function and point.
-    pub factors: [Factor; 2],
+    pub factors: [AxisMatrix; 2],
     pub weights: Vec<f64>,
     /// Each function's index along each axis.
     pub indices: Vec<[usize; 3]>,
@@ -35,13 +35,13 @@ pub(crate) struct Tensor {
 /// A basis as factors along one axis, which is the whole table, or along each axis of a tensor cell.
 struct View {
     /// By slot and axis.
-    factors: Vec<Vec<Factor>>,
+    factors: Vec<Vec<AxisMatrix>>,
     weights: Vec<f64>,
     indices: Vec<[usize; 3]>,
 }
 
-impl Tensor {
-    fn new(element: &Element, rule: &Quadrature) -> Option<Tensor> {
+impl TensorBasis {
+    fn new(element: &Element, rule: &Quadrature) -> Option<TensorBasis> {
         let (nodes, (points, weights)) = (element.axis_nodes()?, rule.axis()?);
         let indices = (0..element.len()).map(|i| element.tensor_index(i)).collect::<Option<Vec<_>>>()?;
         let axes = element.shape().dimension();
@@ -56,9 +56,9 @@ impl Tensor {
             (0..nodes.len()).filter(|&k| k != i).map(|k| product(i, k, x) / (nodes[i] - nodes[k])).sum()
         };
         let snapped = |x: f64| if x.abs() < 1e-14 { 0.0 } else { x };
-        let values = Factor::new(nodes.len(), points.len(), |i, q| snapped(product(i, i, points[q])));
-        let slopes = Factor::new(nodes.len(), points.len(), |i, q| snapped(slope(i, points[q])));
-        Some(Tensor { axes, factors: [values, slopes], weights: weights.to_vec(), indices })
+        let values = AxisMatrix::new(nodes.len(), points.len(), |i, q| snapped(product(i, i, points[q])));
+        let slopes = AxisMatrix::new(nodes.len(), points.len(), |i, q| snapped(slope(i, points[q])));
+        Some(TensorBasis { axes, factors: [values, slopes], weights: weights.to_vec(), indices })
     }
 }
 
@@ -98,7 +98,7 @@ impl Basis {
             table,
             is_uniform,
             weights: rule.weights().to_vec(),
-            tensor: in_cell.and_then(|element| Tensor::new(element, rule)),
+            tensor: in_cell.and_then(|element| TensorBasis::new(element, rule)),
         })
     }
 
@@ -107,7 +107,7 @@ impl Basis {
         self.is_uniform[slot]
     }
 
-    pub fn tensor(&self) -> Option<&Tensor> {
+    pub fn tensor(&self) -> Option<&TensorBasis> {
         self.tensor.as_ref()
     }
 
@@ -138,7 +138,9 @@ impl Basis {
             }
             None => {
                 let of_slot = |slot: usize| {
-                    vec![Factor::new(self.len, self.points, |i, q| self.table[(q * self.slots + slot) * self.len + i])]
+                    vec![AxisMatrix::new(self.len, self.points, |i, q| {
+                        self.table[(q * self.slots + slot) * self.len + i]
+                    })]
                 };
                 let indices = (0..self.len).map(|i| [i, 0, 0]).collect();
                 View { factors: (0..self.slots).map(of_slot).collect(), weights: self.weights.clone(), indices }
@@ -151,9 +153,9 @@ impl Basis {
         let view = self.view(true);
         let mut values = vec![Expr::ZERO; self.len];
         (0..self.len).for_each(|i| values[position(view.indices[i], view.size())] = coefficients[i]);
-        let at_points = |factors: &Vec<Factor>| {
-            let factors = factors.iter().map(|f| Factor::new(f.columns, f.rows, |q, i| f.get(i, q))).collect();
-            contract(&[Product { factors, values: values.clone() }], self.points)
+        let at_points = |factors: &Vec<AxisMatrix>| {
+            let factors = factors.iter().map(|f| AxisMatrix::new(f.columns, f.rows, |q, i| f.get(i, q))).collect();
+            contract(&[TensorProduct { factors, values: values.clone() }], self.points)
         };
         view.factors.iter().map(at_points).collect()
     }
@@ -161,9 +163,11 @@ impl Basis {
     /// For each function, the integral of its slots times `values`, which are by slot and point.
     pub fn integrate(&self, values: Vec<Vec<Expr>>) -> Vec<Expr> {
         let view = self.view(true);
-        let weighted = |f: &Factor| Factor::new(f.rows, f.columns, |i, q| view.weights[q] * f.get(i, q));
-        let product =
-            |(factors, values): (&Vec<Factor>, _)| Product { factors: factors.iter().map(weighted).collect(), values };
+        let weighted = |f: &AxisMatrix| AxisMatrix::new(f.rows, f.columns, |i, q| view.weights[q] * f.get(i, q));
+        let product = |(factors, values): (&Vec<AxisMatrix>, _)| TensorProduct {
+            factors: factors.iter().map(weighted).collect(),
+            values,
+        };
         let result = contract(&view.factors.iter().zip(values).map(product).collect::<Vec<_>>(), self.len);
         view.indices.iter().map(|&index| result[position(index, view.size())]).collect()
     }
@@ -174,10 +178,10 @@ impl Basis {
         let by_axis = self.is_tensor() && other.is_tensor();
         let (left, right) = (self.view(by_axis), other.view(by_axis));
         let (m, n) = (left.size(), right.size());
-        let pair = |(a, b): (&Factor, &Factor)| {
-            Factor::new(m * n, a.columns, |k, q| left.weights[q] * (a.get(k / n, q) * b.get(k % n, q)))
+        let pair = |(a, b): (&AxisMatrix, &AxisMatrix)| {
+            AxisMatrix::new(m * n, a.columns, |k, q| left.weights[q] * (a.get(k / n, q) * b.get(k % n, q)))
         };
-        let product = |([r, s], values): ([usize; 2], _)| Product {
+        let product = |([r, s], values): ([usize; 2], _)| TensorProduct {
             factors: left.factors[r].iter().zip(&right.factors[s]).map(pair).collect(),
             values,
         };

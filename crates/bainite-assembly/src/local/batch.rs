@@ -1,4 +1,4 @@
-//! The cells or facets of one integral that have the same shape and elements.
+//! A *batch*: the cells or facets of one integral that have the same shape and elements. Each is an *item*.
 
 use std::sync::Arc;
 
@@ -14,6 +14,22 @@ use crate::form::limits::InputCheck;
 use crate::form::support::{Spaces, names};
 use crate::form::{Form, Parameter, Region, Rule, Term};
 use crate::internal::*;
+
+/// The arrays of one run. Those that it does not use are absent.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Arrays<'a> {
+    /// The values of the unknowns.
+    pub state: Option<&'a Reals>,
+    pub matrix: Option<&'a Reals>,
+    pub vector: Option<&'a Reals>,
+}
+
+impl<'a> Arrays<'a> {
+    /// A state, and nothing to assemble into.
+    pub fn at(state: &'a Reals) -> Arrays<'a> {
+        Arrays { state: Some(state), ..Arrays::default() }
+    }
+}
 
 /// What the jobs of one assembler or integral take at each run.
 #[derive(Clone)]
@@ -45,11 +61,11 @@ impl Arguments {
 
     /// The parameters' present values, and the state, the matrix and the vector. Every run starts here, so this
     /// refuses spaces that have moved apart, and inputs that the kernels cannot take.
-    pub fn bind<'a>(&self, arrays: [Option<&'a Reals>; 3]) -> Result<Vec<Binding<'a>>> {
+    pub fn bind<'a>(&self, arrays: Arrays<'a>) -> Result<Vec<Binding<'a>>> {
         self.spaces.ensure_same_nodes()?;
         self.checks.iter().try_for_each(|check| check.run(self.time.value()))?;
-        let slots = [&self.state, &self.matrix, &self.vector].into_iter().zip(arrays);
-        let arrays = slots.filter_map(|(slot, array)| Some(slot.bind(array?)));
+        let slots = [(&self.state, arrays.state), (&self.matrix, arrays.matrix), (&self.vector, arrays.vector)];
+        let arrays = slots.into_iter().filter_map(|(slot, array)| Some(slot.bind(array?)));
         Ok(arrays.chain(self.parameters.iter().chain([&self.time]).map(|p| -> Binding<'a> { p.binding() })).collect())
     }
 }
@@ -69,7 +85,7 @@ pub(crate) struct Side {
 
 /// The functions of one operand among an item's.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Part {
+pub(crate) struct OperandDofs {
     pub operand: usize,
     pub functions: usize,
     pub components: usize,
@@ -77,20 +93,28 @@ pub(crate) struct Part {
     pub first: usize,
 }
 
-/// The test functions, or the unknowns, of an item. A *node* is `block` consecutive unknowns.
-pub(crate) struct Locals {
-    pub parts: Vec<Part>,
-    pub block: usize,
-    /// The nodes of an item.
-    pub nodes: usize,
-    /// The nodes of the space.
-    pub space_nodes: usize,
+/// The test functions, or the unknowns, of an item.
+///
+/// A *block* is `block_size` consecutive unknowns, such as the components of a displacement at one node. The matrix has
+/// a *block row* for each block of test functions, and a *block column* for each block of unknowns.
+pub(crate) struct LocalDofs {
+    pub parts: Vec<OperandDofs>,
+    pub block_size: usize,
+    /// The blocks of an item.
+    pub blocks: usize,
+    /// The blocks of the space.
+    pub space_blocks: usize,
 }
 
-impl Locals {
+impl LocalDofs {
     /// The unknowns of an item.
     pub fn len(&self) -> usize {
-        self.nodes * self.block
+        self.blocks * self.block_size
+    }
+
+    /// Whether there is one operand, and each block is all components of one of its functions.
+    pub fn is_one_blocked_field(&self) -> bool {
+        matches!(self.parts[..], [part] if part.components == self.block_size)
     }
 }
 
@@ -107,8 +131,8 @@ pub(crate) struct Batch {
     pub normals: Reals,
     /// One for each operand.
     pub bases: Vec<Basis>,
-    pub tests: Locals,
-    pub unknowns: Locals,
+    pub tests: LocalDofs,
+    pub unknowns: LocalDofs,
 }
 
 /// A side before it has its tables: the group, the cells and the variants.
@@ -118,7 +142,7 @@ impl Batch {
     /// The batches of one integral.
     pub fn of_term(form: &Form, term: &Term, arguments: &Arguments) -> Result<Vec<Arc<Batch>>> {
         let (space, set) = (&form.test_space, term.domain.set.as_deref());
-        // Any space gives the same items, but only its own fields can narrow them.
+        // All spaces of the mesh list the same items. Ask the one whose fields live on only a part of it.
         let operands = &term.integrand.operands;
         let is_restricted = |operand: &&Operand| {
             let fields = operand.space.groups().iter().map(|group| &group.fields[operand.field.index()]);
@@ -222,10 +246,10 @@ impl Batch {
             operands.sort_by_key(|(_, operand)| (operand.side, operand.field.index()));
             for (index, operand) in operands {
                 let (functions, components) = (bases[index].len, operand.info().components as usize);
-                parts.push(Part { operand: index, functions, components, first });
+                parts.push(OperandDofs { operand: index, functions, components, first });
                 first += functions * components;
             }
-            Locals { parts, block, nodes: first / block, space_nodes: space.local_dofs() / block }
+            LocalDofs { parts, block_size: block, blocks: first / block, space_blocks: space.local_dofs() / block }
         };
         Ok(Arc::new(Batch {
             term: term.clone(),
@@ -297,31 +321,31 @@ impl Batch {
         }
     }
 
-    /// The nodes of the space that each part's field has.
-    pub fn nodes_by_field(&self, locals: &Locals) -> Vec<std::ops::Range<usize>> {
+    /// The space's blocks that each operand's field has.
+    pub fn blocks_by_field(&self, locals: &LocalDofs) -> Vec<std::ops::Range<usize>> {
         let unknowns = locals.parts.iter().map(|part| self.operand(part.operand).info().range());
-        unknowns.map(|unknowns| unknowns.start / locals.block..unknowns.end / locals.block).collect()
+        unknowns.map(|unknowns| unknowns.start / locals.block_size..unknowns.end / locals.block_size).collect()
     }
 
-    /// The space's node for each node of each item.
-    pub fn node_table(&self, locals: &Locals) -> Result<Ints> {
+    /// The local-to-global map: the space's block for each block of each item.
+    pub fn block_table(&self, locals: &LocalDofs) -> Result<Ints> {
         if let ([part], None) = (&locals.parts[..], &self.sides[0].cells)
             && let Some(field) = group_field(self.operand(part.operand), &self.sides)
             && self.operand(part.operand).info().offset == 0
-            && part.components == locals.block
+            && part.components == locals.block_size
         {
             return Ok(field.functions.clone());
         }
-        let len = index_count(self.len as u64 * locals.nodes as u64, "unknowns of cells")?;
-        let (table, block): (Ints, _) = (self.device().allocate(len as usize)?, locals.block as u32);
+        let len = index_count(self.len as u64 * locals.blocks as u64, "unknowns of cells")?;
+        let (table, block): (Ints, _) = (self.device().allocate(len as usize)?, locals.block_size as u32);
         for part in &locals.parts {
-            let (nodes, per_function) =
-                (part.functions * part.components / locals.block, part.components as u32 / block);
-            self.device().for_each("node_table", self.len * nodes, |index| {
-                let (item, node) = (index / nodes as u32, index % nodes as u32);
+            let (blocks, per_function) =
+                (part.functions * part.components / locals.block_size, part.components as u32 / block);
+            self.device().for_each("block_table", self.len * blocks, |index| {
+                let (item, k) = (index / blocks as u32, index % blocks as u32);
                 let cell = self.cell(self.operand(part.operand).side, item);
-                let first = self.first_unknown(part.operand, cell, node / per_function) / block;
-                table.store(item * locals.nodes as u32 + part.first as u32 / block + node, first + node % per_function);
+                let first = self.first_unknown(part.operand, cell, k / per_function) / block;
+                table.store(item * locals.blocks as u32 + part.first as u32 / block + k, first + k % per_function);
             })?;
         }
         Ok(table)

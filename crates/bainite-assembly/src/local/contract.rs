@@ -10,15 +10,15 @@ use crate::internal::*;
 
 /// A constant matrix.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Factor {
+pub(crate) struct AxisMatrix {
     pub rows: usize,
     pub columns: usize,
     values: Vec<f64>,
 }
 
-impl Factor {
-    pub fn new(rows: usize, columns: usize, entry: impl Fn(usize, usize) -> f64) -> Factor {
-        Factor { rows, columns, values: (0..rows * columns).map(|k| entry(k / columns, k % columns)).collect() }
+impl AxisMatrix {
+    pub fn new(rows: usize, columns: usize, entry: impl Fn(usize, usize) -> f64) -> AxisMatrix {
+        AxisMatrix { rows, columns, values: (0..rows * columns).map(|k| entry(k / columns, k % columns)).collect() }
     }
 
     pub fn get(&self, row: usize, column: usize) -> f64 {
@@ -27,33 +27,33 @@ impl Factor {
 }
 
 /// Values on a grid, with the factor to apply along each axis. The first axis runs fastest.
-pub(crate) struct Product {
-    pub factors: Vec<Factor>,
+pub(crate) struct TensorProduct {
+    pub factors: Vec<AxisMatrix>,
     pub values: Vec<Expr>,
 }
 
 /// The sum of the products, which has `len` entries.
-pub(crate) fn contract(products: &[Product], len: usize) -> Vec<Expr> {
+pub(crate) fn contract(products: &[TensorProduct], len: usize) -> Vec<Expr> {
     let live = products.iter().filter(|product| !product.values.iter().all(|value| value.is_zero()));
     let terms: Vec<_> = live.map(|product| (&product.factors[..], &product.values[..])).collect();
     if terms.is_empty() { vec![Expr::ZERO; len] } else { along_last_axis(&terms) }
 }
 
-fn along_last_axis(terms: &[(&[Factor], &[Expr])]) -> Vec<Expr> {
+fn along_last_axis(terms: &[(&[AxisMatrix], &[Expr])]) -> Vec<Expr> {
     let Some(axis) = terms[0].0.len().checked_sub(1) else {
         return vec![combine(terms.iter().map(|term| (1.0, term.1[0])))];
     };
     // Terms with the same factor on this axis are added before it is applied.
-    let mut factors: Vec<&Factor> = Vec::new();
+    let mut factors: Vec<&AxisMatrix> = Vec::new();
     for term in terms {
         if !factors.contains(&&term.0[axis]) {
             factors.push(&term.0[axis]);
         }
     }
-    let mut slabs: Vec<(&Factor, usize, Vec<Expr>)> = Vec::new();
+    let mut slabs: Vec<(&AxisMatrix, usize, Vec<Expr>)> = Vec::new();
     for column in 0..factors[0].columns {
         for &factor in &factors {
-            let slab = |&(own, values): &(&'_ [Factor], &'_ [Expr])| {
+            let slab = |&(own, values): &(&'_ [AxisMatrix], &'_ [Expr])| {
                 let size = values.len() / factor.columns;
                 (own[axis] == *factor).then(|| (0..axis, column * size..(column + 1) * size))
             };

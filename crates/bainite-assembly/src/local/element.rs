@@ -3,7 +3,7 @@
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int};
 
-use super::batch::{Batch, Part};
+use super::batch::{Batch, OperandDofs};
 use super::gather::At;
 use super::pullback::ReferenceSlot;
 use super::system::{PointSystem, Request};
@@ -26,30 +26,30 @@ pub(crate) trait ElementSource {
     fn local(&self, index: Int) -> LocalSystem;
 
     /// Which values of a contribution are the same, found by a trace that is never run.
-    fn layout(&self) -> Result<Layout> {
-        let mut layout = Layout::default();
-        self.batch().device().dry_run(|| layout = Layout::new(&self.local(bainite_kernel::thread())))?;
-        Ok(layout)
+    fn distinct_entries(&self) -> Result<DistinctEntries> {
+        let mut distinct = DistinctEntries::default();
+        self.batch().device().dry_run(|| distinct = DistinctEntries::new(&self.local(bainite_kernel::thread())))?;
+        Ok(distinct)
     }
 }
 
 /// The distinct values of a [`LocalSystem`].
 #[derive(Default)]
-pub(crate) struct Layout {
+pub(crate) struct DistinctEntries {
     /// For each row, the slot of each matrix entry and then of the vector's entry.
     pub rows: Vec<Vec<u32>>,
     pub slots: usize,
 }
 
-impl Layout {
-    fn new(local: &LocalSystem) -> Layout {
+impl DistinctEntries {
+    fn new(local: &LocalSystem) -> DistinctEntries {
         let mut slots = rustc_hash::FxHashMap::default();
         let mut slot = |value: &Expr| {
             let next = slots.len() as u32;
             *slots.entry(value.key()).or_insert(next)
         };
         let rows = (0..local.len()).map(|row| local.row(row).map(&mut slot).collect()).collect();
-        Layout { rows, slots: slots.len() }
+        DistinctEntries { rows, slots: slots.len() }
     }
 }
 
@@ -64,7 +64,7 @@ impl LocalSystem {
     }
 }
 
-/// A pointwise kernel contracted with constant tables. The system is between reference frames. A batch with an
+/// A pointwise kernel contracted with constant tables. The system is between reference slots. A batch with an
 /// element routine runs that.
 pub(crate) struct Unrolled<'a> {
     pub batch: &'a Batch,
@@ -72,13 +72,18 @@ pub(crate) struct Unrolled<'a> {
 }
 
 /// Each component of each part.
-fn components(parts: &[Part]) -> impl Iterator<Item = (Part, usize)> {
+fn components(parts: &[OperandDofs]) -> impl Iterator<Item = (OperandDofs, usize)> {
     parts.iter().flat_map(|&part| (0..part.components).map(move |component| (part, component)))
 }
 
 impl Unrolled<'_> {
     /// The entries between one component's row functions and another's column functions.
-    fn block(&self, points: &[Vec<Expr>], (row, c): (Part, usize), (column, d): (Part, usize)) -> Vec<Vec<Expr>> {
+    fn block(
+        &self,
+        points: &[Vec<Expr>],
+        (row, c): (OperandDofs, usize),
+        (column, d): (OperandDofs, usize),
+    ) -> Vec<Vec<Expr>> {
         let (left, right) = (&self.batch.bases[row.operand], &self.batch.bases[column.operand]);
         let wanted = [(row.operand, c), (column.operand, d)];
         let terms: Vec<([usize; 2], Vec<Expr>)> = (self.system.reference_entries())
@@ -103,7 +108,8 @@ impl Unrolled<'_> {
     fn is_symmetric(&self, points: &[Vec<Expr>]) -> bool {
         let batch = self.batch;
         let (tests, unknowns) = (&batch.tests.parts, &batch.unknowns.parts);
-        let same = |(a, b): (&Part, &Part)| batch.operand(a.operand).field == batch.operand(b.operand).field;
+        let same =
+            |(a, b): (&OperandDofs, &OperandDofs)| batch.operand(a.operand).field == batch.operand(b.operand).field;
         let key = |slot: ReferenceSlot| (batch.operand(slot.operand).field, slot.component, slot.slot);
         let entries: Vec<_> = self.system.reference_entries().map(|(r, s, entry)| (key(r), key(s), entry)).collect();
         let equal = |a: usize, b: usize| points.iter().all(|point| point[a].key() == point[b].key());
@@ -127,20 +133,22 @@ impl ElementSource for Unrolled<'_> {
         if let Some(routine) = batch.routine() {
             return routine.local(&batch.item(index), system.request);
         }
-        let (item, (rows, columns)) = (batch.item(index), system.request.locals(batch));
+        let (item, (rows, columns)) = (batch.item(index), system.request.dofs(batch));
         let computed = item.evaluate(&system.program, At::All);
         let points: Vec<Vec<Expr>> = computed.iter().map(|point| system.program.outputs.expand(point)).collect();
-        let sign = |part: Part, i: usize| batch.signed(part.operand, item.cells[0], (i as u32).into(), Expr::ONE);
-        let signs = |parts: &[Part]| -> Vec<Expr> {
-            let of_part = |&part: &Part| (0..part.functions).flat_map(move |i| vec![sign(part, i); part.components]);
+        let sign =
+            |part: OperandDofs, i: usize| batch.signed(part.operand, item.cells[0], (i as u32).into(), Expr::ONE);
+        let signs = |parts: &[OperandDofs]| -> Vec<Expr> {
+            let of_part =
+                |&part: &OperandDofs| (0..part.functions).flat_map(move |i| vec![sign(part, i); part.components]);
             parts.iter().flat_map(of_part).collect()
         };
         let (row_signs, mut local) = (signs(&rows.parts), LocalSystem { matrix: Vec::new(), vector: Vec::new() });
-        let unknown = |(part, component): (Part, usize), i: usize| part.first + i * part.components + component;
+        let unknown = |(part, component): (OperandDofs, usize), i: usize| part.first + i * part.components + component;
 
         if system.request.vector {
             local.vector = vec![Expr::ZERO; rows.len()];
-            for row @ (Part { operand, .. }, component) in components(&rows.parts) {
+            for row @ (OperandDofs { operand, .. }, component) in components(&rows.parts) {
                 let flux =
                     |slot| points.iter().map(|p| system.flux(p, ReferenceSlot { operand, component, slot })).collect();
                 let values = batch.bases[operand].integrate((0..batch.bases[operand].slots).map(flux).collect());

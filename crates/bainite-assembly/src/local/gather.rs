@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::basis::Basis;
 use super::batch::Batch;
 use super::nodal::{NodeArray, StagedNodes};
-use super::pullback::{Feed, PointProgram};
+use super::pullback::{PointInput, PointProgram};
 use crate::form::PointData;
 use crate::form::combination::combine;
 use crate::form::integrand::Source;
@@ -84,11 +84,11 @@ impl Batch {
 
     /// Whether each of the program's computed outputs can differ between the points of one item.
     pub fn varying_outputs(&self, program: &PointProgram) -> Vec<bool> {
-        let varies = |feed: &Feed| match *feed {
-            Feed::Tangent { side, column, .. } => !self.sides[side].geometry.is_uniform(1 + column),
-            Feed::ReferenceNormal(_) => false,
-            Feed::Field(slot) => !self.bases[slot.operand].is_uniform(slot.slot),
-            Feed::Source(source) => {
+        let varies = |feed: &PointInput| match *feed {
+            PointInput::Tangent { side, column, .. } => !self.sides[side].geometry.is_uniform(1 + column),
+            PointInput::ReferenceNormal(_) => false,
+            PointInput::Field(slot) => !self.bases[slot.operand].is_uniform(slot.slot),
+            PointInput::Source(source) => {
                 matches!(self.term.integrand.sources[source], Source::Position(_) | Source::PointData { .. })
             }
         };
@@ -223,14 +223,14 @@ impl Item<'_> {
             geometries.entry(side).or_insert_with(compute)[axis][slot].clone()
         };
         let everywhere = |value: Expr| vec![value; points.len()];
-        let mut feed = |(feed, is_used): (&Feed, bool)| match *feed {
+        let mut feed = |(feed, is_used): (&PointInput, bool)| match *feed {
             _ if !is_used => everywhere(Expr::ZERO),
-            Feed::Tangent { side, column, axis } => geometry(side, axis, 1 + column),
-            Feed::ReferenceNormal(axis) => everywhere(self.reference_normal(axis)),
-            Feed::Field(slot) => fields.entry(slot.operand).or_insert_with(|| self.field(slot.operand, at))
+            PointInput::Tangent { side, column, axis } => geometry(side, axis, 1 + column),
+            PointInput::ReferenceNormal(axis) => everywhere(self.reference_normal(axis)),
+            PointInput::Field(slot) => fields.entry(slot.operand).or_insert_with(|| self.field(slot.operand, at))
                 [slot.component][slot.slot]
                 .clone(),
-            Feed::Source(index) => match &batch.term.integrand.sources[index] {
+            PointInput::Source(index) => match &batch.term.integrand.sources[index] {
                 Source::Position(axis) => geometry(0, *axis, 0),
                 Source::PointData { data, component } => {
                     points.iter().map(|&point| data.committed.load(self.data_index(data, point, *component))).collect()

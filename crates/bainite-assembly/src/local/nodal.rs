@@ -5,7 +5,7 @@ use bainite_error::Result;
 use bainite_kernel::{Expr, Int};
 
 use super::batch::Batch;
-use super::pullback::{Feed, PointProgram};
+use super::pullback::{PointInput, PointProgram};
 use crate::form::integrand::{Operand, Source};
 use crate::internal::*;
 
@@ -28,7 +28,7 @@ impl Batch {
         let mut arrays = vec![NodeArray::High];
         arrays.extend(self.space.coordinates().low.as_ref().map(|_| NodeArray::Low));
         for (feed, is_used) in program.feeds.iter().zip(program.outputs.program.used_inputs()) {
-            if let (Feed::Field(slot), true) = (feed, is_used) {
+            if let (PointInput::Field(slot), true) = (feed, is_used) {
                 let operand = self.operand(slot.operand);
                 let field = &operand.space.groups()[self.sides[0].group].fields[operand.field.index()];
                 let is_nodal = field.as_ref().is_some_and(|field| field.functions.is(&self.group(0).nodes));
@@ -43,11 +43,11 @@ impl Batch {
     /// Whether a program and its contraction need nothing of a cell but the [`node_arrays`](Batch::node_arrays).
     pub fn reads_only_nodes(&self, program: &PointProgram) -> bool {
         let (integrand, arrays) = (&self.term.integrand, self.node_arrays(program));
-        let is_nodal = |feed: &Feed| match *feed {
-            Feed::Tangent { .. } => true,
-            Feed::ReferenceNormal(_) => false,
-            Feed::Field(slot) => arrays.contains(&NodeArray::Field(slot.operand)),
-            Feed::Source(source) => {
+        let is_nodal = |feed: &PointInput| match *feed {
+            PointInput::Tangent { .. } => true,
+            PointInput::ReferenceNormal(_) => false,
+            PointInput::Field(slot) => arrays.contains(&NodeArray::Field(slot.operand)),
+            PointInput::Source(source) => {
                 matches!(integrand.sources[source], Source::Position(_) | Source::Time | Source::Parameter(_))
             }
         };

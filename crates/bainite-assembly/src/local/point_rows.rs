@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bainite_kernel::{Expr, Int, Var, for_range, when};
 
-use super::batch::{Batch, Part};
+use super::batch::{Batch, OperandDofs};
 use super::gather::{At, Item};
 use super::nodal::NodeArray;
 use super::pullback::ReferenceSlot;
@@ -12,7 +12,7 @@ use super::rows::{Row, RowSource};
 use super::system::{PointSystem, Request, SlotSums};
 use crate::form::combination::combine;
 
-/// The most multiplications with table entries that a row unrolls, and the most where the tables are factorised.
+/// The most multiplications by table entries that a row unrolls: without and with sum factorisation. Both are tuned.
 const UNROLLED_ROW: [usize; 2] = [3_000, 20_000];
 
 /// The most operations that one thread unrolls to compute all points of a cell.
@@ -25,30 +25,38 @@ const ENTRIES_AT_ONCE: usize = 24;
 pub(crate) struct PointRows<'a> {
     batch: &'a Batch,
     system: &'a PointSystem,
-    /// For each computed coefficient, whether it varies over an item, and its index among its like.
-    places: Vec<(bool, u32)>,
+    /// For each computed coefficient, whether it varies over an item, and its index among the varying or the uniform ones.
+    positions: Vec<(bool, u32)>,
     uniform: usize,
     varying: usize,
     is_recomputed: bool,
     /// Whether each point has a thread of its own in the first stage, however little it has to do.
-    is_spread: bool,
+    has_thread_per_point: bool,
 }
 
 impl<'a> PointRows<'a> {
     /// Rows from stored coefficients, or from coefficients that each row computes again.
     pub fn new(batch: &'a Batch, system: &'a PointSystem, is_recomputed: bool) -> PointRows<'a> {
         let mut counts = [0, 0];
-        let mut place = |varies: bool| {
+        let mut position = |varies: bool| {
             counts[usize::from(varies)] += 1;
             (varies, counts[usize::from(varies)] as u32 - 1)
         };
-        let places = batch.varying_outputs(&system.program).into_iter().map(&mut place).collect();
-        PointRows { batch, system, places, uniform: counts[0], varying: counts[1], is_recomputed, is_spread: false }
+        let positions = batch.varying_outputs(&system.program).into_iter().map(&mut position).collect();
+        PointRows {
+            batch,
+            system,
+            positions,
+            uniform: counts[0],
+            varying: counts[1],
+            is_recomputed,
+            has_thread_per_point: false,
+        }
     }
 
-    /// The same, with a thread for each point in the first stage.
-    pub fn spread(self) -> PointRows<'a> {
-        PointRows { is_spread: true, ..self }
+    /// These rows, with a thread for each point in the first stage.
+    pub fn with_thread_per_point(self) -> PointRows<'a> {
+        PointRows { has_thread_per_point: true, ..self }
     }
 
     fn points(&self) -> usize {
@@ -57,20 +65,20 @@ impl<'a> PointRows<'a> {
 
     fn unrolls_points(&self) -> bool {
         let functions = self.batch.bases.iter().map(|basis| basis.len).fold(0, usize::max);
-        !self.is_spread
+        !self.has_thread_per_point
             && self.batch.is_on_cells()
             && self.points() * (self.system.program.size() + functions) <= UNROLLED_POINTS
     }
 
-    fn column_parts(&self) -> &[Part] {
-        if self.system.request.matrix { &self.system.request.locals(self.batch).1.parts } else { &[] }
+    fn column_parts(&self) -> &[OperandDofs] {
+        if self.system.request.matrix { &self.system.request.dofs(self.batch).1.parts } else { &[] }
     }
 
     fn unrolls_rows(&self) -> bool {
         let (bases, parts) = (&self.batch.bases, self.column_parts());
         let width: usize = parts.iter().map(|part| part.functions * part.components * bases[part.operand].slots).sum();
         let is_factorised = !parts.is_empty() && parts.iter().all(|part| bases[part.operand].is_tensor());
-        let size = self.points() * (width + 3 * self.places.len());
+        let size = self.points() * (width + 3 * self.positions.len());
         self.batch.is_on_cells() && size <= UNROLLED_ROW[usize::from(is_factorised)]
     }
 
@@ -82,19 +90,19 @@ impl<'a> PointRows<'a> {
     pub fn coefficients<'b>(&'b self, item: &'b Item, row: &'b Row) -> impl Fn(Int) -> Vec<Expr> + 'b {
         let program = &self.system.program;
         let unrolled = (self.is_recomputed && self.unrolls_rows()).then(|| item.evaluate(program, At::All));
-        let load = |place: (bool, u32), point: Int| (row.staged)(self.slot(place, point));
-        let is_loaded_once = |place: &(bool, u32)| !place.0 && !self.is_recomputed;
+        let load = |position: (bool, u32), point: Int| (row.staged)(self.slot(position, point));
+        let is_loaded_once = |position: &(bool, u32)| !position.0 && !self.is_recomputed;
         let once: Vec<_> =
-            self.places.iter().map(|place| is_loaded_once(place).then(|| load(*place, 0.into()))).collect();
+            self.positions.iter().map(|position| is_loaded_once(position).then(|| load(*position, 0.into()))).collect();
         move |point: Int| {
             program.outputs.expand(&match (&unrolled, point.constant()) {
                 (Some(points), Some(point)) => points[point as usize].clone(),
                 _ if self.is_recomputed => item.evaluate(program, At::Point(point)).remove(0),
                 _ => self
-                    .places
+                    .positions
                     .iter()
                     .zip(&once)
-                    .map(|(&place, once)| once.unwrap_or_else(|| load(place, point)))
+                    .map(|(&position, once)| once.unwrap_or_else(|| load(position, point)))
                     .collect(),
             })
         }
@@ -111,7 +119,7 @@ impl<'a> PointRows<'a> {
             let slots = (0..basis.slots).map(|slot| basis.entry(in_table, slot, i)).collect();
             RowAtPoint { system: self.system, operand, coefficients: coefficients(point), slots }
         };
-        let function = Function { owner: self, row, item: &item, components, sign, at: &at };
+        let function = FunctionRows { owner: self, row, item: &item, components, sign, at: &at };
         if self.unrolls_rows() { function.unrolled() } else { function.looped() }
     }
 }
@@ -143,7 +151,7 @@ impl RowAtPoint<'_> {
 }
 
 /// The rows of one function, during their trace.
-struct Function<'a> {
+struct FunctionRows<'a> {
     owner: &'a PointRows<'a>,
     row: &'a Row<'a>,
     item: &'a Item<'a>,
@@ -152,9 +160,9 @@ struct Function<'a> {
     at: &'a dyn Fn(Int) -> RowAtPoint<'a>,
 }
 
-impl Function<'_> {
+impl FunctionRows<'_> {
     /// The entry for component `d` of function `j` of a part.
-    fn entry(&self, part: &Part, j: Int, d: usize, value: Expr) -> (Int, Expr) {
+    fn entry(&self, part: &OperandDofs, j: Int, d: usize, value: Expr) -> (Int, Expr) {
         let batch = self.owner.batch;
         let cell = self.item.cells[batch.operand(part.operand).side];
         (j * part.components as u32 + (part.first + d) as u32, batch.signed(part.operand, cell, j, self.sign * value))
@@ -180,8 +188,8 @@ impl Function<'_> {
         }
     }
 
-    /// Each component of the rows with each of a part's.
-    fn pairs(&self, part: &Part) -> Vec<(usize, usize)> {
+    /// All pairs of a row component and a column component.
+    fn pairs(&self, part: &OperandDofs) -> Vec<(usize, usize)> {
         self.components.clone().flat_map(|c| (0..part.components).map(move |d| (c, d))).collect()
     }
 
@@ -219,8 +227,8 @@ impl Function<'_> {
 
     fn looped(&self) {
         let parts = self.owner.column_parts();
-        let rounds = |part: &Part| part.functions.div_ceil((ENTRIES_AT_ONCE / part.components).max(1));
-        // The vector shares a loop over the points that runs once, if there is one.
+        let rounds = |part: &OperandDofs| part.functions.div_ceil((ENTRIES_AT_ONCE / part.components).max(1));
+        // If some columns need only one loop over the points, the vector is summed in that loop.
         let with_flux = parts.iter().position(|part| rounds(part) == 1);
         if with_flux.is_none() && self.owner.system.request.vector {
             for_range(0, self.owner.points() as u32, |point| self.add_flux(point, &(self.at)(point)));
@@ -232,10 +240,10 @@ impl Function<'_> {
         }
     }
 
-    fn looped_round(&self, part: &Part, round: Int, rounds: usize, with_flux: bool) {
+    fn looped_round(&self, part: &OperandDofs, round: Int, rounds: usize, with_flux: bool) {
         let (batch, len) = (self.owner.batch, part.functions);
         let (basis, width) = (&batch.bases[part.operand], len.div_ceil(rounds));
-        // The last round overlaps the one before, and skips what that has added.
+        // All rounds are equally wide, so the last overlaps the one before. That one leaves the overlap out.
         let first = (round * width as u32).min((len - width) as u32);
         let pairs = self.pairs(part);
         let sums: Vec<Vec<Var<Expr>>> = pairs.iter().map(|_| (0..width).map(|_| Var::new(0.0)).collect()).collect();
@@ -276,7 +284,7 @@ impl RowSource for PointRows<'_> {
         self.system.request
     }
 
-    fn slots(&self) -> usize {
+    fn staged_len(&self) -> usize {
         if self.is_recomputed { 0 } else { self.uniform + self.varying * self.points() }
     }
 
@@ -297,8 +305,8 @@ impl RowSource for PointRows<'_> {
         for (k, values) in self.batch.item(item).evaluate(&self.system.program, at).into_iter().enumerate() {
             let point = share + k as u32;
             let store_all = |varies: bool| {
-                let like = self.places.iter().zip(&values).filter(|(place, _)| place.0 == varies);
-                like.for_each(|(&place, &value)| store(self.slot(place, point), value));
+                let like = self.positions.iter().zip(&values).filter(|(position, _)| position.0 == varies);
+                like.for_each(|(&position, &value)| store(self.slot(position, point), value));
             };
             store_all(true);
             when(point.equals(0), || store_all(false));
@@ -306,13 +314,14 @@ impl RowSource for PointRows<'_> {
     }
 
     fn row(&self, row: &Row) {
-        let rows = self.system.request.locals(self.batch).0;
+        let rows = self.system.request.dofs(self.batch).0;
         for part in &rows.parts {
-            let (components, len) = (part.components as u32, (part.functions * part.components / rows.block) as u32);
-            let node = row.node - (part.first / rows.block) as u32;
+            let (components, len) =
+                (part.components as u32, (part.functions * part.components / rows.block_size) as u32);
+            let block = row.block - (part.first / rows.block_size) as u32;
             let (function, component) =
-                if rows.block > 1 { (node, row.component) } else { (node / components, node % components) };
-            when(if rows.parts.len() == 1 { true.into() } else { node.lt(len) }, || {
+                if rows.block_size > 1 { (block, row.component) } else { (block / components, block % components) };
+            when(if rows.parts.len() == 1 { true.into() } else { block.lt(len) }, || {
                 for c in (0..part.components).step_by(row.count) {
                     when(component.equals(c as u32), || {
                         self.function_rows(row, part.operand, c..c + row.count, function)

@@ -7,7 +7,7 @@ use super::batch::Batch;
 use crate::form::Region;
 use crate::form::integrand::{Integrand, Quantity, Role, Source};
 use crate::form::reference::{CellMap, Expansion};
-use crate::form::weak::Distinct;
+use crate::form::weak::DistinctOutputs;
 use crate::internal::*;
 
 /// One slot of one component of an operand, on the reference cell.
@@ -20,7 +20,7 @@ pub(crate) struct ReferenceSlot {
 
 /// What an input of a [`PointProgram`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Feed {
+pub(crate) enum PointInput {
     Tangent {
         side: usize,
         column: usize,
@@ -34,7 +34,7 @@ pub(crate) enum Feed {
 
 /// The values of the unknowns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum State {
+pub(crate) enum UnknownValues {
     /// They are zero, and nothing is loaded.
     Zero,
     /// They come from a vector.
@@ -43,8 +43,8 @@ pub(crate) enum State {
 
 /// What is computed at each quadrature point.
 pub(crate) struct PointProgram {
-    pub feeds: Vec<Feed>,
-    pub outputs: Distinct,
+    pub feeds: Vec<PointInput>,
+    pub outputs: DistinctOutputs,
 }
 
 /// The point during the trace of a [`PointProgram`].
@@ -58,10 +58,14 @@ pub(crate) struct Pullback<'a> {
 }
 
 impl PointProgram {
-    pub fn trace(batch: &Batch, state: State, body: impl FnOnce(&Pullback) -> Vec<Expr>) -> Result<PointProgram> {
-        let mut feeds: Vec<(Feed, Expr)> = Vec::new();
+    pub fn trace(
+        batch: &Batch,
+        state: UnknownValues,
+        body: impl FnOnce(&Pullback) -> Vec<Expr>,
+    ) -> Result<PointProgram> {
+        let mut feeds: Vec<(PointInput, Expr)> = Vec::new();
         let full = Program::trace(|| {
-            let mut feed = |wanted: Feed| {
+            let mut feed = |wanted: PointInput| {
                 feeds.iter().find(|known| known.0 == wanted).map(|known| known.1).unwrap_or_else(|| {
                     feeds.push((wanted, Program::input()));
                     feeds[feeds.len() - 1].1
@@ -69,7 +73,10 @@ impl PointProgram {
             };
             body(&Pullback::new(batch, state, &mut feed))
         })?;
-        Ok(PointProgram { feeds: feeds.into_iter().map(|known| known.0).collect(), outputs: Distinct::new(&full)? })
+        Ok(PointProgram {
+            feeds: feeds.into_iter().map(|known| known.0).collect(),
+            outputs: DistinctOutputs::new(&full)?,
+        })
     }
 
     /// The operations at one point.
@@ -79,36 +86,38 @@ impl PointProgram {
 }
 
 impl<'a> Pullback<'a> {
-    fn new(batch: &'a Batch, state: State, feed: &mut dyn FnMut(Feed) -> Expr) -> Pullback<'a> {
+    fn new(batch: &'a Batch, state: UnknownValues, feed: &mut dyn FnMut(PointInput) -> Expr) -> Pullback<'a> {
         let integrand = &*batch.term.integrand;
         let (dimension, space_dimension) = (batch.dimension(), batch.space.coordinates().dimension);
-        let mut vector = |len: usize, wanted: &dyn Fn(usize) -> Feed| {
+        let mut vector = |len: usize, wanted: &dyn Fn(usize) -> PointInput| {
             let entries = [0, 1, 2].map(|k| if k < len { feed(wanted(k)) } else { Expr::ZERO });
             Vec3::from_fn(|k| entries[k])
         };
         let mut frames = Vec::new();
         for side in 0..batch.sides.len() {
             let len = |column: usize| if column < dimension { space_dimension } else { 0 };
-            let tangents = [0, 1, 2].map(|column| vector(len(column), &|axis| Feed::Tangent { side, column, axis }));
+            let tangents =
+                [0, 1, 2].map(|column| vector(len(column), &|axis| PointInput::Tangent { side, column, axis }));
             frames.push(CellMap::new(tangents, dimension, space_dimension));
         }
         let (normal, measure) = match integrand.region {
             Region::Cells => (Vec3::zero(), frames[0].determinant.abs()),
-            _ => frames[0].facet(vector(dimension, &Feed::ReferenceNormal)),
+            _ => frames[0].facet(vector(dimension, &PointInput::ReferenceNormal)),
         };
         let mut point = Pullback { integrand, frames, measure, inputs: Vec::new() };
         for (index, source) in integrand.sources.iter().enumerate() {
             let value = match *source {
                 Source::Normal(axis) => normal[axis],
                 Source::Field { operand, quantity } => match (integrand.operands[operand].role, state) {
-                    (Role::Test, _) | (Role::Unknown, State::Zero) => Expr::ZERO,
+                    (Role::Test, _) | (Role::Unknown, UnknownValues::Zero) => Expr::ZERO,
                     _ => {
                         let terms = point.terms((operand, quantity));
-                        let sum: Expr = terms.into_iter().map(|(slot, weight)| weight * feed(Feed::Field(slot))).sum();
+                        let sum: Expr =
+                            terms.into_iter().map(|(slot, weight)| weight * feed(PointInput::Field(slot))).sum();
                         sum * point.divisor((operand, quantity)).map_or(Expr::ONE, Expr::recip)
                     }
                 },
-                _ => feed(Feed::Source(index)),
+                _ => feed(PointInput::Source(index)),
             };
             point.inputs.push(value);
         }

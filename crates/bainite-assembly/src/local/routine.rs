@@ -1,18 +1,16 @@
 //! An element routine on one cell of a batch.
 
-use bainite_backend::BackendKind;
 use bainite_kernel::{Expr, Int, fail};
 
-use super::batch::{Batch, Locals};
+use super::batch::{Batch, LocalDofs};
 use super::element::LocalSystem;
 use super::gather::{At, Item};
-use super::pullback::{PointProgram, State};
+use super::pullback::{PointProgram, UnknownValues};
 use super::system::Request;
 use crate::form::routine::traced::CellProgram;
-use crate::plan::{Plan, Strategy};
 
 /// One of an item's unknowns, inside a trace.
-struct Local {
+struct LocalDof {
     /// Its index among the routine's.
     index: usize,
     unknown: Int,
@@ -24,38 +22,28 @@ impl Batch {
     pub fn routine(&self) -> Option<&CellProgram> {
         self.term.integrand.routine.as_ref()?.by_group[self.sides[0].group].as_ref().ok()
     }
-
-    /// The plan for a routine: the one that was asked for, if that computes whole element matrices on this device.
-    pub fn routine_plan(&self, asked: Plan) -> Plan {
-        let is_cpu = self.device().kind() == BackendKind::Cpu;
-        match asked.strategy {
-            Some(Strategy::Tiles | Strategy::ElementMatrices | Strategy::Colours) => Plan { staging: None, ..asked },
-            Some(Strategy::Ranges) if is_cpu => asked,
-            _ => Plan::new(if is_cpu { Strategy::Ranges } else { Strategy::ElementMatrices }),
-        }
-    }
 }
 
 impl CellProgram {
-    fn locals(&self, item: &Item, locals: &Locals) -> Vec<Local> {
+    fn locals(&self, item: &Item, locals: &LocalDofs) -> Vec<LocalDof> {
         let (batch, cell, mut all) = (item.batch, item.cells[0], Vec::new());
         for part in &locals.parts {
             let range = self.ranges[batch.operand(part.operand).field.index()].clone();
             for (k, index) in range.enumerate() {
                 let (function, component) = (Int::from((k / part.components) as u32), (k % part.components) as u32);
                 let unknown = batch.first_unknown(part.operand, cell, function) + component;
-                all.push(Local { index, unknown, sign: batch.signed(part.operand, cell, function, Expr::ONE) });
+                all.push(LocalDof { index, unknown, sign: batch.signed(part.operand, cell, function, Expr::ONE) });
             }
         }
         all
     }
 
     /// All outputs on an item, inside a trace.
-    pub fn call(&self, item: &Item, state: State) -> Vec<Expr> {
+    pub fn call(&self, item: &Item, state: UnknownValues) -> Vec<Expr> {
         let (batch, mut inputs) = (item.batch, nodes(item));
         let first = inputs.len();
         inputs.resize(first + self.ranges.last().map_or(0, |range| range.end), Expr::ZERO);
-        for local in self.locals(item, &batch.unknowns).into_iter().filter(|_| state == State::Given) {
+        for local in self.locals(item, &batch.unknowns).into_iter().filter(|_| state == UnknownValues::Given) {
             inputs[first + local.index] = local.sign * batch.arguments.state.load(local.unknown);
         }
         if let Ok(program) = PointProgram::trace(batch, state, |point| point.inputs.clone()).map_err(fail) {
@@ -69,13 +57,14 @@ impl CellProgram {
     pub fn local(&self, item: &Item, request: Request) -> LocalSystem {
         let (outputs, batch) = (self.call(item, request.state), item.batch);
         let (tests, unknowns) = (self.locals(item, &batch.tests), self.locals(item, &batch.unknowns));
-        let row = |test: &Local| self.rows.binary_search(&test.index).ok();
-        let entry = |test: &Local, unknown: &Local| match (row(test), self.columns.binary_search(&unknown.index)) {
+        let row = |test: &LocalDof| self.rows.binary_search(&test.index).ok();
+        let entry = |test: &LocalDof, unknown: &LocalDof| match (row(test), self.columns.binary_search(&unknown.index))
+        {
             (Some(i), Ok(j)) => test.sign * unknown.sign * outputs[self.rows.len() + i * self.columns.len() + j],
             _ => Expr::ZERO,
         };
         let sign = if request.is_negated { -1.0 } else { 1.0 };
-        let residual = |test: &Local| row(test).map_or(Expr::ZERO, |i| sign * test.sign * outputs[i]);
+        let residual = |test: &LocalDof| row(test).map_or(Expr::ZERO, |i| sign * test.sign * outputs[i]);
         let matrix = match (request.matrix, request.is_transposed) {
             (false, _) => Vec::new(),
             (true, false) => tests.iter().map(|v| unknowns.iter().map(|u| entry(v, u)).collect()).collect(),
@@ -86,7 +75,7 @@ impl CellProgram {
 
     /// Writes what the routine stores at the points of an item, inside a trace.
     pub fn store(&self, item: &Item) {
-        let values = self.call(item, State::Given).split_off(self.rows.len() * (1 + self.columns.len()));
+        let values = self.call(item, UnknownValues::Given).split_off(self.rows.len() * (1 + self.columns.len()));
         for ((q, data, component), value) in self.stores.iter().zip(values) {
             data.trial.store(item.data_index(data, (*q as u32).into(), *component), value);
         }

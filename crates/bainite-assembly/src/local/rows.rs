@@ -9,19 +9,19 @@ use super::system::Request;
 /// Entries of a row, each named by its column among the item's unknowns.
 pub(crate) type Entries = [(Int, Expr)];
 
-/// One row of one item, or the rows of one of its nodes, inside a trace.
+/// One row of one item, or the rows of one of its blocks, inside a trace.
 pub(crate) struct Row<'a> {
     /// The item's index in the batch.
     pub item: Int,
-    /// The row among the item's nodes.
-    pub node: Int,
-    /// The row among that node's unknowns, or the first of them.
+    /// The block row among the item's.
+    pub block: Int,
+    /// The row among that block's unknowns, or the first of them.
     pub component: Int,
-    /// The number of rows: one, or all of the node's.
+    /// The number of rows: one, or all of the block's.
     pub count: usize,
-    /// Loads a slot that the first stage has stored for the item.
+    /// Loads one of the reals that the first stage has stored for the item.
     pub staged: &'a dyn Fn(Int) -> Expr,
-    /// Where the values at the item's nodes are staged, if they are.
+    /// Where the values at the item's mesh nodes are staged, if they are.
     pub nodes: Option<StagedNodes<'a>>,
     /// Adds to the vector's entry in one of the rows.
     pub add_vector: &'a dyn Fn(usize, Expr),
@@ -35,8 +35,8 @@ pub(crate) trait RowSource {
 
     fn request(&self) -> Request;
 
-    /// The values that the first stage stores for each item. With none there is no first stage.
-    fn slots(&self) -> usize;
+    /// The reals that the first stage stores for each item. With none there is no first stage.
+    fn staged_len(&self) -> usize;
 
     /// The threads that share an item's first stage.
     fn shares(&self) -> usize {

@@ -5,7 +5,7 @@ use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, thread, when};
 
 use super::batch::Batch;
-use super::element::{ElementSource, Layout};
+use super::element::{DistinctEntries, ElementSource};
 use super::rows::{Row, RowSource};
 use super::system::Request;
 use crate::internal::*;
@@ -13,21 +13,21 @@ use crate::internal::*;
 /// Stores the distinct entries of element matrices, and looks rows up in them.
 pub(crate) struct StoredElements<'a> {
     source: &'a dyn ElementSource,
-    layout: Layout,
-    /// The layout's slots, packed, by word and row.
+    distinct: DistinctEntries,
+    /// The slot of each entry, packed, by word and row.
     table: Ints,
     bits: usize,
 }
 
 impl<'a> StoredElements<'a> {
     pub fn new(source: &'a dyn ElementSource) -> Result<StoredElements<'a>> {
-        let layout = source.layout()?;
-        let bits = (layout.slots.max(2) - 1).ilog2() as usize + 1;
-        let words = layout.rows.first().map_or(0, |row| row.len().div_ceil(32 / bits));
+        let distinct = source.distinct_entries()?;
+        let bits = (distinct.slots.max(2) - 1).ilog2() as usize + 1;
+        let words = distinct.rows.first().map_or(0, |row| row.len().div_ceil(32 / bits));
         let pack = |slots: &[u32]| slots.iter().rev().fold(0, |word, slot| word << bits | slot);
-        let word = |w: usize| layout.rows.iter().flat_map(move |row| row.chunks(32 / bits).nth(w).map(pack));
+        let word = |w: usize| distinct.rows.iter().flat_map(move |row| row.chunks(32 / bits).nth(w).map(pack));
         let table = source.batch().device().upload(&(0..words).flat_map(word).collect::<Vec<_>>())?;
-        Ok(StoredElements { source, layout, table, bits })
+        Ok(StoredElements { source, distinct, table, bits })
     }
 }
 
@@ -40,13 +40,13 @@ impl RowSource for StoredElements<'_> {
         self.source.request()
     }
 
-    fn slots(&self) -> usize {
-        self.layout.slots
+    fn staged_len(&self) -> usize {
+        self.distinct.slots
     }
 
     fn stage(&self, item: Int, _: Int, store: &dyn Fn(Int, Expr)) {
         let (local, mut next) = (self.source.local(item), 0);
-        for (row, slots) in self.layout.rows.iter().enumerate() {
+        for (row, slots) in self.distinct.rows.iter().enumerate() {
             for (&value, &slot) in local.row(row).zip(slots) {
                 if slot == next {
                     store(slot.into(), value);
@@ -57,8 +57,8 @@ impl RowSource for StoredElements<'_> {
     }
 
     fn row(&self, row: &Row) {
-        let (rows, per_word) = (&self.layout.rows, 32 / self.bits);
-        let unknown = row.node * self.request().locals(self.batch()).0.block as u32 + row.component;
+        let (rows, per_word) = (&self.distinct.rows, 32 / self.bits);
+        let unknown = row.block * self.request().dofs(self.batch()).0.block_size as u32 + row.component;
         let word = |w: usize| self.table.load(unknown + (w * rows.len()) as u32);
         let words: Vec<Int> = (0..rows[0].len().div_ceil(per_word)).map(word).collect();
         let slot = |k: usize| (words[k / per_word] >> (k % per_word * self.bits) as u32) & ((1 << self.bits) - 1);
@@ -81,9 +81,9 @@ const RUN: u32 = 32;
 /// memory, and each thread then contracts one row.
 pub(crate) struct StoredRows<'a> {
     source: &'a dyn RowSource,
-    /// The rows of an item, its row nodes, and the matrix entries of a row.
+    /// The rows of an item, its block rows, and the matrix entries of a row.
     rows: u32,
-    nodes: u32,
+    block_rows: u32,
     columns: u32,
     /// The items of a group.
     items: u32,
@@ -92,9 +92,9 @@ pub(crate) struct StoredRows<'a> {
 
 impl<'a> StoredRows<'a> {
     pub fn new(source: &'a dyn RowSource) -> Result<StoredRows<'a>> {
-        let (device, (rows, columns)) = (source.batch().device(), source.request().locals(source.batch()));
+        let (device, (rows, columns)) = (source.batch().device(), source.request().dofs(source.batch()));
         let (budget, needed) =
-            (device.info().shared_bytes.min(96 << 10) - 16, source.slots() * device.precision().bytes());
+            (device.info().shared_bytes.min(96 << 10) - 16, source.staged_len() * device.precision().bytes());
         ensure!(
             needed <= budget,
             TooLarge,
@@ -104,7 +104,7 @@ impl<'a> StoredRows<'a> {
         let shares = if source.shares() > 1 { source.shares() } else { rows.len() }.min(GROUP);
         let items = 1 << (GROUP / shares).clamp(1, 32).min(budget / needed.max(1)).ilog2();
         let columns = if source.request().matrix { columns.len() as u32 } else { 0 };
-        Ok(StoredRows { source, rows: rows.len() as u32, nodes: rows.nodes as u32, columns, items, shares })
+        Ok(StoredRows { source, rows: rows.len() as u32, block_rows: rows.blocks as u32, columns, items, shares })
     }
 
     /// Runs `body` for each of `count` tasks that the item's threads share.
@@ -126,7 +126,7 @@ impl RowSource for StoredRows<'_> {
         self.source.request()
     }
 
-    fn slots(&self) -> usize {
+    fn staged_len(&self) -> usize {
         (self.rows * (self.columns + u32::from(self.request().vector))) as usize
     }
 
@@ -139,7 +139,7 @@ impl RowSource for StoredRows<'_> {
     }
 
     fn stage(&self, item: Int, share: Int, store: &dyn Fn(Int, Expr)) {
-        let points = Memory::<Expr>::shared(self.source.slots() * self.items as usize);
+        let points = Memory::<Expr>::shared(self.source.staged_len() * self.items as usize);
         let place = |slot: Int| slot * self.items + thread() % self.items;
         self.share_out(self.source.shares() as u32, share, |share| {
             self.source.stage(item, share, &|slot, value| points.store(place(slot), value));
@@ -149,8 +149,8 @@ impl RowSource for StoredRows<'_> {
             let total = Var::<Expr>::new(0.0);
             self.source.row(&Row {
                 item,
-                node: row % self.nodes,
-                component: if self.rows == self.nodes { 0.into() } else { row / self.nodes },
+                block: row % self.block_rows,
+                component: if self.rows == self.block_rows { 0.into() } else { row / self.block_rows },
                 staged: &|slot| points.load(place(slot)),
                 nodes: None,
                 count: 1,
@@ -164,7 +164,7 @@ impl RowSource for StoredRows<'_> {
     }
 
     fn row(&self, row: &Row) {
-        let own = row.component * self.nodes + row.node;
+        let own = row.component * self.block_rows + row.block;
         let add = |first: Int, count: u32| {
             let entry = |column: Int| (column, (row.staged)(column * self.rows + own));
             (row.add_entries)(0, &(0..count).map(|k| entry(first + k)).collect::<Vec<_>>());

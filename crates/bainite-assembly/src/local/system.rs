@@ -3,8 +3,8 @@
 use bainite_error::Result;
 use bainite_kernel::Expr;
 
-use super::batch::{Batch, Locals};
-use super::pullback::{PointProgram, Pullback, ReferenceSlot, State};
+use super::batch::{Batch, LocalDofs};
+use super::pullback::{PointProgram, Pullback, ReferenceSlot, UnknownValues};
 use crate::form::integrand::Quantity;
 use crate::form::weak::WeakForm;
 use crate::internal::*;
@@ -18,19 +18,23 @@ pub(crate) struct Request {
     pub is_transposed: bool,
     /// Whether the vector is minus the residual: a right-hand side.
     pub is_negated: bool,
-    pub state: State,
+    pub state: UnknownValues,
 }
 
 impl Request {
+    /// The residual alone, at a given state.
+    pub const RESIDUAL: Request =
+        Request { matrix: false, vector: true, is_transposed: false, is_negated: false, state: UnknownValues::Given };
+
     /// The functions that number the rows and the columns.
-    pub fn locals(self, batch: &Batch) -> (&Locals, &Locals) {
+    pub fn dofs(self, batch: &Batch) -> (&LocalDofs, &LocalDofs) {
         if self.is_transposed { (&batch.unknowns, &batch.tests) } else { (&batch.tests, &batch.unknowns) }
     }
 }
 
 /// Where the tangent acts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Frames {
+pub(crate) enum TangentBasis {
     /// Between reference slots.
     Reference,
     /// Between physical quantities, each a combination of reference slots. An isotropic material then has few numbers.
@@ -79,7 +83,7 @@ fn pull_back(point: &Pullback, quantities: &[(usize, Quantity)], values: impl It
 }
 
 impl PointSystem {
-    pub fn new(batch: &Batch, weak: &WeakForm, request: Request, frames: Frames) -> Result<PointSystem> {
+    pub fn new(batch: &Batch, weak: &WeakForm, request: Request, basis: TangentBasis) -> Result<PointSystem> {
         let (mut flux, mut rows, mut columns, mut tangent) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let program = PointProgram::trace(batch, request.state, |point| {
             let mut coefficients = vec![Expr::ONE];
@@ -100,7 +104,7 @@ impl PointSystem {
             let scaled =
                 |a: usize, b: usize| physical_tangent[a * unknowns.len() + b] * point.scale(&[tests[a], unknowns[b]]);
             let mut entries: Vec<(usize, usize, Expr, Expr)> = Vec::new();
-            if frames == Frames::Physical {
+            if basis == TangentBasis::Physical {
                 let mut combination =
                     |&quantity| point.terms(quantity).into_iter().map(|(slot, w)| (slot, keep(w))).collect();
                 rows = tests.iter().map(&mut combination).collect();
@@ -137,13 +141,26 @@ impl PointSystem {
         Ok(PointSystem { program, request, flux, rows, columns, tangent })
     }
 
+    /// The entries of an element matrix, or of an element vector if no matrix is requested.
+    pub fn element_entries(&self, batch: &Batch) -> usize {
+        let (rows, columns) = self.request.dofs(batch);
+        rows.len() * if self.request.matrix { columns.len() } else { 1 }
+    }
+
+    /// The operations of one unrolled element, before zeros and symmetry save any: at each point the kernel, a
+    /// multiplication and an addition for each entry, and the interpolation of the fields.
+    pub fn element_cost(&self, batch: &Batch) -> usize {
+        let interpolation: usize = batch.bases.iter().map(|basis| basis.len * basis.slots).sum();
+        batch.rule.len() * (self.program.size() + 2 * self.element_entries(batch) + interpolation)
+    }
+
     /// The flux on one slot of the test functions.
     pub fn flux(&self, coefficients: &[Expr], slot: ReferenceSlot) -> Expr {
         self.flux.iter().find(|term| term.0 == slot).map_or(Expr::ZERO, |term| coefficients[term.1])
     }
 
-    /// The terms of the tangent applied to a row function, whose slots `function` gives, that reach one component of
-    /// an operand among the columns: each as its column, its entry and what the entry multiplies.
+    /// The terms of `Σₐ φ[a] · D[a][b]`, each as `(b, D[a][b], φ[a])`, where D is the tangent and φ the row function, whose
+    /// slots `function` gives. Only the columns b of the `wanted` (operand, component) are listed.
     fn terms(
         &self,
         coefficients: &[Expr],
@@ -158,7 +175,8 @@ impl PointSystem {
         self.tangent.iter().filter(|term| reaches(term.1)).map(term).collect()
     }
 
-    fn spread(&self, coefficients: &[Expr], columns: impl IntoIterator<Item = (usize, Expr)>) -> SlotSums {
+    /// Expands a weight for each column of the tangent into weights of reference slots.
+    fn to_slots(&self, coefficients: &[Expr], columns: impl IntoIterator<Item = (usize, Expr)>) -> SlotSums {
         let mut sums = SlotSums::default();
         for (b, value) in columns {
             self.columns[b].iter().for_each(|&(slot, weight)| sums.add(slot, coefficients[weight] * value));
@@ -177,10 +195,10 @@ impl PointSystem {
         self.terms(coefficients, function, wanted)
             .into_iter()
             .for_each(|(b, entry, value)| applied[b] += value * entry);
-        self.spread(coefficients, applied.into_iter().enumerate())
+        self.to_slots(coefficients, applied.into_iter().enumerate())
     }
 
-    /// The same as a sum of entries of the tangent, each times its own weights.
+    /// [`apply`](Self::apply) as unsummed terms: each entry of the tangent, with the weights that it multiplies.
     pub fn apply_by_entry(
         &self,
         coefficients: &[Expr],
@@ -188,7 +206,7 @@ impl PointSystem {
         wanted: (usize, usize),
     ) -> Vec<(Expr, SlotSums)> {
         let terms = self.terms(coefficients, function, wanted).into_iter();
-        terms.map(|(b, entry, value)| (entry, self.spread(coefficients, [(b, value)]))).collect()
+        terms.map(|(b, entry, value)| (entry, self.to_slots(coefficients, [(b, value)]))).collect()
     }
 
     /// Whether the tangent's entries are the same in two sets of coefficients.
@@ -196,7 +214,7 @@ impl PointSystem {
         self.tangent.iter().all(|term| a[term.2].key() == b[term.2].key())
     }
 
-    /// The tangent's entries between reference frames, as (row slot, column slot, coefficient).
+    /// The tangent's entries between reference slots, as (row slot, column slot, coefficient).
     pub fn reference_entries(&self) -> impl Iterator<Item = (ReferenceSlot, ReferenceSlot, usize)> {
         self.tangent.iter().map(|&(a, b, entry, _)| (self.rows[a][0].0, self.columns[b][0].0, entry))
     }

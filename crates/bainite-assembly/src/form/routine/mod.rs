@@ -126,7 +126,7 @@ impl Form {
 
     fn admit_routine(&self, domain: &Domain) -> Result<()> {
         ensure!(domain.region == Region::Cells, Unsupported, "an element routine runs on cells, and not on facets");
-        ensure!(self.test_space.is(&self.trial_space), Unsupported, "an element routine needs a form on one space");
+        ensure!(self.is_on_one_space(), Unsupported, "an element routine needs a form on one space");
         Ok(())
     }
 }

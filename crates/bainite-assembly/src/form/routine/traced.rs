@@ -14,7 +14,7 @@ use crate::form::combination::combine;
 use crate::form::integrand::{Integrand, Operand, Quantity, Requests, Role};
 use crate::form::point::Uses;
 use crate::form::reference::{CellMap, slot_count, slot_value};
-use crate::form::weak::{Distinct, inputs, is_affine};
+use crate::form::weak::{DistinctOutputs, inputs, is_affine};
 use crate::form::{Form, Point, PointData, Region, Rule};
 use crate::internal::*;
 
@@ -39,7 +39,7 @@ pub(crate) struct CellProgram {
     pub stores: Vec<(usize, PointData, usize)>,
     /// The residual, the tangent by rows, and what is stored. The inputs start with the first node, the others
     /// relative to it, and the unknowns.
-    pub outputs: Distinct,
+    pub outputs: DistinctOutputs,
     pub is_linear: bool,
 }
 
@@ -108,7 +108,7 @@ impl CellProgram {
             let inputs = inputs(given.input_count());
             written.linearise(given.call(&inputs), &inputs[unknowns.clone()], &columns, is_stiffness_constant)
         })?;
-        let outputs = Distinct::new(&full)?;
+        let outputs = DistinctOutputs::new(&full)?;
         let (size, name) = (outputs.program.size(), group.cell_type.name());
         ensure!(
             size <= MOST_OPERATIONS,

@@ -1,0 +1,70 @@
+//! The limits by which a plan is chosen, and where each comes from.
+//!
+//! A *hardware* limit follows from the fact that it names. A *tuned* one was set by timing `cargo xtask bench` and has
+//! no derivation, and nothing is known of the values near it: time the benchmarks after moving one. A *cost* is
+//! [`PointSystem::element_cost`](crate::local::system::PointSystem::element_cost).
+
+/// The highest cost that a plan which the user asks for may unroll, and that the CPU unrolls on any mesh. Tuned, to
+/// bound the time of tracing and compiling.
+pub const UNROLLED_COST: usize = 60_000;
+
+/// The highest cost that the CPU unrolls on a large mesh. Tuned: it admits hexahedra up to Q3 for a scalar and Q2 for
+/// a solid. Without unrolling the CPU takes 20 to 70 times as long.
+pub const CPU_COST: usize = 1_500_000;
+
+/// The cells from which a cost above [`UNROLLED_COST`] repays its tracing. Tuned.
+pub const CPU_CELLS: usize = 100;
+
+/// The most entries of an element matrix on the CPU. Hardware: 40,000 entries × 40 padded lanes × 8 bytes = 12.8 MB,
+/// and the CPU backend gives a group 16 MiB.
+pub const CPU_ENTRIES: usize = 40_000;
+
+/// The fewest block rows that repay a CPU thread. Tuned.
+pub const RANGE_ROWS: usize = 1024;
+
+/// The highest cost for one GPU thread, above which several threads share an element. Tuned.
+pub const GPU_THREAD_COST: usize = 6_000;
+
+/// The same for a matrix-free product on elements without sum factorisation, which threads cannot share. Tuned.
+pub const GPU_THREAD_ACTION_COST: usize = 12_000;
+
+/// The most distinct entries of an element matrix that a GPU thread keeps. Tuned, below a hardware limit: 72 reals in
+/// `f64` take 144 of the 255 registers that an NVIDIA thread can have.
+pub const ENTRIES_IN_REGISTERS: usize = 72;
+
+/// The most operations at a cell's points, for each scalar row of a block row, that are cheaper to recompute than to
+/// load. Tuned: it admits linear elasticity on Q1 hexahedra, and not a neo-Hookean solid.
+pub const RECOMPUTED_OPERATIONS: usize = 1_200;
+
+/// The most block rows of a cell that each recompute its points. Tuned: a P2 tetrahedron has ten.
+pub const RECOMPUTING_ROWS: usize = 10;
+
+/// The most reals of a cell that a tile stages in shared memory. Tuned.
+pub const STAGED_REALS: usize = 16;
+
+/// The shared memory for a tile's rows. Tuned: it holds 256 rows of Q2 quadrilaterals in `f64`, and leaves room for
+/// several tiles in the 228 KiB of an H100's multiprocessor.
+pub const TILE_BYTES: usize = 33 << 10;
+
+/// Up to this limit for a group, a whole multiprocessor has about as little shared memory. Hardware: AMD's compute
+/// units have 64 KiB, and an H200 under Vulkan was measured to act as if it had 48 KiB.
+pub const SCARCE_SHARED_BYTES: usize = 64 << 10;
+
+/// Hardware: the threads of an NVIDIA warp, and the lanes of the CPU backend.
+pub const WARP: u32 = 32;
+
+/// The most block rows, and threads, of a tile. Tuned. Tiles that stage in device memory have half as many rows.
+pub const TILE_ROWS: u32 = 256;
+
+/// The threads that share a block row if a tile holds less than a warp of them. Tuned, on Q1 elasticity.
+pub const TEAM: u32 = 4;
+
+/// The most threads that share a block row where shared memory is scarce. Tuned.
+pub const LARGEST_TEAM: usize = 8;
+
+/// Below this many items for each block row on average, a thread takes two rows. Tuned: Q2 quadrilaterals have 2.25.
+pub const FEW_ITEMS_PER_ROW: usize = 3;
+
+/// The least and the most scratch memory for staging in device memory, which otherwise is a third of the matrix. This
+/// is a choice: less memory means more chunks, and the cells between two chunks are computed twice.
+pub const SCRATCH_KIB: [usize; 2] = [64 << 10, 2 << 20];
