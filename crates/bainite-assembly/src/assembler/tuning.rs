@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use bainite_backend::tuning::{Tunable, digest, rough_size, tune};
-use bainite_backend::{BackendKind, Device, cache};
+use bainite_backend::{Device, cache};
 use bainite_error::Result;
 use bainite_sparse::Matrix;
 
@@ -48,16 +48,11 @@ impl Trials<'_> {
 
     fn strategies(&self) -> Vec<(Strategy, Option<Staging>)> {
         let owners = |staging| (Strategy::RowOwners, Some(staging));
-        match self.device.kind() {
-            BackendKind::Cpu => vec![(Strategy::Ranges, None), owners(Staging::Global)],
-            _ => vec![
-                (Strategy::Tiles, None),
-                (Strategy::ElementMatrices, None),
-                owners(Staging::Recomputed),
-                owners(Staging::Shared),
-                owners(Staging::Global),
-            ],
+        if self.device.info().runs_on_host {
+            return vec![(Strategy::Ranges, None), owners(Staging::Global)];
         }
+        let stagings = [Staging::Recomputed, Staging::Shared, Staging::Global];
+        [(Strategy::Tiles, None), (Strategy::ElementMatrices, None)].into_iter().chain(stagings.map(owners)).collect()
     }
 }
 
@@ -74,7 +69,7 @@ impl Tunable for Trials<'_> {
         // The sizes that the rule chose for the batch with the most work are the ones to vary.
         let on_cells = self.targets.iter().zip(ready.plans()).filter(|((piece, _), _)| piece.batch.is_on_cells());
         let (_, used) = on_cells.max_by_key(|((_, target), _)| target.rows.len())?;
-        let (asked, is_cpu) = (self.asked, self.device.kind() == BackendKind::Cpu);
+        let (asked, info) = (self.asked, self.device.info());
         let beside = |size: Option<u32>, fixed: Option<u32>, range: std::ops::RangeInclusive<u32>| {
             let sizes =
                 size.filter(|_| fixed.is_none()).into_iter().flat_map(|size| [size / 2, size.saturating_mul(2)]);
@@ -95,13 +90,13 @@ impl Tunable for Trials<'_> {
             // Ranges are fastest with one thread for each of the CPU's lanes.
             2 if used.strategy == Some(Strategy::Ranges) => Vec::new(),
             2 => {
-                let range = if is_cpu { 8..=64 } else { 32..=self.device.info().group_size.min(512) };
+                let range = if info.runs_on_host { 8..=64 } else { 32..=info.group_size.min(512) };
                 beside(used.threads, asked.threads, range)
                     .map(|threads| Plan { threads: Some(threads), ..*best })
                     .collect()
             }
-            // Only these compilers take a limit on the registers: here 128, 96 and 64 a thread.
-            3 if matches!(self.device.kind(), BackendKind::Cuda | BackendKind::Hip) && asked.resident.is_none() => {
+            // So many resident threads leave each 128, 96 and 64 of the 65,536 registers of a multiprocessor.
+            3 if info.limits_registers && asked.resident.is_none() => {
                 let groups = [512, 672, 1024].map(|threads| (threads / used.threads.unwrap_or(1)).clamp(1, 32));
                 groups.map(|groups| Plan { resident: Some(groups), ..*best }).to_vec()
             }

@@ -1,6 +1,6 @@
 //! The residual of a linearised form, without constraints.
 
-use bainite_backend::{BackendKind, NONE, Reals, uniform_size};
+use bainite_backend::{NONE, Reals, uniform_size};
 use bainite_error::{Result, index_count};
 use bainite_kernel::{group, thread, when};
 
@@ -62,7 +62,7 @@ fn cell_results(WeakBatch { batch, weak }: &WeakBatch) -> Result<Option<CellResu
         return teams.compile().map(Some);
     }
     // The CPU does better to add each result where it belongs at once.
-    let suits_thread = cost <= limits::GPU_THREAD_ACTION_COST && batch.device().kind() != BackendKind::Cpu;
+    let suits_thread = cost <= limits::GPU_THREAD_ACTION_COST && !batch.device().info().runs_on_host;
     suits_thread.then(|| by_threads(batch, &system)).transpose()
 }
 

@@ -1,6 +1,6 @@
 //! Chooses what a plan leaves open, from the kernel, the elements and the device's `Info`. It times nothing.
 
-use bainite_backend::{BackendKind, Info};
+use bainite_backend::Info;
 use bainite_error::{Result, ensure};
 
 use super::limits::{self, WARP};
@@ -49,16 +49,12 @@ fn owners(staging: Staging) -> Choice {
 }
 
 impl Problem<'_> {
-    fn is_on_cpu(&self) -> bool {
-        self.info.kind == BackendKind::Cpu
-    }
-
     fn fits_thread(&self) -> bool {
-        self.cost <= if self.is_on_cpu() { limits::UNROLLED_COST } else { limits::GPU_THREAD_COST }
+        self.cost <= if self.info.runs_on_host { limits::UNROLLED_COST } else { limits::GPU_THREAD_COST }
     }
 
     fn fits_ranges(&self) -> bool {
-        self.is_on_cpu()
+        self.info.runs_on_host
             && self.cost <= limits::CPU_COST
             && self.system.element_entries(self.batch) <= limits::CPU_ENTRIES
     }
@@ -72,8 +68,8 @@ impl Problem<'_> {
     fn for_routine(&self, asked: Plan) -> Plan {
         match asked.strategy {
             Some(Strategy::Tiles | Strategy::ElementMatrices | Strategy::Colours) => Plan { staging: None, ..asked },
-            Some(Strategy::Ranges) if self.is_on_cpu() => asked,
-            _ => Plan::new(if self.is_on_cpu() { Strategy::Ranges } else { Strategy::ElementMatrices }),
+            Some(Strategy::Ranges) if self.info.runs_on_host => asked,
+            _ => Plan::new(if self.info.runs_on_host { Strategy::Ranges } else { Strategy::ElementMatrices }),
         }
     }
 
@@ -106,7 +102,7 @@ impl Problem<'_> {
                     Unsupported,
                     "the plan \"{asked}\" unrolls element matrices, and these are too large for that; use row-owners"
                 );
-                let runs = strategy != Strategy::Ranges || self.is_on_cpu();
+                let runs = strategy != Strategy::Ranges || self.info.runs_on_host;
                 ensure!(runs, Unsupported, "the plan \"{asked}\" runs on the CPU alone");
                 vec![(strategy, None)]
             }
@@ -114,7 +110,7 @@ impl Problem<'_> {
             _ if self.fits_ranges() && (self.fits_thread() || batch.len >= limits::CPU_CELLS) => {
                 vec![(Strategy::Ranges, None), anywhere]
             }
-            _ if self.is_on_cpu() => vec![anywhere],
+            _ if self.info.runs_on_host => vec![anywhere],
             _ if !system.request.matrix => vec![if self.fits_thread() { self.element_matrices() } else { anywhere }],
             _ => {
                 // Every tile that touches a cell computes it. In three dimensions that repeats too many.

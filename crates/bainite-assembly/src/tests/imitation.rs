@@ -1,6 +1,6 @@
 //! The CPU under the `Info` of another device, so that choices which depend on a card are tested without one.
 
-use bainite_backend::{Backend, BackendKind, Buffer, Compiled, Device, Info, Precision, Scalar};
+use bainite_backend::{Backend, Buffer, Compiled, Device, Info, Precision, Scalar};
 use bainite_error::Result;
 use bainite_kernel::Routine;
 
@@ -18,7 +18,7 @@ pub fn cpu(threads: usize) -> Device {
 /// A GPU whose groups may have this much shared memory.
 pub fn gpu(shared_kib: usize) -> Device {
     let cpu = cpu(1);
-    let info = Info { kind: BackendKind::Cuda, shared_bytes: shared_kib << 10, processors: 132, ..cpu.info().clone() };
+    let info = Info { runs_on_host: false, shared_bytes: shared_kib << 10, processors: 132, ..cpu.info().clone() };
     Device::new(Box::new(Imitation { info, cpu }))
 }
 
