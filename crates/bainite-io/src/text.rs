@@ -2,23 +2,19 @@
 
 use std::borrow::Cow;
 
-/// The content without a byte-order mark, and as UTF-8 if the mark says UTF-16.
-pub(crate) fn without_mark(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let from_utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().map(|&pair| unit(pair)).collect();
-        Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
-    };
-    match bytes {
-        [0xef, 0xbb, 0xbf, rest @ ..] => Cow::Borrowed(rest),
-        [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => from_utf16(rest, u16::from_be_bytes),
-        _ => Cow::Borrowed(bytes),
-    }
+use encoding_rs::{Encoding, UTF_8};
+
+/// For a name that has lost a letter in [`decode`], and so might pass for another name.
+pub(crate) const NOT_UTF8: &str = "a name has a letter that is not in UTF-8. Save the file as UTF-8.";
+
+/// UTF-8, or UTF-16 after its byte-order mark. Other bytes become U+FFFD, which does no harm in a comment.
+pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    UTF_8.decode(bytes).0
 }
 
-/// UTF-8 if the bytes are valid as that, and otherwise Latin-1.
-pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| bytes.iter().map(|&byte| char::from(byte)).collect(), Cow::Borrowed)
+/// The content of a file that may be binary. Only text has a byte-order mark, so only that is decoded.
+pub(crate) fn without_mark(bytes: &[u8]) -> Cow<'_, [u8]> {
+    Encoding::for_bom(bytes).map_or(bytes.into(), |_| decode(bytes).into_owned().into_bytes().into())
 }
 
 /// The start of some text, in quotes, for a message.

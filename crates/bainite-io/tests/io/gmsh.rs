@@ -25,7 +25,7 @@ fn text_is_read_however_an_editor_saved_it() {
     let folder = tempfile::tempdir().unwrap();
     for (text, file) in [(msh2(&["2 1 \"Träger 1\""], &NODES, &HALVES), "a.MSH"), (deck.to_owned(), "a.INP")] {
         let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let latin1: Vec<u8> = text.chars().map(|c| c as u8).collect();
+        let big_endian: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect();
         let edits = [
             text.replace('\n', "\r\n"),
             text.replace('\n', "\r"),
@@ -36,12 +36,29 @@ fn text_is_read_however_an_editor_saved_it() {
             text.trim_end().to_owned(),
             format!("\u{feff}{text}"),
         ];
-        for bytes in edits.map(String::into_bytes).into_iter().chain([utf16, latin1]) {
+        for bytes in edits.map(String::into_bytes).into_iter().chain([utf16, big_endian]) {
             std::fs::write(folder.path().join(file), &bytes).unwrap();
             let mesh = read_mesh(folder.path().join(file)).unwrap();
             assert_eq!((&*sets(&mesh), mesh.bounds()), ("Träger 1:2:2", [[0.0; 3], [1.0, 1.0, 0.0]]));
         }
     }
+}
+
+#[test]
+fn latin_1_passes_in_comments_and_is_refused_in_names() {
+    let latin1 = |text: &str| Vec::from_iter(text.chars().map(|c| c as u8));
+    let deck = "** Maße\n*Heading\nWürfel\n*Node\n1,0,0\n2,1,0\n3,1,1\n*Element,type=CPS3,elset=Tor\n1,1,2,3\n";
+    let mesh = msh2(&["2 1 \"Tor\""], &NODES, &HALVES) + "$Comments\nMaße\n$EndComments\n";
+    assert_eq!(sets(&bainite_io::parse_abaqus(&latin1(deck), "a.inp").unwrap()), "Tor:2:1");
+    assert_eq!(sets(&bainite_io::parse_gmsh(&latin1(&mesh), "a.msh").unwrap()), "Tor:2:2");
+    assert_fails(bainite_io::parse_abaqus(&latin1(&deck.replace("Tor", "Tür")), "a.inp"), "Save the file as UTF-8");
+    assert_fails(bainite_io::parse_gmsh(&latin1(&mesh.replace("Tor", "Tür")), "a.msh"), "Save the file as UTF-8");
+}
+
+#[test]
+fn a_missing_file_keeps_the_kind_of_its_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(read_mesh(folder.path().join("a.msh")).unwrap_err().io_kind(), Some(std::io::ErrorKind::NotFound));
 }
 
 #[test]
