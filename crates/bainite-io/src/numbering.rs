@@ -6,14 +6,14 @@ const NONE: u32 = u32::MAX;
 
 /// Numbers labels from 0 in the order in which they come. Its memory grows with their count, not with their size.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Numbering {
+pub(crate) struct LabelIndex {
     small: Vec<u32>,
     large: FxHashMap<u64, u32>,
     count: u32,
     expected: usize,
 }
 
-impl Numbering {
+impl LabelIndex {
     /// Announces more labels, which lets more of them into the fast table.
     pub fn expect(&mut self, more: usize) {
         self.expected = self.count as usize + more;

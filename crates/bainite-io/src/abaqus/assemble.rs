@@ -3,13 +3,13 @@
 use bainite_error::{Result, error, index_count};
 use bainite_mesh::Note;
 
-use super::model::{Class, Element, Model, OWN, Scope};
+use super::model::{DeckModel, Element, LabelKind, OWN, Scope};
 use super::{collapse, idealisation, sections, sets, truncation};
 use crate::draft::Draft;
 
 /// Where the content of the scopes has gone.
-pub(super) struct Assembly {
-    pub model: Model,
+pub(super) struct Instances {
+    pub model: DeckModel,
     pub draft: Draft,
     /// The first node of each scope that is part of the mesh.
     pub first_node: Vec<Option<u32>>,
@@ -17,7 +17,7 @@ pub(super) struct Assembly {
     pub indices: Vec<Vec<u32>>,
 }
 
-pub(super) fn assemble(model: Model) -> Result<Draft> {
+pub(super) fn assemble(model: DeckModel) -> Result<Draft> {
     let mut draft = Draft { ignores_case: true, ..Draft::default() };
     // Without any instance, each part stands where it is.
     let is_placed = |scope: &Scope| !scope.is_part || model.instances.is_empty();
@@ -28,7 +28,7 @@ pub(super) fn assemble(model: Model) -> Result<Draft> {
     }
     index_count(draft.nodes.len() as u64, "nodes").map_err(|cause| cause.context(&model.files[0]))?;
     let indices = vec![Vec::new(); model.scopes.len()];
-    let mut assembly = Assembly { model, draft, first_node, indices };
+    let mut assembly = Instances { model, draft, first_node, indices };
     for scope in assembly.placed_scopes() {
         assembly.add_elements(scope)?;
     }
@@ -37,7 +37,7 @@ pub(super) fn assemble(model: Model) -> Result<Draft> {
     let mut stated = std::mem::take(&mut assembly.model.stated);
     assembly.draft.model.idealisations = idealisation::idealisations(&assembly, &mut stated)?;
     assembly.draft.model.sections = sections::sections(&assembly, &mut stated)?;
-    let Assembly { mut model, mut draft, .. } = assembly;
+    let Instances { mut model, mut draft, .. } = assembly;
     (draft.groups, draft.notes) = (groups, std::mem::take(&mut model.notes));
     draft.model.unsupported = stated.finish(&model);
     draft.notes.extend(undefined.map(|place| Note::UndefinedNodes(model.location(place))));
@@ -49,7 +49,7 @@ pub(super) fn assemble(model: Model) -> Result<Draft> {
     Ok(draft)
 }
 
-impl Assembly {
+impl Instances {
     pub fn placed_scopes(&self) -> Vec<u32> {
         (0..self.first_node.len() as u32).filter(|&scope| self.first_node[scope as usize].is_some()).collect()
     }
@@ -84,7 +84,7 @@ impl Assembly {
         for node in 0..kind.cell_type.node_count() {
             let (owner, label) = written[kind.position(node)];
             let owner = if owner == OWN { scope } else { owner } as usize;
-            let position = self.model.scopes[owner].numberings[Class::Node as usize].get(label.into());
+            let position = self.model.scopes[owner].numberings[LabelKind::Node as usize].get(label.into());
             let Some((position, first)) = position.zip(self.first_node[owner]) else {
                 let cause =
                     error!(Parse, "element {} uses node {label}; expected one that *Node defines", element.label);

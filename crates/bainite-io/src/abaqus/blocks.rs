@@ -3,11 +3,11 @@
 use bainite_error::{Result, bail, ensure, error};
 use bainite_mesh::{Feature, Note};
 
-use super::element_types::Kind;
+use super::element_types::ElementType;
 use super::keyword::{self, Keyword, key};
-use super::model::{Class, ElementCard, Item, Members, Model, OWN, Place, Scope, SectionCard, TOP};
-use super::placement::Placement;
-use super::slips::Slip;
+use super::model::{DeckModel, ElementCard, LabelKind, OWN, Scope, SectionCard, SetEntry, SetMembers, SourceLine, TOP};
+use super::placement::RigidMotion;
+use super::suspect::SuspectKeyword;
 use super::{features, truncation};
 
 /// Keywords that make, move or remove nodes or elements in ways that are not read.
@@ -29,7 +29,7 @@ const REFUSED: &[&str] = &[
 
 /// What the data lines that follow mean.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Block {
+pub(super) enum DataBlock {
     /// No keyword has come yet.
     Start,
     Skipped,
@@ -39,16 +39,16 @@ pub(super) enum Block {
     },
     Elements {
         set: Option<usize>,
-        kind: Option<Kind>,
+        kind: Option<ElementType>,
     },
     Set {
-        class: Class,
+        class: LabelKind,
         set: usize,
         instance: Option<u32>,
         is_generated: bool,
     },
     Surface {
-        class: Class,
+        class: LabelKind,
         set: usize,
     },
     /// The first line of the last section.
@@ -66,41 +66,41 @@ pub(super) enum Block {
 
 #[derive(Debug)]
 pub(super) struct Parser {
-    pub model: Model,
-    pub block: Block,
+    pub model: DeckModel,
+    pub block: DataBlock,
     pub scope: u32,
     /// The system that `*System` has set for the nodes that follow.
-    pub system: Placement,
+    pub system: RigidMotion,
     /// Where the open instance goes.
-    pub position: Placement,
+    pub position: RigidMotion,
     /// The parts, instances and assemblies that have not ended.
-    open: Vec<(&'static str, Place)>,
+    open: Vec<(&'static str, SourceLine)>,
     /// Whether the last element still lacks nodes.
     pub is_element_open: bool,
     /// The last keyword line, if it is in doubt and no data has followed it.
-    pub slip: Option<Slip>,
+    pub suspect: Option<SuspectKeyword>,
     /// How many nodes too many the first element of this block lists.
     pub surplus: Option<usize>,
     /// The last keyword, until data follows it.
-    pub awaiting_data: Option<Place>,
+    pub awaiting_data: Option<SourceLine>,
     /// The key of the last `*Material`.
     material: Option<String>,
     /// The `*Step` that has not ended.
-    step: Option<Place>,
+    step: Option<SourceLine>,
 }
 
 impl Parser {
     pub fn new() -> Parser {
-        let (system, position) = (Placement::IDENTITY, Placement::IDENTITY);
+        let (system, position) = (RigidMotion::IDENTITY, RigidMotion::IDENTITY);
         Parser {
-            model: Model::new(),
-            block: Block::Start,
+            model: DeckModel::new(),
+            block: DataBlock::Start,
             scope: TOP,
             system,
             position,
             open: Vec::new(),
             is_element_open: false,
-            slip: None,
+            suspect: None,
             surplus: None,
             awaiting_data: None,
             material: None,
@@ -113,19 +113,19 @@ impl Parser {
     }
 
     pub fn wants_data(&self) -> bool {
-        !matches!(self.block, Block::Skipped | Block::Pairs(_))
+        !matches!(self.block, DataBlock::Skipped | DataBlock::Pairs(_))
     }
 
-    pub fn keyword(&mut self, keyword: &Keyword, place: Place) -> Result<()> {
+    pub fn keyword(&mut self, keyword: &Keyword, place: SourceLine) -> Result<()> {
         self.end_element()?;
         (self.surplus, self.awaiting_data) = (None, Some(place));
         self.block = self.start_block(keyword, place).map_err(|cause| self.model.at(place, cause))?;
         Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Model> {
+    pub fn finish(mut self) -> Result<DeckModel> {
         self.end_element()?;
-        if let (Block::Nodes { .. } | Block::Elements { .. } | Block::Surface { .. }, Some(place)) =
+        if let (DataBlock::Nodes { .. } | DataBlock::Elements { .. } | DataBlock::Surface { .. }, Some(place)) =
             (self.block, self.awaiting_data)
         {
             return Err(self.model.at(place, truncation::cut_off("no data follows this keyword")));
@@ -140,15 +140,15 @@ impl Parser {
         }
     }
 
-    fn start_block(&mut self, keyword: &Keyword, place: Place) -> Result<Block> {
-        let (written, earlier) = (&keyword.written, self.slip.take());
+    fn start_block(&mut self, keyword: &Keyword, place: SourceLine) -> Result<DataBlock> {
+        let (written, earlier) = (&keyword.written, self.suspect.take());
         if let Some(feature) = features::of(keyword) {
             let material = self.material.clone().filter(|_| features::is_of_material(feature));
             let index = self.model.stated.add_for(material, feature, written, place);
             return Ok(if matches!(&*keyword.name, "TIE" | "CONTACTPAIR") {
-                Block::Pairs(index)
+                DataBlock::Pairs(index)
             } else {
-                Block::Skipped
+                DataBlock::Skipped
             });
         }
         if let Some(&(_, feature)) = features::SECTIONS.iter().find(|known| known.0 == keyword.name) {
@@ -157,20 +157,20 @@ impl Parser {
         match &*keyword.name {
             "NODE" | "NODES" => return self.start_nodes(keyword, place),
             "ELEMENT" | "ELEMENTS" | "ELEMEN" | "ELEME" | "ELEM" => return self.start_elements(keyword, place),
-            "NSET" => return self.start_set(keyword, Class::Node, place),
-            "ELSET" => return self.start_set(keyword, Class::Element, place),
+            "NSET" => return self.start_set(keyword, LabelKind::Node, place),
+            "ELSET" => return self.start_set(keyword, LabelKind::Element, place),
             "SURFACE" => return self.start_surface(keyword),
             "INSTANCE" => return self.start_instance(keyword, place),
             "NODALTHICKNESS" if keyword.get("GENERATE").is_some() => {
                 self.model.stated.add(Feature::Thickness, written, place)
             }
-            "NODALTHICKNESS" => return Ok(Block::NodalThickness),
+            "NODALTHICKNESS" => return Ok(DataBlock::NodalThickness),
             "MATERIAL" => self.material = keyword.get("NAME").map(key),
             "STEP" => self.step = Some(place),
             name if name.starts_with("ENDSTEP") => self.step = None,
             "SYSTEM" => {
-                self.system = Placement::IDENTITY;
-                return Ok(Block::System(None));
+                self.system = RigidMotion::IDENTITY;
+                return Ok(DataBlock::System(None));
             }
             "PART" => {
                 let name = keyword.require("NAME")?.to_owned();
@@ -199,20 +199,20 @@ impl Parser {
             {
                 return Err(keyword::expected("a comma after the keyword", written));
             }
-            _ => match Slip::of(keyword, place, self.block, earlier) {
-                Some(slip) if slip.is_certain(keyword) => return Err(slip.error()),
-                slip => self.slip = slip,
+            _ => match SuspectKeyword::of(keyword, place, self.block, earlier) {
+                Some(suspect) if suspect.is_certain(keyword) => return Err(suspect.error()),
+                suspect => self.suspect = suspect,
             },
         }
-        Ok(Block::Skipped)
+        Ok(DataBlock::Skipped)
     }
 
-    fn enter(&mut self, what: &'static str, place: Place, scope: Option<Scope>) -> Result<()> {
+    fn enter(&mut self, what: &'static str, place: SourceLine, scope: Option<Scope>) -> Result<()> {
         if let Some((outer, _)) = self.open.last().filter(|(outer, _)| *outer != "Assembly" || what != "Instance") {
             bail!(Parse, "expected *End {outer} before this *{what}");
         }
         self.scope = scope.map_or(Ok(TOP), |scope| self.model.add_scope(scope))?;
-        self.system = Placement::IDENTITY;
+        self.system = RigidMotion::IDENTITY;
         self.open.push((what, place));
         Ok(())
     }
@@ -223,11 +223,11 @@ impl Parser {
             Some((open, _)) => bail!(Parse, "expected *End {open}, found *End {what}"),
             None => bail!(Parse, "expected *{what} before *End {what}"),
         }
-        (self.scope, self.system) = (TOP, Placement::IDENTITY);
+        (self.scope, self.system) = (TOP, RigidMotion::IDENTITY);
         Ok(())
     }
 
-    fn start_instance(&mut self, keyword: &Keyword, place: Place) -> Result<Block> {
+    fn start_instance(&mut self, keyword: &Keyword, place: SourceLine) -> Result<DataBlock> {
         keyword.allow(&["NAME", "PART"])?;
         let (name, part) = (keyword.require("NAME")?.to_owned(), keyword.require("PART")?);
         let index =
@@ -235,59 +235,63 @@ impl Parser {
         let part = &self.model.scopes[*index as usize];
         self.model.budget.spend(part.size())?;
         self.enter("Instance", place, Some(Scope { name, is_part: false, ..part.clone() }))?;
-        self.position = Placement::IDENTITY;
-        Ok(Block::Position(0))
+        self.position = RigidMotion::IDENTITY;
+        Ok(DataBlock::Position(0))
     }
 
     /// Opens the set that a block of nodes or elements adds itself to, if it names one.
-    fn set_of_block(&mut self, keyword: &Keyword, class: Class, place: Place) -> Result<Option<usize>> {
-        let parameter = if class == Class::Node { "NSET" } else { "ELSET" };
+    fn set_of_block(&mut self, keyword: &Keyword, class: LabelKind, place: SourceLine) -> Result<Option<usize>> {
+        let parameter = if class == LabelKind::Node { "NSET" } else { "ELSET" };
         if keyword.get(parameter).is_none() {
             return Ok(None);
         }
         let scope = self.current();
-        let next = if class == Class::Node { scope.nodes.len() } else { scope.elements.len() } as u32;
+        let next = if class == LabelKind::Node { scope.nodes.len() } else { scope.elements.len() } as u32;
         let sets = &mut scope.sets[class as usize];
         let index = sets.open(keyword.require(parameter)?, false);
-        sets.all[index].items.push(Item { scope: OWN, members: Members::Positions(next..next), place });
+        sets.all[index].items.push(SetEntry { scope: OWN, members: SetMembers::Positions(next..next), place });
         Ok(Some(index))
     }
 
-    fn start_nodes(&mut self, keyword: &Keyword, place: Place) -> Result<Block> {
+    fn start_nodes(&mut self, keyword: &Keyword, place: SourceLine) -> Result<DataBlock> {
         keyword.allow(&["NSET", "SYSTEM", "INPUT"])?;
         let is_cylindrical = match &*key(keyword.get("SYSTEM").unwrap_or("R")) {
             "R" => false,
             "C" => true,
             other => bail!(Unsupported, "*Node with SYSTEM={other} is not supported; expected R or C"),
         };
-        Ok(Block::Nodes { set: self.set_of_block(keyword, Class::Node, place)?, is_cylindrical })
+        Ok(DataBlock::Nodes { set: self.set_of_block(keyword, LabelKind::Node, place)?, is_cylindrical })
     }
 
-    fn start_elements(&mut self, keyword: &Keyword, place: Place) -> Result<Block> {
+    fn start_elements(&mut self, keyword: &Keyword, place: SourceLine) -> Result<DataBlock> {
         let name = key(keyword.require("TYPE")?);
-        let kind = Kind::of(&name)?;
+        let kind = ElementType::of(&name)?;
         keyword.allow(&["TYPE", "ELSET", "INPUT"])?;
         let scope = self.current();
         scope.element_cards.push(ElementCard { name, first: scope.elements.len(), place });
-        Ok(Block::Elements { set: self.set_of_block(keyword, Class::Element, place)?, kind })
+        Ok(DataBlock::Elements { set: self.set_of_block(keyword, LabelKind::Element, place)?, kind })
     }
 
-    fn start_set(&mut self, keyword: &Keyword, class: Class, place: Place) -> Result<Block> {
+    fn start_set(&mut self, keyword: &Keyword, class: LabelKind, place: SourceLine) -> Result<DataBlock> {
         let known = ["NSET", "ELSET", "GENERATE", "INSTANCE", "INTERNAL", "UNSORTED", "INPUT"];
         keyword.allow(&known[class as usize..])?;
         let instance = keyword.get("INSTANCE").map(|name| self.model.instance(name)).transpose()?;
         let (name, is_internal) = (keyword.require(known[class as usize])?, keyword.get("INTERNAL").is_some());
         let set = self.current().sets[class as usize].open(name, is_internal);
-        if let (Class::Node, Some(elements)) = (class, keyword.get("ELSET")) {
-            let (scope, members) = self.model.target(instance.unwrap_or(self.scope), Class::Element, elements)?;
-            ensure!(matches!(members, Members::Set { .. }), Parse, "expected the name of an element set after ELSET=");
-            let item = Item { scope: scope.or(instance).unwrap_or(OWN), members, place };
+        if let (LabelKind::Node, Some(elements)) = (class, keyword.get("ELSET")) {
+            let (scope, members) = self.model.target(instance.unwrap_or(self.scope), LabelKind::Element, elements)?;
+            ensure!(
+                matches!(members, SetMembers::Set { .. }),
+                Parse,
+                "expected the name of an element set after ELSET="
+            );
+            let item = SetEntry { scope: scope.or(instance).unwrap_or(OWN), members, place };
             self.current().sets[class as usize].all[set].items.push(item);
         }
-        Ok(Block::Set { class, set, instance, is_generated: keyword.get("GENERATE").is_some() })
+        Ok(DataBlock::Set { class, set, instance, is_generated: keyword.get("GENERATE").is_some() })
     }
 
-    fn start_section(&mut self, keyword: &Keyword, feature: Option<Feature>, place: Place) -> Block {
+    fn start_section(&mut self, keyword: &Keyword, feature: Option<Feature>, place: SourceLine) -> DataBlock {
         self.current().sections.push(SectionCard {
             keyword: keyword.written.clone(),
             feature: feature.or(keyword.get("COMPOSITE").map(|_| Feature::Section)),
@@ -297,20 +301,20 @@ impl Parser {
             data: None,
             place,
         });
-        Block::Section
+        DataBlock::Section
     }
 
-    fn start_surface(&mut self, keyword: &Keyword) -> Result<Block> {
+    fn start_surface(&mut self, keyword: &Keyword) -> Result<DataBlock> {
         let name = keyword.require("NAME")?;
         let is_derived = keyword.get("COMBINE").is_some() || keyword.get("CROP").is_some();
         let class = match &*key(keyword.get("TYPE").unwrap_or("ELEMENT")) {
-            "ELEMENT" if !is_derived => Class::Element,
-            "NODE" if !is_derived => Class::Node,
+            "ELEMENT" if !is_derived => LabelKind::Element,
+            "NODE" if !is_derived => LabelKind::Node,
             _ => {
                 self.model.note(Note::DerivedSurface(name.to_owned()));
-                return Ok(Block::Skipped);
+                return Ok(DataBlock::Skipped);
             }
         };
-        Ok(Block::Surface { class, set: self.current().surfaces.open(name, keyword.get("INTERNAL").is_some()) })
+        Ok(DataBlock::Surface { class, set: self.current().surfaces.open(name, keyword.get("INTERNAL").is_some()) })
     }
 }

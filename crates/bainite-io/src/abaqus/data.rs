@@ -3,67 +3,70 @@
 use bainite_error::{Result, bail, ensure, error};
 use bainite_mesh::Note;
 
-use super::blocks::{Block, Parser};
-use super::element_types::{Family, Kind};
+use super::blocks::{DataBlock, Parser};
+use super::element_types::{ElementFamily, ElementType};
 use super::keyword::{expected, fields, key, label, name, number_fields, reals};
-use super::model::{Class, Element, Item, Members, OWN, Place, SurfaceLine};
-use super::placement::{Placement, sin_cos};
+use super::model::{Element, LabelKind, OWN, SetEntry, SetMembers, SourceLine, SurfaceLine};
+use super::placement::{RigidMotion, sin_cos};
 
 impl Parser {
-    pub fn data(&mut self, line: &str, place: Place) -> Result<()> {
+    pub fn data(&mut self, line: &str, place: SourceLine) -> Result<()> {
         if line.bytes().all(|byte| byte == b',' || byte.is_ascii_whitespace()) {
             // A lone comma is how Abaqus asks for the free faces of all elements.
-            if let (Block::Surface { class: Class::Element, set }, ",") = (self.block, line)
+            if let (DataBlock::Surface { class: LabelKind::Element, set }, ",") = (self.block, line)
                 && self.awaiting_data.take().is_some()
             {
-                let whole = SurfaceLine { class: Class::Element, target: String::new(), face: String::new(), place };
+                let whole =
+                    SurfaceLine { class: LabelKind::Element, target: String::new(), face: String::new(), place };
                 self.current().surfaces.all[set].items.push(whole);
             }
             return Ok(());
         }
         self.awaiting_data = None;
         let read = match self.block {
-            Block::Skipped => match self.slip.take() {
-                Some(slip) if slip.is_shown_by(line) => return Err(self.model.at(slip.place, slip.error())),
+            DataBlock::Skipped => match self.suspect.take() {
+                Some(suspect) if suspect.is_shown_by(line) => {
+                    return Err(self.model.at(suspect.place, suspect.error()));
+                }
                 _ => Ok(()),
             },
             // A title may come first, but numbers there have lost their keyword.
-            Block::Start if !number_fields(line).all(|field| crate::text::parse_real(field).is_some()) => Ok(()),
-            Block::Start | Block::Complete => Err(expected("a keyword", line)),
-            Block::Nodes { set, is_cylindrical } => self.node(line, set, is_cylindrical, place),
-            Block::Elements { set, kind } => return self.element(line, set, kind, place),
-            Block::Set { class, set, instance, is_generated } => {
+            DataBlock::Start if !number_fields(line).all(|field| crate::text::parse_real(field).is_some()) => Ok(()),
+            DataBlock::Start | DataBlock::Complete => Err(expected("a keyword", line)),
+            DataBlock::Nodes { set, is_cylindrical } => self.node(line, set, is_cylindrical, place),
+            DataBlock::Elements { set, kind } => return self.element(line, set, kind, place),
+            DataBlock::Set { class, set, instance, is_generated } => {
                 self.set_items(line, class, instance, is_generated, place).map(|items| {
                     self.current().sets[class as usize].all[set].items.extend(items);
                 })
             }
-            Block::Surface { class, set } => self.surface_line(line, class, set, place),
-            Block::Section => {
+            DataBlock::Surface { class, set } => self.surface_line(line, class, set, place),
+            DataBlock::Section => {
                 self.current().sections.last_mut().into_iter().for_each(|card| card.data = Some(line.into()));
-                self.block = Block::Skipped;
+                self.block = DataBlock::Skipped;
                 Ok(())
             }
-            Block::NodalThickness => self.nodal_thickness(line, place),
-            Block::Pairs(statement) => {
+            DataBlock::NodalThickness => self.nodal_thickness(line, place),
+            DataBlock::Pairs(statement) => {
                 let mut names = fields(line).map(name);
                 self.model.stated.add_surfaces(statement, [(); 2].map(|()| names.next().unwrap_or_default()));
                 Ok(())
             }
-            Block::Position(lines) => self.position_line(line, lines),
-            Block::System(first) => self.system_line(line, first),
+            DataBlock::Position(lines) => self.position_line(line, lines),
+            DataBlock::System(first) => self.system_line(line, first),
         };
         read.map_err(|cause| self.model.at(place, cause))
     }
 
     /// Lets the set of the open block take in the node or element that has just been added.
-    fn grow(&mut self, class: Class, set: Option<usize>) {
+    fn grow(&mut self, class: LabelKind, set: Option<usize>) {
         let item = set.and_then(|set| self.current().sets[class as usize].all[set].items.last_mut());
-        if let Some(Item { members: Members::Positions(range), .. }) = item {
+        if let Some(SetEntry { members: SetMembers::Positions(range), .. }) = item {
             range.end = range.end.saturating_add(1);
         }
     }
 
-    fn node(&mut self, line: &str, set: Option<usize>, is_cylindrical: bool, place: Place) -> Result<()> {
+    fn node(&mut self, line: &str, set: Option<usize>, is_cylindrical: bool, place: SourceLine) -> Result<()> {
         let mut fields = number_fields(line);
         let label = label(fields.next().unwrap_or(""), "a node label")?;
         let mut values = [0.0; 6];
@@ -77,17 +80,17 @@ impl Parser {
         let (sin, cos) = if is_cylindrical { sin_cos(b) } else { (0.0, 0.0) };
         let position = self.system.apply(if is_cylindrical { [a * cos, a * sin, z] } else { [a, b, z] });
         let scope = self.current();
-        match scope.numberings[Class::Node as usize].insert(label.into()) {
+        match scope.numberings[LabelKind::Node as usize].insert(label.into()) {
             Ok(_) => {
                 scope.nodes.push(position);
                 scope.node_labels.push(label);
-                self.grow(Class::Node, set);
+                self.grow(LabelKind::Node, set);
             }
             // Decks that are joined from several files repeat the nodes that those share.
             Err(earlier) if scope.nodes[earlier as usize] == position => {
                 if let Some(set) = set {
-                    let items = &mut scope.sets[Class::Node as usize].all[set].items;
-                    items.insert(items.len() - 1, Item { scope: OWN, members: Members::Label(label), place });
+                    let items = &mut scope.sets[LabelKind::Node as usize].all[set].items;
+                    items.insert(items.len() - 1, SetEntry { scope: OWN, members: SetMembers::Label(label), place });
                 }
             }
             Err(_) => bail!(Parse, "expected a new node label, but {label} is taken by a node elsewhere"),
@@ -95,13 +98,13 @@ impl Parser {
         Ok(())
     }
 
-    fn element(&mut self, line: &str, set: Option<usize>, kind: Option<Kind>, place: Place) -> Result<()> {
+    fn element(&mut self, line: &str, set: Option<usize>, kind: Option<ElementType>, place: SourceLine) -> Result<()> {
         let mut fields = number_fields(line);
         let is_continued = self.is_element_open;
         if !is_continued {
             let first = fields.next().unwrap_or("");
             self.start_element(first, kind, place).map_err(|cause| self.model.at(place, cause))?;
-            self.grow(Class::Element, set);
+            self.grow(LabelKind::Element, set);
         }
         let Some(kind) = kind else { return Ok(()) };
         let scope = self.scope as usize;
@@ -116,7 +119,7 @@ impl Parser {
             }
         }
         // CalculiX ignores further nodes. Unless the whole block has them, lines have been joined or values lost.
-        let surplus = more.saturating_sub(usize::from(kind.family == Family::Beam));
+        let surplus = more.saturating_sub(usize::from(kind.family == ElementFamily::Beam));
         let is_first = self.surplus.is_none();
         if surplus != *self.surplus.get_or_insert(surplus) || surplus > 0 && is_continued {
             return Err(self.wrong_node_count());
@@ -128,9 +131,9 @@ impl Parser {
         Ok(())
     }
 
-    fn start_element(&mut self, field: &str, kind: Option<Kind>, place: Place) -> Result<()> {
+    fn start_element(&mut self, field: &str, kind: Option<ElementType>, place: SourceLine) -> Result<()> {
         let (label, scope) = (label(field, "an element label")?, self.current());
-        let is_new = scope.numberings[Class::Element as usize].insert(label.into()).is_ok();
+        let is_new = scope.numberings[LabelKind::Element as usize].insert(label.into()).is_ok();
         ensure!(is_new, Parse, "expected a new element label, but {label} is taken");
         scope.elements.push(Element { label, kind, start: scope.connectivity.len(), place });
         Ok(())
@@ -149,12 +152,12 @@ impl Parser {
     fn set_items(
         &self,
         line: &str,
-        class: Class,
+        class: LabelKind,
         instance: Option<u32>,
         is_generated: bool,
-        place: Place,
-    ) -> Result<Vec<Item>> {
-        let item = |scope: Option<u32>, members| Item { scope: scope.or(instance).unwrap_or(OWN), members, place };
+        place: SourceLine,
+    ) -> Result<Vec<SetEntry>> {
+        let item = |scope: Option<u32>, members| SetEntry { scope: scope.or(instance).unwrap_or(OWN), members, place };
         if is_generated {
             let numbers = number_fields(line).map(|field| label(field, "a label or a step"));
             let (first, last, step) = match numbers.collect::<Result<Vec<_>>>()?[..] {
@@ -165,7 +168,7 @@ impl Parser {
             if step == 0 || last < first {
                 return Err(expected("a first label, a last one that is no lower, and a positive step", line));
             }
-            return Ok(vec![item(None, Members::Generated { first, last, step })]);
+            return Ok(vec![item(None, SetMembers::Generated { first, last, step })]);
         }
         let is_numbers = line.bytes().all(|byte| byte.is_ascii_digit() || byte == b',' || byte.is_ascii_whitespace());
         let fields: Vec<_> = if is_numbers { number_fields(line).collect() } else { fields(line).collect() };
@@ -177,7 +180,7 @@ impl Parser {
             .collect()
     }
 
-    fn surface_line(&mut self, line: &str, class: Class, set: usize, place: Place) -> Result<()> {
+    fn surface_line(&mut self, line: &str, class: LabelKind, set: usize, place: SourceLine) -> Result<()> {
         let mut fields = fields(line);
         let (target, face) = (fields.next().unwrap_or("").to_owned(), key(&name(fields.next().unwrap_or(""))));
         if let Some(more) = fields.next() {
@@ -193,7 +196,7 @@ impl Parser {
         Ok(())
     }
 
-    fn nodal_thickness(&mut self, line: &str, place: Place) -> Result<()> {
+    fn nodal_thickness(&mut self, line: &str, place: SourceLine) -> Result<()> {
         let mut fields = fields(line);
         let (target, mut values) = (fields.next().unwrap_or("").to_owned(), [0.0; 2]);
         reals(fields, &mut values, "a thickness")?;
@@ -207,8 +210,8 @@ impl Parser {
         let mut v = [0.0; 7];
         let (a, b) = (|v: [f64; 7]| [v[0], v[1], v[2]], |v: [f64; 7]| [v[3], v[4], v[5]]);
         (self.position, self.block) = match (reals(number_fields(line), &mut v, "a number")?, lines) {
-            (..=3, 0) => (Placement::translation(a(v)), Block::Position(1)),
-            (7, _) => (self.position.then_rotated(a(v), b(v), v[6])?, Block::Complete),
+            (..=3, 0) => (RigidMotion::translation(a(v)), DataBlock::Position(1)),
+            (7, _) => (self.position.then_rotated(a(v), b(v), v[6])?, DataBlock::Complete),
             _ => bail!(Parse, "expected a translation, and then a line with two points on an axis and an angle"),
         };
         Ok(())
@@ -220,12 +223,13 @@ impl Parser {
         let [ax, ay, az, bx, by, bz] = first.unwrap_or(v);
         let (a, b) = ([ax, ay, az], [bx, by, bz]);
         (self.system, self.block) = match first {
-            None if count <= 3 => (Placement::translation(a), Block::Complete),
+            None if count <= 3 => (RigidMotion::translation(a), DataBlock::Complete),
             // A vertical x axis is valid only with the second line, so the nodes are not finite without it.
-            None => {
-                (Placement::system(a, b, None).unwrap_or(Placement::translation([f64::NAN; 3])), Block::System(Some(v)))
-            }
-            Some(_) => (Placement::system(a, b, Some([v[0], v[1], v[2]]))?, Block::Complete),
+            None => (
+                RigidMotion::system(a, b, None).unwrap_or(RigidMotion::translation([f64::NAN; 3])),
+                DataBlock::System(Some(v)),
+            ),
+            Some(_) => (RigidMotion::system(a, b, Some([v[0], v[1], v[2]]))?, DataBlock::Complete),
         };
         Ok(())
     }

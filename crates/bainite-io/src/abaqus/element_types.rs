@@ -6,13 +6,13 @@ use bainite_mesh::{Feature, Idealisation};
 
 /// What an element's name says of its geometry.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Kind {
+pub(super) struct ElementType {
     pub cell_type: CellType,
-    pub family: Family,
+    pub family: ElementFamily,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Family {
+pub(super) enum ElementFamily {
     /// A solid, or a plane element with the body that it stands for.
     Continuum(Option<Idealisation>),
     /// A shell, membrane or rigid surface. It has an upper and a lower face.
@@ -26,7 +26,7 @@ pub(super) enum Family {
 
 /// What a face label picks.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Face {
+pub(super) enum FaceLabel {
     Whole,
     /// The sides that no other element touches.
     Exposed,
@@ -60,25 +60,25 @@ fn discrete(name: &str) -> Option<Feature> {
 ///
 /// Trusses, plane elements and rigid or surface elements below that are how meshers write edges and faces. They take
 /// part in the analysis only with a section or a rigid body.
-pub(super) fn feature(name: &str, kind: Option<Kind>, are_cells: bool) -> Option<Feature> {
+pub(super) fn feature(name: &str, kind: Option<ElementType>, are_cells: bool) -> Option<Feature> {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| name.starts_with(prefix));
     let Some(kind) = kind else { return discrete(name) };
     match kind.family {
         _ if starts(&["R"]) => are_cells.then_some(Feature::RigidBody),
         _ if starts(&["SFM"]) => are_cells.then_some(Feature::Membrane),
-        Family::Continuum(_) if starts(&["SC", "CSS"]) => Some(Feature::Shell),
-        Family::Continuum(_) => (are_cells && starts(&["CPEG", "CGAX"])).then_some(Feature::GeneralisedPlane),
-        Family::Shell => Some(if starts(&["M"]) { Feature::Membrane } else { Feature::Shell }),
-        Family::Beam => Some(Feature::Beam),
-        Family::Truss => are_cells.then_some(Feature::Truss),
-        Family::Link => (!are_cells).then_some(Feature::Truss),
+        ElementFamily::Continuum(_) if starts(&["SC", "CSS"]) => Some(Feature::Shell),
+        ElementFamily::Continuum(_) => (are_cells && starts(&["CPEG", "CGAX"])).then_some(Feature::GeneralisedPlane),
+        ElementFamily::Shell => Some(if starts(&["M"]) { Feature::Membrane } else { Feature::Shell }),
+        ElementFamily::Beam => Some(Feature::Beam),
+        ElementFamily::Truss => are_cells.then_some(Feature::Truss),
+        ElementFamily::Link => (!are_cells).then_some(Feature::Truss),
     }
 }
 
-impl Kind {
+impl ElementType {
     /// The kind of an element type in capitals; `None` for a mass, spring or connector.
-    pub fn of(name: &str) -> Result<Option<Kind>> {
-        use {Family::*, Shape::*};
+    pub fn of(name: &str) -> Result<Option<ElementType>> {
+        use {ElementFamily::*, Shape::*};
         if discrete(name).is_some() {
             return Ok(None);
         }
@@ -111,7 +111,7 @@ impl Kind {
         let cell_type = shapes.iter().filter_map(|&shape| CellType::with_nodes(shape, nodes?)).find(is_known);
         match cell_type {
             // This wedge has a varying number of nodes.
-            Some(cell_type) if !name.starts_with("C3D15V") => Ok(Some(Kind { cell_type, family })),
+            Some(cell_type) if !name.starts_with("C3D15V") => Ok(Some(ElementType { cell_type, family })),
             _ => bail!(Unsupported, "the element type {} is not supported", crate::text::quote(name.as_bytes())),
         }
     }
@@ -132,7 +132,7 @@ impl Kind {
     }
 
     /// What a face label in capitals means on this kind of element.
-    pub fn face(self, label: &str) -> Option<Face> {
+    pub fn face(self, label: &str) -> Option<FaceLabel> {
         let shape = self.cell_type.shape();
         let sides: &[&[u8]] = match shape {
             Shape::Tetrahedron => &[&[0, 1, 2], &[0, 3, 1], &[1, 3, 2], &[2, 3, 0]],
@@ -145,18 +145,18 @@ impl Kind {
         };
         let side = |prefix: &str, first: usize| {
             let number: usize = label.strip_prefix(prefix)?.parse().ok()?;
-            sides.get(number.checked_sub(first)?).map(|corners| Face::Side(corners))
+            sides.get(number.checked_sub(first)?).map(|corners| FaceLabel::Side(corners))
         };
         match (self.family, shape.dimension(), label) {
-            (Family::Continuum(_), _, "") => Some(Face::Exposed),
-            (Family::Continuum(_), 2, "SP" | "SN") => Some(Face::Whole),
-            (Family::Continuum(_), ..) => side("S", 1),
-            (_, _, "" | "SPOS" | "SNEG") => Some(Face::Whole),
-            (Family::Beam, _, "S1" | "S2" | "S3" | "S5") => Some(Face::Whole),
+            (ElementFamily::Continuum(_), _, "") => Some(FaceLabel::Exposed),
+            (ElementFamily::Continuum(_), 2, "SP" | "SN") => Some(FaceLabel::Whole),
+            (ElementFamily::Continuum(_), ..) => side("S", 1),
+            (_, _, "" | "SPOS" | "SNEG") => Some(FaceLabel::Whole),
+            (ElementFamily::Beam, _, "S1" | "S2" | "S3" | "S5") => Some(FaceLabel::Whole),
             (_, 1, _) => side("END", 1),
             // CalculiX numbers a shell's faces as those of the solid that it expands to.
-            (_, _, "S1" | "S2") => Some(Face::Whole),
-            (_, _, "EDGE") => Some(Face::Exposed),
+            (_, _, "S1" | "S2") => Some(FaceLabel::Whole),
+            (_, _, "EDGE") => Some(FaceLabel::Exposed),
             _ => side("E", 1).or_else(|| side("S", 3)),
         }
     }

@@ -3,8 +3,8 @@
 use bainite_error::{Result, error};
 use bainite_mesh::Idealisation;
 
-use super::assemble::Assembly;
-use super::element_types::{self, Family};
+use super::assemble::Instances;
+use super::element_types::{self, ElementFamily};
 use super::model::Element;
 use super::statements::Statements;
 
@@ -12,7 +12,7 @@ use super::statements::Statements;
 const TILT: f64 = 1e-6;
 
 /// The idealisations of the cells, or an error if a plane cell leaves its plane. Other meanings go to `stated`.
-pub(super) fn idealisations(assembly: &Assembly, stated: &mut Statements) -> Result<Vec<Idealisation>> {
+pub(super) fn idealisations(assembly: &Instances, stated: &mut Statements) -> Result<Vec<Idealisation>> {
     let (top, mut all, mut nodes) = (assembly.draft.dimension(), Vec::new(), Vec::new());
     for scope in assembly.placed_scopes() {
         let content = &assembly.model.scopes[scope as usize];
@@ -23,7 +23,7 @@ pub(super) fn idealisations(assembly: &Assembly, stated: &mut Statements) -> Res
             if let Some(feature) = element_types::feature(&card.name, *kind, are_cells) {
                 stated.add(feature, &format!("*Element, type={}", card.name), card.place);
             }
-            if let (true, Some(Family::Continuum(Some(body)))) = (are_cells, kind.map(|kind| kind.family)) {
+            if let (true, Some(ElementFamily::Continuum(Some(body)))) = (are_cells, kind.map(|kind| kind.family)) {
                 all.extend((!all.contains(&body)).then_some(body));
                 for element in elements {
                     assembly.element_nodes(scope, element, &mut nodes)?;
@@ -35,7 +35,7 @@ pub(super) fn idealisations(assembly: &Assembly, stated: &mut Statements) -> Res
     Ok(all)
 }
 
-fn ensure_plane(assembly: &Assembly, element: &Element, nodes: &[u32]) -> Result<()> {
+fn ensure_plane(assembly: &Instances, element: &Element, nodes: &[u32]) -> Result<()> {
     let at = |node: u32, axis: usize| assembly.draft.nodes[node as usize][axis];
     let reach = |axis| nodes.iter().map(|&node| (at(node, axis) - at(nodes[0], axis)).abs()).fold(0.0, f64::max);
     if reach(2) > TILT * reach(0).max(reach(1)) {

@@ -1,7 +1,7 @@
 //! Abaqus and CalculiX input files.
 //!
 //! This file splits a deck and what it includes into keyword lines and data lines. `blocks` and `data` collect them into
-//! a `Model`, and `assemble` and `sets` resolve its labels.
+//! a `DeckModel`, and `assemble` and `sets` resolve its labels.
 
 mod assemble;
 mod blocks;
@@ -15,17 +15,17 @@ mod model;
 mod placement;
 mod sections;
 mod sets;
-mod slips;
 mod statements;
+mod suspect;
 mod truncation;
 
 use std::path::{Path, PathBuf};
 
 use bainite_error::{Result, bail, ensure, error};
 
-use self::blocks::{Block, Parser};
+use self::blocks::{DataBlock, Parser};
 use self::keyword::Keyword;
-use self::model::Place;
+use self::model::SourceLine;
 use self::truncation::LastElement;
 use crate::draft::Draft;
 use crate::output::folder_of;
@@ -51,13 +51,13 @@ struct Deck {
 impl Deck {
     fn read_file(&mut self, bytes: &[u8], name: &str) -> Result<()> {
         let model = &mut self.parser.model;
-        let mut place = Place { file: model.files.len() as u32, line: 0 };
+        let mut place = SourceLine { file: model.files.len() as u32, line: 0 };
         model.files.push(name.to_owned());
         model.budget.earn(bytes.len());
         let content = text::decode(bytes);
         // DOS editors end a file with this byte.
         let mut rest = content.strip_suffix('\x1a').unwrap_or(&content);
-        let mut unfinished: Option<(String, Place)> = None;
+        let mut unfinished: Option<(String, SourceLine)> = None;
         let mut before = "";
         while !rest.is_empty() {
             let (line, after) = text::split_line(rest.as_bytes());
@@ -93,9 +93,9 @@ impl Deck {
         unfinished.map_or(Ok(()), |(keyword, place)| self.keyword(&keyword, place))
     }
 
-    fn check_last_line(&mut self, before: &str, line: &str, has_end: bool, place: Place) -> Result<()> {
+    fn check_last_line(&mut self, before: &str, line: &str, has_end: bool, place: SourceLine) -> Result<()> {
         let Parser { block, model, .. } = &mut self.parser;
-        if matches!(block, Block::Elements { .. }) && !line.starts_with('*') {
+        if matches!(block, DataBlock::Elements { .. }) && !line.starts_with('*') {
             let label = keyword::number_fields(line).last().and_then(|field| field.parse().ok());
             model.last_element = Some(LastElement { place, open_label: label.filter(|_| !has_end) });
         }
@@ -103,7 +103,7 @@ impl Deck {
         cause.map_or(Ok(()), |cause| Err(model.at(place, cause)))
     }
 
-    fn keyword(&mut self, line: &str, place: Place) -> Result<()> {
+    fn keyword(&mut self, line: &str, place: SourceLine) -> Result<()> {
         if line.contains(char::REPLACEMENT_CHARACTER) {
             return Err(self.parser.model.at(place, error!(Parse, "{}", text::NOT_UTF8)));
         }

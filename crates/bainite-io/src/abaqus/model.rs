@@ -7,12 +7,12 @@ use bainite_mesh::internal::*;
 use bainite_mesh::{Feature, Location, Note};
 use rustc_hash::FxHashMap;
 
-use super::element_types::Kind;
+use super::element_types::ElementType;
 use super::keyword::{self, key, name};
 use super::statements::Statements;
 use super::truncation::LastElement;
 use crate::limits::Budget;
-use crate::numbering::Numbering;
+use crate::numbering::LabelIndex;
 
 /// The scope of a flat deck's content, and of the assembly's.
 pub(super) const TOP: u32 = 0;
@@ -21,34 +21,34 @@ pub(super) const OWN: u32 = u32::MAX;
 
 /// A line in one of the files.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+pub(super) struct SourceLine {
     pub file: u32,
     pub line: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Class {
+pub(super) enum LabelKind {
     Node,
     Element,
 }
 
-impl Class {
+impl LabelKind {
     pub fn noun(self) -> &'static str {
-        if self == Class::Node { "node" } else { "element" }
+        if self == LabelKind::Node { "node" } else { "element" }
     }
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Element {
     pub label: u32,
-    pub kind: Option<Kind>,
+    pub kind: Option<ElementType>,
     /// Where its nodes start in the scope's connectivity.
     pub start: usize,
-    pub place: Place,
+    pub place: SourceLine,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Members {
+pub(super) enum SetMembers {
     Label(u32),
     /// Those of the labels that exist.
     Generated {
@@ -60,26 +60,26 @@ pub(super) enum Members {
     Positions(Range<u32>),
     /// The first items of another set: what it held when it was named.
     Set {
-        class: Class,
+        class: LabelKind,
         index: usize,
         items: usize,
     },
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Item {
+pub(super) struct SetEntry {
     pub scope: u32,
-    pub members: Members,
-    pub place: Place,
+    pub members: SetMembers,
+    pub place: SourceLine,
 }
 
 /// A line of a surface. It is resolved last, because the set that it names may come later.
 #[derive(Clone, Debug)]
 pub(super) struct SurfaceLine {
-    pub class: Class,
+    pub class: LabelKind,
     pub target: String,
     pub face: String,
-    pub place: Place,
+    pub place: SourceLine,
 }
 
 /// A section. It is resolved last, as a surface is.
@@ -94,7 +94,7 @@ pub(super) struct SectionCard {
     pub is_nodal: bool,
     /// Its first data line.
     pub data: Option<String>,
-    pub place: Place,
+    pub place: SourceLine,
 }
 
 /// An `*Element` line.
@@ -104,7 +104,7 @@ pub(super) struct ElementCard {
     pub name: String,
     /// The position of its first element in the scope.
     pub first: usize,
-    pub place: Place,
+    pub place: SourceLine,
 }
 
 #[derive(Clone, Debug)]
@@ -116,18 +116,18 @@ pub(super) struct Set<T> {
 
 /// Sets in the order of their first mention, found by name in any case.
 #[derive(Clone, Debug)]
-pub(super) struct Sets<T> {
+pub(super) struct NamedSets<T> {
     pub all: Vec<Set<T>>,
     indices: FxHashMap<String, usize>,
 }
 
-impl<T> Default for Sets<T> {
-    fn default() -> Sets<T> {
-        Sets { all: Vec::new(), indices: FxHashMap::default() }
+impl<T> Default for NamedSets<T> {
+    fn default() -> NamedSets<T> {
+        NamedSets { all: Vec::new(), indices: FxHashMap::default() }
     }
 }
 
-impl<T> Sets<T> {
+impl<T> NamedSets<T> {
     /// The index of the set with this name, which is made if it is new.
     pub fn open(&mut self, name: &str, is_internal: bool) -> usize {
         *self.indices.entry(key(name)).or_insert_with(|| {
@@ -155,14 +155,14 @@ pub(super) struct Scope {
     /// The scope and label of each element's nodes.
     pub connectivity: Vec<(u32, u32)>,
     /// By class.
-    pub numberings: [Numbering; 2],
+    pub numberings: [LabelIndex; 2],
     /// By class.
-    pub sets: [Sets<Item>; 2],
-    pub surfaces: Sets<SurfaceLine>,
+    pub sets: [NamedSets<SetEntry>; 2],
+    pub surfaces: NamedSets<SurfaceLine>,
     pub element_cards: Vec<ElementCard>,
     pub sections: Vec<SectionCard>,
     /// A node or a set of nodes, and the thickness there.
-    pub nodal_thicknesses: Vec<(String, f64, Place)>,
+    pub nodal_thicknesses: Vec<(String, f64, SourceLine)>,
 }
 
 impl Scope {
@@ -175,7 +175,7 @@ impl Scope {
 }
 
 #[derive(Debug)]
-pub(super) struct Model {
+pub(super) struct DeckModel {
     pub scopes: Vec<Scope>,
     pub parts: FxHashMap<String, u32>,
     pub instances: FxHashMap<String, u32>,
@@ -191,10 +191,10 @@ pub(super) struct Model {
     pub budget: Budget,
 }
 
-impl Model {
-    pub fn new() -> Model {
+impl DeckModel {
+    pub fn new() -> DeckModel {
         let (parts, instances, assembly_prefix, files, notes, stated) = Default::default();
-        Model {
+        DeckModel {
             scopes: vec![Scope::default()],
             parts,
             instances,
@@ -208,11 +208,11 @@ impl Model {
         }
     }
 
-    pub fn at(&self, place: Place, error: Error) -> Error {
+    pub fn at(&self, place: SourceLine, error: Error) -> Error {
         error.context(self.location(place))
     }
 
-    pub fn location(&self, place: Place) -> Location {
+    pub fn location(&self, place: SourceLine) -> Location {
         Location::new(&self.files[place.file as usize], Some(place.line as usize))
     }
 
@@ -250,22 +250,22 @@ impl Model {
     }
 
     /// What a label or a set's name means in `scope`, and the other scope if it leads to one.
-    pub fn target(&self, scope: u32, class: Class, field: &str) -> Result<(Option<u32>, Members)> {
+    pub fn target(&self, scope: u32, class: LabelKind, field: &str) -> Result<(Option<u32>, SetMembers)> {
         if let Ok(label) = field.parse() {
-            return Ok((None, Members::Label(label)));
+            return Ok((None, SetMembers::Label(label)));
         }
         let name = name(field);
         if let Some((holder, index)) = self.named_set(scope, class, &name) {
             let items = self.scopes[holder as usize].sets[class as usize].all[index].items.len();
-            return Ok(((holder != scope).then_some(holder), Members::Set { class, index, items }));
+            return Ok(((holder != scope).then_some(holder), SetMembers::Set { class, index, items }));
         }
-        let in_instance = |(scope, rest): (u32, &str)| Some((Some(scope), Members::Label(rest.parse().ok()?)));
+        let in_instance = |(scope, rest): (u32, &str)| Some((Some(scope), SetMembers::Label(rest.parse().ok()?)));
         let unknown = || keyword::expected(&format!("a label or the name of an earlier {} set", class.noun()), field);
         self.split_instance(&key(&name)).and_then(in_instance).ok_or_else(unknown)
     }
 
     /// The scope and the index of the set that a name means in `scope`.
-    pub fn named_set(&self, scope: u32, class: Class, name: &str) -> Option<(u32, usize)> {
+    pub fn named_set(&self, scope: u32, class: LabelKind, name: &str) -> Option<(u32, usize)> {
         let set = |(scope, key): (u32, &str)| {
             Some((scope, *self.scopes[scope as usize].sets[class as usize].indices.get(key)?))
         };

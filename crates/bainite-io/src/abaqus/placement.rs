@@ -1,43 +1,45 @@
 //! The rigid motions of instances and of local coordinate systems.
 
+use bainite_element::vector::{cross, dot, norm, sub};
 use bainite_error::{Result, ensure};
 
 type Vector = [f64; 3];
 
 /// The map from `x` to `origin + x[0] axes[0] + x[1] axes[1] + x[2] axes[2]`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Placement {
+pub(super) struct RigidMotion {
     origin: Vector,
     axes: [Vector; 3],
 }
 
-impl Placement {
-    pub const IDENTITY: Placement = Placement { origin: [0.0; 3], axes: [[1., 0., 0.], [0., 1., 0.], [0., 0., 1.]] };
+impl RigidMotion {
+    pub const IDENTITY: RigidMotion =
+        RigidMotion { origin: [0.0; 3], axes: [[1., 0., 0.], [0., 1., 0.], [0., 0., 1.]] };
 
-    pub fn translation(origin: Vector) -> Placement {
-        Placement { origin, ..Placement::IDENTITY }
+    pub fn translation(origin: Vector) -> RigidMotion {
+        RigidMotion { origin, ..RigidMotion::IDENTITY }
     }
 
-    /// This motion, and then a right-handed turn about the axis from `a` to `b`.
-    pub fn then_rotated(self, a: Vector, b: Vector, degrees: f64) -> Result<Placement> {
+    /// This motion, and then a right-handed rotation about the axis from `a` to `b`.
+    pub fn then_rotated(self, a: Vector, b: Vector, degrees: f64) -> Result<RigidMotion> {
         if degrees == 0.0 {
             return Ok(self);
         }
         let (axis, (sin, cos)) = (unit(sub(b, a), "two distinct points on the axis")?, sin_cos(degrees));
-        let turn = |v: Vector| {
+        let rotate = |v: Vector| {
             let (along, across) = (dot(axis, v), cross(axis, v));
             [0, 1, 2].map(|i| along * axis[i] + cos * (v[i] - along * axis[i]) + sin * across[i])
         };
-        let arm = turn(sub(self.origin, a));
-        Ok(Placement { origin: [0, 1, 2].map(|i| a[i] + arm[i]), axes: self.axes.map(turn) })
+        let arm = rotate(sub(self.origin, a));
+        Ok(RigidMotion { origin: [0, 1, 2].map(|i| a[i] + arm[i]), axes: self.axes.map(rotate) })
     }
 
     /// The system at `origin` with `b` on its x axis and `c` in its xy plane. Without `c`, its z is the global one.
-    pub fn system(origin: Vector, b: Vector, c: Option<Vector>) -> Result<Placement> {
+    pub fn system(origin: Vector, b: Vector, c: Option<Vector>) -> Result<RigidMotion> {
         const POINTS: &str = "points that span a coordinate system";
         let z = c.map_or(Ok([0.0, 0.0, 1.0]), |c| unit(cross(sub(b, origin), sub(c, origin)), POINTS))?;
         let y = unit(cross(z, sub(b, origin)), POINTS)?;
-        Ok(Placement { origin, axes: [cross(y, z), y, z] })
+        Ok(RigidMotion { origin, axes: [cross(y, z), y, z] })
     }
 
     #[inline]
@@ -52,20 +54,8 @@ pub(super) fn sin_cos(degrees: f64) -> (f64, f64) {
     if degrees % 90.0 == 0.0 { (sin.round(), cos.round()) } else { (sin, cos) }
 }
 
-fn sub(a: Vector, b: Vector) -> Vector {
-    [0, 1, 2].map(|i| a[i] - b[i])
-}
-
-fn dot(a: Vector, b: Vector) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-fn cross(a: Vector, b: Vector) -> Vector {
-    [0, 1, 2].map(|i| a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3])
-}
-
 fn unit(vector: Vector, what: &str) -> Result<Vector> {
-    let length = dot(vector, vector).sqrt();
+    let length = norm(vector);
     ensure!(length.is_normal(), Parse, "expected {what}");
     Ok(vector.map(|x| x / length))
 }

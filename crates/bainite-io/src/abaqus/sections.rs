@@ -4,16 +4,16 @@ use bainite_error::Result;
 use bainite_mesh::{Feature, Idealisation, Section};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::assemble::Assembly;
-use super::element_types::Family;
+use super::assemble::Instances;
+use super::element_types::ElementFamily;
 use super::keyword::key;
-use super::model::{Class, Element, Place, SectionCard, TOP};
+use super::model::{Element, LabelKind, SectionCard, SourceLine, TOP};
 use super::sets::Expander;
 use super::statements::Statements;
 use crate::text;
 
 /// The sections that some cell keeps. What they state beyond a material and a thickness goes to `stated`.
-pub(super) fn sections(assembly: &Assembly, stated: &mut Statements) -> Result<Vec<Section>> {
+pub(super) fn sections(assembly: &Instances, stated: &mut Statements) -> Result<Vec<Section>> {
     let (model, top) = (&assembly.model, assembly.draft.dimension());
     let mut expander = Expander::new(assembly);
     let nodal = NodalThickness::new(assembly, &mut expander)?;
@@ -24,7 +24,7 @@ pub(super) fn sections(assembly: &Assembly, stated: &mut Statements) -> Result<V
     // The last section of a cell holds.
     for &(scope, card) in cards.iter().rev() {
         let mut refuse = |feature| stated.add(feature, &card.keyword, card.place);
-        let Some((scope, set)) = model.named_set(scope, Class::Element, &card.set) else {
+        let Some((scope, set)) = model.named_set(scope, LabelKind::Element, &card.set) else {
             refuse(card.feature.unwrap_or(Feature::Section));
             continue;
         };
@@ -33,8 +33,11 @@ pub(super) fn sections(assembly: &Assembly, stated: &mut Statements) -> Result<V
             let (element, index) = assembly.element(scope, position);
             match element.kind {
                 Some(kind) if kind.cell_type.shape().dimension() < top => {
-                    feature =
-                        feature.or(Some(if kind.family == Family::Truss { Feature::Truss } else { Feature::Skin }))
+                    feature = feature.or(Some(if kind.family == ElementFamily::Truss {
+                        Feature::Truss
+                    } else {
+                        Feature::Skin
+                    }))
                 }
                 Some(_) if !std::mem::replace(&mut is_taken[index as usize], true) => cells.push((scope, element)),
                 _ => {}
@@ -51,7 +54,7 @@ pub(super) fn sections(assembly: &Assembly, stated: &mut Statements) -> Result<V
         feature.into_iter().for_each(refuse);
         if !cells.is_empty() {
             let holder = &model.scopes[scope as usize];
-            let name = &holder.sets[Class::Element as usize].all[set].name;
+            let name = &holder.sets[LabelKind::Element as usize].all[set].name;
             section.set = if scope == TOP { name.clone() } else { format!("{}.{name}", holder.name) };
             section.material =
                 card.material.as_ref().map(|name| spellings.entry(key(name)).or_insert(name).to_string());
@@ -77,15 +80,15 @@ enum Thickness {
 }
 
 fn thickness(
-    assembly: &Assembly,
+    assembly: &Instances,
     card: &SectionCard,
     cells: &[(u32, &Element)],
     nodal: &NodalThickness,
 ) -> Result<Thickness> {
     let has_thickness = |element: &Element| {
         element.kind.is_some_and(|kind| match kind.family {
-            Family::Continuum(body) => body.is_some_and(|body| body != Idealisation::Axisymmetric),
-            family => family == Family::Link,
+            ElementFamily::Continuum(body) => body.is_some_and(|body| body != Idealisation::Axisymmetric),
+            family => family == ElementFamily::Link,
         })
     };
     let cells: Vec<_> = cells.iter().filter(|cell| has_thickness(cell.1)).collect();
@@ -117,11 +120,11 @@ fn thickness(
 struct NodalThickness {
     /// By node of the mesh.
     values: FxHashMap<u32, f64>,
-    first_line: Option<Place>,
+    first_line: Option<SourceLine>,
 }
 
 impl NodalThickness {
-    fn new(assembly: &Assembly, expander: &mut Expander) -> Result<NodalThickness> {
+    fn new(assembly: &Instances, expander: &mut Expander) -> Result<NodalThickness> {
         let mut nodal = NodalThickness { values: FxHashMap::default(), first_line: None };
         for scope in assembly.placed_scopes() {
             for (target, value, place) in &assembly.model.scopes[scope as usize].nodal_thicknesses {

@@ -6,15 +6,15 @@ use bainite_error::{ErrorKind, Result, bail, ensure};
 use bainite_mesh::Facet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::assemble::Assembly;
-use super::element_types::Face;
+use super::assemble::Instances;
+use super::element_types::FaceLabel;
 use super::keyword::{expected, key};
-use super::model::{Class, Element, Item, Members, OWN, Place, SIZE_OF_A_NAME, SurfaceLine, TOP};
+use super::model::{Element, LabelKind, OWN, SIZE_OF_A_NAME, SetEntry, SetMembers, SourceLine, SurfaceLine, TOP};
 use crate::draft::Group;
 use crate::limits::Budget;
 
 /// A node or an element: its class, its scope and its position there.
-type Member = (Class, u32, u32);
+type SetMember = (LabelKind, u32, u32);
 
 /// Node sets, element sets and surfaces each have their own names.
 const SURFACES: usize = 2;
@@ -29,13 +29,13 @@ struct Expanded<'a> {
 }
 
 /// The sets and surfaces, and the first line at which a node set lists a label that no node has.
-pub(super) fn groups(assembly: &Assembly) -> Result<(Vec<Group>, Option<Place>)> {
+pub(super) fn groups(assembly: &Instances) -> Result<(Vec<Group>, Option<SourceLine>)> {
     let mut expander = Expander::new(assembly);
     let top = assembly.draft.dimension();
     let mut sets = Vec::new();
     for scope in assembly.placed_scopes() {
         let content = &assembly.model.scopes[scope as usize];
-        for class in [Class::Element, Class::Node] {
+        for class in [LabelKind::Element, LabelKind::Node] {
             for (index, set) in content.sets[class as usize].all.iter().enumerate() {
                 let parts = expander.set(scope, class, index)?;
                 sets.push(Expanded {
@@ -112,51 +112,51 @@ impl Names {
 }
 
 pub(super) struct Expander<'a> {
-    assembly: &'a Assembly,
+    assembly: &'a Instances,
     budget: Budget,
     nodes: Vec<u32>,
-    undefined: Option<Place>,
+    undefined: Option<SourceLine>,
 }
 
 impl<'a> Expander<'a> {
-    pub fn new(assembly: &'a Assembly) -> Expander<'a> {
+    pub fn new(assembly: &'a Instances) -> Expander<'a> {
         Expander { assembly, budget: assembly.model.budget.clone(), nodes: Vec::new(), undefined: None }
     }
 
     /// The scope and the position of each element in a set.
     pub fn elements(&mut self, scope: u32, set: usize) -> Result<impl Iterator<Item = (u32, u32)> + use<>> {
-        let members = self.expand(Class::Element, &self.whole_set(scope, Class::Element, set))?;
+        let members = self.expand(LabelKind::Element, &self.whole_set(scope, LabelKind::Element, set))?;
         Ok(members.into_iter().map(|(_, scope, position)| (scope, position)))
     }
 
     /// The nodes of the mesh that a label or the name of a set means.
-    pub fn nodes(&mut self, scope: u32, target: &str, place: Place) -> Result<Vec<u32>> {
-        let line = SurfaceLine { class: Class::Node, target: target.to_owned(), face: String::new(), place };
+    pub fn nodes(&mut self, scope: u32, target: &str, place: SourceLine) -> Result<Vec<u32>> {
+        let line = SurfaceLine { class: LabelKind::Node, target: target.to_owned(), face: String::new(), place };
         let mut parts = Default::default();
         self.surface_line(scope, &line, &mut parts)?;
         Ok(std::mem::take(&mut parts[0].members))
     }
 
-    fn whole_set(&self, scope: u32, class: Class, index: usize) -> Item {
+    fn whole_set(&self, scope: u32, class: LabelKind, index: usize) -> SetEntry {
         let items = &self.assembly.model.scopes[scope as usize].sets[class as usize].all[index].items;
         let place = items.first().map(|item| item.place).unwrap_or_default();
-        Item { scope, members: Members::Set { class, index, items: items.len() }, place }
+        SetEntry { scope, members: SetMembers::Set { class, index, items: items.len() }, place }
     }
 
     fn node(&self, scope: u32, position: u32) -> u32 {
         self.assembly.first_node[scope as usize].unwrap_or(0) + position
     }
 
-    fn set(&mut self, scope: u32, class: Class, index: usize) -> Result<[Group; 4]> {
-        let whole @ Item { place, .. } = self.whole_set(scope, class, index);
+    fn set(&mut self, scope: u32, class: LabelKind, index: usize) -> Result<[Group; 4]> {
+        let whole @ SetEntry { place, .. } = self.whole_set(scope, class, index);
         let mut parts: [Group; 4] = Default::default();
         for (member_class, scope, position) in self.expand(class, &whole)? {
-            if member_class == Class::Node {
+            if member_class == LabelKind::Node {
                 parts[0].members.push(self.node(scope, position));
                 continue;
             }
             match (class, self.assembly.element(scope, position)) {
-                (Class::Node, (element, _)) => {
+                (LabelKind::Node, (element, _)) => {
                     self.assembly.element_nodes(scope, element, &mut self.nodes)?;
                     self.budget.spend(self.nodes.len()).map_err(|cause| self.assembly.model.at(place, cause))?;
                     parts[0].members.extend(&self.nodes);
@@ -177,11 +177,11 @@ impl<'a> Expander<'a> {
             return self.add_free_faces(scope, parts).map_err(at);
         }
         let (other, members) = model.target(scope, line.class, &line.target).map_err(at)?;
-        let item = Item { scope: other.unwrap_or(scope), members, place: line.place };
+        let item = SetEntry { scope: other.unwrap_or(scope), members, place: line.place };
         for (class, scope, position) in self.expand(line.class, &item)? {
             match (line.class, class) {
-                (_, Class::Node) => parts[0].members.push(self.node(scope, position)),
-                (Class::Node, _) => {
+                (_, LabelKind::Node) => parts[0].members.push(self.node(scope, position)),
+                (LabelKind::Node, _) => {
                     self.assembly.element_nodes(scope, self.assembly.element(scope, position).0, &mut self.nodes)?;
                     parts[0].members.extend(&self.nodes);
                 }
@@ -213,14 +213,14 @@ impl<'a> Expander<'a> {
         };
         let dimension = kind.cell_type.shape().dimension();
         match face {
-            Face::Whole => parts[dimension].members.push(index),
-            Face::Exposed => {
+            FaceLabel::Whole => parts[dimension].members.push(index),
+            FaceLabel::Exposed => {
                 let is_cell = self.assembly.draft.elements[dimension + 1..].iter().all(|list| list.is_empty());
                 ensure!(is_cell, Unsupported, "element {} is not a cell, so its side needs a label", element.label);
                 parts[dimension - 1].exposed.push(index);
             }
             // The side is found by its nodes, since a collapsed element has other sides than its name says.
-            Face::Side(corners) => {
+            FaceLabel::Side(corners) => {
                 self.assembly.element_nodes(scope, element, &mut self.nodes)?;
                 let (block, nodes) = self.assembly.draft.elements[dimension].get(index as usize);
                 let is_on_face = |&v: &u8| corners.iter().any(|&c| self.nodes[usize::from(c)] == nodes[usize::from(v)]);
@@ -232,7 +232,7 @@ impl<'a> Expander<'a> {
     }
 
     /// The members of an item, with repeats. Each item of a nested set is visited once, however often it is named.
-    fn expand(&mut self, class: Class, item: &Item) -> Result<Vec<Member>> {
+    fn expand(&mut self, class: LabelKind, item: &SetEntry) -> Result<Vec<SetMember>> {
         let model = &self.assembly.model;
         let (mut members, mut visited) = (Vec::new(), FxHashMap::default());
         let mut undefined = None;
@@ -240,7 +240,7 @@ impl<'a> Expander<'a> {
         while let Some((class, holder, items)) = pending.pop() {
             for item in items {
                 let scope = if item.scope == OWN { holder } else { item.scope };
-                if let Members::Set { class, index, items } = item.members {
+                if let SetMembers::Set { class, index, items } = item.members {
                     self.budget.spend(SIZE_OF_A_NAME).map_err(|cause| model.at(item.place, cause))?;
                     let done: &mut usize = visited.entry((scope, class, index)).or_default();
                     let all = &model.scopes[scope as usize].sets[class as usize].all[index].items;
@@ -249,7 +249,7 @@ impl<'a> Expander<'a> {
                 } else {
                     match self.add_listed(class, scope, &item.members, &mut members) {
                         // CalculiX passes over a label that no node has.
-                        Err(cause) if class == Class::Node && cause.kind() == ErrorKind::Parse => {
+                        Err(cause) if class == LabelKind::Node && cause.kind() == ErrorKind::Parse => {
                             undefined.get_or_insert((item.place, cause));
                         }
                         outcome => outcome.map_err(|cause| model.at(item.place, cause))?,
@@ -264,22 +264,28 @@ impl<'a> Expander<'a> {
         Ok(members)
     }
 
-    fn add_listed(&mut self, class: Class, scope: u32, listed: &Members, members: &mut Vec<Member>) -> Result<()> {
+    fn add_listed(
+        &mut self,
+        class: LabelKind,
+        scope: u32,
+        listed: &SetMembers,
+        members: &mut Vec<SetMember>,
+    ) -> Result<()> {
         let model = &self.assembly.model;
-        let is_own = matches!(listed, Members::Positions(_))
-            || class == Class::Element && !model.scopes[scope as usize].elements.is_empty();
+        let is_own = matches!(listed, SetMembers::Positions(_))
+            || class == LabelKind::Element && !model.scopes[scope as usize].elements.is_empty();
         let scope = model.only_scope(scope).filter(|_| !is_own).unwrap_or(scope);
         let content = &model.scopes[scope as usize];
         let (numbering, noun) = (&content.numberings[class as usize], class.noun());
         let (member, before) = (|position: u32| (class, scope, position), members.len());
         match *listed {
-            Members::Label(label) => match numbering.get(label.into()) {
+            SetMembers::Label(label) => match numbering.get(label.into()) {
                 Some(position) => members.push(member(position)),
                 None => bail!(Parse, "expected the label of a defined {noun}, found {label}"),
             },
-            Members::Positions(ref range) => members.extend(range.clone().map(member)),
-            Members::Generated { first, last, step } => {
-                let count = if class == Class::Node { content.nodes.len() } else { content.elements.len() };
+            SetMembers::Positions(ref range) => members.extend(range.clone().map(member)),
+            SetMembers::Generated { first, last, step } => {
+                let count = if class == LabelKind::Node { content.nodes.len() } else { content.elements.len() };
                 let length = ((last - first) / step) as usize + 1;
                 self.budget.spend(length.min(count) / 4)?;
                 if length <= count {
@@ -291,14 +297,14 @@ impl<'a> Expander<'a> {
                     );
                 } else {
                     let label = |i: usize| {
-                        if class == Class::Node { content.node_labels[i] } else { content.elements[i].label }
+                        if class == LabelKind::Node { content.node_labels[i] } else { content.elements[i].label }
                     };
                     let is_in = |label: u32| (first..=last).contains(&label) && (label - first).is_multiple_of(step);
                     members.extend((0..count).filter(|&i| is_in(label(i))).map(|i| member(i as u32)));
                 }
                 ensure!(members.len() > before, Parse, "expected a defined {noun} between {first} and {last}");
             }
-            Members::Set { .. } => {}
+            SetMembers::Set { .. } => {}
         }
         self.budget.spend(1 + members.len() - before)
     }

@@ -5,13 +5,13 @@ use bainite_mesh::{Feature, Unsupported};
 use rustc_hash::FxHashMap;
 
 use super::keyword::key;
-use super::model::{Model, Place};
+use super::model::{DeckModel, SourceLine};
 
 #[derive(Debug)]
-struct Statement {
+struct KeywordMention {
     feature: Feature,
     keyword: String,
-    place: Place,
+    place: SourceLine,
     /// The key of the material that it describes.
     material: Option<String>,
     surfaces: Vec<[String; 2]>,
@@ -19,19 +19,25 @@ struct Statement {
 
 #[derive(Debug, Default)]
 pub(super) struct Statements {
-    all: Vec<Statement>,
+    all: Vec<KeywordMention>,
     indices: FxHashMap<(Feature, String, Option<String>), usize>,
 }
 
 impl Statements {
-    pub fn add(&mut self, feature: Feature, keyword: &str, place: Place) {
+    pub fn add(&mut self, feature: Feature, keyword: &str, place: SourceLine) {
         self.add_for(None, feature, keyword, place);
     }
 
     /// Records a keyword that describes a `material`, or none, and returns its index.
-    pub fn add_for(&mut self, material: Option<String>, feature: Feature, keyword: &str, place: Place) -> usize {
+    pub fn add_for(&mut self, material: Option<String>, feature: Feature, keyword: &str, place: SourceLine) -> usize {
         let index = *self.indices.entry((feature, key(keyword), material.clone())).or_insert_with(|| {
-            self.all.push(Statement { feature, keyword: keyword.to_owned(), place, material, surfaces: Vec::new() });
+            self.all.push(KeywordMention {
+                feature,
+                keyword: keyword.to_owned(),
+                place,
+                material,
+                surfaces: Vec::new(),
+            });
             self.all.len() - 1
         });
         self.all[index].place = place.min(self.all[index].place);
@@ -49,9 +55,9 @@ impl Statements {
     }
 
     /// All of them, in the order of their files and lines.
-    pub fn finish(mut self, model: &Model) -> Vec<Unsupported> {
+    pub fn finish(mut self, model: &DeckModel) -> Vec<Unsupported> {
         self.all.sort_by_key(|statement| statement.place);
-        let convert = |Statement { feature, keyword, place, surfaces, .. }| {
+        let convert = |KeywordMention { feature, keyword, place, surfaces, .. }| {
             let mut unsupported = Unsupported::new(feature, &keyword, model.location(place));
             unsupported.surfaces = surfaces;
             unsupported

@@ -5,11 +5,11 @@
 
 use bainite_error::{Error, Result, error};
 
-use super::assemble::Assembly;
-use super::blocks::Block;
+use super::assemble::Instances;
+use super::blocks::DataBlock;
 use super::features;
 use super::keyword::{Keyword, fields, number_fields};
-use super::model::{Class, Place};
+use super::model::{LabelKind, SourceLine};
 use crate::text;
 
 /// Keywords that make no sense without data.
@@ -41,7 +41,7 @@ pub(super) fn cut_off(sign: &str) -> Error {
 }
 
 /// The error, if a file's `last` line, which has no line end, looks unfinished. `before` is the line before it.
-pub(super) fn unfinished_line(block: Block, before: &str, last: &str) -> Option<Error> {
+pub(super) fn unfinished_line(block: DataBlock, before: &str, last: &str) -> Option<Error> {
     let is_cut = if last.starts_with('*') {
         is_unfinished_keyword(last)
     } else {
@@ -54,13 +54,13 @@ pub(super) fn unfinished_line(block: Block, before: &str, last: &str) -> Option<
 /// An element on the last line of a file.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct LastElement {
-    pub place: Place,
+    pub place: SourceLine,
     /// Its last label, if no line end follows that.
     pub open_label: Option<u32>,
 }
 
 /// Fails if a file ends among its elements, and the nodes show that more were to come.
-pub(super) fn check_last_element(assembly: &Assembly) -> Result<()> {
+pub(super) fn check_last_element(assembly: &Instances) -> Result<()> {
     let Some(LastElement { place, open_label }) = assembly.model.last_element else { return Ok(()) };
     let (nodes, is_used) = (&assembly.draft.nodes, assembly.draft.used_nodes());
     let those = |used: bool| nodes.iter().zip(&is_used).filter(move |node| *node.1 == used).map(|node| node.0);
@@ -94,19 +94,22 @@ fn is_unfinished_keyword(line: &str) -> bool {
         || !known.clone().any(|known| known == name) && known.any(|known| known.starts_with(name))
 }
 
-fn is_unfinished_data(block: Block, before: &str, last: &str) -> bool {
+fn is_unfinished_data(block: DataBlock, before: &str, last: &str) -> bool {
     let is_open = last.ends_with(',') && !before.ends_with(',');
     match block {
-        Block::Nodes { .. } => is_open || number_fields(last).count() < number_fields(before).count(),
+        DataBlock::Nodes { .. } => is_open || number_fields(last).count() < number_fields(before).count(),
         // Without its face, the line would mean all free faces of the element.
-        Block::Surface { class, .. } => {
+        DataBlock::Surface { class, .. } => {
             let is_label = |line: &str| fields(line).next().is_some_and(|field| field.parse::<u32>().is_ok());
             let is_bare = fields(last).count() == 1;
-            is_bare && (fields(before).count() > 1 || before.is_empty() && is_label(last) && class == Class::Element)
+            is_bare
+                && (fields(before).count() > 1 || before.is_empty() && is_label(last) && class == LabelKind::Element)
         }
-        Block::Set { is_generated: true, .. } => is_open || number_fields(last).count() < number_fields(before).count(),
+        DataBlock::Set { is_generated: true, .. } => {
+            is_open || number_fields(last).count() < number_fields(before).count()
+        }
         // A label that has lost digits breaks an ascending list.
-        Block::Set { .. } => {
+        DataBlock::Set { .. } => {
             let labels: Vec<u32> = number_fields(before).chain(number_fields(last)).flat_map(str::parse).collect();
             let lost_digits = |&label: &u32, earlier: &[u32]| {
                 earlier.len() > 1
@@ -115,7 +118,7 @@ fn is_unfinished_data(block: Block, before: &str, last: &str) -> bool {
             };
             is_open && labels.len() > 1 || labels.split_last().is_some_and(|(label, rest)| lost_digits(label, rest))
         }
-        Block::Pairs(_) => fields(last).count() < 2,
+        DataBlock::Pairs(_) => fields(last).count() < 2,
         _ => false,
     }
 }

@@ -12,24 +12,24 @@ use crate::draft::{Draft, Group};
 use crate::limits::Budget;
 
 /// A dimension and a tag. The same tag in another dimension is another group or entity.
-type Key = (usize, u64);
+type DimensionTag = (usize, u64);
 
 /// What a run of elements belongs to.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Owner {
+pub(super) enum GroupOwner {
     Group(i64),
     /// An entity, and the place in the file that names it.
     Entity(i64, usize),
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Groups {
-    names: FxHashMap<Key, String>,
+pub(super) struct PhysicalGroups {
+    names: FxHashMap<DimensionTag, String>,
     of_entity: FxHashMap<(usize, i64), Vec<i64>>,
-    runs: Vec<(usize, Owner, Range<usize>)>,
+    runs: Vec<(usize, GroupOwner, Range<usize>)>,
 }
 
-impl Groups {
+impl PhysicalGroups {
     pub fn name(&mut self, dimension: usize, tag: i64, name: &str) {
         if !name.is_empty() {
             self.names.insert((dimension, tag.unsigned_abs()), name.to_owned());
@@ -50,7 +50,7 @@ impl Groups {
         self.of_entity.entry((dimension, tag)).or_default();
     }
 
-    pub fn add_elements(&mut self, dimension: usize, owner: Owner, elements: Range<usize>) {
+    pub fn add_elements(&mut self, dimension: usize, owner: GroupOwner, elements: Range<usize>) {
         match self.runs.last_mut() {
             Some(last) if (last.0, last.1, last.2.end) == (dimension, owner, elements.start) => {
                 last.2.end = elements.end
@@ -65,12 +65,12 @@ impl Groups {
     pub fn resolve(self, points: &[u32], renumbering: &[Vec<(u32, bool)>; 4], scanner: &Scanner) -> Result<Vec<Group>> {
         let mut budget = Budget::new();
         budget.earn(scanner.mark());
-        let mut members: BTreeMap<Key, Group> = BTreeMap::new();
+        let mut members: BTreeMap<DimensionTag, Group> = BTreeMap::new();
         let has_groups = self.of_entity.values().any(|groups| !groups.is_empty());
         for (dimension, owner, elements) in self.runs {
             let tags = match &owner {
-                Owner::Group(tag) => std::slice::from_ref(tag),
-                &Owner::Entity(entity, mark) => match self.of_entity.get(&(dimension, entity)) {
+                GroupOwner::Group(tag) => std::slice::from_ref(tag),
+                &GroupOwner::Entity(entity, mark) => match self.of_entity.get(&(dimension, entity)) {
                     Some(tags) => tags,
                     None if !has_groups => continue,
                     None => {

@@ -13,10 +13,10 @@ use bainite_element::CellType;
 use bainite_error::{ErrorKind, Result};
 use rustc_hash::FxHashMap;
 
-use self::groups::{Groups, note_on_empty_groups, note_on_missing_volume};
-use self::scanner::{Binary, Scanner};
+use self::groups::{PhysicalGroups, note_on_empty_groups, note_on_missing_volume};
+use self::scanner::{BinaryFormat, Scanner};
 use crate::draft::Draft;
-use crate::numbering::Numbering;
+use crate::numbering::LabelIndex;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,14 +26,14 @@ enum Version {
     V41,
 }
 
-struct Reader<'a> {
+struct GmshReader<'a> {
     scanner: Scanner<'a>,
     version: Version,
     draft: Draft,
-    node_numbers: Numbering,
+    node_numbers: LabelIndex,
     /// The node of each point element.
     points: Vec<u32>,
-    groups: Groups,
+    groups: PhysicalGroups,
     /// The elements of each curve and surface, by its dimension and tag.
     entities: FxHashMap<(usize, i64), Vec<Range<usize>>>,
 }
@@ -50,7 +50,7 @@ pub(crate) fn parse(bytes: &[u8], name: &str) -> Result<Draft> {
     }
     let version = read_format(&mut scanner)?;
     let (draft, node_numbers, groups, entities) = Default::default();
-    Reader { scanner, version, draft, node_numbers, points: Vec::new(), groups, entities }.read_sections()
+    GmshReader { scanner, version, draft, node_numbers, points: Vec::new(), groups, entities }.read_sections()
 }
 
 fn unsupported_version(scanner: &Scanner, version: &str) -> bainite_error::Error {
@@ -81,13 +81,13 @@ fn read_format(scanner: &mut Scanner) -> Result<Version> {
             [0, 0, 0, 1] => true,
             _ => return Err(scanner.error("expected the number 1 in binary")),
         };
-        scanner.binary = Some(Binary { is_big_endian, size_bytes: size_bytes as usize });
+        scanner.binary = Some(BinaryFormat { is_big_endian, size_bytes: size_bytes as usize });
     }
     scanner.end_section(b"MeshFormat")?;
     Ok(version)
 }
 
-impl Reader<'_> {
+impl GmshReader<'_> {
     fn read_sections(mut self) -> Result<Draft> {
         let mut has_elements = false;
         while let Some(section) = self.scanner.next_section() {

@@ -6,9 +6,9 @@ use bainite_error::Result;
 use bainite_mesh::internal::*;
 use bainite_mesh::{Feature, PeriodicLink, Unsupported};
 
-use super::{Reader, Version};
+use super::{GmshReader, Version};
 
-impl Reader<'_> {
+impl GmshReader<'_> {
     /// Records that some elements belong to an entity, in case a link names it.
     #[inline]
     pub(super) fn add_to_entity(&mut self, dimension: usize, tag: i64, elements: Range<usize>) {

@@ -10,7 +10,7 @@ use crate::text;
 
 /// How the numbers of a binary file are stored.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Binary {
+pub(super) struct BinaryFormat {
     pub is_big_endian: bool,
     /// The bytes of a count or tag in format 4.
     pub size_bytes: usize,
@@ -22,7 +22,7 @@ pub(super) struct Scanner<'a> {
     position: usize,
     /// Where the last value starts.
     last: usize,
-    pub binary: Option<Binary>,
+    pub binary: Option<BinaryFormat>,
 }
 
 impl<'a> Scanner<'a> {
@@ -249,7 +249,7 @@ impl<'a> Scanner<'a> {
     pub fn size(&mut self, what: &str) -> Result<u64> {
         match self.binary {
             None => self.text_unsigned(what),
-            Some(Binary { size_bytes: 4, .. }) => Ok(u32::from_le_bytes(self.raw(what)?).into()),
+            Some(BinaryFormat { size_bytes: 4, .. }) => Ok(u32::from_le_bytes(self.raw(what)?).into()),
             Some(_) => Ok(u64::from_le_bytes(self.raw(what)?)),
         }
     }

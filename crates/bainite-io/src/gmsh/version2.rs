@@ -3,10 +3,10 @@
 use bainite_element::CellType;
 use bainite_error::Result;
 
-use super::Reader;
-use super::groups::Owner;
+use super::GmshReader;
+use super::groups::GroupOwner;
 
-impl Reader<'_> {
+impl GmshReader<'_> {
     /// The count that opens a section, which is text even in a binary file.
     fn read_count_v2(&mut self, values: usize, what: &str) -> Result<usize> {
         let count = self.scanner.text_unsigned(&format!("the number of {what}"))?;
@@ -82,7 +82,7 @@ impl Reader<'_> {
         self.read_element_nodes(tag, mark, cell_type.map_or(1, CellType::node_count), nodes)?;
         let dimension = cell_type.map_or(0, |cell_type| cell_type.shape().dimension());
         let index = self.count(dimension);
-        self.groups.add_elements(dimension, Owner::Group(group), index..index + 1);
+        self.groups.add_elements(dimension, GroupOwner::Group(group), index..index + 1);
         self.add_to_entity(dimension, entity, index..index + 1);
         match cell_type {
             Some(cell_type) => self.draft.elements[dimension].push(cell_type, nodes, tag),

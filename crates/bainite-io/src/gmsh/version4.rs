@@ -3,8 +3,8 @@
 use bainite_element::CellType;
 use bainite_error::{ErrorKind, Result};
 
-use super::groups::Owner;
-use super::{Reader, Version};
+use super::groups::GroupOwner;
+use super::{GmshReader, Version};
 
 /// The first line of `$Nodes` or `$Elements`.
 struct Header {
@@ -13,7 +13,7 @@ struct Header {
     mark: usize,
 }
 
-impl Reader<'_> {
+impl GmshReader<'_> {
     fn read_tag_list(&mut self, what: &str) -> Result<Vec<i64>> {
         let count = self.scanner.size("the length of a list of tags")?;
         (0..self.scanner.promised(count, 1, "tags")?).map(|_| self.scanner.int(what)).collect()
@@ -135,7 +135,7 @@ impl Reader<'_> {
         let (header, mut found) = (self.read_header(2, "elements")?, 0);
         for _ in 0..header.blocks {
             let (dimension, entity) = self.read_entity_key()?;
-            let owner = Owner::Entity(entity, self.scanner.mark());
+            let owner = GroupOwner::Entity(entity, self.scanner.mark());
             let cell_type = self.read_element_type()?;
             if dimension != cell_type.map_or(0, |cell_type| cell_type.shape().dimension()) {
                 let found = cell_type.map_or("point", CellType::name);

@@ -1,16 +1,17 @@
 //! A parallel projection onto pixels.
 
+use bainite_element::vector::{cross, dot};
 use bainite_error::{Result, ensure};
 
 use super::{Patches, Triple};
 
 /// A rectangle of pixels. Rows count downwards.
-pub struct Frame {
+pub struct Viewport {
     pub low: [f64; 2],
     pub high: [f64; 2],
 }
 
-impl Frame {
+impl Viewport {
     pub fn extent(&self, axis: usize) -> f64 {
         self.high[axis] - self.low[axis]
     }
@@ -24,26 +25,19 @@ pub struct Camera {
     zoom: f64,
 }
 
-pub fn dot(a: Triple, b: Triple) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-pub fn cross(a: Triple, b: Triple) -> Triple {
-    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-}
-
+/// `a / |a|`, also where the squares would overflow.
 pub fn unit(a: Triple) -> Triple {
     let length = a[0].hypot(a[1]).hypot(a[2]);
     a.map(|x| x / length)
 }
 
-/// The corners of the box around the points as `turn` gives them.
-fn bounds(patches: &[Patches], turn: impl Fn(Triple) -> Triple) -> [Triple; 2] {
+/// The corners of the box around the points as `transform` gives them.
+fn bounds(patches: &[Patches], transform: impl Fn(Triple) -> Triple) -> [Triple; 2] {
     let widened = |[low, high]: [Triple; 2], point: Triple| {
         [[0, 1, 2].map(|k| low[k].min(point[k])), [0, 1, 2].map(|k| high[k].max(point[k]))]
     };
     let points = patches.iter().flat_map(|patches| &patches.points);
-    points.map(|&point| turn(point)).fold([[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]], widened)
+    points.map(|&point| transform(point)).fold([[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]], widened)
 }
 
 /// A direction from above that shows the longer horizontal side, and more of the top of a flat body.
@@ -56,7 +50,7 @@ pub fn good_direction(patches: &[Patches]) -> Triple {
 
 impl Camera {
     /// Looks from a direction at all the patches. Up is z, or y in a view along z.
-    pub fn fitted(direction: Triple, patches: &[Patches], frame: &Frame) -> Result<Camera> {
+    pub fn fitted(direction: Triple, patches: &[Patches], frame: &Viewport) -> Result<Camera> {
         let near = unit(direction);
         ensure!(near.iter().all(|x| x.is_finite()), Invalid, "a plot cannot be seen from the direction {direction:?}");
         let right = unit(cross(if near[2].abs() > 0.9999 { [0.0, 1.0, 0.0] } else { [0.0, 0.0, 1.0] }, near));
@@ -73,7 +67,7 @@ impl Camera {
     }
 
     /// For points that count pixels from the bottom left of a frame.
-    pub fn of_pixels(frame: &Frame) -> Camera {
+    pub fn of_pixels(frame: &Viewport) -> Camera {
         let axes = [[1.0, 0.0, 0.0], [0.0, -1.0, 0.0], [0.0, 0.0, 1.0]];
         Camera { axes, anchor: ([0.0; 3], [frame.low[0], frame.high[1]]), zoom: 1.0 }
     }

@@ -10,7 +10,7 @@ use std::path::Path;
 
 use bainite_error::{Result, ensure};
 
-use camera::{Camera, Frame};
+use camera::{Camera, Viewport};
 use canvas::{CHARACTER, Canvas};
 use palette::{BANDS, INK};
 use raster::Raster;
@@ -83,7 +83,7 @@ impl Picture<'_> {
         canvas.text([MARGIN, MARGIN / 2], self.title);
         let (top, bottom) = (MARGIN + 2 * CHARACTER[1], height - MARGIN - CHARACTER[1]);
         let right = colour_bar(&mut canvas, &scale, [top, bottom]) - 2 * MARGIN;
-        let frame = Frame { low: [2.0 * MARGIN as f64, top as f64], high: [right as f64, bottom as f64] };
+        let frame = Viewport { low: [2.0 * MARGIN as f64, top as f64], high: [right as f64, bottom as f64] };
 
         let camera = match self.view {
             View::Graph => {
@@ -139,7 +139,7 @@ fn colour_bar(canvas: &mut Canvas, scale: &Scale, [top, bottom]: [usize; 2]) -> 
 }
 
 /// The x axis of a graph, and lines across from the numbers of the colour bar, which is its other axis.
-fn graph_axes(canvas: &mut Canvas, along: &Scale, values: &Scale, frame: &Frame) {
+fn graph_axes(canvas: &mut Canvas, along: &Scale, values: &Scale, frame: &Viewport) {
     let ([left, top], [right, bottom]) = (frame.low.map(|x| x as usize), frame.high.map(|x| x as usize));
     let faint = palette::grey(0.88);
     for (fraction, _) in values.ticks(frame.extent(1) / (1.1 * CHARACTER[1] as f64)) {

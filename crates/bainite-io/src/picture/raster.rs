@@ -2,7 +2,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::camera::{Camera, cross, dot, unit};
+use bainite_element::vector::{cross, dot};
+
+use super::camera::{Camera, unit};
 use super::canvas::Canvas;
 use super::palette::{self, PAPER};
 use super::scale::Scale;
@@ -19,7 +21,7 @@ const CLIFF: f32 = 24.0;
 const NO_PATCH: u32 = u32::MAX;
 
 #[derive(Clone, Copy)]
-struct Sample {
+struct Fragment {
     nearness: f32,
     light: f32,
     patch: u32,
@@ -28,14 +30,14 @@ struct Sample {
 
 pub struct Raster<'a> {
     size: [usize; 2],
-    samples: Vec<Sample>,
+    samples: Vec<Fragment>,
     scale: &'a Scale,
 }
 
 impl<'a> Raster<'a> {
     pub fn of(all: &[Patches], camera: &Camera, scale: &'a Scale, is_shaded: bool, pixels: [usize; 2]) -> Raster<'a> {
         let (size, empty) =
-            (pixels.map(|n| 2 * n), Sample { nearness: f32::MIN, light: 1.0, patch: NO_PATCH, band: None });
+            (pixels.map(|n| 2 * n), Fragment { nearness: f32::MIN, light: 1.0, patch: NO_PATCH, band: None });
         let mut raster = Raster { size, samples: vec![empty; size[0] * size[1]], scale };
         let (mut patch, mut seen) = (0, Vec::new());
         for Patches { stride, triangles, points, values } in all {
@@ -67,7 +69,7 @@ impl<'a> Raster<'a> {
                 let sample = &mut self.samples[y * self.size[0] + x];
                 if nearness as f32 > sample.nearness {
                     let band = self.scale.band(value).map(|band| band as u8);
-                    *sample = Sample { nearness: nearness as f32, light: light as f32, patch, band };
+                    *sample = Fragment { nearness: nearness as f32, light: light as f32, patch, band };
                 }
             }
         }

@@ -5,11 +5,11 @@ mod corpus;
 mod damaged;
 mod edge_cases;
 mod gmsh;
+mod mistyped;
 mod model;
 mod output;
 mod periodic;
 mod round_trip;
-mod slips;
 
 use std::path::{Path, PathBuf};
 

@@ -1,10 +1,10 @@
-//! Lines that would pass for keywords of no concern to the mesh, and take its data with them.
+//! Mistyped keywords. An unknown keyword is skipped with its data, so a typo would silently drop part of the mesh.
 
 use bainite_error::{Error, error};
 
-use super::blocks::Block;
+use super::blocks::DataBlock;
 use super::keyword::{Keyword, number_fields};
-use super::model::Place;
+use super::model::SourceLine;
 use crate::text;
 
 const MESH_KEYWORDS: [&str; 8] = ["Node", "Element", "Nset", "Elset", "Surface", "Instance", "Part", "Include"];
@@ -27,14 +27,14 @@ const BARE_KEYWORDS: [&str; 12] = [
 
 /// An unknown keyword line that is a mistake if certain data follows it.
 #[derive(Debug)]
-pub(super) struct Slip {
-    pub place: Place,
+pub(super) struct SuspectKeyword {
+    pub place: SourceLine,
     written: String,
-    kind: SlipKind,
+    kind: Symptom,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum SlipKind {
+enum Symptom {
     /// Nearly this keyword.
     Misspelt(&'static str),
     /// Amid mesh data, with characters that no keyword has.
@@ -45,56 +45,64 @@ enum SlipKind {
     Bare,
 }
 
-impl Slip {
-    /// What an unknown keyword may be, given the block before it and the slip that started that.
-    pub fn of(keyword: &Keyword, place: Place, before: Block, earlier: Option<Slip>) -> Option<Slip> {
+impl SuspectKeyword {
+    /// Why an unknown keyword is suspect, if it is. `earlier` is the suspect keyword that started the block `before`.
+    pub fn of(
+        keyword: &Keyword,
+        place: SourceLine,
+        before: DataBlock,
+        earlier: Option<SuspectKeyword>,
+    ) -> Option<SuspectKeyword> {
         let Keyword { name, written, .. } = keyword;
-        let is_amid_data = earlier.is_some_and(|slip| matches!(slip.kind, SlipKind::Malformed | SlipKind::Spaced))
+        let is_amid_data = earlier.is_some_and(|suspect| matches!(suspect.kind, Symptom::Malformed | Symptom::Spaced))
             || matches!(
                 before,
-                Block::Nodes { .. } | Block::Elements { .. } | Block::Set { .. } | Block::Surface { .. }
+                DataBlock::Nodes { .. }
+                    | DataBlock::Elements { .. }
+                    | DataBlock::Set { .. }
+                    | DataBlock::Surface { .. }
             );
         let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         let is_near = |meant: &&str| is_within(name.as_bytes(), meant.as_bytes(), if meant.len() > 5 { 2 } else { 1 });
         let kind = match MESH_KEYWORDS.into_iter().find(is_near) {
-            Some(meant) => SlipKind::Misspelt(meant),
+            Some(meant) => Symptom::Misspelt(meant),
             None if !is_amid_data => return None,
-            None if !is_word => SlipKind::Malformed,
+            None if !is_word => Symptom::Malformed,
             None if keyword.has_values() || BARE_KEYWORDS.contains(&&**name) => return None,
-            None if written[1..].starts_with(char::is_whitespace) => SlipKind::Spaced,
-            None if matches!(before, Block::Elements { .. }) => SlipKind::Bare,
+            None if written[1..].starts_with(char::is_whitespace) => Symptom::Spaced,
+            None if matches!(before, DataBlock::Elements { .. }) => Symptom::Bare,
             None => return None,
         };
-        Some(Slip { place, written: written.clone(), kind })
+        Some(SuspectKeyword { place, written: written.clone(), kind })
     }
 
     /// Whether the keyword line alone shows the mistake.
     pub fn is_certain(&self, keyword: &Keyword) -> bool {
-        matches!(self.kind, SlipKind::Misspelt(_)) && keyword.has_values()
+        matches!(self.kind, Symptom::Misspelt(_)) && keyword.has_values()
     }
 
     /// Whether the first line of data shows the mistake.
     pub fn is_shown_by(&self, line: &str) -> bool {
         let labels = number_fields(line).take_while(|field| field.parse::<u32>().is_ok()).count();
         match self.kind {
-            SlipKind::Malformed => true,
-            SlipKind::Misspelt(_) | SlipKind::Spaced => labels > 0,
+            Symptom::Malformed => true,
+            Symptom::Misspelt(_) | Symptom::Spaced => labels > 0,
             // A boundary condition or a load has at most four numbers.
-            SlipKind::Bare => labels > 4,
+            Symptom::Bare => labels > 4,
         }
     }
 
     pub fn error(&self) -> Error {
         let found = text::quote(self.written.as_bytes());
         match self.kind {
-            SlipKind::Misspelt(meant) => error!(Parse, "expected a keyword such as *{meant}, found {found}"),
+            Symptom::Misspelt(meant) => error!(Parse, "expected a keyword such as *{meant}, found {found}"),
             _ => error!(Parse, "expected a keyword, found {found} amid mesh data. A comment starts with two stars."),
         }
     }
 }
 
-/// Whether so many edits turn one word into the other: a letter changed, added, dropped or swapped with the next.
+/// Whether the Damerau–Levenshtein distance of two words is at most `edits`, ignoring case.
 fn is_within(a: &[u8], b: &[u8], edits: usize) -> bool {
     let same = a.iter().zip(b).take_while(|(x, y)| x.eq_ignore_ascii_case(y)).count();
     let (a, b) = (&a[same..], &b[same..]);
