@@ -26,6 +26,7 @@ Usage: cargo xtask COMMAND
                               `--check` leaves the plots in `docs/plots` as they are
   bench [OPTION]...           Run the benchmarks. `bench --help` lists the options
   bench --pack DIR            Make a folder whose `run` repeats the benchmarks and the device tests without Rust
+  chart                       Turn the output of `bench --json`, on standard input, into an SVG bar chart
   reference DIR [--device D]  Compare with the values of other libraries in DIR, such as `reference`
   release-check [--timed]     Build and run the README's example and the command from the packages and from git.
                               `--timed` instead times a clean release build and a rebuild, on two idle cores
@@ -74,6 +75,11 @@ fn run_release(package: &str, arguments: &[&str]) -> Result<()> {
     run(cargo(&["run", "--release", "--package", package, "--bin", package, "--"]).args(arguments))
 }
 
+fn chart() -> Result<()> {
+    print!("{}", docs::chart::assembly_times(&std::io::read_to_string(std::io::stdin())?)?);
+    Ok(())
+}
+
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let outcome = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
@@ -84,6 +90,7 @@ fn main() -> ExitCode {
             Err("`bench --pack DIR` takes no other option; give those to the folder's `run`".into())
         }
         ["bench", rest @ ..] => run_release("bainite-bench", rest),
+        ["chart"] => chart(),
         ["reference", rest @ ..] => run_release("bainite-reference", rest),
         ["docs"] => docs::build(false),
         ["docs", "--check"] => docs::build(true),

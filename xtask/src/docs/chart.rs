@@ -1,69 +1,47 @@
-//! Charts of the tables that examples write.
-//!
-//! A table is CSV with the header `x label,y label: first series,second series,…`. A series whose name starts with
-//! "Bainite" is drawn as dots, and any other as a line.
+//! The manual's charts, as SVG.
+
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::text_anchor::{HPos, Pos, VPos};
+use serde_json::Value;
 
 use crate::Result;
 
-/// The pixels at the low and the high end of each axis.
-const ACROSS: [f64; 2] = [76.0, 620.0];
-const UP: [f64; 2] = [350.0, 44.0];
-const DOT_COLOURS: [&str; 4] = ["#1f66b3", "#d1495b", "#2a9d6f", "#e09f1f"];
-const LINE_COLOURS: [&str; 4] = ["#444", "#a66bbe", "#999", "#3aa6b9"];
+const BLUE: RGBColor = RGBColor(0, 114, 178);
+const ORANGE: RGBColor = RGBColor(230, 159, 0);
+const GREY: RGBColor = RGBColor(153, 153, 153);
+const DOT_COLOURS: [RGBColor; 4] = [BLUE, RGBColor(209, 73, 91), RGBColor(42, 157, 111), ORANGE];
+const LINE_COLOURS: [RGBColor; 4] = [RGBColor(68, 68, 68), RGBColor(166, 107, 190), GREY, RGBColor(58, 166, 185)];
 
-struct Axis {
-    is_logarithmic: bool,
-    /// The values at its ticks. The first and the last are its ends.
-    ticks: Vec<f64>,
-    pixels: [f64; 2],
+/// Each bar's metric, name and colour.
+const BARS: [(&str, &str, RGBColor); 3] = [
+    ("assemble_ms", "Bainite", BLUE),
+    ("baseline_ms", "best hand-written CUDA", ORANGE),
+    ("floor_ms", "memory floor", GREY),
+];
+
+type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
+
+fn font(anchor: HPos) -> TextStyle<'static> {
+    TextStyle::from(("sans-serif", 16)).pos(Pos::new(anchor, VPos::Center))
 }
 
-impl Axis {
-    fn new(values: &[f64], is_logarithmic: bool, pixels: [f64; 2]) -> Axis {
-        let (low, high) = extremes(values);
-        let ticks = if is_logarithmic {
-            (low.log10().floor() as i32..=high.log10().ceil() as i32).map(|power| 10_f64.powi(power)).collect()
-        } else {
-            let (low, high) = if low < high { (low, high) } else { (low - 1.0, high + 1.0) };
-            let decade = 10_f64.powf(((high - low) / 7.0).log10().floor());
-            let steps = [1.0, 2.0, 5.0].map(|factor| factor * decade);
-            let step = steps.into_iter().find(|step| high - low <= 7.0 * step).unwrap_or(10.0 * decade);
-            let [first, last] = [(low / step + 1e-6).floor(), (high / step - 1e-6).ceil()].map(|end| end as i64);
-            (first..=last).map(|k| k as f64 * step).collect()
-        };
-        Axis { is_logarithmic, ticks, pixels }
+/// A white picture with a legend along its top, and below it what `draw` makes.
+fn picture(size: (u32, u32), legend: &[(&str, RGBColor)], draw: impl FnOnce(Area) -> Result<()>) -> Result<String> {
+    let mut svg = String::new();
+    {
+        let root = SVGBackend::with_string(&mut svg, size).into_drawing_area();
+        root.fill(&WHITE)?;
+        let mut x = 76;
+        for (name, colour) in legend {
+            root.draw(&Rectangle::new([(x, 15), (x + 10, 25)], colour.filled()))?;
+            root.draw_text(name, &font(HPos::Left), (x + 16, 20))?;
+            x += 40 + 7 * name.chars().count() as i32;
+        }
+        draw(root.margin(40, 0, 0, 20))?;
+        root.present()?;
     }
-
-    fn pixel(&self, value: f64) -> f64 {
-        let scaled = |value: f64| if self.is_logarithmic { value.ln() } else { value };
-        let [low, high] = [self.ticks[0], self.ticks[self.ticks.len() - 1]].map(scaled);
-        let pixel = self.pixels[0] + (scaled(value) - low) / (high - low) * (self.pixels[1] - self.pixels[0]);
-        (10.0 * pixel).round() / 10.0
-    }
-}
-
-fn extremes(values: &[f64]) -> (f64, f64) {
-    values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), &value| (low.min(value), high.max(value)))
-}
-
-/// A tick without the noise in its last bits.
-fn tick_label(value: f64) -> String {
-    let short = value as f32;
-    if short == 0.0 || (1e-3..1e5).contains(&short.abs()) { format!("{short}") } else { format!("{short:e}") }
-}
-
-fn text(x: f64, y: f64, anchor: &str, content: &str) -> String {
-    let content = content.replace('&', "&amp;").replace('<', "&lt;");
-    format!("<text x='{x}' y='{y}' text-anchor='{anchor}'>{content}</text>\n")
-}
-
-fn marks(is_dotted: bool, colour: &str, points: &[(f64, f64)]) -> String {
-    let path: String = match is_dotted {
-        true => points.iter().map(|(x, y)| format!("M{x} {y}h0")).collect(),
-        false => points.iter().enumerate().map(|(k, (x, y))| format!("{}{x} {y}", ["M", "L"][k.min(1)])).collect(),
-    };
-    let width = if !is_dotted { 1.5 } else { (400.0 / points.len() as f64).clamp(3.0, 7.0).round() };
-    format!("<path d='{path}' fill='none' stroke='{colour}' stroke-width='{width}' stroke-linecap='round'/>\n")
+    Ok(svg)
 }
 
 fn columns<'a>(rows: impl Iterator<Item = &'a str>, count: usize) -> Result<Vec<Vec<f64>>> {
@@ -77,50 +55,95 @@ fn columns<'a>(rows: impl Iterator<Item = &'a str>, count: usize) -> Result<Vec<
     if columns[0].len() < 2 { Err("a chart needs two rows".into()) } else { Ok(columns) }
 }
 
-pub fn svg(table: &str) -> Result<String> {
+/// The range of some values, with a margin.
+fn range(values: &[f64]) -> std::ops::Range<f64> {
+    let [low, high] = [f64::min, f64::max].map(|pick| values.iter().copied().fold(values[0], pick));
+    let margin = if low < high { 0.03 * (high - low) } else { 1.0 };
+    low - margin..high + margin
+}
+
+/// A chart of a table that an example writes: CSV with the header `x label,y label: first series,second series,…`.
+///
+/// A series whose name starts with "Bainite" is drawn as dots, and any other as a line. Series of one name share a
+/// colour.
+pub fn lines(table: &str) -> Result<String> {
     let mut lines = table.lines();
     let header = lines.next().and_then(|header| header.split_once(','));
     let header = header.and_then(|(x_label, rest)| Some((x_label, rest.split_once(':')?)));
     let (x_label, (y_label, names)) = header.ok_or("the header must be `x label,y label: series,…`")?;
     let names: Vec<&str> = names.split(',').map(str::trim).collect();
     let columns = columns(lines, names.len() + 1)?;
+    let (xs, series) = (&columns[0], &columns[1..]);
 
-    let (xs, ys) = (&columns[0], columns[1..].concat());
-    let is_geometric = xs.windows(2).all(|pair| pair[0] > 0.0 && pair[1] >= 1.9 * pair[0]) && xs.len() > 2;
-    let (low, high) = extremes(&ys);
-    let (across, up) = (Axis::new(xs, is_geometric, ACROSS), Axis::new(&ys, low > 0.0 && high > 1e3 * low, UP));
-
-    let mut svg = String::from(
-        "<svg xmlns='http://www.w3.org/2000/svg' width='640' height='400' font-family='sans-serif' font-size='13'>\n\
-         <rect width='640' height='400' fill='#fff'/>\n",
-    );
-    for &tick in &across.ticks {
-        let x = across.pixel(tick);
-        svg += &format!("<path d='M{x} {}V{}' stroke='#ddd'/>", UP[0], UP[1]);
-        svg += &text(x, UP[0] + 18.0, "middle", &tick_label(tick));
-    }
-    for &tick in &up.ticks {
-        let y = up.pixel(tick);
-        svg += &format!("<path d='M{} {y}H{}' stroke='#ddd'/>", ACROSS[0], ACROSS[1]);
-        svg += &text(ACROSS[0] - 7.0, y.round() + 4.0, "end", &tick_label(tick));
-    }
-    svg += &text(0.5 * (ACROSS[0] + ACROSS[1]), UP[0] + 40.0, "middle", x_label);
-    svg += &format!("<g transform='rotate(-90)'>{}</g>\n", text(-0.5 * (UP[0] + UP[1]), 18.0, "middle", y_label));
-
-    // Series of one name share a colour and an entry in the legend.
-    let (mut legend, mut used, mut layers) = (ACROSS[0], [0, 0], [String::new(), String::new()]);
-    for (first, name) in names.iter().enumerate().filter(|(k, name)| !names[..*k].contains(name)) {
-        let is_dotted = name.starts_with("Bainite");
-        let layer = usize::from(is_dotted);
-        let colour = [LINE_COLOURS, DOT_COLOURS][layer][used[layer] % 4];
-        used[layer] += 1;
-        for series in (first..names.len()).filter(|&series| names[series] == *name) {
-            let points = xs.iter().zip(&columns[series + 1]).map(|(&x, &y)| (across.pixel(x), up.pixel(y)));
-            layers[layer] += &marks(is_dotted, colour, &points.collect::<Vec<_>>());
+    let is_dotted = |name: &str| name.starts_with("Bainite");
+    let mut legend: Vec<(&str, RGBColor)> = Vec::new();
+    for &name in &names {
+        if legend.iter().all(|entry| entry.0 != name) {
+            let alike = legend.iter().filter(|entry| is_dotted(entry.0) == is_dotted(name)).count();
+            legend.push((name, if is_dotted(name) { DOT_COLOURS } else { LINE_COLOURS }[alike % 4]));
         }
-        svg += &marks(is_dotted, colour, &[(legend + 12.0, 22.0), (legend, 22.0)][..2 - layer]);
-        svg += &text(legend + 20.0, 26.0, "start", name);
-        legend += 40.0 + 7.0 * name.chars().count() as f64;
     }
-    Ok(svg + &layers.concat() + "</svg>\n")
+    picture((640, 400), &legend, |area| {
+        let mut chart = ChartBuilder::on(&area);
+        chart.x_label_area_size(50).y_label_area_size(76);
+        let mut chart = chart.build_cartesian_2d(range(xs), range(&series.concat()))?;
+        let mut grid = chart.configure_mesh();
+        grid.max_light_lines(0).label_style(("sans-serif", 16)).x_desc(x_label).y_desc(y_label).draw()?;
+        let radius = (200 / xs.len()).clamp(2, 3) as u32;
+        for &(name, colour) in &legend {
+            for (ys, _) in series.iter().zip(&names).filter(|(_, own)| **own == name) {
+                let points = xs.iter().copied().zip(ys.iter().copied());
+                if is_dotted(name) {
+                    chart.draw_series(points.map(|point| Circle::new(point, radius, colour.filled())))?;
+                } else {
+                    chart.draw_series(LineSeries::new(points, colour))?;
+                }
+            }
+        }
+        Ok(())
+    })
+}
+
+/// The label of each run that has an assembly time, with its time for each of [`BARS`].
+fn runs(output: &str) -> Result<Vec<(String, [Option<f64>; 3])>> {
+    let mut runs: Vec<(String, [Option<f64>; 3])> = Vec::new();
+    for line in output.lines().filter(|line| line.starts_with('{')) {
+        let figure: Value = serde_json::from_str(line)?;
+        let Some(bar) = BARS.iter().position(|bar| figure["metric"] == bar.0) else { continue };
+        let label = ["case", "device", "precision"].map(|key| figure[key].as_str().unwrap_or_default()).join(", ");
+        let run = runs.iter().position(|run| run.0 == label).unwrap_or_else(|| {
+            runs.push((label, [None; 3]));
+            runs.len() - 1
+        });
+        // The library's own plan comes first, and any that were asked for follow.
+        runs[run].1[bar] = runs[run].1[bar].or(figure["value"].as_f64());
+    }
+    runs.retain(|run| run.1[0].is_some());
+    Ok(runs)
+}
+
+/// A bar chart of the assembly times in the `output` of `cargo xtask bench --json`. Each run has its own scale.
+pub fn assembly_times(output: &str) -> Result<String> {
+    let runs = runs(output)?;
+    if runs.is_empty() {
+        return Err("the input has no assembly time; pass the output of `cargo xtask bench --json`".into());
+    }
+    let shown = (0..BARS.len()).filter(|&bar| runs.iter().any(|run| run.1[bar].is_some()));
+    let legend: Vec<_> = shown.map(|bar| (BARS[bar].1, BARS[bar].2)).collect();
+    picture((720, 70 + 60 * runs.len() as u32), &legend, |area| {
+        let title = "Assembly of a matrix and a vector, in ms. Shorter is better; each group has its own scale.";
+        let area = area.titled(title, ("sans-serif", 16))?;
+        for (row, (label, times)) in area.split_evenly((runs.len(), 1)).iter().zip(&runs) {
+            row.draw_text(label, &font(HPos::Right), (182, 30))?;
+            let longest = times.iter().flatten().copied().fold(0.0, f64::max);
+            let row = row.margin(7, 7, 190, 0);
+            let mut chart = ChartBuilder::on(&row).build_cartesian_2d(0.0..1.1 * longest, -3.0..0.0)?;
+            for (bar, time) in times.iter().enumerate().filter_map(|(bar, time)| Some((bar, (*time)?))) {
+                let (top, figure) = (-(bar as f64), format!("{time:.*}", if time < 100.0 { 2 } else { 0 }));
+                chart.draw_series([Rectangle::new([(0.0, top), (time, top - 0.85)], BARS[bar].2.filled())])?;
+                chart.draw_series([Text::new(figure, (time + 0.01 * longest, top - 0.45), font(HPos::Left))])?;
+            }
+        }
+        Ok(())
+    })
 }

@@ -1,6 +1,6 @@
 //! The book: running its examples, drawing its plots, checking its pages and building it.
 
-mod chart;
+pub mod chart;
 mod examples;
 mod pages;
 #[cfg(test)]
@@ -67,5 +67,5 @@ fn draw(output: &Path, plot: &Path) -> Result<Vec<u8>> {
     let is_chart = source.extension().is_some_and(|extension| extension == "svg") && source.set_extension("csv");
     let name = source.strip_prefix(output)?.display();
     let content = fs::read(&source).map_err(|_| format!("no example writes {name}"))?;
-    Ok(if is_chart { chart::svg(&String::from_utf8(content)?)?.into_bytes() } else { content })
+    Ok(if is_chart { chart::lines(&String::from_utf8(content)?)?.into_bytes() } else { content })
 }

@@ -91,8 +91,17 @@ fn a_plot_needs_an_example_that_writes_it() {
 }
 
 #[test]
-fn a_chart_spans_its_frame() {
-    let svg = chart::svg("x,y: Bainite,exact\n0,1,1\n5,100,100\n10,10000,10000\n").unwrap();
-    assert!(svg.contains("M76 350h0M348 197h0M620 44h0") && svg.contains("M76 350L348 197L620 44"), "{svg}");
-    assert!(chart::svg("x,y: a\n0,1\n1,NaN\n").is_err() && chart::svg("x,y\n0,1\n1,2\n").is_err());
+fn a_chart_has_a_dot_for_each_row_and_refuses_bad_tables() {
+    let svg = chart::lines("x,y: Bainite,exact\n0,1,1\n5,100,100\n10,10000,10000\n").unwrap();
+    assert!(svg.matches("<circle").count() == 3 && svg.contains("exact"), "{svg}");
+    assert!(chart::lines("x,y: a\n0,1\n1,NaN\n").is_err() && chart::lines("x,y\n0,1\n1,2\n").is_err());
+}
+
+#[test]
+fn the_bars_show_the_first_time_of_each_run() {
+    let line =
+        |value| format!(r#"{{"case":"a","device":"cpu","precision":"f64","metric":"assemble_ms","value":{value}}}"#);
+    let svg = chart::assembly_times(&[line(1.25), line(7.75)].join("\n")).unwrap();
+    assert!(svg.contains("a, cpu, f64") && svg.contains("1.25") && !svg.contains("7.75"), "{svg}");
+    assert!(chart::assembly_times("no figures").is_err());
 }
