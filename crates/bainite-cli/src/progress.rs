@@ -1,46 +1,54 @@
-//! One line on a terminal that says where a run stands.
+//! One line on a terminal that says where a run stands. Nothing is drawn where standard error is a file or a pipe.
 
 use std::fmt::Display;
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
+use std::sync::LazyLock;
 
 use bainite::solve::Progress;
+use indicatif::{ProgressBar, ProgressStyle};
 
-const PAUSE: Duration = Duration::from_millis(100);
+static LINE: LazyLock<ProgressBar> = LazyLock::new(|| ProgressBar::no_length().with_style(style("{msg}")));
 
-/// Replaces the line. Nothing is written where standard error is a file or a pipe.
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the templates are valid")
+}
+
+fn restart(template: &str) {
+    LINE.set_style(style(template));
+    LINE.reset();
+}
+
+/// Replaces the line.
 pub fn show(status: impl Display) {
-    let mut stderr = std::io::stderr();
-    if stderr.is_terminal() {
-        _ = stderr.write_all(format!("\r{:<60}\r", status.to_string()).as_bytes());
+    restart("{msg}");
+    LINE.set_message(status.to_string());
+    LINE.force_draw();
+}
+
+/// Shows a bar at `step` of `steps`, counted from 1.
+pub fn show_step(step: usize, steps: usize) {
+    if step == 1 {
+        LINE.set_length(steps as u64);
+        restart("solve: step {pos} of {len} {wide_bar} {eta}");
     }
+    LINE.set_position(step as u64);
+}
+
+/// Removes the line.
+pub fn clear() {
+    LINE.finish_and_clear();
 }
 
 /// Prints a line that stays, also where standard error is no terminal.
 pub fn note(text: impl Display) {
-    show("");
-    _ = writeln!(std::io::stderr(), "note: {text}");
-}
-
-/// Shows a status that changes often, a few times a second.
-#[derive(Default)]
-pub struct Throttle(Option<Instant>);
-
-impl Throttle {
-    pub fn show(&mut self, status: impl Display) {
-        if self.0.is_none_or(|shown| shown.elapsed() > PAUSE) {
-            show(status);
-            self.0 = Some(Instant::now());
-        }
-    }
+    LINE.suspend(|| _ = writeln!(std::io::stderr(), "note: {text}"));
 }
 
 /// A solver's callback that shows its progress.
 pub fn of_solver() -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
-    let mut status = Throttle::default();
-    move |Progress { iterations, residual, .. }| {
-        status.show(format_args!("solve: iteration {iterations}, residual {residual:.1e}"));
+    |Progress { iterations, residual, .. }| {
+        LINE.set_message(format!("solve: iteration {iterations}, residual {residual:.1e}"));
         ControlFlow::Continue(())
     }
 }

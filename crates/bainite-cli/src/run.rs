@@ -138,7 +138,7 @@ impl<'a> Run<'a> {
 
 impl Drop for Run<'_> {
     fn drop(&mut self) {
-        progress::show("");
+        progress::clear();
     }
 }
 

@@ -88,11 +88,10 @@ pub fn solve(run: &mut Run, heat: &Heat, end: f64) -> Result<Vec<f64>> {
             marches.push(transient.march(run, &conditions)?);
         }
     }
-    let mut status = progress::Throttle::default();
     for step in 1..=steps {
         let time = end * step as f64 / steps as f64;
         run.phase("solve")?;
-        status.show(format_args!("solve: step {step} of {steps}"));
+        progress::show_step(step, steps);
         for march in &mut marches {
             transient.advance(run, march, step, time)?;
         }
