@@ -87,7 +87,9 @@ pub fn lines(table: &str) -> Result<String> {
         let mut chart = ChartBuilder::on(&area);
         chart.x_label_area_size(50).y_label_area_size(76);
         let mut chart = chart.build_cartesian_2d(range(xs), range(&series.concat()))?;
-        let mut grid = chart.configure_mesh();
+        // The default would print a zero that comes from below as -0.0.
+        let (mut grid, label) = (chart.configure_mesh(), |y: &f64| format!("{}", (*y + 0.0) as f32));
+        grid.y_label_formatter(&label);
         grid.max_light_lines(0).label_style(("sans-serif", 16)).x_desc(x_label).y_desc(y_label).draw()?;
         let radius = (200 / xs.len()).clamp(2, 3) as u32;
         for &(name, colour) in &legend {
