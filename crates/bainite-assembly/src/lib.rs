@@ -32,7 +32,7 @@ mod tests;
 pub use assembler::Assembler;
 pub use form::{
     CellData, CellValues, Domain, ElementRoutine, ElementSystem, Evaluation, Form, Input, Jet, Kernel, KnownField,
-    Parameter, Point, PointData, Probe, Rule,
+    Parameter, Point, PointData, Probe, Rule, first_component,
 };
 pub use host::{CellLoop, HostSystem};
 pub use integral::Integral;

@@ -10,12 +10,12 @@ use bainite_mesh::{Mesh, Part};
 use bainite_space::internal::*;
 use bainite_space::{Reads, Space};
 
-use crate::cells::{Cells, Topology};
-use crate::examination::{ensure_conservative, is_linear};
+use crate::cells::{DeviceCells, Topology};
+use crate::flux_checks::{ensure_conservative, is_linear};
 use crate::law::Law;
 use crate::links::Links;
 use crate::plan::Plan;
-use crate::problem::{Boundary, Outside, Problem, Source, Tables};
+use crate::problem::{BoundaryCondition, Outside, Problem, ReferenceTables, SourceTerm};
 use crate::reference::Reference;
 use crate::scheme::Scheme;
 use crate::simulation::Simulation;
@@ -29,9 +29,9 @@ pub struct SimulationBuilder {
     mesh: Mesh,
     law: Box<dyn Law>,
     order: usize,
-    boundaries: Vec<Boundary>,
+    boundaries: Vec<BoundaryCondition>,
     periodic: Vec<[String; 2]>,
-    sources: Vec<Source>,
+    sources: Vec<SourceTerm>,
     scheme: Scheme,
     filter: Option<(f64, u32)>,
     plan: Option<Plan>,
@@ -75,7 +75,7 @@ fn shape_of(mesh: &Mesh) -> Result<Shape> {
 
 impl SimulationBuilder {
     fn condition(mut self, set: &str, kind: &'static str, outside: Outside) -> SimulationBuilder {
-        self.boundaries.push(Boundary { set: set.to_owned(), kind, outside });
+        self.boundaries.push(BoundaryCondition { set: set.to_owned(), kind, outside });
         self
     }
 
@@ -178,14 +178,15 @@ impl SimulationBuilder {
         let mut links = Links::new(&mesh, &vertices, shape)?;
         periodic.iter().try_for_each(|[first, second]| links.add_periodic(first, second))?;
         boundaries.iter().enumerate().try_for_each(|(k, boundary)| links.add_boundary(&boundary.set, k))?;
-        let (links, seams) = links.finish()?;
-        let topology = Topology { mesh: &mesh, internal: &internal, vertices: &vertices, links: &links, seams: &seams };
-        let cells = Cells::new(device, topology, &reference, law.coefficients())?;
+        let (links, halo_faces) = links.finish()?;
+        let topology =
+            Topology { mesh: &mesh, internal: &internal, vertices: &vertices, links: &links, halo_faces: &halo_faces };
+        let cells = DeviceCells::new(device, topology, &reference, law.coefficients())?;
         space.agree(index_count((cells.room * reference.len() * names.len()) as u64, "unknowns"))?;
 
-        let (device, tables) = (device.clone(), Tables::new(device, &reference)?);
+        let (device, tables) = (device.clone(), ReferenceTables::new(device, &reference)?);
         let problem = Problem { device, law, is_linear, names, boundaries, sources, reference, cells, tables };
-        Simulation::new(problem, (space, field), &seams, scheme, filter, plan)
+        Simulation::new(problem, (space, field), &halo_faces, scheme, filter, plan)
     }
 }
 

@@ -9,11 +9,11 @@ use bainite_error::{Result, index_count};
 use bainite_kernel::{Expr, Int, Vec3};
 use bainite_mesh::{Mesh, Part};
 
+use crate::cell_order::CellOrder;
 use crate::coefficient::Coefficient;
-use crate::links::Seam;
-use crate::places::Places;
+use crate::links::HaloFace;
 use crate::reference::Reference;
-use crate::state::Moment;
+use crate::state::Uniforms;
 
 /// A cell, inside a trace.
 #[derive(Clone, Copy)]
@@ -52,26 +52,29 @@ impl Record {
     }
 }
 
-pub(crate) struct Cells {
+pub(crate) struct DeviceCells {
     /// The cells that this rank owns.
     pub len: usize,
-    /// As in [`Places`].
+    /// As in [`CellOrder`].
     pub blocks: usize,
     pub inner_blocks: usize,
     pub lanes: u32,
     pub places: Vec<u32>,
+    /// By place: the mesh's cell.
+    pub mesh_cells: Vec<u32>,
     /// By the space's index of a cell: its place, on a distributed mesh. Otherwise they are the same.
     pub places_by_index: Option<Ints>,
-    /// The number of places, with the padding and the stand-ins.
+    /// The number of places, with the padding and the ghost cells.
     pub room: usize,
-    /// The unit of [`Cells::determinant`], which keeps the integrals over tiny cells within the range of `f32`.
+    /// The unit of [`DeviceCells::determinant`], which keeps the integrals over tiny cells within the range of `f32`.
     pub volume_unit: f64,
     dimension: usize,
     record: Record,
-    width: usize,
-    records: Reals,
+    /// The numbers in a record, of which the coefficients are the last.
+    pub width: usize,
+    pub records: Reals,
     pub links: Ints,
-    coefficients: Vec<Coefficient>,
+    pub coefficients: Vec<Coefficient>,
 }
 
 fn interleave<T: Copy>(rows: &[T], width: usize, lanes: usize) -> Vec<T> {
@@ -95,18 +98,6 @@ fn push_geometry(record: &mut Vec<f64>, reference: &Reference, vertex: impl Fn(u
     record.push(determinant.abs());
 }
 
-/// The records of the stand-ins, which have only the coefficients of the cells behind the seams.
-fn stand_ins(part: &Part, seams: &[Seam], values: &[Vec<f64>], record: Record) -> Result<Vec<f64>> {
-    let mut parts = vec![Vec::new(); part.ranks().size()];
-    seams.iter().for_each(|seam| parts[seam.rank].extend(values.iter().map(|values| values[seam.cell as usize])));
-    let (received, mut records) = (part.ranks().all_to_all(&parts)?.concat(), Vec::new());
-    for k in 0..seams.len() {
-        records.resize(records.len() + record.coefficients, 0.0);
-        records.extend(&received[k * values.len()..][..values.len()]);
-    }
-    Ok(records)
-}
-
 /// What the cells are made from, by the mesh's cell.
 pub(crate) struct Topology<'a> {
     pub mesh: &'a Mesh,
@@ -114,21 +105,21 @@ pub(crate) struct Topology<'a> {
     pub internal: &'a [u32],
     pub vertices: &'a [[u32; 4]],
     pub links: &'a [u32],
-    pub seams: &'a [Seam],
+    pub halo_faces: &'a [HaloFace],
 }
 
-impl Cells {
+impl DeviceCells {
     pub fn new(
         device: &Device,
         from: Topology,
         reference: &Reference,
         coefficients: Vec<Coefficient>,
-    ) -> Result<Cells> {
-        let Topology { mesh, internal, vertices, links, seams } = from;
-        let values: Vec<_> = Part::agree(mesh, coefficients.iter().map(|coefficient| coefficient.on(mesh)).collect())?;
-        let (places, dimension) = (Places::new(mesh, internal, seams), reference.dimension);
-        let (&Places { lanes, blocks, inner_blocks, .. }, record) = (&places, Record::new(dimension));
-        let (width, room) = (record.coefficients + values.len(), blocks * lanes + seams.len().next_multiple_of(lanes));
+    ) -> Result<DeviceCells> {
+        let Topology { mesh, internal, vertices, links, halo_faces } = from;
+        let (places, dimension) = (CellOrder::new(mesh, internal, halo_faces), reference.dimension);
+        let (&CellOrder { lanes, blocks, inner_blocks, .. }, record) = (&places, Record::new(dimension));
+        let (width, room) =
+            (record.coefficients + coefficients.len(), blocks * lanes + halo_faces.len().next_multiple_of(lanes));
         // A link has five bits less than an index for its cell.
         let count = room.max(mesh.cell_count()) * width.max(32);
         Part::agree(mesh, index_count(count as u64, "numbers of the cells' geometry"))?;
@@ -136,23 +127,25 @@ impl Cells {
         let mut records = Vec::with_capacity(places.cells.len() * width);
         for cell in places.cells.iter().map(|&cell| cell as usize) {
             push_geometry(&mut records, reference, |k| mesh.nodes()[vertices[cell][k] as usize].into());
-            records.extend(values.iter().map(|values| values[cell]));
+            records.resize(records.len() + coefficients.len(), 0.0);
         }
         let volume_unit = records.chunks(width).map(|row| row[record.determinant]).fold(0.0, f64::max);
         records.chunks_mut(width).for_each(|row| row[record.determinant] /= volume_unit);
         let mut records = interleave(&records, width, lanes);
+        // A ghost cell has only its coefficients, which `Material` writes.
+        records.resize(room * width, 0.0);
         let mut places_by_index = None;
-        if let Some(part) = Part::of(mesh) {
+        if Part::of(mesh).is_some() {
             let mut by_index = vec![0; internal.len()];
             internal.iter().zip(&places.of_cell).for_each(|(&index, &place)| by_index[index as usize] = place);
             places_by_index = Some(device.upload(&by_index)?);
-            records.extend(interleave(&stand_ins(part, seams, &values, record)?, width, lanes));
         }
-        Ok(Cells {
+        Ok(DeviceCells {
             records: device.upload(&records)?,
-            links: device.upload(&interleave(&places.links(links, seams), dimension + 1, lanes))?,
+            links: device.upload(&interleave(&places.links(links, halo_faces), dimension + 1, lanes))?,
             len: places.cells.len(),
             places: places.of_cell,
+            mesh_cells: places.cells,
             lanes: lanes as u32,
             places_by_index,
             blocks,
@@ -177,6 +170,11 @@ impl Cells {
 
     pub fn at_place(&self, place: Int) -> Cell {
         self.in_block(place / self.lanes, place % self.lanes)
+    }
+
+    /// [`Cell::at`], for the cell at a place.
+    pub fn address_on_host(&self, place: u32, width: u32, item: u32) -> u32 {
+        (place / self.lanes * width + item) * self.lanes + place % self.lanes
     }
 
     fn number(&self, cell: Cell, item: impl Into<Int>) -> Expr {
@@ -209,17 +207,22 @@ impl Cells {
         self.vector(cell, self.record.origin as u32) + (0..self.dimension).map(edge).sum::<Vec3>()
     }
 
-    /// The cell's volume over the reference cell's, in the [unit](Cells::volume_unit).
+    /// The cell's volume over the reference cell's, in the [unit](DeviceCells::volume_unit).
     pub fn determinant(&self, cell: Cell) -> Expr {
         self.number(cell, self.record.determinant as u32)
     }
 
-    pub fn coefficients(&self, cell: Cell, moment: &Moment) -> Vec<Expr> {
+    /// Where coefficient `k` of the cell at a place lies in the records.
+    pub fn coefficient_address(&self, place: Int, k: Int) -> Int {
+        self.at_place(place).at(self.width, k + self.record.coefficients as u32)
+    }
+
+    pub fn coefficients(&self, cell: Cell, uniforms: &Uniforms) -> Vec<Expr> {
         let stored = |k: usize| self.number(cell, (self.record.coefficients + k) as u32);
         self.coefficients
             .iter()
             .enumerate()
-            .map(|(k, own)| own.everywhere(moment).unwrap_or_else(|| stored(k)))
+            .map(|(k, own)| own.everywhere(uniforms).unwrap_or_else(|| stored(k)))
             .collect()
     }
 }

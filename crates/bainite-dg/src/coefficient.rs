@@ -1,84 +1,136 @@
 //! The numbers of a material.
 
-use bainite_assembly::Parameter;
+use std::sync::{Mutex, PoisonError};
+
 use bainite_assembly::internal::*;
-use bainite_error::{Result, ensure, error};
+use bainite_assembly::{CellData, Parameter, first_component};
+use bainite_backend::{Ints, Job, uniform};
+use bainite_error::Result;
 use bainite_kernel::Expr;
-use bainite_mesh::Mesh;
+use bainite_space::{Revision, Snapshot, Space};
 
-use crate::state::Moment;
+use crate::halo::HaloExchange;
+use crate::links::HaloFace;
+use crate::problem::Problem;
+use crate::state::Uniforms;
 
-/// A number that is constant in each cell. An `f64` or a [`Parameter`] converts to one that is the same everywhere,
-/// and a `Vec<f64>` to one with a value for each cell, in the mesh's order.
+/// A number that is constant in each cell.
+///
+/// An `f64` or a [`Parameter`] converts to one that is the same everywhere. A `Vec<f64>` in the mesh's order, or the
+/// first component of [`CellData`], converts to one with a value for each cell. A change of a parameter or of cell data
+/// takes effect at the next step, and compiles nothing.
 #[derive(Clone, Debug)]
-pub struct Coefficient(Values);
+pub struct Coefficient(Definition);
 
 #[derive(Clone, Debug)]
-enum Values {
+enum Definition {
     Constant(f64),
     Parameter(Parameter),
+    Data(CellData),
     ByCell(Vec<f64>),
     BySet(Vec<(String, f64)>),
 }
 
 impl From<f64> for Coefficient {
     fn from(value: f64) -> Coefficient {
-        Coefficient(Values::Constant(value))
+        Coefficient(Definition::Constant(value))
     }
 }
 
 impl From<&Parameter> for Coefficient {
     fn from(parameter: &Parameter) -> Coefficient {
-        Coefficient(Values::Parameter(parameter.clone()))
+        Coefficient(Definition::Parameter(parameter.clone()))
+    }
+}
+
+impl From<&CellData> for Coefficient {
+    fn from(data: &CellData) -> Coefficient {
+        Coefficient(Definition::Data(data.clone()))
     }
 }
 
 impl From<Vec<f64>> for Coefficient {
     fn from(values: Vec<f64>) -> Coefficient {
-        Coefficient(Values::ByCell(values))
+        Coefficient(Definition::ByCell(values))
     }
 }
 
 impl Coefficient {
     /// A value for each named set of cells. A later set overrides an earlier one.
     pub fn by_set(values: &[(&str, f64)]) -> Coefficient {
-        Coefficient(Values::BySet(values.iter().map(|&(name, value)| (name.to_owned(), value)).collect()))
+        Coefficient(Definition::BySet(values.iter().map(|&(name, value)| (name.to_owned(), value)).collect()))
     }
 
     /// The value, if it is the same everywhere.
-    pub(crate) fn everywhere(&self, moment: &Moment) -> Option<Expr> {
+    pub(crate) fn everywhere(&self, uniforms: &Uniforms) -> Option<Expr> {
         match &self.0 {
-            Values::Constant(value) => Some((*value).into()),
-            Values::Parameter(parameter) => Some(moment.get(parameter)),
+            Definition::Constant(value) => Some((*value).into()),
+            Definition::Parameter(parameter) => Some(uniforms.get(parameter)),
             _ => None,
         }
     }
 
-    /// The parameter that it reads.
-    pub(crate) fn parameter(&self) -> Option<&Parameter> {
-        if let Values::Parameter(parameter) = &self.0 { Some(parameter) } else { None }
+    /// Its values by cell, unless it is the same everywhere.
+    fn cell_data(&self, space: &Space) -> Result<Option<CellData>> {
+        Ok(Some(match &self.0 {
+            Definition::Constant(_) | Definition::Parameter(_) => return Ok(None),
+            Definition::Data(data) => data.clone(),
+            Definition::ByCell(values) => CellData::new(space, 1, values)?,
+            Definition::BySet(values) => {
+                CellData::by_set(space, &Vec::from_iter(values.iter().map(|(name, value)| (&**name, *value))))?
+            }
+        }))
+    }
+}
+
+/// Keeps the coefficients in the cells' records equal to their [`CellData`]. A stage then reads them without an index.
+pub(crate) struct Material {
+    copies: Vec<Job>,
+    halo: Option<HaloExchange>,
+    /// Of the cell data and the parameters among the coefficients.
+    revisions: Vec<Revision>,
+    /// Their values at the last copy.
+    copied: Mutex<Option<Snapshot>>,
+}
+
+impl Material {
+    pub fn new(problem: &Problem, space: &Space, faces: &[HaloFace]) -> Result<Material> {
+        let (cells, mut copies, mut revisions) = (&problem.cells, Vec::new(), Vec::new());
+        for (k, coefficient) in (0..).zip(&cells.coefficients) {
+            if let Definition::Parameter(parameter) = &coefficient.0 {
+                revisions.push(parameter.revision().clone());
+            }
+            let Some(data) = coefficient.cell_data(space).map_err(|cause| cause.context("a coefficient"))? else {
+                continue;
+            };
+            let (values, stride, revision) = first_component(&data, space)?;
+            let mesh_cells: Ints = problem.device.upload(&cells.mesh_cells)?;
+            copies.push(problem.device.map_job("dg_coefficient", cells.padded_len(), |place| {
+                // The padding repeats the last cell.
+                let cell = mesh_cells.load(place.min(uniform(cells.len as u32) - 1));
+                cells.records.store(cells.coefficient_address(place, uniform(k)), values.load(cell * stride));
+            })?);
+            revisions.push(revision.clone());
+        }
+        let part = space.part_of_mesh().filter(|_| !copies.is_empty());
+        let halo = part.map(|part| HaloExchange::of_coefficients(problem, part.ranks(), faces)).transpose()?;
+        Ok(Material { copies, halo, revisions, copied: Mutex::default() })
     }
 
-    /// The value in each of the user's cells.
-    pub(crate) fn on(&self, mesh: &Mesh) -> Result<Vec<f64>> {
-        let cells = mesh.cell_count();
-        let mut all = vec![f64::NAN; cells];
-        match &self.0 {
-            Values::Constant(value) => all.fill(*value),
-            Values::Parameter(parameter) => all.fill(parameter.value()),
-            Values::ByCell(values) => {
-                ensure!(values.len() == cells, Invalid, "a coefficient has {} values for {cells} cells", values.len());
-                all.copy_from_slice(values);
-            }
-            Values::BySet(values) => {
-                for (name, value) in values {
-                    mesh.cell_set(name)?.iter().for_each(|&cell| all[cell as usize] = *value);
-                }
-            }
+    /// The present state of the coefficients that can change.
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot::new(&self.revisions)
+    }
+
+    /// Copies the cell data to the records, if a coefficient has changed.
+    pub fn update(&self, problem: &Problem) -> Result<()> {
+        let mut copied = self.copied.lock().unwrap_or_else(PoisonError::into_inner);
+        if !copied.as_ref().is_some_and(Snapshot::is_current) {
+            let snapshot = self.snapshot();
+            self.copies.iter().try_for_each(|copy| copy.run(&[]))?;
+            self.halo.as_ref().map_or(Ok(()), |halo| halo.run(&problem.cells.records, || Ok(())))?;
+            *copied = Some(snapshot);
         }
-        match all.iter().position(|value| !value.is_finite()) {
-            Some(cell) => Err(error!(Invalid, "a coefficient has no finite value in cell {}", mesh.cell_label(cell))),
-            None => Ok(all),
-        }
+        Ok(())
     }
 }

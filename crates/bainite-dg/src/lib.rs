@@ -3,25 +3,25 @@
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 mod builder;
+mod cell_order;
 mod cells;
 mod coefficient;
-mod examination;
+mod flux_checks;
 mod gas;
+mod halo;
 mod law;
 mod laws;
 mod links;
 mod output;
-mod places;
 mod plan;
 mod problem;
 mod reference;
 mod results;
 mod scheme;
-mod seams;
 mod simulation;
+mod stability;
 mod stage;
 mod state;
-mod survey;
 mod tuning;
 
 pub use builder::SimulationBuilder;

@@ -1,20 +1,21 @@
 //! What lies behind each face: another face, which may be another rank's, or a boundary.
 
 use bainite_element::Shape;
+use bainite_element::vector::{norm, sub};
 use bainite_error::{Result, bail, ensure};
-use bainite_mesh::{Facet, Mesh, Part};
+use bainite_mesh::{Facet, Mesh, Part, PointIndex};
 
-use crate::reference::{TURNS, face_corners};
+use crate::reference::{ORIENTATIONS, face_corners};
 
-/// The low bits of a link hold the other side's face and turn, and the rest its cell.
+/// The low bits of a link hold the other side's face and orientation, and the rest its cell.
 pub(crate) const SIDE_BITS: u32 = 5;
 
-/// In place of a face and turn: the rest of the link is the number of a boundary condition.
+/// In place of a face and orientation: the rest of the link is the number of a boundary condition.
 pub(crate) const BOUNDARY: u32 = (1 << SIDE_BITS) - 1;
 
 const UNSET: u32 = u32::MAX;
 
-/// The links of the mesh's cells. Those to other ranks hold only their turn.
+/// The links of the mesh's cells. Those to other ranks hold only their orientation.
 pub(crate) struct Links<'a> {
     mesh: &'a Mesh,
     /// By cell: its vertices, in the order of the reference cell's corners.
@@ -24,19 +25,19 @@ pub(crate) struct Links<'a> {
     corners: Vec<Vec<usize>>,
     /// By cell and face.
     links: Vec<u32>,
-    seams: Vec<Seam>,
+    halo_faces: Vec<HaloFace>,
 }
 
-/// An owned cell's face, behind which lies a cell of another rank. Both ranks sort their seams alike.
+/// An owned cell's face, behind which lies a cell of another rank. Both ranks sort their halo faces alike.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Seam {
+pub(crate) struct HaloFace {
     pub rank: usize,
     key: u64,
     pub cell: u32,
     pub face: u32,
 }
 
-struct Face {
+struct MeshFace {
     /// The owner, and the index that the rank which made this record has for the cell.
     rank: usize,
     cell: u32,
@@ -46,25 +47,26 @@ struct Face {
     corners: [[f64; 3]; 3],
 }
 
-impl Face {
+impl MeshFace {
     fn packed(&self) -> [[u64; 3]; 4] {
         let [a, b, c] = self.corners.map(|corner| corner.map(f64::to_bits));
         [[self.rank as u64, self.cell.into(), self.key], a, b, c]
     }
 
-    fn unpacked([[rank, cell, key], corners @ ..]: [[u64; 3]; 4]) -> Face {
+    fn unpacked([[rank, cell, key], corners @ ..]: [[u64; 3]; 4]) -> MeshFace {
         let corners = corners.map(|corner| corner.map(f64::from_bits));
-        Face { rank: rank as usize, cell: cell as u32, number: (key % 4) as u32, key, corners }
+        MeshFace { rank: rank as usize, cell: cell as u32, number: (key % 4) as u32, key, corners }
+    }
+
+    fn centre(&self, cell: Shape) -> [f64; 3] {
+        let corners = &self.corners[..cell.dimension()];
+        [0, 1, 2].map(|axis| corners.iter().map(|corner| corner[axis]).sum::<f64>() / corners.len() as f64)
     }
 
     /// How far apart two corners may lie that count as one.
     fn tolerance(&self) -> f64 {
-        1e-6 * distance(self.corners[0], self.corners[1])
+        1e-6 * norm(sub(self.corners[0], self.corners[1]))
     }
-}
-
-fn distance(a: [f64; 3], b: [f64; 3]) -> f64 {
-    (0..3).map(|axis| (a[axis] - b[axis]).abs()).sum()
 }
 
 impl<'a> Links<'a> {
@@ -72,7 +74,7 @@ impl<'a> Links<'a> {
     pub fn new(mesh: &'a Mesh, vertices: &'a [[u32; 4]], shape: Shape) -> Result<Links<'a>> {
         let corners = (0..shape.facets().len()).map(|face| face_corners(shape, face)).collect();
         let links = vec![UNSET; mesh.cell_count() * shape.facets().len()];
-        let mut links = Links { mesh, vertices, shape, corners, links, seams: Vec::new() };
+        let mut links = Links { mesh, vertices, shape, corners, links, halo_faces: Vec::new() };
         let outcome = mesh.interior_facets().iter().try_for_each(|&[a, b]| {
             let is_joined = links.join(&links.face(a), &links.face(b));
             ensure!(is_joined, Mesh, "more than two cells share a face of cell {}", mesh.cell_label(a.cell as usize));
@@ -81,11 +83,11 @@ impl<'a> Links<'a> {
         Part::agree(mesh, outcome).map(|()| links)
     }
 
-    fn owns(&self, face: &Face) -> bool {
+    fn owns(&self, face: &MeshFace) -> bool {
         Part::of(self.mesh).is_none_or(|part| part.ranks().rank() == face.rank)
     }
 
-    fn face(&self, facet: Facet) -> Face {
+    fn face(&self, facet: Facet) -> MeshFace {
         let cell = facet.cell as usize;
         let vertices = self.vertices[cell];
         let holds = |&k: &usize| self.mesh.facet_nodes(facet).any(|node| node == vertices[k]);
@@ -96,39 +98,42 @@ impl<'a> Links<'a> {
             *corner = self.mesh.nodes()[vertices[k] as usize];
         }
         let (rank, id) = Part::of(self.mesh).map_or((0, cell as u64), |part| (part.owner(cell), part.cell_id(cell)));
-        Face { rank, cell: facet.cell, number: number as u32, key: 4 * id + number as u64, corners }
+        MeshFace { rank, cell: facet.cell, number: number as u32, key: 4 * id + number as u64, corners }
     }
 
-    fn link(&mut self, face: &Face) -> &mut u32 {
+    fn link(&mut self, face: &MeshFace) -> &mut u32 {
         &mut self.links[face.cell as usize * self.corners.len() + face.number as usize]
     }
 
-    /// The turn that lays `own` on `other`, if they cover each other.
-    fn turn(&self, own: &Face, other: &Face) -> Option<u32> {
+    /// The orientation that lays `own` on `other`, if they cover each other.
+    fn orientation(&self, own: &MeshFace, other: &MeshFace) -> Option<u32> {
         let (corners, tolerance) = (self.shape.dimension(), own.tolerance());
-        let meets = |i: usize, k: usize| k < corners && distance(own.corners[i], other.corners[k]) <= tolerance;
-        TURNS.iter().position(|turn| (0..corners).all(|i| meets(i, turn[i]))).map(|turn| turn as u32)
+        let meets = |i: usize, k: usize| k < corners && norm(sub(own.corners[i], other.corners[k])) <= tolerance;
+        ORIENTATIONS
+            .iter()
+            .position(|orientation| (0..corners).all(|i| meets(i, orientation[i])))
+            .map(|orientation| orientation as u32)
     }
 
     /// Links those of two faces that this rank owns. Whether they cover each other and were free.
-    fn join(&mut self, a: &Face, b: &Face) -> bool {
+    fn join(&mut self, a: &MeshFace, b: &MeshFace) -> bool {
         [(a, b), (b, a)].into_iter().all(|(own, other)| {
             if !self.owns(own) {
                 return true;
             }
-            let Some(mut link) = self.turn(own, other) else { return false };
+            let Some(mut link) = self.orientation(own, other) else { return false };
             if self.owns(other) {
-                link += (other.cell << SIDE_BITS) + other.number * TURNS.len() as u32;
+                link += (other.cell << SIDE_BITS) + other.number * ORIENTATIONS.len() as u32;
             } else {
                 let key = own.key.min(other.key);
-                self.seams.push(Seam { rank: other.rank, key, cell: own.cell, face: own.number });
+                self.halo_faces.push(HaloFace { rank: other.rank, key, cell: own.cell, face: own.number });
             }
             std::mem::replace(self.link(own), link) == UNSET
         })
     }
 
     /// The owned faces of a set.
-    fn free_faces(&mut self, name: &str) -> Result<Vec<Face>> {
+    fn free_faces(&mut self, name: &str) -> Result<Vec<MeshFace>> {
         let faces = self.mesh.facet_set(name)?.iter().map(|&facet| self.face(facet));
         let faces: Vec<_> = faces.filter(|face| self.owns(face)).collect();
         let is_taken = Part::anywhere(self.mesh, faces.iter().any(|face| *self.link(face) != UNSET))?;
@@ -144,11 +149,11 @@ impl<'a> Links<'a> {
     }
 
     /// A set's faces on all ranks, moved so that their least coordinate along each axis is zero.
-    fn at_origin(&mut self, name: &str) -> Result<Vec<Face>> {
+    fn at_origin(&mut self, name: &str) -> Result<Vec<MeshFace>> {
         let mut faces = self.free_faces(name)?;
         if let Some(part) = Part::of(self.mesh) {
-            let all = part.ranks().gather_all(&faces.iter().map(Face::packed).collect::<Vec<_>>())?;
-            faces = all.into_iter().map(Face::unpacked).collect();
+            let all = part.ranks().gather_all(&faces.iter().map(MeshFace::packed).collect::<Vec<_>>())?;
+            faces = all.into_iter().map(MeshFace::unpacked).collect();
         }
         let dimension = self.shape.dimension();
         for axis in 0..3 {
@@ -161,20 +166,15 @@ impl<'a> Links<'a> {
 
     /// Joins two sets, of which one is a translation of the other.
     pub fn add_periodic(&mut self, first: &str, second: &str) -> Result<()> {
-        let (own, mut others) = (self.at_origin(first)?, self.at_origin(second)?);
+        let (own, others) = (self.at_origin(first)?, self.at_origin(second)?);
         let (a, b) = (own.len(), others.len());
         ensure!(a == b, Invalid, "{first:?} and {second:?} are not periodic: they have {a} and {b} facets");
-        // Along an oblique direction few faces of a lattice have the same height.
-        let height =
-            |face: &Face| face.corners.iter().map(|x| 0.31 * x[0] + 0.1713 * x[1] + 0.09377 * x[2]).sum::<f64>();
-        others.sort_by(|a, b| height(a).total_cmp(&height(b)));
+        let reach = own.iter().map(MeshFace::tolerance).fold(0.0, f64::max);
+        let others = PointIndex::new(others.iter().map(|face| (face.centre(self.shape), face)).collect(), reach);
         let outcome = own.iter().try_for_each(|face| {
-            let (middle, margin) = (height(face), face.tolerance());
-            let start = others.partition_point(|other| height(other) < middle - margin);
-            let mut near = others[start..].iter().take_while(|other| height(other) <= middle + margin);
-            let partner = near.find(|other| self.turn(face, other).is_some());
+            let partner = others.nearest(face.centre(self.shape));
             ensure!(
-                partner.is_some_and(|other| self.join(face, other)),
+                partner.is_some_and(|other| self.orientation(face, other).is_some() && self.join(face, other)),
                 Invalid,
                 "{first:?} and {second:?} are not periodic: no translation takes each facet of one to one of the other"
             );
@@ -202,10 +202,10 @@ impl<'a> Links<'a> {
         Ok(())
     }
 
-    /// The links by the mesh's cell and face, and the sorted seams.
-    pub fn finish(mut self) -> Result<(Vec<u32>, Vec<Seam>)> {
+    /// The links by the mesh's cell and face, and the sorted halo faces.
+    pub fn finish(mut self) -> Result<(Vec<u32>, Vec<HaloFace>)> {
         Part::agree(self.mesh, self.ensure_closed())?;
-        self.seams.sort_unstable();
-        Ok((self.links, self.seams))
+        self.halo_faces.sort_unstable();
+        Ok((self.links, self.halo_faces))
     }
 }

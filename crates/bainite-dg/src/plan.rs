@@ -44,7 +44,7 @@ impl Rounds {
 
 /// The sizes that follow from a plan.
 #[derive(Clone, Copy)]
-pub(crate) struct Sizes {
+pub(crate) struct StageSizes {
     pub volume: Rounds,
     /// Of the nodes of one face, or of all faces at once where they are paired.
     pub face: Rounds,
@@ -57,14 +57,14 @@ pub(crate) struct Sizes {
 }
 
 impl Plan {
-    pub(crate) fn sizes(&self, problem: &Problem) -> Sizes {
+    pub(crate) fn sizes(&self, problem: &Problem) -> StageSizes {
         let reference = &problem.reference;
         let volume = Rounds::new(reference.flux_element.len(), self.teams * self.depth);
         let at_once = if self.pairs_faces { reference.dimension + 1 } else { 1 };
         let columns = (volume.width * reference.dimension).max(at_once);
         let stride = self.rows.next_multiple_of(16 / problem.device.precision().bytes());
         let passes = reference.len().div_ceil(self.teams * self.rows);
-        Sizes { volume, face: Rounds::new(reference.flux_face_len, columns / at_once), passes, stride, columns }
+        StageSizes { volume, face: Rounds::new(reference.flux_face_len, columns / at_once), passes, stride, columns }
     }
 
     pub(crate) fn ensure_fits(&self, problem: &Problem) -> Result<()> {

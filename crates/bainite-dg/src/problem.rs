@@ -5,33 +5,33 @@ use bainite_backend::{Device, Ints, Reals};
 use bainite_error::{Result, error};
 use bainite_kernel::{Expr, Int, Memory, Var, Vec3, fail, for_range};
 
-use crate::cells::{Cell, Cells};
+use crate::cells::{Cell, DeviceCells};
 use crate::law::Law;
-use crate::reference::{Reference, TURNS, values};
-use crate::state::{Moment, State};
+use crate::reference::{ORIENTATIONS, Reference, values};
+use crate::state::{State, Uniforms};
 
-pub(crate) type Source = Box<dyn Fn(&State) -> Vec<Expr> + Send + Sync>;
+pub(crate) type SourceTerm = Box<dyn Fn(&State) -> Vec<Expr> + Send + Sync>;
 
 /// The state outside a boundary, from the state inside and the outward normal.
 pub(crate) type Outside = Box<dyn Fn(&dyn Law, &State, Vec3) -> Option<Vec<Expr>> + Send + Sync>;
 
-pub(crate) struct Boundary {
+pub(crate) struct BoundaryCondition {
     pub set: String,
     pub kind: &'static str,
     pub outside: Outside,
 }
 
 /// The reference cell on the device. Its reals share one array, as a routine may have few.
-pub(crate) struct Tables {
+pub(crate) struct ReferenceTables {
     reals: Reals,
-    /// Where each [`Table`] starts.
+    /// Where each [`ReferenceTable`] starts.
     starts: [u32; 5],
     /// As [`Reference::face_nodes`].
     face_nodes: Ints,
 }
 
 #[derive(Clone, Copy)]
-enum Table {
+enum ReferenceTable {
     Points,
     FluxPoints,
     FluxFacePoints,
@@ -40,8 +40,8 @@ enum Table {
     FaceShapes,
 }
 
-impl Tables {
-    pub fn new(device: &Device, reference: &Reference) -> Result<Tables> {
+impl ReferenceTables {
+    pub fn new(device: &Device, reference: &Reference) -> Result<ReferenceTables> {
         let shapes = values(&reference.element, reference.flux_element.points());
         let tables = [
             reference.element.points().as_flattened(),
@@ -52,10 +52,10 @@ impl Tables {
         ];
         let starts = std::array::from_fn(|k| tables[..k].iter().map(|table| table.len() as u32).sum());
         let (reals, face_nodes) = (device.upload(&tables.concat())?, device.upload(&reference.face_nodes)?);
-        Ok(Tables { reals, starts, face_nodes })
+        Ok(ReferenceTables { reals, starts, face_nodes })
     }
 
-    fn load(&self, table: Table, index: Int) -> Expr {
+    fn load(&self, table: ReferenceTable, index: Int) -> Expr {
         self.reals.load(index + self.starts[table as usize])
     }
 }
@@ -66,11 +66,11 @@ pub(crate) struct Problem {
     /// Whether the flux is linear in the state, and independent of the position.
     pub is_linear: bool,
     pub names: Vec<String>,
-    pub boundaries: Vec<Boundary>,
-    pub sources: Vec<Source>,
+    pub boundaries: Vec<BoundaryCondition>,
+    pub sources: Vec<SourceTerm>,
     pub reference: Reference,
-    pub cells: Cells,
-    pub tables: Tables,
+    pub cells: DeviceCells,
+    pub tables: ReferenceTables,
 }
 
 impl Problem {
@@ -89,12 +89,6 @@ impl Problem {
     pub fn address(&self, cell: Cell, node: Int, component: usize) -> Int {
         let components = self.names.len();
         cell.at(self.reference.len() * components, node * components as u32 + component as u32)
-    }
-
-    /// The same as [`address`](Self::address).
-    pub fn address_on_host(&self, place: u32, node: u32, component: u32) -> u32 {
-        let (lanes, len, components) = (self.cells.lanes, self.reference.len() as u32, self.names.len() as u32);
-        ((place / lanes * len + node) * components + component) * lanes + place % lanes
     }
 
     pub fn values(&self, from: Memory<Expr>, cell: Cell, node: Int) -> Vec<Expr> {
@@ -117,56 +111,56 @@ impl Problem {
         self.weighted_sum(from, cell, len, |node| (matrix.load(row * len as u32 + node), node))
     }
 
-    fn position_in(&self, table: Table, cell: Cell, point: Int) -> Vec3 {
+    fn position_in(&self, table: ReferenceTable, cell: Cell, point: Int) -> Vec3 {
         self.cells.position(cell, |axis| self.tables.load(table, point * 3 + axis))
     }
 
     pub fn position(&self, cell: Cell, node: Int) -> Vec3 {
-        self.position_in(Table::Points, cell, node)
+        self.position_in(ReferenceTable::Points, cell, node)
     }
 
     /// Where one of the fluxes' nodes on a face lies.
     pub fn face_position(&self, cell: Cell, face: Int, point: Int) -> Vec3 {
-        self.position_in(Table::FluxFacePoints, cell, face * self.reference.flux_face_len as u32 + point)
+        self.position_in(ReferenceTable::FluxFacePoints, cell, face * self.reference.flux_face_len as u32 + point)
     }
 
-    pub fn state(&self, values: Vec<Expr>, cell: Cell, position: Vec3, moment: &Moment) -> State {
-        let (coefficients, dimension) = (self.cells.coefficients(cell, moment), self.reference.dimension);
-        State { values, coefficients, position, moment: moment.clone(), dimension }
+    pub fn state(&self, values: Vec<Expr>, cell: Cell, position: Vec3, uniforms: &Uniforms) -> State {
+        let (coefficients, dimension) = (self.cells.coefficients(cell, uniforms), self.reference.dimension);
+        State { values, coefficients, position, uniforms: uniforms.clone(), dimension }
     }
 
-    pub fn state_at(&self, from: Memory<Expr>, cell: Cell, node: Int, moment: &Moment) -> State {
-        self.state(self.values(from, cell, node), cell, self.position(cell, node), moment)
+    pub fn state_at(&self, from: Memory<Expr>, cell: Cell, node: Int, uniforms: &Uniforms) -> State {
+        self.state(self.values(from, cell, node), cell, self.position(cell, node), uniforms)
     }
 
     /// The state at one of the nodes of the fluxes.
-    pub fn flux_state(&self, from: Memory<Expr>, cell: Cell, point: Int, moment: &Moment) -> State {
+    pub fn flux_state(&self, from: Memory<Expr>, cell: Cell, point: Int, uniforms: &Uniforms) -> State {
         if !self.reference.is_dealiased() {
-            return self.state_at(from, cell, point, moment);
+            return self.state_at(from, cell, point, uniforms);
         }
         let len = self.reference.len();
-        let term = |node| (self.tables.load(Table::Shapes, point * len as u32 + node), node);
-        let position = self.position_in(Table::FluxPoints, cell, point);
-        self.state(self.weighted_sum(from, cell, len, term), cell, position, moment)
+        let term = |node| (self.tables.load(ReferenceTable::Shapes, point * len as u32 + node), node);
+        let position = self.position_in(ReferenceTable::FluxPoints, cell, point);
+        self.state(self.weighted_sum(from, cell, len, term), cell, position, uniforms)
     }
 
-    /// A face without a turn, as a link would name it.
+    /// A face in orientation 0, as a link would name it.
     pub fn side(&self, face: Int) -> Int {
-        face * TURNS.len() as u32
+        face * ORIENTATIONS.len() as u32
     }
 
-    /// The `k`th node of a face with a turn.
+    /// The `k`th node of a face with its orientation.
     pub fn face_node(&self, side: Int, k: Int) -> Int {
         self.tables.face_nodes.load(side * self.reference.face_len as u32 + k)
     }
 
-    /// The values at one of the fluxes' nodes on a face with a turn. Only the face's own nodes are read.
+    /// The values at one of the fluxes' nodes on a face with its orientation. Only the face's own nodes are read.
     pub fn face_values(&self, from: Memory<Expr>, cell: Cell, side: Int, point: Int) -> Vec<Expr> {
         if !self.reference.is_dealiased() {
             return self.values(from, cell, self.face_node(side, point));
         }
         let len = self.reference.face_len;
-        let term = |k| (self.tables.load(Table::FaceShapes, point * len as u32 + k), self.face_node(side, k));
+        let term = |k| (self.tables.load(ReferenceTable::FaceShapes, point * len as u32 + k), self.face_node(side, k));
         self.weighted_sum(from, cell, len, term)
     }
 

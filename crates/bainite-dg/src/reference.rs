@@ -4,8 +4,8 @@ use bainite_element::{Dense, Element, Family, Quadrature, Shape};
 use bainite_error::Result;
 use bainite_space::internal::*;
 
-/// The ways to lay one face on another: corner `i` meets corner `TURNS[turn][i]`. An edge has the first two.
-pub(crate) const TURNS: [[usize; 3]; 6] = [[0, 1, 2], [1, 0, 2], [0, 2, 1], [2, 0, 1], [1, 2, 0], [2, 1, 0]];
+/// The ways to lay one face on another: corner `i` meets corner `ORIENTATIONS[orientation][i]`. An edge has the first two.
+pub(crate) const ORIENTATIONS: [[usize; 3]; 6] = [[0, 1, 2], [1, 0, 2], [0, 2, 1], [2, 0, 1], [1, 2, 0], [2, 1, 0]];
 
 pub(crate) struct Reference {
     pub shape: Shape,
@@ -22,7 +22,7 @@ pub(crate) struct Reference {
     pub flux_face_points: Vec<[f64; 3]>,
     /// The shape functions of a face's nodes, at each of those.
     pub face_shapes: Dense,
-    /// By face, turn and the number of a node on the other side: the cell's node that it meets.
+    /// By face, orientation and the number of a node on the other side: the cell's node that it meets.
     pub face_nodes: Vec<u32>,
     mass: Dense,
     /// By axis: the inverse mass times the integrals of ∂φᵢ φⱼ.
@@ -37,7 +37,7 @@ pub(crate) fn values(element: &Element, points: &[[f64; 3]]) -> Dense {
     Dense::from_fn(points.len(), element.len(), |q, i| table.value(q, i, 0))
 }
 
-/// The corners of a face, in ascending order. As cells' vertices are sorted, neighbours then meet without a turn.
+/// The corners of a face, in ascending order. As cells' vertices are sorted, neighbours then meet in orientation 0.
 pub(crate) fn face_corners(shape: Shape, face: usize) -> Vec<usize> {
     let mut corners: Vec<_> = shape.facets()[face].iter().map(|&corner| usize::from(corner)).collect();
     corners.sort_unstable();
@@ -52,12 +52,13 @@ fn face_nodes(shape: Shape, element: &Element) -> Vec<u32> {
     };
     let (mut nodes, first) = (Vec::new(), face_corners(shape, 0));
     for corners in (0..=dimension).map(|face| face_corners(shape, face)) {
-        for turn in TURNS {
-            let turn = if turn[..dimension].iter().all(|&k| k < dimension) { turn } else { TURNS[0] };
+        for orientation in ORIENTATIONS {
+            let orientation =
+                if orientation[..dimension].iter().all(|&k| k < dimension) { orientation } else { ORIENTATIONS[0] };
             // The nodes of a simplex are symmetric, so face 0 is the pattern of all faces.
             for &pattern in element.facet_dofs(0) {
                 let gap = |node: usize| -> f64 {
-                    let along = |i: usize| weight(node, corners[turn[i]]) - weight(pattern, first[i]);
+                    let along = |i: usize| weight(node, corners[orientation[i]]) - weight(pattern, first[i]);
                     (0..dimension).map(|i| along(i).abs()).sum()
                 };
                 nodes.extend((0..points.len()).min_by(|&a, &b| gap(a).total_cmp(&gap(b))).map(|node| node as u32));
@@ -86,7 +87,7 @@ impl Reference {
         let derivatives = (0..dimension).map(derivative).collect();
 
         let [face_nodes, flux_nodes] = [&element, &flux_element].map(|element| face_nodes(shape, element));
-        let on_face = |face: usize| &flux_nodes[face * TURNS.len() * flux_face_len..][..flux_face_len];
+        let on_face = |face: usize| &flux_nodes[face * ORIENTATIONS.len() * flux_face_len..][..flux_face_len];
         let rule = Quadrature::gauss(shape.facet_shape(0), order + flux_order)?;
         let lift = |face: usize| {
             let points: Vec<_> = rule.points().iter().map(|&point| shape.facet_point(face, point)).collect();

@@ -1,16 +1,16 @@
 //! Integrals, probes and copies of components.
 
 use bainite_assembly::internal::*;
-use bainite_backend::{Ints, NONE, Reals, Reduction, uniform, uniform_real};
+use bainite_backend::{NONE, Reals, Reduction, uniform, uniform_real};
 use bainite_element::Quadrature;
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Expr, when};
-use bainite_space::{Field, Scalar, Space, locate};
+use bainite_space::{Field, Scalar, Space};
 use bainite_sparse::Vector;
 
 use crate::reference::values;
 use crate::simulation::Simulation;
-use crate::state::{Moment, State};
+use crate::state::{State, Uniforms};
 
 impl Simulation {
     /// The integral of a function of the state over the mesh, by a rule of degree 2 × order + 2.
@@ -30,8 +30,8 @@ impl Simulation {
             let (cell, point) = problem.site(index, rule.len());
             let values = problem.combine(&shapes, point, self.arrays.state.memory(), cell);
             let position = cells.position(cell, |axis| points.load(point * 4 + axis));
-            let value =
-                integrand(&problem.state(values, cell, position, &Moment::in_routine(uniform_real(self.time()))));
+            let uniforms = Uniforms::new(uniform_real(self.time()), |parameter| uniform_real(parameter.value()));
+            let value = integrand(&problem.state(values, cell, position, &uniforms));
             let weight = points.load(point * 4 + 3) * cells.determinant(cell);
             cell.place().lt(uniform(cells.len as u32)).select(weight * value, 0.0)
         })?;
@@ -92,29 +92,17 @@ impl Simulation {
         self.copy_out(&self.output.0, component, 1)
     }
 
-    /// One component at some points. Only their values come to the host.
+    /// One component at some points. It copies the component on the device, and downloads only their cells.
     ///
     /// On a facet between cells, the cell with the lower index gives the value.
     ///
     /// # Errors
     /// As [`component`](Self::component), and if a point lies outside the mesh.
     pub fn probe(&self, name: &str, points: &[[f64; 3]]) -> Result<Vec<f64>> {
-        let (problem, component) = (&self.problem, self.component_index(name)?);
-        let own = locate(&self.output.0, self.output.1.id(), points)?;
-        self.check()?;
-        let (places, within): (Vec<_>, Vec<_>) =
-            own.iter().map(|found| (problem.cells.places[found.cell as usize], found.within)).unzip();
-        let places: Ints = problem.device.upload(&places)?;
-        let shapes: Reals = problem.device.upload(values(&problem.reference.element, &within).entries())?;
-        let found = problem.device.map("dg_probe", places.len(), |point| {
-            let cell = problem.cells.at_place(places.load(point));
-            problem.combine(&shapes, point, self.arrays.state.memory(), cell)[component]
-        })?;
-        let mut all: Vec<_> = own.iter().zip(found.to_host()?).map(|(own, value)| [own.index as f64, value]).collect();
-        if let Some(part) = self.output.0.part_of_mesh() {
-            all = part.ranks().gather_all(&all)?;
-            all.sort_by(|a, b| a[0].total_cmp(&b[0]));
-        }
-        Ok(all.into_iter().map(|[_, value]| value).collect())
+        let values = self.space().values_at(self.field(), &self.component(name)?, points)?;
+        let inside = |(value, point): (Option<f64>, _)| {
+            value.ok_or_else(|| error!(Invalid, "the point {point:?} lies outside the mesh"))
+        };
+        values.into_iter().zip(points).map(inside).collect()
     }
 }

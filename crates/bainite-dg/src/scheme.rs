@@ -2,7 +2,7 @@
 
 /// With k the step times the rate: `carry = keep * carry + k`, and then `u += of_carry * carry + of_rate * k`.
 #[derive(Clone, Copy)]
-pub(crate) struct Weights {
+pub(crate) struct StageWeights {
     pub keep: f64,
     pub of_carry: f64,
     pub of_rate: f64,
@@ -21,12 +21,12 @@ pub enum Scheme {
     Ssp3,
 }
 
-const fn stage(keep: f64, of_carry: f64, of_rate: f64, at: f64) -> Weights {
-    Weights { keep, of_carry, of_rate, at }
+const fn stage(keep: f64, of_carry: f64, of_rate: f64, at: f64) -> StageWeights {
+    StageWeights { keep, of_carry, of_rate, at }
 }
 
 #[rustfmt::skip]
-const LOW_STORAGE: [Weights; 5] = [
+const LOW_STORAGE: [StageWeights; 5] = [
     stage(0.0, 1432997174477.0 / 9575080441755.0, 0.0, 0.0),
     stage(-567301805773.0 / 1357537059087.0, 5161836677717.0 / 13612068292357.0, 0.0, 1432997174477.0 / 9575080441755.0),
     stage(-2404267990393.0 / 2016746695238.0, 1720146321549.0 / 2090206949498.0, 0.0, 2526269341429.0 / 6820363962896.0),
@@ -35,10 +35,11 @@ const LOW_STORAGE: [Weights; 5] = [
 ];
 
 /// The carry is the sum of the stages so far.
-const SSP: [Weights; 3] = [stage(0.0, 1.0, 0.0, 0.0), stage(1.0, -0.75, 1.0, 1.0), stage(1.0, -1.0 / 12.0, 0.75, 0.5)];
+const SSP: [StageWeights; 3] =
+    [stage(0.0, 1.0, 0.0, 0.0), stage(1.0, -0.75, 1.0, 1.0), stage(1.0, -1.0 / 12.0, 0.75, 0.5)];
 
 impl Scheme {
-    pub(crate) fn stages(self) -> &'static [Weights] {
+    pub(crate) fn stages(self) -> &'static [StageWeights] {
         if self == Scheme::Ssp3 { &SSP } else { &LOW_STORAGE }
     }
 

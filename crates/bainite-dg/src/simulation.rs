@@ -5,23 +5,24 @@ use std::mem::swap;
 
 use bainite_assembly::internal::*;
 use bainite_backend::{Job, Reals, Slot, cache};
+use bainite_element::Dense;
 use bainite_error::{Result, bail, ensure};
 use bainite_kernel::{Expr, Var, Vec3, for_range};
 use bainite_space::{Field, Reads, Scalar, Snapshot, Space};
 
-use crate::examination::has_timed_speed;
-use crate::links::Seam;
+use crate::coefficient::Material;
+use crate::flux_checks::has_timed_speed;
+use crate::halo::HaloExchange;
+use crate::links::HaloFace;
 use crate::plan::Plan;
 use crate::problem::Problem;
 use crate::scheme::Scheme;
-use crate::seams::Seams;
-use crate::stage::{Arrays, Stage};
-use crate::survey::{Findings, Survey};
+use crate::stability::{Stability, StabilityCheck};
+use crate::stage::{Stage, StageArrays};
 use crate::tuning::tune_in;
-use bainite_element::Dense;
 
-/// The most steps that [`Simulation::advance_to`] takes between two looks at the wave speed.
-const STEPS_PER_LOOK: usize = 20;
+/// The most steps that [`Simulation::advance_to`] takes between two measurements of the wave speed.
+const STEPS_PER_CHECK: usize = 20;
 
 /// By how much the stable step may fall below a step that has been taken, before that one cannot be trusted.
 const SAFETY: f64 = 3.0;
@@ -34,24 +35,25 @@ pub struct Simulation {
     pub(crate) problem: Problem,
     /// The space of one component.
     pub(crate) output: (Space, Field<Scalar>),
-    pub(crate) arrays: Arrays,
+    pub(crate) arrays: StageArrays,
     scheme: Scheme,
     pub(crate) stage: Stage,
     /// On a distributed mesh.
-    seams: Option<Seams>,
+    halo: Option<HaloExchange>,
     filter: Option<Job>,
-    survey: Survey,
+    stability_check: StabilityCheck,
     has_timed_speed: bool,
     slots: [Slot<Expr>; 2],
     time: f64,
-    /// The stable step of the state that was last set or looked at by `advance_to`.
+    /// The stable step of the state that was last set, or measured by `advance_to`.
     known_step: Option<f64>,
     /// The size of the last step since the state was set.
     last_step: Option<f64>,
     /// The parameters whose values are compiled in.
     reads: Reads,
-    /// The parameters among the law's coefficients, as they were when the material was last checked.
-    material: Snapshot,
+    material: Material,
+    /// The coefficients as they were when a step last checked them.
+    checked_material: Snapshot,
 }
 
 fn filter_job(problem: &Problem, matrix: &Dense, [from, to]: &[Slot<Expr>; 2]) -> Result<Job> {
@@ -69,23 +71,21 @@ fn filter_job(problem: &Problem, matrix: &Dense, [from, to]: &[Slot<Expr>; 2]) -
     })
 }
 
-fn material_of(problem: &Problem) -> Snapshot {
-    Snapshot::new(problem.law.coefficients().iter().filter_map(|c| Some(c.parameter()?.revision())))
-}
-
 impl Simulation {
     pub(crate) fn with_reads(self, reads: Reads) -> Simulation {
         Simulation { reads, ..self }
     }
 
-    fn ensure_current(&self) -> Result<()> {
-        self.reads.ensure_current("the law, a source or a boundary", "state.get(&parameter)")
+    /// Takes changes of the cell data, and fails if a parameter has changed whose value is compiled in.
+    fn update_inputs(&self) -> Result<()> {
+        self.reads.ensure_current("the law, a source or a boundary", "state.get(&parameter)")?;
+        self.material.update(&self.problem)
     }
 
     pub(crate) fn new(
         problem: Problem,
         output: (Space, Field<Scalar>),
-        seams: &[Seam],
+        halo_faces: &[HaloFace],
         scheme: Scheme,
         filter: Option<Dense>,
         plan: Option<Plan>,
@@ -94,32 +94,35 @@ impl Simulation {
         let stage = space.agree(Stage::new(&problem, plan.unwrap_or_else(|| Plan::by_rule(&problem))))?;
         let zeros = || device.filled(problem.cells.room * problem.reference.len() * problem.names.len(), 0.0);
         let arrays =
-            || Ok(Arrays { state: zeros()?, next: zeros()?, carry: zeros()?, failure: device.filled(2, 0.0)? });
+            || Ok(StageArrays { state: zeros()?, next: zeros()?, carry: zeros()?, failure: device.filled(2, 0.0)? });
         let arrays = space.agree(arrays())?;
-        let seams = space.part_of_mesh().map(|part| Seams::new(&problem, part.ranks(), seams)).transpose()?;
+        let halo =
+            space.part_of_mesh().map(|part| HaloExchange::of_state(&problem, part.ranks(), halo_faces)).transpose()?;
+        let material = Material::new(&problem, space, halo_faces)?;
         let slots: [Slot<Expr>; 2] = Default::default();
         let filter = filter.map(|matrix| filter_job(&problem, &matrix, &slots)).transpose()?;
-        let survey = Survey::new(&problem)?;
+        let stability_check = StabilityCheck::new(&problem)?;
         let has_timed_speed = has_timed_speed(&*problem.law, problem.reference.dimension)?;
         let (time, known_step, last_step) = (0.0, None, None);
         let mut simulation = Simulation {
             reads: Reads::default(),
-            material: material_of(&problem),
+            checked_material: material.snapshot(),
+            material,
             problem,
             output,
             arrays,
             scheme,
             stage,
-            seams,
+            halo,
             filter,
-            survey,
+            stability_check,
             has_timed_speed,
             slots,
             time,
             known_step,
             last_step,
         };
-        simulation.known_step = simulation.step_for(&simulation.look(time)?);
+        simulation.known_step = simulation.step_for(&simulation.measure(time)?);
         Ok(simulation)
     }
 
@@ -170,23 +173,23 @@ impl Simulation {
         arrays.carry.fill(0.0)?;
         arrays.failure.fill(0.0)?;
         (self.time, self.last_step) = (time, None);
-        self.known_step = self.step_for(&self.look(time)?);
+        self.known_step = self.step_for(&self.measure(time)?);
         ensure!(self.known_step.is_some(), Invalid, "{UNSOUND}");
         Ok(())
     }
 
-    fn look(&self, time: f64) -> Result<Findings> {
-        self.ensure_current()?;
-        self.survey.run(self.output.0.part_of_mesh(), &self.arrays, time)
+    fn measure(&self, time: f64) -> Result<Stability> {
+        self.update_inputs()?;
+        self.stability_check.run(self.output.0.part_of_mesh(), &self.arrays, time)
     }
 
     /// The stable step, unless the state makes no sense.
-    fn step_for(&self, findings: &Findings) -> Option<f64> {
-        // The trace inequality of a simplex bounds the eigenvalues by this factor times the rate.
+    fn step_for(&self, stability: &Stability) -> Option<f64> {
+        // By the trace inequality of a simplex, |λ| ≤ (p + 1)(p + d) · rate, and the scheme is stable for Δt |λ| ≤ reach.
         let (order, dimension) = (self.problem.reference.order, self.problem.reference.dimension);
         let (factor, reach) = (((order + 1) * (order + dimension)) as f64, self.scheme.reach());
-        // Sources may turn the state undamped, so a step covers at most one of their radians.
-        findings.rate.map(|rate| reach / (factor * rate + reach * findings.stiffness))
+        // A source may oscillate without damping, so also Δt · stiffness ≤ 1.
+        stability.rate.map(|rate| reach / (factor * rate + reach * stability.stiffness))
     }
 
     fn blow_up<T>(&self, time: f64, step: f64) -> Result<T> {
@@ -216,8 +219,8 @@ impl Simulation {
     /// # Errors
     /// If the solution has blown up.
     pub fn stable_step(&self) -> Result<f64> {
-        let findings = self.look(self.time)?;
-        match (findings.failure, self.step_for(&findings), self.last_step) {
+        let stability = self.measure(self.time)?;
+        match (stability.failure, self.step_for(&stability), self.last_step) {
             (Some([time, step]), ..) => self.blow_up(time, step),
             (None, Some(stable), _) => Ok(stable),
             (None, None, Some(step)) => self.blow_up(self.time, step),
@@ -229,20 +232,20 @@ impl Simulation {
     /// changed. [`check`](Self::check) tells whether it blew up.
     ///
     /// # Errors
-    /// If the step is not positive, a parameter has made the material impossible, or the device has failed.
+    /// If the step is not positive, a change has made the material impossible, or the device has failed.
     pub fn step(&mut self, step: f64) -> Result<()> {
         ensure!(step > 0.0 && step.is_finite(), Invalid, "a step in time must be positive and finite, not {step}");
-        self.ensure_current()?;
-        if !self.material.is_current() {
-            let is_sound = self.look(self.time)?.rate.is_some();
+        self.update_inputs()?;
+        if !self.checked_material.is_current() {
+            let is_sound = self.measure(self.time)?.rate.is_some();
             ensure!(is_sound, Invalid, "after a change of the material, {UNSOUND}");
-            self.material = material_of(&self.problem);
+            self.checked_material = self.material.snapshot();
         }
         let (arrays, cells) = (&mut self.arrays, &self.problem.cells);
         for &weights in self.scheme.stages() {
             let run = |blocks| self.stage.run(arrays, blocks, self.time, step, weights);
-            match &self.seams {
-                Some(seams) => seams.refresh(&arrays.state, || run(0..cells.inner_blocks))?,
+            match &self.halo {
+                Some(halo) => halo.run(&arrays.state, || run(0..cells.inner_blocks))?,
                 None => run(0..cells.inner_blocks)?,
             }
             run(cells.inner_blocks..cells.blocks)?;
@@ -257,9 +260,10 @@ impl Simulation {
     }
 
     /// Shortens a step until it is also stable for the wave speeds in its middle and at its end.
-    fn foreseen(&self, mut step: f64) -> Result<f64> {
+    fn stable_throughout(&self, mut step: f64) -> Result<f64> {
         loop {
-            let at = |part: f64| self.look(self.time + part * step).map(|found| self.step_for(&found).unwrap_or(step));
+            let at =
+                |part: f64| self.measure(self.time + part * step).map(|found| self.step_for(&found).unwrap_or(step));
             let stable = at(0.5)?.min(at(1.0)?);
             if step <= stable {
                 return Ok(step);
@@ -277,7 +281,7 @@ impl Simulation {
         // A sum of steps may have overshot by rounding.
         let is_ahead = end >= self.time - 1e-6 * self.last_step.unwrap_or(0.0);
         ensure!(is_ahead && end.is_finite(), Invalid, "cannot advance from the time {} to {end}", self.time);
-        let (mut taken, mut between_looks) = (0, 1);
+        let (mut taken, mut between_checks) = (0, 1);
         loop {
             let mut stable = self.stable_step()?;
             if let Some(last) = self.last_step.filter(|_| taken > 0) {
@@ -289,19 +293,19 @@ impl Simulation {
                     self.time
                 );
                 let is_steady = self.known_step.is_some_and(|before| (stable / before - 1.0).abs() < 0.05);
-                between_looks = if is_steady { (2 * between_looks).min(STEPS_PER_LOOK) } else { 1 };
+                between_checks = if is_steady { (2 * between_checks).min(STEPS_PER_CHECK) } else { 1 };
             }
             if self.time >= end {
                 return Ok(taken);
             }
             ensure!(stable.is_finite(), Invalid, "the wave speed is zero everywhere and sets no step. Use `step`.");
             if self.has_timed_speed {
-                (stable, between_looks) = (self.foreseen(stable)?, 1);
+                (stable, between_checks) = (self.stable_throughout(stable)?, 1);
             }
             ensure!(end + stable > end, Solver, "at the time {} the stable step is only {stable:e}", self.time);
             self.known_step = Some(stable);
             let needed = ((end - self.time) / stable).ceil().max(1.0);
-            let (step, count) = ((end - self.time) / needed, (needed as usize).min(between_looks));
+            let (step, count) = ((end - self.time) / needed, (needed as usize).min(between_checks));
             (0..count).try_for_each(|_| self.step(step))?;
             taken += count;
             if count == needed as usize {

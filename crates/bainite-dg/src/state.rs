@@ -7,70 +7,36 @@ use std::rc::Rc;
 
 use bainite_assembly::Parameter;
 use bainite_assembly::internal::*;
-use bainite_backend::{Binding, Uniform};
 use bainite_error::error;
-use bainite_kernel::{Expr, Program, Vec3, fail};
+use bainite_kernel::{Expr, Vec3, fail};
 
-/// What is the same at all points of one trace: the time and the parameters.
+/// What is the same at all points of one trace: the time, and the parameters that have been read.
 #[derive(Clone)]
-pub(crate) struct Moment {
+pub(crate) struct Uniforms {
     pub time: Expr,
-    reading: Reading,
+    /// What a parameter is in this trace: an argument of a launch, an input of a program or a number.
+    declare: fn(&Parameter) -> Expr,
+    read: Rc<RefCell<Vec<(Parameter, Expr)>>>,
 }
 
-/// What a parameter becomes.
-#[derive(Clone)]
-enum Reading {
-    Argument(Rc<RefCell<Vec<Argument>>>),
-    Input,
-    Number,
-}
-
-type Argument = (Parameter, Uniform<Expr>, Expr);
-
-/// The parameters that a routine reads.
-#[derive(Default)]
-pub(crate) struct Parameters(Vec<(Parameter, Uniform<Expr>)>);
-
-impl Parameters {
-    /// Adds their present values.
-    pub fn bind(&self, bindings: &mut Vec<Binding>) {
-        self.0.iter().for_each(|(parameter, uniform)| bindings.push(uniform.bind(parameter.value())));
-    }
-}
-
-impl Moment {
-    pub fn in_routine(time: Expr) -> Moment {
-        Moment { time, reading: Reading::Argument(Rc::default()) }
-    }
-
-    pub fn in_program(time: Expr) -> Moment {
-        Moment { time, reading: Reading::Input }
-    }
-
-    pub fn on_host(time: f64) -> Moment {
-        Moment { time: time.into(), reading: Reading::Number }
+impl Uniforms {
+    pub fn new(time: Expr, declare: fn(&Parameter) -> Expr) -> Uniforms {
+        Uniforms { time, declare, read: Rc::default() }
     }
 
     pub fn get(&self, parameter: &Parameter) -> Expr {
-        let mut read = match &self.reading {
-            Reading::Argument(read) => read.borrow_mut(),
-            Reading::Input => return Program::input(),
-            Reading::Number => return parameter.value().into(),
-        };
-        if let Some(known) = read.iter().find(|known| known.0.is(parameter)) {
-            return known.2;
+        let mut read = self.read.borrow_mut();
+        if let Some((_, value)) = read.iter().find(|known| known.0.is(parameter)) {
+            return *value;
         }
-        let uniform = Uniform::new(parameter.value());
-        let value = uniform.get();
-        read.push((parameter.clone(), uniform, value));
+        let value = (self.declare)(parameter);
+        read.push((parameter.clone(), value));
         value
     }
 
     /// Those that have been read.
-    pub fn parameters(&self) -> Parameters {
-        let Reading::Argument(read) = &self.reading else { return Parameters::default() };
-        Parameters(read.borrow().iter().map(|(parameter, uniform, _)| (parameter.clone(), *uniform)).collect())
+    pub fn parameters(&self) -> Vec<Parameter> {
+        self.read.borrow().iter().map(|known| known.0.clone()).collect()
     }
 }
 
@@ -82,7 +48,7 @@ pub struct State {
     pub(crate) values: Vec<Expr>,
     pub(crate) coefficients: Vec<Expr>,
     pub(crate) position: Vec3,
-    pub(crate) moment: Moment,
+    pub(crate) uniforms: Uniforms,
     pub(crate) dimension: usize,
 }
 
@@ -124,12 +90,12 @@ impl State {
 
     /// The time.
     pub fn time(&self) -> Expr {
-        self.moment.time
+        self.uniforms.time
     }
 
     /// The value of a parameter. A change takes effect at the next step, and compiles nothing.
     pub fn get(&self, parameter: &Parameter) -> Expr {
-        self.moment.get(parameter)
+        self.uniforms.get(parameter)
     }
 
     /// The dimension of the mesh.

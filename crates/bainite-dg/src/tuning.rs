@@ -8,16 +8,16 @@ use bainite_space::internal::*;
 
 use crate::plan::Plan;
 use crate::problem::Problem;
-use crate::scheme::Weights;
+use crate::scheme::StageWeights;
 use crate::simulation::Simulation;
-use crate::stage::{Arrays, Stage};
+use crate::stage::{Stage, StageArrays};
 
-struct Trials<'a> {
+struct StageTrials<'a> {
     problem: &'a Problem,
-    arrays: &'a Arrays,
+    arrays: &'a StageArrays,
 }
 
-impl Tunable for Trials<'_> {
+impl Tunable for StageTrials<'_> {
     type Plan = Plan;
     type Ready = Stage;
 
@@ -47,7 +47,7 @@ impl Tunable for Trials<'_> {
             0..self.problem.cells.blocks,
             0.0,
             0.0,
-            Weights { keep: 0.0, of_carry: 0.0, of_rate: 0.0, at: 0.0 },
+            StageWeights { keep: 0.0, of_carry: 0.0, of_rate: 0.0, at: 0.0 },
         )
     }
 }
@@ -60,7 +60,7 @@ pub fn tune_in(simulation: &mut Simulation, folder: Option<&Path>) -> Result<Pla
     let (shape, nodes, size) =
         (reference.shape, [reference.len(), reference.flux_element.len()], rough_size(cells.len));
     let description = format!("dg {names:?} {shape:?} nodes {nodes:?}, size {size}, {} sources", sources.len());
-    *stage = space.agree(tune(&problem.device, folder, &description, &Trials { problem, arrays }))?.1;
+    *stage = space.agree(tune(&problem.device, folder, &description, &StageTrials { problem, arrays }))?.1;
     arrays.carry.fill(0.0)?;
     arrays.failure.fill(0.0)?;
     Ok(stage.plan)

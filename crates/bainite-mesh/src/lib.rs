@@ -41,6 +41,6 @@ pub use model::{Feature, Idealisation, Location, Model, Section, Unsupported};
 pub use motion::Motion;
 pub use notes::Note;
 pub use part::{CellGraph, Neighbour, Part, distribute, part_of_grid, partition_along_curve};
-pub use periodic::{PeriodicLink, PeriodicPair};
+pub use periodic::{PeriodicLink, PeriodicPair, PointIndex};
 pub use sets::{NamedSet, SetKind};
 pub use summary::{MeshSummary, SetSummary};

@@ -197,19 +197,20 @@ fn refitted(motion: Motion, sources: &[[Vector; 2]], targets: &[[Vector; 2]]) ->
 }
 
 /// Points with a value each, sorted along a direction that no grid follows.
-struct PointIndex<T> {
+pub struct PointIndex<T> {
     points: Vec<(Vector, T)>,
     reach: f64,
 }
 
 impl<T: Copy> PointIndex<T> {
-    fn new(mut points: Vec<(Vector, T)>, reach: f64) -> PointIndex<T> {
+    /// The index that finds points within `reach`.
+    pub fn new(mut points: Vec<(Vector, T)>, reach: f64) -> PointIndex<T> {
         points.sort_by(|a, b| dot(a.0, OBLIQUE).total_cmp(&dot(b.0, OBLIQUE)));
         PointIndex { points, reach }
     }
 
     /// The value of the nearest point within reach.
-    fn nearest(&self, x: Vector) -> Option<T> {
+    pub fn nearest(&self, x: Vector) -> Option<T> {
         let below = |offset: f64| self.points.partition_point(|point| dot(point.0, OBLIQUE) < dot(x, OBLIQUE) + offset);
         let near =
             self.points.get(below(-self.reach)..below(self.reach))?.iter().map(|&(y, value)| (norm(sub(x, y)), value));

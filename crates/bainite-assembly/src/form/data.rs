@@ -122,6 +122,14 @@ impl CellData {
     }
 }
 
+/// For code that reads `data` on the cells of `space`: its array, the stride of its first component, and that one's revision.
+pub fn first_component<'a>(data: &'a CellData, space: &Space) -> Result<(&'a Reals, u32, &'a Revision)> {
+    space.device().ensure_same(data.space.device(), "the cell data")?;
+    ensure!(space.shares_cells(&data.space), Invalid, "the cell data is on another mesh");
+    let revision = data.revisions.first().ok_or_else(|| error!(Invalid, "the cell data has no components"))?;
+    Ok((&data.values, data.components as u32, revision))
+}
+
 /// Numbers at each quadrature point of the cells, on the device: data, history or results. Clones are the same data.
 ///
 /// Kernels read the committed values. What they [`store`](Point::store) waits as trial values until

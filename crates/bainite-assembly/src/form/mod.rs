@@ -27,7 +27,7 @@ use bainite_space::Space;
 use bainite_sparse::Vector;
 
 pub use bainite_space::Parameter;
-pub use data::{CellData, Input, KnownField, PointData};
+pub use data::{CellData, Input, KnownField, PointData, first_component};
 pub(crate) use domain::Region;
 pub use domain::{Domain, Rule};
 use integrand::{Integrand, Source};

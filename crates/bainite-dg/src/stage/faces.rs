@@ -3,36 +3,36 @@
 use bainite_error::error;
 use bainite_kernel::{Bool, Expr, Int, Var, Vec3, fail, for_range, when};
 
-use super::thread::Thread;
+use super::thread::StageThread;
 use crate::cells::Cell;
 use crate::links::{BOUNDARY, SIDE_BITS};
-use crate::problem::Boundary;
+use crate::problem::BoundaryCondition;
 use crate::state::State;
 
 /// One side of a face, and what lies behind it.
-pub(super) struct Side {
+pub(super) struct FaceSide {
     pub cell: Cell,
     pub face: Int,
     pub link: Int,
     pub is_boundary: Bool,
-    /// The cell behind and its face with a turn. On the boundary they are this side's own.
+    /// The cell behind and its face with its orientation. On the boundary they are this side's own.
     pub other: (Cell, Int),
     pub normal: Vec3,
     pub scale: Expr,
 }
 
-impl Thread<'_> {
-    pub fn side(&self, cell: Cell, face: Int, link: Int) -> Side {
+impl StageThread<'_> {
+    pub fn side(&self, cell: Cell, face: Int, link: Int) -> FaceSide {
         let problem = self.problem;
         let (normal, scale) = problem.cells.face(cell, face);
         let is_boundary = (link & BOUNDARY).equals(BOUNDARY) & !problem.boundaries.is_empty();
         let other = problem.cells.at_place(is_boundary.select_int(cell.place(), link >> SIDE_BITS));
         let other = (other, is_boundary.select_int(problem.side(face), link & BOUNDARY));
-        Side { cell, face, link, is_boundary, other, normal, scale }
+        FaceSide { cell, face, link, is_boundary, other, normal, scale }
     }
 
-    fn outside(&self, boundary: &Boundary, inner: &State, normal: Vec3) -> Vec<Expr> {
-        let Boundary { set, kind, outside } = boundary;
+    fn outside(&self, boundary: &BoundaryCondition, inner: &State, normal: Vec3) -> Vec<Expr> {
+        let BoundaryCondition { set, kind, outside } = boundary;
         let values = outside(&*self.problem.law, inner, normal).unwrap_or_else(|| {
             fail(error!(Unsupported, "this law has no {kind} boundary. Give {set:?} a state with `boundary`."));
             inner.values.clone()
@@ -41,10 +41,10 @@ impl Thread<'_> {
     }
 
     /// The numerical flux at a point of a face, from the values on both sides. A boundary replaces the outer ones.
-    pub fn face_flux(&self, side: &Side, point: Int, inner: Vec<Expr>, mut outer: Vec<Expr>) -> Vec<Expr> {
+    pub fn face_flux(&self, side: &FaceSide, point: Int, inner: Vec<Expr>, mut outer: Vec<Expr>) -> Vec<Expr> {
         let problem = self.problem;
         let position = problem.face_position(side.cell, side.face, point);
-        let inner = problem.state(inner, side.cell, position, &self.moment);
+        let inner = problem.state(inner, side.cell, position, &self.uniforms);
         for (k, boundary) in problem.boundaries.iter().enumerate() {
             let applies = side.link.equals((k as u32) << SIDE_BITS | BOUNDARY);
             // A linear law's own conditions cost less than a branch, which would hold up the next loads.
@@ -59,7 +59,7 @@ impl Thread<'_> {
                 values.into_iter().map(Var::get).collect()
             };
         }
-        let outer = problem.state(outer, side.other.0, position, &self.moment);
+        let outer = problem.state(outer, side.other.0, position, &self.uniforms);
         problem.complete("the numerical flux", problem.law.numerical_flux(&inner, &outer, side.normal))
     }
 

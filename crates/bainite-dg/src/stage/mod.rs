@@ -11,19 +11,20 @@ mod thread;
 
 use std::ops::Range;
 
+use bainite_assembly::Parameter;
 use bainite_assembly::internal::*;
 use bainite_backend::{Job, Reals, Slot, Uniform};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Memory, Var, group, thread, when};
 
-use crate::plan::{Plan, Sizes};
+use crate::plan::{Plan, StageSizes};
 use crate::problem::Problem;
-use crate::scheme::Weights;
-use crate::state::{Moment, Parameters};
-use thread::Thread;
+use crate::scheme::StageWeights;
+use crate::state::Uniforms;
+use thread::StageThread;
 
 /// The arrays that a stage works on.
-pub(crate) struct Arrays {
+pub(crate) struct StageArrays {
     pub state: Reals,
     pub next: Reals,
     pub carry: Reals,
@@ -31,7 +32,7 @@ pub(crate) struct Arrays {
     pub failure: Reals,
 }
 
-struct Arguments {
+struct StageArguments {
     arrays: [Slot<Expr>; 4],
     numbers: [Uniform<Expr>; 5],
     first_block: Uniform<Int>,
@@ -42,12 +43,12 @@ pub(crate) struct Stage {
     job: Job,
     /// The groups for each block.
     passes: usize,
-    arguments: Arguments,
-    parameters: Parameters,
+    arguments: StageArguments,
+    parameters: Vec<Parameter>,
 }
 
 /// The matrix by pass, column, team and row, with zeros where a round or a team is not full.
-fn matrix(problem: &Problem, plan: &Plan, sizes: &Sizes) -> Vec<f64> {
+fn matrix(problem: &Problem, plan: &Plan, sizes: &StageSizes) -> Vec<f64> {
     let reference = &problem.reference;
     let mut columns = Vec::new();
     for node in 0..sizes.volume.count * sizes.volume.width {
@@ -84,24 +85,27 @@ impl Stage {
         plan.ensure_fits(problem)?;
         let (device, sizes, components) = (&problem.device, plan.sizes(problem), problem.names.len());
         let matrix: Reals = device.upload(&matrix(problem, &plan, &sizes))?;
-        let arguments =
-            Arguments { arrays: Default::default(), numbers: [0.0; 5].map(Uniform::new), first_block: Uniform::new(0) };
+        let arguments = StageArguments {
+            arrays: Default::default(),
+            numbers: [0.0; 5].map(Uniform::new),
+            first_block: Uniform::new(0),
+        };
         let (teams, passes, lanes) = (plan.teams as u32, sizes.passes as u32, problem.cells.lanes);
         let tasks = plan.pairs_faces.then(|| pairs::tasks(problem)).transpose()?;
-        let mut parameters = Parameters::default();
+        let mut parameters = Vec::new();
         let groups = problem.cells.blocks * sizes.passes;
         let job = device.resident_job("dg_stage", teams * lanes, plan.resident as u32, groups, || {
             let [state, next, carry, failure] = arguments.arrays.each_ref().map(Slot::memory);
             let [time, step, keep, of_carry, of_rate] = arguments.numbers.each_ref().map(Uniform::get);
             let (team, lane) = if teams == 1 { (0.into(), thread()) } else { (thread() / lanes, thread() % lanes) };
             let pass = group() % passes;
-            let own = Thread {
+            let own = StageThread {
                 problem,
                 plan,
                 sizes,
                 cell: problem.cells.in_block(arguments.first_block.get() + group() / passes, lane),
                 team,
-                moment: Moment::in_routine(time),
+                uniforms: Uniforms::new(time, Parameter::traced),
                 state,
                 matrix: &matrix,
                 shared_fluxes: Memory::shared(sizes.columns * components * lanes as usize),
@@ -125,14 +129,21 @@ impl Stage {
                     failure.store(1, step);
                 });
             });
-            parameters = own.moment.parameters();
+            parameters = own.uniforms.parameters();
         })?;
         Ok(Stage { plan, job, passes: sizes.passes, arguments, parameters })
     }
 
     /// Writes some blocks of `arrays.next` from `arrays.state`, for the step from `time`.
-    pub fn run(&self, arrays: &Arrays, blocks: Range<usize>, time: f64, step: f64, weights: Weights) -> Result<()> {
-        let Arguments {
+    pub fn run(
+        &self,
+        arrays: &StageArrays,
+        blocks: Range<usize>,
+        time: f64,
+        step: f64,
+        weights: StageWeights,
+    ) -> Result<()> {
+        let StageArguments {
             arrays: [state, next, carry, failure],
             numbers: [now, size, keep, of_carry, of_rate],
             first_block,
@@ -149,7 +160,7 @@ impl Stage {
             of_carry.bind(weights.of_carry),
             of_rate.bind(weights.of_rate),
         ];
-        self.parameters.bind(&mut bindings);
+        self.parameters.iter().for_each(|parameter| bindings.push(parameter.binding()));
         self.job.run_groups((blocks.len() * self.passes) as u32, &bindings)
     }
 }

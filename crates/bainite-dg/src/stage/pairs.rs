@@ -8,10 +8,10 @@ use bainite_backend::{Ints, NONE};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Var, barrier, for_range, for_step, when, when_else};
 
-use super::thread::Thread;
+use super::thread::StageThread;
 use crate::links::{BOUNDARY, SIDE_BITS};
 use crate::problem::Problem;
-use crate::reference::TURNS;
+use crate::reference::ORIENTATIONS;
 
 /// A task's low bits are its side's face, then comes this flag for a task that serves both sides, and then the lane.
 const IS_PAIR: u32 = 4;
@@ -19,14 +19,15 @@ const LANE_SHIFT: u32 = 3;
 
 /// The tasks of each block, laid out as its links are: the pairs, then the single sides, then none.
 pub(super) fn tasks(problem: &Problem) -> Result<Ints> {
-    let (lanes, faces, turns) = (problem.cells.lanes, problem.reference.dimension as u32 + 1, TURNS.len() as u32);
+    let (lanes, faces, orientations) =
+        (problem.cells.lanes, problem.reference.dimension as u32 + 1, ORIENTATIONS.len() as u32);
     let (links, mut tasks) = (problem.cells.links.to_host()?, Vec::new());
     for (block, links) in (0..).zip(links.chunks((faces * lanes) as usize)) {
         // The side behind, if it is in the block and has its points in the same order.
         let behind = |side: u32| {
-            let (place, turned) = (links[side as usize] >> SIDE_BITS, links[side as usize] & BOUNDARY);
-            let is_near = turned != BOUNDARY && turned % turns == 0 && place / lanes == block;
-            is_near.then(|| turned / turns * lanes + place % lanes)
+            let (place, other_side) = (links[side as usize] >> SIDE_BITS, links[side as usize] & BOUNDARY);
+            let is_near = other_side != BOUNDARY && other_side % orientations == 0 && place / lanes == block;
+            is_near.then(|| other_side / orientations * lanes + place % lanes)
         };
         // The padding has links, but none leads to it.
         let partner = |side: u32| behind(side).filter(|&other| behind(other) == Some(side));
@@ -40,13 +41,13 @@ pub(super) fn tasks(problem: &Problem) -> Result<Ints> {
     problem.device.upload(&tasks)
 }
 
-impl Thread<'_> {
+impl StageThread<'_> {
     /// Does a task at one point, which has the column `offset` among those of its face.
     fn do_task(&self, task: Int, point: Int, offset: Int) {
         let (problem, width) = (self.problem, self.sizes.face.width as u32);
         let (cell, face) = (problem.cells.in_block(self.cell.block, task >> LANE_SHIFT), task % IS_PAIR);
         let (side, is_pair) = (self.side(cell, face, problem.cells.link(cell, face)), (task & IS_PAIR).differs(0));
-        let (other, other_face) = (side.other.0, side.other.1 / TURNS.len() as u32);
+        let (other, other_face) = (side.other.0, side.other.1 / ORIENTATIONS.len() as u32);
         let addresses = |lane: Int, face: Int| {
             (0..problem.names.len()).map(move |k| self.flux_address(lane, face * width + offset, k))
         };

@@ -5,18 +5,18 @@ use bainite_backend::Reals;
 use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, thread, when};
 
 use crate::cells::Cell;
-use crate::plan::{Plan, Sizes};
+use crate::plan::{Plan, StageSizes};
 use crate::problem::Problem;
-use crate::state::Moment;
+use crate::state::Uniforms;
 
 /// One thread, while the routine is traced.
-pub(super) struct Thread<'a> {
+pub(super) struct StageThread<'a> {
     pub problem: &'a Problem,
     pub plan: Plan,
-    pub sizes: Sizes,
+    pub sizes: StageSizes,
     pub cell: Cell,
     pub team: Int,
-    pub moment: Moment,
+    pub uniforms: Uniforms,
     pub state: Memory<Expr>,
     pub matrix: &'a Reals,
     pub shared_fluxes: Memory<Expr>,
@@ -25,7 +25,7 @@ pub(super) struct Thread<'a> {
     pub sums: Vec<Vec<Var<Expr>>>,
 }
 
-impl Thread<'_> {
+impl StageThread<'_> {
     /// The entries of the matrix in one column.
     pub fn height(&self) -> u32 {
         (self.plan.teams * self.sizes.stride) as u32
@@ -100,7 +100,7 @@ impl Thread<'_> {
             let start = start + round * ((rounds.width * dimension) as u32 * self.height());
             self.share(start, rounds.width, |item| {
                 let node = (round * rounds.width as u32 + item).min(last);
-                let state = problem.flux_state(self.state, self.cell, node, &self.moment);
+                let state = problem.flux_state(self.state, self.cell, node, &self.uniforms);
                 let flux = |axis| problem.law.flux(&state, problem.cells.gradient(self.cell, axis));
                 (0..dimension).map(|axis| problem.complete("the flux", flux(axis))).collect()
             });
@@ -125,7 +125,7 @@ impl Thread<'_> {
                 let row = first + i as u32;
                 let node = if is_full { row } else { row.min(len as u32 - 1) };
                 let exists = row.lt(len as u32) | is_full;
-                let state = problem.state_at(self.state, self.cell, node, &self.moment);
+                let state = problem.state_at(self.state, self.cell, node, &self.uniforms);
                 let capacities = problem.complete("the list of capacities", problem.law.capacities(&state));
                 let sources: Vec<_> = problem.sources.iter().map(|s| problem.complete("a source", s(&state))).collect();
                 let mut values = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::f64::consts::PI;
 
+use bainite_assembly::CellData;
 use bainite_backend::{BackendKind, Device, uniform_real};
 use bainite_dg::{Law, Simulation, SimulationBuilder};
 use bainite_element::Shape;
@@ -32,6 +33,18 @@ pub fn unstructured(shape: Shape, halvings: usize) -> Mesh {
     let file = tempfile::NamedTempFile::with_suffix(".msh").unwrap();
     std::fs::write(&file, texts[shape.dimension() - 2]).unwrap();
     (0..halvings).fold(bainite_io::read_mesh(file.path()).unwrap(), |mesh, _| mesh.refined().unwrap())
+}
+
+/// Two numbers for each cell: `value` at its centre, and NaN.
+pub fn by_centre(mesh: &Mesh, value: impl Fn([f64; 3]) -> f64) -> Vec<f64> {
+    (0..mesh.cell_count()).flat_map(|cell| [value(mesh.cell_centre(cell)), f64::NAN]).collect()
+}
+
+/// The data of [`by_centre`].
+pub fn cell_data(mesh: &Mesh, device: &Device, value: impl Fn([f64; 3]) -> f64) -> bainite_error::Result<CellData> {
+    let mut space = bainite_space::Space::builder(mesh);
+    space.scalar("unused", bainite_element::Family::Lagrange(1));
+    CellData::new(&space.build(device)?, 2, &by_centre(mesh, value))
 }
 
 pub fn gap(a: &[f64], b: &[f64]) -> f64 {

@@ -18,7 +18,10 @@ fn a_wrong_set_up_is_refused_by_name() {
     refuses(walled(&mesh, Advection::new([1.0; 3]), 1), "no wall");
     refuses(walled(&mesh, law(), 1).source(|u| vec![u[0]]), "a source has 1 numbers");
     refuses(walled(&mesh, law(), 1).source(|u| vec![u[6]; 6]), "component 6");
-    refuses(walled(&mesh, Maxwell::new(vec![1.0; 3], 1.0), 1), "3 values for 8 cells");
+    refuses(walled(&mesh, Maxwell::new(vec![1.0; 3], 1.0), 1), "has 8 numbers, and 3 are given");
+    refuses(walled(&mesh, Maxwell::new(vec![f64::NAN; 8], 1.0), 1), "not finite");
+    let elsewhere = cell_data(&grid(Triangle, 3), &main_device(), |_| 1.0).unwrap();
+    refuses(walled(&mesh, Maxwell::new(&elsewhere, 1.0), 1), "another mesh");
     refuses(walled(&mesh, Acoustics::new(-1.0, 1.0), 1), "not positive");
     refuses(walled(&mesh, Euler::new(1.0), 1), "must exceed 1");
     refuses(walled(&mesh, Euler::new(1.4), 8).dealiased(true), "from 1 to 7");
@@ -31,6 +34,7 @@ fn a_wrong_set_up_is_refused_by_name() {
     assert_says(gas.advance_to(1.0), "set_state");
     assert_says(gas.set_state(0.0, |_| [1.0, 0.0, 0.0, -1.0].map(Expr::from).to_vec()), "negative pressure");
     assert_says(gas.component("heat"), "momentum_y");
+    gas.set_state(0.0, |_| [1.0, 0.0, 0.0, 1.0].map(Expr::from).to_vec()).unwrap();
     assert_says(gas.probe("density", &[[2.0, 0.0, 0.0]]), "outside the mesh");
 }
 

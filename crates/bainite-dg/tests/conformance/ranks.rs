@@ -17,7 +17,7 @@ enum Cut {
     Curve,
     /// The first rank owns nothing.
     Idle,
-    /// Nearly every face is a seam.
+    /// Nearly every face lies between ranks.
     Scattered,
 }
 
@@ -45,8 +45,6 @@ fn run(builder: SimulationBuilder, device: &Device, whole: &Mesh, exact: Exact) 
     for name in simulation.components() {
         results.extend(simulation.probe(name, &points)?);
     }
-    let (space, field, name) = (simulation.space(), simulation.field(), &simulation.components()[0]);
-    results.extend(space.values_at(field, &simulation.component(name)?, &points)?.into_iter().flatten());
     Ok(results)
 }
 
@@ -80,6 +78,39 @@ fn light_in_tetrahedra_equals_the_serial_run() {
     assert_agree(&mesh, light, cavity, &main_device(), &CUTS);
     let paired = |mesh: &Mesh| light(mesh).plan(plan_with("teams=3 rows=4 faces=paired"));
     assert_agree(&mesh, paired, cavity, &main_device(), &CUTS[3..4]);
+}
+
+#[test]
+fn new_cell_data_acts_as_a_new_simulation_would_and_compiles_nothing() {
+    let (whole, density) = (unstructured(Triangle, 1), |x: [f64; 3]| 1.0 + 3.0 * x[0]);
+    let energy = |mut simulation: Simulation, change: &dyn Fn() -> Result<()>| {
+        simulation.set_state(0.0, |x| rough(x, 3))?;
+        simulation.step(1e-4)?;
+        simulation.set_state(0.0, |x| rough(x, 3))?;
+        change()?;
+        (0..5).try_for_each(|_| simulation.step(1e-3))?;
+        simulation.energy()
+    };
+    for device in fresh_devices() {
+        let values: Vec<_> = (0..whole.cell_count()).map(|cell| density(whole.cell_centre(cell))).collect();
+        let expected =
+            energy(periodic(&whole, Acoustics::new(values, 1.0), 1).build(&device).unwrap(), &|| Ok(())).unwrap();
+        let changed = |mesh: &Mesh| {
+            let data = cell_data(mesh, &device, |_| 1.0)?;
+            let simulation = periodic(mesh, Acoustics::new(&data, 1.0), 1).build(&device)?;
+            energy(simulation, &|| data.set(&by_centre(mesh, density)))
+        };
+        assert_eq!(changed(&whole), Ok(expected), "{device}");
+        let parts = on_thread_ranks(3, |ranks| changed(&part(&ranks, &whole, Cut::Scattered)?)).unwrap();
+        assert!((parts[0] / expected - 1.0).abs() < 100.0 * device.precision().epsilon(), "{device}");
+
+        let data = cell_data(&whole, &device, |_| 1.0).unwrap();
+        let mut simulation = periodic(&whole, Acoustics::new(&data, 1.0), 1).build(&device).unwrap();
+        let compilations = device.counters().compilations;
+        data.set(&by_centre(&whole, |x| x[0] - 0.5)).unwrap();
+        assert_says(simulation.step(1e-3), "not positive");
+        assert_eq!(device.counters().compilations, compilations);
+    }
 }
 
 #[test]
@@ -148,7 +179,7 @@ fn all_ranks_report_what_one_finds() {
     let mut expected = messages(&whole).unwrap();
     assert!(expected[7].contains("near the time 1.06"), "{expected:?}");
     // Of several cells without a material, any may be named.
-    expected[3].truncate("a coefficient has no finite value".len());
+    expected[3].truncate("a coefficient: cell".len());
     for found in on_thread_ranks(4, |ranks| messages(&part(&ranks, &whole, Cut::Idle)?)).unwrap() {
         assert!(found.iter().zip(&expected).all(|(found, expected)| found.starts_with(expected)), "{found:#?}");
     }

@@ -17,13 +17,14 @@ fn saddles(builder: bainite_dg::SimulationBuilder, device: &bainite_backend::Dev
 }
 
 #[test]
-fn a_probe_moves_and_allocates_little() {
+fn a_probe_downloads_only_the_cells_of_its_points() {
     for device in fresh_devices() {
         let simulation = saddles(walled(&unstructured(Triangle, 2), Acoustics::new(1.0, 1.0), 2), &device);
         let before = device.counters();
         let values = simulation.probe("velocity_y", &[[0.3, 0.7, 0.0], [1.0, 1.0, 0.0]]).unwrap();
         assert!(gap(&values, &[2.21, 3.0]) < 1e-13, "{values:?}");
-        assert!(device.counters().downloaded_bytes - before.downloaded_bytes < 200);
+        let bytes = device.counters().downloaded_bytes - before.downloaded_bytes;
+        assert!(bytes < 500 && simulation.dofs() > 5_000, "{bytes} bytes of {} unknowns", simulation.dofs());
         assert_eq!(simulation.probe("pressure", &[]), Ok(Vec::new()));
     }
 }

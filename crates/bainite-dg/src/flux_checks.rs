@@ -1,19 +1,21 @@
-//! What a law's functions reveal before they run.
+//! Checks of a law's fluxes, before they run.
 
+use bainite_assembly::internal::*;
 use bainite_error::{Result, ensure};
 use bainite_kernel::fingerprint::{add, random};
 use bainite_kernel::{Expr, Program, Vec3};
 
 use crate::law::Law;
-use crate::state::{Moment, State};
+use crate::state::{State, Uniforms};
 
 /// A function of the state, whose first inputs are the components, the position and the time.
 fn program(law: &dyn Law, dimension: usize, function: impl FnOnce(&State) -> Vec<Expr>) -> Result<Program> {
     Program::trace(|| {
         let inputs = |count: usize| (0..count).map(|_| Program::input()).collect();
         let (values, position) = (inputs(law.components(dimension).len()), Vec3::from_fn(|_| Program::input()));
-        let (moment, coefficients) = (Moment::in_program(Program::input()), inputs(law.coefficients().len()));
-        function(&State { values, coefficients, position, moment, dimension })
+        let (uniforms, coefficients) =
+            (Uniforms::new(Program::input(), |_| Program::input()), inputs(law.coefficients().len()));
+        function(&State { values, coefficients, position, uniforms, dimension })
     })
 }
 
@@ -41,25 +43,26 @@ pub(crate) fn is_linear(law: &dyn Law, dimension: usize) -> Result<bool> {
     Ok(sum(flux(&u, 1), flux(&v, 2)) == sum(flux(&|k| add(u(k), v(k)), 3), flux(&|_| 0, 4)))
 }
 
-/// Whether two lists differ by more than rounding. Where one has no numbers, the sample proves nothing.
+/// Whether two lists differ by more than rounding. A sample with a value that is not finite proves nothing.
 fn differ(a: Vec<Expr>, b: impl IntoIterator<Item = Expr>) -> bool {
     let pairs: Vec<_> = a.into_iter().zip(b).filter_map(|(a, b)| Some([a.constant()?, b.constant()?])).collect();
     let largest = pairs.as_flattened().iter().fold(1e-3, |largest: f64, x| largest.max(x.abs()));
     pairs.as_flattened().iter().all(|x| x.is_finite()) && pairs.iter().any(|[a, b]| (a - b).abs() > 1e-6 * largest)
 }
 
-/// Tries the fluxes on some states, for the slips that would give a plausible, wrong solution.
+/// Checks on sample states that F is linear in n, that F*(u, v, n) = −F*(v, u, −n), and that F*(u, u, n) = F(u) · n.
 pub(crate) fn ensure_conservative(law: &dyn Law, dimension: usize) -> Result<()> {
-    let (components, moment) = (law.components(dimension).len(), Moment::on_host(0.3));
+    let (components, uniforms) =
+        (law.components(dimension).len(), Uniforms::new(0.3.into(), |parameter| parameter.value().into()));
     // A coefficient that is given by cell differs between the sides.
     let coefficients =
-        |by_cell: f64| law.coefficients().iter().map(|c| c.everywhere(&moment).unwrap_or(by_cell.into())).collect();
+        |by_cell: f64| law.coefficients().iter().map(|c| c.everywhere(&uniforms).unwrap_or(by_cell.into())).collect();
     // The last component of a gas is its energy, which must be the largest.
     let state = |seed: f64, by_cell: f64| State {
         values: (1..=components).map(|k| (seed * (k * k) as f64 + if k == 1 { 1.0 } else { 0.0 }).into()).collect(),
         coefficients: coefficients(by_cell),
         position: [0.31, 0.43, if dimension == 3 { 0.59 } else { 0.0 }].into(),
-        moment: moment.clone(),
+        uniforms: uniforms.clone(),
         dimension,
     };
     let (inner, outer) = (state(0.05, 1.0), state(0.07, 1.7));
