@@ -43,6 +43,6 @@ pub use motion::Motion;
 pub use notes::Note;
 pub use ordering::device_copy;
 pub use part::{CellGraph, Neighbour, Part, distribute, part_of_grid, partition_along_curve};
-pub use periodic::{PeriodicLink, PeriodicPair};
+pub use periodic::{PeriodicLink, PeriodicPair, PointIndex};
 pub use sets::{NamedSet, SetKind};
 pub use summary::{MeshSummary, SetSummary};

@@ -198,19 +198,20 @@ fn refitted(motion: Motion, sources: &[[Triple; 2]], targets: &[[Triple; 2]]) ->
 }
 
 /// Points with a value each, sorted along a direction that no grid follows.
-struct PointIndex<T> {
+pub struct PointIndex<T> {
     points: Vec<(Triple, T)>,
     reach: f64,
 }
 
 impl<T: Copy> PointIndex<T> {
-    fn new(mut points: Vec<(Triple, T)>, reach: f64) -> PointIndex<T> {
+    /// The index that finds points within `reach`.
+    pub fn new(mut points: Vec<(Triple, T)>, reach: f64) -> PointIndex<T> {
         points.sort_by(|a, b| dot(a.0, OBLIQUE).total_cmp(&dot(b.0, OBLIQUE)));
         PointIndex { points, reach }
     }
 
     /// The value of the nearest point within reach.
-    fn nearest(&self, x: Triple) -> Option<T> {
+    pub fn nearest(&self, x: Triple) -> Option<T> {
         let below = |offset: f64| self.points.partition_point(|point| dot(point.0, OBLIQUE) < dot(x, OBLIQUE) + offset);
         let near =
             self.points.get(below(-self.reach)..below(self.reach))?.iter().map(|&(y, value)| (norm(sub(x, y)), value));

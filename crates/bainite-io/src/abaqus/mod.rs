@@ -1,7 +1,7 @@
 //! Abaqus and CalculiX input files.
 //!
 //! This file splits a deck and what it includes into keyword lines and data lines. `blocks` and `data` collect them into
-//! a `Model`, and `assemble` and `sets` resolve its labels.
+//! a `DeckModel`, and `assemble` and `sets` resolve its labels.
 
 mod assemble;
 mod blocks;
@@ -15,17 +15,17 @@ mod model;
 mod placement;
 mod sections;
 mod sets;
-mod slips;
 mod statements;
+mod suspect;
 mod truncation;
 
 use std::path::{Path, PathBuf};
 
 use bainite_error::{Result, bail, ensure, error};
 
-use self::blocks::{Block, Parser};
+use self::blocks::{DataBlock, Parser};
 use self::keyword::Keyword;
-use self::model::Place;
+use self::model::SourceLine;
 use self::truncation::LastElement;
 use crate::draft::Draft;
 use crate::output::folder_of;
@@ -51,30 +51,31 @@ struct Deck {
 impl Deck {
     fn read_file(&mut self, bytes: &[u8], name: &str) -> Result<()> {
         let model = &mut self.parser.model;
-        let mut place = Place { file: model.files.len() as u32, line: 0 };
+        let mut place = SourceLine { file: model.files.len() as u32, line: 0 };
         model.files.push(name.to_owned());
         model.budget.earn(bytes.len());
+        let content = text::decode(bytes);
         // DOS editors end a file with this byte.
-        let mut rest = bytes.strip_suffix(b"\x1a").unwrap_or(bytes);
-        let mut unfinished: Option<(String, Place)> = None;
-        let mut before: &[u8] = &[];
+        let mut rest = content.strip_suffix('\x1a').unwrap_or(&content);
+        let mut unfinished: Option<(String, SourceLine)> = None;
+        let mut before = "";
         while !rest.is_empty() {
-            let (line, after) = text::split_line(rest);
+            let (line, after) = text::split_line(rest.as_bytes());
+            let (line, after) = (&rest[..line.len()], &rest[rest.len() - after.len()..]);
             let has_end = line.len() < std::mem::replace(&mut rest, after).len();
             place.line = place.line.saturating_add(1);
             if line.len() > limits::LINE_BYTES {
                 let cause = error!(TooLarge, "the line is longer than the limit of {} bytes", limits::LINE_BYTES);
                 return Err(self.parser.model.at(place, cause));
             }
-            let (raw, line) = (line, text::decode(line));
             let line = line.trim();
             if !line.is_empty() && rest.trim_ascii_start().is_empty() && !line.starts_with("**") {
-                self.check_last_line(text::decode(before).trim(), line, has_end, place)?;
+                self.check_last_line(before, line, has_end, place)?;
             }
             if line.starts_with("**") {
                 continue;
             }
-            before = if line.is_empty() { before } else { raw };
+            before = if line.is_empty() { before } else { line };
             let mut keyword = None;
             if let Some((start, start_place)) = unfinished.take() {
                 if Keyword::continues_with(line) {
@@ -92,9 +93,9 @@ impl Deck {
         unfinished.map_or(Ok(()), |(keyword, place)| self.keyword(&keyword, place))
     }
 
-    fn check_last_line(&mut self, before: &str, line: &str, has_end: bool, place: Place) -> Result<()> {
+    fn check_last_line(&mut self, before: &str, line: &str, has_end: bool, place: SourceLine) -> Result<()> {
         let Parser { block, model, .. } = &mut self.parser;
-        if matches!(block, Block::Elements { .. }) && !line.starts_with('*') {
+        if matches!(block, DataBlock::Elements { .. }) && !line.starts_with('*') {
             let label = keyword::number_fields(line).last().and_then(|field| field.parse().ok());
             model.last_element = Some(LastElement { place, open_label: label.filter(|_| !has_end) });
         }
@@ -102,7 +103,10 @@ impl Deck {
         cause.map_or(Ok(()), |cause| Err(model.at(place, cause)))
     }
 
-    fn keyword(&mut self, line: &str, place: Place) -> Result<()> {
+    fn keyword(&mut self, line: &str, place: SourceLine) -> Result<()> {
+        if line.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(self.parser.model.at(place, error!(Parse, "{}", text::NOT_UTF8)));
+        }
         let mut keyword = Keyword::parse(line);
         keyword.name = features::full_name(&keyword).map_or(keyword.name, String::from);
         // An included file may hold the data of the keyword before it.
@@ -119,7 +123,7 @@ impl Deck {
         let name = path.display().to_string();
         self.included.push(path.clone());
         self.open.push(path);
-        self.read_file(&text::without_mark(&bytes), &name)?;
+        self.read_file(&bytes, &name)?;
         self.open.pop();
         Ok(())
     }
