@@ -1,5 +1,7 @@
 //! Random routines give what the oracle gives. Their reals are small whole numbers, so nothing is rounded.
 
+use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Rem, Shl, Shr, Sub};
+
 use bainite_backend::internal::*;
 use bainite_backend::{Device, Ints, Precision, Reals, Scalar};
 use bainite_cpu::{open, open_baseline};
@@ -72,18 +74,21 @@ impl Writer {
         }
     }
 
+    fn any_of<T, R>(&self, operations: &[fn(T, T) -> R], a: T, b: T) -> R {
+        self.dice.pick(operations)(a, b)
+    }
+
     fn int(&self, scope: &Scope, depth: u32) -> Int {
-        use Binary::*;
         let inner = || self.int(scope, depth - 1);
         match self.dice.below(if depth == 0 { 4 } else { 14 }) {
             0 => self.dice.pick(&[0, 1, 2, 3, 7, 40, 255, u32::MAX - 9, u32::MAX]).into(),
             1 | 2 => self.dice.pick(&scope.ints),
             3 => self.dice.pick(&scope.int_vars).get(),
-            4..=6 => inner().binary(self.dice.pick(&[Add, Add, Sub]), inner()),
-            7 => inner().binary(self.dice.pick(&[Mul, Shl, Shr, And]), self.dice.below(12).into()),
-            8 => inner().binary(self.dice.pick(&[Mul, Min, Max, And, Or, Xor]), inner()),
-            9 => inner().binary(self.dice.pick(&[Div, Rem]), inner().max(1)),
-            10 => inner().binary(self.dice.pick(&[Shl, Shr]), inner().count_ones() % 32),
+            4..=6 => self.any_of(&[Int::add, Int::add, Int::sub], inner(), inner()),
+            7 => self.any_of(&[Int::mul, Int::shl, Int::shr, Int::bitand], inner(), self.dice.below(12).into()),
+            8 => self.any_of(&[Int::mul, Int::min, Int::max, Int::bitand, Int::bitor, Int::bitxor], inner(), inner()),
+            9 => self.any_of(&[Int::div, Int::rem], inner(), inner().max(1)),
+            10 => self.any_of(&[Int::shl, Int::shr], inner(), inner().count_ones() % 32),
             11 => self.condition(scope, depth - 1).select_int(inner(), inner()),
             12 => self.real(scope, depth - 1).0.abs().to_int(),
             _ => self.ints_in.load(self.index(scope, depth - 1)),
@@ -117,11 +122,13 @@ impl Writer {
         let comparison = self.dice.pick(&[Binary::Less, Binary::Less, Binary::LessEqual, Binary::Equal]);
         let inner = || self.condition(scope, depth - 1);
         match self.dice.below(if depth == 0 { 4 } else { 6 }) {
-            0 | 1 => self.int(scope, depth).compare(comparison, self.int(scope, depth)),
+            0 | 1 => {
+                self.any_of(&[Int::lt, Int::lt, Int::le, Int::equals], self.int(scope, depth), self.int(scope, depth))
+            }
             2 => self.real(scope, depth).0.compare(comparison, self.real(scope, depth).0),
             3 => self.dice.pick(&scope.bool_vars).get(),
             4 => !inner(),
-            _ => inner().binary(self.dice.pick(&[Binary::And, Binary::Or, Binary::Xor]), inner()),
+            _ => self.any_of(&[Bool::bitand, Bool::bitor, Bool::bitxor], inner(), inner()),
         }
     }
 
