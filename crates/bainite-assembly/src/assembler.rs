@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use bainite_backend::Reals;
 use bainite_error::{Result, bail, ensure};
-use bainite_space::{Constraints, Diagonal, Enforcer, LocalVector, Snapshot, Space};
+use bainite_space::{Constraints, Diagonal, Enforcer, LocalVector, Revision, Snapshot, Space};
 use bainite_sparse::{Layout, Lifting, Matrix, Origin, Pattern, Vector};
 
 use crate::border::Border;
@@ -73,6 +73,8 @@ pub struct Assembler {
     /// Those inputs at the last assembly of a matrix, whose diagonal the enforcer knows.
     assembled: Option<Snapshot>,
     is_time_set: bool,
+    /// A number that no other assembler has.
+    identity: Revision,
     linear_form: Option<Arc<LinearForm>>,
 }
 
@@ -137,6 +139,7 @@ impl Assembler {
             matrix_inputs,
             assembled: None,
             is_time_set: false,
+            identity: Revision::unique(),
             linear_form: None,
         })
     }

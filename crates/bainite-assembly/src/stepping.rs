@@ -1,5 +1,7 @@
 //! Implicit time stepping.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use bainite_error::{Result, ensure};
 use bainite_solve::{Cg, Jacobi, Newton, NonlinearProblem, Report, vectors};
 use bainite_space::{Constraints, SupportMotion};
@@ -45,17 +47,6 @@ impl Stage {
         self.rates.push(Rate { assembler, matrix, factor: 0.0, base: self.known.zeros_like()? });
         Ok(())
     }
-
-    /// Sets the rates' factors, and says whether that changes the Jacobian.
-    fn set_factors(&mut self, factors: [f64; 2]) -> bool {
-        let rates = self.rates.iter_mut().zip(factors);
-        rates.fold(false, |changes, (rate, factor)| changes | (std::mem::replace(&mut rate.factor, factor) != factor))
-    }
-
-    /// Whether the inputs of the last Jacobian are still the same.
-    fn is_jacobian_current(&self) -> bool {
-        self.form.is_matrix_current() && self.rates.iter().all(|rate| rate.assembler.is_matrix_current())
-    }
 }
 
 impl NonlinearProblem for Stage {
@@ -95,6 +86,12 @@ impl NonlinearProblem for Stage {
     fn is_linear(&self) -> bool {
         self.form.is_linear()
     }
+
+    fn jacobian_revision(&self) -> Option<u64> {
+        let rates: Vec<_> =
+            self.rates.iter().map(|rate| (rate.assembler.jacobian_revision(), rate.factor.to_bits())).collect();
+        Some(BuildHasherDefault::<DefaultHasher>::new().hash_one((self.form.jacobian_revision(), rates)))
+    }
 }
 
 /// What the two methods share.
@@ -123,9 +120,7 @@ impl Stepper {
         self.stage.set_time(self.time + dt)?;
         // A difference of two states is the rate between them, so a mass that changes is taken there.
         self.stage.rates[0].assembler.set_time(self.time + self.stage.weight * dt)?;
-        if self.stage.set_factors(factors) || !self.stage.is_jacobian_current() {
-            self.newton.forget_jacobian(Internal);
-        }
+        self.stage.rates.iter_mut().zip(factors).for_each(|(rate, factor)| rate.factor = factor);
         self.next.copy_from(u)?;
         let report = self.newton.solve(&mut self.stage, &mut self.next);
         let report = report.map_err(|error| error.context(format_args!("in the step from the time {}", self.time)))?;

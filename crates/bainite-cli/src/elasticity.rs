@@ -9,7 +9,7 @@ use crate::body::Physics;
 use crate::invalid;
 use crate::options::{DECIMAL_POINT, all, analysis, number, numbers, on_set, option, repeated, viewed};
 use crate::output::digits;
-use crate::property::{Property, setting};
+use crate::property::{Values, setting};
 use crate::reactions::reactions;
 use crate::run::Run;
 use crate::solid::{self, Solid};
@@ -65,11 +65,9 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
     let mut run = Run::start(matches, Physics::Mechanics)?;
     let solid = Solid::new(&run)?;
     let (space, displacement, dimension) = (&solid.space, solid.displacement, solid.dimension);
-    let property = |name| Property::new(space, matches, name, 0.0);
-
-    let (expansion, warming) = (property("expansion")?, property("temperature-change")?);
+    let (expansion, density) = (run.material("expansion", 0.0)?.on(space)?, run.material("density", 0.0)?.on(space)?);
+    let warming = Values::of_material(&run.mesh, matches, "temperature-change", 0.0)?.on(space)?;
     let swelling = |p: &Point| p.get(&expansion) * p.get(&warming);
-    let density = property("density")?;
     let gravity = vector("gravity", matches.get_one::<Vec<f64>>("gravity").unwrap_or(&vec![0.0; 3]), dimension)?;
     let mut form = solid.form(&run).on_cells(|p: &Point| {
         solid.stiffness(p, swelling(p)) - p.get(&density) * gravity(p).dot(p.test(displacement).value())
@@ -99,6 +97,7 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
     run.record("displacement_max", extremes(f64::max));
 
     let stress = Stress::new(&solid, run.order, &solution, swelling)?;
+    stress.ensure_resolved(&solid, &run.material("young", f64::NAN)?, &solution, &values)?;
     run.record("max_von_mises", stress.max_von_mises);
     let energy = solid.form(&run).on_cells(|p: &Point| solid.energy(p, swelling(p)));
     run.record("strain_energy", energy.integrate(&solution)?);

@@ -1,5 +1,6 @@
 //! The `bainite` command. It uses only the library's public API.
 
+mod allocator;
 mod body;
 mod devices;
 mod elasticity;
@@ -28,6 +29,9 @@ use std::process::ExitCode;
 
 use bainite::{Error, ErrorKind, Result};
 use clap::{ArgMatches, Command};
+
+#[global_allocator]
+static ALLOCATOR: allocator::Reporting = allocator::Reporting;
 
 const EXAMPLES: &str = "\
 Examples:

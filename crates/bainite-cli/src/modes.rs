@@ -10,7 +10,6 @@ use clap::{ArgMatches, Command};
 use crate::body::Physics;
 use crate::options::{all, analysis, count, given, option, viewed};
 use crate::output::digits;
-use crate::property::Property;
 use crate::run::Run;
 use crate::solid::{self, Solid};
 use crate::supports::Support;
@@ -54,7 +53,7 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
     if count > free {
         return Err(invalid(format_args!("--count is {count}, and the body has only {free} free unknowns")));
     }
-    let density = Property::new(space, matches, "density", f64::NAN)?;
+    let density = run.material("density", f64::NAN)?.on(space)?;
     let stiffness = solid.form(&run).on_cells(|p: &Point| solid.stiffness(p, Expr::ZERO));
     let mass = solid.form(&run).on_cells(Mass::new(displacement, density));
 

@@ -69,7 +69,7 @@ pub fn analysis(name: &'static str, about: &'static str, own: impl IntoIterator<
             arg!(--precision <P> "f32 or f64").value_parser(Precision::from_str).default_value("f64"),
             option("solver", "S", "multigrid, direct, or auto: multigrid unless it proves slow", Choice::parse)
                 .default_value("auto"),
-            option("tolerance", "T", "The relative residual to reach, as far as rounding allows", tolerance)
+            option("tolerance", "T", "The relative residual to reach; the error is bounded too", tolerance)
                 .default_value("1e-10"),
             arg!(--out <FILE> "Write the result as a VTU file, for ParaView").value_parser(value_parser!(PathBuf)),
             arg!(--plot <FILE> "Draw the result as a PNG picture").value_parser(value_parser!(PathBuf)),

@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use crate::body::{Body, Physics};
 use crate::files::Outputs;
 use crate::options::given;
+use crate::property::Values;
 use crate::{output, progress};
 
 pub struct Run<'a> {
@@ -80,6 +81,15 @@ impl<'a> Run<'a> {
             }
         }
         Ok(())
+    }
+
+    /// The values of an option that describes the material. One for all of a file's several materials is an error.
+    pub fn material(&self, name: &str, default: f64) -> Result<Values> {
+        let values = Values::of_material(&self.mesh, self.matches, name, default)?;
+        if self.matches.contains_id(name) {
+            self.body.ensure_told_apart(name, &values)?;
+        }
+        Ok(values)
     }
 
     pub fn family(&self) -> bainite::space::Family {

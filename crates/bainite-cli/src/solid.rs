@@ -8,7 +8,7 @@ use clap::{Arg, arg};
 use crate::body::{Body, Measure};
 use crate::options::{all, number_that, positive, repeated};
 use crate::parts::nodes_of_set;
-use crate::property::{Property, Values, setting};
+use crate::property::{Property, setting};
 use crate::run::Run;
 use crate::supports::Support;
 use crate::{periodic, rigid};
@@ -64,8 +64,7 @@ impl Solid {
             constraints = with_axis_held(constraints, displacement, body)?;
         }
         let constraints = periodic::tied(constraints, displacement, &body.periodic)?;
-        let young = Values::of_material(mesh, matches, "young", f64::NAN)?;
-        body.ensure_told_apart("young", &young)?;
+        let young = run.material("young", f64::NAN)?;
         Ok(Solid {
             is_plane_stress: body.idealisation == Some(Idealisation::PlaneStress),
             measure: body.measure(&space)?,

@@ -3,8 +3,13 @@
 use bainite::kernels::von_mises;
 use bainite::prelude::*;
 use bainite::solve::Jacobi;
+use bainite::{Error, ErrorKind};
 
+use crate::property::Values;
 use crate::solid::Solid;
+
+/// The share of the largest stress that rounding may have in any cell.
+const MOST_NOISE: f64 = 0.02;
 
 /// The entries of a symmetric tensor. A body in two dimensions has the first four.
 const ENTRIES: [(&str, (usize, usize)); 6] = [
@@ -64,6 +69,44 @@ impl Stress {
         let equivalent: Vec<f64> = (0..space.dofs()).map(at_unknown).collect();
         arrays.insert(0, ("von_mises", Vector::from_host(space.device(), &equivalent)?));
         Ok(Stress { space, field, arrays, max_von_mises: equivalent.into_iter().fold(0.0, f64::max) })
+    }
+
+    /// Fails if the last digits of the displacement are worth much of the largest stress, as in a stiff part that is moved
+    /// far. A body that bears almost nothing is measured against its softest material under the displacement's range.
+    pub fn ensure_resolved(&self, solid: &Solid, young: &Values, solution: &Vector, values: &[f64]) -> Result<()> {
+        let (mesh, epsilon) = (solid.space.mesh(), solid.space.device().precision().epsilon());
+        let along = |axis: usize| values.iter().copied().skip(axis).step_by(solid.dimension);
+        let range = |axis| along(axis).fold(f64::MIN, f64::max) - along(axis).fold(f64::MAX, f64::min);
+        let (longest, [low, high]) = (solid.longest(values), mesh.bounds());
+        let range = (0..solid.dimension).map(range).fold(epsilon.powf(0.25) * longest, f64::max);
+        let size = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
+        let scale = self.max_von_mises.max(young.iter().fold(f64::MAX, f64::min) * range / size);
+
+        // In each cell the noise is about ε E |u| / h.
+        let is_lost = |cell: usize, displacement: f64| {
+            let (cell_type, nodes) = mesh.cell(cell);
+            let [first, second] = [0, 1].map(|k| mesh.nodes()[nodes[k] as usize]);
+            let side = (0..3).map(|axis| first[axis] - second[axis]).fold(0.0, f64::hypot) / cell_type.order() as f64;
+            epsilon * young.at(cell) * displacement / side > MOST_NOISE * scale
+        };
+        let suspects: Vec<usize> = (0..mesh.cell_count()).filter(|&cell| is_lost(cell, longest)).collect();
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        let centres: Vec<_> = suspects.iter().map(|&cell| mesh.cell_centre(cell)).collect();
+        for (cell, moved) in suspects.into_iter().zip(solid.space.values_at(solid.displacement, solution, &centres)?) {
+            if moved.is_some_and(|moved| is_lost(cell, (0..3).map(|axis| moved[axis]).fold(0.0, f64::hypot))) {
+                let precision = solid.space.device().precision();
+                let remedy = if precision == Precision::F32 { "Use --precision f64, or hold" } else { "Hold" };
+                let message = format_args!(
+                    "the stress in cell {} is lost in rounding, since it is moved far more than it is strained. {remedy} the \
+                     stiff part and move the soft one, or make the stiff part softer",
+                    mesh.cell_label(cell)
+                );
+                return Err(Error::new(ErrorKind::Solver, message));
+            }
+        }
+        Ok(())
     }
 
     pub fn von_mises_plot(&self) -> Plot<'_> {

@@ -128,12 +128,6 @@ features! {
 }
 
 impl Feature {
-    /// Whether it can join bodies that share no nodes.
-    pub fn joins_bodies(self) -> bool {
-        use Feature::*;
-        matches!(self, Tie | Contact | Equation | Coupling | RigidBody | Embedding | Connector)
-    }
-
     /// Whether it bears on an analysis of heat. All do, but the laws, axes and loads of mechanics.
     pub fn bears_on_heat(self) -> bool {
         use Feature::*;

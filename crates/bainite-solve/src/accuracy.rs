@@ -6,11 +6,11 @@
 
 use std::ops::Range;
 
-use bainite_backend::{Precision, Slot, Uniform, uniform_real, uniform_size};
+use bainite_backend::{Precision, Reducible, Reduction, Slot, Uniform, uniform_real, uniform_size};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Bool, Expr, Int};
 use bainite_sparse::internal::*;
-use bainite_sparse::{Operator, Vector};
+use bainite_sparse::{FieldRange, Operator, Vector};
 
 use crate::jacobi::size_or_one;
 use crate::machine::{Measure, Step};
@@ -20,7 +20,8 @@ use crate::solver::vectors;
 pub(crate) const UNRESOLVED: &str = "The precision is too low for so slender a body, so fine a mesh or such unlike \
                                      materials: if it is f32, use f64";
 
-/// The random products that estimate the size of each row. All four are 30 times too small in one row of a million.
+/// The products with random vectors whose largest estimates a row's size. With four, an underestimate by a factor of 30
+/// has a chance of one in a million.
 const PROBES: u32 = 4;
 
 /// The bound on the relative error that goes with a tolerance on the relative residual.
@@ -89,8 +90,7 @@ impl Residual {
 ///
 /// Nothing here allocates after [`ErrorEstimator::new`].
 pub(crate) struct ErrorEstimator {
-    /// The name of each field, and where this rank's vectors hold it.
-    fields: Vec<(String, Range<usize>)>,
+    fields: Vec<FieldRange>,
     /// W: one over the size of the terms that each row sums, if the largest field is of size 1.
     pub weights: Vector,
     spare: [Vector; 2],
@@ -108,11 +108,15 @@ pub(crate) struct ErrorEstimator {
     pub amplification: f64,
 }
 
-/// ‖v‖∞ and ‖W v‖∞ over a range.
+/// Passes over a range of a vector.
 struct Maxima {
     vector: Slot<Expr>,
     range: [Uniform<Int>; 2],
-    step: Step,
+    /// ‖v‖∞ and ‖W v‖∞.
+    norms: Step,
+    /// The largest v and the largest −v, of every `stride`th element.
+    extremes: Step,
+    stride: Uniform<Int>,
 }
 
 fn is_within(i: Int, range: &Range<usize>) -> Bool {
@@ -123,16 +127,22 @@ impl ErrorEstimator {
     pub fn new(like: &Vector) -> Result<ErrorEstimator> {
         let [weights, first, second] = vectors(like)?;
         let (vector, range) = (Slot::<Expr>::default(), [0; 2].map(Uniform::<Int>::new));
-        let step = Step::max(like, "field_maxima", |i| {
+        let norms = Step::max(like, "field_maxima", |i| {
             let size = (i.ge(range[0].get()) & i.lt(range[1].get())).select(vector.load(i).abs(), 0.0);
             [size, size * weights.load(i)]
+        })?;
+        let stride = Uniform::<Int>::new(1);
+        let extremes = Step::max(like, "field_extremes", |i| {
+            let counts = i.ge(range[0].get()) & i.lt(range[1].get()) & ((i - range[0].get()) % stride.get()).equals(0);
+            let least = <Expr as Reducible>::identity(Reduction::Max, like.device().precision());
+            [vector.load(i), -vector.load(i)].map(|value| counts.select(value, least))
         })?;
         Ok(ErrorEstimator {
             fields: Vec::new(),
             weights,
             spare: [first, second],
             measure: Measure::new(like)?,
-            maxima: Maxima { vector, range, step },
+            maxima: Maxima { vector, range, norms, extremes, stride },
             largest_weights: Vec::new(),
             implied_sizes: Vec::new(),
             inverse_norms: Vec::new(),
@@ -146,7 +156,8 @@ impl ErrorEstimator {
 
     /// Takes the fields of a new operator, and forgets the last one.
     pub fn reset(&mut self, operator: &dyn Operator) -> Result<()> {
-        let whole = || Ok(vec![(String::new(), 0..self.weights.values().len())]);
+        let whole =
+            || Ok(vec![FieldRange { name: String::new(), range: 0..self.weights.values().len(), components: 1 }]);
         self.fields = operator.known_hints(Internal).map_or_else(whole, |hints| hints.fields())?;
         (self.inverse_norms, self.implied_sizes) = (vec![0.0; self.fields.len()], vec![0.0; self.fields.len()]);
         self.amplification = 0.0;
@@ -160,7 +171,7 @@ impl ErrorEstimator {
     /// Estimates ‖A⁻¹‖∞ as ‖M⁻¹ 1‖∞, which is exact for an M-matrix and its true inverse.
     pub fn probe_inverse(&mut self, mut invert: impl FnMut(&Vector, &mut Vector) -> Result<()>) -> Result<()> {
         for field in 0..self.fields.len() {
-            let ([ones, image], range) = (&mut self.spare, &self.fields[field].1);
+            let ([ones, image], range) = (&mut self.spare, &self.fields[field].range);
             ones.assign("field_ones", |i| is_within(i, range).select(1.0, 0.0))?;
             invert(ones, image)?;
             self.inverse_norms[field] = self.maxima_in(field, &self.spare[1])?[0];
@@ -169,7 +180,8 @@ impl ErrorEstimator {
     }
 
     fn maxima_in(&self, field: usize, vector: &Vector) -> Result<[f64; 2]> {
-        let (Maxima { vector: slot, range: [start, end], step }, range) = (&self.maxima, &self.fields[field].1);
+        let (Maxima { vector: slot, range: [start, end], norms: step, .. }, range) =
+            (&self.maxima, &self.fields[field].range);
         let found =
             step.results(&[slot.bind(vector.values()), start.bind(range.start as u32), end.bind(range.end as u32)])?;
         Ok([found[0].max(0.0), found[1].max(0.0)])
@@ -203,7 +215,7 @@ impl ErrorEstimator {
         let fields = &self.fields;
         let size_at = |i: Int| {
             let pick =
-                |size, ((_, range), own): (&(String, _), &f64)| is_within(i, range).select(uniform_real(*own), size);
+                |size, (field, own): (&FieldRange, &f64)| is_within(i, &field.range).select(uniform_real(*own), size);
             fields.iter().zip(&sizes).fold(Expr::ZERO, pick)
         };
         if has_diagonal && needs_probes {
@@ -239,7 +251,7 @@ impl ErrorEstimator {
             let mut size = self.maxima_in(field, &found)?[0];
             if size == 0.0 {
                 randomise(&mut found, 0)?;
-                given.assign("random_field", |i| is_within(i, &self.fields[field].1).select(found.load(i), 0.0))?;
+                given.assign("random_field", |i| is_within(i, &self.fields[field].range).select(found.load(i), 0.0))?;
                 operator.apply(&given, &mut found)?;
                 given.assign("terms_over_diagonal", |i| ratio(found.load(i), terms.load(i)))?;
                 let effect = self.max_norms(&given)?.into_iter().fold(0.0, f64::max);
@@ -281,10 +293,32 @@ impl ErrorEstimator {
         })
     }
 
-    /// The bound on the relative error in the worst field, and that field's name.
-    pub fn error(&self, residual: &Residual, sizes: &[f64]) -> (f64, &str) {
-        let named = self.bounds(&residual.by_field, sizes).zip(&self.fields);
-        named.map(|(error, (name, _))| (error, name.as_str())).fold((0.0, ""), |a, b| if b.0 > a.0 { b } else { a })
+    /// How many times each field of `x` is as large as its variation. Flows and stresses come from the variation, so an
+    /// offset, such as 300 K or a rigid translation, must not loosen the test.
+    fn offsets(&self, x: &Vector) -> Result<Vec<f64>> {
+        let Maxima { vector, range: [start, end], extremes, stride, .. } = &self.maxima;
+        let of_field = |FieldRange { range, components, .. }: &FieldRange| {
+            let (mut size, mut variation) = (0.0_f64, 0.0_f64);
+            for component in 0..*components {
+                let places = [
+                    start.bind((range.start + component) as u32),
+                    end.bind(range.end as u32),
+                    stride.bind(*components as u32),
+                ];
+                let found = extremes.results(&[&[vector.bind(x.values())], &places[..]].concat())?;
+                (size, variation) = (size.max(found[0]).max(found[1]), variation.max(found[0] + found[1]));
+            }
+            Ok(if size > variation { size / variation.max(self.precision().epsilon() * size) } else { 1.0 })
+        };
+        self.fields.iter().map(of_field).collect()
+    }
+
+    /// The bound on the error of the iterate `x` in its worst field, and that field's name. It is relative to the field's
+    /// size, less the share of that which is an offset.
+    pub fn error(&self, residual: &Residual, x: &Vector, sizes: &[f64]) -> Result<(f64, &str)> {
+        let errors = self.bounds(&residual.by_field, sizes).zip(self.offsets(x)?).map(|(bound, offset)| bound * offset);
+        let named = errors.zip(self.fields.iter().map(|field| field.name.as_str()));
+        Ok(named.fold((0.0, ""), |a, b| if b.0 > a.0 { b } else { a }))
     }
 
     /// Whether each row's residual is rounding, or is small enough for the `tolerance` at that row's own stiffness. Only
@@ -292,6 +326,13 @@ impl ErrorEstimator {
     pub fn is_settled(&self, residual: &Residual, sizes: &[f64], tolerance: f64) -> bool {
         let error = self.amplification.max(1.0) * residual.peak / sizes.iter().copied().fold(0.0, f64::max);
         error <= allowed_error(tolerance) || self.is_rounding(residual, sizes)
+    }
+
+    /// How far the plain norm of a residual must fall for no row to be worse, beside its own terms, than the worst is now.
+    /// This is 1 for like rows, and one over the contrast if stiff rows hold the residual.
+    pub fn softest_share(&self, residual: &Residual) -> f64 {
+        let softest = residual.by_field.iter().zip(&self.largest_weights).map(|(norm, weight)| norm * weight);
+        (residual.peak / softest.fold(0.0, f64::max)).min(1.0)
     }
 
     /// Whether every row's residual is small enough to be the rounding of its terms.

@@ -11,11 +11,19 @@ use crate::preconditioner::unprepared;
 use crate::solver::{SINGULAR, solve_methods};
 use crate::{LinearSolver, Preconditioner, Report};
 
+/// Gives all ranks the first error that one of them has. Their memory may differ.
+fn agree<T>(like: &Vector, result: Result<T>) -> Result<T> {
+    match like.distribution() {
+        Some(distribution) => distribution.communicator().agree(result),
+        None => result,
+    }
+}
+
 /// The operator's entries in CSR on the host.
-fn download(operator: &dyn Operator) -> Result<HostMatrix> {
+fn download(operator: &dyn Operator, like: &Vector) -> Result<HostMatrix> {
     let matrix = operator.matrix().ok_or_else(|| error!(Invalid, "a direct solver needs an assembled matrix"))?;
     // A value and a column for each entry, twice while the layout changes or the ranks gather them.
-    ensure_room(2 * 12 * matrix.entries())?;
+    agree(like, ensure_room(2 * 12 * matrix.entries()))?;
     let matrix = matrix.to_host()?;
     Ok(if matrix.layout() == Layout::Csr { matrix } else { matrix.to_layout(Layout::Csr) })
 }
@@ -53,8 +61,9 @@ macro_rules! direct_solver {
         impl Preconditioner for $factors {
             fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
                 self.0 = None;
-                let matrix = download(operator)?;
-                let factors = bainite_faer::$name::new(matrix.rows(), matrix.starts(), matrix.indices(), matrix.values())?;
+                let matrix = download(operator, like)?;
+                let factors = bainite_faer::$name::new(matrix.rows(), matrix.starts(), matrix.indices(), matrix.values());
+                let factors = agree(like, factors)?;
                 ensure_resolved(factors.condition(), like.device().precision())?;
                 self.0 = Some(factors);
                 Ok(())

@@ -31,8 +31,14 @@ pub trait NonlinearProblem {
         Ok(())
     }
 
-    /// Whether the Jacobian is the same at every `u`, so that one set-up of the linear solver may serve many steps.
+    /// Whether the Jacobian is the same at every `u`, so that one set-up of the linear solver serves a whole solve.
     fn is_linear(&self) -> bool {
         false
+    }
+
+    /// For a linear problem, a number that changes whenever its Jacobian does. While it stays the same, the Jacobian and
+    /// the set-up are kept from one solve to the next.
+    fn jacobian_revision(&self) -> Option<u64> {
+        None
     }
 }

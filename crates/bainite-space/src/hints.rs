@@ -1,6 +1,5 @@
 //! What a space tells multigrid: its rigid motions, and the interpolation from order 1.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use bainite_backend::{Adjacency, Ints, NONE, Reals, uniform, uniform_real};
@@ -9,7 +8,7 @@ use bainite_error::Result;
 use bainite_kernel::ir::Atomic;
 use bainite_kernel::{Expr, Int, for_range, when};
 use bainite_mesh::hilbert;
-use bainite_sparse::{Hints, Layout, Matrix, Pattern, Projection, Split, Vector};
+use bainite_sparse::{FieldRange, Hints, Layout, Matrix, Pattern, Projection, Split, Vector};
 
 use crate::builder::SpaceBuilder;
 use crate::constraints::{Constraints, Enforcer};
@@ -139,8 +138,16 @@ impl Hints for SpaceHints {
         })))
     }
 
-    fn fields(&self) -> Result<Vec<(String, Range<usize>)>> {
-        self.space.field_ids().map(|id| Ok((self.space.field(id)?.name.clone(), self.space.owned_range(id)?))).collect()
+    fn fields(&self) -> Result<Vec<FieldRange>> {
+        let field = |id| {
+            let (info, range) = (self.space.field(id)?, self.space.owned_range(id)?);
+            Ok(FieldRange {
+                name: info.name.clone(),
+                range,
+                components: info.family.map_or(0, |_| info.components as usize),
+            })
+        };
+        self.space.field_ids().map(field).collect()
     }
 
     fn free_unknowns(&self) -> Result<Vector> {

@@ -1,6 +1,6 @@
 //! Telling the vectors of one space from those of another.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use bainite_mesh::Mesh;
@@ -29,7 +29,7 @@ impl Identity {
 impl Numbering for Identity {
     fn digest(&self) -> u64 {
         *self.digest.get_or_init(|| {
-            let mut hasher = rustc_hash::FxHasher::default();
+            let mut hasher = DefaultHasher::new();
             for field in &self.fields {
                 (&field.name, field.family, field.components).hash(&mut hasher);
             }

@@ -1,6 +1,6 @@
 //! Noticing that an input has changed since something was computed from it.
 
-use std::hash::BuildHasher;
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -9,6 +9,13 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub struct Revision(Arc<AtomicU64>);
 
 impl Revision {
+    /// One that starts at a number that no revision has had.
+    pub fn unique() -> Revision {
+        let revision = Revision::default();
+        revision.advance();
+        revision
+    }
+
     /// The present number.
     pub fn get(&self) -> u64 {
         self.0.load(Ordering::Relaxed)
@@ -53,6 +60,8 @@ impl Snapshot {
 
     /// A hash of the numbers.
     pub fn digest(&self) -> u64 {
-        rustc_hash::FxBuildHasher.hash_one(self.0.iter().map(|entry| entry.1).collect::<Vec<_>>())
+        let mut hasher = DefaultHasher::new();
+        self.0.iter().for_each(|entry| hasher.write_u64(entry.1));
+        hasher.finish()
     }
 }

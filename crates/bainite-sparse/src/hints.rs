@@ -7,6 +7,16 @@ use bainite_error::Result;
 
 use crate::{Matrix, Numbering, Vector};
 
+/// Where this rank's vectors hold a field.
+pub struct FieldRange {
+    /// Its name.
+    pub name: String,
+    /// Its elements.
+    pub range: Range<usize>,
+    /// The unknowns at each node, which follow one another; zero for a global unknown.
+    pub components: usize,
+}
+
 /// A projection of vectors, in place.
 pub type Projection = Box<dyn Fn(&mut Vector) -> Result<()>>;
 
@@ -32,8 +42,8 @@ pub trait Hints: Send + Sync {
     /// What makes the tied unknowns of a vector follow their masters, if there are ties.
     fn ties(&self) -> Result<Option<Projection>>;
 
-    /// The name of each field, and where this rank's vectors hold it. Fields may have unlike units.
-    fn fields(&self) -> Result<Vec<(String, Range<usize>)>>;
+    /// The fields, which may have unlike units.
+    fn fields(&self) -> Result<Vec<FieldRange>>;
 
     /// The interpolation from a space of lower order, in CSR with the nodes and blocks of this space as its rows. Its
     /// own hints describe the lower space. The rows of fixed unknowns need no special values.

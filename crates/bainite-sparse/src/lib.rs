@@ -18,7 +18,7 @@ mod transpose;
 mod vector;
 
 pub use colouring::Colouring;
-pub use hints::{Hints, Projection, Unrounded};
+pub use hints::{FieldRange, Hints, Projection, Unrounded};
 pub use host::HostMatrix;
 pub use matrix::{Layout, Matrix};
 pub use operator::Operator;

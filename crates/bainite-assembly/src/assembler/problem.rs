@@ -1,5 +1,7 @@
 //! An assembler as the problem of Newton's method.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use bainite_error::Result;
 use bainite_solve::NonlinearProblem;
 use bainite_sparse::{Matrix, Vector};
@@ -33,5 +35,11 @@ impl NonlinearProblem for Assembler {
 
     fn is_linear(&self) -> bool {
         Assembler::is_linear(self)
+    }
+
+    fn jacobian_revision(&self) -> Option<u64> {
+        Some(
+            BuildHasherDefault::<DefaultHasher>::new().hash_one([self.identity.get(), self.matrix_snapshot().digest()]),
+        )
     }
 }

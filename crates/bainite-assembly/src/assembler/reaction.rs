@@ -2,7 +2,7 @@
 
 use bainite_backend::{Reals, uniform_real};
 use bainite_error::{ErrorKind, Result, ensure};
-use bainite_solve::{Gmres, LinearSolver, allowed_rounding, randomise, vectors};
+use bainite_solve::{Cholesky, Gmres, LinearSolver, Lu, Report, allowed_rounding, randomise, vectors};
 use bainite_space::{Field, Support};
 use bainite_sparse::Vector;
 
@@ -23,16 +23,18 @@ impl Assembler {
     /// are then solved for, which takes about as long as the solution did.
     ///
     /// # Errors
-    /// If the set does not exist, or `u` is not a vector of the space.
+    /// If the set does not exist, `u` is not a vector of the space, or those digits are needed and cannot be found.
     pub fn reaction<K>(&mut self, u: &Vector, field: Field<K>, set: &str) -> Result<Vec<f64>> {
         self.state(u)?;
         ensure!(self.test_space.is(&self.trial_space), Unsupported, "reactions need a form on one space");
         let support = self.enforcer.support(field.id(), set)?;
+        let allowed = allowed_rounding(u.device().precision());
         self.at_time_of(u, |this| {
             let forces = this.forces(u)?;
             let mut reaction = support.sum(&forces, |force| force)?;
-            if this.is_lost_in_rounding(u, &forces, &support)?
-                && let Some((mut moved, length)) = this.remainder(u)?
+            let noise = this.share_of_noise(u, &forces, &support)?;
+            if noise > 0.01 * allowed
+                && let Some((mut moved, length)) = this.remainder(u, noise > allowed)?
             {
                 moved.update(length, &[(1.0, u)])?;
                 let change = support.sum(&this.change_of_forces(&moved, &forces)?, |force| force)?;
@@ -54,8 +56,9 @@ impl Assembler {
         Vector::from_values(forces.clone()).add_scaled(-1.0, &Vector::from_values(earlier.clone())).map(|()| forces)
     }
 
-    /// Whether changing the last digits of `u` changes the forces on a support by a share that matters.
-    fn is_lost_in_rounding(&mut self, u: &Vector, forces: &Reals, support: &Support) -> Result<bool> {
+    /// The share of the forces on a support by which the last digits of `u` change them. A support that bears nothing is
+    /// measured against a small part of the forces on all supports.
+    fn share_of_noise(&mut self, u: &Vector, forces: &Reals, support: &Support) -> Result<f64> {
         let (precision, mut shaken) = (u.device().precision(), u.zeros_like()?);
         randomise(&mut shaken, 0)?;
         let (random, step) = (shaken.share(), 4.0 * precision.epsilon());
@@ -63,24 +66,38 @@ impl Assembler {
         let change = self.change_of_forces(&shaken, forces)?;
         let [noise, size] =
             [&change, forces].map(|values| support.sum(values, f64::abs).map(|sums| sums.iter().sum::<f64>()));
-        Ok(noise? > 0.01 * allowed_rounding(precision) * size?)
+        let (noise, size) = (noise?, size?.max(precision.epsilon().powf(0.25) * support.size_of_all(forces)?));
+        Ok(if noise == 0.0 { 0.0 } else { noise / size })
     }
 
     /// The Newton step from `u`, and a length at which it changes the forces far more than rounding does, yet linearly.
-    /// There is none if `u` is not a solution, or the step is not found.
-    fn remainder(&self, u: &Vector) -> Result<Option<(Vector, f64)>> {
+    /// There is none if `u` is not a solution, or if iterations do not find a step that is optional.
+    fn remainder(&self, u: &Vector, is_needed: bool) -> Result<Option<(Vector, f64)>> {
         // Assembling a matrix here would change what `right_hand_side` refers to.
         let time = Parameter::new(self.arguments.time.value());
         let mut own = Assembler::sharing_time(&self.form, &self.constraints, time)?;
         let (mut jacobian, [mut residual, mut step]) = (own.matrix()?, vectors(u)?);
         own.linearise(u, &mut jacobian, &mut residual)?;
         residual.scale(-1.0)?;
-        let mut solver = Gmres::new().max_iterations(MOST_ITERATIONS);
-        let solved = solver.prepare(&jacobian, &residual);
-        match solved.and_then(|()| solver.solve_to(Internal, 1e-3, &jacobian, &residual, &mut step)) {
-            Err(cause) if cause.kind() == ErrorKind::Solver => return Ok(None),
-            solved => solved?,
+        let mut solve = |solver: &mut dyn LinearSolver| {
+            step.fill(0.0)?;
+            solver.prepare(&jacobian, &residual)?;
+            solver.solve_to(Internal, 1e-3, &jacobian, &residual, &mut step)
         };
+        let has_failed =
+            |solved: &Result<Report>| solved.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::Solver);
+        let mut solved = solve(&mut Gmres::new().max_iterations(MOST_ITERATIONS));
+        if has_failed(&solved) && !is_needed {
+            return Ok(None);
+        }
+        for direct in [&mut Cholesky::new() as &mut dyn LinearSolver, &mut Lu::new()] {
+            if has_failed(&solved) {
+                solved = solve(direct);
+            }
+        }
+        solved.map_err(|cause| {
+            cause.context("the reaction is lost in the rounding of the solution, and its correction fails")
+        })?;
         let (share, precision) = (step.max_norm()? / u.max_norm()?, u.device().precision());
         let reach = if self.is_linear() { 1.0 } else { precision.epsilon().cbrt() };
         Ok((share > 0.0 && share <= 0.1 * allowed_rounding(precision)).then_some((step, (reach / share).max(1.0))))

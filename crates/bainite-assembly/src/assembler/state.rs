@@ -84,11 +84,6 @@ impl Assembler {
 #[doc(hidden)]
 #[easy_ext::ext(AssemblerStateInternals)]
 impl Assembler {
-    /// Whether a matrix has been assembled, and nothing that it depends on has changed since, but perhaps the unknowns.
-    pub fn is_matrix_current(&self) -> bool {
-        self.assembled.as_ref().is_some_and(Snapshot::is_current)
-    }
-
     /// Gives its matrices the entries of another assembler's too, as zeros. Matrices made before no longer fit.
     pub fn reserve_entries_of(&mut self, other: &Assembler) {
         self.reserved.extend(other.pieces.iter().cloned());

@@ -14,7 +14,7 @@ use crate::internal::*;
 pub(super) struct LinearForm {
     form: Form,
     constraints: Constraints,
-    /// An assembler and two vectors, from the first time that a solver asks. Most never do.
+    /// An assembler and two vectors, made when a solver first needs a correction.
     work: Mutex<Option<(Assembler, [Vector; 2])>>,
 }
 

@@ -1,6 +1,6 @@
 //! Inputs of a kernel whose values can change without a new compilation.
 
-use std::hash::Hasher;
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bainite_backend::Reals;
@@ -8,7 +8,6 @@ use bainite_error::{Result, ensure, error};
 use bainite_kernel::Expr;
 use bainite_space::{Field, Revision, Space};
 use bainite_sparse::Vector;
-use rustc_hash::FxHasher;
 
 use super::{Point, Rule};
 use crate::internal::*;
@@ -50,7 +49,8 @@ fn overwrite(space: &Space, array: &Reals, revisions: &[Revision], values: &[f64
     let mut values = values.to_vec();
     space.part_of_mesh().map_or(Ok(()), |part| part.copy_to_ghosts(&mut values))?;
     for (component, revision) in revisions.iter().enumerate() {
-        let mut hasher = FxHasher::default();
+        // A multiplicative hash would miss a common factor of two, whose changes to the exponents cancel.
+        let mut hasher = DefaultHasher::new();
         values.iter().skip(component).step_by(revisions.len()).for_each(|value| hasher.write_u64(value.to_bits()));
         revision.set(space.total(hasher.finish() as f64)?.to_bits());
     }

@@ -4,6 +4,8 @@
 //! solution overshoots, and the [`Limiter`] moves the excess heat to the nodes nearby. Once the layer is resolved the
 //! limiter has nothing to do, so the order of convergence is that of the elements and of the θ method.
 
+use std::collections::HashSet;
+
 use bainite::compute;
 use bainite::kernels::Mass;
 use bainite::prelude::*;
@@ -15,6 +17,7 @@ use super::limiter::Limiter;
 use super::problem::Heat;
 use crate::options::given;
 use crate::output::digits;
+use crate::parts::nodes_of_set;
 use crate::property::{Property, Values};
 use crate::run::Run;
 use crate::{interrupt, invalid, progress, solver};
@@ -55,6 +58,7 @@ struct Transient<'a> {
 pub fn solve(run: &mut Run, heat: &Heat, end: f64) -> Result<Vec<f64>> {
     let (steps, initial): (usize, f64) = (given(run.matches, "steps"), given(run.matches, "initial"));
     let capacity = Values::of_material(&run.mesh, run.matches, "capacity", 1.0)?;
+    run.body.ensure_told_apart("capacity", &capacity)?;
     let mut transient = Transient {
         heat,
         capacity_on_device: capacity.on(&heat.space)?,
@@ -115,12 +119,18 @@ pub fn solve(run: &mut Run, heat: &Heat, end: f64) -> Result<Vec<f64>> {
             write(time, &values)?;
         }
     }
-    if transient.unresolved_until > 0.5 * end && end < crossing {
+    if (transient.unresolved_until > 0.5 * end && end < crossing) || transient.hides_layer(run, end)? {
         progress::note(format_args!("the heated or cooled layer is thinner than a cell; {}", transient.remedy(end)));
     }
     run.record("steps", steps);
     run.record("integral", heat.integral(run, &heat.vector(&values)?)?);
     Ok(values)
+}
+
+/// The shortest and the longest side of the box around a cell.
+fn extents(mesh: &Mesh, cell: usize) -> [f64; 2] {
+    let along = |axis: usize| extremes(mesh.cell(cell).1.iter().map(|&node| mesh.nodes()[node as usize][axis]));
+    extremes((0..mesh.space_dimension()).map(along).map(|[low, high]| high - low))
 }
 
 impl Transient<'_> {
@@ -140,11 +150,21 @@ impl Transient<'_> {
     /// The longest time that heat takes to cross a cell.
     fn crossing_time(&self, mesh: &Mesh) -> f64 {
         let diffusivity = self.diffusivity();
-        let of_cell = |cell: usize| {
-            let along = |axis: usize| extremes(mesh.cell(cell).1.iter().map(|&node| mesh.nodes()[node as usize][axis]));
-            (0..3).map(along).map(|[low, high]| high - low).fold(0.0, f64::max).powi(2) / diffusivity.at(cell)
-        };
+        let of_cell = |cell: usize| extents(mesh, cell)[1].powi(2) / diffusivity.at(cell);
         (0..mesh.cell_count()).map(of_cell).fold(0.0, f64::max)
+    }
+
+    /// Whether a fixed temperature differs from the initial one, and by `time` has not reached half way to the next nodes.
+    /// The result is then in range, but the cells at that face hold too much of the change.
+    fn hides_layer(&self, run: &Run, time: f64) -> Result<bool> {
+        let (mesh, diffusivity, mut nodes) = (&run.mesh, self.diffusivity(), HashSet::new());
+        for (set, _) in self.heat.conditions.fixed.iter().filter(|(_, value)| value - self.heat.level != self.initial) {
+            nodes.extend(nodes_of_set(&self.heat.space.mesh(), set)?);
+        }
+        let is_coarse =
+            |cell: usize| extents(mesh, cell)[0] / run.order as f64 > 2.0 * (diffusivity.at(cell) * time).sqrt();
+        Ok((0..mesh.cell_count())
+            .any(|cell| is_coarse(cell) && mesh.cell(cell).1.iter().any(|node| nodes.contains(node))))
     }
 
     /// Names the depth that heat reaches in some time, which is the size of the cells that resolve it.

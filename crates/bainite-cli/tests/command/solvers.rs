@@ -73,6 +73,10 @@ fn a_stiff_grip_on_a_soft_block_gives_the_blocks_force_and_stress() {
     assert_near(&result["reactions"]["bottom"][1], 0.02, 1e-6);
     assert_near(&result["reactions"]["top"][1], -0.02, 1e-6);
     assert_near(&result["max_von_mises"], 0.02, 1e-3);
+    desk.fails(
+        &format!("{line} --young lower=210e9 --young upper=1e5 --poisson 0 --order 1 --precision f32"),
+        "lost in rounding",
+    );
     let materials = "--young lower=210e9 --young upper=1e3 --poisson lower=0.3 --poisson upper=0.45";
     let result = desk.json(&format!("{line} {materials} --order 2"));
     assert_near(&result["reactions"]["bottom"][1], 29.23, 3e-4);
@@ -89,6 +93,18 @@ fn heat_flows_balance_beside_copper_and_beside_a_penalty() {
         assert_near(&result["heat_flows"]["bottom"], 0.2, 1e-6);
         assert_near(&result["heat_flows"]["top"], -0.2, 1e-6);
         assert_near(&desk.json(&format!("{line} --convection bottom=1e20,100"))["heat_flows"]["top"], -100.0, 1e-6);
+    }
+}
+
+#[test]
+fn a_conductor_that_floats_on_an_insulator_warms_up() {
+    let desk = Desk::new();
+    desk.write_grid("layers.inp", &[10, 30], &[0.0; 2], &[1.0; 2]);
+    for conductivity in [1e7, 1e10] {
+        let materials = format!("--conductivity lower={conductivity} --conductivity upper=1");
+        let result =
+            desk.json(&format!("heat layers.inp --device cpu {materials} --fix top=2 --end-time 100 --steps 20"));
+        assert_near(&result["integral"], 2.0, 1e-6);
     }
 }
 
@@ -114,7 +130,7 @@ fn a_temperature_that_underflows_is_zero() {
 fn a_direct_solver_that_is_short_of_memory_says_so() {
     let line =
         "elasticity --grid hex:12 --young 1 --poisson 0.3 --fix left --force right=1,0,0 --solver direct --device cpu";
-    for kilobytes in [250_000, 400_000, 600_000] {
+    for kilobytes in [150_000, 400_000, 600_000] {
         let mut shell = std::process::Command::new("sh");
         shell
             .args(["-c", &format!("ulimit -v {kilobytes} && exec \"$0\" {line}")])

@@ -158,6 +158,11 @@ fn several_materials_need_a_value_each() {
     desk.fails(&format!("{line} --young 210e3"), "RUBBER in the set \"B\"");
     desk.fails(&format!("{line} --young ALL=210e3"), "one value for all");
     desk.fails("heat twomat.inp --fix left=1", "--conductivity SET=VALUE");
+    desk.fails(
+        "heat twomat.inp --conductivity A=1 --conductivity B=2 --end-time 1 --capacity 3",
+        "--capacity SET=VALUE",
+    );
+    desk.fails("modes twomat.inp --young A=210e3 --young B=10 --poisson 0 --density 7.85e-9", "--density SET=VALUE");
     assert_near(&desk.json(&format!("{line} --young 210e3 --young B=10"))["max_displacement"], 0.1, 1e-4);
     assert_near(&desk.json(&format!("{line} --young 10 --mesh-only"))["max_displacement"], 0.2, 1e-8);
 }

@@ -166,3 +166,11 @@ fn the_orders_of_convergence_are_those_of_the_method() {
     }
     assert_near(&(error(16, 2, 10) / error(16, 2, 20)).into(), 4.0, 0.02);
 }
+
+#[test]
+fn a_fixed_face_whose_layer_is_thinner_than_a_cell_is_noted() {
+    let line =
+        "heat --grid quad:10 --device cpu --conductivity 1.4 --capacity 2e6 --initial 20 --fix right=1000 --steps 4";
+    let notes = |end: f64| Desk::new().json_and_notes(&format!("{line} --end-time {end}")).1;
+    assert!(notes(60.0).contains("cells of 0.0065 or less") && notes(6e4).is_empty());
+}

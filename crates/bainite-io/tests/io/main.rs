@@ -1,6 +1,7 @@
 //! The readers and writers, on small files whose content is known.
 
 mod abaqus;
+mod calculix;
 mod corpus;
 mod damaged;
 mod edge_cases;

@@ -131,7 +131,7 @@ fn a_tie_names_its_file_its_line_and_its_surfaces() {
     let mesh = read_mesh(&job).unwrap();
     let [tie] = &mesh.model().unsupported[..] else { panic!("{:?}", mesh.model()) };
     assert!(tie.to_string().starts_with(&format!("{}, line 2: *Tie ", ties.display())), "{tie}");
-    assert!(tie.feature.joins_bodies() && tie.surfaces == [["Top", "Base"]]);
+    assert!(tie.surfaces == [["Top", "Base"]]);
     assert_eq!(mesh.model().files, [job, ties, table]);
 }
 

@@ -32,8 +32,12 @@ pub struct Pair {
     pub value: f64,
     /// `xᵀ M x`.
     mass: f64,
-    /// The residual over `‖λ M x‖`.
+    /// The residual over `reference · ‖M x‖`.
     pub relative: f64,
+    /// The size of the value, or for a zero that of a neighbour.
+    reference: f64,
+    /// Whether the form has shown that the mode is no rigid motion.
+    is_strained: bool,
     /// How far the rounding of the stiffness's entries may move the value: `ε xᵀ diag(K) x / xᵀ M x`.
     pub noise: f64,
     /// Whether the residual is no more than the rounding of its terms.
@@ -43,7 +47,7 @@ pub struct Pair {
 impl Pair {
     /// Whether rounding cannot tell the value from zero, as for a rigid motion.
     pub fn is_zero(&self) -> bool {
-        self.value.abs() <= 3.0 * self.noise
+        !self.is_strained && self.value.abs() <= 3.0 * self.noise
     }
 
     /// Whether the residual is below `limit`, or cannot be smaller.
@@ -102,11 +106,11 @@ impl<'a> Pencil<'a> {
         self.inertia.assign("weighted", |i| self.diagonal.load(i) * mode.load(i))?;
         let noise = epsilon * (self.measure.dot(mode, &self.inertia)? / mass).abs();
         let is_rounding = norm <= 100.0 * epsilon * self.weighted_norm(&self.inertia)?;
-        let mut pair = Pair { value, mass, relative: 0.0, noise, is_rounding };
+        let mut pair = Pair { value, mass, relative: 0.0, reference: 0.0, is_strained: false, noise, is_rounding };
         // Without a diagonal the noise is unknown, and the neighbour tells a zero.
         let is_zero = pair.is_zero() || (noise == 0.0 && value.abs() < epsilon.sqrt() * neighbour.abs());
-        let size = if is_zero { neighbour.abs().max(noise) } else { value.abs() };
-        pair.relative = if norm == 0.0 { 0.0 } else { norm / (size * inertia) };
+        pair.reference = if is_zero { neighbour.abs().max(noise) } else { value.abs() };
+        pair.relative = if norm == 0.0 { 0.0 } else { norm / (pair.reference * inertia) };
         Ok(pair)
     }
 
@@ -134,8 +138,8 @@ impl<'a> Pencil<'a> {
         let are_accurate = wanted.iter().all(|pair| pair.is_zero() || error(pair) <= allowed);
         let noise = wanted.iter().filter(|pair| pair.is_zero()).map(|pair| pair.noise).fold(0.0, f64::max);
         // A further vector whose residual is as large as its value may still become a rigid motion.
-        let is_strained = |pair: &&Pair| !pair.is_zero() && pair.is_small(0.5);
-        let lowest = pairs.iter().filter(is_strained).map(|pair| pair.value.abs()).reduce(f64::min);
+        let is_nonzero = |pair: &&Pair| !pair.is_zero() && pair.is_small(0.5);
+        let lowest = pairs.iter().filter(is_nonzero).map(|pair| pair.value.abs()).reduce(f64::min);
         let has_gap = lowest.map_or(precision == Precision::F64, |lowest| noise <= 1e-3 * lowest);
         ensure!(are_accurate && has_gap, Solver, "the lowest modes are lost in rounding. {UNRESOLVED}");
         Ok(())
@@ -147,7 +151,7 @@ impl<'a> Pencil<'a> {
         let (negligible, factor) =
             (0.01 * allowed_rounding(self.precision()), self.precision().epsilon().sqrt().recip());
         for (pair, mode) in pairs.iter_mut().zip(modes) {
-            if !pair.is_zero() && pair.noise > negligible * pair.value.abs() {
+            if pair.noise > negligible * pair.value.abs() {
                 self.inertia.fill(0.0)?;
                 // A large multiple of the mode outweighs the form's loads, which cancel only to rounding.
                 self.scaled.update(0.0, &[(factor, mode)])?;
@@ -159,6 +163,8 @@ impl<'a> Pencil<'a> {
                 if (value - pair.value).abs() > 10.0 * pair.noise {
                     return Ok(false);
                 }
+                // The form gives a rigid motion only the energy of its residual: ‖r‖² over the next eigenvalue.
+                pair.is_strained = value.abs() > 0.02 * pair.noise + 10.0 * pair.relative.powi(2) * pair.reference;
                 pair.value = value;
             }
         }

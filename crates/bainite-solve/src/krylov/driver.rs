@@ -15,8 +15,6 @@ use crate::{Outcome, Preconditioner, Report};
 
 /// The tolerance of a solve for an error or a correction, of which one or two digits matter.
 const ROUGH: f64 = 1e-3;
-/// The corrections by the form's own residual. Each must halve the last.
-const MOST_CORRECTIONS: usize = 30;
 
 pub struct Driver {
     pub kind: Kind,
@@ -35,6 +33,14 @@ struct Work {
     fingerprint: Vector,
     /// The right-hand side and the solution of a solve for the error, from the first time that one is needed.
     error: Option<[Vector; 2]>,
+}
+
+/// What is known of the relative error that rounding leaves.
+#[derive(Clone, Copy)]
+enum Rounding {
+    Shown(f64),
+    /// The solve for it has ended early, in this way.
+    Unknown(Outcome),
 }
 
 impl Driver {
@@ -168,84 +174,95 @@ impl Driver {
 impl Work {
     /// Accepts a solution whose residual is rounding only if its error is shown to be small.
     ///
-    /// The last correction samples the rounding in the products. That of the entries is not random, and can move a stiff
+    /// The `last_change` samples the rounding in the products. That of the entries is not random, and can move a stiff
     /// part that rests on a soft one much further. It is corrected if the matrix knows its form, and else estimated.
     fn judge(
         &mut self,
         setting: &mut Setting,
         rhs: &Vector,
         x: &mut Vector,
-        goal: Goal,
-        (mut report, mut error): (Report, f64),
+        mut goal: Goal,
+        (mut report, last_change): (Report, f64),
     ) -> Result<Report> {
         let (operator, precision) = (setting.operator, x.device().precision());
         let (estimator, [mut rounding, _]) = (&self.refinement.estimator, self.refinement.spare());
         let sizes = estimator.sizes(&estimator.max_norms(x)?);
         let bound =
             operator.matrix().map_or(Ok(0.0), |matrix| estimator.entry_rounding(matrix, x, &sizes, &mut rounding))?;
-        if bound > 0.01 * allowed_rounding(precision) {
-            let [mut defect, mut change] = match &self.error {
-                Some(kept) => kept,
-                None => self.error.insert(vectors(x)?),
+        let allowed = allowed_rounding(precision);
+        let mut error = Rounding::Shown(last_change);
+        if bound > 0.01 * allowed {
+            self.error_vectors(x)?[0].copy_from(&rounding)?;
+            if let Some(left) = self.correct_by_form(setting, rhs, x, &sizes, &mut goal)? {
+                (error, report.residual) = (left, self.refinement.relative_residual(operator, rhs, x)?);
+            } else if bound > allowed {
+                error = match self.solve_for_error(setting, &sizes, &mut goal) {
+                    // Real roundings do not all have one sign, and cause at most a third of this.
+                    Ok(Rounding::Shown(worst)) => Rounding::Shown(last_change.max(worst / 3.0)),
+                    // A singular matrix has no solution for this load. Its own solution stands if its load was balanced.
+                    Err(cause) if cause.kind() == ErrorKind::Solver && report.residual <= allowed => error,
+                    other => other?,
+                };
             }
-            .each_ref()
-            .map(Vector::share);
-            defect.copy_from(&rounding)?;
-            let (mut rough, mut is_corrected) = (Goal { tolerance: ROUGH, ..goal }, false);
-            for round in 0..MOST_CORRECTIONS {
-                let Some(residual) = self.form_residual(operator, rhs, x)? else { break };
-                // A large difference means that the entries were changed through their raw addresses.
-                let estimator = &mut self.refinement.estimator;
-                let norms = estimator.residual(&residual)?;
-                if round == 0 && !estimator.is_settled(&norms, &sizes, 10.0 * goal.tolerance) {
-                    break;
-                }
-                defect.copy_from(&residual)?;
-                change.fill(0.0)?;
-                let step = self.refinement.solve(setting, &defect, &mut change, rough)?.0;
-                if !step.is_solved() {
-                    return Ok(Report { residual: report.residual, ..step });
-                }
-                x.add_scaled(1.0, &change)?;
-                let before = if is_corrected { error } else { f64::INFINITY };
-                error = largest_ratio(&self.refinement.estimator.max_norms(&change)?, &sizes);
-                (rough.iterations, is_corrected) = (step.iterations, true);
-                if error <= goal.tolerance.max(10.0 * precision.epsilon()) || error > 0.5 * before {
-                    break;
-                }
-            }
-            if is_corrected {
-                report.residual = self.refinement.relative_residual(operator, rhs, x)?;
-            } else if bound > allowed_rounding(precision) {
-                change.fill(0.0)?;
-                match self.refinement.solve(setting, &defect, &mut change, rough) {
-                    Ok((step, _)) if !step.is_solved() => return Ok(Report { residual: report.residual, ..step }),
-                    Ok((step, _)) => {
-                        // Real roundings do not all have one sign, and cause at most a third of this.
-                        error = error.max(largest_ratio(&self.refinement.estimator.max_norms(&change)?, &sizes) / 3.0);
-                        rough.iterations = step.iterations;
-                    }
-                    // A singular matrix has no solution for this load. Its own solution stands if it was balanced.
-                    Err(cause) if cause.kind() == ErrorKind::Solver => {
-                        ensure!(report.residual <= allowed_rounding(precision), Solver, "{SINGULAR}");
-                    }
-                    Err(cause) => return Err(cause),
-                }
-            }
-            report.iterations = rough.iterations;
         }
-        // An unbalanced load on a singular matrix leaves a huge solution, whose rounding is as large as the load.
-        let is_singular = error > 0.3 || (error > allowed_rounding(precision) && report.residual > 0.01);
-        ensure!(!is_singular, Solver, "{SINGULAR}");
-        ensure_accurate(error, precision)?;
-        let outcome = if report.residual <= goal.tolerance { Outcome::Converged } else { Outcome::RoundingLimit };
-        Ok(Report { outcome, ..report })
+        let outcome = match error {
+            Rounding::Unknown(outcome) => outcome,
+            Rounding::Shown(error) => {
+                // An unbalanced load on a singular matrix leaves a huge solution, whose rounding is as large as the load.
+                ensure!(error <= allowed || (error <= 0.3 && report.residual <= 0.01), Solver, "{SINGULAR}");
+                ensure_accurate(error, precision)?;
+                if report.residual <= goal.tolerance { Outcome::Converged } else { Outcome::RoundingLimit }
+            }
+        };
+        Ok(Report { outcome, iterations: goal.iterations, residual: report.residual })
     }
 
-    /// The residual of `x` by the matrix's form, if it knows one.
-    fn form_residual(&self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<Option<Vector>> {
-        let Some(form) = operator.matrix().and_then(|matrix| matrix.unrounded()) else { return Ok(None) };
-        let [mut residual, _] = self.refinement.spare();
-        Ok(form.residual(rhs, x, &mut residual)?.then_some(residual))
+    /// The right-hand side and the solution of a solve for the error.
+    fn error_vectors(&mut self, like: &Vector) -> Result<[Vector; 2]> {
+        let kept = self.error.take().map_or_else(|| vectors(like), Ok)?;
+        Ok(self.error.insert(kept).each_ref().map(Vector::share))
+    }
+
+    /// Solves roughly with the error's vectors, and gives the result's largest share of the `sizes`.
+    fn solve_for_error(&mut self, setting: &mut Setting, sizes: &[f64], goal: &mut Goal) -> Result<Rounding> {
+        let [residual, mut error] = self.error_vectors(&self.fingerprint.share())?;
+        error.fill(0.0)?;
+        let report = self.refinement.solve(setting, &residual, &mut error, Goal { tolerance: ROUGH, ..*goal })?.0;
+        goal.iterations = report.iterations;
+        let share = largest_ratio(&self.refinement.estimator.max_norms(&error)?, sizes);
+        Ok(if report.is_solved() { Rounding::Shown(share) } else { Rounding::Unknown(report.outcome) })
+    }
+
+    /// Refines `x` by the residual of the matrix's form, and gives the last correction. Without a form it does nothing.
+    fn correct_by_form(
+        &mut self,
+        setting: &mut Setting,
+        rhs: &Vector,
+        x: &mut Vector,
+        sizes: &[f64],
+        goal: &mut Goal,
+    ) -> Result<Option<Rounding>> {
+        let Some(form) = setting.operator.matrix().and_then(|matrix| matrix.unrounded()) else { return Ok(None) };
+        let ([mut residual, correction], [mut found, _]) = (self.error_vectors(x)?, self.refinement.spare());
+        if !form.residual(rhs, x, &mut found)? {
+            return Ok(None);
+        }
+        // A large residual means that the entries were changed through their raw addresses.
+        let norms = self.refinement.estimator.residual(&found)?;
+        if !self.refinement.estimator.is_settled(&norms, sizes, 10.0 * goal.tolerance) {
+            return Ok(None);
+        }
+        residual.copy_from(&found)?;
+        let (enough, mut before) = (goal.tolerance.max(10.0 * x.device().precision().epsilon()), f64::INFINITY);
+        // Each correction must halve the last, so this ends.
+        loop {
+            let error = self.solve_for_error(setting, sizes, goal)?;
+            let Rounding::Shown(share) = error else { return Ok(Some(error)) };
+            x.add_scaled(1.0, &correction)?;
+            if share <= enough || share > 0.5 * before || !form.residual(rhs, x, &mut residual)? {
+                return Ok(Some(error));
+            }
+            before = share;
+        }
     }
 }

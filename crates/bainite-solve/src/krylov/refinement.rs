@@ -186,13 +186,20 @@ impl Refinement {
         let (first, mut at) =
             (residual.plain, Progress { iterations: goal.iterations, residual: residual.plain / scale });
         let (mut running, mut idle_runs, mut last_change) = (None::<Run>, 0, 0.0);
-        // If the solution changes altogether over the last stretch, that must put its error above the allowed one.
+        // The error is estimated as (change over the last stretch) / stretch. With this stretch, a change of over 3% fails.
         let stretch = (0.03 / allowed_error(goal.tolerance)).clamp(1.0, LAST_STRETCH);
+        // A weak preconditioner shows the error only through iterations, so even a good first guess gets a stretch of them.
+        let is_weak = setting.preconditioner.cost(Internal) != Cost::High;
+        let tolerance = if is_weak && norms.iter().any(|&norm| norm > 0.0) {
+            goal.tolerance.min(at.residual / LAST_STRETCH)
+        } else {
+            goal.tolerance
+        };
         let outcome = loop {
             // The factor by which the residual must still fall. Before the first step there is nothing to bound.
             let error =
-                if norms.iter().any(|&norm| norm > 0.0) { self.estimator.error(&residual, &sizes).0 } else { 0.0 };
-            let needed = (goal.tolerance / at.residual).min(allowed_error(goal.tolerance) / error);
+                if norms.iter().any(|&norm| norm > 0.0) { self.estimator.error(&residual, x, &sizes)?.0 } else { 0.0 };
+            let needed = (tolerance / at.residual).min(allowed_error(goal.tolerance) / error);
             if needed >= 1.0 || kind.norm_of(&residual) == 0.0 {
                 break Outcome::Converged;
             } else if at.iterations >= goal.max_iterations {
@@ -200,6 +207,10 @@ impl Refinement {
             }
             let is_near_rounding = running.is_none() && self.estimator.is_rounding(&residual, &sizes);
             let gain = match needed {
+                // What is left of the noise in stiff rows may spread to the soft ones, unless the method weights them.
+                _ if is_near_rounding && !kind.is_weighted() => {
+                    (0.3 * needed).max(NEAR_ROUNDING * self.estimator.softest_share(&residual))
+                }
                 _ if is_near_rounding => (0.3 * needed).max(NEAR_ROUNDING),
                 _ if needed * stretch < 0.1 => needed * stretch,
                 _ => needed,
@@ -340,16 +351,20 @@ fn stalled(kind: Kind, at: Progress) -> Error {
 }
 
 impl Kind {
-    /// The norm in which the method estimates its residual. The iterates of CG and MINRES do not depend on it.
+    /// Whether the method estimates its residual in the weighted norm. The iterates of CG and MINRES depend on no norm.
+    fn is_weighted(self) -> bool {
+        !matches!(self, Kind::Cg | Kind::Minres)
+    }
+
     fn norm_of(self, residual: &Residual) -> f64 {
-        if matches!(self, Kind::Cg | Kind::Minres) { residual.plain } else { residual.weighted }
+        if self.is_weighted() { residual.weighted } else { residual.plain }
     }
 
     fn diagnose(self, status: Status) -> Result<()> {
         let name = self.name();
         match status {
             Status::Running | Status::Reached | Status::Restart => Ok(()),
-            Status::NotFinite => bail!(Solver, "{name} meets a NaN or an infinity. {NOT_FINITE}"),
+            Status::NotFinite => bail!(Solver, "{name} diverges, and meets a NaN or an infinity: {SINGULAR}"),
             Status::Singular => bail!(Solver, "{name} finds no solution: {SINGULAR}"),
             Status::Indefinite => bail!(
                 Solver,

@@ -7,16 +7,18 @@ use std::ops::ControlFlow;
 
 use bainite_error::{ErrorKind, Result, ensure};
 use bainite_sparse::Vector;
-use bainite_sparse::internal::*;
 
 use self::step::Work;
 use self::stopping::{Step, StoppingTest};
+use crate::accuracy::larger;
 use crate::report::{Callback, asks_to_stop};
 use crate::solver::{NOT_FINITE, serves};
 use crate::{Gmres, LinearSolver, NonlinearProblem, Outcome, Progress, Report};
 
 /// How often load stepping halves an increment.
 const LOAD_HALVINGS: u32 = 8;
+/// The line searches in a row that may fail.
+const FAILED_SEARCHES: usize = 3;
 
 /// Newton's method with a line search.
 ///
@@ -155,15 +157,8 @@ impl Newton {
         let kept = self.work.take().filter(|work| serves(&work.step, u));
         let mut work = kept.map_or_else(|| Work::new(problem, u), Ok)?;
         let report = run(self, &mut work, problem, u);
-        work.is_prepared &= report.is_ok();
         self.work = Some(work);
         report
-    }
-
-    /// Makes the next solve assemble its Jacobian, even if the problem is linear.
-    #[doc(hidden)]
-    pub fn forget_jacobian(&mut self, _: Internal) {
-        self.work.iter_mut().for_each(|work| work.is_prepared = false);
     }
 
     fn iterate(&mut self, work: &mut Work, problem: &mut dyn NonlinearProblem, u: &mut Vector) -> Result<Report> {
@@ -173,15 +168,15 @@ impl Newton {
             return Ok(Report { outcome: Outcome::Converged, iterations: 0, residual: 0.0 });
         }
         let mut test = StoppingTest::new(self.tolerance, problem.is_linear(), first);
-        // A linear problem keeps its Jacobian from the last solve, but a parameter may have changed since.
-        let mut is_trusted = false;
+        let revision = problem.jacobian_revision().filter(|_| problem.is_linear());
+        let mut is_linearised = revision.is_some() && work.revision.take() == revision;
+        let mut failed_searches = 0;
         for iterations in 1..=self.max_iterations {
             let context = |error: bainite_error::Error| {
                 error.context(format_args!("in iteration {iterations} of Newton's method"))
             };
-            if !(std::mem::take(&mut work.is_prepared) && problem.is_linear()) {
+            if !std::mem::replace(&mut is_linearised, problem.is_linear()) {
                 work.linearise(&mut *self.solver, problem, u).map_err(context)?;
-                is_trusted = true;
             }
             work.find_step(&mut *self.solver, u, test.forcing_term()).map_err(context)?;
             if is_predicting {
@@ -189,20 +184,25 @@ impl Newton {
             }
             let after = work.try_step(problem, u, 1.0)?;
             let step = Step::new(work, after)?;
-            let is_exact = step.after.weighted < 0.01 * step.before.weighted;
-            is_trusted |= is_exact;
-            work.is_prepared = problem.is_linear() && is_trusted && (is_exact || step.is_rounding);
-            if !is_trusted && step.gains_little() {
-                continue;
-            }
             let is_noisy = step.is_rounding || step.is_short(u.device().precision());
             let must_fall = self.searches && !is_predicting && !is_noisy;
-            let residual = work.line_search(problem, u, &step.before, step.after.clone(), must_fall)?;
+            let (residual, has_fallen) = work.line_search(problem, u, &step.before, step.after.clone(), must_fall)?;
+            // Just before a kink, as where contact closes, every step raises the residual. The shortest one crosses it, and
+            // the next Jacobian knows the other side.
+            failed_searches = if has_fallen { 0 } else { failed_searches + 1 };
+            ensure!(
+                failed_searches < FAILED_SEARCHES,
+                Solver,
+                "Newton's method stalls: no step lowers the residual. There may be no solution, as past a limit load; \
+                 otherwise apply the load in smaller steps"
+            );
             work.accept(u)?;
-            let verdict = test.verdict(work, u, &residual, &step, is_trusted && !is_predicting)?;
+            let verdict = test.verdict(work, u, &residual, &step, is_predicting)?;
             is_predicting = false;
             let stops = asks_to_stop(&mut self.progress, Progress { iterations, residual: test.residual }, u)?;
             if let Some(outcome) = stops.then_some(Outcome::Stopped).or(verdict) {
+                work.revision = revision;
+                work.largest_norms = larger(&work.largest_norms, &work.estimator.max_norms(u)?);
                 return Ok(Report { outcome, iterations, residual: test.residual });
             }
         }

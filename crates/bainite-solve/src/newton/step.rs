@@ -14,8 +14,8 @@ const HALVINGS: i32 = 10;
 /// The matrix and the vectors of the method.
 pub(super) struct Work {
     pub jacobian: Matrix,
-    /// Whether the linear solver is prepared for a Jacobian that may still be right.
-    pub is_prepared: bool,
+    /// The revision of the Jacobian that the linear solver is prepared for, if that may serve another solve.
+    pub revision: Option<u64>,
     pub residual: Vector,
     /// J⁻¹ r, so the new iterate is `u − length · step`.
     pub step: Vector,
@@ -24,13 +24,25 @@ pub(super) struct Work {
     /// The first guess.
     pub start: Vector,
     pub estimator: ErrorEstimator,
+    /// The largest max norm of each field among the solutions so far.
+    pub largest_norms: Vec<f64>,
 }
 
 impl Work {
     pub fn new(problem: &mut dyn NonlinearProblem, like: &Vector) -> Result<Work> {
         let [residual, step, trial, trial_residual, start] = vectors(like)?;
         let (jacobian, estimator) = (problem.matrix()?, ErrorEstimator::new(like)?);
-        Ok(Work { jacobian, is_prepared: false, residual, step, trial, trial_residual, start, estimator })
+        Ok(Work {
+            jacobian,
+            revision: None,
+            residual,
+            step,
+            trial,
+            trial_residual,
+            start,
+            estimator,
+            largest_norms: Vec::new(),
+        })
     }
 
     /// Computes the first residual. Gives its norm, and whether `u` has yet to take the prescribed values.
@@ -66,6 +78,7 @@ impl Work {
         problem: &mut dyn NonlinearProblem,
         u: &Vector,
     ) -> Result<()> {
+        self.revision = None;
         problem.jacobian(u, &mut self.jacobian)?;
         solver.prepare(&self.jacobian, &self.residual)?;
         self.estimator.reset(&self.jacobian)?;
@@ -112,7 +125,7 @@ impl Work {
     }
 
     /// Halves the step, whose whole has been tried, until its residual is finite and, with `must_fall`, until that or
-    /// its work falls. Gives the residual there.
+    /// its work falls. Gives the residual there, and whether that has happened.
     pub fn line_search(
         &mut self,
         problem: &mut dyn NonlinearProblem,
@@ -120,7 +133,7 @@ impl Work {
         before: &Residual,
         mut after: Residual,
         must_fall: bool,
-    ) -> Result<Residual> {
+    ) -> Result<(Residual, bool)> {
         for halvings in 0..HALVINGS {
             let length = 0.5_f64.powi(halvings);
             if halvings > 0 {
@@ -128,7 +141,7 @@ impl Work {
             }
             let falls = after.share_of(before) <= 1.0 - 1e-2 * length;
             if after.plain.is_finite() && (!must_fall || falls || self.lowers_work(length)?) {
-                return Ok(after);
+                return Ok((after, true));
             }
         }
         ensure!(
@@ -136,10 +149,6 @@ impl Work {
             Solver,
             "every step of Newton's method leads to a NaN or an infinity. {NOT_FINITE}"
         );
-        bainite_error::bail!(
-            Solver,
-            "Newton's method stalls: no step lowers the residual. There may be no solution, as past a limit load; \
-             otherwise apply the load in smaller steps"
-        )
+        Ok((after, false))
     }
 }

@@ -31,9 +31,14 @@ impl Step {
     /// Looks at the step whose whole is the trial of `work`.
     pub fn new(work: &mut Work, after: Residual) -> Result<Step> {
         let estimator = &mut work.estimator;
-        let (norms, sizes) = (estimator.max_norms(&work.step)?, estimator.sizes(&estimator.max_norms(&work.trial)?));
+        let (norms, now) = (estimator.max_norms(&work.step)?, estimator.max_norms(&work.trial)?);
+        // A body that has been unloaded is zero only up to the rounding that it had under its load.
+        let floor = estimator.precision().epsilon().powf(0.25);
+        let sizes = estimator.sizes(&now);
+        work.largest_norms.resize(now.len(), 0.0);
+        let remembered = larger(&sizes, &Vec::from_iter(work.largest_norms.iter().map(|norm| floor * norm)));
         let (share, is_rounding) =
-            (largest_ratio(&norms, &sizes), after.plain.is_finite() && estimator.is_rounding(&after, &sizes));
+            (largest_ratio(&norms, &remembered), after.plain.is_finite() && estimator.is_rounding(&after, &sizes));
         Ok(Step { before: estimator.residual(&work.residual)?, after, norms, share, is_rounding })
     }
 
@@ -44,7 +49,7 @@ impl Step {
     }
 
     /// Whether it fails to halve the residual.
-    pub fn gains_little(&self) -> bool {
+    fn gains_little(&self) -> bool {
         !self.after.plain.is_finite() || self.after.share_of(&self.before) > 0.5
     }
 }
@@ -82,14 +87,14 @@ impl StoppingTest {
     }
 
     /// Judges the iterate `u` and its `residual`, which some part of `step` has led to. The length of a step shows the
-    /// error only if its Jacobian `is_trusted`.
+    /// error, unless it `is_predictor` for new prescribed values.
     pub fn verdict(
         &mut self,
         work: &mut Work,
         u: &Vector,
         residual: &Residual,
         step: &Step,
-        is_trusted: bool,
+        is_predictor: bool,
     ) -> Result<Option<Outcome>> {
         let (precision, allowed) = (u.device().precision(), allowed_error(self.tolerance));
         self.residual = residual.plain / self.first;
@@ -101,15 +106,16 @@ impl StoppingTest {
             let share = largest_ratio(&step.norms, &sizes);
             estimator.amplification = 0.0;
             estimator.observe(&step.before, share, &sizes);
-            let (error, field) = estimator.error(residual, &sizes);
-            if error <= allowed || (is_trusted && share <= allowed) {
+            let (error, field) = estimator.error(residual, u, &sizes)?;
+            // A step shows the error before it, and leaves far less.
+            if error <= allowed || (!is_predictor && share <= self.tolerance) {
                 return Ok(Some(Outcome::Converged));
             }
             field.clone_into(&mut self.worst_field);
         }
-        // Steps that keep halving still correct the rounding of the Jacobian, although the residual does not show it.
+        // While each step is under half the last, the solution still improves, even if noise keeps the residual level.
         let has_settled = step.share <= precision.epsilon().sqrt() || step.share > 0.5 * self.last_share;
-        let is_idle = is_trusted && step.is_short(precision) && step.gains_little() && has_settled;
+        let is_idle = !is_predictor && step.is_short(precision) && step.gains_little() && has_settled;
         (self.idle_steps, self.last_share) = (self.idle_steps + usize::from(is_idle), step.share);
         if !step.is_short(precision) {
             self.idle_steps = 0;

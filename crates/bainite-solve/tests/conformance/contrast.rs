@@ -168,8 +168,11 @@ fn a_slender_beam_whose_tip_is_moved_bends_as_a_cubic() -> Result<()> {
     assert_near(assembler.reaction(&x, u, "right")?[1], 3.0 / length.powi(3), 1e-3, x.report);
     // With Jacobi the residual meets the tolerance long before the beam has its shape.
     let mut weak = Cg::new().preconditioner(Jacobi::new()).tolerance(1e-5).max_iterations(6000).accept_unconverged();
-    let report = weak.solve(&matrix, &rhs)?.report;
-    assert!(report.residual < 1e-5 && !report.is_solved(), "{report}");
+    let mut x = rhs.zeros_like()?;
+    for _ in 0..2 {
+        let report = weak.solve_into(&matrix, &rhs, &mut x)?;
+        assert!(report.residual < 1e-5 && !report.is_solved(), "{report}");
+    }
     Ok(())
 }
 
@@ -204,6 +207,88 @@ fn newton_solves_a_soft_nonlinear_part_beside_a_penalty() -> Result<()> {
         1e-6,
         "Kirchhoff's solution",
     );
+    Ok(())
+}
+
+#[test]
+fn newton_and_the_assembler_notice_a_soft_material_that_changes_beside_a_penalty() -> Result<()> {
+    let (space, u) = scalar_space(&devices()[0], &Grid::new(Quadrilateral, 64).build()?, 1)?;
+    let conductivity = by_centre(&space, |_| 2_f64.powi(26))?;
+    let form = Form::new(&space)
+        .on_cells(|p: &Point| p.get(&conductivity) * p.unknown(u).grad().dot(p.test(u).grad()) - p.test(u).value())
+        .on_facet_set("left", |p: &Point| 1e10 * (p.unknown(u).value() - 100.0) * p.test(u).value());
+    let (mut assembler, mut newton) = (Assembler::unconstrained(&form)?, Newton::new());
+    newton.solve(&mut assembler, &mut space.zeros()?)?;
+    // A power of two changes only the exponents.
+    conductivity.set(&[2_f64.powi(-10); 64 * 64])?;
+    assert!(assembler.right_hand_side(&mut space.zeros()?).is_err());
+    let mut x = space.zeros()?;
+    let report = newton.solve(&mut assembler, &mut x)?;
+    assert_near(x.max_norm()?, 100.0 + 512.0, 1e-6, report);
+    Ok(())
+}
+
+#[test]
+fn an_offset_of_the_whole_field_leaves_the_flows_as_they_are() -> Result<()> {
+    let (space, u) = scalar_space(&devices()[0], &Grid::new(Quadrilateral, 40).build()?, 1)?;
+    let form = Form::new(&space).on_cells(|p: &Point| p.unknown(u).grad().dot(p.test(u).grad()));
+    for (level, rise) in [(293.0, 1e-3), (1e7, 1.0)] {
+        let mut assembler =
+            Assembler::new(&form, &Constraints::new(&space).fix(u, "left", level)?.fix(u, "right", level + rise)?)?;
+        for (name, x) in solutions(&mut assembler)? {
+            assert_near(assembler.reaction(&x, u, "right")?[0], rise, 1e-5, (name, level));
+            assert_near(space.value_at(u, &x, [0.5, 0.5, 0.0])? - level, 0.5 * rise, 1e-5, (name, level));
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_stiff_block_floats_between_soft_pads() -> Result<()> {
+    let (space, u) = vector_space(
+        &devices()[0],
+        &Grid::with_divisions(Hexahedron, [9, 2, 2]).spanning([0.0; 3], [3.0, 1.0, 1.0]).build()?,
+        2,
+    )?;
+    let young = by_centre(&space, |x| if (1.0..2.0).contains(&x[0]) { 1e10 } else { 1.0 })?;
+    let moved = Constraints::new(&space).fix(u, "left", [0.01, 0.0, 0.0])?.fix(u, "right", [0.03, 0.0, 0.0])?;
+    let (matrix, rhs) = Assembler::new(&stiffness(&space, u, &young), &moved)?.system()?;
+    let x = Cg::new().max_iterations(2000).solve(&matrix, &rhs)?;
+    assert_near(space.value_at(u, &x, [1.5, 0.4, 0.3])?[0], 0.02, 1e-6, x.report);
+    Ok(())
+}
+
+#[test]
+fn newton_closes_a_stiff_contact() -> Result<()> {
+    let (space, u) = scalar_space(&devices()[0], &Grid::new(Quadrilateral, 4).build()?, 1)?;
+    for penalty in [1e4, 1e8] {
+        let form = Form::new(&space)
+            .on_cells(|p: &Point| p.unknown(u).grad().dot(p.test(u).grad()))
+            .on_facet_set("right", |p: &Point| {
+                (penalty * (p.unknown(u).value() - 0.1).max(0.0) - 1.0) * p.test(u).value()
+            });
+        let mut x = space.zeros()?;
+        let report =
+            Newton::new().solve(&mut Assembler::new(&form, &Constraints::new(&space).fix(u, "left", 0.0)?)?, &mut x)?;
+        assert_near(x.max_norm()?, (1.0 + 0.1 * penalty) / (1.0 + penalty), 1e-8, report);
+    }
+    Ok(())
+}
+
+#[test]
+fn newton_holds_an_unloaded_body_at_rest() -> Result<()> {
+    let (space, u) = vector_space(&devices()[0], &crate::models::irregular(Quadrilateral, 4)?, 1)?;
+    let form = Form::new(&space).on_cells(|p: &Point| {
+        let deformation = Mat3::identity() + p.unknown(u).grad();
+        p.variation(0.5 * deformation.ddot(deformation) - deformation.det().ln()) - p.time() * p.test(u).value()[0]
+    });
+    let (mut assembler, mut x) =
+        (Assembler::new(&form, &Constraints::new(&space).fix(u, "left", 0.0)?)?, space.zeros()?);
+    let mut newton = Newton::new();
+    [0.0, 0.1, 0.0, 0.0, 0.0]
+        .windows(2)
+        .try_for_each(|load| newton.advance(&mut assembler, &mut x, load[0], load[1]).map(drop))?;
+    assert!(x.max_norm()? < 1e-14);
     Ok(())
 }
 
@@ -317,6 +402,28 @@ fn a_stiff_block_on_a_soft_mount_rings_as_a_mass_on_a_spring() -> Result<()> {
     for modes in [Lobpcg::new(6).solve(&stiffness, &mass)?, ShiftInvert::new(6, 0.0).solve(&stiffness, &mass)?] {
         let axial = 8.0 / (0.875 + 0.125 / 3.0);
         assert!(modes.values.iter().any(|value| (value / axial - 1.0).abs() < 1e-6), "{:?}", modes.values);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_mode_that_rounding_hides_does_not_pass_for_a_rigid_motion() -> Result<()> {
+    let mounted = |device, young| pencil(device, Grid::with_divisions(Hexahedron, [8, 3, 3]), young, true);
+    let (double, single) = (&devices()[0], &devices_in(Precision::F32)[0]);
+    for young in
+        [|x: [f64; 3]| if x[0] < 0.125 { 1.0 } else { 1e5 }, |x: [f64; 3]| if x[0] < 0.125 { 1.0 } else { 1e6 }]
+    {
+        let ([stiffness, mass], [exact_stiffness, exact_mass]) = (mounted(single, young)?, mounted(double, young)?);
+        let exact = Lobpcg::new(1).solve(&exact_stiffness, &exact_mass)?.values[0];
+        for found in [
+            Lobpcg::new(1).max_iterations(100).solve(&stiffness, &mass),
+            ShiftInvert::new(1, -1e4).solve(&stiffness, &mass),
+        ] {
+            match found {
+                Ok(modes) => assert_near(modes.values[0], exact, 0.05, modes.report),
+                Err(error) => assert!(error.to_string().contains("precision"), "{error}"),
+            }
+        }
     }
     Ok(())
 }

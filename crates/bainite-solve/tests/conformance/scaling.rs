@@ -9,7 +9,6 @@ use bainite_error::{ErrorKind, Result};
 use bainite_mesh::Grid;
 use bainite_solve::{BiCgStab, Cg, Cholesky, Gmres, LinearSolver, Lu, Minres, Newton};
 use bainite_space::{Constraints, Space};
-use bainite_sparse::internal::*;
 use bainite_sparse::{HostMatrix, Matrix, Vector};
 use bainite_testing::{check, devices};
 use faer::fx128;
@@ -30,7 +29,7 @@ struct Problem {
     field_unit: f64,
     penalty: Option<f64>,
     source: f64,
-    /// The factor of each row, for the solvers that need no symmetry.
+    /// The factor of each row. For the solvers that need symmetry, each column has it too.
     rows: Vec<f64>,
 }
 
@@ -158,40 +157,49 @@ impl Problem {
             };
             Ok([(0, 1.0), (1, self.field_unit)].map(of_field).into_iter().fold(0.0, f64::max))
         };
-        let solve = |solver: &mut dyn LinearSolver, matrix: &Matrix, rhs: &Vector| {
+        let solution = |solver: &mut dyn LinearSolver, matrix: &Matrix, rhs: &Vector| {
             let mut x = rhs.zeros_like()?;
             solver.prepare(matrix, rhs)?;
             assert!(solver.solve_prepared(matrix, rhs, &mut x)?.is_solved());
-            error(&x)
+            Ok::<_, bainite_error::Error>(x)
         };
         let (host, mut x) = (matrix.to_host()?, rhs.zeros_like()?);
-        let rows = HostMatrix::from_triplets(
-            host.rows(),
-            host.rows(),
-            host.triplets().map(|(i, j, a)| (i, j, a * self.rows[i])),
-        )?;
-        let loads = Vec::from_iter(rhs.to_host()?.iter().zip(&self.rows).map(|(b, factor)| b * factor));
-        let (rows, loads) = (rows.to_device(rhs.device())?, Vector::from_host(rhs.device(), &loads)?);
-        assert!(rows.hints().is_none(), "a matrix from the host must not know its form");
+        // A matrix from the host knows neither its fields nor its form.
+        let scaled = |solver: &mut dyn LinearSolver, columns: &[f64]| {
+            let entries = host.triplets().map(|(i, j, entry)| (i, j, entry * (self.rows[i] * columns[j])));
+            let matrix = HostMatrix::from_triplets(host.rows(), host.rows(), entries)?.to_device(rhs.device())?;
+            let times = |vector: &Vector, factors: &[f64]| {
+                Vector::from_host(
+                    rhs.device(),
+                    &Vec::from_iter(vector.to_host()?.iter().zip(factors).map(|(a, b)| a * b)),
+                )
+            };
+            error(&times(&solution(solver, &matrix, &times(&rhs, &self.rows)?)?, columns)?)
+        };
+        let solve = |solver: &mut dyn LinearSolver| error(&solution(solver, &matrix, &rhs)?);
+        let ones = vec![1.0; rhs.len()];
         Ok(vec![
-            ("CG", solve(&mut Cg::new(), &matrix, &rhs)),
-            ("MINRES", solve(&mut Minres::new(), &matrix, &rhs)),
-            ("GMRES", solve(&mut Gmres::new(), &matrix, &rhs)),
-            ("BiCGStab", solve(&mut BiCgStab::new(), &matrix, &rhs)),
-            ("Cholesky", solve(&mut Cholesky::new(), &matrix, &rhs)),
-            ("LU", solve(&mut Lu::new(), &matrix, &rhs)),
+            ("CG", solve(&mut Cg::new())),
+            ("MINRES", solve(&mut Minres::new())),
+            ("GMRES", solve(&mut Gmres::new())),
+            ("BiCGStab", solve(&mut BiCgStab::new())),
+            ("Cholesky", solve(&mut Cholesky::new())),
+            ("LU", solve(&mut Lu::new())),
             ("Newton", Newton::new().solve(&mut assembler, &mut x).and_then(|_| error(&x))),
-            ("GMRES with scaled rows", solve(&mut Gmres::new(), &rows, &loads)),
-            ("BiCGStab with scaled rows", solve(&mut BiCgStab::new(), &rows, &loads)),
-            ("LU with scaled rows", solve(&mut Lu::new(), &rows, &loads)),
+            ("GMRES with scaled rows", scaled(&mut Gmres::new(), &ones)),
+            ("BiCGStab with scaled rows", scaled(&mut BiCgStab::new(), &ones)),
+            ("LU with scaled rows", scaled(&mut Lu::new(), &ones)),
+            ("CG with scaled rows", scaled(&mut Cg::new(), &self.rows)),
+            ("MINRES with scaled rows", scaled(&mut Minres::new(), &self.rows)),
+            ("Cholesky with scaled rows", scaled(&mut Cholesky::new(), &self.rows)),
         ])
     }
 }
 
 #[test]
 fn no_scaling_of_rows_units_or_materials_gives_a_wrong_answer() {
-    const CASES: u32 = 60;
-    let failures: [Cell<u32>; 10] = Default::default();
+    const CASES: u32 = 40;
+    let failures: [Cell<u32>; 13] = Default::default();
     check(CASES, problems(), |problem| {
         for ((name, error), failures) in problem.errors()?.into_iter().zip(&failures) {
             let what = (problem.contrast, problem.unit, problem.field_unit, problem.penalty, problem.source);

@@ -13,7 +13,7 @@ mod select;
 mod sums;
 
 use std::fmt;
-use std::hash::{Hash, Hasher};
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use bainite_element::Mapping;
@@ -264,7 +264,7 @@ impl Constraints {
 
     /// Fails unless all ranks have the same ties.
     fn has_ties_across(&self, spread: &Spread) -> Result<bool> {
-        let mut hasher = rustc_hash::FxHasher::default();
+        let mut hasher = DefaultHasher::new();
         for Tie { unknown, masters, offset } in &self.ties_across {
             masters.iter().chain([&(*unknown, *offset)]).for_each(|(k, x)| (k, x.to_bits()).hash(&mut hasher));
         }

@@ -17,6 +17,8 @@ pub struct Support {
     space: Space,
     components: usize,
     terms: Vec<(u32, usize, f64)>,
+    /// The owned unknowns of the field that any constraint holds.
+    held: Vec<u32>,
 }
 
 impl Support {
@@ -30,6 +32,11 @@ impl Support {
             .zip(forces)
             .for_each(|(&(_, component, weight), force)| totals[component] += change(weight * force));
         totals.into_iter().map(|own| self.space.total(own)).collect()
+    }
+
+    /// The sum of the sizes of the forces with which all constraints hold the field.
+    pub fn size_of_all(&self, residual: &Reals) -> Result<f64> {
+        self.space.total(fetch(residual, &self.held)?.into_iter().map(f64::abs).sum())
     }
 }
 
@@ -48,7 +55,11 @@ impl Enforcer {
         shares.retain(|share| spread.is_none_or(|spread| spread.owns(share.0)));
         let mut terms: Vec<_> = shares.iter().map(|&(unknown, share)| (unknown, component(unknown), share)).collect();
         terms.extend(self.passed_by_ties(terms.iter().map(|term| (term.0, (term.1, term.2))).collect())?);
-        Ok(Support { space: self.space.clone(), components: info.components as usize, terms })
+        let is_held = |&unknown: &u32| {
+            info.range().contains(&(unknown as usize)) && spread.is_none_or(|spread| spread.owns(unknown))
+        };
+        let held = self.resolved.unknowns.iter().copied().filter(is_held).collect();
+        Ok(Support { space: self.space.clone(), components: info.components as usize, terms, held })
     }
 
     /// The unknowns of a set, with its share of each, so that the supports add up to the load.
