@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use bainite_backend::Reals;
 use bainite_error::{Result, bail, ensure};
-use bainite_space::{Condensation, Constraints, Diagonal, LocalVector, Space};
+use bainite_space::{Condensation, Constraints, Diagonal, LocalVector, Revision, Space};
 use bainite_sparse::{Layout, Lifting, Matrix, Origin, Vector};
 
 use crate::check::Checker;
@@ -47,6 +47,8 @@ pub struct Assembler {
     state: LocalVector,
     result: LocalVector,
     cache: Cache,
+    /// A number that no other assembler has.
+    identity: Revision,
 }
 
 /// What the user can choose.
@@ -110,6 +112,7 @@ impl Assembler {
             state: LocalVector::new(&form.trial_space),
             result: LocalVector::new(&form.test_space),
             cache: Cache::default(),
+            identity: Revision::unique(),
         })
     }
 

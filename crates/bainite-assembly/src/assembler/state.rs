@@ -86,11 +86,6 @@ impl Assembler {
         Time::At(self.arguments.time.value())
     }
 
-    /// Whether a matrix has been assembled, and nothing that it depends on has changed since, but perhaps the unknowns.
-    pub(crate) fn is_matrix_current(&self) -> bool {
-        self.matrix_inputs.assembled.as_ref().is_some_and(Snapshot::is_current)
-    }
-
     /// Gives its matrices the entries of another assembler's too, as zeros. Matrices made before no longer fit.
     pub(crate) fn reserve_entries_of(&mut self, other: &Assembler) {
         self.terms.reserved.extend(other.terms.pieces.iter().cloned());
