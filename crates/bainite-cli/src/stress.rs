@@ -8,8 +8,8 @@ use bainite::{Error, ErrorKind};
 use crate::property::Values;
 use crate::solid::Solid;
 
-/// The share of the largest stress that rounding may have in any cell.
-const MOST_NOISE: f64 = 0.02;
+/// The share of the largest stress that ε E |u| / h may have in any cell. The error is up to five times that.
+const MOST_NOISE: f64 = 0.005;
 
 /// The entries of a symmetric tensor. A body in two dimensions has the first four.
 const ENTRIES: [(&str, (usize, usize)); 6] = [

@@ -13,7 +13,7 @@ use bainite_sparse::internal::*;
 use bainite_sparse::{FieldRange, Operator, Vector};
 
 use crate::jacobi::size_or_one;
-use crate::machine::{Measure, Step};
+use crate::passes::{Norms, VectorPass};
 use crate::probe::randomise;
 use crate::solver::vectors;
 
@@ -94,7 +94,7 @@ pub(crate) struct ErrorEstimator {
     /// W: one over the size of the terms that each row sums, if the largest field is of size 1.
     pub weights: Vector,
     spare: [Vector; 2],
-    pub measure: Measure,
+    pub measure: Norms,
     maxima: Maxima,
     /// The largest weight in each field: that of its softest row.
     largest_weights: Vec<f64>,
@@ -113,9 +113,9 @@ struct Maxima {
     vector: Slot<Expr>,
     range: [Uniform<Int>; 2],
     /// ‖v‖∞ and ‖W v‖∞.
-    norms: Step,
+    norms: VectorPass,
     /// The largest v and the largest −v, of every `stride`th element.
-    extremes: Step,
+    extremes: VectorPass,
     stride: Uniform<Int>,
 }
 
@@ -127,12 +127,12 @@ impl ErrorEstimator {
     pub fn new(like: &Vector) -> Result<ErrorEstimator> {
         let [weights, first, second] = vectors(like)?;
         let (vector, range) = (Slot::<Expr>::default(), [0; 2].map(Uniform::<Int>::new));
-        let norms = Step::max(like, "field_maxima", |i| {
+        let norms = VectorPass::max(like, "field_maxima", |i| {
             let size = (i.ge(range[0].get()) & i.lt(range[1].get())).select(vector.load(i).abs(), 0.0);
             [size, size * weights.load(i)]
         })?;
         let stride = Uniform::<Int>::new(1);
-        let extremes = Step::max(like, "field_extremes", |i| {
+        let extremes = VectorPass::max(like, "field_extremes", |i| {
             let counts = i.ge(range[0].get()) & i.lt(range[1].get()) & ((i - range[0].get()) % stride.get()).equals(0);
             let least = <Expr as Reducible>::identity(Reduction::Max, like.device().precision());
             [vector.load(i), -vector.load(i)].map(|value| counts.select(value, least))
@@ -141,7 +141,7 @@ impl ErrorEstimator {
             fields: Vec::new(),
             weights,
             spare: [first, second],
-            measure: Measure::new(like)?,
+            measure: Norms::new(like)?,
             maxima: Maxima { vector, range, norms, extremes, stride },
             largest_weights: Vec::new(),
             implied_sizes: Vec::new(),
@@ -158,7 +158,7 @@ impl ErrorEstimator {
     pub fn reset(&mut self, operator: &dyn Operator) -> Result<()> {
         let whole =
             || Ok(vec![FieldRange { name: String::new(), range: 0..self.weights.values().len(), components: 1 }]);
-        self.fields = operator.known_hints(Internal).map_or_else(whole, |hints| hints.fields())?;
+        self.fields = operator.known_hints().map_or_else(whole, |hints| hints.fields())?;
         (self.inverse_norms, self.implied_sizes) = (vec![0.0; self.fields.len()], vec![0.0; self.fields.len()]);
         self.amplification = 0.0;
         Ok(())

@@ -43,7 +43,7 @@ impl Automatic {
         if !operator.diagonal_into(&mut diagonal)? {
             return Ok(Box::new(Identity));
         }
-        if !coarsens || crate::jacobi::Diagonal::block_of(operator) > 8 {
+        if !coarsens || crate::jacobi::InverseDiagonal::block_of(operator) > 8 {
             return Ok(Box::new(Jacobi::new()));
         }
         if self.assumed == Assumed::Semidefinite {
@@ -84,20 +84,20 @@ impl Preconditioner for Automatic {
         self.chosen.apply(operator, r, z)
     }
 
-    fn cost(&self, _: Internal) -> Cost {
-        self.chosen.cost(Internal)
+    fn cost(&self) -> Cost {
+        self.chosen.cost()
     }
 
-    fn is_reused(&self, _: Internal) -> bool {
-        self.chosen.is_reused(Internal)
+    fn is_reused(&self) -> bool {
+        self.chosen.is_reused()
     }
 
-    fn patience(&self, _: Internal) -> usize {
+    fn patience(&self) -> usize {
         if self.can_factorise { PATIENCE } else { usize::MAX }
     }
 
-    fn rebuild(&mut self, _: Internal, operator: &dyn Operator, like: &Vector) -> Result<()> {
-        if self.is_reused(Internal) {
+    fn rebuild(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
+        if self.is_reused() {
             self.subject = None;
             return self.prepare(operator, like);
         }

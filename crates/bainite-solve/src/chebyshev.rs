@@ -6,8 +6,8 @@ use bainite_kernel::Expr;
 use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
-use crate::jacobi::Diagonal;
-use crate::machine::Measure;
+use crate::jacobi::InverseDiagonal;
+use crate::passes::Norms;
 use crate::preconditioner::{Preconditioner, unprepared};
 use crate::probe::randomise;
 use crate::solver::{NOT_FINITE, ensure_system, serves, vectors};
@@ -22,7 +22,7 @@ const LARGEST_BLOCK: usize = 8;
 
 /// Damps the error where the scaled operator is large.
 pub(crate) struct Smoother {
-    pub diagonal: Diagonal,
+    pub diagonal: InverseDiagonal,
     /// An estimate of the scaled operator's largest eigenvalue.
     pub largest: f64,
     /// Whether the eigenvalues may be complex, which a Chebyshev polynomial amplifies and damped Jacobi does not.
@@ -31,7 +31,7 @@ pub(crate) struct Smoother {
     pub image: Vector,
     change: Vector,
     pub spare: [Vector; 2],
-    pub measure: Measure,
+    pub norms: Norms,
 }
 
 impl Smoother {
@@ -39,20 +39,20 @@ impl Smoother {
     pub fn new(operator: &dyn Operator, like: &Vector, is_damped_jacobi: bool) -> Result<Smoother> {
         let [image, change, first, second] = vectors(like)?;
         let mut smoother = Smoother {
-            diagonal: Diagonal::new(like, Smoother::block_of(operator))?,
+            diagonal: InverseDiagonal::new(like, Smoother::block_of(operator))?,
             largest: 1.0,
             is_damped_jacobi,
             image,
             change,
             spare: [first, second],
-            measure: Measure::new(like)?,
+            norms: Norms::new(like)?,
         };
         smoother.update(operator)?;
         Ok(smoother)
     }
 
     fn block_of(operator: &dyn Operator) -> usize {
-        Some(Diagonal::block_of(operator)).filter(|&block| block <= LARGEST_BLOCK).unwrap_or(1)
+        Some(InverseDiagonal::block_of(operator)).filter(|&block| block <= LARGEST_BLOCK).unwrap_or(1)
     }
 
     pub fn update(&mut self, operator: &dyn Operator) -> Result<()> {
@@ -66,14 +66,14 @@ impl Smoother {
 
     /// The largest Ritz value of a few Lanczos steps.
     fn estimate_largest(&mut self, operator: &dyn Operator) -> Result<f64> {
-        let Smoother { diagonal, image, change: z, spare: [current, previous], measure, .. } = self;
+        let Smoother { diagonal, image, change: z, spare: [current, previous], norms, .. } = self;
         randomise(z, 0)?;
         operator.apply(z, current)?;
         previous.fill(0.0)?;
         let (mut alphas, mut betas) = (Vec::<f64>::new(), Vec::new());
         for _ in 0..LANCZOS_STEPS {
             diagonal.apply(current, z)?;
-            let square = measure.dot(current, z)?;
+            let square = norms.dot(current, z)?;
             ensure!(square.is_finite(), Solver, "the matrix holds a NaN or an infinity. {NOT_FINITE}");
             if square <= alphas.first().map_or(0.0, |alpha| 1e-8 * alpha * alpha) {
                 break;
@@ -82,7 +82,7 @@ impl Smoother {
             z.scale(1.0 / beta)?;
             current.scale(1.0 / beta)?;
             operator.apply(z, image)?;
-            let alpha = measure.dot(z, image)?;
+            let alpha = norms.dot(z, image)?;
             previous.update(-beta, &[(1.0, image), (-alpha, current)])?;
             std::mem::swap(current, previous);
             alphas.push(alpha);

@@ -11,19 +11,19 @@ use crate::solver::ensure_system;
 
 /// The inverses of an operator's diagonal blocks. They are positive definite if the blocks are symmetric.
 #[derive(Debug)]
-pub(crate) struct Diagonal {
+pub(crate) struct InverseDiagonal {
     block: u32,
     /// One block after another, by rows.
     inverse: Vector,
     pub kind: VectorKind,
 }
 
-impl Diagonal {
+impl InverseDiagonal {
     /// Room for blocks of the given size.
-    pub fn new(like: &Vector, block: usize) -> Result<Diagonal> {
+    pub fn new(like: &Vector, block: usize) -> Result<InverseDiagonal> {
         let inverse =
             if block == 1 { like.zeros_like()? } else { Vector::zeros(like.device(), like.values().len() * block)? };
-        Ok(Diagonal { block: block as u32, inverse, kind: VectorKind::of(like) })
+        Ok(InverseDiagonal { block: block as u32, inverse, kind: VectorKind::of(like) })
     }
 
     /// The size of the operator's square blocks, or 1.
@@ -99,9 +99,14 @@ impl Diagonal {
     }
 
     /// Updates the diagonal in `slot`, which is made anew unless it fits. It stays empty if the operator has none.
-    pub fn refresh(slot: &mut Option<Diagonal>, operator: &dyn Operator, like: &Vector, block: usize) -> Result<bool> {
-        let fits = |kept: &Diagonal| kept.block as usize == block && kept.kind == VectorKind::of(like);
-        let mut diagonal = slot.take().filter(fits).map_or_else(|| Diagonal::new(like, block), Ok)?;
+    pub fn refresh(
+        slot: &mut Option<InverseDiagonal>,
+        operator: &dyn Operator,
+        like: &Vector,
+        block: usize,
+    ) -> Result<bool> {
+        let fits = |kept: &InverseDiagonal| kept.block as usize == block && kept.kind == VectorKind::of(like);
+        let mut diagonal = slot.take().filter(fits).map_or_else(|| InverseDiagonal::new(like, block), Ok)?;
         *slot = diagonal.update(operator)?.then_some(diagonal);
         Ok(slot.is_some())
     }
@@ -116,7 +121,7 @@ macro_rules! jacobi {
     ($(#[$doc:meta])* $name:ident: $block:expr) => {
         $(#[$doc])*
         #[derive(Debug, Default)]
-        pub struct $name(Option<Diagonal>);
+        pub struct $name(Option<InverseDiagonal>);
 
         impl $name {
             /// The preconditioner.
@@ -128,7 +133,7 @@ macro_rules! jacobi {
         impl Preconditioner for $name {
             fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
                 ensure_system(operator, like)?;
-                let has_diagonal = Diagonal::refresh(&mut self.0, operator, like, $block(operator))?;
+                let has_diagonal = InverseDiagonal::refresh(&mut self.0, operator, like, $block(operator))?;
                 ensure!(has_diagonal, Invalid, "{} needs a diagonal, and this operator gives none", stringify!($name));
                 Ok(())
             }
@@ -137,7 +142,7 @@ macro_rules! jacobi {
                 self.0.as_ref().ok_or_else(|| unprepared(stringify!($name)))?.apply(r, z)
             }
 
-            fn cost(&self, _: Internal) -> Cost {
+            fn cost(&self) -> Cost {
                 Cost::Low
             }
         }
@@ -153,5 +158,5 @@ jacobi! {
 
 jacobi! {
     /// Inverts the block that couples the unknowns of each node, such as the components of a displacement.
-    BlockJacobi: Diagonal::block_of
+    BlockJacobi: InverseDiagonal::block_of
 }

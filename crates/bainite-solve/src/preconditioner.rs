@@ -21,33 +21,34 @@ pub trait Preconditioner: Send {
     /// If the device has failed.
     fn apply(&mut self, operator: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()>;
 
-    /// How much an application costs, which decides how often a solver stops to look at its residual.
-    #[doc(hidden)]
-    fn cost(&self, _: Internal) -> Cost {
+    /// How much an application costs, which decides how often a solver waits for the device to read its residual.
+    fn cost(&self) -> Cost {
         Cost::High
     }
 
-    /// Whether the last `prepare` has kept parts that were built for other values.
-    #[doc(hidden)]
-    fn is_reused(&self, _: Internal) -> bool {
+    /// Whether the last `prepare` has kept parts that were built for other values. If so, a solver that has slowed
+    /// to half its pace calls [`rebuild`](Preconditioner::rebuild).
+    fn is_reused(&self) -> bool {
         false
     }
 
     /// The iterations after which [`rebuild`](Preconditioner::rebuild) would give a stronger kind of preconditioner.
-    #[doc(hidden)]
-    fn patience(&self, _: Internal) -> usize {
+    fn patience(&self) -> usize {
         usize::MAX
     }
 
     /// Prepares without keeping anything, because a solve is slow.
-    #[doc(hidden)]
-    fn rebuild(&mut self, _: Internal, operator: &dyn Operator, like: &Vector) -> Result<()> {
+    ///
+    /// # Errors
+    /// As [`prepare`](Preconditioner::prepare).
+    fn rebuild(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
         self.prepare(operator, like)
     }
 }
 
 /// What applying a preconditioner costs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Cost {
     /// It is the identity.
     Nothing,
@@ -66,7 +67,7 @@ impl Preconditioner for Identity {
         z.copy_from(r)
     }
 
-    fn cost(&self, _: Internal) -> Cost {
+    fn cost(&self) -> Cost {
         Cost::Nothing
     }
 }
@@ -97,6 +98,11 @@ impl std::fmt::Debug for VectorKind {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} elements on {}", self.len, self.device)
     }
+}
+
+/// The operator that the preconditioner of `operator` is built for.
+pub(crate) fn approximation_of(operator: &dyn Operator) -> &dyn Operator {
+    operator.approximation().unwrap_or(operator)
 }
 
 /// The error of a preconditioner or solver that is used before it is prepared.

@@ -90,12 +90,12 @@ impl Preconditioner for SaddlePoint {
         self.multigrid.apply(decoupled, r, z)
     }
 
-    fn is_reused(&self, _: Internal) -> bool {
-        self.multigrid.is_reused(Internal)
+    fn is_reused(&self) -> bool {
+        self.multigrid.is_reused()
     }
 
-    fn rebuild(&mut self, _: Internal, _: &dyn Operator, like: &Vector) -> Result<()> {
+    fn rebuild(&mut self, _: &dyn Operator, like: &Vector) -> Result<()> {
         let (decoupled, _) = self.decoupled.as_ref().ok_or_else(|| unprepared("SaddlePoint"))?;
-        self.multigrid.rebuild(Internal, decoupled, like)
+        self.multigrid.rebuild(decoupled, like)
     }
 }

@@ -28,22 +28,18 @@ pub trait LinearSolver: Send {
     /// If no solution is found. The message names the likely cause.
     fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report>;
 
-    /// The same with another tolerance than the solver's own.
-    #[doc(hidden)]
-    fn solve_to(
-        &mut self,
-        _: Internal,
-        _tolerance: f64,
-        operator: &dyn Operator,
-        rhs: &Vector,
-        x: &mut Vector,
-    ) -> Result<Report> {
+    /// Solves for one step of Newton's method or of an eigensolver, which needs only the relative residual `tolerance`
+    /// and corrects the result itself. The operator is the one that was prepared.
+    ///
+    /// # Errors
+    /// As [`solve_prepared`](LinearSolver::solve_prepared).
+    fn solve_step(&mut self, _tolerance: f64, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
         self.solve_prepared(operator, rhs, x)
     }
 
-    /// Estimates of ‖A⁻¹‖∞ for each field of the prepared operator, if the solver has any.
-    #[doc(hidden)]
-    fn inverse_norms(&self, _: Internal) -> &[f64] {
+    /// Estimates of ‖A⁻¹‖∞ for each field of the prepared operator, if the solver has any. They sharpen the
+    /// bound on the error in Newton's method.
+    fn inverse_norms(&self) -> &[f64] {
         &[]
     }
 }
@@ -53,9 +49,9 @@ pub(crate) fn ensure_system(operator: &dyn Operator, rhs: &Vector) -> Result<()>
     let (rows, columns) = (operator.rows(), operator.columns());
     ensure!(rows == columns, Invalid, "a solver needs a square matrix, and this one is {rows} by {columns}");
     rhs.ensure_fits(operator.matrix().map_or(rhs.device(), |matrix| matrix.device()), rows, "the right-hand side")?;
-    operator.ensure_right_hand_side(Internal, rhs)?;
+    operator.ensure_right_hand_side(rhs)?;
     // A user's own operator does not say how it is spread, and the products inside it check their vectors.
-    let distribution = operator.distribution(Internal);
+    let distribution = operator.distribution();
     let is_known = distribution.is_some() || operator.matrix().is_some();
     if is_known { rhs.ensure_distribution(distribution, "the right-hand side") } else { Ok(()) }
 }
@@ -74,11 +70,11 @@ pub(crate) fn into_solution<R>(
 
 /// A vector of zeros for the rows of an operator.
 pub(crate) fn zeros_for(operator: &dyn Operator) -> Result<Vector> {
-    let zeros = match operator.distribution(Internal) {
+    let zeros = match operator.distribution() {
         Some(distribution) => distribution.zeros(),
         None => Vector::zeros(operator.device(), operator.rows()),
     };
-    Ok(zeros?.numbered(operator.known_hints(Internal).and_then(|hints| hints.numbering())))
+    Ok(zeros?.numbered(operator.known_hints().and_then(|hints| hints.numbering())))
 }
 
 /// Whether a work vector that was made like an earlier vector also serves for `like`.

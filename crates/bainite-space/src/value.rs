@@ -4,7 +4,6 @@ use bainite_error::{Result, ensure};
 use bainite_mesh::triple::{Triple, padded};
 
 use crate::field::{Components, FieldInfo, Scalar, Vectorial};
-use crate::internal::*;
 
 mod sealed {
     pub trait Kind {}
@@ -61,10 +60,10 @@ pub trait FieldKind: sealed::Kind {
     type Gradient: Clone;
 
     #[doc(hidden)]
-    fn value(components: &[f64], _: Internal) -> Self::Value;
+    fn value(components: &[f64]) -> Self::Value;
 
     #[doc(hidden)]
-    fn gradient(rows: &[[f64; 3]], _: Internal) -> Self::Gradient;
+    fn gradient(rows: &[[f64; 3]]) -> Self::Gradient;
 }
 
 macro_rules! kinds {
@@ -73,11 +72,11 @@ macro_rules! kinds {
             type Value = $value;
             type Gradient = $gradient;
 
-            fn value(components: &[f64], _: Internal) -> $value {
+            fn value(components: &[f64]) -> $value {
                 $of_components(components)
             }
 
-            fn gradient(rows: &[Triple], _: Internal) -> $gradient {
+            fn gradient(rows: &[Triple]) -> $gradient {
                 $of_rows(rows)
             }
         }

@@ -31,8 +31,8 @@ pub trait Operator {
     ///
     /// # Errors
     /// If the vector has the wrong length or device.
-    fn diagonal_into(&self, _diagonal: &mut Vector) -> Result<bool> {
-        Ok(false)
+    fn diagonal_into(&self, diagonal: &mut Vector) -> Result<bool> {
+        self.approximation().map_or(Ok(false), |other| other.diagonal_into(diagonal))
     }
 
     /// The operator's entries, if it stores them. Multigrid and the direct solvers need them.
@@ -40,29 +40,35 @@ pub trait Operator {
         None
     }
 
+    /// An operator on the same unknowns that is close to this one, such as the matrix that it wraps or adds to.
+    /// Preconditioners are built for that one, and it tells the solvers the fields, the constraints and the ranks.
+    fn approximation(&self) -> Option<&dyn Operator> {
+        None
+    }
+
     /// For an operator without entries: the interpolation from a space of lower order, and the same form's present
     /// matrix on that space, with its hints. Each call gives handles to the same two patterns.
     #[doc(hidden)]
-    fn lower_order(&self, _: Internal) -> Result<Option<[Matrix; 2]>> {
+    fn lower_order(&self) -> Result<Option<[Matrix; 2]>> {
         Ok(None)
     }
 
     /// What its maker knows about the unknowns.
     #[doc(hidden)]
-    fn known_hints(&self, _: Internal) -> Option<&Arc<dyn Hints>> {
-        self.matrix()?.hints()
+    fn known_hints(&self) -> Option<&Arc<dyn Hints>> {
+        self.matrix().map_or_else(|| self.approximation()?.known_hints(), |matrix| matrix.hints())
     }
 
     /// Fails if `rhs` is known to be the right-hand side of another space or matrix.
     #[doc(hidden)]
-    fn ensure_right_hand_side(&self, _: Internal, rhs: &Vector) -> Result<()> {
-        rhs.ensure_numbered(self.known_hints(Internal).and_then(|hints| hints.numbering()), "the right-hand side")
+    fn ensure_right_hand_side(&self, rhs: &Vector) -> Result<()> {
+        rhs.ensure_numbered(self.known_hints().and_then(|hints| hints.numbering()), "the right-hand side")
     }
 
     /// Who owns the rows, if there are ranks.
     #[doc(hidden)]
-    fn distribution(&self, _: Internal) -> Option<&Distribution> {
-        self.matrix()?.distributions()[0]
+    fn distribution(&self) -> Option<&Distribution> {
+        self.matrix().map_or_else(|| self.approximation()?.distribution(), |matrix| matrix.distributions()[0])
     }
 }
 
@@ -91,7 +97,7 @@ impl Operator for Matrix {
         Some(self)
     }
 
-    fn ensure_right_hand_side(&self, _: Internal, rhs: &Vector) -> Result<()> {
+    fn ensure_right_hand_side(&self, rhs: &Vector) -> Result<()> {
         rhs.ensure_numbered(self.hints().and_then(|hints| hints.numbering()), "the right-hand side")?;
         let pair = self.unrounded().zip(rhs.origin().lifting);
         ensure!(

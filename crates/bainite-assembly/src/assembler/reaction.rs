@@ -83,7 +83,7 @@ impl Assembler {
         let mut solve = |solver: &mut dyn LinearSolver| {
             step.fill(0.0)?;
             solver.prepare(&jacobian, &residual)?;
-            solver.solve_to(Internal, 1e-3, &jacobian, &residual, &mut step)
+            solver.solve_step(1e-3, &jacobian, &residual, &mut step)
         };
         let has_failed =
             |solved: &Result<Report>| solved.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::Solver);

@@ -260,7 +260,7 @@ impl Operator for MatrixFree {
         self.product.finish(diagonal).map(|()| true)
     }
 
-    fn lower_order(&self, _: Internal) -> Result<Option<[Matrix; 2]>> {
+    fn lower_order(&self) -> Result<Option<[Matrix; 2]>> {
         let mut cache = self.cache();
         if cache.lower.is_none() && self.hints.is_some() {
             cache.lower = Some(self.new_lower_order()?);
@@ -271,7 +271,7 @@ impl Operator for MatrixFree {
         Ok(Some([lower.interpolation.share(), lower.matrix.share()]))
     }
 
-    fn ensure_right_hand_side(&self, _: Internal, rhs: &Vector) -> Result<()> {
+    fn ensure_right_hand_side(&self, rhs: &Vector) -> Result<()> {
         const ADVICE: &str = "take a new one from the operator's `right_hand_side`";
         rhs.ensure_numbered(Some(self.form.test_space.numbering()), "the right-hand side")?;
         let Some(lifting) = rhs.origin().lifting else { return Ok(()) };
@@ -282,11 +282,11 @@ impl Operator for MatrixFree {
         Ok(())
     }
 
-    fn known_hints(&self, _: Internal) -> Option<&Arc<dyn Hints>> {
+    fn known_hints(&self) -> Option<&Arc<dyn Hints>> {
         self.hints.as_ref()
     }
 
-    fn distribution(&self, _: Internal) -> Option<&Distribution> {
+    fn distribution(&self) -> Option<&Distribution> {
         self.form.test_space.ownership().map(|spread| spread.halo().distribution())
     }
 }

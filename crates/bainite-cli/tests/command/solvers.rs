@@ -100,7 +100,7 @@ fn heat_flows_balance_beside_copper_and_beside_a_penalty() {
 fn a_conductor_that_floats_on_an_insulator_warms_up() {
     let desk = Desk::new();
     desk.write_grid("layers.inp", &[10, 30], &[0.0; 2], &[1.0; 2]);
-    for conductivity in [1e7, 1e10] {
+    for conductivity in [1e6, 1e7, 1e8, 1e9, 1e10] {
         let materials = format!("--conductivity lower={conductivity} --conductivity upper=1");
         let result =
             desk.json(&format!("heat layers.inp --device cpu {materials} --fix top=2 --end-time 100 --steps 20"));

@@ -6,11 +6,12 @@ use bainite_error::{Result, bail, ensure};
 use bainite_faer::symmetric_eigen;
 use bainite_sparse::{Operator, Vector};
 
-use super::block::Block;
 use super::residual::{Pair, Pencil};
+use super::subspace::Subspace;
 use super::{Modes, admissible};
 use crate::accuracy::allowed_rounding;
 use crate::automatic::{Assumed, Automatic};
+use crate::preconditioner::approximation_of;
 use crate::report::{Callback, asks_to_stop};
 use crate::solver::{NOT_FINITE, zeros_for};
 use crate::{Outcome, Preconditioner, Progress, Report};
@@ -32,7 +33,7 @@ pub struct Lobpcg {
 /// The block of approximate modes, and the directions in which each may improve.
 struct Search<'a> {
     pencil: Pencil<'a>,
-    block: Block,
+    subspace: Subspace,
     modes: Vec<Vector>,
     values: Vec<f64>,
     /// The preconditioned residuals, and the last changes.
@@ -89,15 +90,15 @@ impl Lobpcg {
     pub(crate) fn solve_like(&mut self, like: &Vector, stiffness: &dyn Operator, mass: &dyn Operator) -> Result<Modes> {
         let (count, tolerance) = (self.count, self.tolerance);
         ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
-        let (block, total) = admissible(stiffness, mass, like, count)?;
-        self.preconditioner.prepare(stiffness, like)?;
+        let (subspace, total) = admissible(stiffness, mass, like, count)?;
+        self.preconditioner.prepare(approximation_of(stiffness), like)?;
         // Further modes keep the last wanted one from converging slowly beside a close neighbour, and reach past the
         // six rigid motions of a free body.
         let width = (count + (count / 4).max(2)).max(7).min(total);
-        let mut search = Search::new(Pencil::new(stiffness, mass, &block.free)?, block, width)?;
+        let mut search = Search::new(Pencil::new(stiffness, mass, &subspace.free)?, subspace, width)?;
         search.rayleigh_ritz(&[], false)?;
         let (mut iterations, mut best, mut lowest_sum, mut has_risen) = (0, (f64::INFINITY, 0), f64::INFINITY, false);
-        let (mut kept, mut is_kept) = (search.block.zeros(count)?, false);
+        let (mut kept, mut is_kept) = (search.subspace.zeros(count)?, false);
         let allowed = allowed_rounding(like.device().precision());
         let outcome = loop {
             let (pairs, error) = search.find_gradients(&mut *self.preconditioner, count, tolerance)?;
@@ -135,18 +136,18 @@ impl Lobpcg {
 }
 
 impl<'a> Search<'a> {
-    fn new(pencil: Pencil<'a>, block: Block, width: usize) -> Result<Search<'a>> {
+    fn new(pencil: Pencil<'a>, subspace: Subspace, width: usize) -> Result<Search<'a>> {
         Ok(Search {
-            modes: block.random(width, &pencil.weights)?,
+            modes: subspace.random(width, &pencil.weights)?,
             values: Vec::new(),
-            gradients: block.zeros(width)?,
-            changes: block.zeros(width)?,
-            spare: block.zeros(width)?,
+            gradients: subspace.zeros(width)?,
+            changes: subspace.zeros(width)?,
+            spare: subspace.zeros(width)?,
             image: pencil.weights.zeros_like()?,
             noise: 0.0,
             epsilon: pencil.weights.device().precision().epsilon(),
             pencil,
-            block,
+            subspace,
         })
     }
 
@@ -157,20 +158,20 @@ impl<'a> Search<'a> {
         count: usize,
         tolerance: f64,
     ) -> Result<(Vec<Pair>, f64)> {
-        let (largest, measure) = (self.values[self.values.len() - 1], &self.block.measure);
+        let (largest, norms) = (self.values[self.values.len() - 1], &self.subspace.norms);
         let (mut pairs, mut error) = (Vec::new(), 0.0_f64);
         for (k, (mode, gradient)) in self.modes.iter().zip(&mut self.gradients).enumerate() {
             let pair = self.pencil.pair(mode, Some(self.values[k]), largest)?;
             if pair.relative > 0.1 * tolerance {
                 let (residual, stiffness) = (&mut self.pencil.residual, self.pencil.matrices[0]);
-                let norm = measure.norm(residual)?;
+                let norm = norms.norm(residual)?;
                 residual.scale(1.0 / norm)?;
-                preconditioner.apply(stiffness, residual, gradient)?;
+                preconditioner.apply(approximation_of(stiffness), residual, gradient)?;
                 // The error of an eigenvalue is about rᵀ K⁻¹ r.
                 if k < count && !pair.is_zero() {
-                    error = error.max(measure.dot(residual, gradient)? * norm * norm / pair.value.abs());
+                    error = error.max(norms.dot(residual, gradient)? * norm * norm / pair.value.abs());
                 }
-                self.block.restrict(gradient)?;
+                self.subspace.restrict(gradient)?;
             }
             pairs.push(pair);
         }
@@ -189,7 +190,7 @@ impl<'a> Search<'a> {
         for (matrix, gram) in self.pencil.matrices.iter().zip(&mut grams) {
             for j in 0..size {
                 matrix.apply(basis[j], &mut self.image)?;
-                for (i, dot) in self.block.dots(&self.image, &basis[..=j])?.into_iter().enumerate() {
+                for (i, dot) in self.subspace.dots(&self.image, &basis[..=j])?.into_iter().enumerate() {
                     ensure!(dot.is_finite(), Solver, "LOBPCG meets a NaN or an infinity. {NOT_FINITE}");
                     (gram[i * size + j], gram[j * size + i]) = (dot, dot);
                 }
@@ -197,14 +198,14 @@ impl<'a> Search<'a> {
         }
         let pairs = lowest_pairs(size, &grams, width, [self.noise, self.epsilon])?;
         for ((_, weights), change) in pairs.iter().zip(&mut self.spare) {
-            self.block.combine(change, &basis[width..], &weights[width..])?;
+            self.subspace.combine(change, &basis[width..], &weights[width..])?;
         }
         // The gradients have served, and their memory takes the new modes.
         let old: Vec<&Vector> = self.modes.iter().collect();
         for (((_, weights), change), mode) in pairs.iter().zip(&mut self.spare).zip(&mut self.gradients) {
             mode.copy_from(change)?;
-            self.block.add(mode, &old, &weights[..width])?;
-            self.block.restrict(change)?;
+            self.subspace.add(mode, &old, &weights[..width])?;
+            self.subspace.restrict(change)?;
         }
         std::mem::swap(&mut self.modes, &mut self.gradients);
         std::mem::swap(&mut self.changes, &mut self.spare);

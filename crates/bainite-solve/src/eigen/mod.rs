@@ -1,17 +1,17 @@
 //! A few solutions of `K x = λ M x`, for symmetric matrices.
 
-mod block;
 mod lobpcg;
 mod residual;
 mod shift_invert;
+mod subspace;
 
 use bainite_error::{Result, ensure};
 use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
-use self::block::Block;
 pub use self::lobpcg::Lobpcg;
 pub use self::shift_invert::ShiftInvert;
+use self::subspace::Subspace;
 use crate::Report;
 use crate::probe::coupled_unknowns;
 use crate::solver::ensure_system;
@@ -30,19 +30,19 @@ pub struct Modes {
 }
 
 /// Checks the problem. Gives the operations on vectors that satisfy the constraints, and the number of free unknowns.
-fn admissible(stiffness: &dyn Operator, mass: &dyn Operator, like: &Vector, count: usize) -> Result<(Block, usize)> {
+fn admissible(stiffness: &dyn Operator, mass: &dyn Operator, like: &Vector, count: usize) -> Result<(Subspace, usize)> {
     ensure_system(stiffness, like)?;
     ensure_system(mass, like)?;
-    let (block, total) = match stiffness.known_hints(Internal) {
-        Some(hints) => (Block::new(hints.free_unknowns()?, hints.ties()?)?, hints.free_count()?),
+    let (subspace, total) = match stiffness.known_hints() {
+        Some(hints) => (Subspace::new(hints.free_unknowns()?, hints.ties()?)?, hints.free_count()?),
         None => {
             let free = guess_free_unknowns(stiffness, mass, like)?;
             let total = free.sum()? as usize;
-            (Block::new(free, None)?, total)
+            (Subspace::new(free, None)?, total)
         }
     };
     ensure!((1..=total).contains(&count), Invalid, "{count} modes are wanted of a problem with {total} free unknowns");
-    Ok((block, total))
+    Ok((subspace, total))
 }
 
 /// For operators from elsewhere: an unknown that neither couples with another counts as fixed.

@@ -8,7 +8,7 @@ use bainite_sparse::{Operator, Vector};
 use super::Modes;
 use crate::accuracy::{UNRESOLVED, allowed_rounding};
 use crate::jacobi::size_or_one;
-use crate::machine::{Measure, Step};
+use crate::passes::{Norms, VectorPass};
 use crate::solver::vectors;
 use crate::{Outcome, Report};
 
@@ -24,7 +24,7 @@ pub struct Pencil<'a> {
     /// The size of the stiffness's diagonal, or zeros if it gives none.
     diagonal: Vector,
     scaled: Vector,
-    measure: Measure,
+    norms: Norms,
 }
 
 /// An approximate eigenvalue, and how good it is.
@@ -66,7 +66,7 @@ impl<'a> Pencil<'a> {
         // A row without mass, or with one that is not definite, gets that which gives it the highest frequency.
         let has_mass = |i| inertia.load(i).gt(0.0) & free.load(i).gt(0.0);
         let ratios =
-            Step::max(free, "highest_ratio", |i| [has_mass(i).select(diagonal.load(i) / inertia.load(i), 0.0)])?;
+            VectorPass::max(free, "highest_ratio", |i| [has_mass(i).select(diagonal.load(i) / inertia.load(i), 0.0)])?;
         let is_definite = free.reduce("least", Reduction::Min, |i| inertia.load(i))? >= 0.0;
         let highest = Some(ratios.results(&[])?[0]).filter(|&ratio| is_definite && ratio > 0.0).unwrap_or(1.0);
         weights.assign("mass_weights", |i| {
@@ -80,7 +80,7 @@ impl<'a> Pencil<'a> {
             inertia,
             diagonal,
             scaled,
-            measure: Measure::new(free)?,
+            norms: Norms::new(free)?,
         })
     }
 
@@ -90,7 +90,7 @@ impl<'a> Pencil<'a> {
 
     fn weighted_norm(&self, vector: &Vector) -> Result<f64> {
         self.scaled.share().assign("weighted", |i| self.weights.load(i) * vector.load(i))?;
-        self.measure.norm(&self.scaled)
+        self.norms.norm(&self.scaled)
     }
 
     /// Measures a mode against its `value`, or else its Rayleigh quotient. The residual of a zero is relative to the
@@ -99,12 +99,12 @@ impl<'a> Pencil<'a> {
         let epsilon = self.precision().epsilon();
         self.matrices[0].apply(mode, &mut self.residual)?;
         self.matrices[1].apply(mode, &mut self.inertia)?;
-        let mass = self.measure.dot(mode, &self.inertia)?;
-        let value = value.map_or_else(|| self.measure.dot(mode, &self.residual).map(|energy| energy / mass), Ok)?;
+        let mass = self.norms.dot(mode, &self.inertia)?;
+        let value = value.map_or_else(|| self.norms.dot(mode, &self.residual).map(|energy| energy / mass), Ok)?;
         self.residual.add_scaled(-value, &self.inertia)?;
         let (norm, inertia) = (self.weighted_norm(&self.residual)?, self.weighted_norm(&self.inertia)?);
         self.inertia.assign("weighted", |i| self.diagonal.load(i) * mode.load(i))?;
-        let noise = epsilon * (self.measure.dot(mode, &self.inertia)? / mass).abs();
+        let noise = epsilon * (self.norms.dot(mode, &self.inertia)? / mass).abs();
         let is_rounding = norm <= 100.0 * epsilon * self.weighted_norm(&self.inertia)?;
         let mut pair = Pair { value, mass, relative: 0.0, reference: 0.0, is_strained: false, noise, is_rounding };
         // Without a diagonal the noise is unknown, and the neighbour tells a zero.
@@ -159,7 +159,7 @@ impl<'a> Pencil<'a> {
                     return Ok(false);
                 }
                 // More than the noise means that the entries were changed through their raw addresses.
-                let value = -self.measure.dot(mode, &self.residual)? / (factor * pair.mass);
+                let value = -self.norms.dot(mode, &self.residual)? / (factor * pair.mass);
                 if (value - pair.value).abs() > 10.0 * pair.noise {
                     return Ok(false);
                 }

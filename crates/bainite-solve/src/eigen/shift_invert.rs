@@ -1,4 +1,4 @@
-//! Block Lanczos on `(K − σ M)⁻¹ M`, whose largest eigenvalues belong to the modes nearest σ.
+//! Subspace Lanczos on `(K − σ M)⁻¹ M`, whose largest eigenvalues belong to the modes nearest σ.
 
 use std::ops::ControlFlow;
 
@@ -7,8 +7,8 @@ use bainite_faer::symmetric_eigen;
 use bainite_sparse::internal::*;
 use bainite_sparse::{Matrix, Vector};
 
-use super::block::Block;
 use super::residual::Pencil;
+use super::subspace::Subspace;
 use super::{Modes, admissible};
 use crate::accuracy::allowed_rounding;
 use crate::report::{Callback, asks_to_stop};
@@ -39,7 +39,7 @@ struct Lanczos<'a> {
     /// Whether a vector has shown that `product` has one.
     is_indefinite: bool,
     shifted: Matrix,
-    block: Block,
+    subspace: Subspace,
     basis: Vec<Vector>,
     image: Vector,
 }
@@ -78,19 +78,19 @@ impl ShiftInvert {
         ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
         ensure!(shift.is_finite(), Invalid, "the shift is {shift}");
         let like = zeros_for(stiffness)?;
-        let (block, total) = admissible(stiffness, mass, &like, count)?;
+        let (subspace, total) = admissible(stiffness, mass, &like, count)?;
         let mut shifted = stiffness.duplicate()?;
         shifted.add_scaled(-shift, mass)?;
         let context = |error: bainite_error::Error| {
             error.context(format_args!("with the shift {shift}, which must not be an eigenvalue"))
         };
         self.solver.prepare(&shifted, &like).map_err(context)?;
-        let mut pencil = Pencil::new(stiffness, mass, &block.free)?;
+        let mut pencil = Pencil::new(stiffness, mass, &subspace.free)?;
         let mut lanczos =
-            Lanczos { mass, product: mass, is_indefinite: false, shifted, block, basis: Vec::new(), image: like };
+            Lanczos { mass, product: mass, is_indefinite: false, shifted, subspace, basis: Vec::new(), image: like };
         // Further modes speed the wanted ones up, and reach past the six rigid motions of a free body.
         let width = (count + 3).max(7).min(total);
-        let mut vectors = lanczos.block.random(width, &pencil.weights)?;
+        let mut vectors = lanczos.subspace.random(width, &pencil.weights)?;
         let (mut iterations, mut best) = (0, f64::INFINITY);
         let allowed = allowed_rounding(stiffness.device().precision());
         for _ in 0..MOST_RUNS {
@@ -103,7 +103,7 @@ impl ShiftInvert {
                     "both matrices are indefinite, so the eigenvalues may be complex. Check the signs in the forms"
                 );
                 (lanczos.product, lanczos.is_indefinite) = (stiffness, false);
-                vectors = lanczos.block.random(width, &pencil.weights)?;
+                vectors = lanczos.subspace.random(width, &pencil.weights)?;
                 continue;
             };
             vectors = found;
@@ -142,18 +142,18 @@ impl Lanczos<'_> {
         let mut lengths = [0.0; 3];
         for (round, length) in lengths.iter_mut().enumerate() {
             self.product.multiply(&vector, &mut self.image)?;
-            let square = self.block.measure.dot(&vector, &self.image)?;
+            let square = self.subspace.norms.dot(&vector, &self.image)?;
             if square < 0.0 && !self.is_indefinite {
                 // A semidefinite matrix gives no more than the rounding of its terms.
                 let mut terms = self.product.diagonal()?;
                 let diagonal = terms.share();
                 terms.assign("diagonal_terms", |i| diagonal.load(i).abs() * vector.load(i))?;
-                self.is_indefinite = -square > 100.0 * self.epsilon() * self.block.measure.dot(&vector, &terms)?;
+                self.is_indefinite = -square > 100.0 * self.epsilon() * self.subspace.norms.dot(&vector, &terms)?;
             }
             *length = square.max(0.0).sqrt();
             if round < 2 {
-                let removed: Vec<f64> = self.block.dots(&self.image, &basis)?.iter().map(|dot| -dot).collect();
-                self.block.add(&mut vector, &basis, &removed)?;
+                let removed: Vec<f64> = self.subspace.dots(&self.image, &basis)?.iter().map(|dot| -dot).collect();
+                self.subspace.add(&mut vector, &basis, &removed)?;
                 coordinates.iter_mut().zip(removed).for_each(|(sum, removed)| *sum -= removed);
             }
         }
@@ -179,16 +179,16 @@ impl Lanczos<'_> {
         let mut invert = |lanczos: &mut Lanczos, vector: &Vector| {
             let mut result = vector.zeros_like()?;
             lanczos.mass.multiply(vector, &mut lanczos.image)?;
-            solver.solve_to(Internal, 1000.0 * lanczos.epsilon(), &lanczos.shifted, &lanczos.image, &mut result)?;
+            solver.solve_step(1000.0 * lanczos.epsilon(), &lanczos.shifted, &lanczos.image, &mut result)?;
             *solves += 1;
-            lanczos.block.constrain(&mut result)?;
+            lanczos.subspace.constrain(&mut result)?;
             Ok::<_, bainite_error::Error>(result)
         };
         // One application first removes what the mass does not see.
         self.basis.clear();
         for vector in block.drain(..) {
             let mut image = invert(self, &vector)?;
-            self.block.restrict(&mut image)?;
+            self.subspace.restrict(&mut image)?;
             self.extend(image)?;
         }
         let mut columns: Vec<Vec<f64>> = Vec::new();
@@ -207,9 +207,9 @@ impl Lanczos<'_> {
         let mut nearest: Vec<usize> = (0..size).collect();
         nearest.sort_by(|&a, &b| ritz.values[b].abs().total_cmp(&ritz.values[a].abs()));
         let (basis, mut estimate) = (Vec::from_iter(&self.basis[..size]), 0.0_f64);
-        block = self.block.zeros(width.min(size))?;
+        block = self.subspace.zeros(width.min(size))?;
         for (rank, (vector, &k)) in block.iter_mut().zip(&nearest).enumerate() {
-            self.block.combine(vector, &basis, ritz.vector(k))?;
+            self.subspace.combine(vector, &basis, ritz.vector(k))?;
             let beyond =
                 (size..self.basis.len()).map(|i| (0..size).map(|j| entry(i, j) * ritz.vector(k)[j]).sum::<f64>());
             estimate =

@@ -5,9 +5,9 @@ use bainite_kernel::{Expr, when};
 use bainite_sparse::Vector;
 use bainite_sparse::internal::*;
 
-use super::state::Status;
+use super::scalars::Status;
 use super::{Method, System, Workspace};
-use crate::machine::Step;
+use crate::passes::VectorPass;
 use crate::solver::vectors;
 
 const RHO: u32 = 0;
@@ -25,22 +25,22 @@ struct BiCgStab {
     /// The preconditioned direction or residual, and the latter's image.
     z: Vector,
     t: Vector,
-    turn: Step,
-    project: Step,
-    half_step: Step,
-    stabilise: Step,
-    advance: Step,
+    update_direction: VectorPass,
+    project: VectorPass,
+    half_step: VectorPass,
+    stabilise: VectorPass,
+    update_solution: VectorPass,
 }
 
 pub fn new(Workspace { x, r, weights, state }: &Workspace) -> Result<Box<dyn Method>> {
     let [shadow, p, v, z, t] = vectors(r)?;
     let product = |i, a: Expr, b: Expr| (weights.load(i) * a) * (weights.load(i) * b);
-    let turn = Step::map(r, "bicgstab_turn", |i| {
+    let update_direction = VectorPass::map(r, "bicgstab_direction", |i| {
         let kept = state.get(BETA) * (p.load(i) - state.get(OMEGA) * v.load(i));
         p.values().store(i, r.load(i) + state.is_first_step().select(0.0, kept));
     })?;
     let overlaps = |i| [&v, r].map(|other| product(i, shadow.load(i), other.load(i)));
-    let project = Step::sum_then(r, "bicgstab_project", overlaps, |[overlap, rho]| {
+    let project = VectorPass::sum_then(r, "bicgstab_project", overlaps, |[overlap, rho]| {
         state.end_if(!overlap.is_finite(), Status::NotFinite);
         state.end_if(!(rho / overlap).is_finite(), Status::Restart);
         state.set(ALPHA, rho / overlap);
@@ -52,9 +52,9 @@ pub fn new(Workspace { x, r, weights, state }: &Workspace) -> Result<Box<dyn Met
         r.values().store(i, residual);
         residual
     };
-    let half_step = Step::map(r, "bicgstab_half_step", |i| _ = move_along(i, state.get(ALPHA), &v))?;
+    let half_step = VectorPass::map(r, "bicgstab_half_step", |i| _ = move_along(i, state.get(ALPHA), &v))?;
     let products = |i| [[&t, r], [&t, &t], [r, r]].map(|[a, b]| product(i, a.load(i), b.load(i)));
-    let stabilise = Step::sum_then(r, "bicgstab_stabilise", products, |[tr, tt, rr]| {
+    let stabilise = VectorPass::sum_then(r, "bicgstab_stabilise", products, |[tr, tt, rr]| {
         // A step that is too short to matter would make the next one break down, as it does with strong advection.
         let shortest = 0.3 * (rr / tt).sqrt();
         let omega = tr.lt(0.0).select((tr / tt).min(-shortest), (tr / tt).max(shortest));
@@ -64,13 +64,25 @@ pub fn new(Workspace { x, r, weights, state }: &Workspace) -> Result<Box<dyn Met
         let residual = move_along(i, state.get(OMEGA), &t);
         [residual, shadow.load(i)].map(|other| product(i, other, residual))
     };
-    let advance = Step::sum_then(r, "bicgstab_advance", update, |[rr, rho]| {
+    let update_solution = VectorPass::sum_then(r, "bicgstab_update", update, |[rr, rho]| {
         let beta = rho / state.get(RHO) * (state.get(ALPHA) / state.get(OMEGA));
         state.finish_step(rr.sqrt());
         state.end_if(!beta.is_finite() | rho.abs().le(state.epsilon().powi(2) * rr.sqrt()), Status::Restart);
         state.set(BETA, beta);
     })?;
-    Ok(Box::new(BiCgStab { r: r.share(), shadow, p, v, z, t, turn, project, half_step, stabilise, advance }))
+    Ok(Box::new(BiCgStab {
+        r: r.share(),
+        shadow,
+        p,
+        v,
+        z,
+        t,
+        update_direction,
+        project,
+        half_step,
+        stabilise,
+        update_solution,
+    }))
 }
 
 impl Method for BiCgStab {
@@ -78,7 +90,7 @@ impl Method for BiCgStab {
         if index == 0 {
             self.shadow.copy_from(&self.r)?;
         }
-        self.turn.run(&[])?;
+        self.update_direction.run(&[])?;
         system.precondition(&self.p, &mut self.z)?;
         system.operator.apply(&self.z, &mut self.v)?;
         self.project.run(&[])?;
@@ -86,6 +98,6 @@ impl Method for BiCgStab {
         system.precondition(&self.r, &mut self.z)?;
         system.operator.apply(&self.z, &mut self.t)?;
         self.stabilise.run(&[])?;
-        self.advance.run(&[])
+        self.update_solution.run(&[])
     }
 }

@@ -5,18 +5,18 @@ use bainite_kernel::{Expr, when};
 use bainite_sparse::Vector;
 use bainite_sparse::internal::*;
 
-use super::state::Status;
+use super::scalars::Status;
 use super::{Method, System, Workspace};
-use crate::machine::Step;
+use crate::passes::VectorPass;
 use crate::solver::vectors;
 
 const RZ: u32 = 0;
 const ALPHA: u32 = 1;
 const BETA: u32 = 2;
-/// The square of the direction's length, in the norm of the matrix that the preconditioner inverts.
+/// pᵀMp, where M⁻¹ is the preconditioner.
 const LENGTH: u32 = 3;
-/// The largest Rayleigh quotient of a direction so far.
-const STIFFEST: u32 = 4;
+/// The largest pᵀAp / pᵀMp so far. A direction far below it is a null vector.
+const LARGEST_QUOTIENT: u32 = 4;
 pub const REGISTERS: usize = 5;
 
 struct Cg {
@@ -24,10 +24,10 @@ struct Cg {
     /// The preconditioned residual, and the image of the direction: their lives do not overlap.
     z: Vector,
     p: Vector,
-    weigh: Option<Step>,
-    turn: Step,
-    curve: Step,
-    advance: Step,
+    dot_rz: Option<VectorPass>,
+    update_direction: VectorPass,
+    dot_pap: VectorPass,
+    update_solution: VectorPass,
 }
 
 pub fn new(Workspace { x, r, state, .. }: &Workspace, is_preconditioned: bool) -> Result<Box<dyn Method>> {
@@ -40,8 +40,8 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace, is_preconditioned: bool) -
         state.set(BETA, beta);
         state.set(RZ, rz);
     };
-    let weigh = || Step::sum_then(r, "cg_weigh", |i| [r.load(i) * z.load(i)], |[rz]| next_direction(rz));
-    let turn = Step::map(r, "cg_turn", |i| {
+    let dot_rz = || VectorPass::sum_then(r, "cg_dot_rz", |i| [r.load(i) * z.load(i)], |[rz]| next_direction(rz));
+    let update_direction = VectorPass::map(r, "cg_direction", |i| {
         let z = if is_preconditioned { z.load(i) } else { r.load(i) };
         p.values().store(i, state.is_first_step().select(z, z + state.get(BETA) * p.load(i)));
     })?;
@@ -50,15 +50,17 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace, is_preconditioned: bool) -
         let unit = state.is_first_step() & !is_preconditioned;
         let (rz, length) = (unit.select(1.0, state.get(RZ)), unit.select(1.0, state.get(LENGTH)));
         let quotient = curvature / length;
-        let stiffest = state.is_first_step().select(quotient.abs(), state.get(STIFFEST).max(quotient));
+        let largest_quotient = state.is_first_step().select(quotient.abs(), state.get(LARGEST_QUOTIENT).max(quotient));
         state.end_if(!curvature.is_finite(), Status::NotFinite);
-        state.end_if(quotient.lt(-1000.0 * state.epsilon() * stiffest), Status::Indefinite);
-        state.end_if(quotient.le(0.25 * state.epsilon() * stiffest), Status::Singular);
-        for (register, value) in [(RZ, rz), (LENGTH, length), (STIFFEST, stiffest), (ALPHA, rz / curvature)] {
+        state.end_if(quotient.lt(-1000.0 * state.epsilon() * largest_quotient), Status::Indefinite);
+        state.end_if(quotient.le(0.25 * state.epsilon() * largest_quotient), Status::Singular);
+        for (register, value) in
+            [(RZ, rz), (LENGTH, length), (LARGEST_QUOTIENT, largest_quotient), (ALPHA, rz / curvature)]
+        {
             state.set(register, value);
         }
     };
-    let curve = Step::sum_then(r, "cg_curve", |i| [p.load(i) * z.load(i)], step_length)?;
+    let dot_pap = VectorPass::sum_then(r, "cg_dot_pap", |i| [p.load(i) * z.load(i)], step_length)?;
     let update = |i| {
         let alpha = state.get(ALPHA);
         when(state.is_running(), || x.values().accumulate(i, alpha * p.load(i)));
@@ -66,25 +68,25 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace, is_preconditioned: bool) -
         r.values().store(i, residual);
         [residual * residual]
     };
-    let advance = Step::sum_then(r, "cg_advance", update, |[rr]| {
+    let update_solution = VectorPass::sum_then(r, "cg_update", update, |[rr]| {
         state.finish_step(rr.sqrt());
         if !is_preconditioned {
             next_direction(rr);
         }
     })?;
-    let weigh = is_preconditioned.then(weigh).transpose()?;
-    Ok(Box::new(Cg { r: r.share(), z, p, weigh, turn, curve, advance }))
+    let dot_rz = is_preconditioned.then(dot_rz).transpose()?;
+    Ok(Box::new(Cg { r: r.share(), z, p, dot_rz, update_direction, dot_pap, update_solution }))
 }
 
 impl Method for Cg {
     fn step(&mut self, system: &mut System, _: usize) -> Result<()> {
-        if let Some(weigh) = &self.weigh {
+        if let Some(dot_rz) = &self.dot_rz {
             system.precondition(&self.r, &mut self.z)?;
-            weigh.run(&[])?;
+            dot_rz.run(&[])?;
         }
-        self.turn.run(&[])?;
+        self.update_direction.run(&[])?;
         system.operator.apply(&self.p, &mut self.z)?;
-        self.curve.run(&[])?;
-        self.advance.run(&[])
+        self.dot_pap.run(&[])?;
+        self.update_solution.run(&[])
     }
 }

@@ -5,9 +5,9 @@ use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use super::Kind;
-use super::refinement::{Goal, Refinement, Setting};
+use super::refinement::{Context, Goal, Refinement};
 use crate::accuracy::{allowed_rounding, ensure_accurate, largest_ratio};
-use crate::preconditioner::{Cost, unprepared};
+use crate::preconditioner::{Cost, approximation_of, unprepared};
 use crate::probe::randomise;
 use crate::report::Callback;
 use crate::solver::{SINGULAR, ensure_system, serves, vectors};
@@ -23,11 +23,11 @@ pub struct Driver {
     pub accepts_unconverged: bool,
     pub progress: Option<Callback>,
     preconditioner: Box<dyn Preconditioner>,
-    work: Option<Work>,
+    work: Option<Prepared>,
     is_prepared: bool,
 }
 
-struct Work {
+struct Prepared {
     refinement: Refinement,
     /// The prepared operator's product with a fixed random vector, which shows whether it has changed.
     fingerprint: Vector,
@@ -65,12 +65,14 @@ impl Driver {
         self.is_prepared = false;
         ensure_system(operator, rhs)?;
         let _phase = rhs.device().phase("solver set-up");
-        self.preconditioner.prepare(operator, rhs)?;
-        let purpose = (self.kind, self.preconditioner.cost(Internal) != Cost::Nothing);
+        self.preconditioner.prepare(approximation_of(operator), rhs)?;
+        let purpose = (self.kind, self.preconditioner.cost() != Cost::Nothing);
         let kept = self.work.take().filter(|work| work.refinement.purpose == purpose && serves(&work.fingerprint, rhs));
         let work = self.work.insert(match kept {
             Some(work) => work,
-            None => Work { refinement: Refinement::new(rhs, purpose)?, fingerprint: rhs.zeros_like()?, error: None },
+            None => {
+                Prepared { refinement: Refinement::new(rhs, purpose)?, fingerprint: rhs.zeros_like()?, error: None }
+            }
         });
         let [mut random, _] = work.refinement.spare();
         randomise(&mut random, 0)?;
@@ -82,8 +84,8 @@ impl Driver {
 
     /// Whether the set-up is that of this operator, with its present values.
     fn is_current(&self, operator: &dyn Operator, rhs: &Vector) -> Result<bool> {
-        let fits = |work: &&Work| work.refinement.purpose.0 == self.kind && serves(&work.fingerprint, rhs);
-        let Some(Work { refinement, fingerprint, .. }) = self.work.as_ref().filter(fits) else { return Ok(false) };
+        let fits = |work: &&Prepared| work.refinement.purpose.0 == self.kind && serves(&work.fingerprint, rhs);
+        let Some(Prepared { refinement, fingerprint, .. }) = self.work.as_ref().filter(fits) else { return Ok(false) };
         let [mut random, mut image] = refinement.spare();
         randomise(&mut random, 0)?;
         operator.apply(&random, &mut image)?;
@@ -118,8 +120,8 @@ impl Driver {
         tolerance: f64,
     ) -> Result<Report> {
         self.ensure_ready(operator, rhs, x)?;
-        if let Kind::Direct(_) = self.kind {
-            self.preconditioner.apply(operator, rhs, x)?;
+        if matches!(self.kind, Kind::Direct(_)) && operator.approximation().is_none() {
+            self.preconditioner.apply(approximation_of(operator), rhs, x)?;
             return Ok(Report { outcome: Outcome::Converged, iterations: 0, residual: 0.0 });
         }
         self.run(operator, rhs, x, tolerance, false)
@@ -140,17 +142,17 @@ impl Driver {
     ) -> Result<Report> {
         let _phase = rhs.device().phase("solver iterations");
         let work = self.work.as_mut().ok_or_else(|| unprepared(self.kind.name()))?;
-        let mut setting = Setting {
+        let mut context = Context {
             operator,
             preconditioner: &mut *self.preconditioner,
             progress: &mut self.progress,
             accepts_unconverged: self.accepts_unconverged,
         };
         let goal = Goal { tolerance, max_iterations: self.max_iterations, iterations: 0 };
-        let (mut report, last_change) = work.refinement.solve(&mut setting, rhs, x, goal)?;
+        let (mut report, last_change) = work.refinement.solve(&mut context, rhs, x, goal)?;
         if report.outcome == Outcome::RoundingLimit && is_final {
             report = work.judge(
-                &mut setting,
+                &mut context,
                 rhs,
                 x,
                 Goal { iterations: report.iterations, ..goal },
@@ -171,20 +173,20 @@ impl Driver {
     }
 }
 
-impl Work {
+impl Prepared {
     /// Accepts a solution whose residual is rounding only if its error is shown to be small.
     ///
     /// The `last_change` samples the rounding in the products. That of the entries is not random, and can move a stiff
     /// part that rests on a soft one much further. It is corrected if the matrix knows its form, and else estimated.
     fn judge(
         &mut self,
-        setting: &mut Setting,
+        context: &mut Context,
         rhs: &Vector,
         x: &mut Vector,
         mut goal: Goal,
         (mut report, last_change): (Report, f64),
     ) -> Result<Report> {
-        let (operator, precision) = (setting.operator, x.device().precision());
+        let (operator, precision) = (context.operator, x.device().precision());
         let (estimator, [mut rounding, _]) = (&self.refinement.estimator, self.refinement.spare());
         let sizes = estimator.sizes(&estimator.max_norms(x)?);
         let bound =
@@ -193,10 +195,10 @@ impl Work {
         let mut error = Rounding::Shown(last_change);
         if bound > 0.01 * allowed {
             self.error_vectors(x)?[0].copy_from(&rounding)?;
-            if let Some(left) = self.correct_by_form(setting, rhs, x, &sizes, &mut goal)? {
+            if let Some(left) = self.correct_by_form(context, rhs, x, &sizes, &mut goal)? {
                 (error, report.residual) = (left, self.refinement.relative_residual(operator, rhs, x)?);
             } else if bound > allowed {
-                error = match self.solve_for_error(setting, &sizes, &mut goal) {
+                error = match self.solve_for_error(context, &sizes, &mut goal) {
                     // Real roundings do not all have one sign, and cause at most a third of this.
                     Ok(Rounding::Shown(worst)) => Rounding::Shown(last_change.max(worst / 3.0)),
                     // A singular matrix has no solution for this load. Its own solution stands if its load was balanced.
@@ -224,10 +226,10 @@ impl Work {
     }
 
     /// Solves roughly with the error's vectors, and gives the result's largest share of the `sizes`.
-    fn solve_for_error(&mut self, setting: &mut Setting, sizes: &[f64], goal: &mut Goal) -> Result<Rounding> {
+    fn solve_for_error(&mut self, context: &mut Context, sizes: &[f64], goal: &mut Goal) -> Result<Rounding> {
         let [residual, mut error] = self.error_vectors(&self.fingerprint.share())?;
         error.fill(0.0)?;
-        let report = self.refinement.solve(setting, &residual, &mut error, Goal { tolerance: ROUGH, ..*goal })?.0;
+        let report = self.refinement.solve(context, &residual, &mut error, Goal { tolerance: ROUGH, ..*goal })?.0;
         goal.iterations = report.iterations;
         let share = largest_ratio(&self.refinement.estimator.max_norms(&error)?, sizes);
         Ok(if report.is_solved() { Rounding::Shown(share) } else { Rounding::Unknown(report.outcome) })
@@ -236,13 +238,13 @@ impl Work {
     /// Refines `x` by the residual of the matrix's form, and gives the last correction. Without a form it does nothing.
     fn correct_by_form(
         &mut self,
-        setting: &mut Setting,
+        context: &mut Context,
         rhs: &Vector,
         x: &mut Vector,
         sizes: &[f64],
         goal: &mut Goal,
     ) -> Result<Option<Rounding>> {
-        let Some(form) = setting.operator.matrix().and_then(|matrix| matrix.unrounded()) else { return Ok(None) };
+        let Some(form) = context.operator.matrix().and_then(|matrix| matrix.unrounded()) else { return Ok(None) };
         let ([mut residual, correction], [mut found, _]) = (self.error_vectors(x)?, self.refinement.spare());
         if !form.residual(rhs, x, &mut found)? {
             return Ok(None);
@@ -256,7 +258,7 @@ impl Work {
         let (enough, mut before) = (goal.tolerance.max(10.0 * x.device().precision().epsilon()), f64::INFINITY);
         // Each correction must halve the last, so this ends.
         loop {
-            let error = self.solve_for_error(setting, sizes, goal)?;
+            let error = self.solve_for_error(context, sizes, goal)?;
             let Rounding::Shown(share) = error else { return Ok(Some(error)) };
             x.add_scaled(1.0, &correction)?;
             if share <= enough || share > 0.5 * before || !form.residual(rhs, x, &mut residual)? {

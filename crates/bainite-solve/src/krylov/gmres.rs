@@ -6,15 +6,15 @@ use bainite_kernel::{Expr, Int, Var, for_range, when};
 use bainite_sparse::Vector;
 use bainite_sparse::internal::*;
 
-use super::state::{State, Status};
+use super::scalars::{Scalars, Status};
 use super::{Method, System, Workspace};
-use crate::machine::Step;
+use crate::passes::VectorPass;
 
 /// Where the small least-squares problem lies in the state, for a cycle of a given length.
 #[derive(Clone, Copy)]
-struct Small(u32);
+struct Hessenberg(u32);
 
-impl Small {
+impl Hessenberg {
     const COSINES: u32 = 0;
     const SINES: u32 = 1;
     const RHS: u32 = 2;
@@ -31,10 +31,10 @@ impl Small {
     }
 
     /// Rotates the new column into the triangle.
-    fn add_column(self, state: &State, column: Int, below: Expr) {
+    fn add_column(self, state: &Scalars, column: Int, below: Expr) {
         let (carried, size) = (Var::<Expr>::new(state.get(self.entry(0.into(), column))), Var::<Expr>::new(below));
         for_range(0, column, |row| {
-            let [cosine, sine] = [Small::COSINES, Small::SINES].map(|list| state.get(self.at(list, row)));
+            let [cosine, sine] = [Hessenberg::COSINES, Hessenberg::SINES].map(|list| state.get(self.at(list, row)));
             let (upper, lower) = (carried.get(), state.get(self.entry(row + 1, column)));
             state.set(self.entry(row, column), cosine * upper + sine * lower);
             carried.set(cosine * lower - sine * upper);
@@ -45,24 +45,24 @@ impl Small {
         state.end_if(diagonal.le(state.epsilon() * size.get()), Status::Restart);
         when(state.is_running(), || {
             let (cosine, sine) = (carried.get() / diagonal, below / diagonal);
-            let weight = column.equals(0).select(1.0, state.get(self.at(Small::RHS, column)));
+            let weight = column.equals(0).select(1.0, state.get(self.at(Hessenberg::RHS, column)));
             state.set(self.entry(column, column), diagonal);
-            state.set(self.at(Small::COSINES, column), cosine);
-            state.set(self.at(Small::SINES, column), sine);
-            state.set(self.at(Small::RHS, column), cosine * weight);
-            state.set(self.at(Small::RHS, column + 1), -sine * weight);
+            state.set(self.at(Hessenberg::COSINES, column), cosine);
+            state.set(self.at(Hessenberg::SINES, column), sine);
+            state.set(self.at(Hessenberg::RHS, column), cosine * weight);
+            state.set(self.at(Hessenberg::RHS, column + 1), -sine * weight);
             state.finish_step((sine * weight).abs());
         });
     }
 
     /// Eliminates one unknown of the triangle from the rows above it. The last one comes first.
-    fn substitute(self, state: &State, column: Int) {
-        let list = (column + 1).equals(state.steps()).select_int(Small::RHS, Small::SOLUTION);
+    fn substitute(self, state: &Scalars, column: Int) {
+        let list = (column + 1).equals(state.steps()).select_int(Hessenberg::RHS, Hessenberg::SOLUTION);
         let value = state.get(self.at(list, column)) / state.get(self.entry(column, column));
-        state.set(self.at(Small::SOLUTION, column), value);
+        state.set(self.at(Hessenberg::SOLUTION, column), value);
         for_range(0, column, |row| {
             let rest = state.get(self.at(list, row)) - value * state.get(self.entry(row, column));
-            state.set(self.at(Small::SOLUTION, row), rest);
+            state.set(self.at(Hessenberg::SOLUTION, row), rest);
         });
     }
 }
@@ -79,38 +79,38 @@ struct Gmres {
     slots: [Slot<Expr>; 3],
     row: Uniform<Int>,
     column: Uniform<Int>,
-    project: Step,
-    close: Step,
-    normalise: Step,
-    substitute: Step,
-    gather: Step,
+    project: VectorPass,
+    close: VectorPass,
+    normalise: VectorPass,
+    substitute: VectorPass,
+    gather: VectorPass,
 }
 
 pub fn new(Workspace { x, r, weights, state }: &Workspace, length: usize) -> Result<Box<dyn Method>> {
     let basis = [Ok(r.share())].into_iter().chain((0..length).map(|_| r.zeros_like())).collect::<Result<_>>()?;
-    let (small, z, slots) = (Small(length as u32), r.zeros_like()?, <[Slot<Expr>; 3]>::default());
+    let (hessenberg, z, slots) = (Hessenberg(length as u32), r.zeros_like()?, <[Slot<Expr>; 3]>::default());
     let ([last, next, new], [row, column]) = (slots, [0; 2].map(Uniform::<Int>::new));
-    let latest = || small.at(Small::LATEST, 0);
+    let latest = || hessenberg.at(Hessenberg::LATEST, 0);
     let remove_last = |i| {
         let rest = new.load(i) - row.get().equals(0).select(0.0, state.get(latest())) * last.load(i);
         new.store(i, rest);
         rest
     };
     let overlap = |i| [(weights.load(i) * remove_last(i)) * (weights.load(i) * next.load(i))];
-    let project = Step::sum_then(r, "gmres_project", overlap, |[overlap]| {
+    let project = VectorPass::sum_then(r, "gmres_project", overlap, |[overlap]| {
         state.set(latest(), overlap);
-        when(state.is_running(), || state.set(small.entry(row.get(), column.get()), overlap));
+        when(state.is_running(), || state.set(hessenberg.entry(row.get(), column.get()), overlap));
     })?;
     let square = |i| [(weights.load(i) * remove_last(i)).powi(2)];
-    let close = Step::sum_then(r, "gmres_close", square, |[square]| {
+    let close = VectorPass::sum_then(r, "gmres_close", square, |[square]| {
         state.set(latest(), square.sqrt());
-        when(state.is_running(), || small.add_column(state, column.get(), square.sqrt()));
-        state.end_if(state.steps().equals(uniform(small.0)), Status::Restart);
+        when(state.is_running(), || hessenberg.add_column(state, column.get(), square.sqrt()));
+        state.end_if(state.steps().equals(uniform(hessenberg.0)), Status::Restart);
     })?;
-    let normalise = Step::map(r, "gmres_normalise", |i| new.store(i, new.load(i) / state.get(latest())))?;
-    let substitute = Step::scalars(r, "gmres_substitute", || small.substitute(state, column.get()))?;
-    let gather = Step::map(r, "gmres_gather", |i| {
-        z.values().accumulate(i, state.get(small.at(Small::SOLUTION, column.get())) * next.load(i));
+    let normalise = VectorPass::map(r, "gmres_normalise", |i| new.store(i, new.load(i) / state.get(latest())))?;
+    let substitute = VectorPass::scalars(r, "gmres_substitute", || hessenberg.substitute(state, column.get()))?;
+    let gather = VectorPass::map(r, "gmres_gather", |i| {
+        z.values().accumulate(i, state.get(hessenberg.at(Hessenberg::SOLUTION, column.get())) * next.load(i));
     })?;
     Ok(Box::new(Gmres { x: x.share(), z, basis, slots, row, column, project, close, normalise, substitute, gather }))
 }

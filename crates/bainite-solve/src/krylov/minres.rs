@@ -8,9 +8,9 @@ use bainite_kernel::{Expr, when};
 use bainite_sparse::Vector;
 use bainite_sparse::internal::*;
 
-use super::state::Status;
+use super::scalars::Status;
 use super::{Method, System, Workspace};
-use crate::machine::Step;
+use crate::passes::VectorPass;
 use crate::solver::vectors;
 
 /// The tridiagonal matrix: the present diagonal entry, and the entries above and below it.
@@ -45,12 +45,12 @@ struct Minres {
     v: Vector,
     image: Vector,
     directions: [Vector; 2],
-    begin: Step,
-    normalise: Step,
-    project: Step,
-    orthogonalise: Step,
-    rotate: Step,
-    advance: Step,
+    begin: VectorPass,
+    normalise: VectorPass,
+    project: VectorPass,
+    orthogonalise: VectorPass,
+    rotate: VectorPass,
+    update_solution: VectorPass,
 }
 
 pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>> {
@@ -61,29 +61,29 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>>
         state.end_if(square.lt(0.0), Status::IndefinitePreconditioner);
         square.sqrt()
     };
-    let begin = Step::sum_then(r, "minres_begin", square, |[square]| {
+    let begin = VectorPass::sum_then(r, "minres_begin", square, |[square]| {
         state.end_if(square.equals(0.0), Status::IndefinitePreconditioner);
         let beta = root(square);
         [NEXT_BETA, REST].into_iter().for_each(|register| state.set(register, beta));
         [SINE, NEXT_DELTA, NEXT_EPSILON, NORM].into_iter().for_each(|register| state.set(register, 0.0));
         state.set(COSINE, -1.0);
     })?;
-    let normalise = Step::map(r, "minres_normalise", |i| v.values().store(i, z.load(i) / state.get(NEXT_BETA)))?;
+    let normalise = VectorPass::map(r, "minres_normalise", |i| v.values().store(i, z.load(i) / state.get(NEXT_BETA)))?;
     let remove_previous = |i| {
         let rest = image.load(i) - state.get(NEXT_BETA) * previous.load(i);
         image.values().store(i, rest);
         [v.load(i) * rest]
     };
-    let project = Step::sum_then(r, "minres_project", remove_previous, |[alpha]| {
+    let project = VectorPass::sum_then(r, "minres_project", remove_previous, |[alpha]| {
         state.set(ALPHA, alpha);
         state.set(BETA, state.get(NEXT_BETA));
     })?;
-    let orthogonalise = Step::map(r, "minres_orthogonalise", |i| {
+    let orthogonalise = VectorPass::map(r, "minres_orthogonalise", |i| {
         let unit = current.load(i) / state.get(BETA);
         previous.values().store(i, unit);
         current.values().store(i, image.load(i) - state.get(ALPHA) * unit);
     })?;
-    let rotate = Step::sum_then(r, "minres_rotate", square, |[square]| {
+    let rotate = VectorPass::sum_then(r, "minres_rotate", square, |[square]| {
         let [alpha, cosine, sine, above, rest] = [ALPHA, COSINE, SINE, NEXT_DELTA, REST].map(|k| state.get(k));
         let (beta, diagonal) = (root(square), sine * above - cosine * alpha);
         let (gamma, norm) = ((diagonal * diagonal + square).sqrt(), state.get(NORM).max(alpha.abs() + beta));
@@ -115,7 +115,7 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>>
         r.values().store(i, residual);
         [residual * residual]
     };
-    let advance = Step::sum_then(r, "minres_advance", update, |[rr]| state.finish_step(rr.sqrt()))?;
+    let update_solution = VectorPass::sum_then(r, "minres_update", update, |[rr]| state.finish_step(rr.sqrt()))?;
     let (r, directions) = (r.share(), [older, old]);
     Ok(Box::new(Minres {
         r,
@@ -130,7 +130,7 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>>
         project,
         orthogonalise,
         rotate,
-        advance,
+        update_solution,
     }))
 }
 
@@ -148,6 +148,6 @@ impl Method for Minres {
         self.orthogonalise.run(&[])?;
         system.precondition(&self.current, &mut self.z)?;
         self.rotate.run(&[])?;
-        self.advance.run(&[])
+        self.update_solution.run(&[])
     }
 }

@@ -6,18 +6,18 @@ mod driver;
 mod gmres;
 mod minres;
 mod refinement;
-mod state;
+mod scalars;
 mod substitution;
 
 use std::ops::ControlFlow;
 
 use bainite_error::Result;
-use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 pub(crate) use self::driver::Driver;
-use self::state::State;
+use self::scalars::Scalars;
 use crate::automatic::{Assumed, Automatic};
+use crate::preconditioner::approximation_of;
 use crate::solver::solve_methods;
 use crate::{LinearSolver, Preconditioner, Progress, Report};
 
@@ -50,7 +50,7 @@ struct Workspace {
     r: Vector,
     /// GMRES and BiCGStab weight each row with these in their inner products, so that stiff rows do not steer them.
     weights: Vector,
-    state: State,
+    state: Scalars,
 }
 
 struct System<'a> {
@@ -60,7 +60,7 @@ struct System<'a> {
 
 impl System<'_> {
     fn precondition(&mut self, r: &Vector, z: &mut Vector) -> Result<()> {
-        self.preconditioner.apply(self.operator, r, z)
+        self.preconditioner.apply(approximation_of(self.operator), r, z)
     }
 }
 
@@ -86,9 +86,8 @@ macro_rules! driven_solver {
                 $crate::solver::into_solution(rhs, x, |x| self.0.solve(operator, rhs, x))
             }
 
-            fn solve_to(
+            fn solve_step(
                 &mut self,
-                _: Internal,
                 tolerance: f64,
                 operator: &dyn Operator,
                 rhs: &Vector,
@@ -97,7 +96,7 @@ macro_rules! driven_solver {
                 self.0.solve_step(operator, rhs, x, tolerance)
             }
 
-            fn inverse_norms(&self, _: Internal) -> &[f64] {
+            fn inverse_norms(&self) -> &[f64] {
                 self.0.inverse_norms()
             }
         }

@@ -8,23 +8,23 @@ use bainite_error::{Error, Result, bail, ensure, error};
 use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
-use super::state::{Glance, State, Status};
+use super::scalars::{Readout, Scalars, Status};
 use super::{Kind, Method, System, Workspace, bicgstab, cg, gmres, minres, substitution};
 use crate::accuracy::{ErrorEstimator, Residual, allowed_error, larger, largest_ratio, underflow};
-use crate::preconditioner::Cost;
+use crate::preconditioner::{Cost, approximation_of};
 use crate::report::{Callback, asks_to_stop};
 use crate::solver::{NOT_FINITE, SINGULAR, vectors};
 use crate::{Outcome, Preconditioner, Progress, Report};
 
-/// The steps between two looks at the state, where a step costs less than the wait.
-const STEPS_PER_LOOK: usize = 8;
+/// The steps between two reads of the scalars, where a step costs less than the wait.
+const STEPS_PER_READ: usize = 8;
 /// What a run is asked to gain at most, once the residual may be rounding.
 const NEAR_ROUNDING: f64 = 0.03;
 /// A long run pauses at most this far above its target. How much the solution changes from there on shows its error.
 const LAST_STRETCH: f64 = 1000.0;
 
 /// What a solve works with.
-pub struct Setting<'a> {
+pub struct Context<'a> {
     pub operator: &'a dyn Operator,
     pub preconditioner: &'a mut dyn Preconditioner,
     pub progress: &'a mut Option<Callback>,
@@ -63,7 +63,7 @@ struct Run {
     steps: usize,
     /// The lowest estimate of the residual, and its step.
     best: (f64, usize),
-    glance: Glance,
+    readout: Readout,
     /// The change of the solution so far, as a share of each field's size.
     change: f64,
 }
@@ -92,7 +92,7 @@ impl Refinement {
         };
         let ([x, r, residual, taken], estimator) = (vectors(like)?, ErrorEstimator::new(like)?);
         let space =
-            Workspace { state: State::new(like.device(), registers)?, x, r, weights: estimator.weights.share() };
+            Workspace { state: Scalars::new(like.device(), registers)?, x, r, weights: estimator.weights.share() };
         let method = match kind {
             Kind::Cg => cg::new(&space, is_preconditioned),
             Kind::Minres => minres::new(&space),
@@ -119,18 +119,19 @@ impl Refinement {
     /// Looks at an operator and its prepared preconditioner.
     pub fn prepare(&mut self, operator: &dyn Operator, preconditioner: &mut dyn Preconditioner) -> Result<()> {
         self.estimator.reset(operator)?;
-        if !preconditioner.is_reused(Internal) {
+        if !preconditioner.is_reused() {
             self.fresh_pace = None;
         }
         if self.purpose.1 {
-            self.estimator.probe_inverse(|ones, image| preconditioner.apply(operator, ones, image))?;
+            self.estimator
+                .probe_inverse(|ones, image| preconditioner.apply(approximation_of(operator), ones, image))?;
         }
         if self.estimator.has_several_fields() { Ok(()) } else { self.estimator.equilibrate(operator, &[1.0]) }
     }
 
-    fn rebuild(&mut self, setting: &mut Setting, like: &Vector) -> Result<()> {
-        setting.preconditioner.rebuild(Internal, setting.operator, like)?;
-        self.prepare(setting.operator, setting.preconditioner)
+    fn rebuild(&mut self, context: &mut Context, like: &Vector) -> Result<()> {
+        context.preconditioner.rebuild(approximation_of(context.operator), like)?;
+        self.prepare(context.operator, context.preconditioner)
     }
 
     fn write_residual(&mut self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<()> {
@@ -145,16 +146,16 @@ impl Refinement {
     }
 
     /// The weights of several fields depend on their sizes, which the solution or the preconditioner suggests.
-    fn equilibrate(&mut self, setting: &mut Setting, norms: &[f64]) -> Result<()> {
+    fn equilibrate(&mut self, context: &mut Context, norms: &[f64]) -> Result<()> {
         if !self.estimator.has_several_fields() {
             return Ok(());
         }
         let mut norms = norms.to_vec();
         if self.purpose.1 && norms.iter().all(|&norm| norm == 0.0) {
-            setting.preconditioner.apply(setting.operator, &self.residual, &mut self.taken)?;
+            context.preconditioner.apply(approximation_of(context.operator), &self.residual, &mut self.taken)?;
             norms = self.estimator.max_norms(&self.taken)?;
         }
-        self.estimator.equilibrate(setting.operator, &norms)
+        self.estimator.equilibrate(context.operator, &norms)
     }
 
     fn measure_residual(&mut self) -> Result<Residual> {
@@ -169,7 +170,7 @@ impl Refinement {
 
     /// Improves `x` until its residual meets the tolerance and the bound on its error is small, or until the residual is
     /// rounding. Also gives the relative change that the last run has made.
-    pub fn solve(&mut self, setting: &mut Setting, rhs: &Vector, x: &mut Vector, goal: Goal) -> Result<(Report, f64)> {
+    pub fn solve(&mut self, context: &mut Context, rhs: &Vector, x: &mut Vector, goal: Goal) -> Result<(Report, f64)> {
         let (kind, precision) = (self.purpose.0, x.device().precision());
         let scale = self.estimator.measure.norm(rhs)?;
         ensure!(scale.is_finite(), Solver, "the right-hand side holds a NaN or an infinity. {NOT_FINITE}");
@@ -177,18 +178,18 @@ impl Refinement {
             x.fill(0.0)?;
             return Ok((Report { outcome: Outcome::Converged, iterations: goal.iterations, residual: 0.0 }, 0.0));
         }
-        self.write_residual(setting.operator, rhs, x)?;
+        self.write_residual(context.operator, rhs, x)?;
         let mut norms = self.estimator.max_norms(x)?;
-        self.equilibrate(setting, &norms)?;
+        self.equilibrate(context, &norms)?;
         self.estimator.amplification = 0.0;
         let (mut residual, mut sizes) = (self.measure_residual()?, self.estimator.sizes(&norms));
         let (first, mut at) =
             (residual.plain, Progress { iterations: goal.iterations, residual: residual.plain / scale });
         let (mut running, mut idle_runs, mut last_change) = (None::<Run>, 0, 0.0);
         // The error is estimated as (change over the last stretch) / stretch. With this stretch, a change of over 3% fails.
-        let stretch = (0.03 / allowed_error(goal.tolerance)).clamp(1.0, LAST_STRETCH);
+        let mut stretch = (0.03 / allowed_error(goal.tolerance)).clamp(1.0, LAST_STRETCH);
         // A weak preconditioner shows the error only through iterations, so even a good first guess gets a stretch of them.
-        let is_weak = setting.preconditioner.cost(Internal) != Cost::High;
+        let is_weak = context.preconditioner.cost() != Cost::High;
         let tolerance = if is_weak && norms.iter().any(|&norm| norm > 0.0) {
             goal.tolerance.min(at.residual / LAST_STRETCH)
         } else {
@@ -214,32 +215,36 @@ impl Refinement {
                 _ if needed * stretch < 0.1 => needed * stretch,
                 _ => needed,
             };
-            let mut run = running.take().map_or_else(|| self.start(setting, &residual, at, needed), Ok)?;
-            let pause = self.advance(setting, &mut run, gain, goal)?;
+            let mut run = running.take().map_or_else(|| self.start(context, &residual, at, needed), Ok)?;
+            let pause = self.advance(context, &mut run, gain, goal)?;
 
             let change = self.take_correction(&run, x)?;
-            self.write_residual(setting.operator, rhs, x)?;
+            self.write_residual(context.operator, rhs, x)?;
             let before = std::mem::replace(&mut residual, self.measure_residual()?);
             norms = self.estimator.max_norms(x)?;
             sizes = self.estimator.sizes(&norms);
             let share = largest_ratio(&change, &self.estimator.sizes(&larger(&norms, &change)));
             self.estimator.observe(&before, share, &sizes);
             run.change += share;
-            at = Progress { iterations: run.origin.iterations + run.glance.steps, residual: residual.plain / scale };
+            at = Progress { iterations: run.origin.iterations + run.readout.steps, residual: residual.plain / scale };
             if pause == Pause::Stopped {
                 break Outcome::Stopped;
             }
 
             // The true residual leaves the method's estimate behind only through rounding.
-            let has_drifted = kind.norm_of(&residual) > 1.5 * run.glance.residual * kind.norm_of(&run.start);
+            let has_drifted = kind.norm_of(&residual) > 1.5 * run.readout.residual * kind.norm_of(&run.start);
             if pause == Pause::Slow {
-                self.rebuild(setting, rhs)?;
-            } else if run.glance.status == Status::Running && !has_drifted {
+                self.rebuild(context, rhs)?;
+            } else if run.readout.status == Status::Running && !has_drifted {
                 running = Some(run);
                 continue;
             }
             let left = residual.share_of(&run.start);
             last_change = run.change;
+            // Rounding ends a run at its first pause, so the later ones must go the whole way.
+            if has_drifted {
+                stretch = 1.0;
+            }
             if has_drifted && left > 0.5 && pause != Pause::Slow {
                 if residual.plain.min(norms.iter().sum()) <= underflow(precision) {
                     last_change = 0.0;
@@ -252,32 +257,32 @@ impl Refinement {
             }
             idle_runs = if left > 0.999 { idle_runs + 1 } else { 0 };
             if idle_runs == 3 {
-                if setting.preconditioner.patience(Internal) == usize::MAX {
+                if context.preconditioner.patience() == usize::MAX {
                     return Err(stalled(kind, at));
                 }
-                self.rebuild(setting, rhs)?;
+                self.rebuild(context, rhs)?;
                 idle_runs = 0;
             }
             if self.estimator.has_several_fields() {
-                self.equilibrate(setting, &norms)?;
+                self.equilibrate(context, &norms)?;
                 (residual, sizes) = (self.measure_residual()?, self.estimator.sizes(&norms));
             }
         };
         let decades = (first / residual.plain).log10();
-        if decades >= 2.0 && self.fresh_pace.is_none() && !setting.preconditioner.is_reused(Internal) {
+        if decades >= 2.0 && self.fresh_pace.is_none() && !context.preconditioner.is_reused() {
             self.fresh_pace = Some((at.iterations - goal.iterations) as f64 / decades.min(16.0));
         }
         Ok((Report { outcome, iterations: at.iterations, residual: at.residual }, last_change))
     }
 
-    fn looks_always(&self, setting: &Setting) -> bool {
-        setting.preconditioner.cost(Internal) == Cost::High || self.taken.device().info().has_cheap_waits
+    fn reads_every_step(&self, context: &Context) -> bool {
+        context.preconditioner.cost() == Cost::High || self.taken.device().info().has_cheap_waits
     }
 
     /// Starts a run from the true residual, which must fall by the factor `needed`.
-    fn start(&mut self, setting: &Setting, residual: &Residual, origin: Progress, needed: f64) -> Result<Run> {
-        // Between two looks, the device ends a run that has gained far more than it needs.
-        let floor = if self.looks_always(setting) { 0.0 } else { 1e-4 * needed };
+    fn start(&mut self, context: &Context, residual: &Residual, origin: Progress, needed: f64) -> Result<Run> {
+        // Between two reads, the device ends a run that has gained far more than it needs.
+        let floor = if self.reads_every_step(context) { 0.0 } else { 1e-4 * needed };
         let Workspace { x, r, state, .. } = &mut self.space;
         // In two steps, since the inverse of a tiny norm may overflow.
         let factor = self.purpose.0.norm_of(residual).sqrt().recip();
@@ -286,28 +291,29 @@ impl Refinement {
         x.fill(0.0)?;
         self.taken.fill(0.0)?;
         state.start(floor.max(state.epsilon()))?;
-        let glance = Glance { status: Status::Running, steps: 0, residual: 1.0 };
-        Ok(Run { start: residual.clone(), origin, steps: 0, best: (1.0, 0), glance, change: 0.0 })
+        let readout = Readout { status: Status::Running, steps: 0, residual: 1.0 };
+        Ok(Run { start: residual.clone(), origin, steps: 0, best: (1.0, 0), readout, change: 0.0 })
     }
 
     /// Steps until the method's estimate of the residual has fallen by the factor `gain`.
-    fn advance(&mut self, setting: &mut Setting, run: &mut Run, gain: f64, goal: Goal) -> Result<Pause> {
-        let (kind, target, looks_always) = (self.purpose.0, gain * run.glance.residual, self.looks_always(setting));
-        let pace = self.fresh_pace.filter(|_| setting.preconditioner.is_reused(Internal));
-        let patience = setting.preconditioner.patience(Internal).saturating_add(goal.iterations);
-        let mut system = System { operator: setting.operator, preconditioner: &mut *setting.preconditioner };
+    fn advance(&mut self, context: &mut Context, run: &mut Run, gain: f64, goal: Goal) -> Result<Pause> {
+        let (kind, target, reads_every_step) =
+            (self.purpose.0, gain * run.readout.residual, self.reads_every_step(context));
+        let pace = self.fresh_pace.filter(|_| context.preconditioner.is_reused());
+        let patience = context.preconditioner.patience().saturating_add(goal.iterations);
+        let mut system = System { operator: context.operator, preconditioner: &mut *context.preconditioner };
         let pause = loop {
             self.method.step(&mut system, run.steps)?;
             run.steps += 1;
             let is_last = run.origin.iterations + run.steps >= goal.max_iterations;
-            if !(looks_always || is_last || run.steps.is_multiple_of(STEPS_PER_LOOK)) {
+            if !(reads_every_step || is_last || run.steps.is_multiple_of(STEPS_PER_READ)) {
                 continue;
             }
-            run.glance = self.space.state.glance()?;
-            let Glance { status, steps, residual } = run.glance;
+            run.readout = self.space.state.read()?;
+            let Readout { status, steps, residual } = run.readout;
             kind.diagnose(status)?;
             let at = Progress { iterations: run.origin.iterations + steps, residual: run.origin.residual * residual };
-            if asks_to_stop(setting.progress, at, &self.taken)? {
+            if asks_to_stop(context.progress, at, &self.taken)? {
                 break Pause::Stopped;
             } else if is_last || status != Status::Running || residual <= target {
                 break Pause::Due;
@@ -320,11 +326,11 @@ impl Refinement {
                 break Pause::Slow;
             }
             // CG's residual may rise for long on a slender body, and CG sees a singular matrix by other means.
-            if kind != Kind::Cg && run.steps > 500 + 2 * run.best.1 && !setting.accepts_unconverged {
+            if kind != Kind::Cg && run.steps > 500 + 2 * run.best.1 && !context.accepts_unconverged {
                 return Err(stalled(kind, at));
             }
         };
-        self.method.finish(&mut system, run.glance.steps).map(|()| pause)
+        self.method.finish(&mut system, run.readout.steps).map(|()| pause)
     }
 
     /// Adds what the run has gained since its last pause to `x`, and gives the max norm of that in each field.

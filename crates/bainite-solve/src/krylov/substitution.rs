@@ -5,16 +5,16 @@ use bainite_sparse::Vector;
 use bainite_sparse::internal::*;
 
 use super::{Method, System, Workspace};
-use crate::machine::Step;
+use crate::passes::VectorPass;
 
 struct Substitution {
     r: Vector,
     x: Vector,
-    finish: Step,
+    finish: VectorPass,
 }
 
 pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>> {
-    let finish = Step::scalars(r, "finish_substitution", || state.finish_step(0.0.into()))?;
+    let finish = VectorPass::scalars(r, "finish_substitution", || state.finish_step(0.0.into()))?;
     Ok(Box::new(Substitution { r: r.share(), x: x.share(), finish }))
 }
 

@@ -9,14 +9,14 @@ use bainite_kernel::{Expr, Var, for_range, when};
 use bainite_sparse::Matrix;
 use bainite_sparse::internal::*;
 
-use crate::jacobi::Diagonal;
+use crate::jacobi::InverseDiagonal;
 
 /// The look at the lone nodes of one coarse matrix.
 pub struct LoneNodes(Reducer<Expr>);
 
 impl LoneNodes {
     /// `fine` is the diagonal of the level above. With `is_lenient`, a spring holds an unknown whose entry vanishes.
-    pub fn new(coarse: &Matrix, restriction: &Matrix, fine: &Diagonal, is_lenient: bool) -> Result<LoneNodes> {
+    pub fn new(coarse: &Matrix, restriction: &Matrix, fine: &InverseDiagonal, is_lenient: bool) -> Result<LoneNodes> {
         let (device, terms) = (coarse.device(), restriction.pattern());
         let ([height, width], epsilon) = (terms.blocks().map(|size| size as u32), device.precision().epsilon());
         let [vanishing, stand_in] = if is_lenient { [epsilon.sqrt(), 1.0] } else { [epsilon; 2] };

@@ -8,7 +8,7 @@ use bainite_sparse::{Layout, Matrix, Operator, TransposedEntries, Vector};
 use super::Settings;
 use super::dense::DenseInverse;
 use super::floating::LoneNodes;
-use super::prolong::{Modes, by_aggregation, without_fixed};
+use super::prolong::{NearNullSpace, by_aggregation, without_fixed};
 use super::ranks::{OnOneRank, is_worth_gathering};
 use super::upwind::{symmetric_part, upwind};
 use crate::chebyshev::Smoother;
@@ -51,7 +51,7 @@ pub enum Smooth<'a> {
     /// The hints of the operator, which may name a lower order.
     Hinted(Option<&'a dyn bainite_sparse::Hints>),
     Given(&'a [Vector]),
-    Inherited(Modes),
+    Inherited(NearNullSpace),
     /// The interpolation from a lower order.
     Lower(Matrix),
 }
@@ -64,7 +64,8 @@ impl<'a> Smooth<'a> {
     /// The same as a lower order or as modes.
     fn resolved(self, matrix: &Matrix, like: &Vector) -> Result<Smooth<'a>> {
         let modes = |vectors: &[Vector]| {
-            Modes::new(vectors, matrix.pattern().blocks()[0], &coupled_or_zeros(matrix, like)?).map(Smooth::Inherited)
+            NearNullSpace::new(vectors, matrix.pattern().blocks()[0], &coupled_or_zeros(matrix, like)?)
+                .map(Smooth::Inherited)
         };
         match self {
             Smooth::Given(vectors) => modes(vectors),
@@ -135,7 +136,7 @@ impl Level {
             matrix.times_into(&coarser.prolongation, image)?;
             coarser.restriction.times_into(image, &mut coarser.matrix)?;
             coarser.lone_nodes.as_ref().map_or(Ok(()), LoneNodes::update)?;
-        } else if let Some([_, matrix]) = operator.lower_order(Internal)? {
+        } else if let Some([_, matrix]) = operator.lower_order()? {
             coarser.matrix = matrix;
         }
         coarser.level.update(&coarser.matrix)
@@ -212,7 +213,7 @@ impl Coarser {
             Ok(Some(Coarser { prolongation, restriction, image, lone_nodes, matrix, level, rhs, solution }))
         };
         let Some(matrix) = operator.matrix() else {
-            let Some([prolongation, matrix]) = operator.lower_order(Internal)? else { return Ok(None) };
+            let Some([prolongation, matrix]) = operator.lower_order()? else { return Ok(None) };
             ensure!(matrix.layout() == Layout::Csr, Invalid, "a matrix of lower order is stored by rows");
             let hints = matrix.hints().cloned();
             return finish(without_fixed(&prolongation, &coupled()?)?, Some(matrix), Smooth::Hinted(hints.as_deref()));

@@ -19,14 +19,14 @@ use self::drift::Drift;
 use self::hierarchy::{Level, Smooth};
 pub(crate) use self::upwind::asymmetry;
 use crate::jacobi::size_or_one;
-use crate::machine::Measure;
+use crate::passes::Norms;
 use crate::preconditioner::{Preconditioner, VectorKind, unprepared};
 use crate::probe::randomise;
 use crate::solver::{SINGULAR, ensure_system, vectors};
 
 /// Algebraic multigrid, whose iterations hardly grow with the mesh. It is the default preconditioner.
 ///
-/// A matrix from an assembler brings its rigid motions along, and a high order is first reduced to order 1. Prepared
+/// A matrix from an assembler brings its rigid motions along, and a high order is first reduced to order 1. Hierarchy
 /// again with the same pattern, it keeps its interpolations, updates the coarse matrices and allocates nothing. It is
 /// built anew when some rows have stiffened tenfold against others, or when a solver finds it half as fast as it was.
 #[derive(Default)]
@@ -34,7 +34,7 @@ pub struct Multigrid {
     settings: Settings,
     rebuilds: bool,
     near_null_space: Option<Vec<Vector>>,
-    prepared: Option<Prepared>,
+    prepared: Option<Hierarchy>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -43,7 +43,7 @@ struct Settings {
     allows_singular: bool,
 }
 
-struct Prepared {
+struct Hierarchy {
     /// That of the matrix, or of the lower order of an operator without entries.
     pattern: Pattern,
     layout: Option<Layout>,
@@ -54,7 +54,7 @@ struct Prepared {
     drift: Drift,
     is_reused: bool,
     /// Work space for the search for a null vector, from the first time that one is suspected.
-    search: Option<(Measure, [Vector; 3])>,
+    search: Option<(Norms, [Vector; 3])>,
 }
 
 /// The size of one of the coarse levels of a [`Multigrid`].
@@ -109,21 +109,21 @@ impl Multigrid {
     pub(crate) fn pattern_of(operator: &dyn Operator) -> Result<Option<Pattern>> {
         let pattern = match operator.matrix() {
             Some(matrix) => Some(matrix.pattern().clone()),
-            None => operator.lower_order(Internal)?.map(|[_, matrix]| matrix.pattern().clone()),
+            None => operator.lower_order()?.map(|[_, matrix]| matrix.pattern().clone()),
         };
         Ok(pattern.filter(|pattern| pattern.blocks()[0] == pattern.blocks()[1]))
     }
 
-    fn build(&self, operator: &dyn Operator, like: &Vector, pattern: Pattern) -> Result<Prepared> {
+    fn build(&self, operator: &dyn Operator, like: &Vector, pattern: Pattern) -> Result<Hierarchy> {
         let layout = operator.matrix().map(Matrix::layout);
         let by_columns = operator.matrix().filter(|_| layout == Some(Layout::Csc));
         let by_rows = by_columns.map(|matrix| matrix.to_layout(Layout::Csr)).transpose()?;
         let smooth = match &self.near_null_space {
             Some(vectors) => Smooth::Given(vectors),
-            None => Smooth::Hinted(operator.known_hints(Internal).map(|hints| &**hints)),
+            None => Smooth::Hinted(operator.known_hints().map(|hints| &**hints)),
         };
         let level = Level::new(by_rows.as_ref().map_or(operator, |matrix| matrix), like, smooth, self.settings, 0)?;
-        Ok(Prepared {
+        Ok(Hierarchy {
             pattern,
             layout,
             kind: VectorKind::of(like),
@@ -136,7 +136,7 @@ impl Multigrid {
     }
 }
 
-impl Prepared {
+impl Hierarchy {
     fn update(&mut self, operator: &dyn Operator) -> Result<()> {
         if let Some((matrix, by_rows)) = operator.matrix().zip(self.by_rows.as_mut()) {
             matrix.transpose_into(by_rows)?;
@@ -153,23 +153,23 @@ impl Prepared {
         if kept.is_none() && self.level.smallest_pivot()? > 1000.0 * epsilon.sqrt() {
             return Ok(());
         }
-        let work = kept.map_or_else(|| Ok::<_, bainite_error::Error>((Measure::new(like)?, vectors(like)?)), Ok)?;
-        let (measure, [x, weighted, diagonal]) = self.search.insert(work);
+        let work = kept.map_or_else(|| Ok::<_, bainite_error::Error>((Norms::new(like)?, vectors(like)?)), Ok)?;
+        let (norms, [x, weighted, diagonal]) = self.search.insert(work);
         operator.diagonal_into(diagonal)?;
         randomise(x, 0)?;
         for round in 0..3 {
             if round > 0 {
                 self.level.cycle(self.by_rows.as_ref().map_or(operator, |matrix| matrix), weighted, x)?;
-                x.scale(1.0 / measure.norm(x)?)?;
+                x.scale(1.0 / norms.norm(x)?)?;
             }
-            weighted.assign("weigh", |i| size_or_one(diagonal.load(i)) * x.load(i))?;
+            weighted.assign("times_diagonal", |i| size_or_one(diagonal.load(i)) * x.load(i))?;
         }
-        let size = measure.dot(x, weighted)?;
+        let size = norms.dot(x, weighted)?;
         operator.apply(x, weighted)?;
-        let energy = measure.dot(x, weighted)?;
+        let energy = norms.dot(x, weighted)?;
         // With an indefinite matrix the energy may cancel, although the vector's image is large.
-        x.assign("unweigh", |i| weighted.load(i) / size_or_one(diagonal.load(i)))?;
-        let is_null = energy.abs() < epsilon * size && measure.dot(x, weighted)? < epsilon.sqrt() * size;
+        x.assign("divide_by_diagonal", |i| weighted.load(i) / size_or_one(diagonal.load(i)))?;
+        let is_null = energy.abs() < epsilon * size && norms.dot(x, weighted)? < epsilon.sqrt() * size;
         ensure!(!is_null, Solver, "{SINGULAR}");
         Ok(())
     }
@@ -199,16 +199,16 @@ impl Preconditioner for Multigrid {
     }
 
     fn apply(&mut self, operator: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()> {
-        let Prepared { kind, by_rows, level, .. } = self.prepared.as_mut().ok_or_else(|| unprepared("Multigrid"))?;
+        let Hierarchy { kind, by_rows, level, .. } = self.prepared.as_mut().ok_or_else(|| unprepared("Multigrid"))?;
         kind.ensure_pair(r, z)?;
         level.cycle(by_rows.as_ref().map_or(operator, |matrix| matrix), r, z)
     }
 
-    fn is_reused(&self, _: Internal) -> bool {
+    fn is_reused(&self) -> bool {
         self.prepared.as_ref().is_some_and(|prepared| prepared.is_reused)
     }
 
-    fn rebuild(&mut self, _: Internal, operator: &dyn Operator, like: &Vector) -> Result<()> {
+    fn rebuild(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
         self.prepared = None;
         self.prepare(operator, like)
     }

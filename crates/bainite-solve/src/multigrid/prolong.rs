@@ -16,14 +16,14 @@ const DAMPING: f64 = 1.4;
 const MOST_MODES: usize = 16;
 
 /// The smooth vectors that a coarse level must reproduce: `count` values for each unknown.
-pub struct Modes {
+pub struct NearNullSpace {
     pub values: Reals,
     pub count: usize,
 }
 
-impl Modes {
+impl NearNullSpace {
     /// The given vectors, or one constant for each component of a block, with zeros where `coupled` has them.
-    pub fn new(given: &[Vector], block: usize, coupled: &Vector) -> Result<Modes> {
+    pub fn new(given: &[Vector], block: usize, coupled: &Vector) -> Result<NearNullSpace> {
         let (device, len) = (coupled.device(), coupled.values().len());
         let mut kept = Vec::new();
         for vector in given {
@@ -43,17 +43,17 @@ impl Modes {
                 values.store(i * uniform(count as u32) + uniform(mode), value * coupled.load(i));
             })?;
         }
-        Ok(Modes { values, count })
+        Ok(NearNullSpace { values, count })
     }
 
     /// Makes the modes orthonormal on each aggregate, in place, and gives their coefficients in that basis: the modes
     /// of the coarse level. A mode that depends on the earlier ones becomes zero. A single mode is left as it is, so
     /// that the coarse one is constant.
-    fn orthonormalise(&self, aggregates: &Aggregates, block: u32) -> Result<Modes> {
+    fn orthonormalise(&self, aggregates: &Aggregates, block: u32) -> Result<NearNullSpace> {
         let (device, count) = (self.values.device(), self.count);
         let coarse = device.filled(aggregates.count * count * count, if count == 1 { 1.0 } else { 0.0 })?;
         if count == 1 {
-            return Ok(Modes { values: coarse, count });
+            return Ok(NearNullSpace { values: coarse, count });
         }
         let members = Adjacency::invert(&aggregates.of_node, aggregates.count)?;
         let negligible = device.precision().epsilon().powf(0.7);
@@ -86,12 +86,16 @@ impl Modes {
                 });
             });
         })?;
-        Ok(Modes { values: coarse, count })
+        Ok(NearNullSpace { values: coarse, count })
     }
 }
 
 /// The interpolation of smoothed aggregation and the coarse modes, unless the matrix does not coarsen.
-pub fn by_aggregation(whole: &Matrix, smoother: &Smoother, modes: &Modes) -> Result<Option<(Matrix, Modes)>> {
+pub fn by_aggregation(
+    whole: &Matrix,
+    smoother: &Smoother,
+    modes: &NearNullSpace,
+) -> Result<Option<(Matrix, NearNullSpace)>> {
     let matrix = &whole.owned_block();
     let (device, block) = (matrix.device(), matrix.pattern().blocks()[0]);
     let is_diffusion = block == 1 && modes.count == 1;

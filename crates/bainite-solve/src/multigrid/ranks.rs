@@ -12,8 +12,8 @@ use bainite_sparse::{Gathered, Matrix, OffRank, Vector};
 use super::Settings;
 use super::aggregate::Aggregates;
 use super::hierarchy::{Level, Smooth};
-use super::prolong::Modes;
-use crate::jacobi::Diagonal;
+use super::prolong::NearNullSpace;
+use crate::jacobi::InverseDiagonal;
 
 /// A level with at most this many unknowns costs less on one rank than its messages would.
 const FEW_UNKNOWNS: usize = 2000;
@@ -39,9 +39,9 @@ pub struct OnOneRank {
 }
 
 impl OnOneRank {
-    pub fn new(matrix: &Matrix, modes: &Modes, settings: Settings, depth: usize) -> Result<OnOneRank> {
+    pub fn new(matrix: &Matrix, modes: &NearNullSpace, settings: Settings, depth: usize) -> Result<OnOneRank> {
         let copy = Gathered::new(matrix)?;
-        let modes = Modes { values: copy.collect_rows(&modes.values, modes.count)?, count: modes.count };
+        let modes = NearNullSpace { values: copy.collect_rows(&modes.values, modes.count)?, count: modes.count };
         let (ranks, solution) =
             (copy.distribution().communicator(), Vector::zeros(matrix.device(), copy.matrix().rows())?);
         let build = || Level::new(copy.matrix(), &solution, Smooth::Inherited(modes), settings, depth);
@@ -93,7 +93,7 @@ pub fn across_ranks(
     matrix: &Matrix,
     [tentative, smoothed]: [Matrix; 2],
     weight: f64,
-    diagonal: &Diagonal,
+    diagonal: &InverseDiagonal,
 ) -> Result<Matrix> {
     let Some((off_rank, rows)) = matrix.off_rank().zip(matrix.distributions()[0]) else { return Ok(smoothed) };
     let spread = [rows.clone(), rows.with_owned(tentative.columns())?];

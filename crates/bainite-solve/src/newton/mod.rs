@@ -8,8 +8,8 @@ use std::ops::ControlFlow;
 use bainite_error::{ErrorKind, Result, ensure};
 use bainite_sparse::Vector;
 
-use self::step::Work;
-use self::stopping::{Step, StoppingTest};
+use self::step::Iterates;
+use self::stopping::{StoppingTest, TrialStep};
 use crate::accuracy::larger;
 use crate::report::{Callback, asks_to_stop};
 use crate::solver::{NOT_FINITE, serves};
@@ -30,7 +30,7 @@ pub struct Newton {
     searches: bool,
     solver: Box<dyn LinearSolver>,
     progress: Option<Callback>,
-    work: Option<Work>,
+    work: Option<Iterates>,
 }
 
 impl Newton {
@@ -150,18 +150,18 @@ impl Newton {
         &mut self,
         problem: &mut dyn NonlinearProblem,
         u: &mut Vector,
-        run: impl FnOnce(&mut Newton, &mut Work, &mut dyn NonlinearProblem, &mut Vector) -> Result<Report>,
+        run: impl FnOnce(&mut Newton, &mut Iterates, &mut dyn NonlinearProblem, &mut Vector) -> Result<Report>,
     ) -> Result<Report> {
         let tolerance = self.tolerance;
         ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
         let kept = self.work.take().filter(|work| serves(&work.step, u));
-        let mut work = kept.map_or_else(|| Work::new(problem, u), Ok)?;
+        let mut work = kept.map_or_else(|| Iterates::new(problem, u), Ok)?;
         let report = run(self, &mut work, problem, u);
         self.work = Some(work);
         report
     }
 
-    fn iterate(&mut self, work: &mut Work, problem: &mut dyn NonlinearProblem, u: &mut Vector) -> Result<Report> {
+    fn iterate(&mut self, work: &mut Iterates, problem: &mut dyn NonlinearProblem, u: &mut Vector) -> Result<Report> {
         let (first, mut is_predicting) = work.first_residual(problem, u)?;
         ensure!(first.is_finite(), Solver, "the first residual holds a NaN or an infinity. {NOT_FINITE}");
         if first == 0.0 {
@@ -183,7 +183,7 @@ impl Newton {
                 problem.impose(u)?;
             }
             let after = work.try_step(problem, u, 1.0)?;
-            let step = Step::new(work, after)?;
+            let step = TrialStep::new(work, after)?;
             let is_noisy = step.is_rounding || step.is_short(u.device().precision());
             let must_fall = self.searches && !is_predicting && !is_noisy;
             let (residual, has_fallen) = work.line_search(problem, u, &step.before, step.after.clone(), must_fall)?;

@@ -1,7 +1,6 @@
 //! One step of Newton's method: its direction, and the line search along it.
 
 use bainite_error::{Result, ensure};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Matrix, Vector};
 
 use crate::accuracy::{ErrorEstimator, Residual, larger};
@@ -12,7 +11,7 @@ use crate::{LinearSolver, NonlinearProblem, Outcome};
 const HALVINGS: i32 = 10;
 
 /// The matrix and the vectors of the method.
-pub(super) struct Work {
+pub(super) struct Iterates {
     pub jacobian: Matrix,
     /// The revision of the Jacobian that the linear solver is prepared for, if that may serve another solve.
     pub revision: Option<u64>,
@@ -28,11 +27,11 @@ pub(super) struct Work {
     pub largest_norms: Vec<f64>,
 }
 
-impl Work {
-    pub fn new(problem: &mut dyn NonlinearProblem, like: &Vector) -> Result<Work> {
+impl Iterates {
+    pub fn new(problem: &mut dyn NonlinearProblem, like: &Vector) -> Result<Iterates> {
         let [residual, step, trial, trial_residual, start] = vectors(like)?;
         let (jacobian, estimator) = (problem.matrix()?, ErrorEstimator::new(like)?);
-        Ok(Work {
+        Ok(Iterates {
             jacobian,
             revision: None,
             residual,
@@ -82,11 +81,7 @@ impl Work {
         problem.jacobian(u, &mut self.jacobian)?;
         solver.prepare(&self.jacobian, &self.residual)?;
         self.estimator.reset(&self.jacobian)?;
-        self.estimator
-            .inverse_norms
-            .iter_mut()
-            .zip(solver.inverse_norms(Internal))
-            .for_each(|(own, norm)| *own = *norm);
+        self.estimator.inverse_norms.iter_mut().zip(solver.inverse_norms()).for_each(|(own, norm)| *own = *norm);
         Ok(())
     }
 
@@ -94,7 +89,7 @@ impl Work {
     pub fn find_step(&mut self, solver: &mut dyn LinearSolver, u: &Vector, tolerance: f64) -> Result<()> {
         self.step.fill(0.0)?;
         let tolerance = tolerance.max(100.0 * u.device().precision().epsilon());
-        let report = solver.solve_to(Internal, tolerance, &self.jacobian, &self.residual, &mut self.step)?;
+        let report = solver.solve_step(tolerance, &self.jacobian, &self.residual, &mut self.step)?;
         ensure!(report.outcome != Outcome::Stopped, Invalid, "the linear solver's callback has stopped it");
         let norms = larger(&self.estimator.max_norms(u)?, &self.estimator.max_norms(&self.step)?);
         self.estimator.equilibrate(&self.jacobian, &norms)

@@ -4,7 +4,7 @@ use bainite_backend::Precision;
 use bainite_error::{Error, Result, error};
 use bainite_sparse::Vector;
 
-use super::step::Work;
+use super::step::Iterates;
 use crate::Outcome;
 use crate::accuracy::{Residual, allowed_error, allowed_rounding, larger, largest_ratio};
 
@@ -16,7 +16,7 @@ const IDLE_STEPS: usize = 5;
 const LEAST_CHANGE: f64 = 1e-3;
 
 /// What the whole of a step would do.
-pub(super) struct Step {
+pub(super) struct TrialStep {
     pub before: Residual,
     pub after: Residual,
     /// Its max norm in each field.
@@ -27,9 +27,9 @@ pub(super) struct Step {
     pub is_rounding: bool,
 }
 
-impl Step {
+impl TrialStep {
     /// Looks at the step whose whole is the trial of `work`.
-    pub fn new(work: &mut Work, after: Residual) -> Result<Step> {
+    pub fn new(work: &mut Iterates, after: Residual) -> Result<TrialStep> {
         let estimator = &mut work.estimator;
         let (norms, now) = (estimator.max_norms(&work.step)?, estimator.max_norms(&work.trial)?);
         // A body that has been unloaded is zero only up to the rounding that it had under its load.
@@ -39,7 +39,7 @@ impl Step {
         let remembered = larger(&sizes, &Vec::from_iter(work.largest_norms.iter().map(|norm| floor * norm)));
         let (share, is_rounding) =
             (largest_ratio(&norms, &remembered), after.plain.is_finite() && estimator.is_rounding(&after, &sizes));
-        Ok(Step { before: estimator.residual(&work.residual)?, after, norms, share, is_rounding })
+        Ok(TrialStep { before: estimator.residual(&work.residual)?, after, norms, share, is_rounding })
     }
 
     /// Whether it is so short that noise in the residual may hide what it gains.
@@ -90,10 +90,10 @@ impl StoppingTest {
     /// error, unless it `is_predictor` for new prescribed values.
     pub fn verdict(
         &mut self,
-        work: &mut Work,
+        work: &mut Iterates,
         u: &Vector,
         residual: &Residual,
-        step: &Step,
+        step: &TrialStep,
         is_predictor: bool,
     ) -> Result<Option<Outcome>> {
         let (precision, allowed) = (u.device().precision(), allowed_error(self.tolerance));

@@ -3,6 +3,7 @@
 mod assembled;
 mod contrast;
 mod eigen;
+mod extension;
 mod krylov;
 mod models;
 mod nonlinear;

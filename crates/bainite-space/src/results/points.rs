@@ -52,7 +52,7 @@ impl Space {
         points: &[[f64; 3]],
     ) -> Result<Vec<Option<K::Value>>> {
         let samples = self.samples_at(field.id(), vector, points)?;
-        Ok(samples.into_iter().map(|sample| Some(K::value(&sample?.value, Internal))).collect())
+        Ok(samples.into_iter().map(|sample| Some(K::value(&sample?.value))).collect())
     }
 
     /// The gradient of a field at each point, as [`values_at`](Self::values_at) gives the value.
@@ -66,7 +66,7 @@ impl Space {
         points: &[[f64; 3]],
     ) -> Result<Vec<Option<K::Gradient>>> {
         let samples = self.samples_at(field.id(), vector, points)?;
-        Ok(samples.into_iter().map(|sample| Some(K::gradient(&sample?.gradient, Internal))).collect())
+        Ok(samples.into_iter().map(|sample| Some(K::gradient(&sample?.gradient))).collect())
     }
 
     fn samples_at(&self, id: FieldId, vector: &Vector, points: &[Triple]) -> Result<Vec<Option<Sample>>> {

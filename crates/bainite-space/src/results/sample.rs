@@ -48,7 +48,7 @@ impl Space {
             self.refuse_distributed("`node_values` of a field that may jump or is restricted", "Use `values_at`.")?;
         }
         let values = values_at_nodes(self, field.id(), vector)?;
-        Ok(values.chunks(self.field(field.id())?.width).map(|value| K::value(value, Internal)).collect())
+        Ok(values.chunks(self.field(field.id())?.width).map(|value| K::value(value)).collect())
     }
 }
 

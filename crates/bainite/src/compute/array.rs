@@ -73,17 +73,17 @@ pub type Locate<'a> = dyn Fn(usize, Option<&Distribution>) -> Result<Int> + 'a;
 
 pub trait Sealed<T> {
     /// Traces a load at the place that `index` gives for the array's length and its owners.
-    fn read(&self, _: Internal, index: &Locate) -> T;
+    fn read(&self, index: &Locate) -> T;
 }
 
 impl Sealed<Expr> for Vector {
-    fn read(&self, _: Internal, index: &Locate) -> Expr {
+    fn read(&self, index: &Locate) -> Expr {
         or_zero(index(self.len(), self.distribution()).map(|index| self.load(index)))
     }
 }
 
 impl Sealed<Int> for Integers {
-    fn read(&self, _: Internal, index: &Locate) -> Int {
+    fn read(&self, index: &Locate) -> Int {
         or_zero(index(self.len(), None).map(|index| self.0.load(index)))
     }
 }

@@ -78,13 +78,13 @@ impl Item<'_> {
     /// Its own element of an array, which must have one for each item; or the present value of a parameter. Unlike a
     /// captured number, a parameter changes without a new compilation.
     pub fn get<T>(&self, source: &impl super::Readable<T>) -> T {
-        source.value_for(Internal, self)
+        source.value_for(self)
     }
 
     /// The element `offset` places from its own, in an array with one for each item. Past an end of the array this is
     /// the element at that end.
     pub fn neighbour<T>(&self, array: &impl Array<T>, offset: i32) -> T {
-        array.read(Internal, &|len, spread| {
+        array.read(&|len, spread| {
             if spread.is_some() {
                 ensure!(spread == self.pass.spread && offset == 0, Unsupported, "{SPREAD}");
                 return Ok(self.own);
@@ -109,7 +109,7 @@ impl Item<'_> {
     /// so select the index and not the element. To learn of it, the call waits for the device.
     pub fn gather<T>(&self, array: &impl Array<T>, index: impl Into<Int>) -> T {
         let index = index.into();
-        array.read(Internal, &|len, spread| {
+        array.read(&|len, spread| {
             ensure!(spread.is_none(), Unsupported, "{SPREAD}");
             ensure!(len > 0, Invalid, "`gather` is given an empty array");
             let fault = self.pass.fault.get_or_init(|| self.pass.device.upload(&[0])).clone()?;

@@ -1,7 +1,6 @@
 //! What has one value for each item.
 
 use bainite_backend::uniform_real;
-use bainite_error::internal::Internal;
 
 use super::{Array, Item};
 use crate::form::Parameter;
@@ -10,17 +9,17 @@ use crate::math::Expr;
 /// What [`Item::get`] reads as a `T`: an [`Array`] or a [`Parameter`].
 pub trait Readable<T> {
     #[doc(hidden)]
-    fn value_for(&self, _: Internal, item: &Item) -> T;
+    fn value_for(&self, item: &Item) -> T;
 }
 
 impl<T, A: Array<T>> Readable<T> for A {
-    fn value_for(&self, _: Internal, item: &Item) -> T {
+    fn value_for(&self, item: &Item) -> T {
         item.neighbour(self, 0)
     }
 }
 
 impl Readable<Expr> for Parameter {
-    fn value_for(&self, _: Internal, _: &Item) -> Expr {
+    fn value_for(&self, _: &Item) -> Expr {
         uniform_real(self.get())
     }
 }

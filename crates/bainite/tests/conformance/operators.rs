@@ -151,7 +151,7 @@ fn a_periodic_problem_is_solved_as_with_a_matrix_and_in_few_iterations() -> Resu
         assert_close(&y.to_host()?, &matrix.diagonal()?.to_host()?, 1e-12, &device);
 
         // On parallelograms the matrix of lower order is the Galerkin product, for vectors that meet the constraints.
-        let [interpolation, lower] = operator.lower_order(Internal)?.unwrap();
+        let [interpolation, lower] = operator.lower_order()?.unwrap();
         let load = Vector::from_host(&device, &noise(lower.rows(), 6))?;
         let (coarse_space, v) = scalar_space(&device, &space.mesh(), Lagrange(1))?;
         let coarse_walls =

@@ -32,29 +32,29 @@ const TARGET: u32 = 3;
 const FIXED: u32 = 4;
 
 /// A few scalars that every method has, and then its own.
-pub struct State(Reals);
+pub struct Scalars(Reals);
 
 /// What the host sees of the state.
 #[derive(Clone, Copy)]
-pub struct Glance {
+pub struct Readout {
     pub status: Status,
     pub steps: usize,
     /// Relative to the residual at the start.
     pub residual: f64,
 }
 
-impl State {
-    pub fn new(device: &Device, registers: usize) -> Result<State> {
-        Ok(State(device.filled(FIXED as usize + registers, 0.0)?))
+impl Scalars {
+    pub fn new(device: &Device, registers: usize) -> Result<Scalars> {
+        Ok(Scalars(device.filled(FIXED as usize + registers, 0.0)?))
     }
 
     pub fn start(&self, target: f64) -> Result<()> {
         self.0.write(0, &[0.0, 0.0, 1.0, target])
     }
 
-    pub fn glance(&self) -> Result<Glance> {
+    pub fn read(&self) -> Result<Readout> {
         let values = self.0.read(0..TARGET as usize)?;
-        Ok(Glance { status: STATUSES[values[0] as usize], steps: values[1] as usize, residual: values[2] })
+        Ok(Readout { status: STATUSES[values[0] as usize], steps: values[1] as usize, residual: values[2] })
     }
 
     pub fn epsilon(&self) -> f64 {

@@ -7,17 +7,17 @@ use bainite_sparse::Vector;
 use bainite_sparse::internal::*;
 
 /// A compiled pass over vectors, which may end in sums and in a step of one thread that uses them.
-pub struct Step {
+pub struct VectorPass {
     like: Vector,
     sums: Option<Reducer<Expr>>,
     reduction: Reduction,
     job: Option<Job>,
 }
 
-impl Step {
+impl VectorPass {
     /// Runs `body` at each element of vectors like `like`.
-    pub fn map(like: &Vector, name: &str, body: impl FnOnce(Int)) -> Result<Step> {
-        Ok(Step {
+    pub fn map(like: &Vector, name: &str, body: impl FnOnce(Int)) -> Result<VectorPass> {
+        Ok(VectorPass {
             like: like.share(),
             sums: None,
             reduction: Reduction::Sum,
@@ -30,19 +30,19 @@ impl Step {
         name: &str,
         reduction: Reduction,
         terms: impl FnOnce(Int) -> [Expr; N],
-    ) -> Result<Step> {
+    ) -> Result<VectorPass> {
         let sums = like.device().reducer(name, like.values().len(), &[reduction; N], |i| terms(i).to_vec())?;
-        Ok(Step { like: like.share(), sums: Some(sums), reduction, job: None })
+        Ok(VectorPass { like: like.share(), sums: Some(sums), reduction, job: None })
     }
 
-    /// Sums `N` terms over the elements, for [`Step::results`].
-    pub fn sum<const N: usize>(like: &Vector, name: &str, terms: impl FnOnce(Int) -> [Expr; N]) -> Result<Step> {
-        Step::reduce(like, name, Reduction::Sum, terms)
+    /// Sums `N` terms over the elements, for [`VectorPass::results`].
+    pub fn sum<const N: usize>(like: &Vector, name: &str, terms: impl FnOnce(Int) -> [Expr; N]) -> Result<VectorPass> {
+        VectorPass::reduce(like, name, Reduction::Sum, terms)
     }
 
-    /// Finds the maxima of `N` terms over the elements, for [`Step::results`].
-    pub fn max<const N: usize>(like: &Vector, name: &str, terms: impl FnOnce(Int) -> [Expr; N]) -> Result<Step> {
-        Step::reduce(like, name, Reduction::Max, terms)
+    /// Finds the maxima of `N` terms over the elements, for [`VectorPass::results`].
+    pub fn max<const N: usize>(like: &Vector, name: &str, terms: impl FnOnce(Int) -> [Expr; N]) -> Result<VectorPass> {
+        VectorPass::reduce(like, name, Reduction::Max, terms)
     }
 
     /// Sums `N` terms over the elements, and passes the sums to `then` in one thread.
@@ -51,8 +51,8 @@ impl Step {
         name: &str,
         terms: impl FnOnce(Int) -> [Expr; N],
         then: impl FnOnce([Expr; N]),
-    ) -> Result<Step> {
-        let mut step = Step::sum(like, name, terms)?;
+    ) -> Result<VectorPass> {
+        let mut step = VectorPass::sum(like, name, terms)?;
         let load = |sums: &Reals| std::array::from_fn(|k| sums.load(k as u32));
         let body = || step.sums.iter().zip([then]).for_each(|(sums, then)| then(load(sums.results())));
         step.job = Some(like.device().job(&format!("{name}_scalars"), 1, 1, body)?);
@@ -60,8 +60,8 @@ impl Step {
     }
 
     /// Runs `body` in one thread.
-    pub fn scalars(like: &Vector, name: &str, body: impl FnOnce()) -> Result<Step> {
-        Ok(Step {
+    pub fn scalars(like: &Vector, name: &str, body: impl FnOnce()) -> Result<VectorPass> {
+        Ok(VectorPass {
             like: like.share(),
             sums: None,
             reduction: Reduction::Sum,
@@ -85,20 +85,20 @@ impl Step {
 }
 
 /// Norms and inner products that allocate nothing.
-pub struct Measure {
+pub struct Norms {
     slots: [bainite_backend::Slot<Expr>; 2],
     scale: bainite_backend::Uniform<Expr>,
-    dot: Step,
+    dot: VectorPass,
 }
 
-impl Measure {
-    pub fn new(like: &Vector) -> Result<Measure> {
+impl Norms {
+    pub fn new(like: &Vector) -> Result<Norms> {
         let (slots, scale) = (<[bainite_backend::Slot<Expr>; 2]>::default(), bainite_backend::Uniform::new(1.0));
-        let dot = Step::sum(like, "scaled_dot", |i| {
+        let dot = VectorPass::sum(like, "scaled_dot", |i| {
             let scale: Expr = scale.get();
             [(scale * slots[0].load(i)) * (scale * slots[1].load(i))]
         })?;
-        Ok(Measure { slots, scale, dot })
+        Ok(Norms { slots, scale, dot })
     }
 
     fn scaled_dot(&self, a: &Vector, b: &Vector, scale: f64) -> Result<f64> {

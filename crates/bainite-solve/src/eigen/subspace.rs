@@ -6,39 +6,39 @@ use bainite_kernel::Expr;
 use bainite_sparse::internal::*;
 use bainite_sparse::{Projection, Vector};
 
-use crate::machine::{Measure, Step};
+use crate::passes::{Norms, VectorPass};
 use crate::probe::randomise;
 
 /// The vectors of one pass. With the single vector and the sums they fill the eight bindings that any device has.
 const WIDTH: usize = 6;
 
-pub struct Block {
-    pub measure: Measure,
+pub struct Subspace {
+    pub norms: Norms,
     pub free: Vector,
     ties: Option<Projection>,
     many: [Slot<Expr>; WIDTH],
     single: Slot<Expr>,
     weights: [Uniform<Expr>; WIDTH],
-    dots: Step,
-    add: Step,
+    dots: VectorPass,
+    add: VectorPass,
 }
 
-impl Block {
+impl Subspace {
     /// For vectors that are zero where `free` is, and satisfy the `ties`.
-    pub fn new(free: Vector, ties: Option<Projection>) -> Result<Block> {
+    pub fn new(free: Vector, ties: Option<Projection>) -> Result<Subspace> {
         let (many, single) = (<[Slot<Expr>; WIDTH]>::default(), Slot::<Expr>::default());
         let weights = [0.0; WIDTH].map(Uniform::<Expr>::new);
-        let dots = Step::sum(&free, "block_dots", |i| {
+        let dots = VectorPass::sum(&free, "block_dots", |i| {
             let own = single.load(i);
             many.map(|other| own * other.load(i))
         })?;
-        let add = Step::map(&free, "block_add", |i| {
+        let add = VectorPass::map(&free, "block_add", |i| {
             single.accumulate(
                 i,
                 many.iter().zip(&weights).map(|(other, weight)| weight.get() * other.load(i)).sum::<Expr>(),
             );
         })?;
-        Ok(Block { measure: Measure::new(&free)?, free, ties, many, single, weights, dots, add })
+        Ok(Subspace { norms: Norms::new(&free)?, free, ties, many, single, weights, dots, add })
     }
 
     /// A short pass repeats its last vector.
@@ -82,7 +82,7 @@ impl Block {
     /// Constrains a vector, and sets its length to one unless it is zero.
     pub fn restrict(&self, vector: &mut Vector) -> Result<()> {
         self.constrain(vector)?;
-        let length = self.measure.norm(vector)?;
+        let length = self.norms.norm(vector)?;
         if length > 0.0 { vector.scale(1.0 / length) } else { Ok(()) }
     }
 

@@ -1,0 +1,93 @@
+//! A user's own problem, solver and operator are served as the built-in ones are.
+
+use std::sync::{Arc, Mutex};
+
+use bainite_assembly::{Assembler, Form, Point};
+use bainite_backend::Device;
+use bainite_element::Shape::{Hexahedron, Quadrilateral};
+use bainite_error::Result;
+use bainite_solve::{Cg, LinearSolver, Newton, NonlinearProblem, Report};
+use bainite_space::Constraints;
+use bainite_sparse::{Matrix, Operator, Vector};
+use bainite_testing::devices;
+
+use crate::models::{irregular, scalar_space, solid};
+
+struct Wrapped<T>(T);
+
+impl NonlinearProblem for Wrapped<Assembler> {
+    fn matrix(&mut self) -> Result<Matrix> {
+        self.0.matrix()
+    }
+
+    fn residual(&mut self, u: &Vector, r: &mut Vector) -> Result<()> {
+        self.0.residual(u, r)
+    }
+
+    fn jacobian(&mut self, u: &Vector, jacobian: &mut Matrix) -> Result<()> {
+        self.0.jacobian(u, jacobian)
+    }
+
+    fn impose(&mut self, u: &mut Vector) -> Result<()> {
+        self.0.impose(u)
+    }
+}
+
+impl LinearSolver for Wrapped<(Cg, Arc<Mutex<Vec<f64>>>)> {
+    fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()> {
+        self.0.0.prepare(operator, rhs)
+    }
+
+    fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
+        self.0.0.solve_prepared(operator, rhs, x)
+    }
+
+    fn solve_step(&mut self, tolerance: f64, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
+        self.0.1.lock().unwrap().push(tolerance);
+        self.0.0.solve_step(tolerance, operator, rhs, x)
+    }
+}
+
+impl Operator for Wrapped<Matrix> {
+    fn device(&self) -> &Device {
+        self.0.device()
+    }
+
+    fn rows(&self) -> usize {
+        self.0.rows()
+    }
+
+    fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        self.0.multiply(x, y)
+    }
+
+    fn approximation(&self) -> Option<&dyn Operator> {
+        Some(&self.0)
+    }
+}
+
+#[test]
+fn newton_takes_the_same_steps_with_a_users_problem_and_solver() -> Result<()> {
+    let (space, u) = scalar_space(&devices()[0], &irregular(Quadrilateral, 20)?, 1)?;
+    let form = Form::new(&space).on_cells(|p: &Point| {
+        p.unknown(u).grad().dot(p.test(u).grad()) + (p.unknown(u).value().powi(3) - 50.0) * p.test(u).value()
+    });
+    let mut assembler = Assembler::new(&form, &Constraints::new(&space).fix_boundary(u, 0.0)?)?;
+    let (mut expected, mut found, tolerances) = (space.zeros()?, space.zeros()?, Arc::new(Mutex::new(Vec::new())));
+    let report = Newton::new().linear_solver(Cg::new()).solve(&mut assembler, &mut expected)?;
+    Newton::new().linear_solver(Wrapped((Cg::new(), tolerances.clone()))).solve(&mut Wrapped(assembler), &mut found)?;
+    let tolerances = tolerances.lock().unwrap();
+    assert!(tolerances.len() == report.iterations && tolerances[0] == 1e-4, "{tolerances:?}");
+    assert_eq!(found.to_host()?, expected.to_host()?);
+    Ok(())
+}
+
+#[test]
+fn a_users_operator_gets_the_multigrid_of_its_approximation() -> Result<()> {
+    for device in devices() {
+        let (matrix, rhs) = solid(&device, &irregular(Hexahedron, 8)?, 1, 3)?;
+        let (expected, found) = (Cg::new().solve(&matrix, &rhs)?, Cg::new().solve(&Wrapped(matrix), &rhs)?);
+        assert_eq!((found.report, found.to_host()?), (expected.report, expected.to_host()?));
+    }
+    Ok(())
+}
