@@ -8,7 +8,7 @@ macro_rules! by_name {
     ($($name:ident $(<$parameter:tt>)? $({ $($field:ident),* })?,)*) => {$(
         impl$(<$parameter>)? fmt::Debug for $name$(<$parameter>)? {
             fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-                f.debug_struct(stringify!($name))$($(.field(stringify!($field), &self.$field))*)?.finish_non_exhaustive()
+                f.debug_struct(stringify!($name))$($(.field(stringify!($field), &self.$field()))*)?.finish_non_exhaustive()
             }
         }
     )*};
@@ -18,7 +18,7 @@ by_name! {
     Assembler,
     CellData { components },
     CellLoop<'a>,
-    CellValues<R> { dimension },
+    CellValues<R>,
     ElementSystem,
     Form,
     HostSystem,

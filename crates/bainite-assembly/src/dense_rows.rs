@@ -12,6 +12,7 @@ use bainite_kernel::{Bool, Expr, Int, Program, when};
 use bainite_sparse::Pattern;
 
 use crate::form::integrand::{Integrand, Operand, Quantity, Role, Source};
+use crate::form::record::index_in;
 use crate::form::weak::{WeakForm, inputs};
 use crate::form::{Form, Term};
 use crate::integral::{evaluate, point_count};
@@ -95,8 +96,7 @@ fn part_of(term: &Term, weak: &WeakForm, part: TermPart) -> Result<Term> {
                 TermPart::Column(column) => tangent[k * width + column],
             };
             if !is_global(&test) && !factor.is_zero() {
-                let operand = operands.iter().position(|other| other.is(&test)).unwrap_or(operands.len());
-                operands.extend((operand == operands.len()).then_some(test));
+                let operand = index_in(&mut operands, test, Operand::is);
                 sources.push(Source::Field { operand, quantity });
                 sum += factor * Program::input();
             }

@@ -50,9 +50,7 @@ impl Stores {
         })?;
         batch.device().map_job("store_at_points", point_count(batch)?, |index| {
             let (item, point, values) = evaluate(batch, &program, index);
-            for ((data, component), value) in integrand.stores.iter().zip(values) {
-                data.trial.store(item.data_index(data, point, *component), value);
-            }
+            integrand.stores.iter().zip(values).for_each(|(store, value)| item.store(store, point, value));
         })
     }
 
@@ -61,14 +59,15 @@ impl Stores {
             self.jobs = Some(self.batches.iter().map(Stores::compile).collect::<Result<_>>()?);
         }
         let stores = self.batches.iter().flat_map(|batch| &batch.term.integrand.stores);
-        stores.for_each(|(data, component)| data.trial_revisions[*component].advance());
+        stores.for_each(|store| store.data.trial.revisions[store.component].advance());
         self.jobs.iter().flatten().try_for_each(|job| job.run(&arguments.bind(Arrays::at(state))?))
     }
 
     /// Commits each array that is stored to, once.
     pub fn commit(&self) -> Result<()> {
-        let all = || self.batches.iter().flat_map(|batch| &batch.term.integrand.stores).map(|store| &store.0);
-        let mut firsts = all().enumerate().filter(|(k, data)| !all().take(*k).any(|other| other.trial.is(&data.trial)));
+        let all = || self.batches.iter().flat_map(|batch| &batch.term.integrand.stores).map(|store| &store.data);
+        let mut firsts =
+            all().enumerate().filter(|(k, data)| !all().take(*k).any(|other| Arc::ptr_eq(&other.trial, &data.trial)));
         firsts.try_for_each(|(_, data)| data.commit())
     }
 }

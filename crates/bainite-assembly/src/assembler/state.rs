@@ -5,7 +5,6 @@ use bainite_space::{Revision, Snapshot};
 use bainite_sparse::{Time, Vector};
 
 use super::Assembler;
-use crate::form::integrand::Source;
 use crate::form::weak::WeakForm;
 use crate::form::{Form, Parameter, Term};
 use crate::internal::*;
@@ -28,16 +27,7 @@ impl MatrixInputs {
     pub fn add(&mut self, term: &Term, weak: &WeakForm, time: &Parameter) {
         let integrand = &term.integrand;
         for (source, _) in integrand.sources.iter().zip(weak.tangent_sources(integrand)).filter(|source| source.1) {
-            let (revision, what) = match source {
-                Source::Time => (time.revision(), "the time"),
-                Source::Parameter(parameter) => (parameter.revision(), "a parameter"),
-                Source::CellData { data, component, .. } => (&data.revisions[*component], "cell data"),
-                Source::PointData { data, component } => (&data.revisions[*component], "point data"),
-                Source::Field { operand, .. } if integrand.operands[*operand].values.is_some() => {
-                    (&integrand.operands[*operand].revision, "a known field")
-                }
-                _ => continue,
-            };
+            let Some((revision, what)) = integrand.revision(source, time) else { continue };
             if !self.inputs.iter().any(|known| known.0.is(revision)) {
                 self.inputs.push((revision.clone(), format!("{what} in the matrix of {} has changed", term.name)));
             }

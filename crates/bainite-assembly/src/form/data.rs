@@ -1,15 +1,14 @@
 //! Inputs of a kernel whose values can change without a new compilation.
 
-use std::hash::Hasher;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bainite_backend::Reals;
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::Expr;
 use bainite_space::{Field, Revision, Space};
 use bainite_sparse::Vector;
-use rustc_hash::FxHasher;
 
+use super::mesh_data::MeshData;
 use super::{Point, Rule};
 use crate::internal::*;
 
@@ -32,54 +31,9 @@ impl<F: Fn(&Point) -> Expr> Input for F {
     }
 }
 
-/// The host's copy of the numbers that were last set, so that checking a material needs no transfer.
-#[derive(Default)]
-pub(crate) struct Given {
-    pub values: Vec<f64>,
-    /// The revision that each component had then.
-    revisions: Vec<u64>,
-}
-
-/// Writes the `values` to `array`, where ghosts take their owners' numbers. The revision of each component becomes a
-/// hash of its numbers on all ranks.
-fn overwrite(space: &Space, array: &Reals, revisions: &[Revision], values: &[f64], what: &str) -> Result<Given> {
-    let (len, given) = (array.len(), values.len());
-    space.agree(
-        (len == given).then_some(()).ok_or_else(|| error!(Invalid, "{what} has {len} numbers, and {given} are given")),
-    )?;
-    let mut values = values.to_vec();
-    space.part_of_mesh().map_or(Ok(()), |part| part.copy_to_ghosts(&mut values))?;
-    for (component, revision) in revisions.iter().enumerate() {
-        let mut hasher = FxHasher::default();
-        values.iter().skip(component).step_by(revisions.len()).for_each(|value| hasher.write_u64(value.to_bits()));
-        revision.set(space.total(hasher.finish() as f64)?.to_bits());
-    }
-    array.write(0, &values)?;
-    Ok(Given { values, revisions: revisions.iter().map(Revision::get).collect() })
-}
-
-fn lock(given: &Mutex<Given>) -> MutexGuard<'_, Given> {
-    given.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn revisions(components: usize) -> Arc<[Revision]> {
-    (0..components).map(|_| Revision::default()).collect()
-}
-
-fn copy_revisions(from: &[Revision], to: &[Revision]) {
-    from.iter().zip(to).for_each(|(from, to)| to.set(from.get()));
-}
-
 /// Numbers for each cell, on the device. Clones are the same data.
 #[derive(Clone)]
-pub struct CellData {
-    pub(crate) space: Space,
-    pub(crate) components: usize,
-    pub(crate) values: Reals,
-    /// By component.
-    pub(crate) revisions: Arc<[Revision]>,
-    pub(crate) given: Arc<Mutex<Given>>,
-}
+pub struct CellData(pub(crate) Arc<MeshData>);
 
 impl CellData {
     /// Data with `components` numbers for each cell, in the mesh's order.
@@ -89,12 +43,16 @@ impl CellData {
     /// # Errors
     /// If `values` has another length.
     pub fn new(space: &Space, components: usize, values: &[f64]) -> Result<CellData> {
-        let len = components.saturating_mul(space.mesh().cell_count());
-        let (array, given) = (space.device().allocate(len)?, Arc::default());
-        let data =
-            CellData { space: space.clone(), components, values: array, revisions: revisions(components), given };
-        data.set(values)?;
-        Ok(data)
+        let data = CellData(MeshData::new(space, components, None, None)?);
+        data.set(values).map(|()| data)
+    }
+
+    /// The same with the memory of a vector, which is not copied.
+    ///
+    /// # Errors
+    /// If the vector has another length or device or belongs to a space, or the mesh is distributed.
+    pub fn from_vector(space: &Space, components: usize, values: Vector) -> Result<CellData> {
+        MeshData::new(space, components, None, Some(values)).map(CellData)
     }
 
     /// One number for each cell, from the named sets of cells. A later set overrides an earlier one.
@@ -112,13 +70,33 @@ impl CellData {
         CellData::new(space, 1, &by_cell.into_iter().flatten().collect::<Vec<_>>())
     }
 
+    /// The numbers of each cell.
+    pub fn components(&self) -> usize {
+        self.0.components
+    }
+
     /// Replaces the numbers.
     ///
     /// # Errors
     /// If `values` has another length.
     pub fn set(&self, values: &[f64]) -> Result<()> {
-        *lock(&self.given) = overwrite(&self.space, &self.values, &self.revisions, values, "the cell data")?;
-        Ok(())
+        self.0.set(values)
+    }
+
+    /// The numbers as a vector, without a copy.
+    ///
+    /// # Errors
+    /// If the mesh is distributed.
+    pub fn values(&self) -> Result<&Vector> {
+        self.0.vector()
+    }
+
+    /// Lets `change` write the numbers in place, on the device. Matrices that depend on any of them are then outdated.
+    ///
+    /// # Errors
+    /// If `change` fails or leaves a vector that does not fit, or the mesh is distributed.
+    pub fn modify(&mut self, change: impl FnOnce(&mut Vector) -> Result<()>) -> Result<()> {
+        self.0.modify(change)
     }
 }
 
@@ -136,17 +114,8 @@ pub fn first_component<'a>(data: &'a CellData, space: &Space) -> Result<(&'a Rea
 /// [`commit`](PointData::commit), so a step that fails leaves no trace.
 #[derive(Clone)]
 pub struct PointData {
-    pub(crate) space: Space,
-    pub(crate) components: usize,
-    pub(crate) committed: Reals,
-    pub(crate) trial: Reals,
-    /// Of the committed and of the trial values, by component.
-    pub(crate) revisions: Arc<[Revision]>,
-    pub(crate) trial_revisions: Arc<[Revision]>,
-    pub(crate) given: Arc<Mutex<Given>>,
-    /// The fewest and the most points that a cell has.
-    pub(crate) points_in_every_cell: usize,
-    points: usize,
+    pub(crate) committed: Arc<MeshData>,
+    pub(crate) trial: Arc<MeshData>,
     rule: Rule,
 }
 
@@ -156,26 +125,18 @@ impl PointData {
     /// # Errors
     /// If the rule does not exist for the mesh's cells.
     pub fn new(space: &Space, components: usize, rule: Rule) -> Result<PointData> {
-        let (mut points_in_every_cell, mut points, given) = (usize::MAX, 0, Arc::default());
-        for group in space.groups() {
-            let own = rule.on(group.cell_type.shape())?.len();
-            (points_in_every_cell, points) = (points_in_every_cell.min(own), points.max(own));
-        }
-        let len = (points * space.mesh().cell_count()).saturating_mul(components);
-        let (committed, trial) = (space.device().filled(len, 0.0)?, space.device().filled(len, 0.0)?);
-        let (revisions, trial_revisions) = (revisions(components), revisions(components));
-        Ok(PointData {
-            space: space.clone(),
-            components,
-            committed,
-            trial,
-            revisions,
-            trial_revisions,
-            given,
-            points_in_every_cell,
-            points,
-            rule,
-        })
+        let zeros = || MeshData::new(space, components, Some(&rule), None);
+        Ok(PointData { committed: zeros()?, trial: zeros()?, rule })
+    }
+
+    /// Data whose committed values are the memory of a vector, in the order of [`to_host`](PointData::to_host).
+    ///
+    /// # Errors
+    /// As [`new`](PointData::new) and [`CellData::from_vector`].
+    pub fn from_vector(space: &Space, components: usize, rule: Rule, values: Vector) -> Result<PointData> {
+        let with = |values| MeshData::new(space, components, Some(&rule), values);
+        let data = PointData { committed: with(Some(values))?, trial: with(None)?, rule };
+        data.roll_back().map(|()| data)
     }
 
     /// The rule whose points carry the data.
@@ -185,12 +146,12 @@ impl PointData {
 
     /// The numbers at each point.
     pub fn components(&self) -> usize {
-        self.components
+        self.committed.components
     }
 
     /// The points that each cell has room for. In a mixed mesh some cells use only the first of them.
     pub fn points_per_cell(&self) -> usize {
-        self.points
+        self.committed.points
     }
 
     /// The committed values: by cell in the mesh's order, then by point, then by component. To learn where the points
@@ -199,7 +160,7 @@ impl PointData {
     /// # Errors
     /// If the device has failed.
     pub fn to_host(&self) -> Result<Vec<f64>> {
-        self.committed.to_host()
+        self.committed.array().to_host()
     }
 
     /// Replaces the committed and the trial values, in the order of [`to_host`](PointData::to_host).
@@ -207,13 +168,24 @@ impl PointData {
     /// # Errors
     /// If `values` has another length.
     pub fn set(&self, values: &[f64]) -> Result<()> {
-        *lock(&self.given) = overwrite(&self.space, &self.committed, &self.revisions, values, "the point data")?;
+        self.committed.set(values)?;
         self.roll_back()
     }
 
-    /// Whether the committed values of a component are those that were last set.
-    pub(crate) fn is_as_given(&self, component: usize) -> bool {
-        lock(&self.given).revisions.get(component) == Some(&self.revisions[component].get())
+    /// The committed values as a vector, without a copy.
+    ///
+    /// # Errors
+    /// If the mesh is distributed.
+    pub fn values(&self) -> Result<&Vector> {
+        self.committed.vector()
+    }
+
+    /// Lets `change` write the committed values in place, on the device, and forgets the trial values.
+    ///
+    /// # Errors
+    /// As [`CellData::modify`].
+    pub fn modify(&mut self, change: impl FnOnce(&mut Vector) -> Result<()>) -> Result<()> {
+        self.committed.modify(change).and(self.roll_back())
     }
 
     /// Makes the trial values the committed ones.
@@ -221,8 +193,7 @@ impl PointData {
     /// # Errors
     /// If the device has failed.
     pub fn commit(&self) -> Result<()> {
-        copy_revisions(&self.trial_revisions, &self.revisions);
-        self.committed.copy_from(0, &self.trial, 0..self.trial.len())
+        self.committed.copy_from(&self.trial)
     }
 
     /// Forgets the trial values.
@@ -230,8 +201,7 @@ impl PointData {
     /// # Errors
     /// If the device has failed.
     pub fn roll_back(&self) -> Result<()> {
-        copy_revisions(&self.revisions, &self.trial_revisions);
-        self.trial.copy_from(0, &self.committed, 0..self.committed.len())
+        self.trial.copy_from(&self.committed)
     }
 }
 

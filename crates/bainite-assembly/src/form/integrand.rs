@@ -1,5 +1,7 @@
 //! A traced kernel: a program, and where each of its inputs comes from.
 
+use std::sync::Arc;
+
 use bainite_backend::Reals;
 use bainite_element::Mapping;
 use bainite_error::Result;
@@ -7,7 +9,9 @@ use bainite_kernel::{Expr, Program};
 use bainite_space::{FieldId, FieldInfo, Reads, Revision, Space};
 
 use super::limits::Limit;
-use super::{CellData, Form, KnownField, Parameter, Point, PointData, Region};
+use super::mesh_data::MeshData;
+use super::record::Store;
+use super::{Form, KnownField, Parameter, Point, Region, Rule};
 use crate::form::routine::traced::TracedRoutine;
 use crate::internal::*;
 
@@ -76,11 +80,24 @@ pub(crate) enum Source {
     CellSize { side: usize },
     Time,
     Parameter(Parameter),
-    CellData { data: CellData, component: usize, side: usize },
-    PointData { data: PointData, component: usize },
+    Data { data: Arc<MeshData>, component: usize, side: usize },
 }
 
 impl Source {
+    /// The cell data or point data that it reads, and the component.
+    pub fn data(&self) -> Option<(&MeshData, usize)> {
+        if let Source::Data { data, component, .. } = self { Some((data, *component)) } else { None }
+    }
+
+    pub fn is_point_data(&self) -> bool {
+        self.data().is_some_and(|(data, _)| data.rule.is_some())
+    }
+
+    /// Whether it is one number for the whole mesh.
+    pub fn is_uniform(&self) -> bool {
+        matches!(self, Source::Time | Source::Parameter(_))
+    }
+
     pub fn is(&self, other: &Source) -> bool {
         use Source::*;
         match (self, other) {
@@ -90,34 +107,22 @@ impl Source {
             }
             (FacetSize, FacetSize) | (Time, Time) => true,
             (Parameter(a), Parameter(b)) => a.is(b),
-            (CellData { data: a, component: i, side: s }, CellData { data: b, component: j, side: t }) => {
-                a.values.is(&b.values) && (i, s) == (j, t)
-            }
-            (PointData { data: a, component: i }, PointData { data: b, component: j }) => {
-                a.committed.is(&b.committed) && i == j
+            (Data { data: a, component: i, side: s }, Data { data: b, component: j, side: t }) => {
+                Arc::ptr_eq(a, b) && (i, s) == (j, t)
             }
             _ => false,
         }
     }
 }
 
-/// What a kernel has asked its point for.
-#[derive(Default)]
-pub(crate) struct Requests {
-    pub operands: Vec<Operand>,
-    /// One for each input of the program.
-    pub sources: Vec<Source>,
-    /// The data and component that each output after the first is stored in.
-    pub stores: Vec<(PointData, usize)>,
-    pub limits: Vec<Limit>,
-}
-
 /// A traced kernel. The program's first output is the integrand.
 pub(crate) struct Integrand {
     pub region: Region,
     pub operands: Vec<Operand>,
+    /// One for each input of the program.
     pub sources: Vec<Source>,
-    pub stores: Vec<(PointData, usize)>,
+    /// One for each output after the first.
+    pub stores: Vec<Store>,
     pub program: Program,
     /// An element routine, which takes the place of the program.
     pub routine: Option<TracedRoutine>,
@@ -131,9 +136,9 @@ impl Integrand {
     /// Traces `body`, whose values are followed by those that it stores.
     pub fn trace(form: &Form, region: Region, body: &dyn Fn(&Point) -> Vec<Expr>) -> Result<Integrand> {
         let point = Point::new(form, region);
-        let (program, reads) = Reads::record(|| Program::trace(|| [body(&point), point.stored()].concat()));
-        let Requests { operands, sources, stores, limits } = point.take_requests();
-        Ok(Integrand { region, operands, sources, stores, program: program?, routine: None, reads, limits })
+        let (program, reads) =
+            Reads::record(|| Program::trace(|| [body(&point), point.record().stored_values()].concat()));
+        Ok(std::mem::take(&mut *point.record()).into_integrand(region, program?, reads))
     }
 
     /// An integrand that is derived from this one, and stores nothing.
@@ -160,12 +165,23 @@ impl Integrand {
         })
     }
 
-    /// The point data that is read or written.
-    pub fn point_data(&self) -> impl Iterator<Item = &PointData> {
-        let read = self.sources.iter().filter_map(|source| match source {
-            Source::PointData { data, .. } => Some(data),
+    /// The rules of the point data that is read or written.
+    pub fn data_rules(&self) -> impl Iterator<Item = &Rule> {
+        let read = self.sources.iter().filter_map(|source| source.data()?.0.rule.as_ref());
+        read.chain(self.stores.iter().map(|store| store.data.rule()))
+    }
+
+    /// For a source that can change between runs: what changes with it, and what messages call it.
+    pub fn revision<'a>(&'a self, source: &'a Source, time: &'a Parameter) -> Option<(&'a Revision, &'static str)> {
+        match source {
+            Source::Time => Some((time.revision(), "the time")),
+            Source::Parameter(parameter) => Some((parameter.revision(), "a parameter")),
+            Source::Data { data, component, .. } => Some((&data.revisions[*component], data.name())),
+            Source::Field { operand, .. } => {
+                let operand = &self.operands[*operand];
+                operand.values.as_ref().map(|_| (&operand.revision, "a known field"))
+            }
             _ => None,
-        });
-        read.chain(self.stores.iter().map(|(data, _)| data))
+        }
     }
 }

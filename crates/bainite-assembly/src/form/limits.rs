@@ -5,9 +5,10 @@ use std::sync::{Mutex, PoisonError};
 
 use bainite_error::{Result, bail};
 use bainite_kernel::{Expr, Program};
-use bainite_space::{Revision, Snapshot, Space};
+use bainite_space::{Snapshot, Space};
 
 use super::integrand::Source;
+use super::mesh_data::MeshData;
 use super::{Region, Term};
 use crate::internal::*;
 
@@ -36,9 +37,7 @@ impl Limit {
         value: Expr,
         inputs: impl Iterator<Item = (&'a Source, Expr)>,
     ) -> Option<Limit> {
-        let is_on_host = |source: &Source| {
-            matches!(source, Source::Parameter(_) | Source::Time | Source::CellData { .. } | Source::PointData { .. })
-        };
+        let is_on_host = |source: &Source| source.is_uniform() || source.data().is_some();
         let (sources, inputs): (Vec<_>, Vec<_>) = inputs.filter(|input| is_on_host(input.0)).unzip();
         let (program, used) = Program::of_value(value, &inputs)?;
         let range = (range.start_bound().cloned(), range.end_bound().cloned());
@@ -49,21 +48,14 @@ impl Limit {
         self.sources.is_empty()
     }
 
-    /// The revision of each component of cell data or point data that it reads.
-    fn data(&self) -> impl Iterator<Item = (&Source, &Revision)> {
-        self.sources.iter().filter_map(|source| match source {
-            Source::CellData { data, component, .. } => Some((source, &data.revisions[*component])),
-            Source::PointData { data, component } => Some((source, &data.revisions[*component])),
-            _ => None,
-        })
+    /// The components of cell data and point data that it reads.
+    fn data(&self) -> impl Iterator<Item = (&MeshData, usize)> {
+        self.sources.iter().filter_map(Source::data)
     }
 
-    /// Whether the host has all its data. It lacks point data that kernels have stored.
+    /// Whether the host has all its data. It lacks what was written on the device.
     fn is_on_host(&self) -> bool {
-        self.sources.iter().all(|source| match source {
-            Source::PointData { data, component } => data.is_as_given(*component),
-            _ => true,
-        })
+        self.data().all(|(data, component)| data.is_on_host(component))
     }
 
     /// Fails if the value is outside the range, with the present parameters and the data of a cell and its point.
@@ -73,8 +65,8 @@ impl Limit {
         }
         let input = |source: &Source| match source {
             Source::Parameter(parameter) => parameter.value(),
-            Source::Time => time,
-            _ => with_data(source, |value| value(place)),
+            Source::Data { data, component, .. } => data.host_copy().values[data.index(place, *component)],
+            _ => time,
         };
         let value = self.program.evaluate(&self.sources.iter().map(input).collect::<Vec<_>>())[0];
         if value.is_finite() && self.range.contains(&value) {
@@ -94,13 +86,12 @@ impl Limit {
 
     /// The places in some `cells` where any of its data is least or greatest. A NaN counts as one of the two.
     fn extreme_places(&self, cells: &[u32]) -> Vec<[usize; 2]> {
-        let extremes = |(source, _): (&Source, _)| {
-            let points = if let Source::PointData { data, .. } = source { data.points_in_every_cell } else { 1 };
-            let places = || cells.iter().flat_map(|&cell| (0..points).map(move |point| [cell as usize, point]));
-            with_data(source, |value| {
-                let order = |a: &[usize; 2], b: &[usize; 2]| value(*a).total_cmp(&value(*b));
-                [places().min_by(order), places().max_by(order)]
-            })
+        let extremes = |(data, component): (&MeshData, usize)| {
+            let places = || cells.iter().flat_map(|&cell| (0..data.fewest_points).map(move |q| [cell as usize, q]));
+            let values = &data.host_copy().values;
+            let value = |place: &[usize; 2]| values[data.index(*place, component)];
+            let order = |a: &[usize; 2], b: &[usize; 2]| value(a).total_cmp(&value(b));
+            [places().min_by(order), places().max_by(order)]
         };
         match self.data().next() {
             None => vec![[0, 0]],
@@ -108,19 +99,6 @@ impl Limit {
             Some(_) => Vec::new(),
         }
     }
-}
-
-/// Hands `work` the host's copy of cell data or point data, as a function of the cell and the point.
-fn with_data<R>(source: &Source, work: impl FnOnce(&dyn Fn([usize; 2]) -> f64) -> R) -> R {
-    let (copy, component, [per_cell, per_point]) = match source {
-        Source::CellData { data, component, .. } => (&data.given, component, [data.components, 0]),
-        Source::PointData { data, component } => {
-            (&data.given, component, [data.points_per_cell() * data.components, data.components])
-        }
-        _ => unreachable!("only data has places"),
-    };
-    let values = &copy.lock().unwrap_or_else(PoisonError::into_inner).values;
-    work(&|[cell, point]| values[cell * per_cell + point * per_point + component])
 }
 
 /// Checks what one integral assumes about its inputs.
@@ -159,7 +137,7 @@ impl InputCheck {
 
     fn choose_places(&self) -> Result<CheckedPoints> {
         let limits = &self.term.integrand.limits;
-        let revisions: Vec<_> = limits.iter().flat_map(Limit::data).map(|data| data.1).collect();
+        let revisions: Vec<_> = limits.iter().flat_map(Limit::data).map(|(data, c)| &data.revisions[c]).collect();
         let has_data = limits.iter().any(|limit| limit.data().next().is_some() && limit.is_on_host());
         let cells = if has_data { self.domain_cells()? } else { Vec::new() };
         let by_limit = limits.iter().map(|limit| limit.extreme_places(&cells)).collect();

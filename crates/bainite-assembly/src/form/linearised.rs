@@ -8,6 +8,7 @@ use bainite_kernel::{Expr, Program, derivatives};
 use bainite_space::Space;
 
 use super::integrand::{Integrand, Operand, Role, Source};
+use super::record::index_in;
 use super::weak::{WeakForm, inputs};
 use super::{Form, Term};
 use crate::internal::*;
@@ -27,8 +28,7 @@ fn derivative(old: &Integrand, state: Option<&Reals>) -> Result<Option<Integrand
     let (mut operands, mut sources) = (old.operands.clone(), old.sources.clone());
     for &(_, operand, quantity) in unknowns.iter().filter(|_| !weak.is_linear) {
         let known = Operand { role: Role::Known, values: state.cloned(), ..old.operands[operand].clone() };
-        let operand = operands.iter().position(|other| other.is(&known)).unwrap_or(operands.len());
-        operands.extend((operand == operands.len()).then_some(known));
+        let operand = index_in(&mut operands, known, Operand::is);
         sources.push(Source::Field { operand, quantity });
     }
     // The first input is the length of a step from the state.

@@ -12,8 +12,10 @@ pub(crate) mod limits;
 mod linearised;
 pub(crate) mod loads;
 mod measure;
+pub(crate) mod mesh_data;
 pub(crate) mod point;
 mod probe;
+pub(crate) mod record;
 pub(crate) mod reference;
 pub(crate) mod routine;
 pub(crate) mod support;
@@ -164,10 +166,10 @@ impl Form {
             let mut term = term.clone()?;
             term.ensure_supported(&self.test_space)?;
             term.domain.rule = term.domain.rule.or(self.rule.clone());
-            for data in term.integrand.point_data() {
-                let rule = term.domain.rule.get_or_insert_with(|| data.rule().clone());
+            for own in term.integrand.data_rules() {
+                let rule = term.domain.rule.get_or_insert_with(|| own.clone());
                 let name = &term.name;
-                ensure!(rule == data.rule(), Invalid, "{name} has another quadrature rule than its point data");
+                ensure!(rule == own, Invalid, "{name} has another quadrature rule than its point data");
             }
             Ok(term)
         };

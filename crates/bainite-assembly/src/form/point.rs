@@ -1,16 +1,19 @@
 //! The quadrature point that a kernel sees.
 
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::ops::RangeBounds;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use bainite_element::Mapping;
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Expr, Program, Vec3, energy_gradient, fail};
 use bainite_space::{Field, Space};
 
-use super::integrand::{Operand, Requests, Role, Source};
+use super::integrand::{Operand, Role, Source};
 use super::limits::Limit;
+use super::mesh_data::MeshData;
+use super::record::{Store, TraceRecord, index_in};
 use super::{CellData, Form, Input, Jet, KnownField, Parameter, PointData, Region, ensure_same_mesh};
 use crate::internal::*;
 
@@ -50,24 +53,12 @@ pub struct Point {
     index: usize,
 }
 
-/// What an element routine has used at the points of one type of cell.
-pub(crate) struct Uses {
-    /// The source and the point of each input.
-    pub sources: Vec<(usize, usize)>,
-    /// The point, the data and the component of each stored value.
-    pub stores: Vec<(usize, PointData, usize)>,
-}
-
 struct Trace {
     test_space: Space,
     trial_space: Space,
     region: Region,
     is_axisymmetric: bool,
-    requests: RefCell<Requests>,
-    /// With the index of their source and their point.
-    inputs: RefCell<Vec<((usize, usize), Expr)>>,
-    /// With their point.
-    stored: RefCell<Vec<(usize, Expr)>>,
+    record: RefCell<TraceRecord>,
 }
 
 fn check(outcome: Result<()>) -> bool {
@@ -81,9 +72,7 @@ impl Point {
             trial_space: form.trial_space.clone(),
             region,
             is_axisymmetric: form.measure.is_axisymmetric(),
-            requests: RefCell::default(),
-            inputs: RefCell::default(),
-            stored: RefCell::default(),
+            record: RefCell::default(),
         };
         Point { trace: Rc::new(trace), side: (region.sides() == 1).then_some(0), index: 0 }
     }
@@ -93,32 +82,12 @@ impl Point {
         Point { trace: self.trace.clone(), index, ..*self }
     }
 
-    /// Forgets the values of a routine's trace, and keeps the sources for the next type of cell.
-    pub(crate) fn end_cell(&self) -> Uses {
-        let stores = std::mem::take(&mut self.trace.requests.borrow_mut().stores);
-        let stores = self.trace.stored.take().into_iter().zip(stores).map(|((point, _), (data, c))| (point, data, c));
-        Uses { sources: self.trace.inputs.take().into_iter().map(|input| input.0).collect(), stores: stores.collect() }
-    }
-
-    pub(crate) fn stored(&self) -> Vec<Expr> {
-        self.trace.stored.borrow().iter().map(|stored| stored.1).collect()
-    }
-
-    pub(crate) fn take_requests(&self) -> Requests {
-        self.trace.requests.take()
+    pub(crate) fn record(&self) -> RefMut<'_, TraceRecord> {
+        self.trace.record.borrow_mut()
     }
 
     fn input(&self, source: Source) -> Expr {
-        let (sources, mut inputs) = (&mut self.trace.requests.borrow_mut().sources, self.trace.inputs.borrow_mut());
-        let index = sources.iter().position(|other| other.is(&source)).unwrap_or_else(|| {
-            sources.push(source);
-            sources.len() - 1
-        });
-        let known = inputs.iter().find(|input| input.0 == (index, self.index)).map(|input| input.1);
-        known.unwrap_or_else(|| {
-            inputs.push(((index, self.index), Program::input()));
-            inputs[inputs.len() - 1].1
-        })
+        self.record().input(source, self.index)
     }
 
     fn side(&self, what: &str) -> usize {
@@ -129,11 +98,7 @@ impl Point {
     }
 
     fn operand(&self, operand: Operand) -> usize {
-        let operands = &mut self.trace.requests.borrow_mut().operands;
-        operands.iter().position(|other| other.is(&operand)).unwrap_or_else(|| {
-            operands.push(operand);
-            operands.len() - 1
-        })
+        index_in(&mut self.record().operands, operand, Operand::is)
     }
 
     fn jet<K>(&self, operand: Operand) -> Jet<K> {
@@ -192,14 +157,12 @@ impl Point {
     ///
     /// A constant outside the range makes the form invalid. A value that comes from parameters, the time and data that
     /// was `set` is checked whenever the form runs, where each of those data is least and greatest. A value that comes
-    /// from the position, a field or stored history exists only on the device, and is not checked.
+    /// from the position, a field or data that was written on the device exists only there, and is not checked.
     pub fn get_within(&self, input: &(impl Input + ?Sized), range: impl RangeBounds<f64>, name: &str) -> Expr {
-        let (value, requests) = (input.at(self), &mut *self.trace.requests.borrow_mut());
-        let inputs = self.trace.inputs.borrow();
-        let inputs = inputs.iter().map(|&((source, _), input)| (&requests.sources[source], input));
-        match Limit::new(name, range, value, inputs) {
+        let (value, record) = (input.at(self), &mut *self.record());
+        match Limit::new(name, range, value, record.inputs()) {
             Some(limit) if limit.is_constant() => _ = check(limit.check(&self.trace.test_space, 0.0, [0, 0])),
-            Some(limit) if !requests.limits.contains(&limit) => requests.limits.push(limit),
+            Some(limit) if !record.limits.contains(&limit) => record.limits.push(limit),
             _ => {}
         }
         value
@@ -207,24 +170,23 @@ impl Point {
 
     /// Whether a value is the same at all points: it comes from constants, parameters and the time alone.
     pub fn is_uniform(&self, value: Expr) -> bool {
-        let (requests, inputs) = (self.trace.requests.borrow(), self.trace.inputs.borrow());
-        let is_uniform = |source: usize| matches!(requests.sources[source], Source::Parameter(_) | Source::Time);
-        let uniform: Vec<Expr> = inputs.iter().filter(|input| is_uniform(input.0.0)).map(|input| input.1).collect();
+        let uniform: Vec<Expr> =
+            self.record().inputs().filter(|input| input.0.is_uniform()).map(|input| input.1).collect();
         Program::of_value(value, &uniform).is_some()
     }
 
     /// The first variation of an energy density: its derivative along the test functions, which is its residual.
     pub fn variation(&self, energy: Expr) -> Expr {
         let mut unknowns = Vec::new();
-        let requests = self.trace.requests.borrow();
-        for &((source, _), input) in self.trace.inputs.borrow().iter() {
-            if let Source::Field { operand, quantity } = requests.sources[source]
-                && requests.operands[operand].role == Role::Unknown
+        let record = self.record();
+        for (source, input) in record.inputs() {
+            if let Source::Field { operand, quantity } = *source
+                && record.operands[operand].role == Role::Unknown
             {
-                unknowns.push((input, Operand { role: Role::Test, ..requests.operands[operand].clone() }, quantity));
+                unknowns.push((input, Operand { role: Role::Test, ..record.operands[operand].clone() }, quantity));
             }
         }
-        drop(requests);
+        drop(record);
         if unknowns.is_empty() {
             fail(error!(Kernel, "a variation is taken of an energy that has no field from `p.unknown(..)`"));
         }
@@ -302,34 +264,44 @@ impl Point {
         (value(&first) + value(&second)) * 0.5
     }
 
-    fn check_data(&self, space: &Space, component: usize, components: usize, what: &str) -> Result<()> {
-        ensure!(component < components, Invalid, "{what} has {components} components, and none numbered {component}");
-        ensure_same_mesh(&self.trace.test_space, space, what)
+    /// Whether this point has that component of the data. If not, the form becomes invalid.
+    fn has(&self, data: &MeshData, component: usize) -> bool {
+        let (name, components, is_in_cell) = (data.name(), data.components, self.trace.region == Region::Cells);
+        let fits = || {
+            ensure!(is_in_cell || data.rule.is_none(), Unsupported, "point data lives in cells, and not on facets");
+            ensure!(
+                component < components,
+                Invalid,
+                "the {name} has {components} components, and none numbered {component}"
+            );
+            ensure_same_mesh(&self.trace.test_space, &data.space, &format!("the {name}"))
+        };
+        check(fits())
     }
 
-    fn check_point_data(&self, data: &PointData, component: usize) -> Result<()> {
-        ensure!(self.trace.region == Region::Cells, Unsupported, "point data lives in cells, and not on facets");
-        self.check_data(&data.space, component, data.components, "the point data")
+    fn data(&self, data: &Arc<MeshData>, component: usize) -> Expr {
+        if !self.has(data, component) {
+            return Expr::ONE;
+        }
+        self.input(Source::Data { data: data.clone(), component, side: self.side(data.name()) })
     }
 
     /// One component of the cell's data.
     pub fn cell_data(&self, data: &CellData, component: usize) -> Expr {
-        check(self.check_data(&data.space, component, data.components, "the cell data"));
-        self.input(Source::CellData { data: data.clone(), component, side: self.side("cell data") })
+        self.data(&data.0, component)
     }
 
     /// One component of the point's committed data.
     pub fn point_data(&self, data: &PointData, component: usize) -> Expr {
-        check(self.check_point_data(data, component));
-        self.input(Source::PointData { data: data.clone(), component })
+        self.data(&data.committed, component)
     }
 
     /// Declares the trial value of one component of the point's data. [`Assembler::update`](crate::Assembler::update)
     /// computes it.
     pub fn store(&self, data: &PointData, component: usize, value: impl Into<Expr>) {
-        check(self.check_point_data(data, component));
-        self.trace.requests.borrow_mut().stores.push((data.clone(), component));
-        self.trace.stored.borrow_mut().push((self.index, value.into()));
+        self.has(&data.trial, component);
+        let store = (Store { data: data.clone(), component, point: self.index }, value.into());
+        self.record().stores.push(store);
     }
 }
 

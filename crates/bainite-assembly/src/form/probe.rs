@@ -156,11 +156,10 @@ impl Probe {
             Source::FacetSize | Source::CellSize { .. } => 1.0,
             Source::Time => self.time,
             Source::Parameter(parameter) => parameter.value(),
-            Source::CellData { data, component, .. } => data.values.get(cell * data.components + component)?,
-            Source::PointData { data, component } => {
-                let points = data.points_per_cell();
-                ensure!(point < points, Invalid, "there is no point {point}: a cell has {points}, numbered from 0");
-                data.committed.get((cell * points + point) * data.components + component)?
+            Source::Data { data, component, .. } => {
+                let (points, exists) = (data.points, point < data.points || data.rule.is_none());
+                ensure!(exists, Invalid, "there is no point {point}: a cell has {points}, numbered from 0");
+                data.array().get(data.index(self.place, *component))?
             }
         })
     }

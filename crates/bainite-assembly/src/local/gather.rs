@@ -8,9 +8,10 @@ use super::basis::Basis;
 use super::batch::Batch;
 use super::nodal::{NodeArray, StagedNodes};
 use super::pullback::{PointInput, PointProgram};
-use crate::form::PointData;
 use crate::form::combination::combine;
 use crate::form::integrand::Source;
+use crate::form::mesh_data::MeshData;
+use crate::form::record::Store;
 use crate::form::reference::CellMap;
 use crate::internal::*;
 
@@ -89,7 +90,8 @@ impl Batch {
             PointInput::ReferenceNormal(_) => false,
             PointInput::Field(slot) => !self.bases[slot.operand].is_uniform(slot.slot),
             PointInput::Source(source) => {
-                matches!(self.term.integrand.sources[source], Source::Position(_) | Source::PointData { .. })
+                let source = &self.term.integrand.sources[source];
+                matches!(source, Source::Position(_)) || source.is_point_data()
             }
         };
         let varying: Vec<bool> = program.feeds.iter().map(|feed| self.rule.len() > 1 && varies(feed)).collect();
@@ -182,9 +184,14 @@ impl Item<'_> {
         self.batch.group(side).user_cells.load(self.cells[side])
     }
 
-    /// Where one component of a point's data lies.
-    pub fn data_index(&self, data: &PointData, point: Int, component: usize) -> Int {
-        (self.user_cell(0) * data.points_per_cell() as u32 + point) * data.components as u32 + component as u32
+    /// [`MeshData::index`] for the cell on one side.
+    fn data_index(&self, data: &MeshData, side: usize, point: Int, component: usize) -> Int {
+        (self.user_cell(side) * data.points as u32 + point) * data.components as u32 + component as u32
+    }
+
+    /// Writes a trial value of point data.
+    pub fn store(&self, Store { data, component, .. }: &Store, point: Int, value: Expr) {
+        data.trial.array().store(self.data_index(&data.trial, 0, point, *component), value);
     }
 
     /// An input of the integrand that is the same at all points of the item.
@@ -193,8 +200,8 @@ impl Item<'_> {
         match source {
             Source::Time => batch.arguments.time.traced(),
             Source::Parameter(parameter) => parameter.traced(),
-            Source::CellData { data, component, side } => {
-                data.values.load(self.user_cell(*side) * data.components as u32 + *component as u32)
+            Source::Data { data, component, side } => {
+                data.array().load(self.data_index(data, *side, 0.into(), *component))
             }
             Source::FacetSize => {
                 let (normal, first) =
@@ -232,9 +239,10 @@ impl Item<'_> {
                 .clone(),
             PointInput::Source(index) => match &batch.term.integrand.sources[index] {
                 Source::Position(axis) => geometry(0, *axis, 0),
-                Source::PointData { data, component } => {
-                    points.iter().map(|&point| data.committed.load(self.data_index(data, point, *component))).collect()
-                }
+                Source::Data { data, component, side } if data.rule.is_some() => points
+                    .iter()
+                    .map(|&point| data.array().load(self.data_index(data, *side, point, *component)))
+                    .collect(),
                 source => everywhere(self.uniform_source(source)),
             },
         };

@@ -76,9 +76,7 @@ impl CellProgram {
     /// Writes what the routine stores at the points of an item, inside a trace.
     pub fn store(&self, item: &Item) {
         let values = self.call(item, UnknownValues::Given).split_off(self.rows.len() * (1 + self.columns.len()));
-        for ((q, data, component), value) in self.stores.iter().zip(values) {
-            data.trial.store(item.data_index(data, (*q as u32).into(), *component), value);
-        }
+        self.stores.iter().zip(values).for_each(|(store, value)| item.store(store, (store.point as u32).into(), value));
     }
 }
 

@@ -6,6 +6,7 @@ use bainite_kernel::Expr;
 use super::batch::{Batch, LocalDofs};
 use super::pullback::{PointProgram, Pullback, ReferenceSlot, UnknownValues};
 use crate::form::integrand::Quantity;
+use crate::form::record::index_in;
 use crate::form::weak::WeakForm;
 use crate::internal::*;
 
@@ -116,12 +117,7 @@ impl PointSystem {
             } else {
                 let half = |a: usize| pull_back(point, unknowns, (0..unknowns.len()).map(|b| scaled(a, b)));
                 let halves: Vec<SlotSums> = (0..tests.len()).map(half).collect();
-                let index = |list: &mut Vec<Combination>, slot| {
-                    list.iter().position(|known| known[0].0 == slot).unwrap_or_else(|| {
-                        list.push(vec![(slot, 0)]);
-                        list.len() - 1
-                    })
-                };
+                let index = |list: &mut Vec<Combination>, slot| index_in(list, vec![(slot, 0)], Vec::eq);
                 halves.iter().flat_map(|half| &half.0).for_each(|&(slot, _)| _ = index(&mut columns, slot));
                 for (b, column) in columns.iter().enumerate() {
                     let sums = pull_back(point, tests, halves.iter().map(|half| half.get(column[0].0)));

@@ -23,6 +23,7 @@ mod repetition;
 mod restricted;
 mod results;
 mod routines;
+mod shared_data;
 mod sharing;
 mod stale;
 mod stepping;

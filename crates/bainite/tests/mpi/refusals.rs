@@ -27,6 +27,7 @@ fn ask_for_too_much() -> Result<()> {
         (space.node_values(broken, &u).map(drop), Unsupported),
         (Plot::new(&space, field, &u).write("u.png"), Unsupported),
         (free.constrained().map(drop), Unsupported),
+        (PointData::new(&space, 1, Rule::Degree(1))?.values().map(drop), Unsupported),
         (CellLoop::new(&space).for_each(|_| Ok(())), Unsupported),
         (HostSystem::new(&space).to_device(&free).map(drop), Unsupported),
         (space.values_at(field, &u, &[[0.1 * own as f64, 0.0, 0.0]]).map(drop), Invalid),

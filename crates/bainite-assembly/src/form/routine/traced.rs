@@ -11,11 +11,11 @@ use bainite_space::{FieldId, Group, Reads};
 use super::values::{CellValues, FieldValues, Sample};
 use super::{ElementRoutine, ElementSystem};
 use crate::form::combination::combine;
-use crate::form::integrand::{Integrand, Operand, Quantity, Requests, Role};
-use crate::form::point::Uses;
+use crate::form::integrand::{Integrand, Operand, Quantity, Role};
+use crate::form::record::Store;
 use crate::form::reference::{CellMap, slot_count, slot_value};
 use crate::form::weak::{DistinctOutputs, inputs, is_affine};
-use crate::form::{Form, Point, PointData, Region, Rule};
+use crate::form::{Form, Point, Region, Rule};
 use crate::internal::*;
 
 const MOST_UNKNOWNS: usize = 64;
@@ -35,8 +35,8 @@ pub(crate) struct CellProgram {
     pub columns: Vec<usize>,
     /// The integrand's source and the point of each input after the nodes and the unknowns.
     pub sources: Vec<(usize, usize)>,
-    /// The point, the data and the component of each output after the tangent.
-    pub stores: Vec<(usize, PointData, usize)>,
+    /// One for each output after the tangent.
+    pub stores: Vec<Store>,
     /// The residual, the tangent by rows, and what is stored. The inputs start with the first node, the others
     /// relative to it, and the unknowns.
     pub outputs: DistinctOutputs,
@@ -50,9 +50,9 @@ impl TracedRoutine {
         let trace =
             |group: &Group| CellProgram::trace(form, group, &rule.on(group.cell_type.shape())?, &point, routine);
         let (by_group, reads) = Reads::record(|| space.groups().iter().map(trace).collect::<Vec<_>>());
-        let Requests { mut operands, sources, limits, .. } = point.take_requests();
+        let mut record = std::mem::take(&mut *point.record());
         ensure!(
-            operands.iter().all(|operand| operand.role == Role::Known),
+            record.operands.iter().all(|operand| operand.role == Role::Known),
             Kernel,
             "an element routine takes the solution from `cell.unknown` and the test functions from `cell.shape`, and \
              not from a point"
@@ -64,18 +64,17 @@ impl TracedRoutine {
                     used.iter().any(|i| cell.ranges[field.index()].contains(i))
                 };
                 if by_group.iter().flatten().any(is_used) {
-                    operands.push(Operand::new(role, space, field));
+                    record.operands.push(Operand::new(role, space, field));
                 }
             }
         }
-        let stores = by_group.iter().flatten().flat_map(|cell| &cell.stores);
-        let stores = stores.map(|store| (store.1.clone(), store.2)).collect();
+        let stores = by_group.iter().flatten().flat_map(|cell| cell.stores.clone()).collect();
         let program = Program::trace(|| {
-            inputs(sources.len());
+            inputs(record.sources.len());
             vec![Expr::ZERO]
         })?;
         let routine = Some(TracedRoutine { by_group });
-        Ok(Integrand { region: Region::Cells, operands, sources, stores, program, routine, reads, limits })
+        Ok(Integrand { stores, routine, ..record.into_integrand(Region::Cells, program, reads) })
     }
 }
 
@@ -95,10 +94,10 @@ impl CellProgram {
             cell.mistake.take().into_iter().for_each(fail);
             ranges = cell.fields.iter().map(|field| field.range.clone()).collect();
             let mut outputs = written.flatten(&system);
-            outputs.extend(point.stored());
+            outputs.extend(point.record().stored_values());
             outputs
         });
-        let (Uses { sources, stores }, given) = (point.end_cell(), given?);
+        let ((sources, stores), given) = (point.record().end_trace(), given?);
         let first = group.cell_type.node_count() * point.dimension();
         let unknowns = first..given.input_count() - sources.len();
         let (columns, is_stiffness_constant) = written.columns(&given, unknowns.clone());

@@ -171,7 +171,7 @@ impl<'a> CellTeams<'a> {
             PointInput::ReferenceNormal(_) => Some(false),
             PointInput::Source(source) => match self.batch.term.integrand.sources[source] {
                 Source::Position(_) => self.geometry.is_none().then_some(true),
-                ref source => Some(matches!(source, Source::PointData { .. })),
+                ref source => Some(source.is_point_data()),
             },
         };
         let feeds: Vec<PointInput> =

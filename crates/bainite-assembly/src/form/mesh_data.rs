@@ -1,0 +1,145 @@
+//! The storage of cell data and point data. Cell data is point data with one point.
+
+use std::hash::Hasher;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use bainite_backend::Reals;
+use bainite_error::{Result, ensure, error};
+use bainite_space::{Revision, Snapshot, Space};
+use bainite_sparse::Vector;
+use rustc_hash::FxHasher;
+
+use super::Rule;
+use crate::internal::*;
+
+/// Reals on the device: by cell in the mesh's order, then by point, then by component.
+pub(crate) struct MeshData {
+    pub space: Space,
+    pub components: usize,
+    /// The rule of point data.
+    pub rule: Option<Rule>,
+    /// The most and the fewest points that a cell has.
+    pub points: usize,
+    pub fewest_points: usize,
+    /// By component. Every write changes them, and only `modify` lends the vector for writing.
+    pub revisions: Vec<Revision>,
+    vector: Vector,
+    host_copy: Mutex<HostCopy>,
+}
+
+/// The numbers that were last set, so that checking a material needs no transfer.
+#[derive(Default)]
+pub(crate) struct HostCopy {
+    pub values: Vec<f64>,
+    /// The revision that each component had then.
+    revisions: Vec<Snapshot>,
+}
+
+impl MeshData {
+    /// Data in the memory of a `given` vector, or zeros.
+    pub fn new(space: &Space, components: usize, rule: Option<&Rule>, given: Option<Vector>) -> Result<Arc<MeshData>> {
+        let (mut fewest_points, mut points) = (usize::MAX, 0);
+        for group in space.groups() {
+            let own = rule.map_or(Ok(1), |rule| rule.on(group.cell_type.shape()).map(|rule| rule.len()))?;
+            (fewest_points, points) = (fewest_points.min(own), points.max(own));
+        }
+        let len = (points * space.mesh().cell_count()).saturating_mul(components);
+        let vector = match given {
+            Some(given) => Vector::from_values(memory_of(&given, space, len)?.clone()),
+            None => Vector::zeros(space.device(), len)?,
+        };
+        let (space, rule, revisions) =
+            (space.clone(), rule.cloned(), (0..components).map(|_| Revision::default()).collect());
+        Ok(Arc::new(MeshData {
+            space,
+            components,
+            rule,
+            points,
+            fewest_points,
+            revisions,
+            vector,
+            host_copy: Mutex::default(),
+        }))
+    }
+
+    /// What messages call it.
+    pub fn name(&self) -> &'static str {
+        if self.rule.is_some() { "point data" } else { "cell data" }
+    }
+
+    pub fn array(&self) -> &Reals {
+        self.vector.values()
+    }
+
+    /// Where a component of a cell's point lies. Cell data ignores the point.
+    pub fn index(&self, [cell, point]: [usize; 2], component: usize) -> usize {
+        (cell * self.points + if self.rule.is_some() { point } else { 0 }) * self.components + component
+    }
+
+    /// Uploads `values`, of which ghosts take their owners'. A component's revision becomes a hash of its numbers on all
+    /// ranks, so that setting the same numbers again outdates no matrix.
+    pub fn set(&self, values: &[f64]) -> Result<()> {
+        let (space, len, given) = (&self.space, self.array().len(), values.len());
+        let mistake = || error!(Invalid, "the {} has {len} numbers, and {given} are given", self.name());
+        space.agree((len == given).then_some(()).ok_or_else(mistake))?;
+        let mut values = values.to_vec();
+        space.part_of_mesh().map_or(Ok(()), |part| part.copy_to_ghosts(&mut values))?;
+        for (component, revision) in self.revisions.iter().enumerate() {
+            let mut hasher = FxHasher::default();
+            values.iter().skip(component).step_by(self.components).for_each(|value| hasher.write_u64(value.to_bits()));
+            revision.set(space.total(hasher.finish() as f64)?.to_bits());
+        }
+        self.array().write(0, &values)?;
+        *self.host_copy() = HostCopy { values, revisions: self.revisions.iter().map(|r| Snapshot::new([r])).collect() };
+        Ok(())
+    }
+
+    pub fn host_copy(&self) -> MutexGuard<'_, HostCopy> {
+        self.host_copy.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Whether the host's copy of a component is what the device has.
+    pub fn is_on_host(&self, component: usize) -> bool {
+        self.host_copy().revisions.get(component).is_some_and(Snapshot::is_current)
+    }
+
+    pub fn vector(&self) -> Result<&Vector> {
+        refuse_distributed(&self.space).map(|()| &self.vector)
+    }
+
+    pub fn modify(&self, change: impl FnOnce(&mut Vector) -> Result<()>) -> Result<()> {
+        let mut lent = self.vector()?.share();
+        let outcome = change(&mut lent).and_then(|()| match memory_of(&lent, &self.space, self.array().len())? {
+            // Compiled kernels hold the array, so a vector that has been put in its place is copied.
+            other if !other.is(self.array()) => self.array().copy_from(0, other, 0..other.len()),
+            _ => Ok(()),
+        });
+        // A change that fails may have written some numbers too.
+        self.revisions.iter().for_each(Revision::advance);
+        outcome
+    }
+
+    /// Takes the numbers and the revisions of data with the same shape.
+    pub fn copy_from(&self, other: &MeshData) -> Result<()> {
+        self.revisions.iter().zip(&other.revisions).for_each(|(own, other)| own.set(other.get()));
+        self.array().copy_from(0, other.array(), 0..other.array().len())
+    }
+}
+
+/// Each rank has numbers for its ghosts too, so a vector's sums and writes would disagree between ranks.
+fn refuse_distributed(space: &Space) -> Result<()> {
+    space.refuse_distributed("data as a vector", "Give its numbers with `set`.")
+}
+
+/// The array of a vector that can stand for `len` numbers of data.
+fn memory_of<'a>(vector: &'a Vector, space: &Space, len: usize) -> Result<&'a Reals> {
+    refuse_distributed(space)?;
+    vector.ensure_fits(space.device(), len, "the vector for the data")?;
+    ensure!(
+        vector.numbering().is_none() && vector.distribution().is_none(),
+        Invalid,
+        "data is in the order of the mesh's cells, and this vector in that of a space's unknowns; take one from \
+         `Vector::from_host` or `compute::map`"
+    );
+    Ok(vector.values())
+}
