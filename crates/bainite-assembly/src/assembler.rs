@@ -91,8 +91,7 @@ impl Assembler {
             Unsupported,
             "constraints need a form whose test functions and unknowns are from one space"
         );
-        let (mut arguments, mut matrix_inputs) = (Arguments::new(form, &terms), MatrixInputs::new(form));
-        arguments.time = time;
+        let (arguments, mut matrix_inputs) = (Arguments::new(form, &terms, time), MatrixInputs::new(form));
         Ok(Assembler {
             form: form.clone(),
             constraints: constraints.clone(),

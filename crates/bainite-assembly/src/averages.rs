@@ -30,7 +30,7 @@ impl Form {
         };
         form.push_traced(domain, "cell averages", Integrand::trace(&form, region, &weighted));
         let terms = form.terms()?;
-        let (arguments, integrand) = (Arguments::new(&form, &terms), &terms[0].integrand);
+        let (arguments, integrand) = (Arguments::new(&form, &terms, 0.0.into()), &terms[0].integrand);
         ensure!(integrand.inputs_of(Role::Test).is_empty(), Kernel, "an expression to average has a test function");
         arguments.time.set(time.map_or_else(|| form.time_for(u), Ok)?);
         let count = integrand.program.output_count() - integrand.stores.len() - 1;

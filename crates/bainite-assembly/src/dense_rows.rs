@@ -1,7 +1,7 @@
 //! The dense rows and columns of global unknowns.
 //!
-//! No thread could own such a row. So the scatter routines see a global unknown as a known field, each of its rows and columns
-//! is assembled as a vector, and the entries between two global unknowns are reductions.
+//! No thread could own such a row. So the scatter sees a global unknown as a known field, each of its rows and
+//! columns is assembled as a vector, and the entries between two global unknowns are reductions.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -35,7 +35,7 @@ enum TermPart {
 /// A row (0) or a column (1), and its global unknown.
 type LineId = (usize, u32);
 
-/// What a batch adds between global unknowns, as reductions: the residual of each of `rows`, then their derivatives by each of `columns`.
+/// What a batch adds between global unknowns: the residual of each of `rows`, then its derivative by each of `columns`.
 struct GlobalBlock {
     sums: Reducer<Expr>,
     rows: Ints,
@@ -126,7 +126,7 @@ impl DenseRows {
         self.reserved.extend(other.lines.keys());
     }
 
-    /// The state that stands in for none, if the form has global unknowns.
+    /// A state of zeros, if the form has global unknowns. Their kernels always load a state.
     pub fn zeros(&self) -> Option<Reals> {
         self.zeros.clone()
     }
@@ -135,8 +135,7 @@ impl DenseRows {
     pub fn split(&mut self, term: &Term, weak: WeakForm, batches: &[Arc<Batch>]) -> Result<Vec<WeakBatch>> {
         let [rows, columns] = [&weak.tests, &weak.unknowns].map(|list| globals(&term.integrand, list));
         if rows.is_empty() && columns.is_empty() {
-            let weak = Arc::new(weak);
-            return Ok(batches.iter().map(|batch| WeakBatch { batch: batch.clone(), weak: weak.clone() }).collect());
+            return Ok(WeakBatch::all(batches.to_vec(), weak));
         }
         if self.zeros.is_none() {
             self.zeros = Some(self.form.trial_space.zeros()?.values().clone());
@@ -157,9 +156,9 @@ impl DenseRows {
         if let TermPart::Row(_) = part {
             form.test_space = form.trial_space.clone();
         }
-        let weak = Arc::new(WeakForm::new(&term.integrand)?);
+        let weak = WeakForm::new(&term.integrand)?;
         let batches = if weak.tests.is_empty() { Vec::new() } else { Batch::of_term(&form, &term, &self.arguments)? };
-        Ok(batches.into_iter().map(|batch| WeakBatch { batch, weak: weak.clone() }).collect())
+        Ok(WeakBatch::all(batches, weak))
     }
 
     fn global_block(

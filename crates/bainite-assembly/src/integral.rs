@@ -98,7 +98,7 @@ impl Integral {
     pub fn new(form: &Form) -> Result<Integral> {
         let terms = form.terms()?;
         ensure!(form.loads.is_empty(), Kernel, "a form with a point load is no number");
-        let (arguments, mut batches) = (Arguments::new(form, &terms), Vec::new());
+        let (arguments, mut batches) = (Arguments::new(form, &terms, 0.0.into()), Vec::new());
         for term in &terms {
             let name = &term.name;
             ensure!(

@@ -33,7 +33,7 @@ impl Form {
     pub fn lumped(&self, lumping: Lumping) -> Result<Vector> {
         ensure!(self.is_on_one_space(), Unsupported, "lumping needs a form on one space");
         let (terms, masses) = (self.terms()?, self.test_space.local_zeros()?);
-        let arguments = Arguments::new(self, &terms);
+        let arguments = Arguments::new(self, &terms, 0.0.into());
         for term in &terms {
             let lump = || {
                 let weak = WeakForm::new(&term.integrand)?;

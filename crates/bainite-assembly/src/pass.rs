@@ -10,7 +10,7 @@ use bainite_sparse::Pattern;
 use crate::form::weak::WeakForm;
 use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays, Batch};
-use crate::local::element::Unrolled;
+use crate::local::element::UnrolledElement;
 use crate::local::point_rows::PointRows;
 use crate::local::rows::RowSource;
 use crate::local::stored::{StoredElements, StoredRows};
@@ -58,12 +58,17 @@ pub(crate) struct AssemblyPass {
 }
 
 impl WeakBatch {
+    pub fn all(batches: Vec<Arc<Batch>>, weak: WeakForm) -> Vec<WeakBatch> {
+        let weak = Arc::new(weak);
+        batches.into_iter().map(|batch| WeakBatch { batch, weak: weak.clone() }).collect()
+    }
+
     /// Hands `work` the source of rows that a plan names.
     fn with_rows<R>(&self, plan: Plan, request: Request, work: impl FnOnce(&dyn RowSource) -> Result<R>) -> Result<R> {
         let batch = &*self.batch;
         let system = PointSystem::new(batch, &self.weak, request, TangentBasis::Reference)?;
         if plan.strategy != Some(Strategy::RowOwners) && plan.staging.is_none() {
-            return work(&StoredElements::new(&Unrolled { batch, system: &system })?);
+            return work(&StoredElements::new(&UnrolledElement { batch, system: &system })?);
         }
         let physical = PointSystem::new(batch, &self.weak, request, TangentBasis::Physical)?;
         let slots = |system| PointRows::new(batch, system, false).staged_len();
@@ -110,9 +115,11 @@ impl PlannedBatch {
             Scatter::RowOwners(scatter) => {
                 Compiled::Launches(self.piece.with_rows(self.plan, request, |rows| scatter.compile(rows))?)
             }
-            Scatter::Colours(scatter) => Compiled::Launches(scatter.compile(&Unrolled { batch, system: &system()? })?),
+            Scatter::Colours(scatter) => {
+                Compiled::Launches(scatter.compile(&UnrolledElement { batch, system: &system()? })?)
+            }
             Scatter::Ranges(scatter) => {
-                Compiled::Ranges(Box::new(scatter.compile(&Unrolled { batch, system: &system()? })?))
+                Compiled::Ranges(Box::new(scatter.compile(&UnrolledElement { batch, system: &system()? })?))
             }
         })
     }
@@ -123,7 +130,8 @@ fn widest(matrix: bool, is_transposed: bool) -> Request {
     Request { matrix, vector: !is_transposed, is_transposed, ..Request::RESIDUAL }
 }
 
-/// The pieces that add to the rows, with their targets in a matrix whose rows are `spaces[0]`'s, and its pattern.
+/// Builds the sparsity pattern, with rows from `spaces[0]` and columns from `spaces[1]`, and the target of each batch
+/// that has rows. `extend` adds the entries of dense rows and constraints.
 pub(crate) fn matrix_targets(
     pieces: &[WeakBatch],
     spaces: [&Space; 2],

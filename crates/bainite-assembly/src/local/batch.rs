@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bainite_backend::{Binding, Device, Ints, Reals, Slot, uniform};
 use bainite_element::{Quadrature, Shape};
 use bainite_error::{Result, index_count};
-use bainite_kernel::{Expr, Int};
+use bainite_kernel::{Expr, Int, Memory};
 use bainite_space::{FieldId, Group, GroupField, Space, facet_variants};
 
 use super::basis::Basis;
@@ -44,19 +44,11 @@ pub(crate) struct Arguments {
 }
 
 impl Arguments {
-    pub fn new(form: &Form, terms: &[Term]) -> Arguments {
+    pub fn new(form: &Form, terms: &[Term], time: Parameter) -> Arguments {
         let parameters = terms.iter().flat_map(|term| term.integrand.parameters()).cloned().collect();
         let [state, matrix, vector] = [(); 3].map(|()| Slot::default());
         let checks = terms.iter().map(|term| InputCheck::new(term, &form.test_space)).collect();
-        Arguments {
-            state,
-            matrix,
-            vector,
-            time: Parameter::new(0.0),
-            parameters,
-            spaces: Spaces::new(form, terms),
-            checks,
-        }
+        Arguments { state, matrix, vector, time, parameters, spaces: Spaces::new(form, terms), checks }
     }
 
     /// The parameters' present values, and the state, the matrix and the vector. Every run starts here, so this
@@ -287,6 +279,15 @@ impl Batch {
         &self.term.integrand.operands[operand]
     }
 
+    pub fn group_field(&self, operand: usize) -> Option<&GroupField> {
+        group_field(self.operand(operand), &self.sides)
+    }
+
+    /// The vector of an operand, inside a trace. One that has none of its own reads the state.
+    pub fn values(&self, operand: usize) -> Memory<Expr> {
+        self.operand(operand).values.as_ref().map_or_else(|| self.arguments.state.memory(), Reals::memory)
+    }
+
     /// The weight of a quadrature point, inside a trace.
     pub fn weight(&self, point: Int) -> Expr {
         point.constant().map_or_else(|| self.weights.load(point), |point| self.rule.weights()[point as usize].into())
@@ -312,7 +313,7 @@ impl Batch {
 
     /// `value` with the sign that function `i` of an operand has on `cell`, inside a trace.
     pub fn signed(&self, operand: usize, cell: Int, i: Int, value: Expr) -> Expr {
-        match group_field(self.operand(operand), &self.sides) {
+        match self.group_field(operand) {
             Some(GroupField { signs: Some(signs), element, .. }) if !value.is_zero() => {
                 let word = signs.load(cell * element.len().div_ceil(32) as u32 + i / 32);
                 ((word >> (i % 32)) & 1).equals(1).select(-value, value)
@@ -330,7 +331,7 @@ impl Batch {
     /// The local-to-global map: the space's block for each block of each item.
     pub fn block_table(&self, locals: &LocalDofs) -> Result<Ints> {
         if let ([part], None) = (&locals.parts[..], &self.sides[0].cells)
-            && let Some(field) = group_field(self.operand(part.operand), &self.sides)
+            && let Some(field) = self.group_field(part.operand)
             && self.operand(part.operand).info().offset == 0
             && part.components == locals.block_size
         {

@@ -6,7 +6,7 @@ use bainite_kernel::{Expr, Int};
 use super::batch::{Batch, OperandDofs};
 use super::gather::At;
 use super::pullback::ReferenceSlot;
-use super::system::{PointSystem, Request};
+use super::system::PointSystem;
 use crate::internal::*;
 
 /// One item's contribution, inside a trace. What was not requested is empty.
@@ -14,23 +14,6 @@ pub(crate) struct LocalSystem {
     /// By row and column of the item's unknowns.
     pub matrix: Vec<Vec<Expr>>,
     pub vector: Vec<Expr>,
-}
-
-/// Something that computes a whole [`LocalSystem`] in one thread.
-pub(crate) trait ElementSource {
-    fn batch(&self) -> &Batch;
-
-    fn request(&self) -> Request;
-
-    /// The contribution of the batch's item at `index`, inside a trace.
-    fn local(&self, index: Int) -> LocalSystem;
-
-    /// Which values of a contribution are the same, found by a trace that is never run.
-    fn distinct_entries(&self) -> Result<DistinctEntries> {
-        let mut distinct = DistinctEntries::default();
-        self.batch().device().dry_run(|| distinct = DistinctEntries::new(&self.local(bainite_kernel::thread())))?;
-        Ok(distinct)
-    }
 }
 
 /// The distinct values of a [`LocalSystem`].
@@ -64,9 +47,10 @@ impl LocalSystem {
     }
 }
 
-/// A pointwise kernel contracted with constant tables. The system is between reference slots. A batch with an
+/// Whole element matrices in one thread: a pointwise kernel contracted with constant tables.
+/// The system is between reference slots. A batch with an
 /// element routine runs that.
-pub(crate) struct Unrolled<'a> {
+pub(crate) struct UnrolledElement<'a> {
     pub batch: &'a Batch,
     pub system: &'a PointSystem,
 }
@@ -76,7 +60,7 @@ fn components(parts: &[OperandDofs]) -> impl Iterator<Item = (OperandDofs, usize
     parts.iter().flat_map(|&part| (0..part.components).map(move |component| (part, component)))
 }
 
-impl Unrolled<'_> {
+impl UnrolledElement<'_> {
     /// The entries between one component's row functions and another's column functions.
     fn block(
         &self,
@@ -117,18 +101,16 @@ impl Unrolled<'_> {
             && tests.iter().zip(unknowns).all(same)
             && entries.iter().all(|a| entries.iter().any(|b| (a.0, a.1) == (b.1, b.0) && equal(a.2, b.2)))
     }
-}
 
-impl ElementSource for Unrolled<'_> {
-    fn batch(&self) -> &Batch {
-        self.batch
+    /// Which values of a contribution are the same, found by a trace that is never run.
+    pub fn distinct_entries(&self) -> Result<DistinctEntries> {
+        let mut distinct = DistinctEntries::default();
+        self.batch.device().dry_run(|| distinct = DistinctEntries::new(&self.local(bainite_kernel::thread())))?;
+        Ok(distinct)
     }
 
-    fn request(&self) -> Request {
-        self.system.request
-    }
-
-    fn local(&self, index: Int) -> LocalSystem {
+    /// The contribution of the batch's item at `index`, inside a trace.
+    pub fn local(&self, index: Int) -> LocalSystem {
         let (batch, system) = (self.batch, self.system);
         if let Some(routine) = batch.routine() {
             return routine.local(&batch.item(index), system.request);

@@ -85,7 +85,7 @@ impl Batch {
 
     /// Whether each of the program's computed outputs can differ between the points of one item.
     pub fn varying_outputs(&self, program: &PointProgram) -> Vec<bool> {
-        let varies = |feed: &PointInput| match *feed {
+        let varies = |input: &PointInput| match *input {
             PointInput::Tangent { side, column, .. } => !self.sides[side].geometry.is_uniform(1 + column),
             PointInput::ReferenceNormal(_) => false,
             PointInput::Field(slot) => !self.bases[slot.operand].is_uniform(slot.slot),
@@ -94,7 +94,7 @@ impl Batch {
                 matches!(source, Source::Position(_)) || source.is_point_data()
             }
         };
-        let varying: Vec<bool> = program.feeds.iter().map(|feed| self.rule.len() > 1 && varies(feed)).collect();
+        let varying: Vec<bool> = program.inputs.iter().map(|input| self.rule.len() > 1 && varies(input)).collect();
         let any = |used: &Vec<bool>| used.iter().zip(&varying).any(|(&used, &varies)| used && varies);
         program.outputs.program.dependencies().iter().map(any).collect()
     }
@@ -146,7 +146,7 @@ impl Item<'_> {
     fn field(&self, index: usize, at: At) -> Interpolated {
         let (batch, operand) = (self.batch, self.batch.operand(index));
         let (cell, components) = (self.cells[operand.side], operand.info().components);
-        let values = operand.values.as_ref().map_or_else(|| batch.arguments.state.memory(), Reals::memory);
+        let values = batch.values(index);
         interpolate(&batch.bases[index], self.on_side(operand.side, at), components as usize, &|i| {
             let first = batch.first_unknown(index, cell, i);
             let staged = |c: u32| self.staged.and_then(|staged| staged(NodeArray::Field(index), i, c as usize));
@@ -230,7 +230,7 @@ impl Item<'_> {
             geometries.entry(side).or_insert_with(compute)[axis][slot].clone()
         };
         let everywhere = |value: Expr| vec![value; points.len()];
-        let mut feed = |(feed, is_used): (&PointInput, bool)| match *feed {
+        let mut input = |(input, is_used): (&PointInput, bool)| match *input {
             _ if !is_used => everywhere(Expr::ZERO),
             PointInput::Tangent { side, column, axis } => geometry(side, axis, 1 + column),
             PointInput::ReferenceNormal(axis) => everywhere(self.reference_normal(axis)),
@@ -247,7 +247,7 @@ impl Item<'_> {
             },
         };
         let computed = &program.outputs.program;
-        let inputs: Vec<Vec<Expr>> = program.feeds.iter().zip(computed.used_inputs()).map(&mut feed).collect();
+        let inputs: Vec<Vec<Expr>> = program.inputs.iter().zip(computed.used_inputs()).map(&mut input).collect();
         (0..points.len()).map(|q| computed.call(&inputs.iter().map(|input| input[q]).collect::<Vec<_>>())).collect()
     }
 }

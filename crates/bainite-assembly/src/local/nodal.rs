@@ -1,12 +1,12 @@
 //! The arrays that are indexed by the mesh's nodes, which a tile can stage once for all its cells.
 
-use bainite_backend::{Ints, Reals, uniform};
+use bainite_backend::{Ints, uniform};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int};
 
 use super::batch::Batch;
 use super::pullback::{PointInput, PointProgram};
-use crate::form::integrand::{Operand, Source};
+use crate::form::integrand::Source;
 use crate::internal::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,14 +27,12 @@ impl Batch {
     pub fn node_arrays(&self, program: &PointProgram) -> Vec<NodeArray> {
         let mut arrays = vec![NodeArray::High];
         arrays.extend(self.space.coordinates().low.as_ref().map(|_| NodeArray::Low));
-        for (feed, is_used) in program.feeds.iter().zip(program.outputs.program.used_inputs()) {
-            if let (PointInput::Field(slot), true) = (feed, is_used) {
-                let operand = self.operand(slot.operand);
-                let field = &operand.space.groups()[self.sides[0].group].fields[operand.field.index()];
-                let is_nodal = field.as_ref().is_some_and(|field| field.functions.is(&self.group(0).nodes));
-                if is_nodal && !arrays.contains(&NodeArray::Field(slot.operand)) {
-                    arrays.push(NodeArray::Field(slot.operand));
-                }
+        for input in program.used_inputs() {
+            if let PointInput::Field(slot) = input
+                && self.group_field(slot.operand).is_some_and(|field| field.functions.is(&self.group(0).nodes))
+                && !arrays.contains(&NodeArray::Field(slot.operand))
+            {
+                arrays.push(NodeArray::Field(slot.operand));
             }
         }
         arrays
@@ -42,21 +40,15 @@ impl Batch {
 
     /// Whether a program and its contraction need nothing of a cell but the [`node_arrays`](Batch::node_arrays).
     pub fn reads_only_nodes(&self, program: &PointProgram) -> bool {
-        let (integrand, arrays) = (&self.term.integrand, self.node_arrays(program));
-        let is_nodal = |feed: &PointInput| match *feed {
+        let (sources, arrays) = (&self.term.integrand.sources, self.node_arrays(program));
+        let is_nodal = |input: PointInput| match input {
             PointInput::Tangent { .. } => true,
             PointInput::ReferenceNormal(_) => false,
             PointInput::Field(slot) => arrays.contains(&NodeArray::Field(slot.operand)),
-            PointInput::Source(source) => {
-                matches!(integrand.sources[source], Source::Position(_) | Source::Time | Source::Parameter(_))
-            }
+            PointInput::Source(k) => matches!(sources[k], Source::Position(_)) || sources[k].is_uniform(),
         };
-        let has_signs = |operand: &Operand| {
-            let field = &operand.space.groups()[self.sides[0].group].fields[operand.field.index()];
-            field.as_ref().is_some_and(|field| field.signs.is_some())
-        };
-        let mut feeds = program.feeds.iter().zip(program.outputs.program.used_inputs());
-        feeds.all(|(feed, is_used)| !is_used || is_nodal(feed)) && !integrand.operands.iter().any(has_signs)
+        let has_signs = |operand| self.group_field(operand).is_some_and(|field| field.signs.is_some());
+        program.used_inputs().all(is_nodal) && !(0..self.bases.len()).any(has_signs)
     }
 
     pub fn components_at_node(&self, array: NodeArray) -> usize {
@@ -73,11 +65,7 @@ impl Batch {
         match array {
             NodeArray::High => coordinates.high.load(index),
             NodeArray::Low => coordinates.low.as_ref().map_or(Expr::ZERO, |low| low.load(index)),
-            NodeArray::Field(operand) => {
-                let operand = self.operand(operand);
-                let values = operand.values.as_ref().map_or_else(|| self.arguments.state.memory(), Reals::memory);
-                values.load(index + uniform(operand.info().offset))
-            }
+            NodeArray::Field(k) => self.values(k).load(index + uniform(self.operand(k).info().offset)),
         }
     }
 

@@ -43,7 +43,7 @@ pub(crate) enum UnknownValues {
 
 /// What is computed at each quadrature point.
 pub(crate) struct PointProgram {
-    pub feeds: Vec<PointInput>,
+    pub inputs: Vec<PointInput>,
     pub outputs: DistinctOutputs,
 }
 
@@ -63,20 +63,28 @@ impl PointProgram {
         state: UnknownValues,
         body: impl FnOnce(&Pullback) -> Vec<Expr>,
     ) -> Result<PointProgram> {
-        let mut feeds: Vec<(PointInput, Expr)> = Vec::new();
+        let mut declared: Vec<(PointInput, Expr)> = Vec::new();
         let full = Program::trace(|| {
-            let mut feed = |wanted: PointInput| {
-                feeds.iter().find(|known| known.0 == wanted).map(|known| known.1).unwrap_or_else(|| {
-                    feeds.push((wanted, Program::input()));
-                    feeds[feeds.len() - 1].1
+            let mut input = |wanted: PointInput| {
+                declared.iter().find(|known| known.0 == wanted).map(|known| known.1).unwrap_or_else(|| {
+                    declared.push((wanted, Program::input()));
+                    declared[declared.len() - 1].1
                 })
             };
-            body(&Pullback::new(batch, state, &mut feed))
+            body(&Pullback::new(batch, state, &mut input))
         })?;
         Ok(PointProgram {
-            feeds: feeds.into_iter().map(|known| known.0).collect(),
+            inputs: declared.into_iter().map(|known| known.0).collect(),
             outputs: DistinctOutputs::new(&full)?,
         })
+    }
+
+    /// The inputs that some output depends on.
+    pub fn used_inputs(&self) -> impl Iterator<Item = PointInput> {
+        self.inputs
+            .iter()
+            .zip(self.outputs.program.used_inputs())
+            .filter_map(|(&input, is_used)| is_used.then_some(input))
     }
 
     /// The operations at one point.
@@ -86,11 +94,11 @@ impl PointProgram {
 }
 
 impl<'a> Pullback<'a> {
-    fn new(batch: &'a Batch, state: UnknownValues, feed: &mut dyn FnMut(PointInput) -> Expr) -> Pullback<'a> {
+    fn new(batch: &'a Batch, state: UnknownValues, input: &mut dyn FnMut(PointInput) -> Expr) -> Pullback<'a> {
         let integrand = &*batch.term.integrand;
         let (dimension, space_dimension) = (batch.dimension(), batch.space.coordinates().dimension);
         let mut vector = |len: usize, wanted: &dyn Fn(usize) -> PointInput| {
-            let entries = [0, 1, 2].map(|k| if k < len { feed(wanted(k)) } else { Expr::ZERO });
+            let entries = [0, 1, 2].map(|k| if k < len { input(wanted(k)) } else { Expr::ZERO });
             Vec3::from_fn(|k| entries[k])
         };
         let mut frames = Vec::new();
@@ -113,11 +121,11 @@ impl<'a> Pullback<'a> {
                     _ => {
                         let terms = point.terms((operand, quantity));
                         let sum: Expr =
-                            terms.into_iter().map(|(slot, weight)| weight * feed(PointInput::Field(slot))).sum();
+                            terms.into_iter().map(|(slot, weight)| weight * input(PointInput::Field(slot))).sum();
                         sum * point.divisor((operand, quantity)).map_or(Expr::ONE, Expr::recip)
                     }
                 },
-                _ => feed(PointInput::Source(index)),
+                _ => input(PointInput::Source(index)),
             };
             point.inputs.push(value);
         }

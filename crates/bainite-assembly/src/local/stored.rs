@@ -5,14 +5,14 @@ use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, thread, when};
 
 use super::batch::Batch;
-use super::element::{DistinctEntries, ElementSource};
+use super::element::{DistinctEntries, UnrolledElement};
 use super::rows::{Row, RowSource};
 use super::system::Request;
 use crate::internal::*;
 
 /// Stores the distinct entries of element matrices, and looks rows up in them.
 pub(crate) struct StoredElements<'a> {
-    source: &'a dyn ElementSource,
+    source: &'a UnrolledElement<'a>,
     distinct: DistinctEntries,
     /// The slot of each entry, packed, by word and row.
     table: Ints,
@@ -20,24 +20,24 @@ pub(crate) struct StoredElements<'a> {
 }
 
 impl<'a> StoredElements<'a> {
-    pub fn new(source: &'a dyn ElementSource) -> Result<StoredElements<'a>> {
+    pub fn new(source: &'a UnrolledElement<'a>) -> Result<StoredElements<'a>> {
         let distinct = source.distinct_entries()?;
         let bits = (distinct.slots.max(2) - 1).ilog2() as usize + 1;
         let words = distinct.rows.first().map_or(0, |row| row.len().div_ceil(32 / bits));
         let pack = |slots: &[u32]| slots.iter().rev().fold(0, |word, slot| word << bits | slot);
         let word = |w: usize| distinct.rows.iter().flat_map(move |row| row.chunks(32 / bits).nth(w).map(pack));
-        let table = source.batch().device().upload(&(0..words).flat_map(word).collect::<Vec<_>>())?;
+        let table = source.batch.device().upload(&(0..words).flat_map(word).collect::<Vec<_>>())?;
         Ok(StoredElements { source, distinct, table, bits })
     }
 }
 
 impl RowSource for StoredElements<'_> {
     fn batch(&self) -> &Batch {
-        self.source.batch()
+        self.source.batch
     }
 
     fn request(&self) -> Request {
-        self.source.request()
+        self.source.system.request
     }
 
     fn staged_len(&self) -> usize {

@@ -8,7 +8,7 @@ use super::gather::CellResults;
 use super::sum_factorisation::CellTeams;
 use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays, Batch};
-use crate::local::element::{ElementSource, Unrolled};
+use crate::local::element::UnrolledElement;
 use crate::local::system::{PointSystem, Request, TangentBasis};
 use crate::pass::{AssemblyPass, WeakBatch};
 use crate::plan::{Plan, limits};
@@ -80,7 +80,7 @@ fn by_threads(batch: &Batch, system: &PointSystem) -> Result<CellResults> {
         let item = group() * GROUP + thread();
         when(item.lt(uniform_size(batch.len)), || {
             let first = item / LANES * (LANES * width) + item % LANES;
-            for (k, value) in (0_u32..).zip((Unrolled { batch, system }).local(item).vector) {
+            for (k, value) in (0_u32..).zip((UnrolledElement { batch, system }).local(item).vector) {
                 values.store(first + k * LANES, value);
             }
         });

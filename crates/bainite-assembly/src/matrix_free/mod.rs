@@ -47,11 +47,11 @@ pub struct MatrixFree {
     argument: LocalVector,
     product: LocalVector,
     hints: Option<Arc<dyn Hints>>,
-    cache: Mutex<Cache>,
+    cache: Mutex<OperatorCache>,
 }
 
 /// What is made or changed behind a shared reference.
-struct Cache {
+struct OperatorCache {
     action: Action,
     /// The inputs that the diagonal and the scales of the constrained rows are for.
     inputs: Snapshot,
@@ -87,18 +87,16 @@ impl MatrixFree {
     ) -> Result<MatrixFree> {
         let (form, constraints) = (form.linearised(state.as_ref())?, assembler.constraints());
         let terms = form.terms()?;
-        let (mut arguments, mut pieces) = (Arguments::new(&form, &terms), Vec::new());
-        arguments.time = time.clone();
+        let (arguments, mut pieces) = (Arguments::new(&form, &terms, time.clone()), Vec::new());
         for term in &terms {
-            let weak = Arc::new(WeakForm::new(&term.integrand).map_err(|error| error.context(&term.name))?);
-            let batches = Batch::of_term(&form, term, &arguments)?.into_iter();
-            pieces.extend(batches.map(|batch| WeakBatch { batch, weak: weak.clone() }));
+            let weak = WeakForm::new(&term.integrand).map_err(|error| error.context(&term.name))?;
+            pieces.extend(WeakBatch::all(Batch::of_term(&form, term, &arguments)?, weak));
         }
         pieces.retain(|piece| piece.batch.len > 0 && piece.batch.tests.blocks > 0);
         pieces.sort_by_key(|piece| !piece.batch.is_on_cells());
         let space = &form.trial_space;
         let operator = MatrixFree {
-            cache: Mutex::new(Cache {
+            cache: Mutex::new(OperatorCache {
                 action: Action::new(&pieces)?,
                 inputs: Snapshot::default(),
                 diagonal: None,
@@ -139,7 +137,7 @@ impl MatrixFree {
         self.assembler.right_hand_side_of_operator(b)
     }
 
-    fn cache(&self) -> MutexGuard<'_, Cache> {
+    fn cache(&self) -> MutexGuard<'_, OperatorCache> {
         self.cache.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

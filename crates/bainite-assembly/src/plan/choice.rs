@@ -7,7 +7,7 @@ use super::limits::{self, WARP};
 use super::{Plan, Staging, Strategy};
 use crate::internal::*;
 use crate::local::batch::{Batch, LocalDofs};
-use crate::local::element::{ElementSource, Unrolled};
+use crate::local::element::UnrolledElement;
 use crate::local::point_rows::PointRows;
 use crate::local::rows::RowSource;
 use crate::local::system::PointSystem;
@@ -116,7 +116,7 @@ impl Problem<'_> {
                 // Every tile that touches a cell computes it. In three dimensions that repeats too many.
                 let suits_tiles = batch.dimension() < 3
                     && self.fits_thread()
-                    && (Unrolled { batch, system }).distinct_entries()?.slots <= limits::ENTRIES_IN_REGISTERS;
+                    && (UnrolledElement { batch, system }).distinct_entries()?.slots <= limits::ENTRIES_IN_REGISTERS;
                 match self.best_staging() {
                     Staging::Recomputed => vec![owners(Staging::Recomputed), anywhere],
                     _ if suits_tiles => vec![(Strategy::Tiles, None), self.element_matrices()],

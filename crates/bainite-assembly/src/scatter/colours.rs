@@ -8,7 +8,7 @@ use bainite_sparse::{Colouring, Pattern};
 use super::bits::{self, Writer};
 use super::{Launches, ScatterTarget};
 use crate::internal::*;
-use crate::local::element::ElementSource;
+use crate::local::element::UnrolledElement;
 
 /// The items of each colour, in whole groups of one item a thread, with a record for each item. Colours always add to
 /// what is there.
@@ -55,17 +55,17 @@ impl Colours {
         Ok(Colours { lanes, first_groups, records, words, offset_bits, widths, pattern })
     }
 
-    pub fn compile(&self, source: &dyn ElementSource) -> Result<Launches> {
+    pub fn compile(&self, source: &UnrolledElement) -> Result<Launches> {
         let first = Uniform::<Int>::new(0);
         let body = || self.add_group(source, first.get() + group());
-        let job = source.batch().device().job("add_colour", self.lanes, 0, body)?;
+        let job = source.batch.device().job("add_colour", self.lanes, 0, body)?;
         let colour = |groups: &[u32]| job.fixed(groups[1] - groups[0], &[first.bind(groups[0])]);
         Ok(Launches(self.first_groups.windows(2).map(colour).collect()))
     }
 
-    fn add_group(&self, source: &dyn ElementSource, group: Int) {
-        let (arguments, [width, column_width]) = (&source.batch().arguments, self.widths);
-        let (rows, columns) = source.request().dofs(source.batch());
+    fn add_group(&self, source: &UnrolledElement, group: Int) {
+        let (arguments, [width, column_width]) = (&source.batch.arguments, self.widths);
+        let (rows, columns) = source.system.request.dofs(source.batch);
         let first = group * (self.lanes * self.words) + thread();
         let word = |index: usize| self.records.load(first + index as u32 * self.lanes);
         let item = word(0);

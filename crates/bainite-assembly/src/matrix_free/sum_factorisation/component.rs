@@ -24,7 +24,7 @@ pub(super) struct FieldComponent<'a> {
     pub tensor: &'a TensorBasis,
 }
 
-/// A component that is taken to the points.
+/// A component that is interpolated to the points.
 pub(super) struct InputComponent<'a> {
     pub component: FieldComponent<'a>,
     /// Whether the points read the value, and the derivative along each axis.
@@ -34,7 +34,7 @@ pub(super) struct InputComponent<'a> {
 /// A component of test functions, with the terms that are integrated against them.
 pub(super) struct OutputComponent<'a> {
     pub component: FieldComponent<'a>,
-    /// By the order of the derivative: what a term is multiplied with along an axis, weights included.
+    /// The 1D basis matrix times the quadrature weights, for each order of derivative.
     factors: Vec<AxisMatrix>,
     terms: Vec<(Orders, TermValue)>,
 }
@@ -57,7 +57,7 @@ impl FieldComponent<'_> {
 }
 
 impl InputComponent<'_> {
-    /// Whether a slot is needed once `axes` axes are at the points. The later derivatives all come from the value.
+    /// Whether a slot is needed after `axes` contractions. Derivatives along the remaining axes are taken of the value.
     pub fn needs(&self, slot: usize, axes: usize) -> bool {
         self.slots[slot] || (slot == 0 && self.slots[axes + 1..].contains(&true))
     }
@@ -110,7 +110,7 @@ impl<'a> OutputComponent<'a> {
         (!terms.is_empty()).then_some(OutputComponent { component, factors, terms })
     }
 
-    /// The sets of derivative orders that remain apart while the first `axes` axes are at the points.
+    /// The *order sets*: the terms' distinct derivative orders along the first `axes` axes, which are not yet contracted.
     pub fn order_sets(&self, axes: usize) -> Vec<Orders> {
         let mut order_sets: Vec<Orders> = self.terms.iter().map(|term| before(axes, term.0)).collect();
         order_sets.sort_unstable();
@@ -118,7 +118,7 @@ impl<'a> OutputComponent<'a> {
         order_sets
     }
 
-    /// A line for each set of derivative orders, from the system's coefficients at each point of the line.
+    /// A line for each order set, from the system's coefficients at each point of the line.
     pub fn at_points(&self, system: &PointSystem, points: &[Vec<Expr>]) -> Vec<Line> {
         let sum = |order_set: Orders, point: &[Expr]| -> Expr {
             let value = |term: &(Orders, TermValue)| match term.1 {
@@ -133,7 +133,8 @@ impl<'a> OutputComponent<'a> {
             .collect()
     }
 
-    /// Integrates a line of each set of derivative orders along `axis`, the last that is at the points, which merges some sets of derivative orders.
+    /// Contracts one line for each order set with the test functions along `axis`. Terms that differ only in their order
+    /// along that axis are then summed.
     pub fn integrate(&self, axis: usize, lines: &[Line]) -> Vec<Line> {
         let given = self.order_sets(axis + 1);
         let entry = |order_set: Orders, i: usize| {

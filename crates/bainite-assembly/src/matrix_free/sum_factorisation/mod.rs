@@ -55,7 +55,7 @@ impl<'a> CellTeams<'a> {
     /// compute the system's vector, or if that is not requested, its matrix's diagonal.
     pub fn new(batch: &'a Batch, system: &'a PointSystem) -> Option<CellTeams<'a>> {
         let (axes, program, info) = (batch.dimension(), &system.program, batch.device().info());
-        let (used, mut inputs, mut outputs) = (used_feeds(program).collect::<Vec<_>>(), Vec::new(), Vec::new());
+        let (used, mut inputs, mut outputs) = (program.used_inputs().collect::<Vec<_>>(), Vec::new(), Vec::new());
         for (operand, basis) in batch.bases.iter().enumerate() {
             for index in 0..batch.operand(operand).info().components as usize {
                 let component = FieldComponent { operand, index, tensor: basis.tensor()? };
@@ -96,12 +96,12 @@ impl<'a> CellTeams<'a> {
         (0..axis).fold(1, |stride, _| (stride * self.side) | 1)
     }
 
-    /// The arrays of an output component: the most sets of derivative orders that it keeps in shared memory.
+    /// The arrays in shared memory for each output component: one for each order set.
     fn output_arrays(&self) -> usize {
         self.outputs.iter().map(|output| output.order_sets(self.axes - 1).len()).fold(0, usize::max)
     }
 
-    /// The reals that a cell's contractions need. The outputs take the place of the inputs, which have an array for each axis.
+    /// The reals of a cell's work arrays: one for each input and axis, which the outputs then reuse.
     fn work_len(&self) -> u32 {
         (self.inputs.len() * self.axes).max(self.outputs.len() * self.output_arrays()) as u32 * self.stride(self.axes)
     }
@@ -115,9 +115,9 @@ impl<'a> CellTeams<'a> {
         self.batch.len.div_ceil(self.cells as usize)
     }
 
-    /// The unknowns of some components by group, component, function along the first axis and thread. Threads without a
-    /// function get `NONE`, and so do those without a cell unless the last cell `stands_in`.
-    fn unknowns(&self, components: &[FieldComponent], stands_in: bool) -> Result<Ints> {
+    /// The table of unknowns, indexed by (group, component, function along the first axis, thread). A thread without a
+    /// function gets `NONE`. One past the last cell gets that cell's unknowns if it `repeats_last`, and otherwise `NONE`.
+    fn unknowns(&self, components: &[FieldComponent], repeats_last: bool) -> Result<Ints> {
         let (batch, threads) = (self.batch, self.threads());
         let width: u32 = components.iter().map(|component| component.functions() as u32 * threads).sum();
         let len = index_count(self.groups() as u64 * u64::from(width), "unknowns of cells")?;
@@ -134,7 +134,7 @@ impl<'a> CellTeams<'a> {
                 let (item, last) = (group * self.cells + place % self.cells, uniform_size(batch.len - 1));
                 let (function, at) = (functions.load(place / self.cells), group * width + first + place);
                 table.store(at, NONE);
-                when(function.differs(NONE) & (item.le(last) | Bool::from(stands_in)), || {
+                when(function.differs(NONE) & (item.le(last) | Bool::from(repeats_last)), || {
                     let unknown = batch.first_unknown(component.operand, batch.cell(0, item.min(last)), function);
                     table.store(at, unknown + component.index as u32);
                 });
@@ -157,15 +157,15 @@ impl<'a> CellTeams<'a> {
         let factors = self.geometry.iter().flat_map(|tensor| &tensor.factors);
         let entries = factors.flat_map(|f| (0..f.rows * f.columns).map(|k| f.get(k / f.columns, k % f.columns)));
         let geometry_table: Reals = device.upload(&entries.collect::<Vec<_>>())?;
-        let others = [self.other_feeds(false)?, self.other_feeds(true)?];
+        let others = [self.other_inputs(false)?, self.other_inputs(true)?];
         let body = || TeamThread::new(self).compute(&sources, &geometry_table, &others, &values);
         let job = device.job("sum_factorise", self.threads(), self.groups(), body)?;
         Ok(CellResults { job, values, rows })
     }
 
-    /// The program that passes on the feeds which no team computes: those that vary over a cell, or those that do not.
-    fn other_feeds(&self, varying: bool) -> Result<PointProgram> {
-        let varies = |feed: &PointInput| match *feed {
+    /// The identity on the inputs that are loaded and not contracted: those `varying` over a cell, or the others.
+    fn other_inputs(&self, varying: bool) -> Result<PointProgram> {
+        let varies = |input: &PointInput| match *input {
             PointInput::Field(_) => None,
             PointInput::Tangent { .. } => self.geometry.is_none().then_some(true),
             PointInput::ReferenceNormal(_) => Some(false),
@@ -174,16 +174,8 @@ impl<'a> CellTeams<'a> {
                 ref source => Some(source.is_point_data()),
             },
         };
-        let feeds: Vec<PointInput> =
-            used_feeds(&self.system.program).filter(|feed| varies(feed) == Some(varying)).collect();
-        Ok(PointProgram { outputs: DistinctOutputs::new(&Program::trace(|| inputs(feeds.len()))?)?, feeds })
+        let others: Vec<PointInput> =
+            self.system.program.used_inputs().filter(|input| varies(input) == Some(varying)).collect();
+        Ok(PointProgram { outputs: DistinctOutputs::new(&Program::trace(|| inputs(others.len()))?)?, inputs: others })
     }
-}
-
-fn used_feeds(program: &PointProgram) -> impl Iterator<Item = PointInput> {
-    program
-        .feeds
-        .iter()
-        .zip(program.outputs.program.used_inputs())
-        .filter_map(|(&feed, is_used)| is_used.then_some(feed))
 }

@@ -14,7 +14,7 @@ use crate::local::pullback::{PointInput, PointProgram};
 /// One thread, inside a trace.
 pub(super) struct TeamThread<'a> {
     teams: &'a CellTeams<'a>,
-    /// The cell among the group's, and its item. Past the last item, that one stands in.
+    /// The cell among the group's, and its item. Spare teams repeat the last item.
     cell: Int,
     item: Int,
     /// Its indices along the axes that a contraction does not follow.
@@ -72,7 +72,7 @@ impl<'a> TeamThread<'a> {
         lines.iter().enumerate().for_each(|(order_set, line)| self.store(first + order_set, axis, line));
     }
 
-    /// Traces its whole part in a cell's results.
+    /// Interpolates axis by axis, evaluates the kernel, and integrates in reverse order.
     pub fn compute(
         &self,
         sources: &[(Ints, usize)],
@@ -136,13 +136,12 @@ impl<'a> TeamThread<'a> {
     /// A component's coefficients on its line along the first axis.
     fn fetch(&self, component: &FieldComponent, (table, shift): &(Ints, usize)) -> Line {
         let (batch, threads, len) = (self.teams.batch, self.teams.threads(), component.functions() as u32);
-        let values = batch.operand(component.operand).values.as_ref();
-        let values = values.map_or_else(|| batch.arguments.state.memory(), Reals::memory);
+        let values = batch.values(component.operand);
         let unknowns: Vec<Int> = (0..len).map(|i| table.load((group() * len + i) * threads + thread())).collect();
         unknowns.into_iter().map(|unknown| values.load(unknown + *shift as u32)).collect()
     }
 
-    /// Both parts of one coordinate of a node of its cell.
+    /// The high and the low part of one coordinate of a node of its cell.
     fn coordinate(&self, node: Int, axis: usize) -> [Expr; 2] {
         let (batch, group) = (self.teams.batch, self.teams.batch.group(0));
         let node = group.nodes.load(batch.cell(0, self.item) * group.cell_type.node_count() as u32 + node);
@@ -202,16 +201,16 @@ impl<'a> TeamThread<'a> {
         let (item, first) = (batch.item(self.item), self.across[0] + self.across[1] * *points as u32);
         let evaluate = |program: &PointProgram, point: Int| -> Vec<(PointInput, Expr)> {
             let values = program.outputs.expand(&item.evaluate(program, At::Point(point))[0]);
-            program.feeds.iter().copied().zip(values).collect()
+            program.inputs.iter().copied().zip(values).collect()
         };
         let (uniform, is_used) = (evaluate(&others[0], first), system.program.outputs.program.used_inputs());
         let at_point = |q: usize| {
             let varying = evaluate(&others[1], first + (q * points.pow(*axes as u32 - 1)) as u32);
-            let value = |(feed, is_used): (&PointInput, &bool)| {
-                if let Some(known) = uniform.iter().chain(&varying).find(|known| known.0 == *feed) {
+            let value = |(input, is_used): (&PointInput, &bool)| {
+                if let Some(known) = uniform.iter().chain(&varying).find(|known| known.0 == *input) {
                     return known.1;
                 }
-                match *feed {
+                match *input {
                     PointInput::Field(slot) if *is_used => {
                         let is_own = |input: &InputComponent| input.component.slot(slot.slot) == slot;
                         inputs.iter().position(is_own).map_or(Expr::ZERO, |index| fields[index][slot.slot][q])
@@ -225,7 +224,7 @@ impl<'a> TeamThread<'a> {
                     _ => Expr::ZERO,
                 }
             };
-            system.program.outputs.call(&system.program.feeds.iter().zip(&is_used).map(value).collect::<Vec<_>>())
+            system.program.outputs.call(&system.program.inputs.iter().zip(&is_used).map(value).collect::<Vec<_>>())
         };
         (0..*points).map(at_point).collect()
     }

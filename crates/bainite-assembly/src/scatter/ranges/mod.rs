@@ -22,7 +22,7 @@ use self::rows::{ElementShape, HostReal, IntervalRows, ItemGroup};
 use super::{ScatterTarget, WriteMode};
 use crate::internal::*;
 use crate::local::batch::Arrays;
-use crate::local::element::{ElementSource, LocalSystem};
+use crate::local::element::{LocalSystem, UnrolledElement};
 
 /// The reals between the lanes of two values, which spread one item's values over the sets of the cache.
 const PADDING: u32 = 8;
@@ -122,10 +122,10 @@ impl RowRanges {
         }))
     }
 
-    pub fn compile(self: &Arc<Self>, source: &dyn ElementSource) -> Result<RangeJob> {
-        let (rows, columns) = source.request().dofs(source.batch());
+    pub fn compile(self: &Arc<Self>, source: &UnrolledElement) -> Result<RangeJob> {
+        let (rows, columns) = source.system.request.dofs(source.batch);
         let mut positions = [Vec::new(), Vec::new()];
-        let job = source.batch().device().job("element_block", self.lanes, 0, || {
+        let job = source.batch.device().job("element_block", self.lanes, 0, || {
             let at = self.first_items.load(group()) + thread();
             when(at.lt(self.first_items.load(group() + 1)), || {
                 positions = self.share(&source.local(self.items.load(at)));

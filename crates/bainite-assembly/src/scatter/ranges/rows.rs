@@ -5,10 +5,10 @@ use std::ops::{Add, Range};
 
 use super::offsets::HostOffsets;
 
-/// How many items before their terms rows are fetched into the cache.
+/// The prefetch distance: item i prefetches the rows of item i + `AHEAD`.
 const AHEAD: usize = 4;
 
-/// The bytes of the longest row that is fetched. An item adds to little of a longer one.
+/// The bytes of the longest row that is prefetched. An item touches only a small part of a longer one.
 const LONG_ROW: usize = 8192;
 
 /// `f32` or `f64`.
@@ -32,7 +32,7 @@ pub(super) struct ElementShape {
     pub block_sizes: [usize; 2],
     /// Where the first lane has each entry of its matrix, by rows, and each of its vector. Either may be empty.
     positions: [Vec<u32>; 2],
-    /// The number that all positions are below.
+    /// The greatest position, plus one.
     end: usize,
 }
 
@@ -73,7 +73,7 @@ pub(super) struct IntervalRows<'a, R> {
 }
 
 impl<'a, R: HostReal> IntervalRows<'a, R> {
-    /// Takes the rows of some block rows from the start of a matrix and a vector, if those are long enough.
+    /// Takes the rows of an interval from the start of a matrix and a vector, if those are long enough.
     pub fn split_off(
         [matrix, vector]: &mut [&'a mut [R]; 2],
         interval: Range<usize>,
@@ -146,7 +146,7 @@ impl<'a, R: HostReal> IntervalRows<'a, R> {
         let (matrix, vector, has_matrix) = (&mut *self.matrix, &mut *self.vector, BLOCK > 0 || !starts.is_empty());
         // Hide that these are zeros, or the compiler turns the select in `add_or_replace` into an unpredictable branch.
         let zeros = black_box(R::ZEROS);
-        // SAFETY: the table has `local_rows` rows for each item, and the pattern a start for each of the interval's and an end.
+        // SAFETY: the table has `local_rows` rows for each item, and `starts` has `len + 1` entries.
         let (own_row, blocks_of) = unsafe {
             (
                 |at: usize| Some((*group.rows.get_unchecked(at) as usize).wrapping_sub(first)).filter(|&row| row < len),

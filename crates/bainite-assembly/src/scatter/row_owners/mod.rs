@@ -1,4 +1,4 @@
-//! Row-owner assembly: each row of the matrix is summed by the thread that owns it, so no atomics or colours are needed.
+//! Row-owner assembly: each row of the matrix is summed by the thread that owns it, without atomics or colours.
 //!
 //! A *tile* is a run of consecutive block rows, and one group of threads assembles it (`tile`):
 //!
