@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bainite_element::vector::{add_scaled, norm, sub};
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, ensure, error, index_count};
 use rustc_hash::FxHashMap;
@@ -13,8 +14,8 @@ use crate::mesh::Mesh;
 use crate::part::Part;
 use crate::sets::Members;
 use crate::subdivide::{DIAGONALS, Point, Template, WHOLE};
+use crate::triple::Triple;
 use crate::validate;
-use crate::vector::{Vector, add_scaled, norm, sub};
 
 impl Mesh {
     /// This mesh with every edge cut in two. A pyramid becomes 6 pyramids and 4 tetrahedra.
@@ -117,7 +118,7 @@ struct Rebuild<'a> {
     old: &'a Mesh,
     /// For each block, the ways to replace a cell.
     templates: &'a [Vec<Template>],
-    nodes: Vec<Vector>,
+    nodes: Vec<Triple>,
     shared: FxHashMap<Key, u32>,
     /// The cell and the point that each new node was made for.
     origins: Vec<(u32, &'a Point)>,

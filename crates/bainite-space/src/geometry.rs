@@ -1,60 +1,33 @@
 //! The map from a reference cell to a real one, on the host.
 
+use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
 use bainite_element::{Mapping, Table};
 use bainite_mesh::Mesh;
+use bainite_mesh::triple::{AXES, Triple, padded};
 
 use crate::field::FieldId;
 use crate::internal::*;
 use crate::local::LocalCell;
 use crate::space::Space;
 
-pub(crate) type Triple = [f64; 3];
-
-pub(crate) const AXES: [Triple; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-
-pub(crate) fn dot(a: Triple, b: Triple) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-pub(crate) fn cross(a: Triple, b: Triple) -> Triple {
-    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
-}
-
-pub(crate) fn length(a: Triple) -> f64 {
-    dot(a, a).sqrt()
-}
-
-pub(crate) fn scaled(factor: f64, a: Triple) -> Triple {
-    a.map(|x| factor * x)
-}
-
-/// `a` plus `factor` times `b`.
-pub(crate) fn plus(a: Triple, factor: f64, b: Triple) -> Triple {
-    [a[0] + factor * b[0], a[1] + factor * b[1], a[2] + factor * b[2]]
-}
-
-pub(crate) fn minus(a: Triple, b: Triple) -> Triple {
-    [a[0] - b[0], a[1] - b[1], a[2] - b[2]]
-}
-
 /// The sum of three vectors with weights.
 pub(crate) fn combine(weights: Triple, vectors: [Triple; 3]) -> Triple {
-    plus(plus(scaled(weights[0], vectors[0]), weights[1], vectors[1]), weights[2], vectors[2])
+    add_scaled(add_scaled(scale(weights[0], vectors[0]), weights[1], vectors[1]), weights[2], vectors[2])
 }
 
 /// The vectors in the span of the first `count` of `vectors` whose dot products with them are the identity.
 pub(crate) fn duals([a, b, c]: [Triple; 3], count: usize) -> [Triple; 3] {
     let normal = cross(a, b);
     match count {
-        1 => [scaled(1.0 / dot(a, a), a), [0.0; 3], [0.0; 3]],
-        2 => [cross(b, normal), cross(normal, a), [0.0; 3]].map(|dual| scaled(1.0 / dot(normal, normal), dual)),
-        _ => [cross(b, c), cross(c, a), normal].map(|dual| scaled(1.0 / dot(normal, c), dual)),
+        1 => [scale(1.0 / dot(a, a), a), [0.0; 3], [0.0; 3]],
+        2 => [cross(b, normal), cross(normal, a), [0.0; 3]].map(|dual| scale(1.0 / dot(normal, normal), dual)),
+        _ => [cross(b, c), cross(c, a), normal].map(|dual| scale(1.0 / dot(normal, c), dual)),
     }
 }
 
 /// Where the point `at` of a table of the geometry lies in the cell with these nodes.
-pub(crate) fn position(mesh: &Mesh, nodes: &[u32], geometry: &Table, at: usize) -> Triple {
-    let add = |sum, (k, &node): (usize, &u32)| plus(sum, geometry.value(at, k, 0), mesh.nodes()[node as usize]);
+pub fn position(mesh: &Mesh, nodes: &[u32], geometry: &Table, at: usize) -> Triple {
+    let add = |sum, (k, &node): (usize, &u32)| add_scaled(sum, geometry.value(at, k, 0), mesh.nodes()[node as usize]);
     nodes.iter().enumerate().fold([0.0; 3], add)
 }
 
@@ -69,8 +42,8 @@ impl Jacobian {
     pub fn new(mesh: &Mesh, nodes: &[u32], geometry: &Table, at: usize) -> Jacobian {
         let (origin, mut columns) = (mesh.nodes()[nodes[0] as usize], [[0.0; 3]; 3]);
         for (k, &node) in nodes.iter().enumerate() {
-            let (offset, gradient) = (minus(mesh.nodes()[node as usize], origin), geometry.gradient(at, k, 0));
-            columns = [0, 1, 2].map(|axis| plus(columns[axis], gradient[axis], offset));
+            let (offset, gradient) = (sub(mesh.nodes()[node as usize], origin), geometry.gradient(at, k, 0));
+            columns = [0, 1, 2].map(|axis| add_scaled(columns[axis], gradient[axis], offset));
         }
         Jacobian { dimension: mesh.dimension(), columns }
     }
@@ -95,7 +68,7 @@ impl Jacobian {
         match mapping {
             Mapping::Identity => value,
             Mapping::Covariant => combine(value, self.inverse()),
-            Mapping::Contravariant => scaled(1.0 / self.determinant(), combine(value, self.columns)),
+            Mapping::Contravariant => scale(1.0 / self.determinant(), combine(value, self.columns)),
         }
     }
 
@@ -104,17 +77,36 @@ impl Jacobian {
         match mapping {
             Mapping::Identity => direction,
             Mapping::Covariant => combine(direction, self.columns),
-            Mapping::Contravariant => scaled(self.determinant(), combine(direction, self.inverse())),
+            Mapping::Contravariant => scale(self.determinant(), combine(direction, self.inverse())),
         }
     }
 }
 
-/// What an unknown is: its field's value at a point, dotted with a direction. A scalar counts as (value, 0, 0).
+/// What an unknown is: `direction` dotted with the components `first..first + 3` of its field's value at `point`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Site {
     pub unknown: u32,
     pub point: Triple,
     pub direction: Triple,
+    /// Zero, except in a field of [`Components`](crate::Components).
+    pub first: usize,
+}
+
+impl Site {
+    /// The unknown, for a field that has this `value` at the point.
+    pub fn unknown_for(&self, value: &[f64]) -> f64 {
+        dot(self.direction, padded(&value[self.first..]))
+    }
+
+    /// The site as a message to another rank, which knows the unknown by `number`. That is far below 2⁵³.
+    pub fn packed(&self, number: u64) -> [Triple; 3] {
+        [[number as f64, self.first as f64, 0.0], self.point, self.direction]
+    }
+
+    /// The number and the site of such a message.
+    pub fn unpacked([[number, first, _], point, direction]: [Triple; 3]) -> (u64, Site) {
+        (number as u64, Site { unknown: number as u32, point, direction, first: first as usize })
+    }
 }
 
 /// Finds the sites of one field's unknowns.
@@ -141,9 +133,12 @@ impl<'a> Sites<'a> {
         let point = position(&self.mesh, cell.nodes, table, dof);
         let own = info.has_vector_functions().then(|| {
             let jacobian = Jacobian::new(&self.mesh, cell.nodes, table, dof);
-            scaled(cell.sign(dof), jacobian.direction(element.mapping(), element.directions()[dof]))
+            scale(cell.sign(dof), jacobian.direction(element.mapping(), element.directions()[dof]))
         });
-        let site = move |c| Site { unknown: info.unknown(function, c), point, direction: own.unwrap_or(AXES[c]) };
+        let site = move |c| {
+            let (first, axis) = if info.is_vector { (0, c) } else { (c, 0) };
+            Site { unknown: info.unknown(function, c), point, direction: own.unwrap_or(AXES[axis]), first }
+        };
         (0..info.components as usize).map(site)
     }
 
@@ -152,6 +147,6 @@ impl<'a> Sites<'a> {
         let table = self.tables[cell.group].as_ref().expect("the field is on the cell");
         let inverse = Jacobian::new(&self.mesh, cell.nodes, table, dof).inverse();
         let normal = combine(cell.cell_type.shape().facet_normal(facet), inverse);
-        scaled(1.0 / length(normal), normal)
+        scale(1.0 / norm(normal), normal)
     }
 }

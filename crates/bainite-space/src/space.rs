@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use bainite_backend::{Device, Ints, Reals};
 use bainite_element::{CellType, Element};
@@ -16,13 +16,13 @@ use crate::field::{Field, FieldId, FieldInfo};
 use crate::identity::Identity;
 use crate::internal::*;
 use crate::layout::Layout;
+use crate::ownership::{LocalVector, Ownership};
 use crate::results::Locator;
 use crate::revision::Revision;
-use crate::spread::{LocalVector, Ownership};
 
 /// The fields on a mesh, with their unknowns numbered on a device. Clones are the same space.
 ///
-/// The numbering follows a space-filling curve, and is the same on every device and in either precision. Fields
+/// The numbering follows a space-filling curve, and depends only on the [`Mesh`] and the fields. Fields
 /// follow one another in the order of their declaration, with global unknowns last, and the components of a vector
 /// at one node are consecutive. On a distributed mesh each rank's unknowns are in that order, and the ranks follow one
 /// another.
@@ -34,7 +34,7 @@ struct Shared {
     current: Mutex<Current>,
     /// By field: the basis function at each of the user's nodes, once somebody has asked.
     node_functions: Vec<OnceLock<Vec<u32>>>,
-    spread: OnceLock<Ownership>,
+    ownership: OnceLock<Ownership>,
     numbering: Arc<dyn Numbering>,
     nodes_revision: Revision,
     /// Whether an assembler has been set to another time than zero.
@@ -86,7 +86,8 @@ pub struct GroupField {
     pub is_restricted: bool,
 }
 
-static LIVE: Mutex<Vec<Weak<Shared>>> = Mutex::new(Vec::new());
+/// Constraints mark the unknowns of a node in one word.
+pub(crate) const LARGEST_BLOCK: u32 = u32::BITS;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -97,25 +98,13 @@ impl Space {
         let node_functions = parts.fields.iter().map(|_| OnceLock::new()).collect();
         let current = Mutex::new(Current { mesh, locator: None });
         let numbering = Arc::new(Identity::new(&parts));
-        let (spread, nodes_revision, has_times) = Default::default();
-        let shared = Shared { parts, current, node_functions, spread, numbering, nodes_revision, has_times };
+        let (ownership, nodes_revision, has_times) = Default::default();
+        let shared = Shared { parts, current, node_functions, ownership, numbering, nodes_revision, has_times };
         let space = Space(Arc::new(shared));
         if let Some(part) = space.part_of_mesh() {
-            _ = space.0.spread.set(Ownership::new(&space, part)?);
+            _ = space.0.ownership.set(Ownership::new(&space, part)?);
         }
-        let mut live = lock(&LIVE);
-        live.retain(|space| space.strong_count() > 0);
-        live.push(Arc::downgrade(&space.0));
         Ok(space)
-    }
-
-    /// The layout of a space that was built on this mesh, or has been moved to it.
-    pub(crate) fn live_layout(mesh: &Mesh, device: &Device) -> Option<Arc<Layout>> {
-        let is_same = |other: &Mesh| other.has_same_cells(mesh) && std::ptr::eq(other.nodes(), mesh.nodes());
-        let live: Vec<_> = lock(&LIVE).iter().filter_map(Weak::upgrade).map(Space).collect();
-        let fits =
-            |space: &&Space| space.device() == device && (is_same(&space.layout().mesh) || is_same(&space.mesh()));
-        live.iter().find(fits).map(|space| space.0.parts.layout.clone())
     }
 
     pub(crate) fn layout(&self) -> &Arc<Layout> {
@@ -157,7 +146,7 @@ impl Space {
 
     /// The number of unknowns, constrained ones included, on all ranks together.
     pub fn dofs(&self) -> usize {
-        self.ownership().map_or(self.local_dofs(), |spread| spread.total() as usize)
+        self.ownership().map_or(self.local_dofs(), |ownership| ownership.total() as usize)
     }
 
     /// The unknowns of a field.
@@ -172,13 +161,14 @@ impl Space {
         Ok(self.field(field.id())?.range())
     }
 
-    /// A vector with a zero for each unknown. It fits this space, and those with the same fields on an equal mesh.
+    /// A vector with a zero for each unknown. It fits this space, and those with the same fields on an equal mesh,
+    /// wherever its nodes have moved.
     ///
     /// # Errors
     /// If the device has too little memory.
     pub fn zeros(&self) -> Result<Vector> {
         let whole = || Vector::zeros(self.device(), self.dofs());
-        Ok(self.ownership().map_or_else(whole, |spread| spread.halo().zeros())?.numbered(Some(self.numbering())))
+        Ok(self.ownership().map_or_else(whole, |ownership| ownership.halo().zeros())?.numbered(Some(self.numbering())))
     }
 
     /// Puts the nodes, given in the mesh's order, at new positions. The numbering, and all that is built on it, stays.
@@ -233,7 +223,7 @@ impl Space {
     /// Every field.
     pub fn field_ids(&self) -> impl Iterator<Item = FieldId> {
         let builder = self.0.parts.builder;
-        (0..self.fields().len()).map(move |index| FieldId { builder, index })
+        self.fields().iter().enumerate().map(move |(index, field)| FieldId { builder, index, width: field.width })
     }
 
     /// One field, which must be of this space.
@@ -243,10 +233,10 @@ impl Space {
         Ok(&self.fields()[id.index])
     }
 
-    /// The number of components that all fields have, or 1 if they differ.
+    /// The number of components that all fields have, or 1 if they differ or are too many for a block.
     pub fn block_size(&self) -> u32 {
         let first = self.fields().first().map_or(1, |field| field.components);
-        if self.fields().iter().all(|field| field.components == first) { first } else { 1 }
+        if first <= LARGEST_BLOCK && self.fields().iter().all(|field| field.components == first) { first } else { 1 }
     }
 
     /// The cells by type, in the order of the mesh's blocks.
@@ -273,7 +263,7 @@ impl Space {
     pub fn ensure_fits(&self, vector: &Vector, what: &str) -> Result<()> {
         vector.ensure_fits(self.device(), self.dofs(), what)?;
         vector.ensure_numbered(Some(self.numbering()), what)?;
-        vector.ensure_distribution(self.ownership().map(|spread| spread.halo().distribution()), what)
+        vector.ensure_distribution(self.ownership().map(|ownership| ownership.halo().distribution()), what)
     }
 
     /// What its vectors carry to tell them from those of other spaces.
@@ -311,7 +301,7 @@ impl Space {
 
     /// Who owns the unknowns, if the mesh is distributed.
     pub fn ownership(&self) -> Option<&Ownership> {
-        self.0.spread.get()
+        self.0.ownership.get()
     }
 
     /// Fails if the mesh is distributed. `advice` says what to do in place of `what`.
@@ -342,7 +332,7 @@ impl Space {
     /// Where this rank's vectors hold a field.
     pub fn owned_range(&self, id: FieldId) -> Result<Range<usize>> {
         let local = self.field(id)?.range();
-        Ok(self.ownership().map_or(local.clone(), |spread| spread.owned_among(local)))
+        Ok(self.ownership().map_or(local.clone(), |ownership| ownership.owned_among(local)))
     }
 
     /// A zero for each local unknown.
@@ -359,18 +349,18 @@ impl Space {
     pub fn copy_to_local(&self, vector: &Vector, local: &Reals) -> Result<()> {
         self.ensure_fits(vector, "the vector")?;
         match self.ownership() {
-            Some(spread) => spread.halo().expand(vector, local),
+            Some(ownership) => ownership.halo().expand(vector, local),
             None => local.copy_from(0, vector.values(), 0..local.len()),
         }
     }
 
     /// The vector with some values at the local unknowns. It may share their array.
     pub fn vector_of(&self, local: Reals) -> Result<Vector> {
-        let Some(spread) = self.ownership() else {
+        let Some(ownership) = self.ownership() else {
             return Ok(Vector::from_values(local).numbered(Some(self.numbering())));
         };
         let mut vector = self.zeros()?;
-        spread.halo().restrict(&local, &mut vector).map(|()| vector)
+        ownership.halo().restrict(&local, &mut vector).map(|()| vector)
     }
 }
 

@@ -3,17 +3,20 @@
 //! This layer describes and traces a problem. It imports nothing from the rest of the crate, which executes it.
 
 pub(crate) mod combination;
+mod components;
 mod compose;
 mod data;
 mod domain;
 pub(crate) mod integrand;
 mod jet;
+mod known;
 pub(crate) mod limits;
 mod linearised;
 pub(crate) mod loads;
 mod measure;
 pub(crate) mod mesh_data;
 pub(crate) mod point;
+mod pointwise;
 mod probe;
 pub(crate) mod record;
 pub(crate) mod reference;
@@ -34,10 +37,12 @@ pub(crate) use domain::Region;
 pub use domain::{Domain, Rule};
 use integrand::{Integrand, Source};
 pub use jet::Jet;
+pub use known::Known;
 use loads::PointLoad;
 use measure::Measure;
 pub(crate) use point::short_name;
 pub use point::{Kernel, Point};
+pub use pointwise::evaluate_at;
 pub use probe::{Evaluation, Probe};
 pub use routine::values::CellValues;
 pub use routine::{ElementRoutine, ElementSystem};

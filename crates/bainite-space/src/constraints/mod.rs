@@ -1,10 +1,10 @@
 //! Fixed and tied unknowns: u = P û + g.
 
-mod across;
 mod condensation;
 pub(crate) mod couplings;
-mod far;
-pub(crate) mod free;
+mod ghost_columns;
+mod global_ties;
+pub(crate) mod matrix_free;
 mod motion;
 mod periodic;
 mod reactions;
@@ -17,21 +17,23 @@ use std::hash::{Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use bainite_element::Mapping;
+use bainite_element::vector::dot;
 use bainite_error::{Result, ensure};
+use bainite_mesh::triple::{AXES, Triple};
 
 pub use condensation::{Condensation, Diagonal};
-pub use far::GhostColumns;
-pub use free::SquaredWeights;
+pub use ghost_columns::GhostColumns;
+pub use matrix_free::SquaredWeights;
 pub use motion::SupportMotion;
 pub use periodic::Periodicity;
 pub use reactions::Support;
 use resolve::Resolved;
 
 use crate::field::{Field, FieldId, Scalar, Vectorial};
-use crate::geometry::{AXES, Site, Triple, dot};
+use crate::geometry::Site;
 use crate::internal::*;
+use crate::ownership::Ownership;
 use crate::space::Space;
-use crate::spread::Ownership;
 use crate::value::{self, FieldValue, Form};
 
 /// The fixed and the tied unknowns of a space.
@@ -45,18 +47,21 @@ pub struct Constraints {
     fixes: Vec<Arc<Fix>>,
     ties: Vec<Tie>,
     /// The ties of a distributed mesh, between global numbers.
-    ties_across: Vec<Tie<u64>>,
+    global_ties: Vec<Tie<u64>>,
     resolved: OnceLock<Result<Arc<Resolved>>>,
 }
 
-type Function = Arc<dyn Fn(Triple, f64) -> Triple + Send + Sync>;
+/// Writes the components of a value at a position and a time.
+type ValueFunction = Arc<dyn Fn(Triple, f64, &mut [f64]) -> Result<()> + Send + Sync>;
 
 /// Unknowns whose values one function gives.
 struct Fix {
     /// The name of their set, or none for the whole boundary.
     set: Option<String>,
     sites: Vec<Site>,
-    function: Function,
+    function: ValueFunction,
+    /// The components that the function gives.
+    width: usize,
     is_timed: bool,
 }
 
@@ -75,22 +80,11 @@ impl<I: Copy> Tie<I> {
     }
 }
 
-impl Fix {
-    fn new<K, M, V: FieldValue<K, M> + Send + Sync + 'static>(set: Option<&str>, sites: Vec<Site>, value: V) -> Fix {
-        Fix {
-            set: set.map(str::to_owned),
-            sites,
-            function: Arc::new(move |x, t| value.evaluate(x, t)),
-            is_timed: V::Form::IS_TIMED,
-        }
-    }
-}
-
 impl Constraints {
     /// No constraints yet.
     pub fn new(space: &Space) -> Constraints {
-        let (fixes, ties, ties_across) = Default::default();
-        Constraints { space: space.clone(), fixes, ties, ties_across, resolved: OnceLock::new() }
+        let (fixes, ties, global_ties) = Default::default();
+        Constraints { space: space.clone(), fixes, ties, global_ties, resolved: OnceLock::new() }
     }
 
     /// The space that they constrain.
@@ -112,9 +106,9 @@ impl Constraints {
         set: &str,
         value: impl FieldValue<K, M> + Send + Sync + 'static,
     ) -> Result<Constraints> {
-        value::check(&value, self.space.field(field.id())?, self.space.coordinates().dimension)?;
-        let sites = select::on_set(&self.space, field.id(), set)?;
-        Ok(self.with_fix(Fix::new(Some(set), sites, value)))
+        value::check(&value, self.space.field(field.id())?)?;
+        let (sites, width) = (select::on_set(&self.space, field.id(), set)?, self.space.field(field.id())?.width);
+        Ok(self.with_fix(Some(set), sites, width, value))
     }
 
     /// Prescribes a field on the whole boundary of the cells on which it lives.
@@ -126,27 +120,28 @@ impl Constraints {
         field: Field<K>,
         value: impl FieldValue<K, M> + Send + Sync + 'static,
     ) -> Result<Constraints> {
-        value::check(&value, self.space.field(field.id())?, self.space.coordinates().dimension)?;
-        let sites = select::on_boundary(&self.space, field.id())?;
-        Ok(self.with_fix(Fix::new(None, sites, value)))
+        value::check(&value, self.space.field(field.id())?)?;
+        let (sites, width) = (select::on_boundary(&self.space, field.id())?, self.space.field(field.id())?.width);
+        Ok(self.with_fix(None, sites, width, value))
     }
 
-    /// Prescribes one component of a vector field on a set: 0 for x, 1 for y, 2 for z.
+    /// Prescribes one component of a field on a set, counted from 0. Those of a vector are x, y and z.
     ///
     /// # Errors
     /// As [`fix`](Self::fix), and if the field has no such component or is a Nédélec or Raviart–Thomas field.
-    pub fn fix_component<M>(
+    pub fn fix_component<K, M>(
         self,
-        field: Field<Vectorial>,
+        field: Field<K>,
         component: usize,
         set: &str,
         value: impl FieldValue<Scalar, M> + Send + Sync + 'static,
     ) -> Result<Constraints> {
-        self.space.field(field.id())?.ensure_component(component)?;
+        let info = self.space.field(field.id())?;
+        info.ensure_component(component)?;
         let mut sites = select::on_set(&self.space, field.id(), set)?;
-        sites.retain(|site| site.direction == AXES[component]);
-        sites.iter_mut().for_each(|site| site.direction = AXES[0]);
-        Ok(self.with_fix(Fix::new(Some(set), sites, value)))
+        sites.retain(|site| info.component_of(site.unknown) == component);
+        sites.iter_mut().for_each(|site| (site.first, site.direction) = (0, AXES[0]));
+        Ok(self.with_fix(Some(set), sites, 1, value))
     }
 
     /// Prescribes the outward normal component of a Raviart–Thomas field on a set of facets.
@@ -160,7 +155,7 @@ impl Constraints {
         value: impl FieldValue<Scalar, M> + Send + Sync + 'static,
     ) -> Result<Constraints> {
         let sites = self.normal_sites(field.id(), set)?;
-        Ok(self.with_fix(Fix::new(Some(set), sites, value)))
+        Ok(self.with_fix(Some(set), sites, 1, value))
     }
 
     fn normal_sites(&self, id: FieldId, set: &str) -> Result<Vec<Site>> {
@@ -222,7 +217,7 @@ impl Constraints {
     /// # Errors
     /// If ties contradict each other.
     pub fn constrained_count(&self) -> Result<usize> {
-        let is_owned = |&&unknown: &&u32| self.space.ownership().is_none_or(|spread| spread.owns(unknown));
+        let is_owned = |&&unknown: &&u32| self.space.ownership().is_none_or(|ownership| ownership.owns(unknown));
         Ok(self.space.total(self.resolved()?.unknowns.iter().filter(is_owned).count() as f64)? as usize)
     }
 
@@ -244,8 +239,13 @@ impl Constraints {
         self.fixes.iter().any(|fix| fix.is_timed)
     }
 
-    fn with_fix(mut self, fix: Fix) -> Constraints {
-        self.fixes.push(Arc::new(fix));
+    fn with_fix<K, M, V>(mut self, set: Option<&str>, sites: Vec<Site>, width: usize, value: V) -> Constraints
+    where
+        V: FieldValue<K, M> + Send + Sync + 'static,
+    {
+        let function: ValueFunction = Arc::new(move |x, t, values| value.evaluate(x, t, values));
+        let (set, is_timed) = (set.map(str::to_owned), V::Form::IS_TIMED);
+        self.fixes.push(Arc::new(Fix { set, sites, function, width, is_timed }));
         Constraints { resolved: OnceLock::new(), ..self }
     }
 
@@ -253,7 +253,7 @@ impl Constraints {
         if self.space.ownership().is_none() {
             return self.with_ties(ties.into_iter().map(|tie| tie.renamed(|unknown| unknown as u32)));
         }
-        self.ties_across.extend(ties);
+        self.global_ties.extend(ties);
         Constraints { resolved: OnceLock::new(), ..self }
     }
 
@@ -263,21 +263,24 @@ impl Constraints {
     }
 
     /// Fails unless all ranks have the same ties.
-    fn has_ties_across(&self, spread: &Ownership) -> Result<bool> {
+    fn has_global_ties(&self, ownership: &Ownership) -> Result<bool> {
         let mut hasher = rustc_hash::FxHasher::default();
-        for Tie { unknown, masters, offset } in &self.ties_across {
+        for Tie { unknown, masters, offset } in &self.global_ties {
             masters.iter().chain([&(*unknown, *offset)]).for_each(|(k, x)| (k, x.to_bits()).hash(&mut hasher));
         }
-        let is_same = spread.ranks.gather_one(hasher.finish())?.into_iter().all(|other| other == hasher.finish());
+        let is_same = ownership.ranks.gather_one(hasher.finish())?.into_iter().all(|other| other == hasher.finish());
         ensure!(is_same, Invalid, "on a distributed mesh all ranks must make the same ties");
-        Ok(!self.ties_across.is_empty())
+        Ok(!self.global_ties.is_empty())
     }
 
     fn resolved(&self) -> Result<&Arc<Resolved>> {
         let resolve = || {
-            let has_ties_across = self.space.ownership().map_or(Ok(false), |spread| self.has_ties_across(spread))?;
+            let has_global_ties =
+                self.space.ownership().map_or(Ok(false), |ownership| self.has_global_ties(ownership))?;
             let resolved = match self.space.ownership() {
-                Some(spread) if has_ties_across => across::resolve(&self.space, spread, &self.fixes, &self.ties_across),
+                Some(ownership) if has_global_ties => {
+                    global_ties::resolve(&self.space, ownership, &self.fixes, &self.global_ties)
+                }
                 _ => Resolved::eliminate(&self.space, None, &self.fixes, &self.ties),
             };
             resolved?.checked().map(Arc::new)
@@ -291,7 +294,7 @@ impl fmt::Debug for Constraints {
         let fixed: Vec<_> = self.fixes.iter().map(|fix| fix.sites.len()).collect();
         f.debug_struct("Constraints")
             .field("fixed", &fixed)
-            .field("ties", &(self.ties.len() + self.ties_across.len()))
+            .field("ties", &(self.ties.len() + self.global_ties.len()))
             .finish()
     }
 }

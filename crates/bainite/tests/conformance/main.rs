@@ -1,11 +1,13 @@
 //! One suite for every backend. `BAINITE_TEST_BACKENDS` says which must be there.
 
+mod components;
 mod computing;
 mod convergence;
 mod curved_points;
 mod debugging;
 mod edge_cases;
 mod foreign;
+mod functions;
 mod globals;
 mod host_loop;
 mod kinks;
@@ -15,6 +17,8 @@ mod measures;
 mod misuse;
 mod nonlinear;
 mod operators;
+mod ordering;
+mod output;
 mod periodic_cracks;
 mod plans;
 mod plots;

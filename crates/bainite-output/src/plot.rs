@@ -2,16 +2,15 @@
 
 use std::path::Path;
 
+use bainite_element::vector::{add_scaled, dot, sub};
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, bail, ensure};
 use bainite_io::{Patches, Picture, View};
+use bainite_mesh::triple::{Triple, padded};
 use bainite_mesh::{Facet, Mesh};
+use bainite_space::internal::*;
+use bainite_space::{Field, FieldId, Function, Space, Vectorial, position, sample_cells};
 use bainite_sparse::Vector;
-
-use crate::field::{Field, FieldId, Vectorial};
-use crate::geometry::{Triple, dot, length, minus, plus, position};
-use crate::internal::*;
-use crate::space::Space;
 
 /// A picture of a field, with a colour bar, as a PNG file. Mistakes are reported by [`write`](Self::write).
 ///
@@ -47,22 +46,27 @@ struct Batch {
 }
 
 impl<'a> Plot<'a> {
-    /// A scalar field, or the magnitude of a vector field.
+    /// A scalar field, or the Euclidean norm of the components of another.
     pub fn new<K>(space: &'a Space, field: Field<K>, vector: &'a Vector) -> Plot<'a> {
-        Plot::of(space, Shown::Field(field.id(), vector))
+        Plot::showing(space, Shown::Field(field.id(), vector))
+    }
+
+    /// A function, as [`new`](Self::new) shows a field.
+    pub fn of<K>(function: &'a Function<K>) -> Plot<'a> {
+        Plot::new(function.space(), function.field(), function.vector())
     }
 
     /// One number for each cell, in the mesh's order. NaN leaves a cell out.
     pub fn of_cells(space: &'a Space, values: &'a [f64]) -> Plot<'a> {
-        Plot::of(space, Shown::Cells(values))
+        Plot::showing(space, Shown::Cells(values))
     }
 
-    fn of(space: &'a Space, shown: Shown<'a>) -> Plot<'a> {
+    fn showing(space: &'a Space, shown: Shown<'a>) -> Plot<'a> {
         let (component, deformation, cut, title, range, bounds, direction) = Default::default();
         Plot { space, shown, component, deformation, cut, title, range, bounds, direction, size: [800, 600] }
     }
 
-    /// Shows one component of a vector field: 0 for x, 1 for y, 2 for z.
+    /// Shows one component, counted from 0. Those of a vector are x, y and z.
     pub fn component(self, axis: usize) -> Plot<'a> {
         Plot { component: Some(axis), ..self }
     }
@@ -70,6 +74,11 @@ impl<'a> Plot<'a> {
     /// Moves each point by `scale` times a displacement, which is of any `space` on the same mesh.
     pub fn deformed(self, space: &'a Space, field: Field<Vectorial>, vector: &'a Vector, scale: f64) -> Plot<'a> {
         Plot { deformation: Some((space, field.id(), vector, scale)), ..self }
+    }
+
+    /// Moves each point by `scale` times a displacement on the same mesh.
+    pub fn deformed_by(self, displacement: &'a Function<Vectorial>, scale: f64) -> Plot<'a> {
+        self.deformed(displacement.space(), displacement.field(), displacement.vector(), scale)
     }
 
     /// Opens the body: leaves out the cells whose centres lie beyond the plane through `point`, along its `normal`.
@@ -129,18 +138,16 @@ impl<'a> Plot<'a> {
 
     /// Fails unless the parts suit each other, and gives the name of what is shown.
     fn check(&self, mesh: &Mesh) -> Result<&'a str> {
-        let (name, is_vector) = match self.shown {
-            Shown::Field(id, _) => self.space.field(id).map(|field| (field.name.as_str(), field.is_vector))?,
+        let (name, width) = match self.shown {
+            Shown::Field(id, _) => self.space.field(id).map(|field| (field.name.as_str(), field.width))?,
             Shown::Cells(values) => {
                 let (len, cells) = (values.len(), mesh.cell_count());
                 ensure!(len == cells, Invalid, "a plot is given {len} values for {cells} cells");
-                ("", false)
+                ("", 1)
             }
         };
         if let Some(axis) = self.component {
-            let axes = mesh.space_dimension();
-            ensure!(is_vector, Invalid, "only the plot of a vector field has components");
-            ensure!(axis < axes, Invalid, "{name:?} has no component {axis}: it has {axes}, numbered from 0");
+            ensure!(axis < width, Invalid, "{name:?} has no component {axis}: it has {width}, numbered from 0");
         }
         if let Some((space, id, _, scale)) = self.deformation {
             let name = &space.field(id)?.name;
@@ -162,7 +169,7 @@ impl<'a> Plot<'a> {
             Shown::Field(id, _) => self.space.lives_on(id, cell as u32),
             Shown::Cells(values) => !values[cell].is_nan(),
         };
-        has_value && self.cut.is_none_or(|[point, normal]| dot(minus(mesh.cell_centre(cell), point), normal) <= 0.0)
+        has_value && self.cut.is_none_or(|[point, normal]| dot(sub(mesh.cell_centre(cell), point), normal) <= 0.0)
     }
 
     /// What can be seen: the cells that are drawn, or of a solid the faces around them.
@@ -203,10 +210,10 @@ impl<'a> Plot<'a> {
         }
         if let Some((space, id, vector, scale)) = self.deformation {
             // Cells come in their order, without those that the displacement does not reach.
-            let mut patches = cells.iter().zip(points.chunks_mut(stride));
-            space.sample_cells(id, vector, &mut cells.iter().copied(), &places, &mut |cell, moves| {
+            let (mut patches, width) = (cells.iter().zip(points.chunks_mut(stride)), space.field(id)?.width);
+            sample_cells(space, id, vector, &mut cells.iter().copied(), &places, &mut |cell, moves| {
                 let patch = patches.find(|(other, _)| **other == cell).into_iter().flat_map(|(_, patch)| patch);
-                patch.zip(moves).for_each(|(point, &by)| *point = plus(*point, scale, by));
+                patch.zip(moves.chunks(width)).for_each(|(point, by)| *point = add_scaled(*point, scale, padded(by)));
             })?;
             if !points.as_flattened().iter().all(|x| x.is_finite()) {
                 bail!(Invalid, "the displacement {:?} of a plot is not finite", space.field(id)?.name);
@@ -218,10 +225,12 @@ impl<'a> Plot<'a> {
                 values.extend(cells.iter().flat_map(|&cell| std::iter::repeat_n(data[cell as usize], stride)))
             }
             Shown::Field(id, vector) => {
-                let axis = if self.space.field(id)?.is_vector { self.component } else { Some(0) };
-                self.space.sample_cells(id, vector, &mut cells.iter().copied(), &places, &mut |_, samples| {
-                    values
-                        .extend(samples.iter().map(|&sample| axis.map_or_else(|| length(sample), |axis| sample[axis])));
+                let field = self.space.field(id)?;
+                let component = self.component.or((!field.is_vector && field.width == 1).then_some(0));
+                let norm = |sample: &[f64]| sample.iter().map(|x| x * x).sum::<f64>().sqrt();
+                let shown = |sample: &[f64]| component.map_or_else(|| norm(sample), |component| sample[component]);
+                sample_cells(self.space, id, vector, &mut cells.iter().copied(), &places, &mut |_, samples| {
+                    values.extend(samples.chunks(field.width).map(shown));
                 })?;
             }
         }
