@@ -6,50 +6,47 @@ use bainite_kernel::{Expr, Var, for_range};
 use bainite_sparse::Vector;
 
 use crate::form::integrand::{Integrand, Role};
-use crate::form::{Domain, Form, Point};
+use crate::form::{Domain, Form, Point, empty_like, time_for};
 use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays, Batch};
 use crate::local::gather::At;
 use crate::local::pullback::{PointProgram, UnknownValues};
 
-#[doc(hidden)]
-#[easy_ext::ext(FormAveragesInternals)]
-impl Form {
-    /// The means of `values` under the form's measure, by cell in the mesh's order, and NaN outside the domain.
-    pub fn cell_averages(
-        &self,
-        domain: Domain,
-        (u, time): (&Vector, Option<f64>),
-        values: &dyn Fn(&Point) -> Vec<Expr>,
-    ) -> Result<Vec<f64>> {
-        let (space, region, mut form) = (&self.trial_space, domain.region, self.emptied(&self.trial_space));
-        let state = space.local_values(u, "the solution")?;
-        let weighted = |p: &Point| {
-            let measure = self.measure.at(p, region);
-            values(p).into_iter().chain([Expr::ONE]).map(|value| value * measure).collect()
-        };
-        form.push_traced(domain, "cell averages", Integrand::trace(&form, region, &weighted));
-        let terms = form.terms()?;
-        let (arguments, integrand) = (Arguments::new(&form, &terms, 0.0.into()), &terms[0].integrand);
-        ensure!(integrand.inputs_of(Role::Test).is_empty(), Kernel, "an expression to average has a test function");
-        arguments.time.set(time.map_or_else(|| form.time_for(u), Ok)?);
-        let count = integrand.program.output_count() - integrand.stores.len() - 1;
-        let means: Reals = space.device().filled(count * space.mesh().cell_count(), f64::NAN)?;
-        for batch in Batch::of_term(&form, &terms[0], &arguments)? {
-            let program = PointProgram::trace(&batch, UnknownValues::Given, |point| {
-                integrand.program.call(&point.inputs)[..=count].iter().map(|&value| value * point.measure).collect()
-            })?;
-            let job = space.device().map_job("average_cells", batch.len, |index| {
-                let (item, sums) = (batch.item(index), (0..=count).map(|_| Var::<Expr>::new(0.0)).collect::<Vec<_>>());
-                for_range(0, batch.rule.len() as u32, |point| {
-                    let values = program.outputs.expand(&item.evaluate(&program, At::Point(point))[0]);
-                    sums.iter().zip(values).for_each(|(sum, value)| sum.increase(batch.weight(point) * value));
-                });
-                let first = item.user_cell(0) * count as u32;
-                (0..count).for_each(|c| means.store(first + c as u32, sums[c].get() / sums[count].get()));
-            })?;
-            job.run(&arguments.bind(Arrays::at(&state))?)?;
-        }
-        means.to_host()
+/// The means of `values` under the form's measure, by cell in the mesh's order, and NaN outside the domain.
+pub fn cell_averages(
+    form: &Form,
+    domain: Domain,
+    (u, time): (&Vector, Option<f64>),
+    values: &dyn Fn(&Point) -> Vec<Expr>,
+) -> Result<Vec<f64>> {
+    let (space, region) = (&form.trial_space, domain.region);
+    let state = space.local_values(u, "the solution")?;
+    let weighted = |p: &Point| {
+        let measure = form.measure.at(p, region);
+        values(p).into_iter().chain([Expr::ONE]).map(|value| value * measure).collect()
+    };
+    let mut form = empty_like(form, space, space);
+    form.push_traced(domain, "cell averages", Integrand::trace(&form, region, &weighted));
+    let terms = form.terms()?;
+    let (arguments, integrand) = (Arguments::new(&form, &terms, 0.0.into()), &terms[0].integrand);
+    ensure!(integrand.inputs_of(Role::Test).is_empty(), Kernel, "an expression to average has a test function");
+    arguments.time.set(time.map_or_else(|| time_for(&form, u), Ok)?);
+    let count = integrand.program.output_count() - integrand.stores.len() - 1;
+    let means: Reals = space.device().filled(count * space.mesh().cell_count(), f64::NAN)?;
+    for batch in Batch::of_term(&form, &terms[0], &arguments)? {
+        let program = PointProgram::trace(&batch, UnknownValues::Given, |point| {
+            integrand.program.call(&point.inputs)[..=count].iter().map(|&value| value * point.measure).collect()
+        })?;
+        let job = space.device().map_job("average_cells", batch.len, |index| {
+            let (item, sums) = (batch.item(index), (0..=count).map(|_| Var::<Expr>::new(0.0)).collect::<Vec<_>>());
+            for_range(0, batch.rule.len() as u32, |point| {
+                let values = program.outputs.expand(&item.evaluate(&program, At::Point(point))[0]);
+                sums.iter().zip(values).for_each(|(sum, value)| sum.increase(batch.weight(point) * value));
+            });
+            let first = item.user_cell(0) * count as u32;
+            (0..count).for_each(|c| means.store(first + c as u32, sums[c].get() / sums[count].get()));
+        })?;
+        job.run(&arguments.bind(Arrays::at(&state))?)?;
     }
+    means.to_host()
 }

@@ -8,8 +8,8 @@ use bainite_kernel::{Expr, Int};
 use bainite_space::{LocalVector, Space};
 use bainite_sparse::Vector;
 
-use crate::form::Form;
 use crate::form::integrand::Role;
+use crate::form::{Form, time_for};
 use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays, Batch};
 use crate::local::gather::{At, Item};
@@ -143,7 +143,7 @@ impl Integral {
     fn state(&self, u: &Vector) -> Result<Reals> {
         let state = self.state.read(u, "the solution")?;
         if !self.is_time_set {
-            self.arguments.time.set(self.form.time_for(u)?);
+            self.arguments.time.set(time_for(&self.form, u)?);
         }
         Ok(state)
     }

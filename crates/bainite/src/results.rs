@@ -1,7 +1,7 @@
 //! What follows from a solution: values at points, projections, cell averages and error norms.
 
-use bainite_assembly::evaluate_at;
 use bainite_assembly::internal::*;
+use bainite_assembly::{cell_averages, empty_like, evaluate_at, time_for};
 use bainite_error::ensure;
 use bainite_kernel::derivatives;
 use bainite_mesh::triple::padded;
@@ -156,7 +156,13 @@ pub struct Results<'a> {
 impl<'a> Results<'a> {
     /// A solution of `form`, whose thickness or axisymmetry holds here too.
     pub fn new(form: &Form, solution: &'a Vector) -> Results<'a> {
-        Results { form: form.emptied(form.trial_space()), solution, set: None, rule: None, time: None }
+        Results {
+            form: empty_like(form, form.trial_space(), form.trial_space()),
+            solution,
+            set: None,
+            rule: None,
+            time: None,
+        }
     }
 
     /// A function, whose field is the unknown of the expressions.
@@ -229,9 +235,9 @@ impl<'a> Results<'a> {
         vector: &mut Vector,
     ) -> Result<()> {
         let load = |p: &Point| value(p).widened().dot(V::value(p.test(field)));
-        let form = self.form.emptied(space).on(self.domain(), load);
+        let form = empty_like(&self.form, space, self.form.trial_space()).on(self.domain(), load);
         let (mut load, mut rhs) = (Assembler::unconstrained(&form)?, space.zeros()?);
-        let time = self.time.map_or_else(|| form.time_for(self.solution), Ok)?;
+        let time = self.time.map_or_else(|| time_for(&form, self.solution), Ok)?;
         load.set_time(time)?;
         load.residual(self.solution, &mut rhs)?;
         if !rhs.norm()?.is_finite() {
@@ -242,7 +248,7 @@ impl<'a> Results<'a> {
             mask.as_ref().map_or(Expr::ONE, |mask| p.get(mask))
                 * V::value(p.unknown(field)).dot(V::value(p.test(field)))
         };
-        let mut mass = Assembler::unconstrained(&self.form.moved_to(space).on_cells(mass))?;
+        let mut mass = Assembler::unconstrained(&empty_like(&self.form, space, space).on_cells(mass))?;
         let mut matrix = mass.matrix()?;
         mass.set_time(time)?;
         mass.jacobian(vector, &mut matrix)?;
@@ -272,7 +278,7 @@ impl<'a> Results<'a> {
     /// # Errors
     /// If an expression is invalid, or the solution belongs to another space.
     pub fn cell_averages<const N: usize>(&self, values: impl Fn(&Point) -> [Expr; N]) -> Result<Vec<f64>> {
-        self.form.cell_averages(self.domain(), (self.solution, self.time), &|p| values(p).to_vec())
+        cell_averages(&self.form, self.domain(), (self.solution, self.time), &|p| values(p).to_vec())
     }
 
     /// The L2 norm of a field less a function of the position.
@@ -314,7 +320,8 @@ impl<'a> Results<'a> {
         let order = space.field(field.id())?.family.map_or(0, |family| family.order());
         let geometry = space.groups().iter().map(|group| group.cell_type.order()).fold(1, usize::max);
         // The error nearly vanishes at the points of the usual rule.
-        let form = self.form.emptied(space).with_rule(Rule::Degree(2 * (order + geometry) + 2));
+        let form =
+            empty_like(&self.form, space, self.form.trial_space()).with_rule(Rule::Degree(2 * (order + geometry) + 2));
         let mut integral = crate::form::Integral::new(&form.on(self.domain(), square))?;
         self.time.map_or(Ok(()), |time| integral.set_time(time))?;
         Ok(integral.evaluate(self.solution)?.sqrt())

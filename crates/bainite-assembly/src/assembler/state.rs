@@ -6,7 +6,7 @@ use bainite_sparse::{Time, Vector};
 
 use super::Assembler;
 use crate::form::weak::WeakForm;
-use crate::form::{Form, Parameter, Term};
+use crate::form::{Form, Parameter, Term, time_for};
 use crate::internal::*;
 
 /// The inputs that a matrix depends on.
@@ -59,7 +59,7 @@ impl Assembler {
     pub(super) fn at_time_of<R>(&mut self, u: &Vector, work: impl FnOnce(&mut Assembler) -> Result<R>) -> Result<R> {
         let own = self.arguments.time.value();
         if !self.is_time_set || matches!(u.origin().time, Time::At(_)) {
-            self.arguments.time.set(self.form.time_for(u)?);
+            self.arguments.time.set(time_for(&self.form, u)?);
         }
         let result = work(self);
         self.arguments.time.set(own);

@@ -123,7 +123,7 @@ impl Assembler {
     /// # Errors
     /// If the untuned plan does not suit the elements or the device, or memory runs out.
     pub fn tuned(self) -> Result<Assembler> {
-        self.tuned_in(cache::folder().as_deref())
+        tune_in(self, cache::folder().as_deref())
     }
 
     /// The plan that was asked for or tuned. [`plans`](Assembler::plans) shows how the rule completes it.
@@ -132,28 +132,25 @@ impl Assembler {
     }
 }
 
-#[doc(hidden)]
-#[easy_ext::ext(AssemblerTuningInternals)]
-impl Assembler {
-    /// [`tuned`](Assembler::tuned), with another folder for the cache or with none.
-    pub fn tuned_in(mut self, folder: Option<&Path>) -> Result<Assembler> {
-        (self.cache.matrix, self.cache.vector) = (None, None);
-        let (targets, pattern, local) = self.matrix_targets()?;
-        let is_linear = self.is_linear();
-        let state = if is_linear { self.linear_state()? } else { Some(self.form.trial_space.local_zeros()?) };
-        let (matrix, vector) = (Matrix::zeros(&pattern, self.options.layout)?, self.form.test_space.local_zeros()?);
-        let arrays = Arrays { state: state.as_ref(), matrix: Some(matrix.values()), vector: Some(&vector) };
-        let (request, arrays) = self.request(arrays, is_linear);
-        let trials = Trials {
-            device: self.form.test_space.device(),
-            targets: &targets,
-            asked: self.options.plan,
-            request,
-            arguments: &self.arguments,
-            arrays,
-        };
-        let (plan, pass) = tune(trials.device, folder, &trials.problem(), &trials)?;
-        (self.options.plan, self.cache.matrix) = (plan, Some(MatrixAssembly { pass, pattern, local }));
-        Ok(self)
-    }
+/// [`tuned`](Assembler::tuned), with another folder for the cache or with none.
+pub fn tune_in(mut assembler: Assembler, folder: Option<&Path>) -> Result<Assembler> {
+    (assembler.cache.matrix, assembler.cache.vector) = (None, None);
+    let (targets, pattern, local) = assembler.matrix_targets()?;
+    let is_linear = assembler.is_linear();
+    let state = if is_linear { assembler.linear_state()? } else { Some(assembler.form.trial_space.local_zeros()?) };
+    let (matrix, vector) =
+        (Matrix::zeros(&pattern, assembler.options.layout)?, assembler.form.test_space.local_zeros()?);
+    let arrays = Arrays { state: state.as_ref(), matrix: Some(matrix.values()), vector: Some(&vector) };
+    let (request, arrays) = assembler.request(arrays, is_linear);
+    let trials = Trials {
+        device: assembler.form.test_space.device(),
+        targets: &targets,
+        asked: assembler.options.plan,
+        request,
+        arguments: &assembler.arguments,
+        arrays,
+    };
+    let (plan, pass) = tune(trials.device, folder, &trials.problem(), &trials)?;
+    (assembler.options.plan, assembler.cache.matrix) = (plan, Some(MatrixAssembly { pass, pattern, local }));
+    Ok(assembler)
 }

@@ -10,7 +10,7 @@ use bainite_space::Space;
 use super::integrand::{Integrand, Operand, Role, Source};
 use super::record::index_in;
 use super::weak::{WeakForm, inputs};
-use super::{Form, Term};
+use super::{Form, Term, empty_like};
 use crate::internal::*;
 
 /// The derivative of an integrand in the direction of its unknowns, at a state that known fields read from a vector.
@@ -50,7 +50,7 @@ fn derivative(old: &Integrand, state: Option<&Reals>) -> Result<Option<Integrand
 impl Form {
     /// The form whose residual is this one's Jacobian at `state`, times the unknowns. A linear form needs no state.
     pub(crate) fn linearised(&self, state: Option<&Reals>) -> Result<Form> {
-        let mut form = self.emptied(&self.test_space);
+        let mut form = empty_like(self, &self.test_space, &self.trial_space);
         for term in self.terms()? {
             let integrand = derivative(&term.integrand, state).map_err(|error| error.context(&term.name))?;
             form.terms.extend(integrand.map(|integrand| Ok(Term { integrand: Arc::new(integrand), ..term })));
@@ -60,7 +60,7 @@ impl Form {
 
     /// The same integrals with test functions and unknowns from `space`, whose fields answer to this form's in order.
     pub(crate) fn with_functions_of(&self, space: &Space) -> Result<Form> {
-        let (mut form, fields) = (self.moved_to(space), space.field_ids().collect::<Vec<_>>());
+        let (mut form, fields) = (empty_like(self, space, space), space.field_ids().collect::<Vec<_>>());
         let moved = |operand: &Operand| match operand.role {
             Role::Known => operand.clone(),
             _ => Operand { space: space.clone(), field: fields[operand.field.index()], ..operand.clone() },

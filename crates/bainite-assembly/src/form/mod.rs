@@ -182,24 +182,15 @@ impl Form {
     }
 }
 
-#[doc(hidden)]
-#[easy_ext::ext(FormInternals)]
-impl Form {
-    /// The empty form with this one's unknowns and measure, and test functions from `test_space`.
-    pub fn emptied(&self, test_space: &Space) -> Form {
-        Form { measure: self.measure.clone(), ..Form::between(test_space, &self.trial_space) }
-    }
+/// The empty form between two spaces, with the thickness or the axisymmetry of `form`.
+pub fn empty_like(form: &Form, test_space: &Space, trial_space: &Space) -> Form {
+    Form { measure: form.measure.clone(), ..Form::between(test_space, trial_space) }
+}
 
-    /// The time at which to evaluate the form with a `solution`. It may be unknown only if no kernel reads it.
-    pub fn time_for(&self, solution: &Vector) -> Result<f64> {
-        let mut sources = self.terms.iter().flatten().flat_map(|term| &term.integrand.sources);
-        if sources.any(|source| source.is(&Source::Time)) { self.trial_space.time_of(solution) } else { Ok(0.0) }
-    }
-
-    /// The empty form on another space, with this one's measure.
-    pub fn moved_to(&self, space: &Space) -> Form {
-        Form { measure: self.measure.clone(), ..Form::new(space) }
-    }
+/// The time at which to evaluate a form with a `solution`. It may be unknown only if no kernel reads it.
+pub fn time_for(form: &Form, solution: &Vector) -> Result<f64> {
+    let mut sources = form.terms.iter().flatten().flat_map(|term| &term.integrand.sources);
+    if sources.any(|source| source.is(&Source::Time)) { form.trial_space.time_of(solution) } else { Ok(0.0) }
 }
 
 pub(crate) fn ensure_same_mesh(space: &Space, other: &Space, what: &str) -> Result<()> {

@@ -8,7 +8,7 @@ use bainite_sparse::Vector;
 
 use super::integrand::{Integrand, Operand, Quantity, Role, Source};
 use super::support::Spaces;
-use super::{Domain, Form, Point};
+use super::{Domain, Form, Point, empty_like, time_for};
 use crate::internal::*;
 
 /// The `values` of a solution `u` of `form` at each point, one point after another. A point takes the lowest cell of the
@@ -20,14 +20,15 @@ pub fn evaluate_at(
     points: &[Triple],
     values: &dyn Fn(&Point) -> Vec<Expr>,
 ) -> Result<Vec<f64>> {
-    let (space, mesh, mut form) = (&form.trial_space, form.trial_space.mesh(), form.emptied(&form.trial_space));
+    let space = &form.trial_space;
+    let (mesh, mut form) = (space.mesh(), empty_like(form, space, space));
     let traced = Integrand::trace(&form, domain.region, values);
     form.push_traced(domain, "an expression at a point", traced);
     let terms = form.terms()?;
     let (integrand, state) = (&terms[0].integrand, space.local_values(u, "the solution")?);
     Spaces::new(&form, &terms).ensure_same_nodes()?;
     ensure!(integrand.inputs_of(Role::Test).is_empty(), Kernel, "an expression at a point has a test function");
-    let time = time.map_or_else(|| form.time_for(u), Ok)?;
+    let time = time.map_or_else(|| time_for(&form, u), Ok)?;
 
     let set = terms[0].domain.set.as_deref().map(|set| mesh.cell_set(set)).transpose()?;
     let is_eligible = |cell: u32| {

@@ -8,6 +8,7 @@ use bainite::prelude::*;
 use bainite::space::Family;
 use bainite::{Error, ErrorKind};
 use bainite_assembly::internal::*;
+use bainite_assembly::tune_in;
 use bainite_backend::tuning::{Tunable, tune};
 use bainite_testing::{devices, fresh_devices};
 
@@ -78,9 +79,9 @@ fn a_tuned_assembler_gives_the_same_system_and_its_plan_pins_the_bits() -> Resul
         };
         let (untuned, before) = (|| Assembler::new(&form, &walls), entries(folder.path()));
         let launches = || device.counters().launches;
-        let (tuned, plan) = system(untuned()?.tuned_in(Some(folder.path()))?)?;
+        let (tuned, plan) = system(tune_in(untuned()?, Some(folder.path()))?)?;
         let searched = launches();
-        assert_eq!(system(untuned()?.tuned_in(Some(folder.path()))?)?, (tuned.clone(), plan));
+        assert_eq!(system(tune_in(untuned()?, Some(folder.path()))?)?, (tuned.clone(), plan));
         assert!(launches() - searched < searched / 2, "{device} searches twice");
         assert_eq!(entries(folder.path()), before + 1);
         assert_eq!(system(untuned()?.with_plan(plan.to_string().parse()?))?.0, tuned);
@@ -130,7 +131,7 @@ fn a_linear_form_with_a_global_unknown_is_tuned() -> Result<()> {
         u.grad().dot(v.grad()) + (p.unknown(mean).value() - 1.0) * v.value() + u.value() * p.test(mean).value()
     });
     let (matrix, load) = Assembler::unconstrained(&form)?.system()?;
-    let tuned = Assembler::unconstrained(&form)?.tuned_in(None)?.system()?;
+    let tuned = tune_in(Assembler::unconstrained(&form)?, None)?.system()?;
     crate::support::assert_same_matrix(&tuned.0.to_host()?, &matrix.to_host()?, 1e-5, "the matrix");
     assert_close(&tuned.1.to_host()?, &load.to_host()?, 1e-5, "the load");
     Ok(())
