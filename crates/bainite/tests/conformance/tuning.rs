@@ -7,7 +7,6 @@ use std::time::Duration;
 use bainite::prelude::*;
 use bainite::space::Family;
 use bainite::{Error, ErrorKind};
-use bainite_assembly::internal::*;
 use bainite_assembly::tune_in;
 use bainite_backend::tuning::{Tunable, tune};
 use bainite_testing::{devices, fresh_devices};
