@@ -9,7 +9,7 @@ use bainite_space::{Field, Revision, Space};
 use bainite_sparse::Vector;
 
 use super::mesh_data::MeshData;
-use super::{Point, Rule, ensure_same_mesh};
+use super::{Point, Rule};
 use crate::internal::*;
 
 /// A number at each point: a constant, a [`Parameter`](crate::Parameter), the first component of [`CellData`] or
@@ -102,7 +102,8 @@ impl CellData {
 
 /// For code that reads `data` on the cells of `space`: its array, the stride of its first component, and that one's revision.
 pub fn first_component<'a>(data: &'a CellData, space: &Space) -> Result<(&'a Reals, u32, &'a Revision)> {
-    ensure_same_mesh(space, &data.0.space, "the cell data")?;
+    space.device().ensure_same(data.0.space.device(), "the cell data")?;
+    ensure!(space.shares_cells(&data.0.space), Invalid, "the cell data is on another mesh");
     let revision = data.0.revisions.first().ok_or_else(|| error!(Invalid, "the cell data has no components"))?;
     Ok((data.0.array(), data.components() as u32, revision))
 }
