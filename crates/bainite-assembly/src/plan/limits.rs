@@ -1,7 +1,7 @@
 //! The limits by which a plan is chosen, and where each comes from.
 //!
-//! A *hardware* limit follows from the fact that it names. A *tuned* one was set by timing `cargo xtask bench` and has
-//! no derivation, and nothing is known of the values near it: time the benchmarks after moving one. A *cost* is
+//! A *hardware* limit follows from the fact that it names. A *tuned* one is a value that suits `cargo xtask bench`. It has
+//! no derivation, and no timings of other values are on record: time the benchmarks after moving one. A *cost* is
 //! [`PointSystem::element_cost`](crate::local::system::PointSystem::element_cost).
 
 /// The highest cost that a plan which the user asks for may unroll, and that the CPU unrolls on any mesh. Tuned, to
@@ -56,7 +56,7 @@ pub const WARP: u32 = 32;
 /// The most block rows, and threads, of a tile. Tuned. Tiles that stage in device memory have half as many rows.
 pub const TILE_ROWS: u32 = 256;
 
-/// The threads that share a block row if a tile holds less than a warp of them. Tuned, on Q1 elasticity.
+/// The threads that share a block row if a tile holds less than a warp of them. Tuned: Q1 elasticity is such a case.
 pub const TEAM: u32 = 4;
 
 /// The most threads that share a block row where shared memory is scarce. Tuned.
