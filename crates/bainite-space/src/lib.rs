@@ -38,7 +38,7 @@ pub use field::{Components, Field, FieldId, FieldInfo, Scalar, Vectorial};
 pub use function::{Function, kernel_input};
 pub use geometry::position;
 pub use local::{LocalCell, LocalCells};
-pub use locate::{Located, locate, locate_among};
+pub use locate::locate_among;
 pub use ownership::{LocalVector, Ownership};
 pub use parameter::{Parameter, Reads};
 pub use results::{Sample, sample_cells, sample_points, values_at_nodes};
