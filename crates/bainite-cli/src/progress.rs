@@ -22,13 +22,14 @@ fn restart(template: &str) {
 /// Replaces the line.
 pub fn show(status: impl Display) {
     restart("{msg}");
+    LINE.unset_length();
     LINE.set_message(status.to_string());
     LINE.force_draw();
 }
 
-/// Shows a bar at `step` of `steps`, counted from 1.
+/// Shows a bar at `step` of `steps`.
 pub fn show_step(step: usize, steps: usize) {
-    if step == 1 {
+    if LINE.length().is_none() {
         LINE.set_length(steps as u64);
         restart("solve: step {pos} of {len} {wide_bar} {eta}");
     }
