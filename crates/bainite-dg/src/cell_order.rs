@@ -1,7 +1,8 @@
 //! The order of the cells on the device.
 //!
-//! The owned cells come first, along the space's curve, but for those with a halo face: they are last, so that the blocks
-//! before them need nothing from another rank. After the padding, each halo face has a ghost cell for the cell behind it.
+//! The owned cells come first, along the space's curve, but for those with a halo face: they are last, so that the
+//! blocks before them need nothing from another rank. After the padding, each halo face has a ghost cell for the cell
+//! behind it.
 
 use bainite_backend::NONE;
 use bainite_mesh::{Mesh, Part};

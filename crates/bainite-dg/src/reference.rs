@@ -4,7 +4,8 @@ use bainite_element::{Dense, Element, Family, Quadrature, Shape};
 use bainite_error::Result;
 use bainite_space::internal::*;
 
-/// The ways to lay one face on another: corner `i` meets corner `ORIENTATIONS[orientation][i]`. An edge has the first two.
+/// The ways to lay one face on another: corner `i` meets corner `ORIENTATIONS[orientation][i]`. An edge has the first
+/// two.
 pub(crate) const ORIENTATIONS: [[usize; 3]; 6] = [[0, 1, 2], [1, 0, 2], [0, 2, 1], [2, 0, 1], [1, 2, 0], [2, 1, 0]];
 
 pub(crate) struct Reference {

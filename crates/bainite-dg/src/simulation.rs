@@ -185,7 +185,8 @@ impl Simulation {
 
     /// The stable step, unless the state makes no sense.
     fn step_for(&self, stability: &Stability) -> Option<f64> {
-        // By the trace inequality of a simplex, |λ| ≤ (p + 1)(p + d) · rate, and the scheme is stable for Δt |λ| ≤ reach.
+        // By the trace inequality of a simplex, |λ| ≤ (p + 1)(p + d) · rate, and the scheme is stable for Δt |λ| ≤
+        // reach.
         let (order, dimension) = (self.problem.reference.order, self.problem.reference.dimension);
         let (factor, reach) = (((order + 1) * (order + dimension)) as f64, self.scheme.reach());
         // A source may oscillate without damping, so also Δt · stiffness ≤ 1.

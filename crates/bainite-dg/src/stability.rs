@@ -29,7 +29,8 @@ pub(crate) struct Stability {
     pub failure: Option<[f64; 2]>,
 }
 
-/// The rate at which the sources damp the state or make it oscillate: an estimate of their Jacobian's largest eigenvalue.
+/// The rate at which the sources damp the state or make it oscillate: an estimate of their Jacobian's largest
+/// eigenvalue.
 fn stiffness(problem: &Problem, state: &State) -> Expr {
     if problem.sources.is_empty() {
         return Expr::ZERO;
@@ -78,7 +79,7 @@ impl StabilityCheck {
         ensure!(
             lacks_material == 0.0,
             Invalid,
-            "a coefficient is not finite, or a capacity, such as a density or a permittivity, is not positive everywhere"
+            "a coefficient is not finite, or a capacity, such as a density or permittivity, is not positive everywhere"
         );
         let failures = ranks().map(|found| [found[4], found[5]]).filter(|&[_, step]| step != 0.0);
         Ok(Stability {

@@ -100,7 +100,8 @@ impl CellData {
     }
 }
 
-/// For code that reads `data` on the cells of `space`: its array, the stride of its first component, and that one's revision.
+/// For code that reads `data` on the cells of `space`: its array, the stride of its first component, and that one's
+/// revision.
 pub fn first_component<'a>(data: &'a CellData, space: &Space) -> Result<(&'a Reals, u32, &'a Revision)> {
     space.device().ensure_same(data.0.space.device(), "the cell data")?;
     ensure!(space.shares_cells(&data.0.space), Invalid, "the cell data is on another mesh");

@@ -64,7 +64,10 @@ impl SuspectKeyword {
             );
         let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-        let is_near = |meant: &&str| is_within(name.as_bytes(), meant.as_bytes(), if meant.len() > 5 { 2 } else { 1 });
+        let is_near = |meant: &&str| {
+            let edits = if meant.len() > 5 { 2 } else { 1 };
+            name.len() <= meant.len() + edits && strsim::osa_distance(name, &meant.to_ascii_uppercase()) <= edits
+        };
         let kind = match MESH_KEYWORDS.into_iter().find(is_near) {
             Some(meant) => Symptom::Misspelt(meant),
             None if !is_amid_data => return None,
@@ -100,16 +103,4 @@ impl SuspectKeyword {
             _ => error!(Parse, "expected a keyword, found {found} amid mesh data. A comment starts with two stars."),
         }
     }
-}
-
-/// Whether the Damerau–Levenshtein distance of two words is at most `edits`, ignoring case.
-fn is_within(a: &[u8], b: &[u8], edits: usize) -> bool {
-    let same = a.iter().zip(b).take_while(|(x, y)| x.eq_ignore_ascii_case(y)).count();
-    let (a, b) = (&a[same..], &b[same..]);
-    if a.is_empty() || b.is_empty() || edits == 0 {
-        return a.len().max(b.len()) <= edits;
-    }
-    let is_swap = matches!((a, b), ([p, q, ..], [r, s, ..]) if [*p, *q].eq_ignore_ascii_case(&[*s, *r]));
-    let rest = |(i, j): (usize, usize)| is_within(&a[i..], &b[j..], edits - 1);
-    [(1, 1), (1, 0), (0, 1)].into_iter().any(rest) || is_swap && rest((2, 2))
 }
