@@ -87,8 +87,10 @@ pub fn lines(table: &str) -> Result<String> {
         let mut chart = ChartBuilder::on(&area);
         chart.x_label_area_size(50).y_label_area_size(76);
         let mut chart = chart.build_cartesian_2d(range(xs), range(&series.concat()))?;
-        // The default would print a zero that comes from below as -0.0.
-        let (mut grid, label) = (chart.configure_mesh(), |y: &f64| format!("{}", (*y + 0.0) as f32));
+        // Ticks carry rounding, and the default would print a zero as -0.0.
+        let noise = 1e-9 * (chart.y_range().end - chart.y_range().start);
+        let label = |y: &f64| if y.abs() < noise { "0".to_owned() } else { (*y as f32).to_string() };
+        let mut grid = chart.configure_mesh();
         grid.y_label_formatter(&label);
         grid.max_light_lines(0).label_style(("sans-serif", 16)).x_desc(x_label).y_desc(y_label).draw()?;
         let radius = (200 / xs.len()).clamp(2, 3) as u32;
