@@ -1,5 +1,6 @@
 //! Bainite's chores: `cargo xtask`.
 
+mod api;
 mod cargo;
 mod docs;
 mod hip;
@@ -24,6 +25,7 @@ Usage: cargo xtask COMMAND
                               without what it needs
   docs [--check]              Run the examples, draw the plots, check the pages and build the book, with mdbook.
                               `--check` leaves the plots in `docs/plots` as they are
+  api [--check]               Write the snapshot of the public API, or compare with it. It needs MPI's headers
   bench [OPTION]...           Run the benchmarks. `bench --help` lists the options
   bench --pack DIR            Make a folder whose `run` repeats the benchmarks and the device tests without Rust
   chart                       Turn the output of `bench --json`, on standard input, into an SVG bar chart
@@ -92,6 +94,8 @@ fn main() -> ExitCode {
         ["bench", rest @ ..] => run_release("bainite-bench", rest),
         ["chart"] => chart(),
         ["reference", rest @ ..] => run_release("bainite-reference", rest),
+        ["api"] => api::snapshot(false),
+        ["api", "--check"] => api::snapshot(true),
         ["docs"] => docs::build(false),
         ["docs", "--check"] => docs::build(true),
         ["release-check"] => release::check(),

@@ -73,6 +73,11 @@ impl Device {
         self.info().kind
     }
 
+    /// Whether it computes on the host's cores, in the host's memory.
+    pub fn is_host(&self) -> bool {
+        self.info().runs_on_host
+    }
+
     /// The hardware's name.
     pub fn name(&self) -> &str {
         &self.info().name

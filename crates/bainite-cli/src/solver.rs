@@ -73,7 +73,7 @@ fn is_small(run: &Run, unknowns: usize) -> bool {
 
 /// Shows multigrid's progress. Once it has taken `slow` iterations, it is stopped if the direct solver may take over.
 fn watch(run: &Run, unknowns: usize, slow: usize) -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
-    let slow = if run.device.kind() == BackendKind::Cpu { slow } else { GPU_PATIENCE * slow };
+    let slow = if run.device.is_host() { slow } else { GPU_PATIENCE * slow };
     let (is_small, mut is_watching) = (is_small(run, unknowns), may_switch(run));
     let mut show = progress::of_solver();
     move |at| {

@@ -56,7 +56,7 @@ pub fn parse_gmsh(bytes: &[u8], name: &str) -> Result<Mesh> {
 /// # Errors
 /// As [`read_mesh`], and if the text includes another file.
 pub fn parse_abaqus(bytes: &[u8], name: &str) -> Result<Mesh> {
-    abaqus::parse(bytes, name, None)?.finish(name)
+    abaqus::parse(&text::without_mark(bytes), name, None)?.finish(name)
 }
 
 pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {

@@ -2,19 +2,23 @@
 
 use std::borrow::Cow;
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{Encoding, UTF_8};
 
-/// For a name that has lost a letter in [`decode`], and so might pass for another name.
-pub(crate) const NOT_UTF8: &str = "a name has a letter that is not in UTF-8. Save the file as UTF-8.";
-
-/// UTF-8, or UTF-16 after its byte-order mark. Other bytes become U+FFFD, which does no harm in a comment.
+/// A line as text, in UTF-8 or an older encoding. The hint prefers Latin-1 where a short name fits several.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    UTF_8.decode(bytes).0
+    // Nearly every line is numbers, which are the same in all of them.
+    if bytes.is_ascii() {
+        return UTF_8.decode_without_bom_handling(bytes).0;
+    }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    detector.guess(Some(b"de"), Utf8Detection::Allow).decode(bytes).0
 }
 
 /// The content of a file that may be binary. Only text has a byte-order mark, so only that is decoded.
 pub(crate) fn without_mark(bytes: &[u8]) -> Cow<'_, [u8]> {
-    Encoding::for_bom(bytes).map_or(bytes.into(), |_| decode(bytes).into_owned().into_bytes().into())
+    Encoding::for_bom(bytes).map_or(bytes.into(), |_| UTF_8.decode(bytes).0.into_owned().into_bytes().into())
 }
 
 /// The start of some text, in quotes, for a message.

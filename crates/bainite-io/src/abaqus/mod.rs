@@ -54,28 +54,27 @@ impl Deck {
         let mut place = SourceLine { file: model.files.len() as u32, line: 0 };
         model.files.push(name.to_owned());
         model.budget.earn(bytes.len());
-        let content = text::decode(bytes);
         // DOS editors end a file with this byte.
-        let mut rest = content.strip_suffix('\x1a').unwrap_or(&content);
+        let mut rest = bytes.strip_suffix(b"\x1a").unwrap_or(bytes);
         let mut unfinished: Option<(String, SourceLine)> = None;
-        let mut before = "";
+        let mut before: &[u8] = &[];
         while !rest.is_empty() {
-            let (line, after) = text::split_line(rest.as_bytes());
-            let (line, after) = (&rest[..line.len()], &rest[rest.len() - after.len()..]);
+            let (line, after) = text::split_line(rest);
             let has_end = line.len() < std::mem::replace(&mut rest, after).len();
             place.line = place.line.saturating_add(1);
             if line.len() > limits::LINE_BYTES {
                 let cause = error!(TooLarge, "the line is longer than the limit of {} bytes", limits::LINE_BYTES);
                 return Err(self.parser.model.at(place, cause));
             }
+            let (raw, line) = (line, text::decode(line));
             let line = line.trim();
             if !line.is_empty() && rest.trim_ascii_start().is_empty() && !line.starts_with("**") {
-                self.check_last_line(before, line, has_end, place)?;
+                self.check_last_line(text::decode(before).trim(), line, has_end, place)?;
             }
             if line.starts_with("**") {
                 continue;
             }
-            before = if line.is_empty() { before } else { line };
+            before = if line.is_empty() { before } else { raw };
             let mut keyword = None;
             if let Some((start, start_place)) = unfinished.take() {
                 if Keyword::continues_with(line) {
@@ -104,9 +103,6 @@ impl Deck {
     }
 
     fn keyword(&mut self, line: &str, place: SourceLine) -> Result<()> {
-        if line.contains(char::REPLACEMENT_CHARACTER) {
-            return Err(self.parser.model.at(place, error!(Parse, "{}", text::NOT_UTF8)));
-        }
         let mut keyword = Keyword::parse(line);
         keyword.name = features::full_name(&keyword).map_or(keyword.name, String::from);
         // An included file may hold the data of the keyword before it.
@@ -123,7 +119,7 @@ impl Deck {
         let name = path.display().to_string();
         self.included.push(path.clone());
         self.open.push(path);
-        self.read_file(&bytes, &name)?;
+        self.read_file(&text::without_mark(&bytes), &name)?;
         self.open.pop();
         Ok(())
     }

@@ -138,9 +138,6 @@ impl GmshReader<'_> {
         for _ in 0..scanner.text_unsigned("the number of physical names")? {
             let first = scanner.int("the dimension of a physical group")?;
             let line = text::decode(scanner.rest_of_line());
-            if line.contains(char::REPLACEMENT_CHARACTER) {
-                return Err(scanner.error(text::NOT_UTF8));
-            }
             let (tag, name) =
                 line.split_at(line.find('"').or_else(|| line.find(char::is_alphabetic)).unwrap_or(line.len()));
             let name = name.trim_end_matches([' ', '\t', ',']);

@@ -45,14 +45,14 @@ fn text_is_read_however_an_editor_saved_it() {
 }
 
 #[test]
-fn latin_1_passes_in_comments_and_is_refused_in_names() {
+fn names_in_latin_1_are_the_names_that_were_typed() {
     let latin1 = |text: &str| Vec::from_iter(text.chars().map(|c| c as u8));
-    let deck = "** Maße\n*Heading\nWürfel\n*Node\n1,0,0\n2,1,0\n3,1,1\n*Element,type=CPS3,elset=Tor\n1,1,2,3\n";
-    let mesh = msh2(&["2 1 \"Tor\""], &NODES, &HALVES) + "$Comments\nMaße\n$EndComments\n";
-    assert_eq!(sets(&bainite_io::parse_abaqus(&latin1(deck), "a.inp").unwrap()), "Tor:2:1");
-    assert_eq!(sets(&bainite_io::parse_gmsh(&latin1(&mesh), "a.msh").unwrap()), "Tor:2:2");
-    assert_fails(bainite_io::parse_abaqus(&latin1(&deck.replace("Tor", "Tür")), "a.inp"), "Save the file as UTF-8");
-    assert_fails(bainite_io::parse_gmsh(&latin1(&mesh.replace("Tor", "Tür")), "a.msh"), "Save the file as UTF-8");
+    for name in ["Tür", "Maße", "pièce", "sección", "Ø20", "på", "não", "é", "90°", "µm"] {
+        let deck = format!("** Würfel\n*Node\n1,0,0\n2,1,0\n3,1,1\n*Element,type=CPS3,elset={name}\n1,1,2,3\n");
+        let mesh = msh2(&[&format!("2 1 \"{name}\"")], &NODES, &HALVES);
+        assert_eq!(sets(&bainite_io::parse_abaqus(&latin1(&deck), "a.inp").unwrap()), format!("{name}:2:1"));
+        assert_eq!(sets(&bainite_io::parse_gmsh(&latin1(&mesh), "a.msh").unwrap()), format!("{name}:2:2"));
+    }
 }
 
 #[test]
