@@ -210,11 +210,15 @@ impl<T: Copy> PointIndex<T> {
         PointIndex { points, reach }
     }
 
+    /// The distance and the value of each point within reach. Equal points keep their order.
+    pub fn near(&self, x: Triple) -> impl Iterator<Item = (f64, T)> {
+        let below = |offset: f64| self.points.partition_point(|point| dot(point.0, OBLIQUE) < dot(x, OBLIQUE) + offset);
+        let slab = self.points.get(below(-self.reach)..below(self.reach)).unwrap_or_default();
+        slab.iter().map(move |&(y, value)| (norm(sub(x, y)), value)).filter(|found| found.0 <= self.reach)
+    }
+
     /// The value of the nearest point within reach.
     pub fn nearest(&self, x: Triple) -> Option<T> {
-        let below = |offset: f64| self.points.partition_point(|point| dot(point.0, OBLIQUE) < dot(x, OBLIQUE) + offset);
-        let near =
-            self.points.get(below(-self.reach)..below(self.reach))?.iter().map(|&(y, value)| (norm(sub(x, y)), value));
-        near.filter(|found| found.0 <= self.reach).min_by(|a, b| a.0.total_cmp(&b.0)).map(|found| found.1)
+        self.near(x).min_by(|a, b| a.0.total_cmp(&b.0)).map(|found| found.1)
     }
 }

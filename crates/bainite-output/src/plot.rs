@@ -39,7 +39,7 @@ enum Shown<'a> {
 }
 
 /// The cells of one block that show the same face, or all of themselves.
-struct Batch {
+struct FaceGroup {
     block: usize,
     face: Option<usize>,
     cells: Vec<u32>,
@@ -125,9 +125,9 @@ impl<'a> Plot<'a> {
     fn picture(&self) -> Result<Picture<'_>> {
         let mesh = self.space.mesh();
         let name = self.check(&mesh)?;
-        let batches = self.batches(&mesh);
-        let divisions = divisions(&mesh, batches.iter().map(|batch| batch.cells.len()).sum());
-        let patches = batches.iter().map(|batch| self.patches(&mesh, batch, divisions)).collect::<Result<_>>()?;
+        let groups = self.groups(&mesh);
+        let divisions = divisions(&mesh, groups.iter().map(|group| group.cells.len()).sum());
+        let patches = groups.iter().map(|group| self.patches(&mesh, group, divisions)).collect::<Result<_>>()?;
         let view = match (mesh.space_dimension(), self.direction) {
             (1, None) => View::Graph,
             (2, None) => View::Plane,
@@ -173,15 +173,16 @@ impl<'a> Plot<'a> {
     }
 
     /// What can be seen: the cells that are drawn, or of a solid the faces around them.
-    fn batches(&self, mesh: &Mesh) -> Vec<Batch> {
+    fn groups(&self, mesh: &Mesh) -> Vec<FaceGroup> {
         const MOST_FACES: usize = 6;
         let (is_solid, count) = (mesh.dimension() == 3, mesh.cell_count());
-        let empty = |k| Batch { block: k / MOST_FACES, face: is_solid.then_some(k % MOST_FACES), cells: Vec::new() };
-        let mut batches: Vec<_> = (0..MOST_FACES * mesh.blocks().len()).map(empty).collect();
+        let empty =
+            |k| FaceGroup { block: k / MOST_FACES, face: is_solid.then_some(k % MOST_FACES), cells: Vec::new() };
+        let mut groups: Vec<_> = (0..MOST_FACES * mesh.blocks().len()).map(empty).collect();
         let is_drawn: Vec<_> = (0..count).map(|cell| self.is_drawn(mesh, cell)).collect();
         let add = |Facet { cell, local }| {
             if is_drawn[cell as usize] {
-                batches[MOST_FACES * mesh.block_of(cell as usize).0 + usize::from(local)].cells.push(cell);
+                groups[MOST_FACES * mesh.block_of(cell as usize).0 + usize::from(local)].cells.push(cell);
             }
         };
         if is_solid {
@@ -191,11 +192,11 @@ impl<'a> Plot<'a> {
         } else {
             (0..count as u32).map(|cell| Facet { cell, local: 0 }).for_each(add);
         }
-        batches.retain(|batch| !batch.cells.is_empty());
-        batches
+        groups.retain(|group| !group.cells.is_empty());
+        groups
     }
 
-    fn patches(&self, mesh: &Mesh, Batch { block, face, cells }: &Batch, divisions: usize) -> Result<Patches> {
+    fn patches(&self, mesh: &Mesh, FaceGroup { block, face, cells }: &FaceGroup, divisions: usize) -> Result<Patches> {
         let cell_type: CellType = mesh.blocks()[*block].cell_type();
         let shape = cell_type.shape();
         let (mut places, triangles) = lattice(face.map_or(shape, |face| shape.facet_shape(face)), divisions);

@@ -84,7 +84,7 @@ impl Space {
 
     pub(crate) fn opposite_sides(&self, facets: &[Facet]) -> Vec<Option<Facet>> {
         let mut opposite: FxHashMap<Facet, Option<Facet>> = facets.iter().map(|&facet| (facet, None)).collect();
-        for &[a, b] in self.layout().mesh.interior_facets() {
+        for &[a, b] in self.device_mesh().mesh.interior_facets() {
             for (side, other) in [(a, b), (b, a)] {
                 opposite.entry(side).and_modify(|found| _ = found.get_or_insert(other));
             }
@@ -104,13 +104,13 @@ impl Space {
 
     fn ensure_present(&self, fields: &[FieldId], cell: u32, set: &str) -> Result<()> {
         let Some(id) = self.absent(fields, cell) else { return Ok(()) };
-        let (name, cell) = (&self.fields()[id.index()].name, self.layout().mesh.cell_label(cell as usize));
+        let (name, cell) = (&self.fields()[id.index()].name, self.device_mesh().mesh.cell_label(cell as usize));
         bail!(Invalid, "the field {name:?} is used on the set {set:?}, but it does not live on cell {cell}");
     }
 
     /// Batches of facets, each given by `width` consecutive sides.
     fn facet_batches(&self, sides: &[Facet], width: usize) -> Result<Vec<FacetBatch>> {
-        let mesh = &self.layout().mesh;
+        let mesh = &self.device_mesh().mesh;
         let mut cells: Vec<u32> = sides.iter().map(|side| side.cell).collect();
         cells.par_sort_unstable();
         cells.dedup();
@@ -166,7 +166,7 @@ impl Space {
             positions[block].push(position as u32);
         }
         let mut batches = Vec::new();
-        for (group, (block, positions)) in self.layout().blocks.iter().zip(positions).enumerate() {
+        for (group, (block, positions)) in self.device_mesh().blocks.iter().zip(positions).enumerate() {
             if positions.len() == block.len {
                 batches.push(whole(group));
             } else if !positions.is_empty() {

@@ -11,11 +11,11 @@ use bainite_error::{Error, Result, ensure, error, index_count};
 use bainite_mesh::{Mesh, Part};
 
 use crate::coordinates::Coordinates;
+use crate::device_mesh::DeviceMesh;
 use crate::field::{Components, Field, FieldId, FieldInfo, Scalar, Vectorial};
 use crate::internal::*;
-use crate::layout::Layout;
 use crate::numbering::{FieldCells, Numbered, Numberer};
-use crate::space::{Group, Parts, Space};
+use crate::space::{Group, Space, SpaceData};
 
 pub use estimate::MemoryEstimate;
 
@@ -137,7 +137,7 @@ impl SpaceBuilder {
         self.mistake.clone().map_or(Ok(()), Err)?;
         let _phase = device.phase("space set-up");
         let field_cells: Vec<_> = (0..self.fields.len()).map(|index| self.cells(index)).collect::<Result<_>>()?;
-        self.build_on(Layout::of(&self.mesh, device)?, field_cells)
+        self.build_on(DeviceMesh::of(&self.mesh, device)?, field_cells)
     }
 
     /// A space's fields at order 1, on the same cells.
@@ -156,27 +156,27 @@ impl SpaceBuilder {
             });
             field_cells.push(Some(FieldCells::on_cells(&builder.mesh, family, space.presence(id).cloned())?));
         }
-        builder.build_on(space.layout().clone(), field_cells)
+        builder.build_on(space.device_mesh().clone(), field_cells)
     }
 
-    fn build_on(&self, layout: Arc<Layout>, field_cells: Vec<Option<FieldCells>>) -> Result<Space> {
-        let numbered = self.number(&layout, &field_cells)?;
-        let group = |(index, block): (usize, &crate::layout::Block)| Group {
+    fn build_on(&self, device_mesh: Arc<DeviceMesh>, field_cells: Vec<Option<FieldCells>>) -> Result<Space> {
+        let numbered = self.number(&device_mesh, &field_cells)?;
+        let group = |(index, block): (usize, &crate::device_mesh::DeviceBlock)| Group {
             cell_type: block.cell_type,
             len: block.len,
             user_cells: block.user_cells.clone(),
             nodes: block.nodes.clone(),
             fields: numbered.iter().map(|field| field.as_ref().and_then(|field| field.groups[index].clone())).collect(),
         };
-        let parts = Parts {
+        let data = SpaceData {
             builder: self.serial,
             fields: self.place(&numbered)?,
-            groups: layout.blocks.iter().enumerate().map(group).collect(),
+            groups: device_mesh.blocks.iter().enumerate().map(group).collect(),
             presence: field_cells.into_iter().map(|cells| cells.and_then(|cells| cells.presence)).collect(),
-            coordinates: Coordinates::new(&layout, &self.mesh)?,
-            layout,
+            coordinates: Coordinates::new(&device_mesh, &self.mesh)?,
+            device_mesh,
         };
-        Space::new(parts, self.mesh.clone())
+        Space::new(data, self.mesh.clone())
     }
 
     /// Checks a field against the mesh. A global unknown has no cells.
@@ -204,8 +204,12 @@ impl SpaceBuilder {
     }
 
     /// Fields with the same elements on the same cells share their arrays.
-    fn number(&self, layout: &Arc<Layout>, field_cells: &[Option<FieldCells>]) -> Result<Vec<Option<Numbered>>> {
-        let mut numberer = Numberer::new(layout);
+    fn number(
+        &self,
+        device_mesh: &Arc<DeviceMesh>,
+        field_cells: &[Option<FieldCells>],
+    ) -> Result<Vec<Option<Numbered>>> {
+        let mut numberer = Numberer::new(device_mesh);
         let mut numbered: Vec<Option<Numbered>> = Vec::new();
         for (index, (field, cells)) in self.fields.iter().zip(field_cells).enumerate() {
             let twin =

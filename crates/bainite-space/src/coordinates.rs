@@ -5,8 +5,8 @@ use bainite_error::Result;
 use bainite_mesh::Mesh;
 use rayon::prelude::*;
 
+use crate::device_mesh::DeviceMesh;
 use crate::internal::*;
-use crate::layout::Layout;
 
 /// The coordinates of the nodes that cells use, node after node, in the order of their ranks.
 #[derive(Clone, Debug)]
@@ -20,24 +20,24 @@ pub struct Coordinates {
 }
 
 impl Coordinates {
-    pub(crate) fn new(layout: &Layout, mesh: &Mesh) -> Result<Coordinates> {
+    pub(crate) fn new(device_mesh: &DeviceMesh, mesh: &Mesh) -> Result<Coordinates> {
         let dimension = mesh.space_dimension();
-        let allocate = || layout.device.allocate(layout.node_count() * dimension);
-        let low = (layout.device.precision() == Precision::F32).then(allocate).transpose()?;
+        let allocate = || device_mesh.device.allocate(device_mesh.node_count() * dimension);
+        let low = (device_mesh.device.precision() == Precision::F32).then(allocate).transpose()?;
         let coordinates = Coordinates { dimension, high: allocate()?, low };
-        coordinates.write(layout, mesh)?;
+        coordinates.write(device_mesh, mesh)?;
         Ok(coordinates)
     }
 
     /// Overwrites them with the nodes of a mesh.
-    pub(crate) fn write(&self, layout: &Layout, mesh: &Mesh) -> Result<()> {
-        let (device, dimension) = (&layout.device, self.dimension as u32);
+    pub(crate) fn write(&self, device_mesh: &DeviceMesh, mesh: &Mesh) -> Result<()> {
+        let (device, dimension) = (&device_mesh.device, self.dimension as u32);
         let exact = mesh.nodes().as_flattened();
         let given: Reals = device.allocate(exact.len())?;
         let place = |part: &[f64], target: &Reals| {
             given.write(0, part)?;
             device.for_each("place_coordinates", target.len(), |i| {
-                target.store(i, given.load(layout.user_nodes.load(i / dimension) * 3 + i % dimension));
+                target.store(i, given.load(device_mesh.user_nodes.load(i / dimension) * 3 + i % dimension));
             })
         };
         place(exact, &self.high)?;

@@ -4,9 +4,9 @@ use bainite_backend::{Ints, uniform};
 use bainite_error::{Result, index_count};
 use bainite_kernel::{Bool, Int, when};
 
+use crate::device_mesh::DeviceMesh;
 use crate::gather::{bits_below, sort_by_keys, sort_few};
 use crate::internal::*;
-use crate::layout::Layout;
 
 /// The entities of one dimension, in the lexicographic order of their ascending vertices.
 pub(crate) struct Entities {
@@ -20,17 +20,18 @@ pub(crate) struct Entities {
 
 impl Entities {
     /// Sorts every mention of an entity by a cell, so that the cost does not depend on how many cells meet.
-    pub fn new(layout: &Layout, dimension: usize) -> Result<Entities> {
-        let device = &layout.device;
+    pub fn new(device_mesh: &DeviceMesh, dimension: usize) -> Result<Entities> {
+        let device = &device_mesh.device;
         let (mut blocks, mut mentions) = (Vec::new(), 0);
-        for block in &layout.blocks {
+        for block in &device_mesh.blocks {
             let count = block.cell_type.shape().entities(dimension).len();
             blocks.push((mentions, count as u32));
             mentions = index_count(u64::from(mentions) + (block.len * count) as u64, "edges or faces of cells")?;
         }
         let mentions = mentions as usize;
-        let vertices = ascending_vertices(layout, dimension, &blocks, mentions)?;
-        let (bits, (highest, others)) = (bits_below(layout.node_count()), vertices.split_last().expect("a vertex"));
+        let vertices = ascending_vertices(device_mesh, dimension, &blocks, mentions)?;
+        let (bits, (highest, others)) =
+            (bits_below(device_mesh.node_count()), vertices.split_last().expect("a vertex"));
         let mut order = device.sort(highest, bits)?;
         for column in others.iter().rev() {
             order = sort_by_keys(&order, column, bits)?;
@@ -60,12 +61,17 @@ impl Entities {
 
 /// The lowest vertex of every mention, then the second lowest, and so on. A triangle among quadrilaterals repeats its
 /// last.
-fn ascending_vertices(layout: &Layout, dimension: usize, blocks: &[(u32, u32)], mentions: usize) -> Result<Vec<Ints>> {
-    let all = layout.blocks.iter().flat_map(|block| block.cell_type.shape().entities(dimension));
+fn ascending_vertices(
+    device_mesh: &DeviceMesh,
+    dimension: usize,
+    blocks: &[(u32, u32)],
+    mentions: usize,
+) -> Result<Vec<Ints>> {
+    let all = device_mesh.blocks.iter().flat_map(|block| block.cell_type.shape().entities(dimension));
     let width = all.map(|corners| corners.len()).max().unwrap_or(1);
-    let columns: Vec<Ints> = (0..width).map(|_| layout.device.allocate(mentions)).collect::<Result<_>>()?;
-    for (block, &(start, count)) in layout.blocks.iter().zip(blocks) {
-        layout.device.for_each("entity_vertices", block.len, |cell| {
+    let columns: Vec<Ints> = (0..width).map(|_| device_mesh.device.allocate(mentions)).collect::<Result<_>>()?;
+    for (block, &(start, count)) in device_mesh.blocks.iter().zip(blocks) {
+        device_mesh.device.for_each("entity_vertices", block.len, |cell| {
             let (vertices, first) = (block.vertices(cell), uniform(start) + cell * count);
             for (entity, corners) in (0..count).zip(block.cell_type.shape().entities(dimension)) {
                 let mut own: Vec<_> = corners.iter().map(|&corner| vertices[usize::from(corner)]).collect();

@@ -41,7 +41,7 @@ impl Space {
     fn motions(&self, id: FieldId) -> Result<Vec<Reals>> {
         let (field, mesh) = (self.field(id)?, self.mesh());
         let dimension = if field.is_vector { field.width } else { 1 };
-        let is_all_used = self.layout().node_count() == mesh.nodes().len();
+        let is_all_used = self.device_mesh().node_count() == mesh.nodes().len();
         let [low, high] = hilbert::bounds(&mesh, is_all_used);
         let (centre, factor) = (add_scaled(low, 0.5, sub(high, low)), 2.0 / norm(sub(high, low)));
         // (i, i) is the translation eᵢ, and (i, j) the rotation xᵢ eⱼ − xⱼ eᵢ.

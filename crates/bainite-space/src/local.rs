@@ -112,7 +112,7 @@ pub(crate) fn find_point(points: &[[f64; 3]], point: [f64; 3]) -> Option<usize> 
 impl Space {
     /// Visits the cells on which a field of this space lives, in the user's order, holding only some at a time.
     pub(crate) fn visit_cells(&self, field: FieldId, visit: &mut dyn FnMut(u32, &LocalCell)) -> Result<()> {
-        self.visit_among(field, &mut (0..self.layout().mesh.cell_count() as u32), visit)
+        self.visit_among(field, &mut (0..self.device_mesh().mesh.cell_count() as u32), visit)
     }
 
     /// The same among some cells, in their order.
@@ -145,7 +145,7 @@ impl Space {
     }
 
     fn unknowns_of_cell(&self, cell: usize, id: FieldId) -> Result<Vec<u32>> {
-        let (info, mesh) = (self.field(id)?, &self.layout().mesh);
+        let (info, mesh) = (self.field(id)?, &self.device_mesh().mesh);
         let count = mesh.cell_count();
         ensure!(cell < count, Invalid, "there is no cell {cell}: the mesh has {count} cells, numbered from 0");
         if !self.lives_on(id, cell as u32) {
@@ -171,16 +171,16 @@ impl Space {
 impl Space {
     /// Some of the user's cells, which must exist, with the functions of a field of this space.
     pub fn local_cells(&self, cells: &[u32], field: Option<FieldId>) -> Result<LocalCells> {
-        let layout = self.layout();
-        let mut positions = vec![Vec::new(); layout.blocks.len()];
+        let device_mesh = self.device_mesh();
+        let mut positions = vec![Vec::new(); device_mesh.blocks.len()];
         let mut place = |&cell: &u32| {
-            let (block, position) = layout.mesh.block_of(cell as usize);
+            let (block, position) = device_mesh.mesh.block_of(cell as usize);
             positions[block].push(position as u32);
             (block as u8, positions[block].len() as u32 - 1)
         };
         let places = cells.iter().map(&mut place).collect();
         let mut groups = Vec::new();
-        for ((group, block), positions) in self.groups().iter().zip(&layout.blocks).zip(&positions) {
+        for ((group, block), positions) in self.groups().iter().zip(&device_mesh.blocks).zip(&positions) {
             let field = field.and_then(|id| group.fields[id.index()].as_ref());
             let internal = block.places(positions)?;
             let rows = |array: &Ints| gather_rows(array, array.len() / group.len, &internal);
@@ -189,7 +189,7 @@ impl Space {
             groups.push(Rows {
                 cell_type: group.cell_type,
                 element: field.map(|field| field.element.clone()),
-                nodes: gather_rows(&layout.user_nodes, 1, &ranks)?.to_host()?,
+                nodes: gather_rows(&device_mesh.user_nodes, 1, &ranks)?.to_host()?,
                 ranks: ranks.to_host()?,
                 functions: host_rows(field.map(|field| &field.functions))?,
                 signs: host_rows(field.and_then(|field| field.signs.as_ref()))?,

@@ -11,10 +11,10 @@ use bainite_error::{Result, index_count};
 use bainite_kernel::{Int, for_range, when};
 use bainite_mesh::{CellBlock, Mesh, Part};
 
+use crate::device_mesh::DeviceMesh;
 use crate::entities::Entities;
 use crate::gather::{least, order_code, order_codes};
 use crate::internal::*;
-use crate::layout::Layout;
 use crate::space::GroupField;
 
 /// A field's elements, and the cells that have them.
@@ -64,7 +64,7 @@ pub(crate) struct Numbered {
 
 /// Numbers one field after another, and finds edges and faces only once.
 pub(crate) struct Numberer<'a> {
-    layout: &'a Layout,
+    device_mesh: &'a DeviceMesh,
     entities: [Option<Entities>; 3],
 }
 
@@ -78,7 +78,7 @@ enum Layer<'a> {
 
 /// The arrays of one field while it is being numbered.
 struct Pass<'a> {
-    layout: &'a Layout,
+    device_mesh: &'a DeviceMesh,
     device: &'a Device,
     elements: &'a [Option<Element>],
     /// A bit for each of the user's cells.
@@ -86,44 +86,44 @@ struct Pass<'a> {
 }
 
 impl Numberer<'_> {
-    pub fn new(layout: &Layout) -> Numberer<'_> {
-        Numberer { layout, entities: [None, None, None] }
+    pub fn new(device_mesh: &DeviceMesh) -> Numberer<'_> {
+        Numberer { device_mesh, entities: [None, None, None] }
     }
 
     pub fn number(&mut self, field_cells: &FieldCells) -> Result<Numbered> {
-        let (layout, device) = (self.layout, &self.layout.device);
+        let (device_mesh, device) = (self.device_mesh, &self.device_mesh.device);
         if let Some(numbered) = self.by_nodes(field_cells) {
             return Ok(numbered);
         }
-        let top = layout.mesh.dimension();
+        let top = device_mesh.mesh.dimension();
         let has = |element: &Element, dimension| sizes(element, dimension).iter().any(|&size| size > 0);
         let any_has = |dimension| field_cells.elements.iter().flatten().any(|element| has(element, dimension));
         let mut layers = Vec::from_iter(any_has(0).then_some(Layer::Vertices));
         for (dimension, entities) in self.entities.iter_mut().enumerate().take(top).skip(1) {
             if any_has(dimension) {
-                let found = entities.take().map_or_else(|| Entities::new(layout, dimension), Ok)?;
+                let found = entities.take().map_or_else(|| Entities::new(device_mesh, dimension), Ok)?;
                 layers.push(Layer::Shared(dimension, entities.insert(found)));
             }
         }
         let has_interior =
             |&block: &usize| field_cells.elements[block].as_ref().is_some_and(|element| has(element, top));
-        layers.extend((0..layout.blocks.len()).filter(has_interior).map(Layer::Interiors));
+        layers.extend((0..device_mesh.blocks.len()).filter(has_interior).map(Layer::Interiors));
         let word = |bits: &[bool]| bits.iter().rev().fold(0, |word, &bit| word << 1 | u32::from(bit));
         let pack = |presence: &Arc<[bool]>| device.upload(&presence.chunks(32).map(word).collect::<Vec<u32>>());
         let presence = field_cells.presence.as_ref().map(pack).transpose()?;
-        Pass { layout, device, elements: &field_cells.elements, presence }.run(&layers)
+        Pass { device_mesh, device, elements: &field_cells.elements, presence }.run(&layers)
     }
 
     /// Where every node is a vertex and has one function, the ranks are the numbering.
     fn by_nodes(&self, field_cells: &FieldCells) -> Option<Numbered> {
-        let group = |(block, element): (&crate::layout::Block, &Option<Element>)| {
+        let group = |(block, element): (&crate::device_mesh::DeviceBlock, &Option<Element>)| {
             let element = element.clone()?;
             let is_linear = matches!(element.family(), Family::Lagrange(1) | Family::Serendipity(1));
             let field = GroupField { element, functions: block.nodes.clone(), signs: None, is_restricted: false };
             (is_linear && block.cell_type.order() == 1 && field_cells.presence.is_none()).then_some(Some(field))
         };
-        let groups = self.layout.blocks.iter().zip(&field_cells.elements).map(group).collect::<Option<_>>()?;
-        Some(Numbered { count: self.layout.node_count() as u32, groups })
+        let groups = self.device_mesh.blocks.iter().zip(&field_cells.elements).map(group).collect::<Option<_>>()?;
+        Some(Numbered { count: self.device_mesh.node_count() as u32, groups })
     }
 }
 
@@ -135,7 +135,7 @@ fn sizes(element: &Element, dimension: usize) -> Vec<u32> {
 
 impl Pass<'_> {
     fn run(&self, layers: &[Layer]) -> Result<Numbered> {
-        let taken: Ints = self.device.filled(self.layout.node_count(), 0)?;
+        let taken: Ints = self.device.filled(self.device_mesh.node_count(), 0)?;
         let starts: Vec<_> = layers.iter().map(|&layer| self.reserve(layer, &taken)).collect::<Result<_>>()?;
         let (bases, count) = self.device.scan(taken.len(), |vertex| taken.load(vertex))?;
         let groups: Vec<_> = (0..self.elements.len()).map(|block| self.allocate(block)).collect::<Result<_>>()?;
@@ -185,7 +185,7 @@ impl Pass<'_> {
 
     fn allocate(&self, block: usize) -> Result<Option<GroupField>> {
         let Some(element) = self.elements[block].clone() else { return Ok(None) };
-        let (cells, is_restricted) = (self.layout.blocks[block].len, self.presence.is_some());
+        let (cells, is_restricted) = (self.device_mesh.blocks[block].len, self.presence.is_some());
         let len = cells * element.len();
         let functions = if is_restricted { self.device.filled(len, NONE)? } else { self.device.allocate(len)? };
         let may_flip = element.mapping() != Mapping::Identity && !element.shape().is_simplex();
@@ -203,8 +203,9 @@ impl Pass<'_> {
                 let dofs = element.entity_dofs(dimension, entity);
                 let Some(&first) = dofs.first() else { continue };
                 let start = starts.load(item);
-                let row =
-                    orientations.as_ref().map(|table| table.row(entity, &self.layout.blocks[block].vertices(cell)));
+                let row = orientations
+                    .as_ref()
+                    .map(|table| table.row(entity, &self.device_mesh.blocks[block].vertices(cell)));
                 for_range(0, dofs.len() as u32, |k| {
                     let dof = k + first as u32;
                     let oriented = orientations.as_ref().zip(row).map(|(table, row)| table.entries.load(row + k));
@@ -220,7 +221,7 @@ impl Pass<'_> {
 
     /// Runs `body` on the cells of a block that have the field.
     fn for_each_cell(&self, name: &str, block: usize, body: impl FnOnce(Int)) -> Result<()> {
-        let block = &self.layout.blocks[block];
+        let block = &self.device_mesh.blocks[block];
         self.device.for_each(name, block.len, |cell| match &self.presence {
             None => body(cell),
             Some(presence) => {
@@ -240,15 +241,15 @@ impl Pass<'_> {
         match layer {
             Layer::Vertices => 0,
             Layer::Shared(dimension, _) => dimension,
-            Layer::Interiors(_) => self.layout.mesh.dimension(),
+            Layer::Interiors(_) => self.device_mesh.mesh.dimension(),
         }
     }
 
     fn len(&self, layer: Layer) -> usize {
         match layer {
-            Layer::Vertices => self.layout.node_count(),
+            Layer::Vertices => self.device_mesh.node_count(),
             Layer::Shared(_, entities) => entities.owners.len(),
-            Layer::Interiors(block) => self.layout.blocks[block].len,
+            Layer::Interiors(block) => self.device_mesh.blocks[block].len,
         }
     }
 
@@ -256,14 +257,14 @@ impl Pass<'_> {
         match layer {
             Layer::Vertices => item,
             Layer::Shared(_, entities) => entities.owners.load(item),
-            Layer::Interiors(block) => least(&self.layout.blocks[block].vertices(item)),
+            Layer::Interiors(block) => least(&self.device_mesh.blocks[block].vertices(item)),
         }
     }
 
     /// The item of each of a cell's entities.
     fn items(&self, layer: Layer, block: usize, cell: Int) -> Vec<Int> {
         match layer {
-            Layer::Vertices => self.layout.blocks[block].vertices(cell),
+            Layer::Vertices => self.device_mesh.blocks[block].vertices(cell),
             Layer::Shared(_, entities) => entities.of_cell(block, cell),
             Layer::Interiors(_) => vec![cell],
         }

@@ -12,10 +12,10 @@ use bainite_mesh::{Mesh, Part};
 use bainite_sparse::{Numbering, Time, Vector};
 
 use crate::coordinates::Coordinates;
+use crate::device_mesh::DeviceMesh;
 use crate::field::{Field, FieldId, FieldInfo};
-use crate::identity::Identity;
 use crate::internal::*;
-use crate::layout::Layout;
+use crate::numbering_key::NumberingKey;
 use crate::ownership::{LocalVector, Ownership};
 use crate::results::Locator;
 use crate::revision::Revision;
@@ -30,7 +30,7 @@ use crate::revision::Revision;
 pub struct Space(Arc<Shared>);
 
 struct Shared {
-    parts: Parts,
+    data: SpaceData,
     current: Mutex<Current>,
     /// By field: the basis function at each of the user's nodes, once somebody has asked.
     node_functions: Vec<OnceLock<Vec<u32>>>,
@@ -48,9 +48,9 @@ struct Current {
 }
 
 /// What does not change when the nodes move.
-pub(crate) struct Parts {
+pub(crate) struct SpaceData {
     pub builder: u64,
-    pub layout: Arc<Layout>,
+    pub device_mesh: Arc<DeviceMesh>,
     pub coordinates: Coordinates,
     pub fields: Vec<FieldInfo>,
     pub groups: Vec<Group>,
@@ -94,12 +94,12 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Space {
-    pub(crate) fn new(parts: Parts, mesh: Mesh) -> Result<Space> {
-        let node_functions = parts.fields.iter().map(|_| OnceLock::new()).collect();
+    pub(crate) fn new(data: SpaceData, mesh: Mesh) -> Result<Space> {
+        let node_functions = data.fields.iter().map(|_| OnceLock::new()).collect();
         let current = Mutex::new(Current { mesh, locator: None });
-        let numbering = Arc::new(Identity::new(&parts));
+        let numbering = Arc::new(NumberingKey::new(&data));
         let (ownership, nodes_revision, has_times) = Default::default();
-        let shared = Shared { parts, current, node_functions, ownership, numbering, nodes_revision, has_times };
+        let shared = Shared { data, current, node_functions, ownership, numbering, nodes_revision, has_times };
         let space = Space(Arc::new(shared));
         if let Some(part) = space.part_of_mesh() {
             _ = space.0.ownership.set(Ownership::new(&space, part)?);
@@ -107,8 +107,8 @@ impl Space {
         Ok(space)
     }
 
-    pub(crate) fn layout(&self) -> &Arc<Layout> {
-        &self.0.parts.layout
+    pub(crate) fn device_mesh(&self) -> &Arc<DeviceMesh> {
+        &self.0.data.device_mesh
     }
 
     /// The search structure of the mesh as it is now, which is built at the first call.
@@ -136,7 +136,7 @@ impl Space {
 
     /// Where it lives.
     pub fn device(&self) -> &Device {
-        &self.layout().device
+        &self.device_mesh().device
     }
 
     /// Its mesh, with the nodes where [`move_nodes`](Self::move_nodes) last put them.
@@ -186,14 +186,14 @@ impl Space {
             Invalid,
             "the new nodes lie in {after} dimensions, but the space was built in {before}. Build a new space."
         );
-        self.coordinates().write(self.layout(), &moved)?;
+        self.coordinates().write(self.device_mesh(), &moved)?;
         self.0.nodes_revision.advance();
         *lock(&self.0.current) = Current { mesh: moved, locator: None };
         Ok(())
     }
 
     pub(crate) fn presence(&self, id: FieldId) -> Option<&Arc<[bool]>> {
-        self.0.parts.presence[id.index].as_ref()
+        self.0.data.presence[id.index].as_ref()
     }
 }
 
@@ -202,7 +202,7 @@ impl Space {
 impl Space {
     /// Whether a field is one of this space.
     pub fn owns(&self, id: FieldId) -> bool {
-        id.builder == self.0.parts.builder && id.index < self.fields().len()
+        id.builder == self.0.data.builder && id.index < self.fields().len()
     }
 
     /// Whether both are clones of one space.
@@ -212,17 +212,17 @@ impl Space {
 
     /// Whether both have the same cells on the same device, in the same order and with the same vertex order.
     pub fn shares_cells(&self, other: &Space) -> bool {
-        Arc::ptr_eq(&self.0.parts.layout, &other.0.parts.layout)
+        Arc::ptr_eq(&self.0.data.device_mesh, &other.0.data.device_mesh)
     }
 
     /// The fields, by [`FieldId::index`].
     pub fn fields(&self) -> &[FieldInfo] {
-        &self.0.parts.fields
+        &self.0.data.fields
     }
 
     /// Every field.
     pub fn field_ids(&self) -> impl Iterator<Item = FieldId> {
-        let builder = self.0.parts.builder;
+        let builder = self.0.data.builder;
         self.fields().iter().enumerate().map(move |(index, field)| FieldId { builder, index, width: field.width })
     }
 
@@ -241,22 +241,22 @@ impl Space {
 
     /// The cells by type, in the order of the mesh's blocks.
     pub fn groups(&self) -> &[Group] {
-        &self.0.parts.groups
+        &self.0.data.groups
     }
 
     /// The nodes on the device.
     pub fn coordinates(&self) -> &Coordinates {
-        &self.0.parts.coordinates
+        &self.0.data.coordinates
     }
 
     /// Whether one of this space's fields lives on one of the user's cells.
     pub fn lives_on(&self, id: FieldId, cell: u32) -> bool {
-        self.0.parts.presence[id.index].as_ref().is_none_or(|presence| presence[cell as usize])
+        self.0.data.presence[id.index].as_ref().is_none_or(|presence| presence[cell as usize])
     }
 
     /// Whether one of this space's fields is absent from some cells.
     pub fn is_restricted(&self, id: FieldId) -> bool {
-        self.0.parts.presence[id.index].is_some()
+        self.0.data.presence[id.index].is_some()
     }
 
     /// Fails unless `vector`, which is `what`, has this space's unknowns and device.
@@ -296,7 +296,7 @@ impl Space {
 
     /// What makes the mesh a part, if it is distributed.
     pub fn part_of_mesh(&self) -> Option<&Part> {
-        Part::of(&self.layout().mesh)
+        Part::of(&self.device_mesh().mesh)
     }
 
     /// Who owns the unknowns, if the mesh is distributed.
@@ -306,17 +306,17 @@ impl Space {
 
     /// Fails if the mesh is distributed. `advice` says what to do in place of `what`.
     pub fn refuse_distributed(&self, what: &str, advice: &str) -> Result<()> {
-        Part::refuse(&self.layout().mesh, what, advice)
+        Part::refuse(&self.device_mesh().mesh, what, advice)
     }
 
     /// Whether something holds on any rank. All of them must ask.
     pub fn anywhere(&self, holds: bool) -> Result<bool> {
-        Part::anywhere(&self.layout().mesh, holds)
+        Part::anywhere(&self.device_mesh().mesh, holds)
     }
 
     /// Gives all ranks the first error that one of them has.
     pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
-        Part::agree(&self.layout().mesh, outcome)
+        Part::agree(&self.device_mesh().mesh, outcome)
     }
 
     /// The sum of a number over the ranks, in their order.

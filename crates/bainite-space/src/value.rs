@@ -12,46 +12,24 @@ mod sealed {
     impl Kind for crate::Vectorial {}
     impl Kind for crate::Components {}
 
-    /// These tell the forms of a value apart, so that the compiler can pick one. `N` is the number of components, or
-    /// zero if that is known only at run time.
+    /// These tell the forms of a value apart, so that the compiler can pick one.
     pub enum Number {}
     pub enum Array<const N: usize> {}
     pub enum OfPosition<const N: usize> {}
     pub enum OfPositionAndTime<const N: usize> {}
 
-    pub trait Form {
-        /// `None` for one number that stands for all components.
-        const LEN: Option<usize>;
-        const IS_TIMED: bool = false;
-    }
-
-    impl Form for Number {
-        const LEN: Option<usize> = None;
-    }
-
-    impl<const N: usize> Form for Array<N> {
-        const LEN: Option<usize> = Some(N);
-    }
-
-    impl<const N: usize> Form for OfPosition<N> {
-        const LEN: Option<usize> = Some(N);
-    }
-
-    impl<const N: usize> Form for OfPositionAndTime<N> {
-        const LEN: Option<usize> = Some(N);
-        const IS_TIMED: bool = true;
-    }
-
     pub trait Evaluate<K, M> {
-        type Form: Form;
+        /// The components: `None` for one number that stands for all, and zero if they are known only at run time.
+        const LEN: Option<usize>;
+        const IS_TIMED: bool;
 
         /// Fails unless the value has as many components as `values`.
         fn evaluate(&self, position: [f64; 3], time: f64, values: &mut [f64]) -> bainite_error::Result<()>;
     }
 }
 
+pub(crate) use sealed::Evaluate;
 use sealed::{Array, Number, OfPosition, OfPositionAndTime};
-pub(crate) use sealed::{Evaluate, Form};
 
 /// [`Scalar`], [`Vectorial`] or [`Components`].
 pub trait FieldKind: sealed::Kind {
@@ -108,34 +86,37 @@ fn first<T: Copy>(items: &[T]) -> T {
 )]
 pub trait FieldValue<K, M>: Evaluate<K, M> {}
 
+/// A row has the type, the kind of field, the marker, `LEN`, `IS_TIMED`, and the components at a position and a time.
 macro_rules! values {
-    ($([$($bounds:tt)*] $type:ty: $kind:ty, $form:ty, |$this:pat_param, $x:pat_param, $t:pat_param| $f:expr;)*) => {$(
+    ($([$($bounds:tt)*] $type:ty: $kind:ty, $form:ty, $len:expr, $is_timed:expr,
+        |$this:pat_param, $x:pat_param, $t:pat_param| $f:expr;)*) => {$(
         impl<$($bounds)*> FieldValue<$kind, $form> for $type {}
 
         impl<$($bounds)*> Evaluate<$kind, $form> for $type {
-            type Form = $form;
+            const LEN: Option<usize> = $len;
+            const IS_TIMED: bool = $is_timed;
 
             fn evaluate(&self, $x: Triple, $t: f64, values: &mut [f64]) -> Result<()> {
                 let $this = self;
-                write(&$f, <$form>::LEN.is_none(), values)
+                write(&$f, <Self as Evaluate<$kind, $form>>::LEN.is_none(), values)
             }
         }
     )*};
 }
 
 values! {
-    [] f64: Scalar, Number, |&value, _, _| [value];
-    [F: Fn(Triple) -> f64] F: Scalar, OfPosition<1>, |f, x, _| [f(x)];
-    [F: Fn(Triple, f64) -> f64] F: Scalar, OfPositionAndTime<1>, |f, x, t| [f(x, t)];
-    [] f64: Vectorial, Number, |&value, _, _| [value];
-    [const N: usize] [f64; N]: Vectorial, Array<N>, |&value, _, _| value;
-    [const N: usize, F: Fn(Triple) -> [f64; N]] F: Vectorial, OfPosition<N>, |f, x, _| f(x);
-    [const N: usize, F: Fn(Triple, f64) -> [f64; N]] F: Vectorial, OfPositionAndTime<N>, |f, x, t| f(x, t);
-    [] f64: Components, Number, |&value, _, _| [value];
-    [const N: usize] [f64; N]: Components, Array<N>, |&value, _, _| value;
-    [] Vec<f64>: Components, Array<0>, |value, _, _| value[..];
-    [V: AsRef<[f64]>, F: Fn(Triple) -> V] F: Components, OfPosition<0>, |f, x, _| *f(x).as_ref();
-    [V: AsRef<[f64]>, F: Fn(Triple, f64) -> V] F: Components, OfPositionAndTime<0>, |f, x, t| *f(x, t).as_ref();
+    [K: FieldKind] f64: K, Number, None, false, |&value, _, _| [value];
+    [F: Fn(Triple) -> f64] F: Scalar, OfPosition<1>, Some(1), false, |f, x, _| [f(x)];
+    [F: Fn(Triple, f64) -> f64] F: Scalar, OfPositionAndTime<1>, Some(1), true, |f, x, t| [f(x, t)];
+    [const N: usize] [f64; N]: Vectorial, Array<N>, Some(N), false, |&value, _, _| value;
+    [const N: usize, F: Fn(Triple) -> [f64; N]] F: Vectorial, OfPosition<N>, Some(N), false, |f, x, _| f(x);
+    [const N: usize, F: Fn(Triple, f64) -> [f64; N]] F: Vectorial, OfPositionAndTime<N>, Some(N), true,
+        |f, x, t| f(x, t);
+    [const N: usize] [f64; N]: Components, Array<N>, Some(N), false, |&value, _, _| value;
+    [] Vec<f64>: Components, Array<0>, Some(0), false, |value, _, _| value[..];
+    [V: AsRef<[f64]>, F: Fn(Triple) -> V] F: Components, OfPosition<0>, Some(0), false, |f, x, _| *f(x).as_ref();
+    [V: AsRef<[f64]>, F: Fn(Triple, f64) -> V] F: Components, OfPositionAndTime<0>, Some(0), true,
+        |f, x, t| *f(x, t).as_ref();
 }
 
 fn write(given: &[f64], is_for_all: bool, values: &mut [f64]) -> Result<()> {
@@ -148,7 +129,7 @@ fn write(given: &[f64], is_for_all: bool, values: &mut [f64]) -> Result<()> {
 /// Fails if a value cannot suit a field. Closures are not called.
 pub(crate) fn check<K, M, V: FieldValue<K, M>>(value: &V, field: &FieldInfo) -> Result<()> {
     let (name, wanted, mut number) = (&field.name, field.width, [0.0]);
-    if let Some(len) = V::Form::LEN {
+    if let Some(len) = V::LEN {
         let fits = len == wanted || len == 0;
         ensure!(fits, Invalid, "the value for {name:?} has {len} components, but the field has {wanted}");
         return Ok(());

@@ -4,9 +4,12 @@ use bainite::kernels::{LinearElasticity, von_mises};
 use bainite::prelude::*;
 
 fn main() -> Result<()> {
-    let mut space = Space::builder(&Grid::new(Shape::Triangle, 2).build()?);
-    let displacement = space.vector("displacement", Lagrange(1));
-    let space = space.build(&best_device(Precision::F64)?)?;
+    let (space, displacement) = Space::vector(
+        &Grid::new(Shape::Triangle, 2).build()?,
+        "displacement",
+        Lagrange(1),
+        &best_device(Precision::F64)?,
+    )?;
 
     // ANCHOR: fixed
     let rollers = Constraints::new(&space).fix_component(displacement, 0, "left", 0.0)?.fix_component(

@@ -18,9 +18,7 @@ fn main() -> Result<()> {
         .with_cells_where("plaster", |[x, _, _]| x > 0.8)?
         .with_boundary_where("skin", |[x, _, _]| x > 0.999)?;
     // ANCHOR_END: sets
-    let mut space = Space::builder(&mesh);
-    let temperature = space.scalar("temperature", Lagrange(1));
-    let space = space.build(&device)?;
+    let (space, temperature) = Space::scalar(&mesh, "temperature", Lagrange(1), &device)?;
     let constraints = Constraints::new(&space).fix(temperature, "left", 100.0)?;
 
     // ANCHOR: form

@@ -14,9 +14,7 @@ fn main() -> Result<()> {
     // ANCHOR_END: start
 
     // ANCHOR: solve
-    let mut space = Space::builder(&mesh);
-    let temperature = space.scalar("temperature", Lagrange(2));
-    let space = space.build(&device)?;
+    let (space, temperature) = Space::scalar(&mesh, "temperature", Lagrange(2), &device)?;
 
     let heat = Form::new(&space).on_cells(|p: &Point| {
         let (u, v) = (p.unknown(temperature), p.test(temperature));

@@ -7,9 +7,7 @@ use bainite::space::Periodicity;
 fn main() -> Result<()> {
     // ANCHOR: materials
     let mesh = read_mesh(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/meshes/fibre.msh"))?;
-    let mut space = Space::builder(&mesh);
-    let temperature = space.scalar("temperature", Lagrange(2));
-    let space = space.build(&best_device(Precision::F64)?)?;
+    let (space, temperature) = Space::scalar(&mesh, "temperature", Lagrange(2), &best_device(Precision::F64)?)?;
 
     let (resin, fibre) = (0.2, 2.0);
     let conductivity = CellData::by_set(&space, &[("resin", resin), ("fibre", fibre)])?;

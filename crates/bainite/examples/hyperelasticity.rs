@@ -7,9 +7,7 @@ use bainite::solve::Newton;
 fn main() -> Result<()> {
     let (length, height, shear) = (100.0, 4.0, 1.0); // mm, mm and MPa
     let mesh = Grid::with_divisions(Shape::Triangle, [40, 2]).spanning([0.0, 0.0], [length, height]).build()?;
-    let mut space = Space::builder(&mesh);
-    let displacement = space.vector("displacement", Lagrange(2));
-    let space = space.build(&best_device(Precision::F64)?)?;
+    let (space, displacement) = Space::vector(&mesh, "displacement", Lagrange(2), &best_device(Precision::F64)?)?;
 
     // ANCHOR: energy
     let rubber = |p: &Point| {

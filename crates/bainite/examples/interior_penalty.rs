@@ -7,9 +7,8 @@ use bainite::prelude::*;
 
 fn torsion_constant(device: &Device, divisions: usize) -> Result<f64> {
     // ANCHOR: form
-    let mut space = Space::builder(&Grid::new(Shape::Triangle, divisions).build()?);
-    let phi = space.scalar("stress function", Discontinuous(1));
-    let space = space.build(device)?;
+    let (space, phi) =
+        Space::scalar(&Grid::new(Shape::Triangle, divisions).build()?, "stress function", Discontinuous(1), device)?;
 
     let coupling = |p: &Point, (u, grad_u): (Expr, Vec3), (v, grad_v): (Expr, Vec3)| {
         10.0 / p.facet_size() * u * v - grad_u.dot(p.normal()) * v - grad_v.dot(p.normal()) * u

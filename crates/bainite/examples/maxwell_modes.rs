@@ -13,9 +13,7 @@ fn main() -> Result<()> {
     // ANCHOR: matrices
     let (width, height) = (22.86, 10.16);
     let mesh = Grid::with_divisions(Shape::Triangle, [18, 8]).spanning([0.0, 0.0], [width, height]).build()?;
-    let mut space = Space::builder(&mesh);
-    let field = space.vector("electric field", Nedelec(2));
-    let space = space.build(&best_device(Precision::F64)?)?;
+    let (space, field) = Space::vector(&mesh, "electric field", Nedelec(2), &best_device(Precision::F64)?)?;
 
     let metal = Constraints::new(&space).fix_boundary(field, [0.0, 0.0])?;
     let (stiffness, _) = Assembler::new(&Form::new(&space).on_cells(CurlCurl::new(field, 1.0)), &metal)?.system()?;

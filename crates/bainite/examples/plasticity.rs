@@ -19,9 +19,7 @@ fn main() -> Result<()> {
     let polar = Grid::with_divisions(Shape::Triangle, [20, 16]).spanning([BORE, 0.0], [OUTSIDE, FRAC_PI_2]).build()?;
     let mesh = polar.with_geometry_order(2)?.mapped(|[r, angle, _]| [r * angle.cos(), r * angle.sin(), 0.0])?;
     // ANCHOR_END: mesh
-    let mut space = Space::builder(&mesh);
-    let displacement = space.vector("displacement", Lagrange(2));
-    let space = space.build(&device)?;
+    let (space, displacement) = Space::vector(&mesh, "displacement", Lagrange(2), &device)?;
 
     // ANCHOR: form
     let steel = J2Plasticity::new(&space, displacement, Rule::Degree(2), 210e3, 0.3, YIELD)?;

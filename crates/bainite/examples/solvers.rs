@@ -5,9 +5,8 @@ use bainite::prelude::*;
 use bainite::solve::Chebyshev;
 
 fn main() -> Result<()> {
-    let mut space = Space::builder(&Grid::new(Shape::Quadrilateral, 8).build()?);
-    let u = space.scalar("u", Lagrange(2));
-    let space = space.build(&best_device(Precision::F64)?)?;
+    let (space, u) =
+        Space::scalar(&Grid::new(Shape::Quadrilateral, 8).build()?, "u", Lagrange(2), &best_device(Precision::F64)?)?;
     let form = Form::new(&space).on_cells((Diffusion::new(u, 1.0), Source::new(u, 1.0)));
     let mut assembler = Assembler::new(&form, &Constraints::new(&space).fix(u, "left", 0.0)?)?;
     // The elements hold the exact solution, x − x²/2.

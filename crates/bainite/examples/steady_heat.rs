@@ -7,9 +7,7 @@ fn main() -> Result<()> {
     let device = best_device(Precision::F64)?;
     let mesh = Grid::with_divisions(Shape::Quadrilateral, [18, 30]).spanning([0.0, 0.0], [0.6, 1.0]).build()?;
 
-    let mut space = Space::builder(&mesh);
-    let temperature = space.scalar("temperature", Lagrange(2));
-    let space = space.build(&device)?;
+    let (space, temperature) = Space::scalar(&mesh, "temperature", Lagrange(2), &device)?;
     // ANCHOR_END: space
 
     // ANCHOR: form

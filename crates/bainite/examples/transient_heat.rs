@@ -18,9 +18,7 @@ const OIL: f64 = 50.0; // °C
 
 fn main() -> Result<()> {
     let mesh = Grid::new(Shape::Quadrilateral, 8).spanning([0.0; 2], [HALF_WIDTH; 2]).build()?;
-    let mut space = Space::builder(&mesh);
-    let temperature = space.scalar("temperature", Lagrange(2));
-    let space = space.build(&best_device(Precision::F64)?)?;
+    let (space, temperature) = Space::scalar(&mesh, "temperature", Lagrange(2), &best_device(Precision::F64)?)?;
 
     // ANCHOR: forms
     let oil = Convection::new(temperature, TRANSFER, OIL);

@@ -11,9 +11,7 @@ fn main() -> Result<()> {
     let (length, height, young, density) = (0.4, 0.01, 210e9, 7850.0);
     let device = best_device(Precision::F64)?;
     let mesh = Grid::with_divisions(Shape::Triangle, [60, 2]).spanning([0.0, 0.0], [length, height]).build()?;
-    let mut space = Space::builder(&mesh);
-    let displacement = space.vector("displacement", Lagrange(2));
-    let space = space.build(&device)?;
+    let (space, displacement) = Space::vector(&mesh, "displacement", Lagrange(2), &device)?;
 
     let clamp = Constraints::new(&space).fix(displacement, "left", [0.0, 0.0])?;
     let elasticity = Form::new(&space).on_cells(LinearElasticity::new(displacement, young, 0.3).plane_stress());

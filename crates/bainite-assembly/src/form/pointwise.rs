@@ -3,7 +3,7 @@
 use bainite_error::{Result, bail, ensure};
 use bainite_kernel::Expr;
 use bainite_mesh::triple::{Triple, padded};
-use bainite_space::{Sample, locate_among, sample_points};
+use bainite_space::{FieldSample, locate, sample_points};
 use bainite_sparse::Vector;
 
 use super::integrand::{Integrand, Operand, Quantity, Role, Source};
@@ -34,12 +34,12 @@ pub fn evaluate_at(
         set.is_none_or(|set| set.binary_search(&cell).is_ok())
             && integrand.operands.iter().all(|operand| operand.space.lives_on(operand.field, cell))
     };
-    let places = locate_among(space, &is_eligible, points)?.into_iter().enumerate();
+    let places = locate(space, &is_eligible, points)?.into_iter().enumerate();
     let (indices, places): (Vec<usize>, Vec<_>) = places.filter_map(|(k, place)| Some((k, place?))).unzip();
     let sample = |operand: &Operand| {
         sample_points(&operand.space, operand.field, operand.values.as_ref().unwrap_or(&state), &places)
     };
-    let samples: Vec<Vec<Sample>> = integrand.operands.iter().map(sample).collect::<Result<_>>()?;
+    let samples: Vec<Vec<FieldSample>> = integrand.operands.iter().map(sample).collect::<Result<_>>()?;
 
     // For each point of this rank: its index, then its values.
     let count = integrand.program.output_count() - integrand.stores.len();
@@ -69,7 +69,7 @@ pub fn evaluate_at(
     Ok(all)
 }
 
-fn quantity_of(sample: &Sample, quantity: Quantity) -> f64 {
+fn quantity_of(sample: &FieldSample, quantity: Quantity) -> f64 {
     let gradient = padded(&sample.gradient);
     match quantity {
         Quantity::Value(component) => sample.value[component],

@@ -34,7 +34,7 @@ use crate::geometry::Site;
 use crate::internal::*;
 use crate::ownership::Ownership;
 use crate::space::Space;
-use crate::value::{self, FieldValue, Form};
+use crate::value::{self, FieldValue};
 
 /// The fixed and the tied unknowns of a space.
 ///
@@ -244,7 +244,7 @@ impl Constraints {
         V: FieldValue<K, M> + Send + Sync + 'static,
     {
         let function: ValueFunction = Arc::new(move |x, t, values| value.evaluate(x, t, values));
-        let (set, is_timed) = (set.map(str::to_owned), V::Form::IS_TIMED);
+        let (set, is_timed) = (set.map(str::to_owned), V::IS_TIMED);
         self.fixes.push(Arc::new(Fix { set, sites, function, width, is_timed }));
         Constraints { resolved: OnceLock::new(), ..self }
     }

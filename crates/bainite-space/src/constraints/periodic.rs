@@ -6,8 +6,7 @@ use bainite_element::Family;
 use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
 use bainite_error::{Result, bail, ensure, error};
 use bainite_mesh::triple::{AXES, Triple, padded};
-use bainite_mesh::{Mesh, Part};
-use rustc_hash::FxHashMap;
+use bainite_mesh::{Mesh, Part, PointIndex};
 
 use super::{Tie, select};
 use crate::field::{FieldId, FieldInfo};
@@ -82,18 +81,20 @@ pub(super) fn ties(space: &Space, id: FieldId, [first, second]: [&str; 2], how: 
         (*site, *centre) = (Site { point: (how.map)(site.point), direction, ..*site }, (how.map)(*centre));
     }
     let reach = TOLERANCE * shortest_edge(&mesh, second)?;
-    let [source_grid, target_grid] = [&sources, &targets].map(|unknowns| PointGrid::new(unknowns, reach));
+    let indices = [&sources, &targets]
+        .map(|unknowns| PointIndex::new(unknowns.iter().map(|unknown| (unknown.site.point, unknown)).collect(), reach));
     let (mut ties, mut is_used) = (Vec::new(), vec![false; sources.len()]);
     for target in &targets {
         let point = target.site.point;
         let lacking =
             || error!(Invalid, "{mismatch}: no unknown of {first:?} is mapped onto the one of {second:?} at {point:?}");
-        let (partners, rivals) = (source_grid.at(point), target_grid.at(point));
+        let [partners, rivals] =
+            indices.each_ref().map(|index| index.near(point).map(|near| near.1).collect::<Vec<_>>());
         if partners.is_empty() {
             return Err(lacking());
         }
-        // At a crack several nodes share the point. Two are partners if the facets of either are the nearest to the
-        // other's.
+        // At a crack several nodes share the point. A source and a target pair up if either's facet centre is the
+        // nearest to the other's.
         for lip in partners.chunk_by(|a, b| a.centre == b.centre) {
             let distance = |a: &Unknown, b: &Unknown| norm(sub(a.centre, b.centre));
             let own = distance(lip[0], target) - reach;
@@ -140,35 +141,6 @@ fn all_unknowns(space: &Space, id: FieldId, set: &str) -> Result<Vec<Unknown>> {
         centre: moved.point,
     };
     Ok(sites.into_iter().zip(centres).zip(0..).map(unknown).collect())
-}
-
-/// Unknowns, hashed by their points.
-struct PointGrid<'a> {
-    cells: FxHashMap<[i64; 3], Vec<&'a Unknown>>,
-    reach: f64,
-}
-
-impl<'a> PointGrid<'a> {
-    fn new(unknowns: &'a [Unknown], reach: f64) -> PointGrid<'a> {
-        let mut grid = PointGrid { cells: FxHashMap::default(), reach };
-        for unknown in unknowns {
-            let key = unknown.site.point.map(|x| grid.cell(x));
-            grid.cells.entry(key).or_default().push(unknown);
-        }
-        grid
-    }
-
-    fn cell(&self, x: f64) -> i64 {
-        (x / (4.0 * self.reach)).floor() as i64
-    }
-
-    /// Those within reach of a point. The unknowns of one node follow each other.
-    fn at(&self, point: Triple) -> Vec<&'a Unknown> {
-        let [xs, ys, zs] = &point.map(|x| self.cell(x - self.reach)..=self.cell(x + self.reach));
-        let keys = xs.clone().flat_map(|x| ys.clone().flat_map(move |y| zs.clone().map(move |z| [x, y, z])));
-        let near = keys.filter_map(|key| self.cells.get(&key)).flatten().copied();
-        near.filter(|unknown| norm(sub(unknown.site.point, point)) <= self.reach).collect()
-    }
 }
 
 fn checked_jump(field: &FieldInfo, dimension: usize, how: &Periodicity) -> Result<Vec<f64>> {

@@ -1,6 +1,6 @@
 //! Finding points in a mesh that may be distributed.
 
-use bainite_error::{Result, ensure};
+use bainite_error::{Result, bail, ensure};
 use bainite_mesh::Part;
 use bainite_mesh::triple::Triple;
 use rayon::prelude::*;
@@ -54,6 +54,20 @@ impl Space {
         }
         Ok(places)
     }
+}
+
+/// For each point: the lowest cell `among` some that holds it, and the point in the reference cell as the mesh lists
+/// it; `None` if another rank owns that cell. Fails on every rank if no rank has such a cell.
+pub fn locate(
+    space: &Space,
+    among: &(dyn Fn(u32) -> bool + Sync),
+    points: &[Triple],
+) -> Result<Vec<Option<(u32, Triple)>>> {
+    let owned = |(place, point): (Place, &Triple)| match place {
+        Place::Outside => bail!(Invalid, "the point {point:?} lies outside the mesh"),
+        _ => Ok(place.owned(space)),
+    };
+    space.locate(among, points)?.into_iter().zip(points).map(owned).collect()
 }
 
 fn ensure_same_points(part: &Part, points: &[Triple]) -> Result<()> {

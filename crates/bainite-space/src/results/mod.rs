@@ -8,7 +8,7 @@ mod points;
 mod sample;
 pub(crate) mod unknowns;
 
-pub(crate) use locate::Place;
+pub use locate::locate;
 pub(crate) use locator::Locator;
-pub use points::{Sample, sample_points};
+pub use points::{FieldSample, sample_points};
 pub use sample::{sample_cells, values_at_nodes};

@@ -17,7 +17,7 @@ use crate::value::FieldKind;
 
 /// A field at one point.
 #[derive(Clone, Debug)]
-pub struct Sample {
+pub struct FieldSample {
     /// Each component of its value.
     pub value: Vec<f64>,
     /// The gradient of each.
@@ -69,7 +69,7 @@ impl Space {
         Ok(samples.into_iter().map(|sample| Some(K::gradient(&sample?.gradient, Internal))).collect())
     }
 
-    fn samples_at(&self, id: FieldId, vector: &Vector, points: &[Triple]) -> Result<Vec<Option<Sample>>> {
+    fn samples_at(&self, id: FieldId, vector: &Vector, points: &[Triple]) -> Result<Vec<Option<FieldSample>>> {
         let field = self.field(id)?;
         let values = self.local_values(vector, &format!("the vector of {:?}", field.name))?;
         let places = self.locate(&|cell| self.lives_on(id, cell), points)?;
@@ -81,14 +81,14 @@ impl Space {
             return Ok(samples);
         };
         // Each rank sends the point's index, the value and the gradient of each of its samples.
-        let packed = |((k, _), sample): ((usize, _), Sample)| {
+        let packed = |((k, _), sample): ((usize, _), FieldSample)| {
             [&[k as f64], &sample.value[..], sample.gradient.as_flattened()].concat()
         };
         let own: Vec<f64> = own().zip(found).flat_map(packed).collect();
         for message in part.ranks().gather_all(&own)?.chunks(1 + 4 * field.width) {
             let (value, gradient) = message[1..].split_at(field.width);
             samples[message[0] as usize] =
-                Some(Sample { value: value.to_vec(), gradient: gradient.as_chunks().0.to_vec() });
+                Some(FieldSample { value: value.to_vec(), gradient: gradient.as_chunks().0.to_vec() });
         }
         Ok(samples)
     }
@@ -96,10 +96,13 @@ impl Space {
 
 /// A field with these `values` of the local unknowns, at some places: a cell on which it lives, and a point of the
 /// reference cell as the mesh lists it.
-pub fn sample_points(space: &Space, id: FieldId, values: &Reals, places: &[(u32, Triple)]) -> Result<Vec<Sample>> {
+pub fn sample_points(space: &Space, id: FieldId, values: &Reals, places: &[(u32, Triple)]) -> Result<Vec<FieldSample>> {
     let (field, mesh) = (space.field(id)?, space.mesh());
     if field.family.is_none() {
-        return Ok(vec![Sample { value: fetch(values, &[field.offset])?, gradient: vec![[0.0; 3]] }; places.len()]);
+        return Ok(vec![
+            FieldSample { value: fetch(values, &[field.offset])?, gradient: vec![[0.0; 3]] };
+            places.len()
+        ]);
     }
     let cells = space.local_cells(&places.iter().map(|place| place.0).collect::<Vec<_>>(), Some(id))?;
     let components = field.components as usize;
@@ -115,7 +118,7 @@ pub fn sample_points(space: &Space, id: FieldId, values: &Reals, places: &[(u32,
 }
 
 /// A field of `width` components with the given unknowns of a cell, at a reference point.
-fn evaluate(mesh: &Mesh, cell: &LocalCell, width: usize, unknowns: &[f64], point: Triple) -> Sample {
+fn evaluate(mesh: &Mesh, cell: &LocalCell, width: usize, unknowns: &[f64], point: Triple) -> FieldSample {
     let element = cell.element.expect("the field is on the cell");
     let (table, mapping, size) = (element.tabulate(&[point]), element.mapping(), element.value_size());
     // By component: the reference value, and its derivative along each reference axis.
@@ -142,5 +145,5 @@ fn evaluate(mesh: &Mesh, cell: &LocalCell, width: usize, unknowns: &[f64], point
         value = jacobian.push(mapping, reference).to_vec();
     }
     value.truncate(width);
-    Sample { value, gradient: slopes[..width].iter().map(|&slope| combine(slope, jacobian.inverse())).collect() }
+    FieldSample { value, gradient: slopes[..width].iter().map(|&slope| combine(slope, jacobian.inverse())).collect() }
 }

@@ -54,7 +54,7 @@ impl Space {
 
 /// [`Space::node_values`], with the components of a node one after another.
 pub fn values_at_nodes(space: &Space, id: FieldId, vector: &Vector) -> Result<Vec<f64>> {
-    let (field, mesh) = (space.field(id)?, &space.layout().mesh);
+    let (field, mesh) = (space.field(id)?, &space.device_mesh().mesh);
     let is_continuous = matches!(field.family, None | Some(Family::Lagrange(_) | Family::Serendipity(_)));
     let points: Vec<_> = space.groups().iter().map(|group| group.cell_type.reference_nodes()).collect();
     let (mut sums, mut counts) = (vec![0.0; mesh.nodes().len() * field.width], vec![0_u32; mesh.nodes().len()]);

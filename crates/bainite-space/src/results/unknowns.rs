@@ -155,7 +155,7 @@ impl Space {
             group.cell_type.reference_nodes().iter().map(|&node| find_point(points, node)).collect()
         };
         let dofs: Vec<_> = self.groups().iter().map(dofs_at_nodes).collect();
-        let mut functions = vec![NONE; self.layout().mesh.nodes().len()];
+        let mut functions = vec![NONE; self.device_mesh().mesh.nodes().len()];
         self.visit_cells(id, &mut |_, cell| {
             for (&node, dof) in cell.nodes.iter().zip(&dofs[cell.group]) {
                 dof.inspect(|&dof| functions[node as usize] = cell.functions[dof]);

@@ -8,10 +8,10 @@ use bainite_sparse::Numbering;
 
 use crate::field::FieldInfo;
 use crate::internal::*;
-use crate::space::Parts;
+use crate::space::SpaceData;
 
 /// All that decides the numbering of a space, and the names of its fields. It holds no device memory.
-pub(crate) struct Identity {
+pub(crate) struct NumberingKey {
     /// The mesh that gave the order, wherever its nodes have moved since.
     mesh: Mesh,
     fields: Vec<FieldInfo>,
@@ -19,14 +19,14 @@ pub(crate) struct Identity {
     digest: OnceLock<u64>,
 }
 
-impl Identity {
-    pub fn new(parts: &Parts) -> Identity {
-        let (mesh, fields, presence) = (parts.layout.mesh.clone(), parts.fields.clone(), parts.presence.clone());
-        Identity { mesh, fields, presence, digest: OnceLock::new() }
+impl NumberingKey {
+    pub fn new(data: &SpaceData) -> NumberingKey {
+        let (mesh, fields, presence) = (data.device_mesh.mesh.clone(), data.fields.clone(), data.presence.clone());
+        NumberingKey { mesh, fields, presence, digest: OnceLock::new() }
     }
 }
 
-impl Numbering for Identity {
+impl Numbering for NumberingKey {
     fn digest(&self) -> u64 {
         *self.digest.get_or_init(|| {
             let mut hasher = rustc_hash::FxHasher::default();

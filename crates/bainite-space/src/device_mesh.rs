@@ -12,18 +12,18 @@ use crate::gather::{bits_below, gather_rows, inverse, least, order_code, order_c
 use crate::internal::*;
 
 /// What all spaces on one mesh and device share.
-pub(crate) struct Layout {
+pub(crate) struct DeviceMesh {
     pub device: Device,
     /// The mesh that gave the order. A space's own mesh may have other positions and more sets.
     pub mesh: Mesh,
     /// The user's index of each node that a cell uses, by rank.
     pub user_nodes: Ints,
     /// One for each block of the mesh.
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<DeviceBlock>,
 }
 
 /// The cells of one type, sorted by their lowest vertex.
-pub(crate) struct Block {
+pub(crate) struct DeviceBlock {
     pub cell_type: CellType,
     pub len: usize,
     /// The ranks of each cell's nodes. The vertices of a simplex ascend.
@@ -34,13 +34,13 @@ pub(crate) struct Block {
     places: OnceLock<Ints>,
 }
 
-impl Layout {
+impl DeviceMesh {
     /// The copy that `mesh` has on `device`, which is built if no space uses one.
-    pub fn of(mesh: &Mesh, device: &Device) -> Result<Arc<Layout>> {
-        device_copy(mesh, |copy: &Layout| copy.device == *device, |unmoved| Layout::new(unmoved, device))
+    pub fn of(mesh: &Mesh, device: &Device) -> Result<Arc<DeviceMesh>> {
+        device_copy(mesh, |copy: &DeviceMesh| copy.device == *device, |unmoved| DeviceMesh::new(unmoved, device))
     }
 
-    fn new(mesh: &Mesh, device: &Device) -> Result<Layout> {
+    fn new(mesh: &Mesh, device: &Device) -> Result<DeviceMesh> {
         index_count(mesh.nodes().len() as u64, "nodes")?;
         let upload = |block: &CellBlock| device.upload(block.connectivity());
         let connectivity: Vec<Ints> = mesh.blocks().iter().map(upload).collect::<Result<_>>()?;
@@ -49,10 +49,10 @@ impl Layout {
         device.for_each("rank_nodes", user_nodes.len(), |rank| ranks.store(user_nodes.load(rank), rank))?;
         let block = |(block, nodes): (&CellBlock, Ints)| {
             device.for_each("rename_nodes", nodes.len(), |i| nodes.store(i, ranks.load(nodes.load(i))))?;
-            Block::new(block, &nodes, user_nodes.len())
+            DeviceBlock::new(block, &nodes, user_nodes.len())
         };
         let blocks = mesh.blocks().iter().zip(connectivity).map(block).collect::<Result<_>>()?;
-        Ok(Layout { device: device.clone(), mesh: mesh.clone(), user_nodes, blocks })
+        Ok(DeviceMesh { device: device.clone(), mesh: mesh.clone(), user_nodes, blocks })
     }
 
     /// The number of nodes that cells use.
@@ -76,9 +76,9 @@ fn order_nodes(mesh: &Mesh, device: &Device, connectivity: &[Ints]) -> Result<In
     Ok(order)
 }
 
-impl Block {
+impl DeviceBlock {
     /// Sorts cells whose nodes are ranks already.
-    fn new(block: &CellBlock, unsorted: &Ints, node_count: usize) -> Result<Block> {
+    fn new(block: &CellBlock, unsorted: &Ints, node_count: usize) -> Result<DeviceBlock> {
         let (device, cell_type, len) = (unsorted.device(), block.cell_type(), block.len());
         let lowest = device.map("lowest_vertex", len, |cell| least(&vertices(cell_type, unsorted, cell)))?;
         let positions = device.sort(&lowest, bits_below(node_count))?;
@@ -91,7 +91,7 @@ impl Block {
             Some(indices) => gather_rows(&device.upload(indices)?, 1, &positions)?,
             None => positions.clone(),
         };
-        Ok(Block { cell_type, len, nodes, user_cells, positions, places: OnceLock::new() })
+        Ok(DeviceBlock { cell_type, len, nodes, user_cells, positions, places: OnceLock::new() })
     }
 
     /// The ranks of a cell's vertices, inside a trace.
