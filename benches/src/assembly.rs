@@ -2,7 +2,6 @@
 
 use bainite::prelude::*;
 use bainite::solve::Operator;
-use bainite_space::internal::*;
 
 use crate::bench::{Bench, Case, noise};
 

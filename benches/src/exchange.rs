@@ -13,7 +13,6 @@ use std::time::Instant;
 use bainite::prelude::*;
 use bainite_backend::Transfer;
 use bainite_ranks::{Communicator, Message, Ranks, on_thread_ranks};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Distribution, Halo, Split};
 
 use crate::bench::{Bench, Case, failure, noise};

@@ -10,10 +10,13 @@ const SNAPSHOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/bainite/a
 
 /// Writes the snapshot, or with `checks` fails if it differs from the API.
 pub fn snapshot(checks: bool) -> Result<()> {
-    run(&mut cargo(&["doc", "--workspace", "--no-deps", "--features", "mpi"]))?;
     let output = cargo(&["metadata", "--no-deps", "--format-version", "1"]).output()?;
     let metadata: serde_json::Value = serde_json::from_slice(&output.stdout)?;
-    let folder = Path::new(metadata["target_directory"].as_str().ok_or("Cargo names no target folder")?).join("doc/bainite");
+    // With this folder and these flags, CI's lints have already made the documentation.
+    let target = Path::new(metadata["target_directory"].as_str().ok_or("Cargo names no target folder")?).join("lints");
+    let mut doc = cargo(&["doc", "--workspace", "--no-deps", "--features", "mpi"]);
+    run(doc.env("CARGO_TARGET_DIR", &target).env("RUSTDOCFLAGS", "-D warnings"))?;
+    let folder = target.join("doc/bainite");
     let index = fs::read_to_string(folder.join("all.html"))?;
     let mut pages: Vec<&str> = between(&index, "<li><a href=\"", "\"").filter(|page| page.ends_with(".html")).collect();
     pages.sort_unstable();
@@ -28,7 +31,10 @@ pub fn snapshot(checks: bool) -> Result<()> {
     let kept = fs::read_to_string(SNAPSHOT)?;
     match api.lines().zip(kept.lines()).find(|(found, kept)| found != kept) {
         None if api.lines().count() == kept.lines().count() => Ok(()),
-        first => Err(format!("the public API has changed, first at {first:?}. If that is meant, run `cargo xtask api`").into()),
+        first => {
+            Err(format!("the public API has changed, first at {first:?}. If that is meant, run `cargo xtask api`")
+                .into())
+        }
     }
 }
 
@@ -39,14 +45,21 @@ fn between<'a>(text: &'a str, open: &'a str, close: &'a str) -> impl Iterator<It
 
 /// The declaration on an item's page, its own methods and the traits that it has, as plain text.
 fn signatures(page: &str) -> Vec<String> {
-    let own = ["id=\"blanket-implementations\"", "id=\"implementors\""].iter().fold(page, |page, end| page.split(end).next().unwrap_or(page));
+    let own = ["id=\"blanket-implementations\"", "id=\"implementors\""]
+        .iter()
+        .fold(page, |page, end| page.split(end).next().unwrap_or(page));
     let (own, traits) = own.split_once("id=\"trait-implementations\"").unwrap_or((own, ""));
     let own = own.split("id=\"deref-methods").next().unwrap_or(own);
     let declaration = between(own, "<pre class=\"rust item-decl\">", "</pre>");
     let methods = between(own, "<h4 class=\"code-header\">", "</h4>").filter(|method| method.starts_with("pub "));
     // The other automatic traits depend on the compiler's version.
     let is_listed = |line: &String| !["Freeze", "Unpin", "UnwindSafe"].iter().any(|name| line.contains(name));
-    declaration.chain(methods).chain(between(traits, "<h3 class=\"code-header\">", "</h3>")).map(plain).filter(is_listed).collect()
+    declaration
+        .chain(methods)
+        .chain(between(traits, "<h3 class=\"code-header\">", "</h3>"))
+        .map(plain)
+        .filter(is_listed)
+        .collect()
 }
 
 /// One line of text from some HTML.
@@ -54,5 +67,7 @@ fn plain(html: &str) -> String {
     let spaced = html.replace("<div", " <div");
     let text: String = spaced.split('<').map(|piece| piece.split_once('>').map_or(piece, |(_, text)| text)).collect();
     let line = text.split_whitespace().collect::<Vec<_>>().join(" ").replace("( ", "(").replace(", )", ")");
-    [("&lt;", "<"), ("&gt;", ">"), ("&#39;", "'"), ("&amp;", "&")].iter().fold(line, |line, (from, to)| line.replace(from, to))
+    [("&lt;", "<"), ("&gt;", ">"), ("&#39;", "'"), ("&amp;", "&")]
+        .iter()
+        .fold(line, |line, (from, to)| line.replace(from, to))
 }

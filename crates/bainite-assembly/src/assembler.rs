@@ -19,7 +19,6 @@ use bainite_sparse::{Layout, Lifting, Matrix, Origin, Vector};
 
 use crate::check::Checker;
 use crate::form::{Form, Parameter};
-use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays};
 use crate::pass::AssemblyPass;
 use crate::plan::Plan;

@@ -7,7 +7,6 @@ use bainite_sparse::Vector;
 
 use crate::form::integrand::{Integrand, Role};
 use crate::form::{Domain, Form, Point, empty_like, time_for};
-use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays, Batch};
 use crate::local::gather::At;
 use crate::local::pullback::{PointProgram, UnknownValues};

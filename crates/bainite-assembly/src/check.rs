@@ -8,7 +8,6 @@ use bainite_kernel::{Bool, Expr, Int};
 
 use crate::form::weak::WeakForm;
 use crate::integral::{evaluate, point_count};
-use crate::internal::*;
 use crate::local::batch::{Arrays, Batch};
 use crate::local::gather::Item;
 use crate::local::pullback::{PointProgram, UnknownValues};

@@ -16,7 +16,6 @@ use crate::form::record::index_in;
 use crate::form::weak::{WeakForm, inputs};
 use crate::form::{Form, Term};
 use crate::integral::{evaluate, point_count};
-use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays, Batch};
 use crate::local::pullback::{PointProgram, UnknownValues};
 use crate::local::system::Request;

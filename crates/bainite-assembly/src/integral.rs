@@ -10,7 +10,6 @@ use bainite_sparse::Vector;
 
 use crate::form::integrand::Role;
 use crate::form::{Form, time_for};
-use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays, Batch};
 use crate::local::gather::{At, Item};
 use crate::local::pullback::{PointProgram, UnknownValues};

@@ -17,7 +17,6 @@ mod dense_rows;
 mod form;
 mod host;
 mod integral;
-pub mod internal;
 mod loads;
 mod local;
 mod lumping;

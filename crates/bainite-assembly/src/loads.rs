@@ -6,7 +6,6 @@ use bainite_kernel::Expr;
 
 use crate::form::loads::PointLoad;
 use crate::form::{Form, Parameter};
-use crate::internal::*;
 use crate::local::batch::Arguments;
 
 /// The point loads of a form, on its device.

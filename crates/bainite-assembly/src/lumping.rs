@@ -10,7 +10,6 @@ use crate::form::Form;
 use crate::form::integrand::Quantity;
 use crate::form::weak::WeakForm;
 use crate::integral::{evaluate, point_count};
-use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays, Batch, OperandDofs};
 use crate::local::pullback::{PointProgram, UnknownValues};
 

@@ -8,7 +8,6 @@ use bainite_space::Space;
 use bainite_sparse::Pattern;
 
 use crate::form::weak::WeakForm;
-use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays, Batch};
 use crate::local::element::UnrolledElement;
 use crate::local::point_rows::PointRows;

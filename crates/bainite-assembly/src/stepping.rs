@@ -7,7 +7,6 @@ use bainite_solve::{Cg, Jacobi, Newton, NonlinearProblem, Report, vectors};
 use bainite_space::{Constraints, SupportMotion};
 use bainite_sparse::{Matrix, Time, Vector};
 
-use crate::internal::*;
 use crate::{Assembler, Form};
 
 /// A linear form that acts on a rate, which within a step is `factor (u − base)`.

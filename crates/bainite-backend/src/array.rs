@@ -11,7 +11,6 @@ use rayon::prelude::*;
 
 use crate::backend::{Buffer, Precision, Scalar};
 use crate::device::Device;
-use crate::internal::*;
 use crate::job::Uniform;
 
 /// What an array holds: [`Expr`] for reals, [`Int`] for integers.
@@ -68,7 +67,6 @@ impl Drop for Storage {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(DeviceArrayInternals)]
 impl Device {
     /// An array with undefined contents.
     pub fn allocate<T: Element>(&self, len: usize) -> Result<Array<T>> {

@@ -156,7 +156,6 @@ impl Device {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(DeviceInternals)]
 impl Device {
     pub fn new(backend: Box<dyn Backend>) -> Self {
         warn_if_unoptimised();

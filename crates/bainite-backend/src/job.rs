@@ -16,7 +16,6 @@ use crate::array::{Array, Element, Storage};
 use crate::backend::{Buffer, Compiled, Groups, Scalar};
 use crate::checked;
 use crate::device::{Device, lock};
-use crate::internal::*;
 
 #[derive(Clone)]
 enum BufferSource {
@@ -205,7 +204,6 @@ impl Device {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(DeviceJobInternals)]
 impl Device {
     /// Compiles `body` for `groups` groups of `group_size` threads.
     pub fn job(&self, name: &str, group_size: u32, groups: usize, body: impl FnOnce()) -> Result<Job> {

@@ -13,7 +13,6 @@ mod backend;
 pub mod cache;
 mod checked;
 mod device;
-pub mod internal;
 mod job;
 mod pages;
 mod primitives;

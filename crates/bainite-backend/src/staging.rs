@@ -2,7 +2,6 @@
 
 use bainite_error::Result;
 
-use crate::internal::*;
 use crate::{Array, Backend, Buffer, Device, Reals};
 
 /// How staged values reach the host.

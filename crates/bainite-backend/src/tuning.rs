@@ -11,7 +11,6 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::cache::Entry;
 use crate::device::Device;
-use crate::internal::*;
 
 /// The most plans that one search prepares.
 const MOST_TRIALS: usize = 12;

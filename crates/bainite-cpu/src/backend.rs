@@ -2,7 +2,6 @@
 
 use std::any::Any;
 
-use bainite_backend::internal::*;
 use bainite_backend::{Backend, BackendKind, Buffer, Compiled, Device, Driver, Info, Precision, Scalar};
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::Routine;

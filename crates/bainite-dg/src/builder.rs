@@ -7,7 +7,6 @@ use bainite_element::{CellType, Family, Shape};
 use bainite_error::{Result, ensure, index_count};
 use bainite_kernel::{Expr, Vec3};
 use bainite_mesh::{Mesh, Part};
-use bainite_space::internal::*;
 use bainite_space::{Reads, Space};
 
 use crate::cells::{DeviceCells, Topology};

@@ -3,7 +3,6 @@
 //! Neighbouring cells form a block, whose numbers are interleaved, so that one thread for each cell reads consecutive
 //! addresses at any order. Only the last block is padded, with copies of the last cell.
 
-use bainite_assembly::internal::*;
 use bainite_backend::{Device, Ints, Reals};
 use bainite_error::{Result, index_count};
 use bainite_kernel::{Expr, Int, Vec3};

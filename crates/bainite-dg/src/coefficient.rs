@@ -2,7 +2,6 @@
 
 use std::sync::{Mutex, PoisonError};
 
-use bainite_assembly::internal::*;
 use bainite_assembly::{CellData, Parameter, first_component};
 use bainite_backend::{Ints, Job, uniform};
 use bainite_error::Result;

@@ -1,6 +1,5 @@
 //! Checks of a law's fluxes, before they run.
 
-use bainite_assembly::internal::*;
 use bainite_error::{Result, ensure};
 use bainite_kernel::fingerprint::{add, random};
 use bainite_kernel::{Expr, Program, Vec3};

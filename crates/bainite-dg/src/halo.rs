@@ -1,6 +1,5 @@
 //! The halo exchange: each face between ranks has a ghost cell, which gets values of the cell behind that face.
 
-use bainite_backend::internal::*;
 use bainite_backend::{Job, Reals, Slot, uniform};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int};

@@ -5,7 +5,6 @@ use std::str::FromStr;
 
 use bainite_backend::Precision;
 use bainite_error::{Error, Result, bail, ensure, error};
-use bainite_space::internal::*;
 
 use crate::problem::Problem;
 

@@ -1,6 +1,5 @@
 //! The discrete problem, and how traces read its state.
 
-use bainite_assembly::internal::*;
 use bainite_backend::{Device, Ints, Reals};
 use bainite_error::{Result, error};
 use bainite_kernel::{Expr, Int, Memory, Var, Vec3, fail, for_range};

@@ -2,7 +2,6 @@
 
 use bainite_element::{Dense, Element, Family, Quadrature, Shape};
 use bainite_error::Result;
-use bainite_space::internal::*;
 
 /// The ways to lay one face on another: corner `i` meets corner `ORIENTATIONS[orientation][i]`. An edge has the first
 /// two.

@@ -1,6 +1,5 @@
 //! Integrals, probes and copies of components.
 
-use bainite_assembly::internal::*;
 use bainite_backend::{NONE, Reals, Reduction, uniform, uniform_real};
 use bainite_element::Quadrature;
 use bainite_error::{Result, ensure, error};

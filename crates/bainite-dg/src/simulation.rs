@@ -3,7 +3,6 @@
 use std::fmt;
 use std::mem::swap;
 
-use bainite_assembly::internal::*;
 use bainite_backend::{Job, Reals, Slot, cache};
 use bainite_element::Dense;
 use bainite_error::{Result, bail, ensure};

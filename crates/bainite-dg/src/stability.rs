@@ -1,7 +1,6 @@
 //! One pass over the state, for the stable step and for signs of failure.
 
 use bainite_assembly::Parameter;
-use bainite_assembly::internal::*;
 use bainite_backend::{Reducer, Reduction, Slot, Uniform};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Bool, Expr, Int, derivatives};

@@ -6,7 +6,6 @@ use std::ops::Index;
 use std::rc::Rc;
 
 use bainite_assembly::Parameter;
-use bainite_assembly::internal::*;
 use bainite_error::error;
 use bainite_kernel::{Expr, Vec3, fail};
 

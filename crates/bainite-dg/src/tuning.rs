@@ -4,7 +4,6 @@ use std::path::Path;
 
 use bainite_backend::tuning::{Tunable, rough_size, tune};
 use bainite_error::Result;
-use bainite_space::internal::*;
 
 use crate::plan::Plan;
 use crate::problem::Problem;

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use crate::internal::*;
 use crate::shape::{Shape, coincide};
 
 macro_rules! cell_types {
@@ -139,7 +138,6 @@ impl CellType {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(CellTypeInternals)]
 impl CellType {
     /// The cell type of a facet; `None` for the ends of a line.
     pub fn facet_type(self, facet: usize) -> Option<CellType> {

@@ -11,7 +11,6 @@ use crate::cell_type::{CellType, equispaced_inside};
 use crate::dense_basis::DenseBasis;
 use crate::dofs::{Dof, dofs_inside};
 use crate::family::{Family, Mapping};
-use crate::internal::*;
 use crate::orientation::{Transform, transforms};
 use crate::shape::Shape;
 use crate::table::Table;
@@ -225,7 +224,6 @@ fn points_on_facet(shape: Shape, facet: usize, points: &[[f64; 3]]) -> Vec<usize
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(CellTypeElementInternals)]
 impl CellType {
     /// The element that interpolates between this cell type's nodes: unknown `i` is node `i`.
     pub fn geometry(self) -> Element {

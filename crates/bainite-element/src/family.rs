@@ -88,7 +88,6 @@ impl Family {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(FamilyInternals)]
 impl Family {
     /// How values move from the reference cell to a real one.
     pub fn mapping(self) -> Mapping {

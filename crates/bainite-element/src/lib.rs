@@ -9,7 +9,6 @@ mod dofs;
 mod dual;
 mod element;
 mod family;
-pub mod internal;
 mod jacobi;
 mod orientation;
 mod quadrature;

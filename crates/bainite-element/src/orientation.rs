@@ -1,14 +1,12 @@
 //! How cells that share an edge or a face agree on the order of its unknowns.
 
 use crate::dofs::Dof;
-use crate::internal::*;
 use crate::shape::{Shape, coincide};
 
 /// For each unknown of an entity: its index in the canonical order, and whether its sign flips.
 pub(crate) type Transform = Vec<(usize, bool)>;
 
 #[doc(hidden)]
-#[easy_ext::ext(ShapeOrientationInternals)]
 impl Shape {
     /// The positions of an edge's or face's corners in the order that all cells agree on, given their distinct ranks.
     ///

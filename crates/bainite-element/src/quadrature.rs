@@ -123,7 +123,6 @@ impl Quadrature {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(QuadratureInternals)]
 impl Quadrature {
     /// The ascending points and the weights along one axis, if this is a built-in tensor-product rule.
     ///

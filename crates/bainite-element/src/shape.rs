@@ -150,7 +150,6 @@ impl Shape {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(ShapeInternals)]
 impl Shape {
     /// Every shape.
     pub const ALL: [Shape; 8] = [

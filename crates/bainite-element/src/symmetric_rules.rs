@@ -2,7 +2,6 @@
 //!
 //! The numbers solve the moment equations for the orbits listed, to rounding.
 
-use crate::internal::*;
 use crate::quadrature::Weighted;
 use crate::shape::Shape;
 

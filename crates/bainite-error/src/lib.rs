@@ -6,13 +6,6 @@ use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::{fmt, io};
 
-/// What the facade does not export.
-pub mod internal {
-    /// The argument that keeps users from calling or overriding a method of a public trait.
-    #[derive(Clone, Copy, Debug)]
-    pub struct Internal;
-}
-
 /// The result of anything in Bainite that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

@@ -15,7 +15,6 @@ mod vendor;
 use std::any::Any;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use bainite_backend::internal::*;
 use bainite_backend::{BackendKind, Device, Precision};
 use bainite_error::{Error, Result, error};
 

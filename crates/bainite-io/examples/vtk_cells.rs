@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use bainite_element::internal::*;
 use bainite_element::{CellType, Shape};
 use bainite_error::Result;
 use bainite_io::{Pvd, VtkCell, VtuFile};

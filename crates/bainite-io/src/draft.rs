@@ -1,7 +1,6 @@
 //! What a file holds, before it is known which of its elements are the cells.
 
 use bainite_error::{Error, ErrorKind, Result, bail};
-use bainite_mesh::internal::*;
 use bainite_mesh::{Cells, Facet, Mesh, MeshBuilder, Model, Note, PeriodicLink, Unsupported};
 use rustc_hash::FxHashSet;
 

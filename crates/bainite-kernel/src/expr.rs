@@ -289,7 +289,6 @@ impl Expr {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(ExprInternals)]
 impl Expr {
     /// Whether this is known to be zero while tracing.
     #[allow(clippy::wrong_self_convention, reason = "the trait cannot see that an `Expr` is `Copy`")]

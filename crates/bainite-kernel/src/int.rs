@@ -3,7 +3,6 @@
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Not, Rem, Shl, Shr, Sub};
 
 use crate::expr::Expr;
-use crate::internal::*;
 use crate::ir::{Binary, Op, Type, Unary};
 use crate::tape::{TapeEntry, Value, emit, with};
 

@@ -14,7 +14,6 @@ mod expr;
 pub mod fingerprint;
 mod graph;
 mod int;
-pub mod internal;
 mod intrinsic;
 pub mod ir;
 mod lu;

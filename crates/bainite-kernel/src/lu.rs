@@ -2,7 +2,6 @@
 
 use crate::expr::Expr;
 use crate::int::Bool;
-use crate::internal::*;
 
 /// The factors of a matrix whose rows are scaled alike and then pivoted.
 pub(crate) struct Lu {

@@ -6,7 +6,6 @@ use std::ops::{Add, AddAssign, BitAnd, BitOr, BitXor, Div, DivAssign, Mul, MulAs
 
 use crate::expr::Expr;
 use crate::int::Bool;
-use crate::internal::*;
 use crate::root::find_root;
 use crate::spectral::{decompose, rotated, traced_eigenvalues, traced_isotropic};
 use crate::tensor::{Mat3, Vec3};

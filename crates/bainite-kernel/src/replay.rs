@@ -3,7 +3,6 @@
 use crate::expr::Expr;
 use crate::graph::Graph;
 use crate::int::{Bool, Int};
-use crate::internal::*;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{Binary, Id, Op, Type, Unary};
 use crate::tape::{TapeEntry, Value, is_tracing, with};

@@ -8,7 +8,6 @@ use rustc_hash::FxHashSet;
 
 use crate::cells::Cells;
 use crate::facets::{self, Corners, Facet};
-use crate::internal::*;
 use crate::mesh::Mesh;
 use crate::model::{Model, Unsupported};
 use crate::notes::Note;
@@ -152,7 +151,6 @@ impl MeshBuilder {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(MeshBuilderInternals)]
 impl MeshBuilder {
     /// Adds a set of separate points, which refinement leaves as it is.
     pub fn point_set(self, name: &str, nodes: Vec<u32>) -> MeshBuilder {

@@ -10,7 +10,6 @@ use rayon::prelude::*;
 
 use crate::cells::Cells;
 use crate::facets::Facet;
-use crate::internal::*;
 use crate::mesh::Mesh;
 use crate::part::Part;
 use crate::random::Sequence;

@@ -4,7 +4,6 @@ use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
 use bainite_element::{CellType, Shape};
 
 use crate::cells::MOST_NODES;
-use crate::internal::*;
 use crate::triple::Triple;
 
 /// The derivative of the position along each reference axis.

@@ -9,7 +9,6 @@ mod disorder;
 mod facets;
 mod grid;
 pub mod hilbert;
-pub mod internal;
 mod jacobian;
 mod labels;
 mod measure;

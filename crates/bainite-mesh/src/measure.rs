@@ -5,7 +5,6 @@ use bainite_element::{CellType, Quadrature, Shape};
 use rayon::prelude::*;
 
 use crate::cells::CellBlock;
-use crate::internal::*;
 use crate::jacobian::{GradientTable, Jacobian, LocalNodes, oriented_measure};
 use crate::mesh::Mesh;
 use crate::part::Part;

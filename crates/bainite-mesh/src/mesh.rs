@@ -188,7 +188,6 @@ impl Mesh {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(MeshInternals)]
 impl Mesh {
     /// The cells by type, in the order in which the types first appear.
     pub fn blocks(&self) -> &[CellBlock] {

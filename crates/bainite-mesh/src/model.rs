@@ -170,7 +170,6 @@ impl Mesh {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(LocationInternals)]
 impl Location {
     /// A line of a file.
     pub fn new(file: &str, line: Option<usize>) -> Self {
@@ -179,7 +178,6 @@ impl Location {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(UnsupportedInternals)]
 impl Unsupported {
     /// A keyword that names no surfaces.
     pub fn new(feature: Feature, keyword: &str, location: Location) -> Self {

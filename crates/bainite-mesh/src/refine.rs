@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 
 use crate::cells::Cells;
 use crate::facets::Facet;
-use crate::internal::*;
 use crate::mesh::Mesh;
 use crate::part::Part;
 use crate::sets::Members;

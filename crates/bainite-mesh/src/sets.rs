@@ -393,7 +393,6 @@ impl Mesh {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(MeshSetsInternals)]
 impl Mesh {
     /// The first of `kinds` that has a set of this name.
     ///

@@ -3,7 +3,6 @@
 use bainite_element::vector::{add_scaled, dot, norm, scale, sub};
 use bainite_element::{CellType, Shape};
 
-use crate::internal::*;
 use crate::jacobian::oriented_measure;
 use crate::triple::Triple;
 

@@ -5,7 +5,6 @@ use std::fmt;
 use bainite_element::CellType;
 use rustc_hash::FxHashSet;
 
-use crate::internal::*;
 use crate::measure::Quality;
 use crate::mesh::Mesh;
 use crate::sets::SetKind;

@@ -3,7 +3,6 @@
 use bainite_element::{CellType, Shape};
 
 use crate::cells::MOST_NODES;
-use crate::internal::*;
 
 /// Reorders a cell's nodes so that its new corner `i` is its old corner `corners[i]`.
 pub(crate) fn apply(cell_type: CellType, corners: &[u8], nodes: &mut [u32]) {

@@ -5,7 +5,6 @@ use bainite_error::{Result, index_count};
 use bainite_io::{VtkCell, VtuFile};
 use bainite_mesh::triple::Triple;
 use bainite_mesh::{CellBlock, Mesh};
-use bainite_space::internal::*;
 use bainite_space::{FieldId, Space, position, sample_cells};
 use bainite_sparse::Vector;
 use rustc_hash::FxHashMap;

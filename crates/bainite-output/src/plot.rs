@@ -8,7 +8,6 @@ use bainite_error::{Result, bail, ensure};
 use bainite_io::{Patches, Picture, View};
 use bainite_mesh::triple::{Triple, padded};
 use bainite_mesh::{Facet, Mesh};
-use bainite_space::internal::*;
 use bainite_space::{Field, FieldId, Function, Space, Vectorial, position, sample_cells};
 use bainite_sparse::Vector;
 

@@ -7,7 +7,6 @@ use bainite_error::{Result, ensure};
 use bainite_io::{Pieces, VtuFile};
 use bainite_mesh::Mesh;
 use bainite_mesh::triple::padded;
-use bainite_space::internal::*;
 use bainite_space::{Field, FieldId, Function, Space, sample_cells, values_at_nodes};
 use bainite_sparse::Vector;
 

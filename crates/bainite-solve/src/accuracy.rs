@@ -9,7 +9,6 @@ use std::ops::Range;
 use bainite_backend::{Precision, Reducible, Reduction, Slot, Uniform, uniform_real, uniform_size};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Bool, Expr, Int};
-use bainite_sparse::internal::*;
 use bainite_sparse::{FieldRange, Operator, Vector};
 
 use crate::jacobi::size_or_one;

@@ -2,7 +2,6 @@
 
 use bainite_backend::Reduction;
 use bainite_error::Result;
-use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Pattern, Vector};
 
 use crate::direct::LuFactors;

@@ -3,7 +3,6 @@
 use bainite_backend::uniform_real;
 use bainite_error::{Result, ensure};
 use bainite_kernel::Expr;
-use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use crate::jacobi::InverseDiagonal;

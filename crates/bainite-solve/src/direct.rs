@@ -3,7 +3,6 @@
 use bainite_backend::Precision;
 use bainite_error::{Result, ensure, error};
 use bainite_faer::ensure_room;
-use bainite_sparse::internal::*;
 use bainite_sparse::{HostMatrix, Layout, Operator, Vector};
 
 use crate::krylov::{Driver, Kind, driven_solver};

@@ -3,7 +3,6 @@
 use bainite_backend::{Reals, uniform, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Var, for_range, when};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Layout, Matrix, OffRank, Operator, Vector};
 
 use crate::preconditioner::{Cost, Preconditioner, VectorKind, unprepared};

@@ -4,7 +4,6 @@ use bainite_backend::{Binding, Job, Reals, Reducer, Reduction};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int};
 use bainite_sparse::Vector;
-use bainite_sparse::internal::*;
 
 /// A compiled pass over vectors, which may end in sums and in a step of one thread that uses them.
 pub struct VectorPass {

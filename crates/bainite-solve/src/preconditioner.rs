@@ -2,7 +2,6 @@
 
 use bainite_backend::Device;
 use bainite_error::Result;
-use bainite_sparse::internal::*;
 use bainite_sparse::{Distribution, Operator, Vector};
 
 /// A fixed linear map that is close to an operator's inverse. CG and MINRES need it symmetric and positive definite.

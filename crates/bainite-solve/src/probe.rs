@@ -3,7 +3,6 @@
 use bainite_backend::{uniform, uniform_real};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use crate::solver::vectors;

@@ -5,7 +5,6 @@ use std::ops::{ControlFlow, Deref};
 
 use bainite_error::Result;
 use bainite_sparse::Vector;
-use bainite_sparse::internal::*;
 
 /// Why a solve has ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,7 +2,6 @@
 
 use bainite_error::{Result, error};
 use bainite_kernel::{Expr, Var, for_range, when};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Matrix, Operator, Vector};
 
 use crate::Multigrid;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use bainite_error::{Result, ensure};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use crate::Report;

@@ -10,7 +10,6 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use crate::field::FieldId;
-use crate::internal::*;
 use crate::space::Space;
 use crate::variants::{canonical_variant, facet_variants};
 
@@ -143,7 +142,6 @@ impl Space {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(SpaceBatchesInternals)]
 impl Space {
     /// The cells of a set, or with no set all cells on which the `needed` fields live.
     ///

@@ -6,7 +6,6 @@ use bainite_kernel::Int;
 use bainite_sparse::{Distribution, Layout, Matrix, Pattern, Time, Vector};
 
 use crate::field::{Field, FieldId};
-use crate::internal::*;
 use crate::space::Space;
 
 impl Space {

@@ -13,7 +13,6 @@ use bainite_mesh::{Mesh, Part};
 use crate::coordinates::Coordinates;
 use crate::device_mesh::DeviceMesh;
 use crate::field::{Components, Field, FieldId, FieldInfo, Scalar, Vectorial};
-use crate::internal::*;
 use crate::numbering::{FieldCells, Numbered, Numberer};
 use crate::space::{Group, Space, SpaceData};
 

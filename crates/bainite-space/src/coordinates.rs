@@ -6,7 +6,6 @@ use bainite_mesh::Mesh;
 use rayon::prelude::*;
 
 use crate::device_mesh::DeviceMesh;
-use crate::internal::*;
 
 /// The coordinates of the nodes that cells use, node after node, in the order of their ranks.
 #[derive(Clone, Debug)]

@@ -9,7 +9,6 @@ use bainite_kernel::{Int, for_range};
 use bainite_mesh::{CellBlock, Mesh, device_copy, hilbert};
 
 use crate::gather::{bits_below, gather_rows, inverse, least, order_code, order_codes, sort_by_keys, sort_few};
-use crate::internal::*;
 
 /// What all spaces on one mesh and device share.
 pub(crate) struct DeviceMesh {

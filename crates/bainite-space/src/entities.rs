@@ -6,7 +6,6 @@ use bainite_kernel::{Bool, Int, when};
 
 use crate::device_mesh::DeviceMesh;
 use crate::gather::{bits_below, sort_by_keys, sort_few};
-use crate::internal::*;
 
 /// The entities of one dimension, in the lexicographic order of their ascending vertices.
 pub(crate) struct Entities {

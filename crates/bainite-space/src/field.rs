@@ -5,7 +5,6 @@ use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use crate::internal::*;
 use bainite_element::{Family, Mapping};
 use bainite_error::{Result, ensure};
 
@@ -39,7 +38,6 @@ impl<K> Field<K> {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(FieldInternals)]
 impl<K> Field<K> {
     /// The field without its kind.
     pub fn id(self) -> FieldId {

@@ -5,7 +5,6 @@ use bainite_error::Result;
 use bainite_sparse::Vector;
 
 use crate::field::Field;
-use crate::internal::*;
 use crate::revision::Revision;
 use crate::space::Space;
 use crate::value::{FieldKind, FieldValue};

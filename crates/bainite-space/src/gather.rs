@@ -1,6 +1,5 @@
 //! Small steps on index arrays that set-up uses again and again.
 
-use crate::internal::*;
 use bainite_backend::{Array, Element, Ints, uniform};
 use bainite_error::Result;
 use bainite_kernel::Int;

@@ -6,7 +6,6 @@ use bainite_mesh::Mesh;
 use bainite_mesh::triple::{AXES, Triple, padded};
 
 use crate::field::FieldId;
-use crate::internal::*;
 use crate::local::LocalCell;
 use crate::space::Space;
 

@@ -15,7 +15,6 @@ use bainite_sparse::{FieldRange, Hints, Layout, Matrix, Pattern, Projection, Spl
 use crate::builder::SpaceBuilder;
 use crate::constraints::{Condensation, Constraints};
 use crate::field::{FieldId, FieldInfo};
-use crate::internal::*;
 use crate::ownership::LocalVector;
 use crate::space::{GroupField, Space};
 
@@ -98,7 +97,6 @@ impl Space {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(SpaceHintsInternals)]
 impl Space {
     /// The hints for a matrix whose columns are this space's unknowns. Nothing is computed before it is asked for.
     pub fn hints(&self, constraints: &Constraints) -> Arc<dyn Hints> {

@@ -14,7 +14,6 @@ mod function;
 mod gather;
 mod geometry;
 mod hints;
-pub mod internal;
 mod local;
 mod numbering;
 mod numbering_key;

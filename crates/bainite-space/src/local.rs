@@ -6,7 +6,6 @@ use bainite_error::{Result, ensure};
 
 use crate::field::{Field, FieldId};
 use crate::gather::gather_rows;
-use crate::internal::*;
 use crate::space::Space;
 
 /// A list of cells as the device has them.
@@ -167,7 +166,6 @@ impl Space {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(SpaceLocalInternals)]
 impl Space {
     /// Some of the user's cells, which must exist, with the functions of a field of this space.
     pub fn local_cells(&self, cells: &[u32], field: Option<FieldId>) -> Result<LocalCells> {

@@ -14,7 +14,6 @@ use bainite_mesh::{CellBlock, Mesh, Part};
 use crate::device_mesh::DeviceMesh;
 use crate::entities::Entities;
 use crate::gather::{least, order_code, order_codes};
-use crate::internal::*;
 use crate::space::GroupField;
 
 /// A field's elements, and the cells that have them.

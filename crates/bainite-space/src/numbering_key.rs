@@ -7,7 +7,6 @@ use bainite_mesh::Mesh;
 use bainite_sparse::Numbering;
 
 use crate::field::FieldInfo;
-use crate::internal::*;
 use crate::space::SpaceData;
 
 /// All that decides the numbering of a space, and the names of its fields. It holds no device memory.

@@ -44,7 +44,6 @@ impl Parameter {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(ParameterInternals)]
 impl Parameter {
     /// Its value, for a caller that follows later changes itself. No [`Reads`] record this.
     pub fn value(&self) -> f64 {

@@ -14,7 +14,6 @@ use bainite_sparse::{Numbering, Time, Vector};
 use crate::coordinates::Coordinates;
 use crate::device_mesh::DeviceMesh;
 use crate::field::{Field, FieldId, FieldInfo};
-use crate::internal::*;
 use crate::numbering_key::NumberingKey;
 use crate::ownership::{LocalVector, Ownership};
 use crate::results::Locator;
@@ -198,7 +197,6 @@ impl Space {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(SpaceInternals)]
 impl Space {
     /// Whether a field is one of this space.
     pub fn owns(&self, id: FieldId) -> bool {

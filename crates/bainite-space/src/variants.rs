@@ -1,6 +1,5 @@
 //! The ways in which a facet's reference shape lies on a cell.
 
-use crate::internal::*;
 use bainite_element::Shape;
 
 /// One facet of a reference cell, with one symmetry of the facet.

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use crate::internal::*;
 use bainite_backend::{Device, Ints, NONE};
 use bainite_error::{Result, bail, ensure};
 
@@ -58,7 +57,6 @@ impl Colouring {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(ColouringInternals)]
 impl Colouring {
     /// Colours the rows of `table`, each of which has `width` nodes below `nodes`, or `NONE` in place of some.
     pub fn new(table: &Ints, width: usize, nodes: usize) -> Result<Self>

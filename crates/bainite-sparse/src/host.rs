@@ -3,7 +3,6 @@
 use bainite_backend::{Adjacency, Device};
 use bainite_error::{Result, ensure, index_count};
 
-use crate::internal::*;
 use crate::{Layout, Matrix, Pattern};
 
 /// A sparse matrix in host memory, as plain CSR or CSC.

@@ -5,7 +5,6 @@
 mod colouring;
 mod hints;
 mod host;
-pub mod internal;
 mod matrix;
 mod operator;
 mod origin;

@@ -7,7 +7,6 @@ use bainite_backend::{Device, Reals};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Var};
 
-use crate::internal::*;
 use crate::{Distribution, Hints, HostMatrix, OffRank, Pattern, Unrounded, Vector};
 
 /// The order in which a sparse matrix stores its entries.
@@ -148,7 +147,6 @@ impl Matrix {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(MatrixInternals)]
 impl Matrix {
     /// A matrix whose stored entries are zero. With [`Layout::Csc`] the pattern's rows are the matrix's columns.
     ///

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use bainite_backend::Device;
 use bainite_error::{Result, ensure};
 
-use crate::internal::*;
 use crate::{Distribution, Hints, Matrix, Vector};
 
 /// A linear map between vectors on a device. The iterative solvers need nothing more of a matrix.

@@ -7,7 +7,6 @@ use bainite_backend::{Adjacency, Array, Element, uniform, uniform_size};
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::Int;
 
-use crate::internal::*;
 use crate::{Matrix, Pattern, Vector};
 
 /// An array in a device's own memory, for a library such as cuSPARSE, AmgX or rocSPARSE. It keeps that memory alive.

@@ -4,7 +4,6 @@ use bainite_backend::{Reduction, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Int, Var};
 
-use crate::internal::*;
 use crate::{Matrix, Pattern, Vector};
 
 impl Pattern {
@@ -49,7 +48,6 @@ impl Matrix {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(MatrixSumInternals)]
 impl Matrix {
     /// Whether `other` has the same shape, layout and blocks, and no block that this matrix lacks.
     pub fn contains(&self, other: &Matrix) -> Result<bool> {

@@ -3,7 +3,6 @@
 use bainite_backend::{Adjacency, Ints};
 use bainite_error::Result;
 
-use crate::internal::*;
 use crate::{Layout, Matrix, Pattern};
 
 /// The row nodes of each column node, and which block of its row each of them is.
@@ -59,7 +58,6 @@ impl Matrix {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(MatrixTransposeInternals)]
 impl Matrix {
     /// Writes the present entries to a matrix that `transposed` or `to_layout` has made.
     pub fn transpose_into(&self, result: &mut Matrix) -> Result<()> {

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::internal::*;
 use bainite_backend::{Device, Reals, Reduction, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int};
@@ -161,7 +160,6 @@ impl Vector {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(VectorInternals)]
 impl Vector {
     /// A vector that stores its elements in `values`.
     pub fn from_values(values: Reals) -> Vector {

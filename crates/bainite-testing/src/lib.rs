@@ -7,7 +7,6 @@
 use std::io::Write;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use bainite_backend::internal::*;
 use bainite_backend::{BackendKind, Device, Precision};
 use bainite_error::Result;
 use proptest::strategy::Strategy;

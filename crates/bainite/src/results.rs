@@ -1,6 +1,5 @@
 //! What follows from a solution: values at points, projections, cell averages and error norms.
 
-use bainite_assembly::internal::*;
 use bainite_assembly::{cell_averages, empty_like, evaluate_at, time_for};
 use bainite_error::ensure;
 use bainite_kernel::derivatives;

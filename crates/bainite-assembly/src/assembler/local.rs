@@ -10,7 +10,6 @@ use bainite_sparse::{Matrix, Pattern, Split, Vector};
 
 use super::Assembler;
 use super::passes::MatrixAssembly;
-use crate::internal::*;
 
 /// The local matrix of a distributed mesh, and how its owned rows become the caller's.
 pub(super) struct LocalMatrix {

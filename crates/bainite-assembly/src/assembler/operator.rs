@@ -6,7 +6,6 @@ use bainite_space::{Condensation, Snapshot};
 use bainite_sparse::Vector;
 
 use super::Assembler;
-use crate::internal::*;
 use crate::matrix_free::MatrixFree;
 
 impl Assembler {

@@ -9,7 +9,6 @@ use bainite_sparse::Pattern;
 
 use super::Assembler;
 use super::local::LocalMatrix;
-use crate::internal::*;
 use crate::local::batch::Arrays;
 use crate::local::pullback::UnknownValues;
 use crate::local::system::Request;

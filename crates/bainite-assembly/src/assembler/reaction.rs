@@ -8,7 +8,6 @@ use bainite_sparse::Vector;
 
 use super::Assembler;
 use crate::form::Parameter;
-use crate::internal::*;
 use crate::local::batch::Arrays;
 
 /// The iterations that the part of a solution below its last digit may take.

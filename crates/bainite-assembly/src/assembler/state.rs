@@ -7,7 +7,6 @@ use bainite_sparse::{Time, Vector};
 use super::Assembler;
 use crate::form::weak::WeakForm;
 use crate::form::{Form, Parameter, Term, time_for};
-use crate::internal::*;
 
 /// The inputs that a matrix depends on.
 pub(super) struct MatrixInputs {

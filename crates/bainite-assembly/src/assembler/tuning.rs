@@ -9,7 +9,6 @@ use bainite_sparse::Matrix;
 
 use super::Assembler;
 use super::passes::MatrixAssembly;
-use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays};
 use crate::local::system::Request;
 use crate::pass::{AssemblyPass, WeakBatch};

@@ -8,7 +8,6 @@ use bainite_sparse::{Matrix, Unrounded, Vector};
 
 use super::Assembler;
 use crate::form::{Form, Parameter};
-use crate::internal::*;
 
 /// What all matrices of one assembler share.
 pub(super) struct LinearForm {

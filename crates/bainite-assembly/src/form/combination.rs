@@ -2,8 +2,6 @@
 
 use bainite_kernel::Expr;
 
-use crate::internal::*;
-
 /// The relative size below which tables differ by rounding alone.
 const ROUNDING: f64 = 16.0 * f64::EPSILON;
 

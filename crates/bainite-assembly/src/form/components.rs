@@ -7,7 +7,6 @@ use bainite_space::{Components, Field, Scalar};
 
 use super::integrand::{Operand, Quantity, Role};
 use super::{Jet, Known, Point};
-use crate::internal::*;
 
 impl Point {
     /// Each component of a field of the solution.

@@ -10,7 +10,6 @@ use bainite_sparse::Vector;
 
 use super::mesh_data::MeshData;
 use super::{Point, Rule};
-use crate::internal::*;
 
 /// A number at each point: a constant, a [`Parameter`](crate::Parameter), the first component of [`CellData`] or
 /// [`PointData`], or a closure of the point. Read it with [`Point::get`].

@@ -2,7 +2,6 @@
 
 use std::fmt;
 
-use crate::internal::*;
 use bainite_element::{CellType, Quadrature, Shape};
 use bainite_error::{Result, error};
 use bainite_space::Space;

@@ -13,7 +13,6 @@ use super::mesh_data::MeshData;
 use super::record::Store;
 use super::{Form, KnownField, Parameter, Point, Region, Rule};
 use crate::form::routine::traced::TracedRoutine;
-use crate::internal::*;
 
 /// What a field is to a kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,7 +10,6 @@ use bainite_space::{Snapshot, Space};
 use super::integrand::Source;
 use super::mesh_data::MeshData;
 use super::{Region, Term};
-use crate::internal::*;
 
 /// A function of parameters, the time and data that must be finite and in a range.
 #[derive(Clone)]

@@ -11,7 +11,6 @@ use super::integrand::{Integrand, Operand, Role, Source};
 use super::record::index_in;
 use super::weak::{WeakForm, inputs};
 use super::{Form, Term, empty_like};
-use crate::internal::*;
 
 /// The derivative of an integrand in the direction of its unknowns, at a state that known fields read from a vector.
 /// Every operand stays, so that the domain and the quadrature do. `None` stands for zero.

@@ -6,7 +6,6 @@ use bainite_error::{Result, ensure};
 use bainite_space::{Field, FieldId};
 
 use super::{Form, Parameter};
-use crate::internal::*;
 
 /// A load, and what a unit of each of its components gives each unknown.
 #[derive(Clone)]

@@ -9,7 +9,6 @@ use bainite_space::{Revision, Snapshot, Space};
 use bainite_sparse::Vector;
 
 use super::Rule;
-use crate::internal::*;
 
 /// Reals on the device: by cell in the mesh's order, then by point, then by component.
 pub(crate) struct MeshData {

@@ -26,7 +26,6 @@ pub(crate) mod weak;
 
 use std::sync::Arc;
 
-use crate::internal::*;
 use bainite_error::{Result, ensure, error};
 use bainite_space::Space;
 use bainite_sparse::Vector;

@@ -15,7 +15,6 @@ use super::limits::Limit;
 use super::mesh_data::MeshData;
 use super::record::{Store, TraceRecord, index_in};
 use super::{CellData, Form, Input, Jet, Known, Parameter, PointData, Region, ensure_same_mesh};
-use crate::internal::*;
 
 /// The physics at one point. A closure `|p: &Point| ...` is a kernel too.
 ///

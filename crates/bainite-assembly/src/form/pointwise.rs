@@ -9,7 +9,6 @@ use bainite_sparse::Vector;
 use super::integrand::{Integrand, Operand, Quantity, Role, Source};
 use super::support::Spaces;
 use super::{Domain, Form, Point, empty_like, time_for};
-use crate::internal::*;
 
 /// The `values` of a solution `u` of `form` at each point, one point after another. A point takes the lowest cell of the
 /// domain that holds it and has all the fields. On a distributed mesh all ranks give the same points and get all values.

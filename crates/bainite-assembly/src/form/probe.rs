@@ -8,7 +8,6 @@ use bainite_space::{Field, FieldId, Space};
 use super::integrand::{Integrand, Operand, Quantity, Role, Source};
 use super::weak::WeakForm;
 use super::{Form, Kernel, KnownField, Point, Region};
-use crate::internal::*;
 
 /// A point with given numbers, at which to try a kernel without assembling anything.
 ///

@@ -11,7 +11,6 @@ use bainite_space::Space;
 use super::integrand::{Operand, Role, Source};
 use super::weak::{inputs, random_inputs};
 use super::{Form, Term};
-use crate::internal::*;
 
 /// The fields' names for a message, each once.
 pub(crate) fn names<'a>(operands: impl IntoIterator<Item = &'a Operand>) -> String {

@@ -7,7 +7,6 @@ use bainite_kernel::{Expr, Program, derivatives, fingerprint};
 use rustc_hash::FxHashMap;
 
 use super::integrand::{Integrand, Quantity, Role};
-use crate::internal::*;
 
 pub(crate) fn random_inputs(count: usize, round: u64) -> Vec<u64> {
     (0..count as u64).map(|input| fingerprint::random(round << 32 | input)).collect()

@@ -13,7 +13,6 @@ use bainite_sparse::Vector;
 
 use crate::form::Rule;
 use crate::form::routine::values::{CellValues, FieldValues, Sample};
-use crate::internal::*;
 pub use system::HostSystem;
 
 /// The cells whose numbering comes from the device at once.

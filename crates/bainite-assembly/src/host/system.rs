@@ -1,6 +1,5 @@
 //! A linear system that is added up on the host.
 
-use crate::internal::*;
 use bainite_error::{Result, bail, ensure, index_count};
 use bainite_space::{Condensation, Constraints, Diagonal, Space};
 use bainite_sparse::{HostMatrix, Layout, Matrix, Vector};

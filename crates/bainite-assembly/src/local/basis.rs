@@ -7,7 +7,6 @@ use bainite_kernel::{Expr, Int};
 
 use super::contract::{AxisMatrix, TensorProduct, contract};
 use crate::form::reference::{slot_count, slot_value};
-use crate::internal::*;
 
 pub(crate) struct Basis {
     pub len: usize,

@@ -13,7 +13,6 @@ use crate::form::integrand::{Operand, Role, Source};
 use crate::form::limits::InputCheck;
 use crate::form::support::{Spaces, names};
 use crate::form::{Form, Parameter, Region, Rule, Term};
-use crate::internal::*;
 
 /// The arrays of one run. Those that it does not use are absent.
 #[derive(Clone, Copy, Default)]

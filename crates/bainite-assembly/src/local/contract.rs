@@ -6,7 +6,6 @@
 use bainite_kernel::Expr;
 
 use crate::form::combination::combine;
-use crate::internal::*;
 
 /// A constant matrix.
 #[derive(Clone, Debug, PartialEq)]

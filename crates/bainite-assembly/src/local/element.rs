@@ -7,7 +7,6 @@ use super::batch::{Batch, OperandDofs};
 use super::gather::At;
 use super::pullback::ReferenceSlot;
 use super::system::PointSystem;
-use crate::internal::*;
 
 /// One item's contribution, inside a trace. What was not requested is empty.
 pub(crate) struct LocalSystem {

@@ -13,7 +13,6 @@ use crate::form::integrand::Source;
 use crate::form::mesh_data::MeshData;
 use crate::form::record::Store;
 use crate::form::reference::CellMap;
-use crate::internal::*;
 
 /// The most functions whose sum at one point is unrolled.
 const UNROLLED_FUNCTIONS: usize = 32;

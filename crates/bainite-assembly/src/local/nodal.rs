@@ -7,7 +7,6 @@ use bainite_kernel::{Expr, Int};
 use super::batch::Batch;
 use super::pullback::{PointInput, PointProgram};
 use crate::form::integrand::Source;
-use crate::internal::*;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum NodeArray {

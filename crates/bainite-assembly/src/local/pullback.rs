@@ -8,7 +8,6 @@ use crate::form::Region;
 use crate::form::integrand::{Integrand, Quantity, Role, Source};
 use crate::form::reference::{CellMap, Expansion};
 use crate::form::weak::DistinctOutputs;
-use crate::internal::*;
 
 /// One slot of one component of an operand, on the reference cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -8,7 +8,6 @@ use super::batch::Batch;
 use super::element::{DistinctEntries, UnrolledElement};
 use super::rows::{Row, RowSource};
 use super::system::Request;
-use crate::internal::*;
 
 /// Stores the distinct entries of element matrices, and looks rows up in them.
 pub(crate) struct StoredElements<'a> {

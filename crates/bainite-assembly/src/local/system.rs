@@ -8,7 +8,6 @@ use super::pullback::{PointProgram, Pullback, ReferenceSlot, UnknownValues};
 use crate::form::integrand::Quantity;
 use crate::form::record::index_in;
 use crate::form::weak::WeakForm;
-use crate::internal::*;
 
 /// What an assembly computes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,6 @@ use bainite_kernel::{group, thread, when};
 
 use super::gather::CellResults;
 use super::sum_factorisation::CellTeams;
-use crate::internal::*;
 use crate::local::batch::{Arguments, Arrays, Batch};
 use crate::local::element::UnrolledElement;
 use crate::local::system::{PointSystem, Request, TangentBasis};

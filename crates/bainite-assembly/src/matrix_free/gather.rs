@@ -4,7 +4,6 @@ use bainite_backend::{Adjacency, Ints, Job, Reals, Slot, uniform_size};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Memory, Var, barrier, for_range, for_step, group, thread, when};
 
-use crate::internal::*;
 use crate::local::batch::Batch;
 use crate::scatter::WriteMode;
 

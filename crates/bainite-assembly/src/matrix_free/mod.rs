@@ -18,7 +18,6 @@ use bainite_sparse::{Distribution, Hints, Matrix, Operator, Vector};
 use crate::Assembler;
 use crate::form::weak::WeakForm;
 use crate::form::{Form, Parameter};
-use crate::internal::*;
 use crate::local::batch::{Arguments, Batch};
 use crate::pass::WeakBatch;
 use action::Action;

@@ -5,7 +5,6 @@ use bainite_error::{Result, ensure};
 
 use super::limits::{self, WARP};
 use super::{Plan, Staging, Strategy};
-use crate::internal::*;
 use crate::local::batch::{Batch, LocalDofs};
 use crate::local::element::UnrolledElement;
 use crate::local::point_rows::PointRows;

@@ -7,7 +7,6 @@ use bainite_sparse::{Colouring, Pattern};
 
 use super::bits::{self, Writer};
 use super::{Launches, ScatterTarget};
-use crate::internal::*;
 use crate::local::element::UnrolledElement;
 
 /// The items of each colour, in whole groups of one item a thread, with a record for each item. Colours always add to

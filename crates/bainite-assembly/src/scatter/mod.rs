@@ -12,7 +12,6 @@ use bainite_backend::{Adjacency, Binding, Ints, Job, Reduction};
 use bainite_error::Result;
 use bainite_sparse::Pattern;
 
-use crate::internal::*;
 use crate::local::batch::{Batch, LocalDofs};
 
 /// The local-to-global map of a batch, and its transpose.

@@ -5,7 +5,6 @@ use bainite_error::Result;
 use bainite_kernel::{Int, Var, for_range, when};
 
 use super::ScatterTarget;
-use crate::internal::*;
 
 /// For each run of `rows` block rows, the first position in the target's table of each item that touches it, ascending.
 pub(crate) fn items(target: &ScatterTarget, rows: u32) -> Result<Adjacency> {

@@ -5,7 +5,6 @@ use bainite_sparse::Pattern;
 
 use super::ScatterTarget;
 use super::bits::{Writer, extract, needed};
-use crate::internal::*;
 use crate::tests::imitation::cpu;
 
 /// Three triangles on six nodes, of which the last is in none.

@@ -4,8 +4,6 @@ use bainite_backend::{Backend, Buffer, Compiled, Device, Info, Precision, Scalar
 use bainite_error::Result;
 use bainite_kernel::Routine;
 
-use crate::internal::*;
-
 struct Imitation {
     info: Info,
     cpu: Device,

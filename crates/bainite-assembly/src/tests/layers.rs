@@ -12,7 +12,7 @@ fn outside_paths(folder: &Path, depth: usize) -> Vec<String> {
         let to_crate_root = "super::".repeat(depth + if path.ends_with("mod.rs") { 1 } else { 2 });
         for line in fs::read_to_string(&path).unwrap().lines() {
             let code = line.split("//").next().unwrap();
-            let is_allowed = |rest: &str| rest.starts_with("form::") || rest.starts_with("internal::");
+            let is_allowed = |rest: &str| rest.starts_with("form::");
             if code.contains(&to_crate_root) || !code.split("crate::").skip(1).all(is_allowed) {
                 found.push(format!("{}: {line}", path.display()));
             }

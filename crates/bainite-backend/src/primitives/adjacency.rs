@@ -4,7 +4,6 @@ use bainite_error::Result;
 use bainite_kernel::{Int, Var, while_loop};
 
 use super::{Reduction, uniform_size};
-use crate::internal::*;
 use crate::{Device, Ints};
 
 /// A list of targets for each row, on a device.

@@ -5,7 +5,6 @@ use bainite_kernel::{Int, Value};
 use rayon::prelude::*;
 
 use super::{Adjacency, Factor, NONE, Right};
-use crate::internal::*;
 use crate::{Array, Device, Element, Ints};
 
 impl<T: Element> Array<T> {
@@ -36,7 +35,6 @@ impl<T: Element> Array<T> {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(DeviceHostInternals)]
 impl Device {
     /// Runs `work` where rayon uses the device's threads.
     pub fn on_threads<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {

@@ -6,7 +6,6 @@ use bainite_kernel::{Int, Memory, Var, barrier, for_range, for_step, group, thre
 
 use super::{Adjacency, bits_below, host, uniform_size};
 use crate::Ints;
-use crate::internal::*;
 
 /// The threads that order one row, and the rows of one group.
 const LANES: u32 = 16;

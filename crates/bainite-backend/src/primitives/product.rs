@@ -9,7 +9,6 @@ use bainite_kernel::{Bool, Int, Memory, Var, barrier, for_range, for_step, group
 
 use super::scan::{scan_group, scan_total};
 use super::{Adjacency, NONE, host, uniform_size};
-use crate::internal::*;
 use crate::{Device, Ints, uniform};
 
 const GROUP: u32 = 256;

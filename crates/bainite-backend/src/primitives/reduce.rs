@@ -4,7 +4,6 @@ use bainite_error::{Result, ensure, error, index_count};
 use bainite_kernel::{Expr, Int, Memory, Var, barrier, fail, for_range, for_step, group, thread, when};
 
 use super::uniform_size;
-use crate::internal::*;
 use crate::{Array, Binding, Device, Element, Job, Precision, Slot};
 
 const GROUP: u32 = 256;
@@ -168,7 +167,6 @@ impl Device {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(DeviceReduceInternals)]
 impl Device {
     /// Prepares one reduction for each of the values that `values` gives at each integer below `count`. It may also
     /// store, which fuses an update with its reduction.

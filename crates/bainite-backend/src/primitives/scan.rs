@@ -4,7 +4,6 @@ use bainite_error::{Result, ensure, index_count};
 use bainite_kernel::{Bool, Int, Memory, Var, barrier, for_range, for_step, group, thread, when};
 
 use super::{NONE, host, reduce_teams, uniform_size};
-use crate::internal::*;
 use crate::{Device, Ints};
 
 const GROUP: u32 = 256;
@@ -98,7 +97,6 @@ pub(super) fn scan_total(data: &Ints) -> Result<u32> {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(DeviceScanInternals)]
 impl Device {
     /// For each integer up to and including `count`, the sum of `value` over those below it; and the last such sum.
     pub fn scan(&self, count: usize, value: impl FnOnce(Int) -> Int) -> Result<(Ints, u32)> {

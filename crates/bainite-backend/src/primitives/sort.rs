@@ -6,7 +6,6 @@ use bainite_kernel::{Int, Memory, barrier, for_range, for_step, group, thread, w
 
 use super::scan::{scan_group, scan_in_place};
 use super::{NONE, host, uniform_size};
-use crate::internal::*;
 use crate::{Device, Ints, Slot, Uniform};
 
 const GROUP: u32 = 128;
@@ -103,7 +102,6 @@ impl RadixPass {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(DeviceSortInternals)]
 impl Device {
     /// The positions of `keys` in ascending order of their low `bits`. Equal keys keep their order.
     pub fn sort(&self, keys: &Ints, bits: u32) -> Result<Ints> {

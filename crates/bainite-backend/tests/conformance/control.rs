@@ -1,6 +1,5 @@
 //! Branches, loops, shared memory and atomics.
 
-use bainite_backend::internal::*;
 use bainite_backend::{Ints, Reals, Slot, Uniform, uniform, uniform_real};
 use bainite_error::{ErrorKind, Result};
 use bainite_kernel::ir::Atomic;

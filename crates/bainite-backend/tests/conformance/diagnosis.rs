@@ -1,6 +1,5 @@
 //! The bounds-checked mode and the report.
 
-use bainite_backend::internal::*;
 use bainite_backend::{Ints, Reals};
 use bainite_error::{ErrorKind, Result};
 use bainite_kernel::ir::Atomic;

@@ -1,6 +1,5 @@
 //! Every operation against the host's, and the elementary functions against libm.
 
-use bainite_backend::internal::*;
 use bainite_backend::{Device, Ints, Precision, Reals, uniform_real};
 use bainite_error::Result;
 use bainite_kernel::ir::{Binary, Unary};

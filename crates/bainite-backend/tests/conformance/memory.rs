@@ -1,6 +1,5 @@
 //! Transfers, large arrays, and running out of memory.
 
-use bainite_backend::internal::*;
 use bainite_backend::{Ints, Precision, Reals, uniform};
 use bainite_error::{ErrorKind, Result};
 use bainite_kernel::ir::Atomic;

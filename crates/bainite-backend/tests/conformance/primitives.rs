@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use bainite_backend::internal::*;
 use bainite_backend::{Adjacency, Device, Factor, Ints, NONE, Reals, Reduction, Right};
 use bainite_error::{ErrorKind, Result};
 use bainite_kernel::Int;

@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use bainite_backend::internal::*;
 use bainite_backend::{Device, Reals, uniform_real};
 use bainite_error::Result;
 use bainite_kernel::Expr;

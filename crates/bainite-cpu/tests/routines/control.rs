@@ -1,6 +1,5 @@
 //! Branches and loops in which the threads of a group part ways.
 
-use bainite_backend::internal::*;
 use bainite_backend::{Ints, Reals, uniform};
 use bainite_error::Result;
 use bainite_kernel::ir::Atomic;

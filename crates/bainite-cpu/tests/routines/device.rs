@@ -1,6 +1,5 @@
 //! Limits and failures of the device.
 
-use bainite_backend::internal::*;
 use bainite_backend::{Device, Ints, Precision, Reals, uniform};
 use bainite_error::{ErrorKind, Result};
 use bainite_kernel::ir::Atomic;

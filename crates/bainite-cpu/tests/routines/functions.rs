@@ -1,6 +1,5 @@
 //! Arithmetic, against the host's.
 
-use bainite_backend::internal::*;
 use bainite_backend::{Precision, Reals};
 use bainite_error::Result;
 use bainite_kernel::Expr;

@@ -1,6 +1,5 @@
 //! Machine code gives the interpreter's bits, for random stretches of arithmetic on numbers that do get rounded.
 
-use bainite_backend::internal::*;
 use bainite_backend::{Device, Precision, Reals, Scalar};
 use bainite_cpu::{machine_code_bytes, open, open_interpreted};
 use bainite_error::Result;

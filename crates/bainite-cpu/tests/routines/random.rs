@@ -2,7 +2,6 @@
 
 use std::ops::{Add, BitAnd, BitOr, BitXor, Div, Mul, Rem, Shl, Shr, Sub};
 
-use bainite_backend::internal::*;
 use bainite_backend::{Device, Ints, Precision, Reals, Scalar};
 use bainite_cpu::{open, open_baseline};
 use bainite_error::Result;

@@ -12,7 +12,6 @@ mod thread;
 use std::ops::Range;
 
 use bainite_assembly::Parameter;
-use bainite_assembly::internal::*;
 use bainite_backend::{Job, Reals, Slot, Uniform};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Memory, Var, group, thread, when};

@@ -3,7 +3,6 @@
 //! A round takes the same few points of all faces. Each cell puts its values there into shared memory. Then the threads
 //! work through the block's *tasks*, and replace those values by fluxes. Each side belongs to one task.
 
-use bainite_assembly::internal::*;
 use bainite_backend::{Ints, NONE};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Var, barrier, for_range, for_step, when, when_else};

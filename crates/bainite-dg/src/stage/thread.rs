@@ -1,6 +1,5 @@
 //! A thread's part in a stage: the product, the volume's fluxes and the update.
 
-use bainite_assembly::internal::*;
 use bainite_backend::Reals;
 use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, thread, when};
 

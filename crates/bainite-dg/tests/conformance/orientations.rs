@@ -6,7 +6,6 @@ use bainite_dg::{Advection, Simulation};
 use bainite_element::{CellType, Shape};
 use bainite_kernel::{Expr, Vec3};
 use bainite_mesh::{Mesh, MeshBuilder};
-use bainite_space::internal::*;
 
 use crate::exact::*;
 

@@ -1,4 +1,3 @@
-use bainite_element::internal::*;
 use bainite_element::{CellType, Quadrature, Shape};
 
 use crate::{Point, determinant, distance, dot, map, sample};

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use bainite_element::internal::*;
 use bainite_element::{CellType, Element, Family, Mapping, Shape};
 
 use crate::{Point, all_elements, cross, determinant, distance, dot, map, sample};

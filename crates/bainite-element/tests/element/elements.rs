@@ -1,6 +1,5 @@
 use bainite_element::Family::{Discontinuous, Lagrange, Nedelec, RaviartThomas, Serendipity};
 use bainite_element::Shape::{Hexahedron, Line, Pyramid, Quadrilateral, Tetrahedron, Triangle, Wedge};
-use bainite_element::internal::*;
 use bainite_element::{CellType, Element, Mapping, Quadrature, Table};
 use bainite_error::ErrorKind;
 

@@ -5,7 +5,6 @@ mod continuity;
 mod elements;
 mod rules;
 
-use bainite_element::internal::*;
 use bainite_element::{Element, Family, Shape};
 
 type Point = [f64; 3];

@@ -1,4 +1,3 @@
-use bainite_element::internal::*;
 use bainite_element::{Element, Family, Quadrature, Shape};
 
 use crate::{distance, exponents, monomial};

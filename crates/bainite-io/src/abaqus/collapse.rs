@@ -1,7 +1,6 @@
 //! Bricks and quadrilaterals that repeat nodes to stand for another shape.
 
 use bainite_element::CellType::{self, *};
-use bainite_mesh::internal::*;
 
 /// A type, what it can collapse to, and the corner that each of its corners becomes.
 const PATTERNS: [(CellType, CellType, &[u8]); 9] = [

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use bainite_error::{Error, Result, bail, error};
-use bainite_mesh::internal::*;
 use bainite_mesh::{Feature, Location, Note};
 use rustc_hash::FxHashMap;
 

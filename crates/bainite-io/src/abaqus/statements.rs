@@ -1,6 +1,5 @@
 //! The first mention of each keyword that a mesh does not hold.
 
-use bainite_mesh::internal::*;
 use bainite_mesh::{Feature, Unsupported};
 use rustc_hash::FxHashMap;
 

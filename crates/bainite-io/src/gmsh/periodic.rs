@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use bainite_error::Result;
-use bainite_mesh::internal::*;
 use bainite_mesh::{Feature, PeriodicLink, Unsupported};
 
 use super::{GmshReader, Version};

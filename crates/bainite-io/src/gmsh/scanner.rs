@@ -4,7 +4,6 @@ use std::fmt::Display;
 
 use bainite_error::{Error, ErrorKind, Result, error};
 use bainite_mesh::Location;
-use bainite_mesh::internal::*;
 
 use crate::text;
 

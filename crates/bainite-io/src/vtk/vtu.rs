@@ -6,7 +6,6 @@ use std::path::Path;
 
 use bainite_error::{Result, ensure};
 use bainite_mesh::Mesh;
-use bainite_mesh::internal::*;
 use base64::engine::general_purpose::STANDARD;
 use base64::write::EncoderWriter;
 

@@ -1,6 +1,5 @@
 use std::{fs, io};
 
-use bainite_element::internal::*;
 use bainite_element::{CellType, Shape};
 use bainite_io::{Pieces, Pvd, VtkCell, VtuFile, write_file, write_matrix_market, write_matrix_market_vector};
 use bainite_mesh::Grid;

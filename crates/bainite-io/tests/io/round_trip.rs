@@ -2,7 +2,6 @@
 
 use bainite_element::{CellType, Shape};
 use bainite_io::{parse_abaqus, parse_gmsh};
-use bainite_mesh::internal::*;
 use bainite_mesh::{Grid, Mesh};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

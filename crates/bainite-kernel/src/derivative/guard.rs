@@ -2,7 +2,6 @@
 
 use crate::expr::Expr;
 use crate::int::Bool;
-use crate::internal::*;
 use crate::ir::{Binary, Unary};
 
 /// A condition, and whether it must hold or fail.

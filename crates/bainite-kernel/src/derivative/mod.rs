@@ -12,7 +12,6 @@ use self::elimination::{Chain, Order};
 pub(crate) use self::rules::real;
 pub(crate) use self::ties::{Perturbation, is_greater_at_tie};
 use crate::expr::Expr;
-use crate::internal::*;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{Id, Op, Type, Unary};
 use crate::tape::{Value, fail, is_tracing, with};

@@ -3,7 +3,6 @@
 use super::guard::Guarded;
 use crate::expr::Expr;
 use crate::int::Bool;
-use crate::internal::*;
 use crate::ir::{Binary, Id, Op, Unary};
 use crate::tape::{Value, handle, with};
 

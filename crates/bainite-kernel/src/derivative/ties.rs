@@ -10,7 +10,6 @@ use rustc_hash::FxHashMap;
 use crate::expr::Expr;
 use crate::fingerprint::random;
 use crate::graph::Graph;
-use crate::internal::*;
 use crate::intrinsic::Intrinsic;
 use crate::ir::{Binary, Id, Op, Type, Unary};
 use crate::tape::{Value, with};

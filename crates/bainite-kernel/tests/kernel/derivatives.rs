@@ -1,4 +1,3 @@
-use bainite_kernel::internal::*;
 use bainite_kernel::{Expr, Mat3, Vec3, derivatives, energy_gradient};
 
 use crate::machine::{Machine, Precision, routine};

@@ -4,7 +4,6 @@ use bainite_element::CellType;
 use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
 
 use crate::facets::Facet;
-use crate::internal::*;
 use crate::mesh::Mesh;
 use crate::triple::Triple;
 

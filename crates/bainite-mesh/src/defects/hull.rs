@@ -7,7 +7,6 @@ use bainite_element::{CellType, Shape};
 
 use super::boxes::{AXES, OrientedBox};
 use super::geometry::{Geometry, Points};
-use crate::internal::*;
 use crate::triple::{Triple, perpendicular};
 
 /// The middle of a face bulges up to twice as far as the nodes on its edges.

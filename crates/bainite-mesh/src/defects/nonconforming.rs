@@ -11,7 +11,6 @@ use super::geometry::{Geometry, Map};
 use super::{DefectKind, Finding};
 use crate::cells::unordered_hash;
 use crate::facets::{self, Corners, Facet};
-use crate::internal::*;
 
 /// A hanging node lies within this share of a facet's length from it, even on a curved interface. More is a hole.
 const HANGING: f64 = 0.1;

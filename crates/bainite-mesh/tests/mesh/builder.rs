@@ -1,6 +1,5 @@
 use bainite_element::{CellType, Shape};
 use bainite_error::Result;
-use bainite_mesh::internal::*;
 use bainite_mesh::{Facet, Grid, Mesh, MeshBuilder};
 
 use crate::{assert_close, one_cell};

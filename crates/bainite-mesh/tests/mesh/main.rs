@@ -6,7 +6,6 @@ mod grid;
 mod parts;
 mod refine;
 
-use bainite_element::internal::*;
 use bainite_element::{CellType, Shape};
 use bainite_mesh::MeshBuilder;
 

@@ -1,5 +1,4 @@
 use bainite_element::Shape;
-use bainite_element::internal::*;
 use bainite_error::{ErrorKind, Result};
 use bainite_mesh::{Facet, Grid, Mesh, Part, distribute, part_of_grid, partition_along_curve};
 use bainite_ranks::{Ranks, on_thread_ranks};

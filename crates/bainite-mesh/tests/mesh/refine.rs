@@ -1,5 +1,4 @@
 use bainite_element::{CellType, Shape};
-use bainite_mesh::internal::*;
 use bainite_mesh::{Grid, Mesh};
 
 use crate::grid::assert_fills_unit_box;

@@ -6,7 +6,6 @@ mod shift_invert;
 mod subspace;
 
 use bainite_error::{Result, ensure};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 pub use self::lobpcg::Lobpcg;

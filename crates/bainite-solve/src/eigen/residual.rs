@@ -2,7 +2,6 @@
 
 use bainite_backend::{Precision, Reduction, uniform_real};
 use bainite_error::{Result, ensure};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use super::Modes;

@@ -4,7 +4,6 @@ use std::ops::ControlFlow;
 
 use bainite_error::{Result, ensure};
 use bainite_faer::symmetric_eigen;
-use bainite_sparse::internal::*;
 use bainite_sparse::{Matrix, Vector};
 
 use super::residual::Pencil;

@@ -3,7 +3,6 @@
 use bainite_backend::{Binding, Slot, Uniform};
 use bainite_error::Result;
 use bainite_kernel::Expr;
-use bainite_sparse::internal::*;
 use bainite_sparse::{Projection, Vector};
 
 use crate::passes::{Norms, VectorPass};

@@ -1,7 +1,6 @@
 //! What surrounds every linear solver: its set-up, and the verdict on a solution that rounding limits.
 
 use bainite_error::{ErrorKind, Result, ensure};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use super::Kind;

@@ -4,7 +4,6 @@ use bainite_backend::{Slot, Uniform, uniform};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Var, for_range, when};
 use bainite_sparse::Vector;
-use bainite_sparse::internal::*;
 
 use super::scalars::{Scalars, Status};
 use super::{Method, System, Workspace};

@@ -6,7 +6,6 @@
 use bainite_error::Result;
 use bainite_kernel::{Expr, when};
 use bainite_sparse::Vector;
-use bainite_sparse::internal::*;
 
 use super::scalars::Status;
 use super::{Method, System, Workspace};

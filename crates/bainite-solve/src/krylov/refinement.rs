@@ -5,7 +5,6 @@
 //! computed. If these are too large the run goes on, or a new one starts from the true residual.
 
 use bainite_error::{Error, Result, bail, ensure, error};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use super::scalars::{Readout, Scalars, Status};

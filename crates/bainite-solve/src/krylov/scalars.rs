@@ -3,7 +3,6 @@
 use bainite_backend::{Device, Reals};
 use bainite_error::Result;
 use bainite_kernel::{Bool, Expr, Int, when};
-use bainite_sparse::internal::*;
 
 /// Whether an iteration goes on. Once it has ended, further steps leave the solution alone, so the host need not
 /// look after every step.

@@ -2,7 +2,6 @@
 
 use bainite_error::Result;
 use bainite_sparse::Vector;
-use bainite_sparse::internal::*;
 
 use super::{Method, System, Workspace};
 use crate::passes::VectorPass;

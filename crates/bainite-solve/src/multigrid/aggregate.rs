@@ -7,7 +7,6 @@ use bainite_backend::{Adjacency, Ints, NONE, Reals, Reduction, uniform, uniform_
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Bool, Expr, Int, Var, for_range, when};
 use bainite_sparse::Matrix;
-use bainite_sparse::internal::*;
 
 use crate::jacobi::size_or_one;
 use crate::probe::scramble;

@@ -3,7 +3,6 @@
 use bainite_backend::{Adjacency, Job, Reals, Slot, Uniform, uniform, uniform_real};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Var, when};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Layout, Matrix, Pattern};
 
 use crate::jacobi::size_or_one;

@@ -1,7 +1,6 @@
 //! Whether the interpolations still fit a matrix whose values have changed.
 
 use bainite_error::Result;
-use bainite_sparse::internal::*;
 use bainite_sparse::{Operator, Vector};
 
 use crate::jacobi::size_or_one;

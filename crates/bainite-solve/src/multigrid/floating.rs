@@ -7,7 +7,6 @@ use bainite_backend::{Reducer, Reduction, uniform, uniform_real};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Var, for_range, when};
 use bainite_sparse::Matrix;
-use bainite_sparse::internal::*;
 
 use crate::jacobi::InverseDiagonal;
 

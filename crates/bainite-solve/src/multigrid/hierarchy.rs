@@ -2,7 +2,6 @@
 
 use bainite_backend::Reduction;
 use bainite_error::{Result, ensure};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Layout, Matrix, Operator, TransposedEntries, Vector};
 
 use super::Settings;

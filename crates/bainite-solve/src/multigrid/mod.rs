@@ -12,7 +12,6 @@ mod upwind;
 use std::fmt;
 
 use bainite_error::{Result, ensure, error};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Layout, Matrix, Operator, Pattern, Vector};
 
 use self::drift::Drift;

@@ -3,7 +3,6 @@
 use bainite_backend::{Adjacency, NONE, Reals, uniform, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Var, for_range, when};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Layout, Matrix, Pattern, Vector};
 
 use super::aggregate::{Aggregates, Connections};

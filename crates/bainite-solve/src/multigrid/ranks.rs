@@ -6,7 +6,6 @@
 use bainite_backend::{NONE, uniform, uniform_real, uniform_size};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Var, for_range};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Gathered, Matrix, OffRank, Vector};
 
 use super::Settings;

@@ -3,7 +3,6 @@
 use bainite_backend::Reduction;
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Var, for_range};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Matrix, TransposedEntries};
 
 /// Runs `body` with the position of each entry of a row, its column, its value and that of its mirror image.

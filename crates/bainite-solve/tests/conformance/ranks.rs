@@ -11,7 +11,6 @@ use bainite_solve::{
     BiCgStab, BlockJacobi, Cg, Chebyshev, Cholesky, Gmres, Identity, Jacobi, LinearSolver, Lobpcg, Lu, Minres,
     Multigrid, Outcome, Preconditioner, ShiftInvert,
 };
-use bainite_sparse::internal::*;
 use bainite_sparse::{Distribution, Halo, HostMatrix, Layout, Matrix, Split, Vector};
 use bainite_testing::{devices, fresh_devices};
 

@@ -7,7 +7,6 @@ use bainite_element::{Element, Family, Shape};
 use bainite_error::Result;
 
 use super::{Declared, SpaceBuilder};
-use crate::internal::*;
 use crate::space::LARGEST_BLOCK;
 
 /// About this many vertices stand for the mesh.

@@ -16,7 +16,6 @@ use super::ghost_columns::GhostColumns;
 use super::global_ties::End;
 use super::resolve::Resolved;
 use super::sums::Sums;
-use crate::internal::*;
 use crate::parameter::Reads;
 use crate::space::Space;
 

@@ -11,7 +11,6 @@ use super::Constraints;
 use super::ghost_columns::GhostColumns;
 use super::resolve::Resolved;
 use super::sums::{Sums, Term};
-use crate::internal::*;
 use crate::space::LARGEST_BLOCK;
 use crate::space::Space;
 
@@ -234,7 +233,6 @@ impl Constraints {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(ConstraintsCouplingsInternals)]
 impl Constraints {
     /// The pattern with the entries that ties need, and with the diagonal of each constrained unknown.
     pub fn extend(&self, pattern: Pattern) -> Result<Pattern> {

@@ -12,7 +12,6 @@ use super::resolve::Resolved;
 use super::sums::{Sums, Term};
 use super::{Fix, Tie};
 use crate::geometry::Site;
-use crate::internal::*;
 use crate::ownership::Ownership;
 use crate::space::Space;
 

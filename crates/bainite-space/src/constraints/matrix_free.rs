@@ -9,7 +9,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::global_ties::End;
 use super::sums::Sums;
 use super::{Constraints, Tie};
-use crate::internal::*;
 
 /// The squares of the ties' weights, with which a tied unknown's diagonal entry reaches its masters'.
 pub struct SquaredWeights(Sums);
@@ -39,7 +38,6 @@ impl Constraints {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(ConstraintsFreeInternals)]
 impl Constraints {
     /// The same constraints, with zero values, on the space's fields at order 1, and the interpolation from there.
     /// `None` if the space has no such lower order.

@@ -31,7 +31,6 @@ use resolve::Resolved;
 
 use crate::field::{Field, FieldId, Scalar, Vectorial};
 use crate::geometry::Site;
-use crate::internal::*;
 use crate::ownership::Ownership;
 use crate::space::Space;
 use crate::value::{self, FieldValue};

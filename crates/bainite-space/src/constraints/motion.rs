@@ -5,7 +5,6 @@ use bainite_error::Result;
 use bainite_sparse::Vector;
 
 use super::{Condensation, Constraints};
-use crate::internal::*;
 use crate::ownership::LocalVector;
 
 /// The samples of a step. They make two stencils of four, of which a kink or a jump can spoil only one.

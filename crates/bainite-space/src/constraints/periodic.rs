@@ -11,7 +11,6 @@ use bainite_mesh::{Mesh, Part, PointIndex};
 use super::{Tie, select};
 use crate::field::{FieldId, FieldInfo};
 use crate::geometry::{Site, combine, duals};
-use crate::internal::*;
 use crate::space::Space;
 
 /// How a point of one periodic boundary finds its partner, and how the field differs there.

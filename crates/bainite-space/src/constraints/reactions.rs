@@ -9,7 +9,6 @@ use super::global_ties::TieUnknown;
 use super::{Condensation, select};
 use crate::field::FieldId;
 use crate::gather::fetch;
-use crate::internal::*;
 use crate::space::Space;
 
 /// The owned unknowns whose forces make one reaction, each with its component and its weight.

@@ -7,7 +7,6 @@ use rustc_hash::FxHashMap;
 
 use super::global_ties::GlobalTies;
 use super::{Fix, Tie};
-use crate::internal::*;
 use crate::space::Space;
 
 /// A sum that is less than this part of its terms is zero.

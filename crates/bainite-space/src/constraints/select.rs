@@ -10,7 +10,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::field::FieldId;
 use crate::geometry::{Site, Sites};
-use crate::internal::*;
 use crate::local::{LocalCell, find_point};
 use crate::space::Space;
 

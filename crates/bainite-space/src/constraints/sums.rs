@@ -1,6 +1,5 @@
 //! Weighted sums of a few elements of an array, in a fixed order.
 
-use crate::internal::*;
 use bainite_backend::{Adjacency, Device, Ints, Job, Reals, Slot};
 use bainite_error::{Result, index_count};
 use bainite_kernel::{Expr, Var, for_range};

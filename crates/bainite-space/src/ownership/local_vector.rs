@@ -6,7 +6,6 @@ use bainite_backend::Reals;
 use bainite_error::Result;
 use bainite_sparse::Vector;
 
-use crate::internal::*;
 use crate::space::Space;
 
 /// A vector's values at the local unknowns: its own array on a whole mesh, and on a distributed one a ghosted copy,

@@ -17,7 +17,6 @@ use bainite_sparse::{Distribution, Halo};
 pub use local_vector::LocalVector;
 
 use crate::geometry::Site;
-use crate::internal::*;
 use crate::space::Space;
 
 /// Who owns the local unknowns of a space.

@@ -8,7 +8,6 @@ use bainite_sparse::Distribution;
 
 use super::{Numbers, Ownership};
 use crate::field::{FieldId, FieldInfo};
-use crate::internal::*;
 use crate::space::Space;
 
 const UNKNOWN: u64 = u64::MAX;

@@ -7,11 +7,9 @@ use bainite_mesh::triple::Triple;
 use super::locate::Place;
 use crate::field::FieldId;
 use crate::geometry::Jacobian;
-use crate::internal::*;
 use crate::space::Space;
 
 #[doc(hidden)]
-#[easy_ext::ext(SpaceFunctionsInternals)]
 impl Space {
     /// The local unknowns of a field on the cell that holds a point, each with the value of its basis function there.
     pub fn functions_at(&self, id: FieldId, point: Triple) -> Result<Vec<(u32, Vec<f64>)>> {

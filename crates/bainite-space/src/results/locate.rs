@@ -7,7 +7,6 @@ use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::locator::Hit;
-use crate::internal::*;
 use crate::space::Space;
 
 /// Where a point lies.

@@ -7,7 +7,6 @@ use bainite_mesh::triple::Triple;
 use rayon::prelude::*;
 
 use crate::geometry::Jacobian;
-use crate::internal::*;
 
 /// How far outside a cell a point may lie, as a part of the cell's size.
 pub(super) const TOLERANCE: f64 = 1e-6;

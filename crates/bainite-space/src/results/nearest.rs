@@ -9,7 +9,6 @@ use bainite_mesh::triple::{AXES, Triple};
 
 use super::locator::{Hit, Locator, ROUNDING, TOLERANCE, WIDEST_GAP};
 use crate::geometry::{Jacobian, combine, duals};
-use crate::internal::*;
 
 /// Faces that meet at a larger angle than 35° form an edge of the body, and not a curved surface.
 const SMOOTH_COSINE: f64 = 0.819;

@@ -10,7 +10,6 @@ use bainite_sparse::Vector;
 use crate::field::{Field, FieldId};
 use crate::gather::fetch;
 use crate::geometry::{Jacobian, combine};
-use crate::internal::*;
 use crate::local::LocalCell;
 use crate::space::Space;
 use crate::value::FieldKind;

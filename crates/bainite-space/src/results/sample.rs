@@ -9,7 +9,6 @@ use rustc_hash::FxHashMap;
 
 use crate::field::{Field, FieldId};
 use crate::geometry::Jacobian;
-use crate::internal::*;
 use crate::local::LocalCell;
 use crate::space::Space;
 use crate::value::FieldKind;

@@ -10,7 +10,6 @@ use bainite_sparse::Vector;
 use super::locate::Place;
 use crate::field::{Field, FieldId, FieldInfo};
 use crate::geometry::{Site, Sites};
-use crate::internal::*;
 use crate::local::find_point;
 use crate::ownership::LocalVector;
 use crate::space::Space;
@@ -166,7 +165,6 @@ impl Space {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(SpaceUnknownsInternals)]
 impl Space {
     /// The local unknown that is a component of a field at one of this rank's nodes.
     pub fn local_dof_at_node(&self, id: FieldId, node: usize, component: usize) -> Result<u32> {

@@ -1,5 +1,4 @@
 use bainite_element::Family::Lagrange;
-use bainite_space::internal::*;
 use bainite_space::{FacetBatch, facet_variants};
 use bainite_testing::devices;
 

@@ -1,5 +1,4 @@
 use bainite_element::Family::Lagrange;
-use bainite_space::internal::*;
 use bainite_space::{Condensation, Constraints, Diagonal};
 use bainite_sparse::{HostMatrix, Layout, Matrix, Vector};
 use bainite_testing::{all_devices, devices, fresh_devices};

@@ -10,7 +10,6 @@ use bainite_backend::Device;
 use bainite_element::{CellType, Family, Shape};
 use bainite_error::Result;
 use bainite_mesh::{Grid, Mesh, MeshBuilder};
-use bainite_space::internal::*;
 use bainite_space::{Field, Scalar, Space, Vectorial};
 
 type Point = [f64; 3];

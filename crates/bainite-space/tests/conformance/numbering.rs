@@ -1,6 +1,5 @@
 use bainite_backend::Precision;
 use bainite_element::Family::{Discontinuous, Lagrange, Nedelec, RaviartThomas, Serendipity};
-use bainite_space::internal::*;
 use bainite_testing::{all_devices, devices, devices_in};
 
 use super::*;

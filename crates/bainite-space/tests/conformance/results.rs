@@ -1,6 +1,5 @@
 use bainite_element::Family::{Discontinuous, Lagrange, Nedelec, RaviartThomas, Serendipity};
 use bainite_space::Constraints;
-use bainite_space::internal::*;
 use bainite_sparse::Vector;
 use bainite_testing::devices;
 

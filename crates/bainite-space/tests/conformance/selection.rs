@@ -1,5 +1,4 @@
 use bainite_element::Family::{Discontinuous, Lagrange, Nedelec, RaviartThomas};
-use bainite_space::internal::*;
 use bainite_space::{Condensation, Constraints, Periodicity};
 use bainite_sparse::Vector;
 use bainite_testing::{devices, fresh_devices};

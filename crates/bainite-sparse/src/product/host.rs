@@ -6,7 +6,6 @@ use bainite_backend::{Adjacency, Ints, Precision};
 use bainite_error::{Result, ensure};
 use rayon::prelude::*;
 
-use crate::internal::*;
 use crate::{Matrix, Vector};
 
 /// About the entries that make a task worth another thread's while.

@@ -6,7 +6,6 @@ use bainite_kernel::{Expr, Var, for_range};
 use rayon::prelude::*;
 
 use super::host::Float;
-use crate::internal::*;
 use crate::{Layout, Matrix, OffRank, Pattern};
 
 impl Matrix {
@@ -23,7 +22,6 @@ impl Matrix {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(MatrixMatricesInternals)]
 impl Matrix {
     /// The product with `right`.
     pub fn times(&self, right: &Matrix) -> Result<Matrix> {

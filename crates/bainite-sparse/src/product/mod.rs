@@ -9,7 +9,6 @@ use bainite_error::Result;
 pub(crate) use routines::Product;
 pub use routines::ProductShape;
 
-use crate::internal::*;
 use crate::{Layout, Matrix, Vector};
 
 /// Products fail if a vector has the wrong length or device. The first on a pattern prepares the later ones, which
@@ -59,7 +58,6 @@ impl Matrix {
 }
 
 #[doc(hidden)]
-#[easy_ext::ext(MatrixProductInternals)]
 impl Matrix {
     /// `A x` in a given shape, so that tests reach the shapes that only large matrices get.
     pub fn shaped_product(&self, shape: ProductShape) -> Result<impl Fn(&Vector, &mut Vector) -> Result<()>> {

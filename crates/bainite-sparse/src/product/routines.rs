@@ -4,7 +4,6 @@ use bainite_backend::{Adjacency, Ints, Job, Reals, Slot, Uniform, uniform_size};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, for_step, group, thread, when, when_else};
 
-use crate::internal::*;
 use crate::transpose::Columns;
 use crate::{Pattern, Vector};
 

@@ -9,7 +9,6 @@ use bainite_error::{Result, ensure, error};
 use super::off_rank::Coupling;
 use super::selection::{Renumbering, Selection};
 use crate::Matrix;
-use crate::internal::*;
 
 /// A copy of those rows and columns of a distributed matrix that each rank names among its own.
 ///

@@ -9,7 +9,6 @@ use bainite_ranks::Communicator;
 
 use super::channel::{Channel, Direction};
 use super::exchange::lengths;
-use crate::internal::*;
 use crate::{Matrix, Pattern};
 
 /// A block of a rank's owned or off-rank matrix, by its row node and column node.

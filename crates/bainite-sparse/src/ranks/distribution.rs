@@ -8,7 +8,6 @@ use bainite_error::{Result, ensure};
 use bainite_ranks::Communicator;
 
 use crate::Vector;
-use crate::internal::*;
 
 /// Elements with 64-bit numbers, of which one rank after another owns a range. Clones are cheap.
 #[derive(Clone)]

@@ -8,7 +8,6 @@ use bainite_kernel::{Expr, Var, for_range};
 use bainite_ranks::Communicator;
 
 use super::channel::{Channel, Direction};
-use crate::internal::*;
 use crate::pattern::cached;
 
 /// A plan that brings *ghosts*, copies of items in other ranks' arrays. An item is `width` consecutive reals.

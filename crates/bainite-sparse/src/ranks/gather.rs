@@ -5,7 +5,6 @@ use bainite_error::{Result, ensure, error, index_count};
 
 use super::block_exchange::{BlockExchange, BlockIndex, ReceivedIndices, blocks_of, pattern_of};
 use super::{Distribution, Exchange, OffRank};
-use crate::internal::*;
 use crate::{HostMatrix, Layout, Matrix, Vector};
 
 impl OffRank {

@@ -8,7 +8,6 @@ use bainite_kernel::{Expr, Var, when};
 
 use super::{Distribution, Exchange};
 use crate::Vector;
-use crate::internal::*;
 
 /// A rank's *local* unknowns: those that it owns and its ghosts, in any mixture. Clones are cheap.
 ///

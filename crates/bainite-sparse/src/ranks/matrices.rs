@@ -12,7 +12,6 @@ use super::OffRank;
 use super::block_exchange::{BlockExchange, BlockIndex, ReceivedIndices, columns_of, pattern_of};
 use super::exchange::by_rank;
 use super::off_rank::{Coupling, Recipe, renumber};
-use crate::internal::*;
 use crate::{Layout, Matrix, Pattern};
 
 /// What computing a product again needs. Each pair is for the owned columns and for the product's ghosts.

@@ -10,7 +10,6 @@ use super::Distribution;
 use super::block_exchange::BlockExchange;
 use super::matrices::Multiplication;
 use super::product::HaloProduct;
-use crate::internal::*;
 use crate::{Layout, Matrix, Pattern};
 
 /// What the distributed matrices with one pattern share. Its rows and columns are the pattern's.

@@ -6,7 +6,6 @@ use bainite_kernel::Expr;
 
 use super::off_rank::Coupling;
 use super::{Exchange, OffRank};
-use crate::internal::*;
 use crate::pattern::cached;
 use crate::{Layout, Matrix, Pattern, Vector};
 

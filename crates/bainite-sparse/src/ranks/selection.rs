@@ -6,7 +6,6 @@ use bainite_kernel::{Bool, Int, Var, for_range, for_step, when};
 use rayon::prelude::*;
 
 use crate::Pattern;
-use crate::internal::*;
 
 /// The threads that copy one run.
 const LANES: u32 = 8;

@@ -9,7 +9,6 @@ use bainite_kernel::Int;
 use super::Halo;
 use super::off_rank::Coupling;
 use super::selection::{Renumbering, Selection};
-use crate::internal::*;
 use crate::{Layout, Matrix, Pattern};
 
 /// How the owned rows of local matrices with one pattern become the two blocks of a distributed matrix.

@@ -7,7 +7,6 @@ use bainite_error::{Result, bail, ensure};
 use super::OffRank;
 use super::block_exchange::{BlockExchange, BlockIndex, ReceivedIndices, blocks_of, pattern_of};
 use super::off_rank::{Coupling, Recipe};
-use crate::internal::*;
 use crate::{Layout, Matrix};
 
 impl OffRank {

@@ -3,7 +3,6 @@ use std::collections::BTreeSet;
 use bainite_backend::NONE;
 use bainite_error::Result;
 use bainite_sparse::Colouring;
-use bainite_sparse::internal::*;
 use bainite_testing::devices;
 
 use crate::random;

@@ -1,6 +1,5 @@
 use bainite_backend::Adjacency;
 use bainite_error::{ErrorKind, Result};
-use bainite_sparse::internal::*;
 use bainite_sparse::{HostMatrix, Layout, Matrix, Pattern, ProductShape, Vector};
 use bainite_testing::{all_devices, fresh_devices};
 

@@ -3,7 +3,6 @@
 use bainite_backend::{Device, Precision, Transfer};
 use bainite_error::Result;
 use bainite_ranks::{Ranks, on_thread_ranks};
-use bainite_sparse::internal::*;
 use bainite_sparse::{Distribution, Exchange, Halo, HostMatrix, Layout, Matrix, Split, Vector, block_of};
 use bainite_testing::{all_devices, devices, fresh_devices, only};
 

@@ -5,7 +5,6 @@ use std::fmt;
 use bainite_backend::Ints;
 use bainite_error::ensure;
 use bainite_sparse::Distribution;
-use bainite_sparse::internal::*;
 
 use crate::Result;
 use crate::device::Device;

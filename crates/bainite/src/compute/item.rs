@@ -8,7 +8,6 @@ use bainite_error::ensure;
 use bainite_kernel::ir::Atomic;
 use bainite_kernel::when;
 use bainite_sparse::Distribution;
-use bainite_sparse::internal::*;
 
 use super::{Array, random};
 use crate::Result;

@@ -30,7 +30,6 @@ mod readable;
 
 use bainite_backend::Reduction;
 use bainite_error::ensure;
-use bainite_sparse::internal::*;
 
 use crate::Result;
 use crate::device::Device;

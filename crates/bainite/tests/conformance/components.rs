@@ -3,7 +3,6 @@
 use bainite::form::Probe;
 use bainite::prelude::*;
 use bainite::space::{Family, Periodicity};
-use bainite_space::internal::*;
 use bainite_testing::devices;
 
 use crate::output::{array, points, written};

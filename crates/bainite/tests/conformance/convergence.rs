@@ -6,7 +6,6 @@
 use bainite::kernels::{CurlCurl, Diffusion, Force, Mass, Source};
 use bainite::prelude::*;
 use bainite::space::Family;
-use bainite_assembly::internal::*;
 use bainite_testing::{devices, fast_devices_in, runs_on};
 
 use crate::problems::{mixed_mesh, scalar_space, vector_space};

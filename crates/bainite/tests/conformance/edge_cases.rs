@@ -7,7 +7,6 @@ use bainite::kernels::{Advection, Diffusion, Mass, Source};
 use bainite::mesh::{CellType, MeshBuilder};
 use bainite::prelude::*;
 use bainite::sparse::Layout;
-use bainite_assembly::internal::*;
 use bainite_testing::{devices, devices_in};
 
 use crate::problems::{assert_refused, matrix_of, plane_nodes, scalar_space, solve, value_of};

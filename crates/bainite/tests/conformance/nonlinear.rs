@@ -6,7 +6,6 @@ use bainite::kernels::{
 };
 use bainite::math::find_root;
 use bainite::prelude::*;
-use bainite_assembly::internal::*;
 use bainite_testing::{all_devices, devices, runs_on};
 
 use crate::problems::{matrix_of, scalar_space, value_of, vector_space};

@@ -4,7 +4,6 @@ use bainite::ErrorKind;
 use bainite::prelude::*;
 use bainite::solve::Operator;
 use bainite::space::Family;
-use bainite_assembly::internal::*;
 use bainite_testing::{devices, devices_in, fresh_devices, runs_on};
 
 use crate::support::{assert_close, irregular, noise};

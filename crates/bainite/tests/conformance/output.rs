@@ -2,7 +2,6 @@
 
 use bainite::prelude::*;
 use bainite::space::Pvd;
-use bainite_mesh::internal::*;
 use bainite_testing::devices;
 use base64::Engine;
 

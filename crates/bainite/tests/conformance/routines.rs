@@ -4,7 +4,6 @@ use bainite::cell::{CellLoop, CellValues, ElementSystem, HostSystem};
 use bainite::mesh::{CellType, MeshBuilder};
 use bainite::prelude::*;
 use bainite::sparse::Layout;
-use bainite_assembly::internal::*;
 use bainite_testing::{all_devices, devices, runs_on};
 
 use crate::support::{assert_close, assert_same_matrix, irregular, noise};

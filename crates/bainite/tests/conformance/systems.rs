@@ -5,7 +5,6 @@ use bainite::kernels::{
 };
 use bainite::prelude::*;
 use bainite::sparse::Layout;
-use bainite_assembly::internal::*;
 use bainite_testing::{devices, devices_in, runs_on};
 
 use crate::problems::{matrix_of, mixed_mesh, scalar_space, solve, value_of, vector_space};

@@ -7,7 +7,6 @@ use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Expr, fail};
 
 use crate::form::{Domain, Form, Point, Region, Rule, short_name};
-use crate::internal::*;
 use traced::TracedRoutine;
 use values::CellValues;
 

@@ -16,7 +16,6 @@ use crate::form::record::Store;
 use crate::form::reference::{CellMap, slot_count, slot_value};
 use crate::form::weak::{DistinctOutputs, inputs, is_affine};
 use crate::form::{Form, Point, Region, Rule};
-use crate::internal::*;
 
 const MOST_UNKNOWNS: usize = 64;
 const MOST_OPERATIONS: usize = 200_000;

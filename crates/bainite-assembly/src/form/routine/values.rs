@@ -10,7 +10,6 @@ use bainite_space::{Field, FieldId};
 
 use crate::form::integrand::Quantity;
 use crate::form::{Jet, Point};
-use crate::internal::*;
 
 /// One basis function at one point, in physical space.
 #[derive(Clone, Copy)]

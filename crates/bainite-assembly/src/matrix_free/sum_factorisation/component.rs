@@ -3,7 +3,6 @@
 use bainite_kernel::Expr;
 
 use crate::form::combination::combine;
-use crate::internal::*;
 use crate::local::basis::TensorBasis;
 use crate::local::batch::Batch;
 use crate::local::contract::AxisMatrix;

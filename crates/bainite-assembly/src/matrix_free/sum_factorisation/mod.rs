@@ -16,7 +16,6 @@ use bainite_kernel::{Bool, Program, when};
 use super::gather::CellResults;
 use crate::form::integrand::{Role, Source};
 use crate::form::weak::{DistinctOutputs, inputs};
-use crate::internal::*;
 use crate::local::basis::TensorBasis;
 use crate::local::batch::Batch;
 use crate::local::pullback::{PointInput, PointProgram};

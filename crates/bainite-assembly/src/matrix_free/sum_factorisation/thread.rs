@@ -6,7 +6,6 @@ use bainite_kernel::{Bool, Expr, Int, Memory, barrier, group, thread, when};
 use super::CellTeams;
 use super::component::{FieldComponent, InputComponent, Line, to_points};
 use crate::form::integrand::Source;
-use crate::internal::*;
 use crate::local::gather::At;
 use crate::local::nodal::NodeArray;
 use crate::local::pullback::{PointInput, PointProgram};

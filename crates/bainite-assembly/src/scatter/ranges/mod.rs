@@ -20,7 +20,6 @@ use bainite_sparse::Pattern;
 use self::offsets::Offsets;
 use self::rows::{ElementShape, HostReal, IntervalRows, ItemGroup};
 use super::{ScatterTarget, WriteMode};
-use crate::internal::*;
 use crate::local::batch::Arrays;
 use crate::local::element::{LocalSystem, UnrolledElement};
 

@@ -12,7 +12,6 @@ use bainite_sparse::Pattern;
 use rayon::prelude::*;
 
 use super::on_host;
-use crate::internal::*;
 use crate::scatter::{ScatterTarget, WriteMode};
 
 /// An offset for each item, block row and block column, in that order.

@@ -26,7 +26,6 @@ use bainite_kernel::{Expr, Int, group, thread, when};
 use bainite_sparse::Pattern;
 
 use super::{Launches, WriteMode};
-use crate::internal::*;
 use crate::local::nodal::NodeArray;
 use crate::local::rows::RowSource;
 use crate::plan::Staging;

@@ -9,7 +9,6 @@ use bainite_kernel::{Int, Var, for_range, when};
 
 use super::classes::TileSize;
 use super::format::RecordFormat;
-use crate::internal::*;
 use crate::scatter::ScatterTarget;
 use crate::scatter::bits::Writer;
 

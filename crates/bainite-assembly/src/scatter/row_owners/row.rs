@@ -15,7 +15,6 @@ use super::format::Words;
 use super::records::OwnedRow;
 use super::tile::{MatrixSums, Tile};
 use super::{first_staged, interleaved, node_values};
-use crate::internal::*;
 use crate::local::nodal::NodeArray;
 use crate::local::rows::{Entries, Row};
 use crate::plan::Staging;

@@ -8,7 +8,6 @@ use super::classes::{self, Capacity, TileSize};
 use super::format::RecordFormat;
 use super::records::{MOST_ROWS, Positions, Records};
 use super::{Chunk, RowOwners, Sizes, TileClass, node_values};
-use crate::internal::*;
 use crate::local::rows::RowSource;
 use crate::plan::Staging;
 use crate::scatter::{ScatterTarget, WriteMode, neighbours};

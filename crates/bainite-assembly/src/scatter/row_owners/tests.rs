@@ -5,7 +5,6 @@ use bainite_kernel::{Int, for_range};
 use super::classes::{Capacity, TileSize, capacities, tile_sizes};
 use super::format::RecordFormat;
 use super::records::{Positions, Records};
-use crate::internal::*;
 use crate::scatter::tests::{CELLS, offset_in_row, triangles};
 use crate::tests::imitation::cpu;
 
