@@ -20,8 +20,8 @@ use crate::{periodic, validate};
 /// have the same dimension, and none is flat or tangled. Where the cells fill their space, each has a positive
 /// Jacobian.
 ///
-/// Spaces number their unknowns by the positions that the nodes had when the cells were made: read, built, refined,
-/// shuffled or distributed. Moving the nodes in any way keeps that numbering.
+/// Spaces number their unknowns by the positions that the nodes had when the cells were made: read, built, refined
+/// or shuffled. Moving the nodes in any way keeps that numbering.
 ///
 /// Of a distributed mesh each rank holds a part, with copies of the cells around it. Whatever lists or indexes nodes,
 /// cells or facets then refers to that part. [`summary`](Self::summary), [`measure`](Self::measure),
@@ -168,7 +168,12 @@ impl Mesh {
         ensure!(nodes.len() == count, Invalid, "the mesh has {count} nodes, but {} positions were given", nodes.len());
         validate::finite(&nodes)?;
         let space_dimension = validate::space_dimension(&nodes, &self.cells);
-        Ok(Mesh { nodes: Arc::new(nodes), space_dimension, ordering: Ordering::after_moving(self), ..self.clone() })
+        Ok(self.with_valid_nodes(nodes, space_dimension))
+    }
+
+    /// [`with_nodes`](Self::with_nodes) without its checks.
+    pub(crate) fn with_valid_nodes(&self, nodes: Vec<[f64; 3]>, space_dimension: usize) -> Mesh {
+        Mesh { nodes: Arc::new(nodes), space_dimension, ordering: Ordering::after_moving(self), ..self.clone() }
     }
 
     fn ensure_upright(&self) -> Result<()> {

@@ -24,15 +24,20 @@ impl Ordering {
     }
 }
 
-/// The copy of `mesh` on a device that `fits`. If none is in use, `make` builds it from the mesh before any move, whose
-/// positions give the order.
+impl Mesh {
+    /// The mesh before its nodes first moved, whose positions give the order; `None` if they have not moved.
+    pub(crate) fn unmoved(&self) -> Option<&Mesh> {
+        self.ordering.unmoved.as_deref()
+    }
+}
+
+/// The copy of `mesh` on a device that `fits`. If none is in use, `make` builds it from the mesh before any move.
 pub fn device_copy<T: Any + Send + Sync>(
     mesh: &Mesh,
     fits: impl Fn(&T) -> bool,
     make: impl FnOnce(&Mesh) -> Result<T>,
 ) -> Result<Arc<T>> {
-    let Ordering { unmoved, device_copies } = &mesh.ordering;
-    let lock = || device_copies.lock().unwrap_or_else(PoisonError::into_inner);
+    let lock = || mesh.ordering.device_copies.lock().unwrap_or_else(PoisonError::into_inner);
     let find = |copies: &[Weak<dyn Any + Send + Sync>]| {
         copies.iter().filter_map(|copy| copy.upgrade()?.downcast().ok()).find(|copy: &Arc<T>| fits(copy))
     };
@@ -40,7 +45,7 @@ pub fn device_copy<T: Any + Send + Sync>(
         return Ok(copy);
     }
     // Build without the lock: rayon may run another job on this thread that asks too. The first copy to finish wins.
-    let made = Arc::new(make(unmoved.as_deref().unwrap_or(mesh))?);
+    let made = Arc::new(make(mesh.unmoved().unwrap_or(mesh))?);
     let mut copies = lock();
     Ok(find(&copies).unwrap_or_else(|| {
         copies.retain(|copy| copy.strong_count() > 0);

@@ -117,8 +117,12 @@ impl<'a> Cutter<'a> {
         let (mesh, cells, mut out) = (self.mesh, self.cells(rank), Writer::default());
         let (nodes, sets, labels) = (self.nodes(rank, &cells), &mesh.sets, &mesh.cells.labels);
         let each = || cells.iter().map(|&cell| cell as usize);
-        out.numbers([mesh.space_dimension(), sets.ignore_case.into(), labels.scopes().len(), sets.all.len()]);
-        out.put(&nodes.iter().map(|&node| mesh.nodes()[node as usize]).collect::<Vec<_>>());
+        out.numbers([sets.ignore_case.into(), labels.scopes().len(), sets.all.len(), mesh.unmoved().is_some().into()]);
+        // A part keeps the ordering of the whole, so it needs the positions before any move too.
+        for mesh in [mesh].into_iter().chain(mesh.unmoved()) {
+            out.numbers([mesh.space_dimension()]);
+            out.put(&nodes.iter().map(|&node| mesh.nodes()[node as usize]).collect::<Vec<_>>());
+        }
         out.put(&cells);
         out.put(&each().map(|cell| self.owners[cell]).collect::<Vec<_>>());
         out.put(&facets_among(mesh.boundary_facets(), &cells));
@@ -186,11 +190,16 @@ fn take_cells(from: &mut Reader, scopes: usize) -> Cells {
 }
 
 fn receive(ranks: &Ranks, mut from: Reader) -> Result<Mesh> {
-    let [space_dimension, ignore_case, scopes, sets] = from.numbers();
-    let (nodes, ids) = (from.take(), from.take::<u32>().into_iter().map(u64::from).collect());
+    let [ignore_case, scopes, sets, is_moved] = from.numbers();
+    let mut positions = || (from.numbers(), from.take());
+    let (moved, ([space_dimension], nodes)) = ((is_moved == 1).then(&mut positions), positions());
+    let ids = from.take::<u32>().into_iter().map(u64::from).collect();
     let (owners, boundary) = (from.take(), facets(from.take()));
     let mesh = Mesh::from_valid(nodes, take_cells(&mut from, scopes), space_dimension);
     let mut mesh = Part::attach(mesh, ranks, ids, owners, boundary)?;
+    if let Some(([space_dimension], nodes)) = moved {
+        mesh = mesh.with_valid_nodes(nodes, space_dimension).with_global_summary()?;
+    }
     let source = Some(from.text()).filter(|source| !source.is_empty());
     let (notes, model) = (Encode::take(&mut from), Encode::take(&mut from));
     let mut all: Vec<_> = (0..sets).map(|_| take_set(&mut from)).collect();

@@ -2,10 +2,13 @@
 
 use std::sync::Barrier;
 
+use bainite::form::Quadrature;
 use bainite::prelude::*;
+use bainite_mesh::{distribute, partition_along_curve};
+use bainite_ranks::on_thread_ranks;
 use bainite_testing::{devices, fresh_devices};
 
-use crate::problems::scalar_space;
+use crate::problems::{scalar_space, value_of};
 use crate::support::assert_close;
 
 fn turn([x, y, z]: [f64; 3]) -> [f64; 3] {
@@ -71,5 +74,19 @@ fn a_mesh_holds_no_device_memory_after_its_last_space() -> Result<()> {
         drop((first, second));
         assert_eq!(device.counters().bytes_in_use, idle, "{device}");
     }
+    Ok(())
+}
+
+#[test]
+fn the_parts_of_a_moved_mesh_orient_their_cells_as_the_whole_does() -> Result<()> {
+    let whole = Grid::new(Shape::Triangle, 5).build()?.mapped(|[x, y, _]| [-y, x, x * y])?;
+    // This rule sees which vertex of a triangle comes first.
+    let lopsided = Rule::Custom(vec![Quadrature::custom(Shape::Triangle, vec![[0.1, 0.2, 0.0]], vec![0.5])?]);
+    let integral = |mesh: &Mesh| {
+        let (space, _) = scalar_space(&fresh_devices()[0], mesh, Lagrange(1))?;
+        value_of(&Form::new(&space).with_rule(lopsided.clone()).on_cells(|p: &Point| p.position()[1].exp()))
+    };
+    let part = |ranks| distribute(&ranks, || Ok((whole.clone(), partition_along_curve(&whole, 3))));
+    assert_close(&on_thread_ranks(3, |ranks| integral(&part(ranks)?))?, &[integral(&whole)?; 3], 1e-13, "the integral");
     Ok(())
 }
