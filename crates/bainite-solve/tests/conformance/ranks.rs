@@ -172,7 +172,7 @@ fn all_ranks_fail_and_stop_together() -> Result<()> {
         let report = solver.solve(&matrix, &rhs)?.report;
         assert_eq!((report.outcome, report.iterations), (Outcome::Stopped, 8));
         let whole = Vector::from_host(device, &wavy(400))?;
-        assert!(Cg::new().solve(&matrix, &whole).is_err_and(|error| error.to_string().contains("not spread")));
+        assert!(Cg::new().solve(&matrix, &whole).is_err_and(|error| error.to_string().contains("not distributed")));
 
         matrix.scale(if ranks.rank() == 2 { f64::NAN } else { 1.0 })?;
         assert!(Cg::new().solve(&matrix, &rhs).is_err_and(|error| error.kind() == ErrorKind::Solver));

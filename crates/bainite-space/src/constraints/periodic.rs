@@ -134,12 +134,14 @@ fn all_unknowns(space: &Space, id: FieldId, set: &str) -> Result<Vec<Unknown>> {
     };
     let sites = gathered(select::on_facet_set(space, id, set, None)?)?;
     let centres = gathered(select::centres_on_facet_set(space, id, set)?)?;
-    let unknown = |(((number, site), (_, moved)), unknown): (((u64, Site), (u64, Site)), u32)| Unknown {
-        number,
-        site: Site { unknown, ..site },
-        centre: moved.point,
-    };
-    Ok(sites.into_iter().zip(centres).zip(0..).map(unknown).collect())
+    let numbered = sites.into_iter().zip(centres).zip(0..);
+    Ok(numbered
+        .map(|(((number, site), (_, moved)), unknown)| Unknown {
+            number,
+            site: Site { unknown, ..site },
+            centre: moved.point,
+        })
+        .collect())
 }
 
 fn checked_jump(field: &FieldInfo, dimension: usize, how: &Periodicity) -> Result<Vec<f64>> {
