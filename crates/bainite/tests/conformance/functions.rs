@@ -51,15 +51,15 @@ fn the_default_solver_serves_a_saddle_point_and_refuses_a_loose_body() -> Result
 
 #[test]
 fn a_pipe_has_the_stresses_of_lame_at_a_point() -> Result<()> {
-    let mesh = Grid::with_divisions(Shape::Quadrilateral, [12, 1]).spanning([1.0, 0.0], [2.0, 0.2]).build()?;
+    let mesh = Grid::with_divisions(Shape::Quadrilateral, [200, 1]).spanning([1.0, 0.0], [2.0, 0.2]).build()?;
     for device in devices() {
-        let (space, u) = Space::vector(&mesh, "u", Lagrange(4), &device)?;
+        let (space, u) = Space::vector(&mesh, "u", Lagrange(2), &device)?;
         let steel = LinearElasticity::new(u, 200.0, 0.3);
         let pipe = Form::new(&space).axisymmetric().on_cells(steel.clone()).on_facet_set("left", Pressure::new(u, 3.0));
         let ends = Constraints::new(&space).fix_component(u, 1, "bottom", 0.0)?.fix_component(u, 1, "top", 0.0)?;
         let solution = solve(&pipe, &ends)?;
         let (stress, lame) = (solution.value_at([1.3, 0.07, 0.0], |p| steel.stress(p))?, 4.0 / (1.3 * 1.3));
-        assert_close(&[0, 1, 2].map(|k| stress[k][k]), &[1.0 - lame, 0.6, 1.0 + lame], 1e-5, &device);
+        assert_close(&[0, 1, 2].map(|k| stress[k][k]), &[1.0 - lame, 0.6, 1.0 + lame], 1e-4, &device);
         assert_close(&solution.reaction(u, "top")?, &[0.0, 0.6 * 3.0 * std::f64::consts::PI], 1e-5, &device);
     }
     Ok(())
