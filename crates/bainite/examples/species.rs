@@ -7,7 +7,7 @@ fn main() -> Result<()> {
     let mesh = Grid::with_divisions(Shape::Quadrilateral, [40, 2]).build()?;
 
     // ANCHOR: form
-    let rates = vec![9.0, 4.0, 6.25, 1.0, 2.25];
+    let rates = [9.0, 4.0, 6.25, 1.0, 2.25];
     let mut space = Space::builder(&mesh);
     let species = space.components("concentration", Lagrange(2), rates.len());
     let space = space.build(&device)?;
