@@ -51,6 +51,39 @@ pub trait Communicator: Send + Sync {
     fn all_gather(&self, own: &[u8], all: &mut [u8]) -> Result<()>;
 }
 
+/// The only rank of a problem that is not distributed. Any number of threads may use it at once.
+pub struct Alone;
+
+impl Communicator for Alone {
+    fn rank(&self) -> usize {
+        0
+    }
+
+    fn size(&self) -> usize {
+        1
+    }
+
+    fn exchange(
+        &self,
+        outgoing: &[u8],
+        sends: &[Message],
+        incoming: &mut [u8],
+        receives: &[Message],
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<()> {
+        for (send, receive) in sends.iter().zip(receives) {
+            incoming[receive.bytes.clone()].copy_from_slice(&outgoing[send.bytes.clone()]);
+        }
+        meanwhile();
+        Ok(())
+    }
+
+    fn all_gather(&self, own: &[u8], all: &mut [u8]) -> Result<()> {
+        all.copy_from_slice(own);
+        Ok(())
+    }
+}
+
 /// The kinds of error by their codes in a message.
 const KINDS: [ErrorKind; 10] = {
     use ErrorKind::*;
@@ -128,8 +161,8 @@ impl dyn Communicator + '_ {
         let code = |error: &Error| 1 + KINDS.iter().position(|&kind| kind == error.kind()).unwrap_or(0);
         let codes = self.gather_one(result.as_ref().err().map_or(0, code))?;
         let Some(first) = codes.iter().position(|&code| code > 0) else { return result };
-        let message = result.err().filter(|_| first == self.rank()).map(|error| error.to_string());
-        let message = self.gather_all(message.unwrap_or_default().as_bytes())?;
-        Err(Error::new(KINDS[codes[first] - 1], String::from_utf8_lossy(&message)))
+        let own = result.err().filter(|_| first == self.rank());
+        let message = self.gather_all(own.as_ref().map(Error::to_string).unwrap_or_default().as_bytes())?;
+        Err(own.unwrap_or_else(|| Error::new(KINDS[codes[first] - 1], String::from_utf8_lossy(&message))))
     }
 }

@@ -5,7 +5,7 @@
 mod communicator;
 mod threads;
 
-pub use communicator::{Communicator, Message};
+pub use communicator::{Alone, Communicator, Message};
 pub use threads::on_thread_ranks;
 
 /// A shared handle to this rank's communicator.
