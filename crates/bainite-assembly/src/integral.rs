@@ -73,8 +73,9 @@ impl Stores {
 
 /// On a distributed mesh, whether this rank owns each cell. It then counts the cell, and the facets seen first from it.
 fn owned_cells(space: &Space) -> Result<Option<Ints>> {
-    let flags = space.part_of_mesh().map(|part| (0..space.mesh().cell_count()).map(|cell| part.is_owned(cell).into()));
-    flags.map(|flags| space.device().upload(&flags.collect::<Vec<u32>>())).transpose()
+    let part = space.part_of_mesh();
+    let flags = (0..space.mesh().cell_count()).map(|cell| part.is_owned(cell).into());
+    part.is_distributed().then(|| space.device().upload(&flags.collect::<Vec<u32>>())).transpose()
 }
 
 /// The value of a form without test functions: an energy, a norm, a flux.

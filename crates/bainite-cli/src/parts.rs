@@ -2,33 +2,13 @@
 
 use bainite::mesh::{Facet, PeriodicPair};
 use bainite::prelude::*;
+use disjoint::DisjointSet;
 
 use crate::periodic::partners;
 
-/// Union-find over the numbers below a count.
-pub struct DisjointSets(Vec<u32>);
-
-impl DisjointSets {
-    pub fn new(count: usize) -> DisjointSets {
-        DisjointSets((0..count as u32).collect())
-    }
-
-    /// The least member of the set that holds `member`.
-    pub fn root(&mut self, mut member: u32) -> u32 {
-        let parents = &mut self.0;
-        while parents[member as usize] != member {
-            parents[member as usize] = parents[parents[member as usize] as usize];
-            member = parents[member as usize];
-        }
-        member
-    }
-
-    pub fn join(&mut self, members: &[u32]) {
-        for pair in members.windows(2) {
-            let (a, b) = (self.root(pair[0]), self.root(pair[1]));
-            self.0[a.max(b) as usize] = a.min(b);
-        }
-    }
+/// Puts some numbers into one set.
+pub fn join(sets: &mut DisjointSet, members: &[u32]) {
+    members.windows(2).for_each(|pair| _ = sets.join(pair[0] as usize, pair[1] as usize));
 }
 
 pub struct Parts {
@@ -44,20 +24,20 @@ impl Parts {
     /// Cells are in one part if they share a node, or have partners on `periodic` boundaries.
     pub fn new(mesh: &Mesh, periodic: &[PeriodicPair]) -> Result<Parts> {
         let nodes = mesh.nodes().len();
-        let mut sets = DisjointSets::new(nodes);
-        (0..mesh.cell_count()).for_each(|cell| sets.join(mesh.cell(cell).1));
+        let mut sets = DisjointSet::with_len(nodes);
+        (0..mesh.cell_count()).for_each(|cell| join(&mut sets, mesh.cell(cell).1));
         for pair in periodic {
-            partners(mesh, pair)?.iter().for_each(|nodes| sets.join(nodes));
+            partners(mesh, pair)?.iter().for_each(|nodes| join(&mut sets, nodes));
         }
         let (mut of_root, mut first_cells) = (vec![UNUSED; nodes], Vec::new());
         for cell in 0..mesh.cell_count() {
-            let part = &mut of_root[sets.root(mesh.cell(cell).1[0]) as usize];
+            let part = &mut of_root[sets.root_of(mesh.cell(cell).1[0] as usize)];
             if *part == UNUSED {
                 *part = first_cells.len() as u32;
                 first_cells.push(cell);
             }
         }
-        let of_node = (0..nodes as u32).map(|node| of_root[sets.root(node) as usize]).collect();
+        let of_node = (0..nodes).map(|node| of_root[sets.root_of(node)]).collect();
         Ok(Parts { of_node, first_cells })
     }
 

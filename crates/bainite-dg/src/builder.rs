@@ -6,10 +6,10 @@ use bainite_backend::Device;
 use bainite_element::{CellType, Family, Shape};
 use bainite_error::{Result, ensure, index_count};
 use bainite_kernel::{Expr, Vec3};
-use bainite_mesh::{Mesh, Part};
+use bainite_mesh::Mesh;
 use bainite_space::{Reads, Space};
 
-use crate::cells::{DeviceCells, Topology};
+use crate::cells::DeviceCells;
 use crate::flux_checks::{ensure_conservative, is_linear};
 use crate::law::Law;
 use crate::links::Links;
@@ -151,7 +151,7 @@ impl SimulationBuilder {
             Unsupported,
             "a simulation has an order from 1 to 8, not {order}"
         );
-        let shape = Part::agree(&mesh, shape_of(&mesh))?;
+        let shape = mesh.ranks().agree(shape_of(&mesh))?;
         let names = law.components(shape.dimension());
         ensure!(!names.is_empty(), Invalid, "the law has no components");
         let are_distinct = names.iter().enumerate().all(|(k, name)| !names[..k].contains(name));
@@ -172,20 +172,16 @@ impl SimulationBuilder {
         let field = space.scalar("component", Family::Discontinuous(order));
         let space = space.build(device)?;
         let local = space.local_cells(&(0..mesh.cell_count() as u32).collect::<Vec<_>>(), None)?;
-        let (internal, vertices): (Vec<_>, Vec<_>) =
-            local.iter().map(|cell| (cell.internal, [0, 1, 2, 3].map(|k| cell.nodes[k % cell.nodes.len()]))).unzip();
-        let mut links = Links::new(&mesh, &vertices, shape)?;
+        let mut links = Links::new(&mesh, &local)?;
         periodic.iter().try_for_each(|[first, second]| links.add_periodic(first, second))?;
         boundaries.iter().enumerate().try_for_each(|(k, boundary)| links.add_boundary(&boundary.set, k))?;
-        let (links, halo_faces) = links.finish()?;
-        let topology =
-            Topology { mesh: &mesh, internal: &internal, vertices: &vertices, links: &links, halo_faces: &halo_faces };
-        let cells = DeviceCells::new(device, topology, &reference, law.coefficients())?;
+        links.finish()?;
+        let cells = DeviceCells::new(device, &links, shape, law.coefficients())?;
         space.agree(index_count((cells.room * reference.len() * names.len()) as u64, "unknowns"))?;
 
         let (device, tables) = (device.clone(), ReferenceTables::new(device, &reference)?);
         let problem = Problem { device, law, is_linear, names, boundaries, sources, reference, cells, tables };
-        Simulation::new(problem, (space, field), &halo_faces, scheme, filter, plan)
+        Simulation::new(problem, (space, field), &links.halo_faces, scheme, filter, plan)
     }
 }
 

@@ -2,17 +2,24 @@
 //!
 //! Neighbouring cells form a block, whose numbers are interleaved, so that one thread for each cell reads consecutive
 //! addresses at any order. Only the last block is padded, with copies of the last cell.
+//!
+//! A cell's *place* is its index in this order: the owned cells along the space's curve, with those that have a halo
+//! face last, so that the blocks before them need nothing from another rank. After the padding, each halo face has a
+//! ghost cell for the cell behind it.
 
-use bainite_backend::{Device, Ints, Reals};
+use bainite_backend::{Device, Ints, NONE, Reals};
+use bainite_element::vector::{AXES, combine, norm, unit};
+use bainite_element::{CellType, Shape};
 use bainite_error::{Result, index_count};
 use bainite_kernel::{Expr, Int, Vec3};
-use bainite_mesh::{Mesh, Part};
+use bainite_space::Jacobian;
 
-use crate::cell_order::CellOrder;
 use crate::coefficient::Coefficient;
-use crate::links::HaloFace;
-use crate::reference::Reference;
+use crate::links::{BOUNDARY, Links, SIDE_BITS};
 use crate::state::Uniforms;
+
+/// The cells in a block, which fill a warp and whole lines of the cache.
+const FULL_BLOCK: usize = 32;
 
 /// A cell, inside a trace.
 #[derive(Clone, Copy)]
@@ -35,7 +42,7 @@ impl Cell {
 
 /// Where the parts of a cell's record start. The gradients of the reference coordinates come first.
 #[derive(Clone, Copy)]
-struct Record {
+struct RecordLayout {
     faces: usize,
     origin: usize,
     edges: usize,
@@ -43,32 +50,34 @@ struct Record {
     coefficients: usize,
 }
 
-impl Record {
-    fn new(d: usize) -> Record {
+impl RecordLayout {
+    fn new(d: usize) -> RecordLayout {
         let origin = d * d + (d + 1) * (d + 1);
         let determinant = origin + d + d * d;
-        Record { faces: d * d, origin, edges: origin + d, determinant, coefficients: determinant + 1 }
+        RecordLayout { faces: d * d, origin, edges: origin + d, determinant, coefficients: determinant + 1 }
     }
 }
 
 pub(crate) struct DeviceCells {
     /// The cells that this rank owns.
     pub len: usize,
-    /// As in [`CellOrder`].
+    /// The blocks of owned cells, and how many of them have no halo face.
     pub blocks: usize,
     pub inner_blocks: usize,
+    /// The cells in a block.
     pub lanes: u32,
+    /// By the mesh's cell: its place, or `NONE` if another rank owns it.
     pub places: Vec<u32>,
     /// By place: the mesh's cell.
     pub mesh_cells: Vec<u32>,
-    /// By the space's index of a cell: its place, on a distributed mesh. Otherwise they are the same.
-    pub places_by_index: Option<Ints>,
+    /// As `places`, by the space's index of a cell.
+    pub places_by_index: Ints,
     /// The number of places, with the padding and the ghost cells.
     pub room: usize,
     /// The unit of [`DeviceCells::determinant`], which keeps the integrals over tiny cells within the range of `f32`.
     pub volume_unit: f64,
     dimension: usize,
-    record: Record,
+    record: RecordLayout,
     /// The numbers in a record, of which the coefficients are the last.
     pub width: usize,
     pub records: Reals,
@@ -82,73 +91,80 @@ fn interleave<T: Copy>(rows: &[T], width: usize, lanes: usize) -> Vec<T> {
     (0..len.div_ceil(lanes)).flat_map(|block| (0..width * lanes).map(move |k| item(block, k))).collect()
 }
 
-fn push_geometry(record: &mut Vec<f64>, reference: &Reference, vertex: impl Fn(usize) -> Vec3<f64>) {
-    let d = reference.dimension;
-    let edges = [0, 1, 2].map(|k| if k < d { vertex(k + 1) - vertex(0) } else { Vec3::new(0.0, 0.0, 1.0) });
-    let determinant = edges[0].cross(edges[1]).dot(edges[2]);
-    let gradients = [0, 1, 2].map(|k| edges[(k + 1) % 3].cross(edges[(k + 2) % 3]) * determinant.recip());
-    gradients[..d].iter().for_each(|gradient| record.extend(&gradient.to_array()[..d]));
-    for face in 0..=d {
-        let normal: Vec3<f64> = (0..d).map(|k| gradients[k] * reference.shape.facet_normal(face)[k]).sum();
-        record.extend(&(normal * normal.norm().recip()).to_array()[..d]);
-        record.push(normal.norm());
-    }
-    [vertex(0)].iter().chain(&edges[..d]).for_each(|vector| record.extend(&vector.to_array()[..d]));
-    record.push(determinant.abs());
+/// The cells in a block of a mesh of `len`. A small mesh has narrower blocks, so that padding wastes at most 5%.
+fn lanes(len: usize) -> usize {
+    let blocks = len.div_ceil(FULL_BLOCK);
+    if 20 * (blocks * FULL_BLOCK - len) <= len { FULL_BLOCK } else { len.div_ceil(blocks) }
 }
 
-/// What the cells are made from, by the mesh's cell.
-pub(crate) struct Topology<'a> {
-    pub mesh: &'a Mesh,
-    /// The index in the space.
-    pub internal: &'a [u32],
-    pub vertices: &'a [[u32; 4]],
-    pub links: &'a [u32],
-    pub halo_faces: &'a [HaloFace],
+/// The records of some cells, one after another, each filled up to `width` numbers.
+fn geometry(links: &Links, shape: Shape, cells: &[u32], width: usize) -> Vec<f64> {
+    let (d, table) = (shape.dimension(), CellType::linear(shape).corner_weights());
+    let (normals, mut records) = (Vec::from_iter((0..=d).map(|face| shape.facet_normal(face))), Vec::new());
+    for nodes in cells.iter().map(|&cell| links.cells.get(cell as usize).nodes) {
+        let (jacobian, end) = (Jacobian::new(links.mesh, nodes, table, 0), records.len() + width);
+        let gradients = jacobian.inverse();
+        gradients[..d].iter().for_each(|gradient| records.extend(&gradient[..d]));
+        for normal in normals.iter().map(|&normal| combine(normal, gradients)) {
+            records.extend(&unit(normal)[..d]);
+            records.push(norm(normal));
+        }
+        records.extend(&links.mesh.nodes()[nodes[0] as usize][..d]);
+        AXES[..d].iter().for_each(|&axis| records.extend(&jacobian.apply(axis)[..d]));
+        records.push(jacobian.determinant().abs());
+        records.resize(end, 0.0);
+    }
+    records
+}
+
+/// The links of the cells in the order of their places, as links between places.
+fn placed_links(links: &Links, mesh_cells: &[u32], places: &[u32], first_ghost: u32) -> Vec<u32> {
+    let placed = |&link: &u32| match link & BOUNDARY {
+        BOUNDARY => link,
+        side => places[(link >> SIDE_BITS) as usize] << SIDE_BITS | side,
+    };
+    let mut placed: Vec<_> = mesh_cells.iter().flat_map(|&cell| links.of(cell)).map(placed).collect();
+    for (ghost, halo) in (first_ghost..).zip(&links.halo_faces) {
+        let link = &mut placed[places[halo.cell as usize] as usize * (links.mesh.dimension() + 1) + halo.face as usize];
+        *link = ghost << SIDE_BITS | *link & BOUNDARY;
+    }
+    placed
 }
 
 impl DeviceCells {
-    pub fn new(
-        device: &Device,
-        from: Topology,
-        reference: &Reference,
-        coefficients: Vec<Coefficient>,
-    ) -> Result<DeviceCells> {
-        let Topology { mesh, internal, vertices, links, halo_faces } = from;
-        let (places, dimension) = (CellOrder::new(mesh, internal, halo_faces), reference.dimension);
-        let (&CellOrder { lanes, blocks, inner_blocks, .. }, record) = (&places, Record::new(dimension));
-        let (width, room) =
-            (record.coefficients + coefficients.len(), blocks * lanes + halo_faces.len().next_multiple_of(lanes));
-        // A link has five bits less than an index for its cell.
-        let count = room.max(mesh.cell_count()) * width.max(32);
-        Part::agree(mesh, index_count(count as u64, "numbers of the cells' geometry"))?;
+    pub fn new(device: &Device, links: &Links, shape: Shape, coefficients: Vec<Coefficient>) -> Result<DeviceCells> {
+        let (mesh, count) = (links.mesh, links.mesh.cell_count());
+        let (mut by_index, mut on_halo, mut places) = (vec![0; count], vec![false; count], vec![NONE; count]);
+        (0..).zip(links.cells.iter()).for_each(|(cell, local)| by_index[local.internal as usize] = cell);
+        links.halo_faces.iter().for_each(|halo| on_halo[halo.cell as usize] = true);
+        let mut mesh_cells: Vec<u32> = by_index.iter().copied().filter(|&c| mesh.part().is_owned(c as usize)).collect();
+        mesh_cells.sort_by_key(|&cell| on_halo[cell as usize]);
+        (0..).zip(&mesh_cells).for_each(|(place, &cell)| places[cell as usize] = place);
 
-        let mut records = Vec::with_capacity(places.cells.len() * width);
-        for cell in places.cells.iter().map(|&cell| cell as usize) {
-            push_geometry(&mut records, reference, |k| mesh.nodes()[vertices[cell][k] as usize].into());
-            records.resize(records.len() + coefficients.len(), 0.0);
-        }
+        let (len, dimension) = (mesh_cells.len(), shape.dimension());
+        let (lanes, record) = (lanes(len), RecordLayout::new(dimension));
+        let (blocks, width) = (len.div_ceil(lanes), record.coefficients + coefficients.len());
+        let room = blocks * lanes + links.halo_faces.len().next_multiple_of(lanes);
+        // A link has five bits less than an index for its cell.
+        mesh.ranks().agree(index_count((room.max(count) * width.max(32)) as u64, "numbers of the cells' geometry"))?;
+
+        let mut records = geometry(links, shape, &mesh_cells, width);
         let volume_unit = records.chunks(width).map(|row| row[record.determinant]).fold(0.0, f64::max);
         records.chunks_mut(width).for_each(|row| row[record.determinant] /= volume_unit);
         let mut records = interleave(&records, width, lanes);
         // A ghost cell has only its coefficients, which `Material` writes.
         records.resize(room * width, 0.0);
-        let mut places_by_index = None;
-        if Part::of(mesh).is_some() {
-            let mut by_index = vec![0; internal.len()];
-            internal.iter().zip(&places.of_cell).for_each(|(&index, &place)| by_index[index as usize] = place);
-            places_by_index = Some(device.upload(&by_index)?);
-        }
+        let links = placed_links(links, &mesh_cells, &places, (blocks * lanes) as u32);
         Ok(DeviceCells {
             records: device.upload(&records)?,
-            links: device.upload(&interleave(&places.links(links, halo_faces), dimension + 1, lanes))?,
-            len: places.cells.len(),
-            places: places.of_cell,
-            mesh_cells: places.cells,
+            links: device.upload(&interleave(&links, dimension + 1, lanes))?,
+            places_by_index: device.upload(&Vec::from_iter(by_index.iter().map(|&cell| places[cell as usize])))?,
+            inner_blocks: mesh_cells.iter().position(|&cell| on_halo[cell as usize]).map_or(blocks, |k| k / lanes),
             lanes: lanes as u32,
-            places_by_index,
+            len,
+            places,
+            mesh_cells,
             blocks,
-            inner_blocks,
             room,
             volume_unit,
             dimension,

@@ -19,10 +19,10 @@ use crate::state::Uniforms;
 /// first component of [`CellData`], converts to one with a value for each cell. A change of a parameter or of cell data
 /// takes effect at the next step, and compiles nothing.
 #[derive(Clone, Debug)]
-pub struct Coefficient(Definition);
+pub struct Coefficient(CoefficientValues);
 
 #[derive(Clone, Debug)]
-enum Definition {
+enum CoefficientValues {
     Constant(f64),
     Parameter(Parameter),
     Data(CellData),
@@ -32,39 +32,39 @@ enum Definition {
 
 impl From<f64> for Coefficient {
     fn from(value: f64) -> Coefficient {
-        Coefficient(Definition::Constant(value))
+        Coefficient(CoefficientValues::Constant(value))
     }
 }
 
 impl From<&Parameter> for Coefficient {
     fn from(parameter: &Parameter) -> Coefficient {
-        Coefficient(Definition::Parameter(parameter.clone()))
+        Coefficient(CoefficientValues::Parameter(parameter.clone()))
     }
 }
 
 impl From<&CellData> for Coefficient {
     fn from(data: &CellData) -> Coefficient {
-        Coefficient(Definition::Data(data.clone()))
+        Coefficient(CoefficientValues::Data(data.clone()))
     }
 }
 
 impl From<Vec<f64>> for Coefficient {
     fn from(values: Vec<f64>) -> Coefficient {
-        Coefficient(Definition::ByCell(values))
+        Coefficient(CoefficientValues::ByCell(values))
     }
 }
 
 impl Coefficient {
     /// A value for each named set of cells. A later set overrides an earlier one.
     pub fn by_set(values: &[(&str, f64)]) -> Coefficient {
-        Coefficient(Definition::BySet(values.iter().map(|&(name, value)| (name.to_owned(), value)).collect()))
+        Coefficient(CoefficientValues::BySet(values.iter().map(|&(name, value)| (name.to_owned(), value)).collect()))
     }
 
     /// The value, if it is the same everywhere.
     pub(crate) fn everywhere(&self, uniforms: &Uniforms) -> Option<Expr> {
         match &self.0 {
-            Definition::Constant(value) => Some((*value).into()),
-            Definition::Parameter(parameter) => Some(uniforms.get(parameter)),
+            CoefficientValues::Constant(value) => Some((*value).into()),
+            CoefficientValues::Parameter(parameter) => Some(uniforms.get(parameter)),
             _ => None,
         }
     }
@@ -72,10 +72,10 @@ impl Coefficient {
     /// Its values by cell, unless it is the same everywhere.
     fn cell_data(&self, space: &Space) -> Result<Option<CellData>> {
         Ok(Some(match &self.0 {
-            Definition::Constant(_) | Definition::Parameter(_) => return Ok(None),
-            Definition::Data(data) => data.clone(),
-            Definition::ByCell(values) => CellData::new(space, 1, values)?,
-            Definition::BySet(values) => {
+            CoefficientValues::Constant(_) | CoefficientValues::Parameter(_) => return Ok(None),
+            CoefficientValues::Data(data) => data.clone(),
+            CoefficientValues::ByCell(values) => CellData::new(space, 1, values)?,
+            CoefficientValues::BySet(values) => {
                 CellData::by_set(space, &Vec::from_iter(values.iter().map(|(name, value)| (&**name, *value))))?
             }
         }))
@@ -85,7 +85,7 @@ impl Coefficient {
 /// Keeps the coefficients in the cells' records equal to their [`CellData`]. A stage then reads them without an index.
 pub(crate) struct Material {
     copies: Vec<Job>,
-    halo: Option<HaloExchange>,
+    halo: HaloExchange,
     /// Of the cell data and the parameters among the coefficients.
     revisions: Vec<Revision>,
     /// Their values at the last copy.
@@ -96,7 +96,7 @@ impl Material {
     pub fn new(problem: &Problem, space: &Space, faces: &[HaloFace]) -> Result<Material> {
         let (cells, mut copies, mut revisions) = (&problem.cells, Vec::new(), Vec::new());
         for (k, coefficient) in (0..).zip(&cells.coefficients) {
-            if let Definition::Parameter(parameter) = &coefficient.0 {
+            if let CoefficientValues::Parameter(parameter) = &coefficient.0 {
                 revisions.push(parameter.revision().clone());
             }
             let Some(data) = coefficient.cell_data(space).map_err(|cause| cause.context("a coefficient"))? else {
@@ -111,8 +111,8 @@ impl Material {
             })?);
             revisions.push(revision.clone());
         }
-        let part = space.part_of_mesh().filter(|_| !copies.is_empty());
-        let halo = part.map(|part| HaloExchange::of_coefficients(problem, part.ranks(), faces)).transpose()?;
+        let faces = if copies.is_empty() { &[] } else { faces };
+        let halo = HaloExchange::of_coefficients(problem, space.part_of_mesh().ranks(), faces)?;
         Ok(Material { copies, halo, revisions, copied: Mutex::default() })
     }
 
@@ -127,7 +127,7 @@ impl Material {
         if !copied.as_ref().is_some_and(Snapshot::is_current) {
             let snapshot = self.snapshot();
             self.copies.iter().try_for_each(|copy| copy.run(&[]))?;
-            self.halo.as_ref().map_or(Ok(()), |halo| halo.run(&problem.cells.records, || Ok(())))?;
+            self.halo.run(&problem.cells.records, || Ok(()))?;
             *copied = Some(snapshot);
         }
         Ok(())

@@ -11,9 +11,8 @@ use crate::problem::Problem;
 use crate::reference::ORIENTATIONS;
 
 pub(crate) struct HaloExchange {
-    exchange: Exchange,
-    /// Copies what has arrived to the ghost cells.
-    unpack: Job,
+    /// With the job that copies what has arrived to the ghost cells. `None` if no rank has a halo face.
+    exchange: Option<(Exchange, Job)>,
     array: Slot<Expr>,
 }
 
@@ -28,16 +27,19 @@ impl HaloExchange {
         source: impl Fn(u32, u32, u32) -> u32,
         target: impl Fn(Int, Int) -> Int,
     ) -> Result<HaloExchange> {
-        let (cells, mut sends) = (&problem.cells, Vec::new());
+        let (cells, array, mut sends) = (&problem.cells, Slot::default(), Vec::new());
+        if !ranks.any(!faces.is_empty())? {
+            return Ok(HaloExchange { exchange: None, array });
+        }
         for &HaloFace { rank, cell, face, .. } in faces {
             sends.extend((0..width).map(|item| (rank, source(cells.places[cell as usize], face, item))));
         }
-        let (exchange, array) = (Exchange::sending(&problem.device, ranks, &sends, 1)?, Slot::default());
+        let exchange = Exchange::sending(&problem.device, ranks, &sends, 1)?;
         let unpack = problem.device.map_job("dg_unpack", sends.len(), |index| {
             let ghost = uniform(cells.padded_len() as u32) + index / width;
             array.store(target(ghost, index % width), exchange.ghosts().load(index));
         })?;
-        Ok(HaloExchange { exchange, unpack, array })
+        Ok(HaloExchange { exchange: Some((exchange, unpack)), array })
     }
 
     /// For the state. A face's values become those on face 0 of the ghost cell.
@@ -64,7 +66,8 @@ impl HaloExchange {
 
     /// Fills the ghost cells of `array`, and starts `meanwhile` while the values are under way.
     pub fn run(&self, array: &Reals, meanwhile: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.exchange.gather(array, meanwhile)?;
-        self.unpack.run(&[self.array.bind(array)])
+        let Some((exchange, unpack)) = &self.exchange else { return meanwhile() };
+        exchange.gather(array, meanwhile)?;
+        unpack.run(&[self.array.bind(array)])
     }
 }

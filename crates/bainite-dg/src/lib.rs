@@ -3,7 +3,6 @@
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 mod builder;
-mod cell_order;
 mod cells;
 mod coefficient;
 mod flux_checks;

@@ -68,10 +68,9 @@ impl Simulation {
         let (problem, len) = (&self.problem, self.problem.reference.len() as u32);
         let (values, count) = (space.local_zeros()?, count as u32);
         let field = space.groups()[0].fields[0].as_ref().expect("the field lives on every cell");
-        let places = &problem.cells.places_by_index;
         problem.device.for_each("dg_component", values.len(), |index| {
             let (node, component) = (index / count, index % count);
-            let place = places.as_ref().map_or(node / len, |places| places.load(node / len));
+            let place = problem.cells.places_by_index.load(node / len);
             when(place.differs(NONE), || {
                 let address = problem.address(problem.cells.at_place(place), node % len, 0);
                 let value = self.arrays.state.load(address + (uniform(first as u32) + component) * problem.cells.lanes);

@@ -37,8 +37,7 @@ pub struct Simulation {
     pub(crate) arrays: StageArrays,
     scheme: Scheme,
     pub(crate) stage: Stage,
-    /// On a distributed mesh.
-    halo: Option<HaloExchange>,
+    halo: HaloExchange,
     filter: Option<Job>,
     stability_check: StabilityCheck,
     has_timed_speed: bool,
@@ -95,8 +94,7 @@ impl Simulation {
         let arrays =
             || Ok(StageArrays { state: zeros()?, next: zeros()?, carry: zeros()?, failure: device.filled(2, 0.0)? });
         let arrays = space.agree(arrays())?;
-        let halo =
-            space.part_of_mesh().map(|part| HaloExchange::of_state(&problem, part.ranks(), halo_faces)).transpose()?;
+        let halo = HaloExchange::of_state(&problem, space.part_of_mesh().ranks(), halo_faces)?;
         let material = Material::new(&problem, space, halo_faces)?;
         let slots: [Slot<Expr>; 2] = Default::default();
         let filter = filter.map(|matrix| filter_job(&problem, &matrix, &slots)).transpose()?;
@@ -179,7 +177,7 @@ impl Simulation {
 
     fn measure(&self, time: f64) -> Result<Stability> {
         self.update_inputs()?;
-        self.stability_check.run(self.output.0.part_of_mesh(), &self.arrays, time)
+        self.stability_check.run(self.output.0.part_of_mesh().ranks(), &self.arrays, time)
     }
 
     /// The stable step, unless the state makes no sense.
@@ -244,10 +242,7 @@ impl Simulation {
         let (arrays, cells) = (&mut self.arrays, &self.problem.cells);
         for &weights in self.scheme.stages() {
             let run = |blocks| self.stage.run(arrays, blocks, self.time, step, weights);
-            match &self.halo {
-                Some(halo) => halo.run(&arrays.state, || run(0..cells.inner_blocks))?,
-                None => run(0..cells.inner_blocks)?,
-            }
+            self.halo.run(&arrays.state, || run(0..cells.inner_blocks))?;
             run(cells.inner_blocks..cells.blocks)?;
             swap(&mut arrays.state, &mut arrays.next);
         }

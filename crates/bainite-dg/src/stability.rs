@@ -4,7 +4,7 @@ use bainite_assembly::Parameter;
 use bainite_backend::{Reducer, Reduction, Slot, Uniform};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Bool, Expr, Int, derivatives};
-use bainite_mesh::Part;
+use bainite_ranks::Ranks;
 
 use crate::problem::Problem;
 use crate::stage::StageArrays;
@@ -66,12 +66,12 @@ impl StabilityCheck {
         Ok(StabilityCheck { reducer, state, time, parameters })
     }
 
-    pub fn run(&self, part: Option<&Part>, arrays: &StageArrays, time: f64) -> Result<Stability> {
+    pub fn run(&self, ranks: &Ranks, arrays: &StageArrays, time: f64) -> Result<Stability> {
         let mut bindings = vec![self.state.bind(&arrays.state), self.time.bind(time)];
         self.parameters.iter().for_each(|parameter| bindings.push(parameter.binding()));
         self.reducer.run(&bindings)?;
         let own = [self.reducer.results().to_host()?, arrays.failure.to_host()?].concat();
-        let all = part.map_or_else(|| Ok(own.clone()), |part| part.ranks().gather_alike(&own))?;
+        let all = ranks.gather_alike(&own)?;
         let ranks = || all.chunks(own.len());
         let [rate, is_unsound, lacks_material, stiffness] =
             [0, 1, 2, 3].map(|k| ranks().map(|found| found[k]).filter(|&x| x > 0.0).fold(0.0, f64::max));

@@ -3,12 +3,14 @@
 use std::fmt;
 use std::sync::OnceLock;
 
+use serde::{Deserialize, Serialize};
+
 use crate::shape::{Shape, coincide};
 
 macro_rules! cell_types {
     ($($variant:ident = ($name:literal, $shape:ident, $order:literal, $nodes:literal),)+) => {
         /// A shape with the nodes that give its geometry. Nodes are in Gmsh's order, corners first.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         #[non_exhaustive]
         pub enum CellType {
             $(#[doc = concat!("[`Shape::", stringify!($shape), "`] of order ", $order, ", with ", $nodes, " nodes.")]

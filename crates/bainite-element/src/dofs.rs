@@ -4,8 +4,8 @@
 
 use crate::family::Family;
 use crate::jacobi::LineRule;
-use crate::shape::{AffineMap, Shape};
-use crate::vector::cross;
+use crate::shape::Shape;
+use crate::vector::{AffineMap, cross};
 
 /// An unknown: the value at a point, dotted with a direction for the vector families.
 #[derive(Clone, Copy, Debug)]

@@ -14,7 +14,7 @@ use crate::family::{Family, Mapping};
 use crate::orientation::{Transform, transforms};
 use crate::shape::Shape;
 use crate::table::Table;
-use crate::tensor_basis::TensorBasis;
+use crate::tensor_basis::ProductBasis;
 use crate::vector::{dot, sub};
 
 /// The shape functions of a family on a reference cell. Cloning is cheap.
@@ -23,29 +23,29 @@ use crate::vector::{dot, sub};
 /// entity: corners, edges, faces, interior. A discontinuous element orders its nodes as Lagrange does, but they all
 /// belong to the interior.
 #[derive(Clone)]
-pub struct Element(Arc<Definition>);
+pub struct Element(Arc<ElementData>);
 
-struct Definition {
+struct ElementData {
     shape: Shape,
     family: Family,
     /// The cell type whose nodes these are, for a geometry element.
     cell_type: Option<CellType>,
     points: Vec<[f64; 3]>,
     directions: Vec<[f64; 3]>,
-    entities: [Vec<Entity>; 4],
+    entities: [Vec<EntityDofs>; 4],
     facet_dofs: Vec<Vec<usize>>,
-    basis: Basis,
+    basis: ShapeFunctions,
 }
 
 #[derive(Default)]
-struct Entity {
+struct EntityDofs {
     dofs: Vec<usize>,
     /// By symmetry of the entity; empty where there is nothing to agree on.
     transforms: Vec<Option<Transform>>,
 }
 
-enum Basis {
-    Tensor(TensorBasis),
+enum ShapeFunctions {
+    Tensor(ProductBasis),
     Dense(DenseBasis),
 }
 
@@ -117,8 +117,8 @@ impl Element {
         let mut entries = Vec::with_capacity(points.len() * dofs * components);
         for &point in points {
             match &self.0.basis {
-                Basis::Tensor(basis) => basis.evaluate(point, &mut entries),
-                Basis::Dense(basis) => basis.evaluate(point, &mut entries),
+                ShapeFunctions::Tensor(basis) => basis.evaluate(point, &mut entries),
+                ShapeFunctions::Dense(basis) => basis.evaluate(point, &mut entries),
             }
         }
         Table { dofs, components, entries }
@@ -126,7 +126,7 @@ impl Element {
 
     /// The ascending nodes along an axis, if the shape functions are scalar products of one-dimensional ones.
     pub fn axis_nodes(&self) -> Option<&[f64]> {
-        self.scalar_product().map(TensorBasis::axis_nodes)
+        self.scalar_product().map(ProductBasis::axis_nodes)
     }
 
     /// Which of [`Element::axis_nodes`] an unknown has along each axis; 0 past the dimension.
@@ -147,7 +147,7 @@ impl Element {
     /// Where no signed permutation exists: on a face of a tetrahedron whose corners do not ascend, for Nédélec
     /// elements above order 1.
     pub fn entity_transform(&self, dimension: usize, entity: usize, ranks: &[u32]) -> Vec<(usize, bool)> {
-        let Entity { dofs, transforms } = &self.0.entities[dimension][entity];
+        let EntityDofs { dofs, transforms } = &self.0.entities[dimension][entity];
         if transforms.is_empty() {
             return (0..dofs.len()).map(|index| (index, false)).collect();
         }
@@ -157,9 +157,9 @@ impl Element {
         transforms[symmetry].clone().expect("a Nédélec tetrahedron has its corners in ascending order")
     }
 
-    fn scalar_product(&self) -> Option<&TensorBasis> {
+    fn scalar_product(&self) -> Option<&ProductBasis> {
         match &self.0.basis {
-            Basis::Tensor(basis) if self.value_size() == 1 => Some(basis),
+            ShapeFunctions::Tensor(basis) if self.value_size() == 1 => Some(basis),
             _ => None,
         }
     }
@@ -178,7 +178,7 @@ impl Element {
             _ => dofs_inside(part, top, family),
         };
         let mut dofs = Vec::new();
-        let mut entities: [Vec<Entity>; 4] = Default::default();
+        let mut entities: [Vec<EntityDofs>; 4] = Default::default();
         for dimension in 0..=top {
             for (index, corners) in shape.entities(dimension).iter().enumerate() {
                 let (part, first) = (shape.entity_shape(dimension, index), dofs.len());
@@ -188,7 +188,7 @@ impl Element {
                 }
                 let (inside, frame) = (layout(part), shape.frame(part, &own_corners));
                 dofs.extend(inside.iter().map(|dof| dof.place(&frame)));
-                let mut entity = Entity::default();
+                let mut entity = EntityDofs::default();
                 if matches!(family, Family::Discontinuous(_)) {
                     entity.dofs = if dimension == top { (0..dofs.len()).collect() } else { Vec::new() };
                 } else {
@@ -205,12 +205,12 @@ impl Element {
         }
         let components = value_size(shape, family);
         let basis = match shape.is_tensor() && (top == 1 || family != Family::Serendipity(2)) {
-            true => Basis::Tensor(TensorBasis::new(top, components, &dofs)),
-            false => Basis::Dense(DenseBasis::new(shape, family, components, &dofs)),
+            true => ShapeFunctions::Tensor(ProductBasis::new(top, components, &dofs)),
+            false => ShapeFunctions::Dense(DenseBasis::new(shape, family, components, &dofs)),
         };
         let (points, directions): (Vec<_>, _) = dofs.into_iter().unzip();
         let facet_dofs = (0..shape.facets().len()).map(|facet| points_on_facet(shape, facet, &points)).collect();
-        Element(Arc::new(Definition { shape, family, cell_type, points, directions, entities, facet_dofs, basis }))
+        Element(Arc::new(ElementData { shape, family, cell_type, points, directions, entities, facet_dofs, basis }))
     }
 }
 
@@ -230,6 +230,12 @@ impl CellType {
         static CACHE: [OnceLock<Element>; CellType::ALL.len()] = [const { OnceLock::new() }; CellType::ALL.len()];
         let family = if self.is_serendipity() { Family::Serendipity(2) } else { Family::Lagrange(self.order()) };
         CACHE[self as usize].get_or_init(|| Element::build(self.shape(), family, Some(self))).clone()
+    }
+
+    /// The weights of the corners in each node of a straight cell: the linear element at this cell type's nodes.
+    pub fn corner_weights(self) -> &'static Table {
+        static CACHE: [OnceLock<Table>; CellType::ALL.len()] = [const { OnceLock::new() }; CellType::ALL.len()];
+        CACHE[self as usize].get_or_init(|| CellType::linear(self.shape()).geometry().tabulate(self.reference_nodes()))
     }
 }
 

@@ -27,13 +27,6 @@ impl Shape {
         }
         corners
     }
-
-    /// Where a point of the reference `part` lies in this shape when corner `k` of `part` is `corners[k]`.
-    ///
-    /// With a facet's corners in canonical order, the cells on its two sides get the same physical point.
-    pub fn entity_point(self, part: Shape, corners: &[u8], point: [f64; 3]) -> [f64; 3] {
-        self.frame(part, corners).point(point)
-    }
 }
 
 /// The transform of an entity for each of its symmetries, where that is a signed permutation.

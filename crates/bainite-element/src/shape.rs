@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use crate::vector::{cross, dot, sub};
+use crate::vector::{AffineMap, cross, dot, sub};
 
 /// The shape of a cell. Its reference cell lies in the unit cube and numbers its corners as Gmsh does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -27,10 +27,10 @@ pub enum Shape {
     Pyramid,
 }
 
-type Entities = &'static [&'static [u8]];
+type CornerLists = &'static [&'static [u8]];
 
-const SINGLES: Entities = &[&[0], &[1], &[2], &[3], &[4], &[5], &[6], &[7]];
-const WHOLES: Entities =
+const SINGLES: CornerLists = &[&[0], &[1], &[2], &[3], &[4], &[5], &[6], &[7]];
+const WHOLES: CornerLists =
     &[&[0], &[0, 1], &[0, 1, 2], &[0, 1, 2, 3], &[0, 1, 2, 3, 4], &[0, 1, 2, 3, 4, 5], &[], &[0, 1, 2, 3, 4, 5, 6, 7]];
 
 impl Shape {
@@ -131,7 +131,8 @@ impl Shape {
     }
 
     /// The affine map that takes corner `k` of `part` to corner `corners[k]` of this shape.
-    pub(crate) fn frame(self, part: Shape, corners: &[u8]) -> AffineMap {
+    #[doc(hidden)]
+    pub fn frame(self, part: Shape, corners: &[u8]) -> AffineMap {
         let corner = |k: usize| self.corners()[usize::from(corners[k])];
         let ends: &[usize] = match part {
             Shape::Quadrilateral => &[1, 3],
@@ -261,23 +262,6 @@ impl fmt::Display for Shape {
             Shape::Wedge => "wedge",
             Shape::Pyramid => "pyramid",
         })
-    }
-}
-
-/// An affine map from one reference cell into another.
-pub(crate) struct AffineMap {
-    pub origin: [f64; 3],
-    pub axes: [[f64; 3]; 3],
-}
-
-impl AffineMap {
-    pub fn vector(&self, vector: [f64; 3]) -> [f64; 3] {
-        std::array::from_fn(|i| dot(vector, self.axes.map(|axis| axis[i])))
-    }
-
-    pub fn point(&self, point: [f64; 3]) -> [f64; 3] {
-        let offset = self.vector(point);
-        std::array::from_fn(|i| self.origin[i] + offset[i])
     }
 }
 

@@ -1,6 +1,7 @@
 //! Shape functions and their derivatives at a list of points.
 
 use crate::dual::Dual;
+use crate::vector::{Triple, add_scaled, sub};
 
 /// The values and reference derivatives of an element's shape functions at some points.
 ///
@@ -34,7 +35,12 @@ impl Table {
         self.entry(point, dof, component).0[0]
     }
 
-    /// Its derivative along a reference axis; zero past the cell's dimension.
+    /// All components of a shape function at a point, filled up with zeros.
+    pub fn vector(&self, point: usize, dof: usize) -> Triple {
+        [0, 1, 2].map(|c| if c < self.components { self.value(point, dof, c) } else { 0.0 })
+    }
+
+    /// A component's derivative along a reference axis; zero past the cell's dimension.
     #[inline]
     pub fn derivative(&self, point: usize, dof: usize, component: usize, axis: usize) -> f64 {
         self.entry(point, dof, component).0[1 + axis]
@@ -45,6 +51,23 @@ impl Table {
     pub fn gradient(&self, point: usize, dof: usize, component: usize) -> [f64; 3] {
         let [_, gradient @ ..] = self.entry(point, dof, component).0;
         gradient
+    }
+
+    /// `Σ φₖ xₖ` at a point, for a scalar element: where the point lies in the cell whose nodes are `x`.
+    #[inline]
+    pub fn position(&self, point: usize, x: impl IntoIterator<Item = Triple>) -> Triple {
+        x.into_iter().enumerate().fold([0.0; 3], |sum, (k, x)| add_scaled(sum, self.value(point, k, 0), x))
+    }
+
+    /// The derivative of [`position`](Self::position) along each reference axis. It sums `xₖ − x₀`, so it keeps its
+    /// digits far from the origin.
+    pub fn jacobian(&self, point: usize, x: impl IntoIterator<Item = Triple>) -> [Triple; 3] {
+        let (mut origin, mut columns) = (None, [[0.0; 3]; 3]);
+        for (k, x) in x.into_iter().enumerate() {
+            let (offset, gradient) = (sub(x, *origin.get_or_insert(x)), self.gradient(point, k, 0));
+            columns = [0, 1, 2].map(|axis| add_scaled(columns[axis], gradient[axis], offset));
+        }
+        columns
     }
 
     #[inline]

@@ -4,7 +4,7 @@ use crate::dual::Dual;
 use crate::table::snap;
 
 /// The functions that are dual to unknowns which form a grid for each component.
-pub(crate) struct TensorBasis {
+pub(crate) struct ProductBasis {
     dimension: usize,
     /// For each component and axis, the ascending coordinates of the grid.
     grids: Vec<[Vec<f64>; 3]>,
@@ -17,8 +17,8 @@ struct TensorFactors {
     index: [usize; 3],
 }
 
-impl TensorBasis {
-    pub fn new(dimension: usize, components: usize, dofs: &[([f64; 3], [f64; 3])]) -> TensorBasis {
+impl ProductBasis {
+    pub fn new(dimension: usize, components: usize, dofs: &[([f64; 3], [f64; 3])]) -> ProductBasis {
         let component_of = |direction: &[f64; 3]| direction.iter().take_while(|&&x| x == 0.0).count();
         let coordinates = |component: usize, axis: usize| {
             let own = dofs.iter().filter(|(_, direction)| component_of(direction) == component);
@@ -36,7 +36,7 @@ impl TensorBasis {
         let functions: Vec<_> = dofs.iter().map(product).collect();
         let grid_points: usize = grids.iter().map(|[x, y, z]| x.len() * y.len() * z.len()).sum();
         assert_eq!(grid_points, dofs.len(), "the unknowns fill their grids");
-        TensorBasis { dimension, grids, functions }
+        ProductBasis { dimension, grids, functions }
     }
 
     /// The nodes along an axis, for a scalar element.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bainite_element::{CellType, Shape};
 use bainite_error::Result;
-use bainite_io::{Pvd, VtkCell, VtuFile};
+use bainite_io::{PvdFile, VtkCell, VtuFile};
 use bainite_mesh::{Mesh, MeshBuilder};
 
 /// A map of the reference cell that every type of this order holds exactly. The script has the same one.
@@ -20,13 +20,14 @@ fn one_cell(cell_type: CellType, is_curved: bool) -> Result<Mesh> {
 
 fn write(mut file: VtuFile, reference: &[[f64; 3]], mesh: &Mesh, is_curved: bool, path: &Path) -> Result<()> {
     file.add_point_data("reference <&\"é'>", 3, reference.as_flattened().to_vec())?;
-    file.add_cell_data("measure", 1, vec![mesh.measure()])?.add_cell_data("curved", 1, vec![f64::from(is_curved)])?;
+    file.add_cell_data("measure", 1, vec![mesh.measure()])?;
+    file.add_cell_data("curved", 1, vec![f64::from(is_curved)])?;
     file.write(path)
 }
 
 fn main() -> Result<()> {
     let folder = PathBuf::from(std::env::args_os().nth(1).expect("the folder to write to"));
-    let mut series = Pvd::new(folder.join("all.pvd"));
+    let mut series = PvdFile::new(folder.join("all.pvd"));
     for (step, &cell_type) in CellType::ALL.iter().enumerate() {
         for is_curved in [false, true].into_iter().take(cell_type.order()) {
             let (mesh, path) = (one_cell(cell_type, is_curved)?, folder.join(format!("{cell_type}-{is_curved}.vtu")));

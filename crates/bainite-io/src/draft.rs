@@ -1,8 +1,11 @@
 //! What a file holds, before it is known which of its elements are the cells.
 
+use std::cell::LazyCell;
+
 use bainite_error::{Error, ErrorKind, Result, bail};
 use bainite_mesh::{Cells, Facet, Mesh, MeshBuilder, Model, Note, PeriodicLink, Unsupported};
-use rustc_hash::FxHashSet;
+use indexmap::IndexSet;
+use rustc_hash::FxBuildHasher;
 
 #[derive(Debug, Default)]
 pub(crate) struct Draft {
@@ -11,7 +14,7 @@ pub(crate) struct Draft {
     pub elements: [Cells; 4],
     /// The node of each point element.
     pub points: Vec<u32>,
-    pub groups: Vec<Group>,
+    pub groups: Vec<DraftSet>,
     pub notes: Vec<Note>,
     pub model: Model,
     /// The periodic links, and what to record if some cannot be held.
@@ -23,7 +26,7 @@ pub(crate) struct Draft {
 
 /// The members of a set that have one dimension.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Group {
+pub(crate) struct DraftSet {
     pub name: String,
     pub dimension: usize,
     /// Elements of that dimension, or nodes for dimension 0.
@@ -80,7 +83,7 @@ impl Draft {
         let mut builder = MeshBuilder::of_file(file, self.nodes, cells, self.notes, self.model)
             .ignore_case(self.ignores_case)
             .periodic(self.periodic);
-        for Group { name, dimension, mut members, mut reversed, mut sides, exposed, are_points, is_unlisted } in
+        for DraftSet { name, dimension, mut members, mut reversed, mut sides, exposed, are_points, is_unlisted } in
             self.groups
         {
             members.sort_unstable();
@@ -89,7 +92,6 @@ impl Draft {
             sides.sort_unstable();
             sides.dedup();
             let elements = &self.elements;
-            let element = |&index: &u32| elements[dimension].get(index as usize);
             let is_nodes = dimension == 0 && sides.is_empty() && exposed.is_empty();
             builder = if dimension == top {
                 builder.cell_set(&name, members)
@@ -101,8 +103,7 @@ impl Draft {
                 if are_points { builder.point_set(&name, members) } else { builder.node_set(&name, members) }
             } else if dimension + 1 == top {
                 let vertices = |index: &u32| {
-                    let (block, nodes) = element(index);
-                    let mut vertices = nodes[..block.cell_type().shape().corners().len()].to_vec();
+                    let mut vertices = elements[dimension].vertices(*index as usize).to_vec();
                     if reversed.binary_search(index).is_ok() {
                         vertices.reverse();
                     }
@@ -114,7 +115,8 @@ impl Draft {
                     let (block, nodes) = elements[dimension + 1].get(side.cell as usize);
                     block.cell_type().facet_nodes(side.local.into()).iter().map(|&i| nodes[usize::from(i)]).collect()
                 };
-                let lists = sides.iter().map(of_side).chain(members.iter().map(|index| element(index).1.to_vec()));
+                let of_element = |&index: &u32| elements[dimension].get(index as usize).1.to_vec();
+                let lists = sides.iter().map(of_side).chain(members.iter().map(of_element));
                 if dimension == 1 {
                     builder.edge_set(&name, lists)
                 } else {
@@ -141,16 +143,11 @@ impl Draft {
 }
 
 fn note_on_outsiders(draft: &Draft) -> Option<Note> {
-    let (cells, lower) = draft.elements[..=draft.elements.iter().rposition(|list| !list.is_empty())?].split_last()?;
-    if lower.iter().all(Cells::is_empty) {
-        return None;
-    }
-    let mut is_used = vec![false; draft.nodes.len()];
-    cells.blocks().iter().flat_map(|block| block.connectivity()).for_each(|&node| is_used[node as usize] = true);
+    let (lower, cells) = (&draft.elements[..draft.dimension()], &draft.elements[draft.dimension()]);
+    let is_used = LazyCell::new(|| cells.used_nodes(draft.nodes.len()));
     let elements = lower.iter().flat_map(|list| (0..list.len()).map(|index| list.get(index)));
     let outside: Vec<_> = elements.filter(|(_, nodes)| nodes.iter().any(|&node| !is_used[node as usize])).collect();
-    let mut seen = FxHashSet::default();
-    let types = outside.iter().map(|(block, _)| block.cell_type().name()).filter(|&name| seen.insert(name));
-    (!outside.is_empty())
-        .then(|| Note::OutsideElements { count: outside.len(), types: types.map(String::from).collect() })
+    let types: IndexSet<_, FxBuildHasher> = outside.iter().map(|(block, _)| block.cell_type()).collect();
+    let types = types.iter().map(ToString::to_string).collect();
+    (!outside.is_empty()).then_some(Note::OutsideElements { count: outside.len(), types })
 }

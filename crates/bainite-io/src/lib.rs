@@ -16,6 +16,9 @@ mod vtk;
 
 pub use matrix_market::{write_matrix_market, write_matrix_market_vector};
 pub use output::write_file;
-pub use picture::{Patches, Picture, View};
+pub use picture::{Patches, Picture, Projection};
 pub use read::{parse_abaqus, parse_gmsh, read_mesh};
-pub use vtk::{Pieces, Pvd, VtkCell, VtuFile};
+pub use vtk::{PvdFile, PvtuFiles, VtkCell, VtuFile};
+
+/// A map that keeps its keys in the order of their insertion.
+type OrderedMap<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

@@ -12,29 +12,28 @@ pub(crate) const INCLUDE_DEPTH: usize = 32;
 pub(crate) const INCLUDES: usize = 10_000;
 
 /// Bounds what a file may expand to through instances, generated sets and sets of sets.
-#[derive(Clone, Debug)]
-pub(crate) struct Budget(usize);
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Budget {
+    earned: usize,
+    spent: usize,
+}
 
 impl Budget {
     const ITEMS: usize = 1 << 22;
     const ITEMS_A_BYTE: usize = 256;
 
-    pub fn new() -> Budget {
-        Budget(Self::ITEMS)
-    }
-
     pub fn earn(&mut self, bytes: usize) {
-        self.0 = self.0.saturating_add(bytes.saturating_mul(Self::ITEMS_A_BYTE));
+        self.earned = self.earned.saturating_add(bytes.saturating_mul(Self::ITEMS_A_BYTE));
     }
 
     pub fn spend(&mut self, items: usize) -> Result<()> {
+        self.spent = self.spent.saturating_add(items);
         ensure!(
-            items <= self.0,
+            self.spent <= self.earned.saturating_add(Self::ITEMS),
             TooLarge,
             "instances and sets expand to more than the limit of {} nodes, elements and set members for each byte read",
             Self::ITEMS_A_BYTE
         );
-        self.0 -= items;
         Ok(())
     }
 }

@@ -12,7 +12,7 @@ use crate::mesh::Mesh;
 use crate::model::{Model, Unsupported};
 use crate::notes::Note;
 use crate::periodic::{self, PeriodicLink};
-use crate::sets::{Members, NamedSet, Sets, check_facets, checked_indices};
+use crate::sets::{Members, NamedSet, SetKind, Sets};
 use crate::{symmetry, validate};
 
 /// Makes a [`Mesh`] from arrays, and checks it as a file's mesh is checked.
@@ -32,30 +32,17 @@ pub struct MeshBuilder {
     first_error: Option<Error>,
 }
 
+/// A set as it was given, with the facets that are still to be found.
 #[derive(Debug)]
 struct GivenSet {
-    name: String,
-    listed: Listed,
-    is_unlisted: bool,
-}
-
-/// The members of a set as they were given.
-#[derive(Debug)]
-enum Listed {
-    Cells(Vec<u32>),
-    Facets(ListedFacets),
-    /// The nodes of each edge, ends first.
-    Edges(Vec<Vec<u32>>),
-    Nodes {
-        nodes: Vec<u32>,
-        are_points: bool,
-    },
+    set: NamedSet,
+    facets: WantedFacets,
 }
 
 #[derive(Debug, Default)]
-struct ListedFacets {
-    by_cell: Vec<Facet>,
+struct WantedFacets {
     by_vertices: Vec<Vec<u32>>,
+    /// The cells whose facets on the boundary belong to the set.
     exposed: Vec<u32>,
     /// A file's set keeps its count, and an element that is no facet is an error only when the set is used.
     from_file: bool,
@@ -83,33 +70,50 @@ impl MeshBuilder {
 
     /// Adds a set of cells.
     pub fn cell_set(self, name: &str, cells: impl IntoIterator<Item = u32>) -> MeshBuilder {
-        self.set(name, Listed::Cells(cells.into_iter().collect()))
+        self.set(name, SetKind::Cells, Members { cells: cells.into_iter().collect(), ..Members::default() })
     }
 
     /// Adds a set of facets, each given by its vertices in any order.
     pub fn facet_set<V: AsRef<[u32]>>(self, name: &str, facets: impl IntoIterator<Item = V>) -> MeshBuilder {
         let by_vertices = facets.into_iter().map(|vertices| vertices.as_ref().to_vec()).collect();
-        self.set(name, Listed::Facets(ListedFacets { by_vertices, ..ListedFacets::default() }))
+        self.facets(name, Vec::new(), WantedFacets { by_vertices, ..WantedFacets::default() })
     }
 
     /// Adds a set of facets, each given by its cell and its number in that cell as it was passed in.
     pub fn facet_set_by_cell(self, name: &str, facets: impl IntoIterator<Item = Facet>) -> MeshBuilder {
-        let by_cell = facets.into_iter().collect();
-        self.set(name, Listed::Facets(ListedFacets { by_cell, ..ListedFacets::default() }))
+        self.facets(name, facets.into_iter().collect(), WantedFacets::default())
     }
 
     /// Adds a set of edges of a three-dimensional mesh, each given by its nodes, the two ends first.
-    pub fn edge_set<V: AsRef<[u32]>>(self, name: &str, edges: impl IntoIterator<Item = V>) -> MeshBuilder {
-        self.set(name, Listed::Edges(edges.into_iter().map(|nodes| nodes.as_ref().to_vec()).collect()))
+    pub fn edge_set<V: AsRef<[u32]>>(mut self, name: &str, edges: impl IntoIterator<Item = V>) -> MeshBuilder {
+        let mut members = Members::default();
+        for nodes in edges {
+            match *nodes.as_ref() {
+                [a, b, ..] => members.edges.push([a.min(b), a.max(b)]),
+                _ => {
+                    _ = self
+                        .first_error
+                        .get_or_insert(error!(Invalid, "an edge of the set {name:?} has fewer than 2 nodes"))
+                }
+            }
+            members.nodes.extend(nodes.as_ref());
+        }
+        self.set(name, SetKind::Edges, members)
     }
 
     /// Adds a set of nodes.
     pub fn node_set(self, name: &str, nodes: impl IntoIterator<Item = u32>) -> MeshBuilder {
-        self.set(name, Listed::Nodes { nodes: nodes.into_iter().collect(), are_points: false })
+        self.set(name, SetKind::Nodes, Members { nodes: nodes.into_iter().collect(), ..Members::default() })
     }
 
-    fn set(mut self, name: &str, listed: Listed) -> MeshBuilder {
-        self.sets.push(GivenSet { name: name.to_owned(), listed, is_unlisted: false });
+    fn set(mut self, name: &str, kind: SetKind, members: Members) -> MeshBuilder {
+        self.sets.push(GivenSet { set: NamedSet::new(name, kind, members), facets: WantedFacets::default() });
+        self
+    }
+
+    fn facets(mut self, name: &str, by_cell: Vec<Facet>, facets: WantedFacets) -> MeshBuilder {
+        let set = NamedSet::new(name, SetKind::Facets, Members { facets: by_cell, ..Members::default() });
+        self.sets.push(GivenSet { set, facets });
         self
     }
 
@@ -119,7 +123,7 @@ impl MeshBuilder {
     /// If there is no cell, the cells differ in dimension, a coordinate is not finite, an index is out of range, a cell
     /// is flat, tangled, repeated or folded over its neighbour, or two sets of one kind share a name.
     pub fn build(self) -> Result<Mesh> {
-        let MeshBuilder { nodes, mut cells, sets: mut listed, mut origin, periodic, first_error } = self;
+        let MeshBuilder { nodes, mut cells, mut sets, mut origin, periodic, first_error } = self;
         first_error.map_or(Ok(()), Err)?;
         index_count(nodes.len() as u64, "nodes")?;
         index_count(cells.len() as u64, "cells")?;
@@ -128,7 +132,8 @@ impl MeshBuilder {
         let space_dimension = validate::space_dimension(&nodes, &cells);
         let inverted = validate::inverted_cells(&nodes, &cells, space_dimension)?;
         validate::no_repeated_cell(&cells)?;
-        mirror(&mut cells, &inverted, &mut listed)?;
+        sets.iter_mut().try_for_each(|given| given.set.sort_and_check(&cells, nodes.len()))?;
+        mirror(&mut cells, &inverted, &mut sets);
         // A cell pushed through its neighbour looks merely clockwise, and must not be repaired as if it were.
         // Cells on a curve or a surface in 3D have no orientation to compare.
         let boundary = if cells.dimension() == space_dimension {
@@ -139,10 +144,10 @@ impl MeshBuilder {
         if !inverted.is_empty() {
             origin.notes.push(Note::MirroredCells(inverted.len()));
         }
-        let all = resolve_sets(listed, &cells, nodes.len(), &boundary)?;
         let mut mesh = Mesh::from_valid(nodes, cells, space_dimension);
         mesh.set_boundary(boundary);
-        mesh.sets = Arc::new(Sets { all, ..origin });
+        mesh.sets = Arc::new(origin);
+        add_sets(&mut mesh, sets)?;
         if let Some((links, refusal)) = periodic {
             periodic::add_links(&mut mesh, &links, refusal);
         }
@@ -154,7 +159,7 @@ impl MeshBuilder {
 impl MeshBuilder {
     /// Adds a set of separate points, which refinement leaves as it is.
     pub fn point_set(self, name: &str, nodes: Vec<u32>) -> MeshBuilder {
-        self.set(name, Listed::Nodes { nodes, are_points: true })
+        self.set(name, SetKind::Nodes, Members { nodes, are_points: true, ..Members::default() })
     }
 
     /// Adds a file's set of facets: distinct sides of cells, elements by their vertices, and the sides that the
@@ -166,7 +171,7 @@ impl MeshBuilder {
         by_vertices: Vec<Vec<u32>>,
         exposed: Vec<u32>,
     ) -> MeshBuilder {
-        self.set(name, Listed::Facets(ListedFacets { by_cell, by_vertices, exposed, from_file: true }))
+        self.facets(name, by_cell, WantedFacets { by_vertices, exposed, from_file: true })
     }
 
     /// Starts from the nodes and cells of a file, and what its reader has to say about it.
@@ -188,88 +193,55 @@ impl MeshBuilder {
 
     /// Says whether the last set is left out of lists, while it can still be used by name.
     pub fn unlisted(mut self, is_unlisted: bool) -> MeshBuilder {
-        self.sets.last_mut().into_iter().for_each(|set| set.is_unlisted = is_unlisted);
+        self.sets.last_mut().into_iter().for_each(|given| given.set.is_unlisted = is_unlisted);
         self
     }
 }
 
 /// Mirrors the `inverted` cells, and renumbers their facets in the sets.
-fn mirror(cells: &mut Cells, inverted: &[u32], sets: &mut [GivenSet]) -> Result<()> {
+fn mirror(cells: &mut Cells, inverted: &[u32], sets: &mut [GivenSet]) {
     for &cell in inverted {
         let (cell_type, nodes) = cells.nodes_mut(cell as usize);
         symmetry::apply(cell_type, cell_type.shape().mirror(), nodes);
     }
-    for GivenSet { name, listed, .. } in sets {
-        let Listed::Facets(ListedFacets { by_cell, .. }) = listed else { continue };
-        check_facets(name, cells, by_cell)?;
-        for facet in by_cell.iter_mut().filter(|facet| inverted.binary_search(&facet.cell).is_ok()) {
-            let shape = cells.get(facet.cell as usize).0.cell_type().shape();
-            facet.local = symmetry::facet_after(shape, shape.mirror(), facet.local);
-        }
+    let facets = sets.iter_mut().flat_map(|given| &mut given.set.members.facets);
+    for facet in facets.filter(|facet| inverted.binary_search(&facet.cell).is_ok()) {
+        let shape = cells.get(facet.cell as usize).0.cell_type().shape();
+        facet.local = symmetry::facet_after(shape, shape.mirror(), facet.local);
     }
-    Ok(())
 }
 
-fn resolve_sets(
-    sets: Vec<GivenSet>,
-    cells: &Cells,
-    node_count: usize,
-    boundary: &[Facet],
-) -> Result<Vec<Arc<NamedSet>>> {
+fn add_sets(mesh: &mut Mesh, sets: Vec<GivenSet>) -> Result<()> {
     // One search over the cells serves every set.
-    let mut wanted = Vec::new();
-    for GivenSet { name, listed, .. } in &sets {
-        let Listed::Facets(ListedFacets { by_vertices, .. }) = listed else { continue };
-        for vertices in by_vertices {
+    let (node_count, mut wanted) = (mesh.nodes().len(), Vec::new());
+    for GivenSet { set: NamedSet { name, .. }, facets } in &sets {
+        for vertices in &facets.by_vertices {
             let valid = (1..=4).contains(&vertices.len()) && vertices.iter().all(|&v| (v as usize) < node_count);
             ensure!(valid, Mesh, "the set {name:?} lists {vertices:?}, which are not the vertices of a facet");
             wanted.push(Corners::new(vertices));
         }
     }
-    let mut found = facets::find(cells, node_count, &wanted).into_iter();
-    let (mut all, mut names) = (Vec::new(), FxHashSet::default());
-    for GivenSet { name, listed, is_unlisted } in sets {
-        let mut count_in_file = None;
-        let members = match listed {
-            Listed::Cells(list) => Members::Cells(checked_indices(&name, "cell", list, cells.len())?),
-            Listed::Nodes { nodes, are_points } => {
-                Members::Nodes { nodes: checked_indices(&name, "node", nodes, node_count)?, are_points }
+    let (mut found, mut names) = (facets::find(&mesh.cells, node_count, &wanted).into_iter(), FxHashSet::default());
+    for GivenSet { mut set, facets: WantedFacets { by_vertices, exposed, from_file } } in sets {
+        let (name, Members { facets, loose, .. }) = (&set.name, &mut set.members);
+        let is_possible = set.kind != SetKind::Edges || mesh.dimension() == 3;
+        ensure!(is_possible, Invalid, "the edge set {name:?} needs a 3D mesh; in 2D an edge is a facet");
+        ensure!(names.insert((name.clone(), set.kind)), Invalid, "two sets of one kind are named {name:?}");
+        if !exposed.is_empty() {
+            facets.extend(exposed.into_iter().flat_map(|cell| facets::facets_of(mesh.boundary_facets(), cell)));
+            facets.sort_unstable();
+            facets.dedup();
+        }
+        set.listed = from_file.then_some(facets.len() + by_vertices.len());
+        for (vertices, facet) in by_vertices.iter().zip(&mut found) {
+            match facet {
+                Some(facet) => facets.push(facet),
+                None if from_file => *loose += 1,
+                None => bail!(Mesh, "the set {name:?} lists {vertices:?}, but no facet has these vertices"),
             }
-            Listed::Edges(edges) => edge_members(&name, &edges, cells, node_count)?,
-            Listed::Facets(ListedFacets { mut by_cell, by_vertices, exposed, from_file }) => {
-                if !exposed.is_empty() {
-                    for cell in exposed {
-                        let from = &boundary[boundary.partition_point(|facet| facet.cell < cell)..];
-                        by_cell.extend(from.iter().take_while(|facet| facet.cell == cell));
-                    }
-                    by_cell.sort_unstable();
-                    by_cell.dedup();
-                }
-                count_in_file = from_file.then_some(by_cell.len() + by_vertices.len());
-                let mut loose = 0;
-                for (vertices, facet) in by_vertices.iter().zip(&mut found) {
-                    match facet {
-                        Some(facet) => by_cell.push(facet),
-                        None if from_file => loose += 1,
-                        None => bail!(Mesh, "the set {name:?} lists {vertices:?}, but no facet has these vertices"),
-                    }
-                }
-                Members::Facets { facets: facets::distinct(cells, by_cell), loose }
-            }
-        };
-        let set = NamedSet { listed: count_in_file, is_unlisted, ..NamedSet::new(&name, cells.dimension(), members) };
-        ensure!(names.insert((name, set.kind())), Invalid, "two sets of one kind are named {:?}", set.name);
-        all.push(Arc::new(set));
+        }
+        facets::keep_distinct(&mesh.cells, facets);
+        mesh.push_set(set);
     }
-    Ok(all)
-}
-
-fn edge_members(name: &str, listed: &[Vec<u32>], cells: &Cells, node_count: usize) -> Result<Members> {
-    ensure!(cells.dimension() == 3, Invalid, "the edge set {name:?} needs a 3D mesh; in 2D an edge is a facet");
-    ensure!(listed.iter().all(|nodes| nodes.len() >= 2), Invalid, "an edge of the set {name:?} has fewer than 2 nodes");
-    let nodes = checked_indices(name, "node", listed.concat(), node_count)?;
-    let mut edges: Vec<_> = listed.iter().map(|nodes| [nodes[0].min(nodes[1]), nodes[0].max(nodes[1])]).collect();
-    edges.sort_unstable();
-    edges.dedup();
-    Ok(Members::Edges { edges, nodes })
+    Ok(())
 }

@@ -3,6 +3,7 @@
 use bainite_element::CellType;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::facets::Corners;
@@ -17,7 +18,7 @@ pub(crate) fn unordered_hash(nodes: impl Iterator<Item = u32>) -> u64 {
 }
 
 /// All cells of one type.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CellBlock {
     cell_type: CellType,
     width: usize,
@@ -65,7 +66,7 @@ impl CellBlock {
 }
 
 /// The cells of a mesh, reachable both by type and in the user's order.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Cells {
     blocks: Vec<CellBlock>,
     /// Block and position of each cell; empty while there is one block.
@@ -154,6 +155,20 @@ impl Cells {
         (&self.blocks[block], self.blocks[block].cell(position))
     }
 
+    /// The nodes at the corners of a cell.
+    #[inline]
+    pub fn vertices(&self, cell: usize) -> &[u32] {
+        let (block, nodes) = self.get(cell);
+        &nodes[..block.cell_type.shape().corners().len()]
+    }
+
+    /// Whether some cell uses each of `count` nodes.
+    pub fn used_nodes(&self, count: usize) -> Vec<bool> {
+        let mut is_used = vec![false; count];
+        self.blocks.iter().flat_map(|block| &block.connectivity).for_each(|&node| is_used[node as usize] = true);
+        is_used
+    }
+
     /// Each cell that has the type and the nodes of an earlier one, ascending, with the first such.
     pub(crate) fn repeats(&self) -> Vec<(usize, usize)> {
         let hash = |cell: usize| unordered_hash(self.get(cell).1.iter().copied());
@@ -181,10 +196,7 @@ impl Cells {
             return Vec::new();
         }
         let (old, mut indices) = (std::mem::take(self), Vec::<(u32, bool)>::new());
-        let direction = |cell: usize| {
-            let (block, nodes) = old.get(cell);
-            old.dimension() < 3 && Corners::new(&nodes[..block.cell_type.shape().corners().len()]).direction()
-        };
+        let direction = |cell: usize| old.dimension() < 3 && Corners::new(old.vertices(cell)).direction();
         for cell in 0..old.count {
             if let Some((_, first)) = repeats.next_if(|repeat| repeat.0 == cell) {
                 indices.push((indices[first].0, direction(cell) != direction(first)));

@@ -3,19 +3,17 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use bainite_element::vector::{add_scaled, dot, norm, sub, unit};
-use bainite_element::{CellType, Shape};
+use bainite_element::Shape;
+use bainite_element::vector::{AXES, Triple, add_scaled, norm, perpendicular, sub, unit};
 use bainite_error::{Result, ensure};
 use rayon::prelude::*;
 
 use crate::cells::Cells;
 use crate::facets::Facet;
 use crate::mesh::Mesh;
-use crate::part::Part;
 use crate::random::Sequence;
 use crate::sets::Members;
 use crate::symmetry;
-use crate::triple::Triple;
 
 impl Mesh {
     /// This mesh with each inner vertex moved at random along each axis, by up to `amount` times its shortest edge.
@@ -27,18 +25,15 @@ impl Mesh {
     /// If `amount` is not between 0 and 1, or a cell becomes tangled.
     pub fn perturbed(&self, amount: f64, seed: u64) -> Result<Mesh> {
         ensure!((0.0..=1.0).contains(&amount), Invalid, "a perturbation must be between 0 and 1, not {amount}");
-        Part::refuse(self, "`perturbed`", "Call it before the mesh is distributed.")?;
+        self.refuse_distributed("`perturbed`", "Call it before the mesh is distributed.")?;
         let mut reach = self.shortest_edges();
-        let in_sets = self.sets.all.iter().flat_map(|set| match &set.members {
-            Members::Facets { facets, .. } => &facets[..],
-            _ => &[],
-        });
+        let in_sets = self.sets.all.iter().flat_map(|set| &set.members.facets);
         for &facet in self.boundary_facets().iter().chain(in_sets) {
             self.facet_nodes(facet).for_each(|node| reach[node as usize] = 0.0);
         }
         let (random, tangents) = (Sequence::new(seed, 0), self.tangents());
         let shift = |node: usize| {
-            let axes = tangents.get(node).unwrap_or(&[[1., 0., 0.], [0., 1., 0.], [0., 0., 1.]]);
+            let axes = tangents.get(node).unwrap_or(&AXES);
             let step = |axis: usize| amount * reach[node] * random.signed(3 * node + axis);
             (0..self.dimension()).fold([0.0; 3], |sum, axis| add_scaled(sum, step(axis), axes[axis]))
         };
@@ -52,13 +47,10 @@ impl Mesh {
     fn interpolate_to_other_nodes(&self, shifts: &mut [Triple]) {
         for block in self.blocks().iter().filter(|block| block.cell_type().order() > 1) {
             let (cell_type, corners) = (block.cell_type(), block.cell_type().shape().corners().len());
-            let weights = CellType::linear(cell_type.shape()).geometry().tabulate(cell_type.reference_nodes());
             for nodes in block.connectivity().chunks(cell_type.node_count()) {
                 for local in corners..nodes.len() {
-                    let add = |sum, corner: usize| {
-                        add_scaled(sum, weights.value(local, corner, 0), shifts[nodes[corner] as usize])
-                    };
-                    shifts[nodes[local] as usize] = (0..corners).fold([0.0; 3], add);
+                    let of_vertices = nodes[..corners].iter().map(|&vertex| shifts[vertex as usize]);
+                    shifts[nodes[local] as usize] = cell_type.corner_weights().position(local, of_vertices);
                 }
             }
         }
@@ -92,8 +84,7 @@ impl Mesh {
             let (_, nodes) = self.cell(cell);
             let edge = |end: usize| sub(self.nodes()[nodes[end] as usize], self.nodes()[nodes[0] as usize]);
             let first = unit(edge(1));
-            let second =
-                if self.dimension() == 2 { unit(add_scaled(edge(2), -dot(edge(2), first), first)) } else { [0.0; 3] };
+            let second = if self.dimension() == 2 { unit(perpendicular(edge(2), first)) } else { [0.0; 3] };
             nodes.iter().for_each(|&node| tangents[node as usize] = [first, second, [0.0; 3]]);
         }
         tangents
@@ -103,13 +94,12 @@ impl Mesh {
     ///
     /// A distributed mesh stays as it is, since the ranks must agree on the order.
     pub fn shuffled(&self, seed: u64) -> Mesh {
-        if self.part.is_some() {
+        if self.part.is_distributed() {
             return self.clone();
         }
         let new_node = Sequence::new(seed, 1).permutation(self.nodes().len());
         let old_cell = Sequence::new(seed, 2).permutation(self.cell_count());
-        let rotations =
-            Shape::ALL.map(|shape| if shape == Shape::Point { Vec::new() } else { symmetry::rotations(shape) });
+        let rotations = Shape::ALL.map(symmetry::rotations);
         let rotation = |cell: u32| {
             let choices = &rotations[self.cell(cell as usize).0.shape() as usize];
             choices[Sequence::new(seed, 3).below(cell as usize, choices.len())]
@@ -130,21 +120,17 @@ impl Mesh {
         let mut mesh = Mesh::from_valid(nodes, cells, self.space_dimension());
         mesh.sets = self.sets.clone();
         for set in &mut Arc::make_mut(&mut mesh.sets).all {
-            match &mut Arc::make_mut(set).members {
-                Members::Cells(cells) => replace_each(cells, |cell| new_cell[cell as usize]),
-                Members::Nodes { nodes, .. } => replace_each(nodes, |node| new_node[node as usize]),
-                Members::Facets { facets, .. } => replace_each(facets, |Facet { cell, local }| {
-                    let local = symmetry::facet_after(self.cell(cell as usize).0.shape(), rotation(cell), local);
-                    Facet { cell: new_cell[cell as usize], local }
-                }),
-                Members::Edges { edges, nodes } => {
-                    replace_each(nodes, |node| new_node[node as usize]);
-                    replace_each(edges, |ends| {
-                        let [a, b] = ends.map(|node| new_node[node as usize]);
-                        [a.min(b), a.max(b)]
-                    });
-                }
-            }
+            let Members { cells, facets, edges, nodes, .. } = &mut Arc::make_mut(set).members;
+            replace_each(cells, |cell| new_cell[cell as usize]);
+            replace_each(nodes, |node| new_node[node as usize]);
+            replace_each(facets, |Facet { cell, local }| {
+                let local = symmetry::facet_after(self.cell(cell as usize).0.shape(), rotation(cell), local);
+                Facet { cell: new_cell[cell as usize], local }
+            });
+            replace_each(edges, |ends| {
+                let [a, b] = ends.map(|node| new_node[node as usize]);
+                [a.min(b), a.max(b)]
+            });
         }
         mesh
     }

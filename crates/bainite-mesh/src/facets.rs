@@ -4,11 +4,12 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use crate::cells::Cells;
 
 /// A side of a cell: a face in 3D, an edge in 2D, an end in 1D.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Facet {
     /// The index of the cell.
     pub cell: u32,
@@ -72,7 +73,7 @@ impl Corners {
 
 /// A facet seen from one cell, with its vertices other than the lowest.
 #[derive(Clone, Copy)]
-struct Side {
+struct HalfFacet {
     high: u64,
     /// The last vertex, then the cell, so that equal facets sort by cell.
     low: u64,
@@ -81,7 +82,7 @@ struct Side {
     direction: bool,
 }
 
-impl Side {
+impl HalfFacet {
     fn facet(self) -> Facet {
         Facet { cell: self.low as u32, local: self.local }
     }
@@ -133,7 +134,7 @@ impl CellsByLowestVertex {
 fn match_sides<T: Copy + Send>(
     cells: &Cells,
     node_count: usize,
-    visit: impl Fn(&[Side], &mut Vec<T>) + Sync,
+    visit: impl Fn(&[HalfFacet], &mut Vec<T>) + Sync,
 ) -> Vec<T> {
     const VERTICES_A_JOB: usize = 1024;
     let users = CellsByLowestVertex::new(cells, node_count);
@@ -151,7 +152,7 @@ fn match_sides<T: Copy + Send>(
                         let [_, b, c, d] = corners.key().map(u64::from);
                         let direction = if vertices.len() == 1 { local == 0 } else { corners.direction() };
                         let (high, low) = (b << 32 | c, d << 32 | u64::from(cell));
-                        sides.push(Side { high, low, local: local as u8, direction });
+                        sides.push(HalfFacet { high, low, local: local as u8, direction });
                     }
                 }
             }
@@ -177,10 +178,6 @@ pub(crate) fn boundary(cells: &Cells, node_count: usize) -> Vec<Facet> {
     });
     facets.par_sort_unstable();
     facets
-}
-
-pub(crate) fn interior(cells: &Cells, node_count: usize) -> Vec<[Facet; 2]> {
-    select_interior(cells, node_count, Some)
 }
 
 /// What `select` makes of the facets that two cells share.
@@ -238,10 +235,14 @@ pub(crate) fn find(cells: &Cells, node_count: usize, wanted: &[Corners]) -> Vec<
     wanted.iter().map(choose).collect()
 }
 
-/// The facets sorted by cell, with only the first mention of each, from whichever side.
-pub(crate) fn distinct(cells: &Cells, mut facets: Vec<Facet>) -> Vec<Facet> {
+/// Keeps only the first mention of each facet, from whichever side, and sorts them by cell.
+pub(crate) fn keep_distinct(cells: &Cells, facets: &mut Vec<Facet>) {
     let mut seen = rustc_hash::FxHashSet::default();
     facets.retain(|&facet| seen.insert(Corners::of(cells, facet).key()));
     facets.sort_unstable();
-    facets
+}
+
+/// The facets of one cell in a sorted list.
+pub fn facets_of(facets: &[Facet], cell: u32) -> &[Facet] {
+    &facets[facets.partition_point(|facet| facet.cell < cell)..facets.partition_point(|facet| facet.cell <= cell)]
 }

@@ -1,7 +1,5 @@
 //! Regular meshes of a box.
 
-use std::sync::Arc;
-
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, ensure, error, index_count};
 use rayon::prelude::*;
@@ -9,7 +7,7 @@ use rayon::prelude::*;
 use crate::cells::Cells;
 use crate::facets::Facet;
 use crate::mesh::Mesh;
-use crate::sets::{Members, NamedSet};
+use crate::sets::{Members, NamedSet, SetKind};
 
 const SIDES: [[&str; 2]; 3] = [["left", "right"], ["bottom", "top"], ["front", "back"]];
 
@@ -59,11 +57,10 @@ impl Grid {
     /// The cells in a box of cubes, with the grid's sides as far as they reach it.
     pub(crate) fn build_window(&self, window: Window) -> Result<Mesh> {
         let points = [0, 1, 2].map(|axis| window.counts[axis].saturating_add((axis < self.divisions.len()).into()));
-        let lattice = Lattice { divisions: window.counts, points };
         let (cell_type, pattern) = pattern(self.shape);
         let (axes, per_cube) = (self.shape.dimension(), pattern.len() / cell_type.node_count());
-        let cubes = lattice.divisions.iter().fold(1u64, |product, &n| product.saturating_mul(n as u64));
-        let corners = lattice.points.iter().fold(1u64, |product, &n| product.saturating_mul(n as u64));
+        let cubes = window.counts.iter().fold(1u64, |product, &n| product.saturating_mul(n as u64));
+        let corners = points.iter().fold(1u64, |product, &n| product.saturating_mul(n as u64));
         index_count(cubes.saturating_mul(per_cube as u64), "cells")?;
         let node_count =
             index_count(corners.saturating_add(if pattern.contains(&CENTRE) { cubes } else { 0 }), "nodes")?;
@@ -72,13 +69,13 @@ impl Grid {
         let (mut nodes, mut connectivity) = (reserve(node_count as usize)?, reserve(cubes * pattern.len())?);
         self.check_spacing()?;
         nodes.par_extend((0..node_count as usize).into_par_iter().map(|node| match node.checked_sub(corners) {
-            None => self.position(window.place(split(node, lattice.points)), 0.0),
-            Some(cube) => self.position(window.place(split(cube, lattice.divisions)), 0.5),
+            None => self.position(window.place(split(node, points)), 0.0),
+            Some(cube) => self.position(window.place(split(cube, window.counts)), 0.5),
         }));
         connectivity.par_extend(rayon::iter::repeat_n(0, cubes * pattern.len()));
-        let [width, height, _] = lattice.points;
+        let [width, height, _] = points;
         connectivity.par_chunks_mut(pattern.len()).with_min_len(1024).enumerate().for_each(|(cube, nodes)| {
-            let [x, y, z] = split(cube, lattice.divisions);
+            let [x, y, z] = split(cube, window.counts);
             for (node, &corner) in nodes.iter_mut().zip(pattern) {
                 let on_lattice = x + (corner & 1) + width * (y + (corner >> 1 & 1) + height * (z + (corner >> 2)));
                 *node = if corner == CENTRE { corners + cube } else { on_lattice } as u32;
@@ -90,14 +87,14 @@ impl Grid {
         let mut mesh = Mesh::from_valid(nodes, cells, axes);
         for axis in 0..axes {
             for (end, name) in SIDES[axis].into_iter().enumerate() {
-                let mut facets = side(cell_type, pattern, lattice.divisions, axis, end);
+                let mut facets = side(cell_type, pattern, window.counts, axis, end);
                 let across = |counts: &[usize]| counts.iter().product::<usize>() / counts[axis];
                 let listed = Some(facets.len() / across(&window.counts) * across(&self.divisions));
                 if window.first[axis] + end * window.counts[axis] != end * self.divisions[axis] {
                     facets = Vec::new();
                 }
-                let set = NamedSet { listed, ..NamedSet::new(name, axes, Members::Facets { facets, loose: 0 }) };
-                Arc::make_mut(&mut mesh.sets).all.push(Arc::new(set));
+                let set = NamedSet::new(name, SetKind::Facets, Members { facets, ..Members::default() });
+                mesh.push_set(NamedSet { listed, ..set });
             }
         }
         Ok(mesh)
@@ -141,13 +138,7 @@ impl Grid {
     }
 }
 
-/// The counts along each axis, 1 on the axes that the shape lacks.
-struct Lattice {
-    divisions: [usize; 3],
-    points: [usize; 3],
-}
-
-/// A box of a grid's cubes.
+/// A box of a grid's cubes. It counts 1 along the axes that the shape lacks.
 #[derive(Clone, Copy)]
 pub(crate) struct Window {
     pub first: [usize; 3],
@@ -166,7 +157,7 @@ pub(crate) fn split(index: usize, counts: [usize; 3]) -> [usize; 3] {
 }
 
 /// An empty vector with room for `count` items, or an error in place of an abort.
-pub(crate) fn reserve<T>(count: usize) -> Result<Vec<T>> {
+fn reserve<T>(count: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     let bytes = count.saturating_mul(size_of::<T>());
     items.try_reserve_exact(count).map_err(|_| error!(OutOfMemory, "the host cannot give the mesh {bytes} bytes"))?;

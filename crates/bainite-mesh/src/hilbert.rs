@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use bainite_element::vector;
 use rayon::prelude::*;
 
 use crate::mesh::Mesh;
@@ -48,21 +49,13 @@ pub fn keys(mesh: &Mesh, bounds: [[f64; 3]; 2]) -> [Vec<u32>; 2] {
     [upper, lower]
 }
 
-/// The box around the nodes that cells use, which is found sooner if they are known to use all.
+/// The box around the nodes that cells use, which is quicker to find if `is_all_used`.
 pub fn bounds(mesh: &Mesh, is_all_used: bool) -> [[f64; 3]; 2] {
     if !is_all_used || mesh.whole.is_some() {
         return mesh.bounds();
     }
-    let of_chunk = |chunk: &[[f64; 3]]| {
-        let (mut low, mut high) = ([f64::INFINITY; 3], [f64::NEG_INFINITY; 3]);
-        for node in chunk {
-            for axis in 0..3 {
-                (low[axis], high[axis]) = (low[axis].min(node[axis]), high[axis].max(node[axis]));
-            }
-        }
-        [low, high]
-    };
-    of_chunk(mesh.nodes().par_chunks(1 << 14).map(of_chunk).collect::<Vec<_>>().as_flattened())
+    let corners = mesh.nodes().par_chunks(1 << 14).flat_map_iter(|chunk| vector::bounds(chunk.iter().copied()));
+    vector::bounds(corners.collect::<Vec<_>>())
 }
 
 /// The cells that stand for a mesh of `count`.
@@ -74,10 +67,8 @@ pub(crate) fn sampled_cells(count: usize) -> impl Iterator<Item = usize> {
 
 /// A cell's extent along each axis, as a part of the longest.
 pub(crate) fn proportions(mesh: &Mesh, cell: usize) -> [f64; 3] {
-    let extent = [0, 1, 2].map(|axis| {
-        let along = || mesh.cell(cell).1.iter().map(|&node| mesh.nodes()[node as usize][axis]);
-        along().fold(f64::NEG_INFINITY, f64::max) - along().fold(f64::INFINITY, f64::min)
-    });
+    let [low, high] = vector::bounds(mesh.positions(mesh.cell(cell).1));
+    let extent = vector::sub(high, low);
     let longest = extent.into_iter().fold(0.0, f64::max);
     extent.map(|extent| extent / longest)
 }

@@ -1,13 +1,9 @@
 //! The Jacobian of a cell's map at fixed reference points.
 
-use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
+use bainite_element::vector::{Triple, add_scaled, cross, dot, norm, scale, sub};
 use bainite_element::{CellType, Shape};
 
 use crate::cells::MOST_NODES;
-use crate::triple::Triple;
-
-/// The derivative of the position along each reference axis.
-pub(crate) type Jacobian = [Triple; 3];
 
 /// A cell's nodes relative to its first, in units of its own size. Nothing computed from them depends on the unit of
 /// length or on the distance from the origin.
@@ -74,8 +70,9 @@ impl GradientTable {
         GradientTable::new(cell_type, &lattice.filter(is_smooth).collect::<Vec<_>>())
     }
 
+    /// At each point: the derivative of the position along each reference axis.
     #[inline]
-    pub fn jacobians(&self, cell: &LocalNodes) -> impl Iterator<Item = Jacobian> {
+    pub fn jacobians(&self, cell: &LocalNodes) -> impl Iterator<Item = [Triple; 3]> {
         self.0.iter().map(|terms| {
             terms.iter().fold([[0.0; 3]; 3], |[a, b, c], &(node, gradient)| {
                 let x = cell.nodes[node];
@@ -88,7 +85,7 @@ impl GradientTable {
 /// The tangent of a curve, the normal of a surface, or a solid's determinant along z. Its length is the local ratio of
 /// measures.
 #[inline]
-pub(crate) fn oriented_measure(dimension: usize, [a, b, c]: Jacobian) -> Triple {
+pub(crate) fn oriented_measure(dimension: usize, [a, b, c]: [Triple; 3]) -> Triple {
     match dimension {
         1 => a,
         2 => cross(a, b),

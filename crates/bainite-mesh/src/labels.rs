@@ -1,7 +1,9 @@
 //! What a file calls its cells.
 
+use serde::{Deserialize, Serialize};
+
 /// The labels of cells, stored as runs of consecutive numbers.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CellLabels {
     /// The first cell of each run, and its label.
     runs: Vec<(usize, u64)>,
@@ -26,8 +28,13 @@ impl CellLabels {
         self.scopes.push((self.count, name.to_owned()));
     }
 
-    pub(crate) fn scopes(&self) -> &[(usize, String)] {
-        &self.scopes
+    /// The labels of some cells, which ascend.
+    pub(crate) fn among(&self, cells: &[u32]) -> CellLabels {
+        let place = |first: usize| cells.partition_point(|&cell| (cell as usize) < first);
+        let scopes = self.scopes.iter().map(|(first, name)| (place(*first), name.clone())).collect();
+        let mut labels = CellLabels { scopes, ..CellLabels::default() };
+        cells.iter().for_each(|&cell| labels.push(self.number(cell as usize)));
+        labels
     }
 
     pub(crate) fn number(&self, cell: usize) -> u64 {

@@ -26,13 +26,12 @@ mod sets;
 mod subdivide;
 mod summary;
 mod symmetry;
-pub mod triple;
 mod validate;
 
 pub use builder::MeshBuilder;
 pub use cells::{CellBlock, Cells};
 pub use defects::{Defect, DefectKind};
-pub use facets::Facet;
+pub use facets::{Facet, facets_of};
 pub use grid::Grid;
 pub use labels::CellLabels;
 pub use measure::Quality;

@@ -1,19 +1,17 @@
 //! The size of a mesh, and the quality of its cells.
 
-use bainite_element::vector::{add_scaled, dot, norm, scale};
+use bainite_element::vector::{Triple, add_scaled, dot, norm, scale};
 use bainite_element::{CellType, Quadrature, Shape};
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use crate::cells::CellBlock;
-use crate::jacobian::{GradientTable, Jacobian, LocalNodes, oriented_measure};
+use crate::jacobian::{GradientTable, LocalNodes, oriented_measure};
 use crate::mesh::Mesh;
-use crate::part::Part;
-use crate::triple::Triple;
 
 /// How well shaped the cells are, from 0 for a flat cell to 1 for one with equal edges and equal angles.
 ///
 /// A cell's figure is the least mean ratio of its Jacobian, taken relative to the regular cell of its shape.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Quality {
     /// The figure of the worst cell.
@@ -24,77 +22,74 @@ pub struct Quality {
     pub worst_cell: usize,
 }
 
+/// A figure of each of some cells: how many there are, their sum, and the least with its cell.
+#[derive(Clone, Copy)]
+struct Tally {
+    count: usize,
+    sum: f64,
+    least: (f64, usize),
+}
+
+impl Tally {
+    const EMPTY: Tally = Tally { count: 0, sum: 0.0, least: (f64::INFINITY, 0) };
+
+    fn and(self, other: Tally) -> Tally {
+        let least = if other.least.0 < self.least.0 { other.least } else { self.least };
+        Tally { count: self.count + other.count, sum: self.sum + other.sum, least }
+    }
+}
+
 impl Mesh {
     /// The total length, area or volume of the cells, on their curved geometry.
     pub fn measure(&self) -> f64 {
         if let Some(whole) = &self.whole {
-            return whole.measure;
+            return whole.summary.measure;
         }
         let dimension = self.dimension();
-        let of_block = |block: &CellBlock| {
-            let rule = measuring_rule(block.cell_type(), dimension == self.space_dimension());
-            let table = GradientTable::new(block.cell_type(), rule.points());
-            let of_cell = |cell: &LocalNodes| {
+        let measures = self.tally(|cell_type| {
+            let rule = measuring_rule(cell_type, dimension == self.space_dimension());
+            let table = GradientTable::new(cell_type, rule.points());
+            move |cell: &LocalNodes| {
                 let densities = table.jacobians(cell).map(|jacobian| norm(oriented_measure(dimension, jacobian)));
                 let sum: f64 = densities.zip(rule.weights()).map(|(density, weight)| density * weight).sum();
                 sum * cell.size.powi(dimension as i32)
-            };
-            self.in_chunks(block, &of_cell, |measures| measures.iter().map(|pair| pair.0).sum::<f64>())
-                .iter()
-                .sum::<f64>()
-        };
-        self.blocks().iter().map(of_block).sum()
+            }
+        });
+        measures.sum
     }
 
     /// The quality of the worst cell, and the mean.
     pub fn quality(&self) -> Quality {
         if let Some(whole) = &self.whole {
-            return whole.quality;
+            return whole.summary.quality;
         }
-        let ((min, worst_cell), sum) = self.own_quality();
-        Quality { min, mean: sum / self.cell_count() as f64, worst_cell }
+        let Tally { count, sum, least: (min, worst) } = self.tally(|cell_type| {
+            let (shape, table) = (cell_type.shape(), GradientTable::samples(cell_type));
+            move |cell: &LocalNodes| table.jacobians(cell).map(|j| mean_ratio(shape, j)).fold(1.0, f64::min)
+        });
+        Quality { min, mean: sum / count.max(1) as f64, worst_cell: self.part.cell_id(worst) as usize }
     }
 
-    /// The least figure with its cell, and the sum of the figures.
-    pub(crate) fn own_quality(&self) -> ((f64, usize), f64) {
-        let (mut worst, mut sum) = ((f64::INFINITY, 0), 0.0);
-        let lower = |a: (f64, usize), b: (f64, usize)| if b.0 < a.0 { b } else { a };
-        for block in self.blocks() {
-            let (shape, table) = (block.cell_type().shape(), GradientTable::samples(block.cell_type()));
-            let of_cell = |cell: &LocalNodes| table.jacobians(cell).map(|j| mean_ratio(shape, j)).fold(1.0, f64::min);
-            let of_chunk = |figures: &[(f64, usize)]| {
-                (
-                    figures.iter().copied().fold((f64::INFINITY, 0), lower),
-                    figures.iter().map(|pair| pair.0).sum::<f64>(),
-                )
-            };
-            for (chunk_worst, chunk_sum) in self.in_chunks(block, &of_cell, of_chunk) {
-                (worst, sum) = (lower(worst, chunk_worst), sum + chunk_sum);
-            }
-        }
-        (worst, sum)
-    }
-
-    /// Reduces a figure of each owned cell in chunks of a fixed size, so that sums do not depend on the thread count.
-    fn in_chunks<T: Send>(
-        &self,
-        block: &CellBlock,
-        of_cell: &(dyn Fn(&LocalNodes) -> f64 + Sync),
-        reduce: impl Fn(&[(f64, usize)]) -> T + Sync,
-    ) -> Vec<T> {
+    /// Tallies the owned cells in chunks of a fixed size, so that sums do not depend on the thread count.
+    fn tally<F: Fn(&LocalNodes) -> f64 + Sync>(&self, figure_of: impl Fn(CellType) -> F) -> Tally {
         const CELLS: usize = 1024;
-        let is_owned =
-            |&position: &usize| Part::of(self).is_none_or(|part| part.is_owned(block.index(position) as usize));
-        let chunk = |chunk: usize| {
-            let mut local = LocalNodes::new();
-            let figure = |position: usize| {
-                local.load(self.nodes(), block.cell(position));
-                (of_cell(&local), block.index(position) as usize)
-            };
-            let positions = (chunk * CELLS..block.len().min((chunk + 1) * CELLS)).filter(is_owned);
-            reduce(&positions.map(figure).collect::<Vec<_>>())
-        };
-        (0..block.len().div_ceil(CELLS)).into_par_iter().map(chunk).collect()
+        let of_blocks = self.blocks().iter().map(|block| {
+            let figure = figure_of(block.cell_type());
+            let chunks = (0..block.len()).into_par_iter().step_by(CELLS).map(|first| {
+                let (mut local, mut tally) = (LocalNodes::new(), Tally::EMPTY);
+                for position in first..block.len().min(first + CELLS) {
+                    let cell = block.index(position) as usize;
+                    if self.part.is_owned(cell) {
+                        local.load(self.nodes(), block.cell(position));
+                        let sum = figure(&local);
+                        tally = tally.and(Tally { count: 1, sum, least: (sum, cell) });
+                    }
+                }
+                tally
+            });
+            chunks.collect::<Vec<_>>().into_iter().fold(Tally::EMPTY, Tally::and)
+        });
+        of_blocks.fold(Tally::EMPTY, Tally::and)
     }
 }
 
@@ -111,7 +106,7 @@ fn measuring_rule(cell_type: CellType, fills_space: bool) -> Quadrature {
 }
 
 /// The geometric over the arithmetic mean of the squared stretches from the regular cell.
-fn mean_ratio(shape: Shape, [a, b, c]: Jacobian) -> f64 {
+fn mean_ratio(shape: Shape, [a, b, c]: [Triple; 3]) -> f64 {
     // The derivatives along the Cartesian axes of the regular cell with unit edges.
     let across = || scale(2.0 / 3f64.sqrt(), add_scaled(b, -0.5, a));
     let axes: [Triple; 3] = match shape {

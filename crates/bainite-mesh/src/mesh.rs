@@ -4,7 +4,9 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use bainite_element::CellType;
+use bainite_element::vector::{Triple, bounds};
 use bainite_error::{Result, ensure};
+use bainite_ranks::Ranks;
 use rayon::prelude::*;
 
 use crate::cells::{CellBlock, Cells};
@@ -34,7 +36,8 @@ pub struct Mesh {
     neighbours: Arc<Neighbours>,
     pub(crate) sets: Arc<Sets>,
     pub(crate) ordering: Ordering,
-    pub(crate) part: Option<Arc<Part>>,
+    pub(crate) part: Arc<Part>,
+    /// Of a distributed mesh.
     pub(crate) whole: Option<Arc<GlobalSummary>>,
 }
 
@@ -55,7 +58,7 @@ impl Mesh {
             neighbours: Arc::default(),
             sets: Arc::default(),
             ordering: Ordering::default(),
-            part: None,
+            part: Arc::default(),
             whole: None,
         }
     }
@@ -107,10 +110,8 @@ impl Mesh {
     /// # Panics
     /// If `index` is not below [`cell_count`](Self::cell_count).
     pub fn cell_centre(&self, index: usize) -> [f64; 3] {
-        let (cell_type, nodes) = self.cell(index);
-        let vertices = &nodes[..cell_type.shape().corners().len()];
-        [0, 1, 2]
-            .map(|axis| vertices.iter().map(|&v| self.nodes[v as usize][axis]).sum::<f64>() / vertices.len() as f64)
+        let vertices = self.cells.vertices(index);
+        [0, 1, 2].map(|axis| self.positions(vertices).map(|x| x[axis]).sum::<f64>() / vertices.len() as f64)
     }
 
     /// The nodes of a facet: its vertices, then the others.
@@ -131,21 +132,16 @@ impl Mesh {
     ///
     /// Where more cells meet, as at a joint of curves or surfaces in 3D, the lowest is paired with each other one.
     pub fn interior_facets(&self) -> &[[Facet; 2]] {
-        cached(&self.neighbours.interior, || facets::interior(&self.cells, self.nodes.len()))
+        cached(&self.neighbours.interior, || facets::select_interior(&self.cells, self.nodes.len(), Some))
     }
 
     /// The lowest and the highest corner of the box around the nodes that cells use.
     pub fn bounds(&self) -> [[f64; 3]; 2] {
         if let Some(whole) = &self.whole {
-            return whole.bounds;
+            return whole.summary.bounds;
         }
-        let empty = [[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]];
-        let join = |a: [[f64; 3]; 2], b: [[f64; 3]; 2]| {
-            [[0, 1, 2].map(|i| a[0][i].min(b[0][i])), [0, 1, 2].map(|i| a[1][i].max(b[1][i]))]
-        };
         let used = self.blocks().par_iter().flat_map(|block| block.connectivity().par_chunks(1 << 14));
-        used.map(|chunk| chunk.iter().map(|&node| [self.nodes[node as usize]; 2]).fold(empty, join))
-            .reduce(|| empty, join)
+        bounds(used.flat_map_iter(|chunk| bounds(self.positions(chunk))).collect::<Vec<_>>())
     }
 
     /// The same cells, sets and numbering on other coordinates. Periodic boundaries stay so if they still match.
@@ -153,14 +149,13 @@ impl Mesh {
     /// # Errors
     /// If the number of nodes differs, a coordinate is not finite, or a cell becomes flat, tangled or inverted.
     pub fn with_nodes(&self, nodes: impl Into<Vec<[f64; 3]>>) -> Result<Mesh> {
-        let mut moved = Part::agree(self, self.moved(nodes.into()))?;
-        if let Some(part) = Part::of(self) {
-            moved.space_dimension = part.ranks().gather_one(moved.space_dimension)?.into_iter().fold(0, usize::max);
-        }
-        Part::agree(self, moved.ensure_upright())?;
+        let ranks = self.ranks();
+        let mut moved = ranks.agree(self.moved(nodes.into()))?;
+        moved.space_dimension = ranks.gather_one(moved.space_dimension)?.into_iter().fold(0, usize::max);
+        ranks.agree(moved.ensure_upright())?;
         periodic::follow(self, &mut moved)?;
         let moved = moved.with_global_summary()?;
-        Part::of(self).map_or(Ok(()), |part| part.ensure_untorn(&moved)).map(|()| moved)
+        moved.ensure_untorn().map(|()| moved)
     }
 
     fn moved(&self, nodes: Vec<[f64; 3]>) -> Result<Mesh> {
@@ -197,6 +192,28 @@ impl Mesh {
     /// The cells by type, in the order in which the types first appear.
     pub fn blocks(&self) -> &[CellBlock] {
         self.cells.blocks()
+    }
+
+    /// The coordinates of some nodes.
+    #[inline]
+    pub fn positions(&self, nodes: &[u32]) -> impl Iterator<Item = Triple> + Clone {
+        nodes.iter().map(|&node| self.nodes[node as usize])
+    }
+
+    /// This rank's share of the mesh, which is all of it unless it is distributed.
+    pub fn part(&self) -> &Part {
+        &self.part
+    }
+
+    /// The ranks that share the mesh: one, unless it is distributed.
+    pub fn ranks(&self) -> &Ranks {
+        self.part.ranks()
+    }
+
+    /// Fails if the mesh is distributed. `advice` says what to do in place of `what`.
+    pub fn refuse_distributed(&self, what: &str, advice: &str) -> Result<()> {
+        ensure!(!self.part.is_distributed(), Unsupported, "{what} does not work on a distributed mesh. {advice}");
+        Ok(())
     }
 
     /// The block that holds a cell, and the cell's position in it.

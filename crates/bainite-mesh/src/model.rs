@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use crate::mesh::Mesh;
 use crate::periodic::PeriodicPair;
 
@@ -10,7 +12,7 @@ use crate::periodic::PeriodicPair;
 ///
 /// An analysis that is to solve the file's problem applies each of these, or refuses the file. The values of materials,
 /// and the file's supports, loads and steps, are not read.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Model {
     /// The file, and then each that it includes or names as input.
@@ -26,7 +28,7 @@ pub struct Model {
 }
 
 /// The body that plane cells stand for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Idealisation {
     /// A thin sheet, as with `CPS4`.
@@ -40,7 +42,7 @@ pub enum Idealisation {
 }
 
 /// The material and the thickness of a set of cells.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Section {
     /// The name for [`Mesh::cell_set`].
@@ -54,7 +56,7 @@ pub struct Section {
 }
 
 /// A place in a file.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Location {
     /// The file, as messages name it.
@@ -64,7 +66,7 @@ pub struct Location {
 }
 
 /// A keyword or element type that changes the problem, and that the mesh does not hold. It prints as a clause.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Unsupported {
     /// What it states.
@@ -80,14 +82,10 @@ pub struct Unsupported {
 macro_rules! features {
     ($($variant:ident $words:literal),+ $(,)?) => {
         /// What an [`Unsupported`] keyword states.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         #[non_exhaustive]
         pub enum Feature {
             $(#[doc = concat!("It states ", $words, ".")] $variant),+
-        }
-
-        impl Feature {
-            pub(crate) const ALL: &[Feature] = &[$(Feature::$variant),+];
         }
 
         impl fmt::Display for Feature {

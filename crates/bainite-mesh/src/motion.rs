@@ -1,14 +1,15 @@
 //! The translation or rotation that takes points to their images.
 
-use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub, unit};
+use bainite_element::vector::{Triple, add_scaled, cross, dot, norm, perpendicular, rotated, scale, sub, unit};
+use serde::{Deserialize, Serialize};
 
-use crate::triple::{Triple, perpendicular};
+use crate::periodic::PointIndex;
 
 /// Points match if they differ by less than this share of their spread. Files round their coordinates.
 const TOLERANCE: f64 = 1e-5;
 
 /// The motion that lays one periodic boundary on the other.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Motion {
     /// This vector is added.
     Translation([f64; 3]),
@@ -29,10 +30,17 @@ impl Motion {
         match *self {
             Motion::Translation(shift) => add_scaled(x, 1.0, shift),
             Motion::Rotation { centre, axis, angle } => {
-                let (arm, (sin, cos)) = (perpendicular(sub(x, centre), axis), angle.sin_cos());
-                add_scaled(add_scaled(x, cos - 1.0, arm), sin, cross(axis, arm))
+                add_scaled(centre, 1.0, rotated(sub(x, centre), axis, angle.sin_cos()))
             }
         }
+    }
+
+    /// For each of `sources`, the index of the one of `targets` that is its image. Points may differ by 2·10⁻⁵ of the
+    /// extent of all, as files round their coordinates.
+    pub fn partners(&self, sources: &[[f64; 3]], targets: &[[f64; 3]]) -> Vec<Option<usize>> {
+        let reach = 2.0 * tolerance(&[sources, targets].concat());
+        let targets = PointIndex::new(targets.iter().copied().zip(0..).collect(), reach);
+        sources.iter().map(|&x| targets.nearest(self.apply(x))).collect()
     }
 
     /// The motion that takes the first point of each pair to the second, if there is one.

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use crate::mesh::Mesh;
 use crate::model::{Idealisation, Location, Unsupported};
-use crate::sets::Members;
 
 /// What was repaired or left out when a mesh was made, or what its file asks of an analysis. It prints as a sentence.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Note {
     /// So many cells were clockwise or inside out, and are mirrored.
@@ -68,11 +69,8 @@ impl Mesh {
     /// What was repaired or left out when the mesh was made, and what else to know before solving on it.
     pub fn notes(&self) -> Vec<Note> {
         let (mut notes, model) = (self.sets.notes.clone(), self.model());
-        for set in self.sets() {
-            if let Members::Facets { loose: count @ 1.., .. } = set.members {
-                notes.push(Note::LooseFacets { set: set.name.clone(), count });
-            }
-        }
+        let with_loose = self.sets().filter(|set| set.members.loose > 0);
+        notes.extend(with_loose.map(|set| Note::LooseFacets { set: set.name.clone(), count: set.members.loose }));
         let is_special = |kind: &Idealisation| matches!(kind, Idealisation::PlaneStress | Idealisation::Axisymmetric);
         notes.extend(model.idealisations.iter().copied().filter(is_special).map(Note::Idealisation));
         let is_thick = model.sections.iter().any(|section| section.thickness.is_some_and(|t| t != 1.0));

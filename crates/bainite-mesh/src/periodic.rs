@@ -1,25 +1,25 @@
 //! Boundaries that repeat one another.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use bainite_element::vector::{add_scaled, dot, norm, sub};
+use bainite_element::vector::{OBLIQUE, Triple, add_scaled, dot, norm, sub};
 use bainite_error::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use crate::facets::{Corners, Facet};
 use crate::mesh::Mesh;
 use crate::model::Unsupported;
 use crate::motion::{self, Motion};
 use crate::notes::Note;
-use crate::part::Part;
 use crate::section::normal;
-use crate::sets::{Members, NamedSet};
-use crate::triple::{OBLIQUE, Triple};
+use crate::sets::{Members, NamedSet, SetKind};
 
 /// Two facet sets that a motion lays on each other, as `Constraints::periodic` takes them.
 ///
 /// The sets can be used by name, but are not listed.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PeriodicPair {
     /// The facet set that is repeated.
@@ -78,26 +78,24 @@ pub(crate) fn add_links(mesh: &mut Mesh, links: &[PeriodicLink], refusal: Unsupp
         }
     }
     // Gmsh also links the rims of periodic facets. A link of anything else, such as cells or a lone edge, is not held.
-    let mut is_used = vec![false; mesh.nodes().len()];
-    mesh.cells.blocks().iter().flat_map(|block| block.connectivity()).for_each(|&node| is_used[node as usize] = true);
+    let is_used = mesh.cells.used_nodes(mesh.nodes().len());
     is_whole &=
         listed().all(|pair| pair.iter().any(|&n| !is_used[n as usize]) || pair.iter().all(|n| tied.contains(n)));
     is_whole &= links.iter().all(|link| link.nodes.is_some() || link.dimension < mesh.dimension() && !all.is_empty());
-    let dimension = mesh.dimension();
-    let sets = Arc::make_mut(&mut mesh.sets);
     for (number, Matched { motion, points, facets }) in (1..).zip(all) {
         let [source, target] = [(0, "source"), (1, "target")].map(|(side, role)| {
             let mut facets: Vec<_> = facets.iter().map(|pair| pair[side]).collect();
             facets.sort_unstable();
             facets.dedup();
             let name = format!("$Periodic {number} {role}");
-            let set = NamedSet::new(&name, dimension, Members::Facets { facets, loose: 0 });
-            sets.all.push(Arc::new(NamedSet { is_unlisted: true, ..set }));
+            let set = NamedSet::new(&name, SetKind::Facets, Members { facets, ..Members::default() });
+            mesh.push_set(NamedSet { is_unlisted: true, ..set });
             name
         });
-        sets.model.periodic.push(PeriodicPair { source, target, motion: Motion::fit(&points).unwrap_or(motion) });
+        let motion = Motion::fit(&points).unwrap_or(motion);
+        Arc::make_mut(&mut mesh.sets).model.periodic.push(PeriodicPair { source, target, motion });
     }
-    sets.model.unsupported.extend((!is_whole).then_some(refusal));
+    Arc::make_mut(&mut mesh.sets).model.unsupported.extend((!is_whole).then_some(refusal));
 }
 
 /// The boundary facets, by their vertices.
@@ -125,7 +123,7 @@ impl<'a> BoundaryIndex<'a> {
         let mut sources: Vec<u32> = self.at_vertex.keys().copied().collect();
         sources.sort_unstable();
         let targets = if link.target.is_empty() { &sources } else { &link.target };
-        let reach = motion::tolerance(&sources.iter().map(|&node| x(node)).collect::<Vec<_>>());
+        let reach = motion::tolerance(&Vec::from_iter(self.mesh.positions(&sources)));
         let targets = PointIndex::new(targets.iter().map(|&node| (x(node), node)).collect(), reach);
         let nodes: Vec<_> = sources.iter().filter_map(|&node| Some([node, targets.nearest(image(node))?])).collect();
         let matched = self.matched(&nodes)?;
@@ -170,31 +168,26 @@ pub(crate) fn follow(old: &Mesh, moved: &mut Mesh) -> Result<()> {
     if old.model().periodic.is_empty() {
         return Ok(());
     }
-    // The old and the new position of each node of a set.
-    let positions = |set: &str| {
-        let mut nodes: Vec<u32> = old.facet_set(set)?.iter().flat_map(|&facet| old.facet_nodes(facet)).collect();
-        nodes.sort_unstable();
-        nodes.dedup();
-        let own: Vec<_> = nodes.iter().map(|&node| [old, moved].map(|mesh| mesh.nodes()[node as usize])).collect();
-        Part::of(old).map_or_else(|| Ok(own.clone()), |part| part.ranks().gather_all(&own))
+    // The old and the new positions of a set's nodes, on all ranks.
+    let positions = |set: &str| -> Result<[Vec<Triple>; 2]> {
+        let nodes: BTreeSet<u32> = old.facet_set(set)?.iter().flat_map(|&facet| old.facet_nodes(facet)).collect();
+        let own = |mesh: &Mesh| Vec::from_iter(nodes.iter().map(|&node| mesh.nodes()[node as usize]));
+        Ok([old.ranks().gather_all(&own(old))?, old.ranks().gather_all(&own(moved))?])
     };
     let mut kept = Vec::new();
     for pair in &old.model().periodic {
-        let motion = refitted(pair.motion, &positions(&pair.source)?, &positions(&pair.target)?);
-        kept.extend(motion.map(|motion| PeriodicPair { motion, ..pair.clone() }));
+        let ([old_sources, sources], [old_targets, targets]) = (positions(&pair.source)?, positions(&pair.target)?);
+        // The old positions pair the nodes, and the new ones give the motion.
+        let partners = pair.motion.partners(&old_sources, &old_targets).into_iter().zip(sources);
+        let points: Option<Vec<_>> = partners.map(|(partner, x)| Some([x, targets[partner?]])).collect();
+        kept.extend(
+            points.and_then(|points| Motion::fit(&points)).map(|motion| PeriodicPair { motion, ..pair.clone() }),
+        );
     }
     let sets = Arc::make_mut(&mut moved.sets);
     sets.notes.extend((kept.len() < sets.model.periodic.len()).then_some(Note::PeriodicityLost));
     sets.model.periodic = kept;
     Ok(())
-}
-
-/// Pairs the nodes by their old positions, and fits a motion to their new ones.
-fn refitted(motion: Motion, sources: &[[Triple; 2]], targets: &[[Triple; 2]]) -> Option<Motion> {
-    let reach = 2.0 * motion::tolerance(&sources.iter().chain(targets).map(|node| node[0]).collect::<Vec<_>>());
-    let targets = PointIndex::new(targets.iter().map(|&[old, new]| (old, new)).collect(), reach);
-    let pairs = sources.iter().map(|&[old, new]| Some([new, targets.nearest(motion.apply(old))?]));
-    Motion::fit(&pairs.collect::<Option<Vec<_>>>()?)
 }
 
 /// Points with a value each, sorted along a direction that no grid follows.

@@ -1,8 +1,9 @@
 //! Uniform refinement, and changing the order of the geometry.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
-use bainite_element::vector::{add_scaled, norm, sub};
+use bainite_element::vector::{Triple, add_scaled, norm, sub};
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, ensure, error, index_count};
 use rustc_hash::FxHashMap;
@@ -10,10 +11,8 @@ use rustc_hash::FxHashMap;
 use crate::cells::Cells;
 use crate::facets::Facet;
 use crate::mesh::Mesh;
-use crate::part::Part;
-use crate::sets::Members;
-use crate::subdivide::{DIAGONALS, Point, Template, WHOLE};
-use crate::triple::Triple;
+use crate::sets::{Members, SetKind};
+use crate::subdivide::{ChildNode, DIAGONALS, Template, WHOLE};
 use crate::validate;
 
 impl Mesh {
@@ -52,7 +51,7 @@ impl Mesh {
     }
 
     fn rebuilt(&self, templates: Vec<Vec<Template>>, halves_edges: bool) -> Result<Mesh> {
-        Part::refuse(self, "making new cells", "Do that before the mesh is distributed.")?;
+        self.refuse_distributed("making new cells", "Do that before the mesh is distributed.")?;
         let children =
             self.blocks().iter().zip(&templates).map(|(block, cuts)| (block.len() * cuts[0].children.len()) as u64);
         index_count(children.sum(), "cells")?;
@@ -74,17 +73,15 @@ impl Mesh {
         );
         let mut mesh = Mesh::from_valid(std::mem::take(&mut work.nodes), cells, self.space_dimension());
         let mut sets = (*self.sets).clone();
-        let mut on_boundary = None;
+        let on_boundary = LazyCell::new(|| boundary_nodes(&mesh));
         for set in sets.all.iter_mut().map(Arc::make_mut) {
             set.listed = None;
-            match &mut set.members {
-                Members::Cells(cells) => *cells = cells.iter().flat_map(|&cell| work.children(cell)).collect(),
-                Members::Facets { facets, .. } => *facets = work.child_facets(facets),
-                Members::Edges { edges, nodes } => work.follow_edges(edges, nodes, halves_edges),
-                Members::Nodes { are_points: true, .. } => {}
-                Members::Nodes { nodes, .. } => {
-                    work.fill(nodes, on_boundary.get_or_insert_with(|| boundary_nodes(&mesh)))
-                }
+            let Members { cells, facets, edges, nodes, are_points, .. } = &mut set.members;
+            *cells = cells.iter().flat_map(|&cell| work.children(cell)).collect();
+            *facets = work.child_facets(facets);
+            work.follow_edges(edges, nodes, halves_edges);
+            if set.kind == SetKind::Nodes && !*are_points {
+                work.fill(nodes, &on_boundary);
             }
         }
         mesh.sets = Arc::new(sets);
@@ -109,7 +106,7 @@ fn key(corners: impl IntoIterator<Item = (u32, u32)>) -> Key {
     key
 }
 
-fn key_of(point: &Point, nodes: &[u32]) -> Option<Key> {
+fn key_of(point: &ChildNode, nodes: &[u32]) -> Option<Key> {
     (point.corners.len() > 1).then(|| key(point.corners.iter().map(|&(corner, weight)| (nodes[corner], weight))))
 }
 
@@ -120,7 +117,7 @@ struct Rebuild<'a> {
     nodes: Vec<Triple>,
     shared: FxHashMap<Key, u32>,
     /// The cell and the point that each new node was made for.
-    origins: Vec<(u32, &'a Point)>,
+    origins: Vec<(u32, &'a ChildNode)>,
     first_child: Vec<u32>,
 }
 
@@ -159,7 +156,7 @@ impl<'a> Rebuild<'a> {
         Ok(cells)
     }
 
-    fn node_at(&mut self, cell: usize, point: &'a Point) -> u32 {
+    fn node_at(&mut self, cell: usize, point: &'a ChildNode) -> u32 {
         let (nodes, next) = (self.old.cell(cell).1, self.nodes.len() as u32);
         let shared = || key_of(point, nodes).map(|key| *self.shared.entry(key).or_insert(next));
         let node = point.node.map(|local| nodes[local]).or_else(shared).unwrap_or(next);

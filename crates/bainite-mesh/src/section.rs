@@ -1,12 +1,10 @@
 //! The side from which the facets of a flat section are seen.
 
-use bainite_element::vector::{dot, norm, sub, unit};
+use bainite_element::vector::{Triple, dot, norm, perpendicular, sub, unit};
 use bainite_error::Result;
 
 use crate::facets::Facet;
 use crate::mesh::Mesh;
-use crate::part::Part;
-use crate::triple::{Triple, perpendicular};
 
 /// Angles below this come from the rounding of a file's coordinates.
 const TOLERANCE: f64 = 1e-4;
@@ -29,10 +27,9 @@ pub(crate) fn normal(mesh: &Mesh, facet: Facet) -> Triple {
 /// The cells' numbers would otherwise pick each facet's side, and a flux through the section would cancel at random.
 pub(crate) fn put_one_side_first(mesh: &Mesh, facets: &mut [Facet]) -> Result<()> {
     let own = facets.first().map_or([0.0; 3], |&facet| normal(mesh, facet));
-    let firsts = Part::of(mesh).map_or_else(|| Ok(vec![own]), |part| part.ranks().gather_alike(&[own]))?;
-    let Some(first) = firsts.into_iter().find(|&first| norm(first) > 0.5) else { return Ok(()) };
+    let Some(first) = mesh.ranks().gather_one(own)?.into_iter().find(|&first| norm(first) > 0.5) else { return Ok(()) };
     let is_bent = facets.iter().any(|&facet| norm(perpendicular(normal(mesh, facet), first)) > TOLERANCE);
-    if !Part::anywhere(mesh, is_bent)? {
+    if !mesh.ranks().any(is_bent)? {
         let sign = first.into_iter().find(|x| x.abs() > 10.0 * TOLERANCE).unwrap_or(1.0);
         facets.sort_by_key(|&facet| sign * dot(normal(mesh, facet), first) < 0.0);
     }

@@ -3,16 +3,17 @@
 use std::sync::Arc;
 
 use bainite_error::{Error, Result, bail, ensure, error};
+use serde::{Deserialize, Serialize};
 
+use crate::cells::Cells;
 use crate::facets::{self, Facet};
 use crate::mesh::Mesh;
 use crate::model::Model;
 use crate::notes::Note;
-use crate::part::Part;
 use crate::section::put_one_side_first;
 
 /// What a set holds. Sets of different kinds may share a name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum SetKind {
     /// Cells.
@@ -36,30 +37,24 @@ impl SetKind {
     }
 }
 
-/// The members of a set, sorted and distinct.
-#[derive(Clone, Debug)]
-pub(crate) enum Members {
-    Cells(Vec<u32>),
-    /// `loose` counts the elements of the file that are no facet of any cell.
-    Facets {
-        facets: Vec<Facet>,
-        loose: usize,
-    },
-    Edges {
-        edges: Vec<[u32; 2]>,
-        nodes: Vec<u32>,
-    },
+/// The members of a set, sorted and distinct. The lists of other kinds are empty, but edges have their nodes too.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Members {
+    pub cells: Vec<u32>,
+    pub facets: Vec<Facet>,
+    pub edges: Vec<[u32; 2]>,
+    pub nodes: Vec<u32>,
+    /// How many elements of the file's set are no facet of any cell.
+    pub loose: usize,
     /// Separate points gain no members in refinement; other node sets stand for the region that they cover.
-    Nodes {
-        nodes: Vec<u32>,
-        are_points: bool,
-    },
+    pub are_points: bool,
 }
 
 /// A named set of a mesh.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct NamedSet {
     pub(crate) name: String,
+    pub(crate) kind: SetKind,
     pub(crate) dimension: usize,
     /// How many members the file lists, if that differs from the number kept.
     pub(crate) listed: Option<usize>,
@@ -69,14 +64,41 @@ pub struct NamedSet {
 }
 
 impl NamedSet {
-    pub(crate) fn new(name: &str, mesh_dimension: usize, members: Members) -> NamedSet {
-        let dimension = match members {
-            Members::Cells(_) => mesh_dimension,
-            Members::Facets { .. } => mesh_dimension - 1,
-            Members::Edges { .. } => 1,
-            Members::Nodes { .. } => 0,
-        };
-        NamedSet { name: name.to_owned(), dimension, listed: None, is_unlisted: false, members }
+    /// The set gets its dimension when a mesh [takes](Mesh::push_set) it.
+    pub(crate) fn new(name: &str, kind: SetKind, members: Members) -> NamedSet {
+        NamedSet { name: name.to_owned(), kind, dimension: 0, listed: None, is_unlisted: false, members }
+    }
+
+    /// Sorts the cells, edges and nodes that a user has listed, and checks that all members exist.
+    pub(crate) fn sort_and_check(&mut self, cells: &Cells, node_count: usize) -> Result<()> {
+        let (set, members) = (&self.name, &mut self.members);
+        members.edges.sort_unstable();
+        members.edges.dedup();
+        for (noun, indices, count) in
+            [("cell", &mut members.cells, cells.len()), ("node", &mut members.nodes, node_count)]
+        {
+            indices.sort_unstable();
+            indices.dedup();
+            if let Some(last) = indices.last().filter(|&&last| last as usize >= count) {
+                bail!(Mesh, "the set {set:?} lists {noun} {last}, but there are only {count} {noun}s, numbered from 0");
+            }
+        }
+        for (cell, local) in members.facets.iter().map(|facet| (facet.cell as usize, usize::from(facet.local))) {
+            ensure!(
+                cell < cells.len(),
+                Mesh,
+                "the set {set:?} lists cell {cell}, but there are only {} cells",
+                cells.len()
+            );
+            let count = cells.get(cell).0.cell_type().shape().facets().len();
+            ensure!(
+                local < count,
+                Mesh,
+                "the set {set:?} lists facet {local} of cell {}, which has {count} facets, numbered from 0",
+                cells.labels.label(cell)
+            );
+        }
+        Ok(())
     }
 
     /// The name, as first written.
@@ -86,12 +108,7 @@ impl NamedSet {
 
     /// What the set holds.
     pub fn kind(&self) -> SetKind {
-        match self.members {
-            Members::Cells(_) => SetKind::Cells,
-            Members::Facets { .. } => SetKind::Facets,
-            Members::Edges { .. } => SetKind::Edges,
-            Members::Nodes { .. } => SetKind::Nodes,
-        }
+        self.kind
     }
 
     /// The dimension of its members.
@@ -101,16 +118,13 @@ impl NamedSet {
 
     /// The number of distinct members, as the file lists them.
     pub fn count(&self) -> usize {
-        self.listed.unwrap_or(match &self.members {
-            Members::Cells(cells) => cells.len(),
-            Members::Facets { facets, loose } => facets.len() + loose,
-            Members::Edges { edges, .. } => edges.len(),
-            Members::Nodes { nodes, .. } => nodes.len(),
-        })
+        let Members { cells, facets, edges, nodes, loose, .. } = &self.members;
+        let kept = if self.kind == SetKind::Edges { edges.len() } else { cells.len() + facets.len() + nodes.len() };
+        self.listed.unwrap_or(kept + loose)
     }
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Sets {
     pub all: Vec<Arc<NamedSet>>,
     /// The file that the mesh came from, for messages.
@@ -128,12 +142,12 @@ impl Sets {
 
     /// The sets that `name` means. `name@2` means the one of dimension 2.
     fn named(&self, name: &str) -> Vec<&NamedSet> {
-        let matching = |name: &str, dimension: Option<usize>, ignore_case: bool| -> Vec<&NamedSet> {
-            let same = |set: &NamedSet| set.name == name || ignore_case && capitals(&set.name).eq(capitals(name));
+        let matching = |name: &str, dimension: Option<usize>| -> Vec<&NamedSet> {
+            let same = |set: &NamedSet| set.name == name || self.ignore_case && capitals(&set.name).eq(capitals(name));
             let sets = self.all.iter().map(|set| &**set);
             sets.filter(|set| same(set) && dimension.is_none_or(|dimension| dimension == set.dimension)).collect()
         };
-        let mut found = matching(name, None, self.ignore_case);
+        let mut found = matching(name, None);
         // A deck drops the blanks of a name without quotes.
         if found.is_empty() && self.ignore_case && name.contains(' ') {
             found = self.named(&name.replace(' ', ""));
@@ -141,7 +155,7 @@ impl Sets {
         if let (true, Some((name, dimension))) = (found.is_empty(), name.rsplit_once('@'))
             && let Ok(dimension) = dimension.parse()
         {
-            found = matching(name, Some(dimension), self.ignore_case);
+            found = matching(name, Some(dimension));
         }
         found
     }
@@ -170,19 +184,6 @@ impl Sets {
         error!(Invalid, "{message}{listed}")
     }
 
-    /// Why a facet set cannot be used, if some of its elements lie on no cell.
-    fn loose_elements(&self, set: &NamedSet) -> Option<Error> {
-        let Members::Facets { loose: loose @ 1.., .. } = set.members else { return None };
-        Some(error!(
-            Mesh,
-            "{loose} of the {} elements in the set {:?} of {} are not facets of any cell. Mesh them together with the \
-             cells, and save the cells that they bound.",
-            set.count(),
-            set.name,
-            self.source()
-        ))
-    }
-
     /// A sentence that lists the sets of a kind, if there are any.
     fn listing(&self, kind: SetKind) -> Option<String> {
         const MOST: usize = 24;
@@ -203,31 +204,6 @@ fn capitals(name: &str) -> impl Iterator<Item = char> {
     name.chars().flat_map(char::to_uppercase)
 }
 
-/// The indices sorted and distinct, after checking that each is below `count`.
-pub(crate) fn checked_indices(set: &str, noun: &str, mut indices: Vec<u32>, count: usize) -> Result<Vec<u32>> {
-    indices.sort_unstable();
-    indices.dedup();
-    if let Some(last) = indices.last().filter(|&&last| last as usize >= count) {
-        bail!(Mesh, "the set {set:?} lists {noun} {last}, but there are only {count} {noun}s, numbered from 0");
-    }
-    Ok(indices)
-}
-
-pub(crate) fn check_facets(set: &str, cells: &crate::cells::Cells, facets: &[Facet]) -> Result<()> {
-    for &Facet { cell, local } in facets {
-        let count = cells.len();
-        ensure!((cell as usize) < count, Mesh, "the set {set:?} lists cell {cell}, but there are only {count} cells");
-        let count = cells.get(cell as usize).0.cell_type().shape().facets().len();
-        ensure!(
-            usize::from(local) < count,
-            Mesh,
-            "the set {set:?} lists facet {local} of cell {}, which has {count} facets, numbered from 0",
-            cells.labels.label(cell as usize)
-        );
-    }
-    Ok(())
-}
-
 impl Mesh {
     /// Every named set.
     pub fn sets(&self) -> impl Iterator<Item = &NamedSet> {
@@ -239,10 +215,7 @@ impl Mesh {
     /// # Errors
     /// If there is no cell set of this name.
     pub fn cell_set(&self, name: &str) -> Result<&[u32]> {
-        match &self.sets.find(name, &[SetKind::Cells])?.members {
-            Members::Cells(cells) => Ok(cells),
-            _ => unreachable!("a cell set holds cells"),
-        }
+        Ok(&self.sets.find(name, &[SetKind::Cells])?.members.cells)
     }
 
     /// The facets of a set, sorted by cell. A facet between two cells appears once.
@@ -251,10 +224,16 @@ impl Mesh {
     /// If there is no facet set of this name, or if the file's set has elements that lie on no cell.
     pub fn facet_set(&self, name: &str) -> Result<&[Facet]> {
         let set = self.sets.find(name, &[SetKind::Facets])?;
-        match &set.members {
-            Members::Facets { facets, .. } => self.sets.loose_elements(set).map_or(Ok(facets), Err),
-            _ => unreachable!("a facet set holds facets"),
-        }
+        let (loose, source) = (set.members.loose, self.sets.source());
+        ensure!(
+            loose == 0,
+            Mesh,
+            "{loose} of the {} elements in the set {:?} of {source} are not facets of any cell. Mesh them together with \
+             the cells, and save the cells that they bound.",
+            set.count(),
+            set.name
+        );
+        Ok(&set.members.facets)
     }
 
     /// The nodes of a node set, or of a set of edges in 3D, ascending. They may include nodes that no cell uses.
@@ -262,10 +241,7 @@ impl Mesh {
     /// # Errors
     /// If there is no such set of this name.
     pub fn node_set(&self, name: &str) -> Result<&[u32]> {
-        match &self.sets.find(name, &[SetKind::Nodes, SetKind::Edges])?.members {
-            Members::Nodes { nodes, .. } | Members::Edges { nodes, .. } => Ok(nodes),
-            _ => unreachable!("node and edge sets hold nodes"),
-        }
+        Ok(&self.sets.find(name, &[SetKind::Nodes, SetKind::Edges])?.members.nodes)
     }
 
     /// The end nodes of each edge in a set of edges in 3D, the lower first.
@@ -273,25 +249,36 @@ impl Mesh {
     /// # Errors
     /// If there is no edge set of this name.
     pub fn edge_set(&self, name: &str) -> Result<&[[u32; 2]]> {
-        match &self.sets.find(name, &[SetKind::Edges])?.members {
-            Members::Edges { edges, .. } => Ok(edges),
-            _ => unreachable!("an edge set holds edges"),
-        }
+        Ok(&self.sets.find(name, &[SetKind::Edges])?.members.edges)
     }
 
-    fn with_set(&self, name: &str, members: Members) -> Result<Mesh> {
-        let mut set = NamedSet::new(name, self.dimension(), members);
-        Part::of(self).map_or(Ok(()), |part| part.complete(self, &mut set))?;
-        let taken = self.sets.named(name).iter().any(|other| other.kind() == set.kind());
-        ensure!(!taken, Invalid, "{} already has a {} set named {name:?}", self.sets.source(), set.kind().noun());
-        let mut mesh = self.clone();
-        Arc::make_mut(&mut mesh.sets).all.push(Arc::new(set));
+    pub(crate) fn push_set(&mut self, mut set: NamedSet) {
+        set.dimension = match set.kind {
+            SetKind::Cells => self.dimension(),
+            SetKind::Facets => self.dimension() - 1,
+            SetKind::Edges => 1,
+            SetKind::Nodes => 0,
+        };
+        Arc::make_mut(&mut self.sets).all.push(Arc::new(set));
+    }
+
+    fn with_set(&self, name: &str, kind: SetKind, members: Members) -> Result<Mesh> {
+        let (mut mesh, mut set) = (self.clone(), NamedSet::new(name, kind, members));
+        set.sort_and_check(&self.cells, self.nodes().len())?;
+        facets::keep_distinct(&self.cells, &mut set.members.facets);
+        if self.part.is_distributed() {
+            self.complete(&mut set)?;
+        }
+        let is_taken = self.sets.named(name).iter().any(|other| other.kind == kind);
+        ensure!(!is_taken, Invalid, "{} already has a {} set named {name:?}", self.sets.source(), kind.noun());
+        mesh.push_set(set);
         Ok(mesh)
     }
 
     /// An index means another cell or node on each rank.
     fn refuse_indices(&self, method: &str) -> Result<()> {
-        Part::refuse(self, method, "Call it before the mesh is distributed, or choose the members by their position.")
+        let advice = "Call it before the mesh is distributed, or choose the members by their position.";
+        self.refuse_distributed(method, advice)
     }
 
     /// This mesh with one more cell set.
@@ -300,8 +287,7 @@ impl Mesh {
     /// If a cell set has this name already, or a cell does not exist.
     pub fn with_cell_set(&self, name: &str, cells: impl IntoIterator<Item = u32>) -> Result<Mesh> {
         self.refuse_indices("`with_cell_set`")?;
-        let cells = checked_indices(name, "cell", cells.into_iter().collect(), self.cell_count())?;
-        self.with_set(name, Members::Cells(cells))
+        self.with_set(name, SetKind::Cells, Members { cells: cells.into_iter().collect(), ..Members::default() })
     }
 
     /// This mesh with one more facet set. A facet given from both sides is kept as first given.
@@ -310,13 +296,7 @@ impl Mesh {
     /// If a facet set has this name already, or a facet does not exist.
     pub fn with_facet_set(&self, name: &str, facets: impl IntoIterator<Item = Facet>) -> Result<Mesh> {
         self.refuse_indices("`with_facet_set`")?;
-        let facets: Vec<_> = facets.into_iter().collect();
-        check_facets(name, &self.cells, &facets)?;
-        self.with_facets(name, facets)
-    }
-
-    fn with_facets(&self, name: &str, facets: Vec<Facet>) -> Result<Mesh> {
-        self.with_set(name, Members::Facets { facets: facets::distinct(&self.cells, facets), loose: 0 })
+        self.with_set(name, SetKind::Facets, Members { facets: facets.into_iter().collect(), ..Members::default() })
     }
 
     /// This mesh with one more node set.
@@ -325,8 +305,7 @@ impl Mesh {
     /// If a node set has this name already, or a node does not exist.
     pub fn with_node_set(&self, name: &str, nodes: impl IntoIterator<Item = u32>) -> Result<Mesh> {
         self.refuse_indices("`with_node_set`")?;
-        let nodes = checked_indices(name, "node", nodes.into_iter().collect(), self.nodes().len())?;
-        self.with_set(name, Members::Nodes { nodes, are_points: false })
+        self.with_set(name, SetKind::Nodes, Members { nodes: nodes.into_iter().collect(), ..Members::default() })
     }
 
     /// This mesh with a set of the cells whose [centre](Self::cell_centre) satisfies `test`.
@@ -335,7 +314,8 @@ impl Mesh {
     /// If a cell set has this name already, or no cell passes.
     pub fn with_cells_where(&self, name: &str, test: impl Fn([f64; 3]) -> bool) -> Result<Mesh> {
         let cells = (0..self.cell_count() as u32).filter(|&cell| test(self.cell_centre(cell as usize)));
-        self.with_set(name, Members::Cells(self.at_least_one(name, "cell", cells.collect())?))
+        let cells = self.at_least_one(name, "cell", cells)?;
+        self.with_set(name, SetKind::Cells, Members { cells, ..Members::default() })
     }
 
     /// This mesh with a set of the boundary facets whose nodes all satisfy `test`.
@@ -344,7 +324,8 @@ impl Mesh {
     /// If a facet set has this name already, or no facet passes.
     pub fn with_boundary_where(&self, name: &str, test: impl Fn([f64; 3]) -> bool) -> Result<Mesh> {
         let facets = self.boundary_facets().iter().copied().filter(|&facet| self.facet_passes(facet, &test));
-        self.with_facets(name, self.at_least_one(name, "boundary facet", facets.collect())?)
+        let facets = self.at_least_one(name, "boundary facet", facets)?;
+        self.with_set(name, SetKind::Facets, Members { facets, ..Members::default() })
     }
 
     /// This mesh with a set of the facets, on the boundary or inside, whose nodes all satisfy `test`.
@@ -360,9 +341,9 @@ impl Mesh {
             (0..count as u8).map(move |local| Facet { cell, local })
         };
         let facets = (0..self.cell_count() as u32).flat_map(of_cell).filter(|&facet| self.facet_passes(facet, &test));
-        let mut facets = self.at_least_one(name, "facet", facets.collect())?;
+        let mut facets = self.at_least_one(name, "facet", facets)?;
         put_one_side_first(self, &mut facets)?;
-        self.with_facets(name, facets)
+        self.with_set(name, SetKind::Facets, Members { facets, ..Members::default() })
     }
 
     /// This mesh with a set of the nodes that satisfy `test`.
@@ -371,8 +352,8 @@ impl Mesh {
     /// If a node set has this name already, or no node passes.
     pub fn with_nodes_where(&self, name: &str, test: impl Fn([f64; 3]) -> bool) -> Result<Mesh> {
         let nodes = (0..self.nodes().len() as u32).filter(|&node| test(self.nodes()[node as usize]));
-        let nodes = self.at_least_one(name, "node", nodes.collect())?;
-        self.with_set(name, Members::Nodes { nodes, are_points: false })
+        let nodes = self.at_least_one(name, "node", nodes)?;
+        self.with_set(name, SetKind::Nodes, Members { nodes, ..Members::default() })
     }
 
     fn facet_passes(&self, facet: Facet, test: &dyn Fn([f64; 3]) -> bool) -> bool {
@@ -380,8 +361,9 @@ impl Mesh {
     }
 
     // A test that nothing passes is nearly always a wrong coordinate, and would drop a load or a support in silence.
-    fn at_least_one<T>(&self, name: &str, noun: &str, members: Vec<T>) -> Result<Vec<T>> {
-        if !Part::anywhere(self, !members.is_empty())? {
+    fn at_least_one<T>(&self, name: &str, noun: &str, members: impl Iterator<Item = T>) -> Result<Vec<T>> {
+        let members: Vec<T> = members.collect();
+        if !self.ranks().any(!members.is_empty())? {
             let [low, high] = self.bounds();
             bail!(
                 Invalid,
@@ -404,6 +386,6 @@ impl Mesh {
 
     /// Whether a node set is a list of separate points, and not a region that its nodes cover.
     pub fn is_point_set(&self, name: &str) -> Result<bool> {
-        Ok(matches!(self.sets.find(name, &[SetKind::Nodes])?.members, Members::Nodes { are_points: true, .. }))
+        Ok(self.sets.find(name, &[SetKind::Nodes])?.members.are_points)
     }
 }

@@ -1,10 +1,9 @@
 //! How one reference cell is replaced by others.
 
-use bainite_element::vector::{add_scaled, dot, norm, scale, sub};
+use bainite_element::vector::{Triple, add_scaled, dot, norm, scale, sub};
 use bainite_element::{CellType, Shape};
 
 use crate::jacobian::oriented_measure;
-use crate::triple::Triple;
 
 /// Every weight of a corner at a point of an edge or face is a multiple of one over this.
 pub(crate) const WHOLE: u32 = 144;
@@ -13,7 +12,7 @@ pub(crate) const WHOLE: u32 = 144;
 pub(crate) const DIAGONALS: [[usize; 4]; 3] = [[0, 2, 1, 3], [0, 3, 1, 2], [0, 1, 2, 3]];
 
 /// A node of a child, as a point of the parent.
-pub(crate) struct Point {
+pub(crate) struct ChildNode {
     /// The parent's node there, if it has one.
     pub node: Option<usize>,
     /// The weight of each of the parent's nodes in the position.
@@ -33,7 +32,7 @@ pub(crate) struct Child {
 
 pub(crate) struct Template {
     /// The parent's own nodes come first.
-    pub points: Vec<Point>,
+    pub points: Vec<ChildNode>,
     pub children: Vec<Child>,
 }
 
@@ -90,10 +89,8 @@ impl Template {
 
         let mut positions = parent.reference_nodes().to_vec();
         let child = |(cell_type, corners): (CellType, Vec<Triple>)| {
-            let linear = CellType::linear(cell_type.shape()).geometry().tabulate(cell_type.reference_nodes());
             let point = |node: usize| {
-                let x =
-                    (0..corners.len()).fold([0.0; 3], |sum, k| add_scaled(sum, linear.value(node, k, 0), corners[k]));
+                let x = cell_type.corner_weights().position(node, corners.iter().copied());
                 positions.iter().position(|&other| norm(sub(x, other)) < 1e-9).unwrap_or_else(|| {
                     positions.push(x);
                     positions.len() - 1
@@ -115,7 +112,7 @@ impl Template {
             let around: Vec<_> = (0..parent.node_count()).filter(is_around).collect();
             let corners = around.iter().filter(|&&node| node < shape.corners().len() && facets_at(x).next().is_some());
             let share = |corner: usize| (linear.value(index, corner, 0) * f64::from(WHOLE)).round() as u32;
-            Point {
+            ChildNode {
                 node: (index < parent.node_count()).then_some(index),
                 weights: around.iter().map(|&node| (node, curved.value(index, node, 0))).collect(),
                 corners: corners.map(|&corner| (corner, share(corner))).collect(),

@@ -4,13 +4,16 @@ use std::fmt;
 
 use bainite_element::CellType;
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
+use crate::cells::CellBlock;
 use crate::measure::Quality;
 use crate::mesh::Mesh;
+use crate::notes::Note;
 use crate::sets::SetKind;
 
 /// What a mesh holds. It prints as a short report.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct MeshSummary {
     /// The dimension of the cells.
@@ -38,7 +41,7 @@ pub struct MeshSummary {
 }
 
 /// One set in a [`MeshSummary`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SetSummary {
     /// The name, followed by `@` and the dimension if a set of a higher dimension has the same name.
@@ -54,26 +57,29 @@ pub struct SetSummary {
 impl Mesh {
     /// Counts and measures the mesh.
     pub fn summary(&self) -> MeshSummary {
-        let (quality, whole) = (self.quality(), self.whole.as_deref());
-        let mut cells_by_type: Vec<_> = self.blocks().iter().map(|block| (block.cell_type(), block.len())).collect();
+        let figures = self.whole.as_ref().map_or_else(|| self.own_summary(), |whole| whole.summary.clone());
+        MeshSummary { sets: self.set_summaries(), notes: self.notes().iter().map(Note::to_string).collect(), ..figures }
+    }
+
+    /// The figures of the cells and nodes that this rank owns, without sets and notes.
+    pub(crate) fn own_summary(&self) -> MeshSummary {
+        let (part, quality) = (&self.part, self.quality());
+        let owned = |block: &CellBlock| (0..block.len()).filter(|&k| part.is_owned(block.index(k) as usize)).count();
+        let mut cells_by_type: Vec<_> = self.blocks().iter().map(|block| (block.cell_type(), owned(block))).collect();
         cells_by_type.sort_unstable();
         MeshSummary {
             dimension: self.dimension(),
             space_dimension: self.space_dimension(),
-            nodes: whole.map_or(self.nodes().len(), |whole| whole.nodes),
-            cells: self.whole_cell_count(),
-            cells_by_type: whole.map_or(cells_by_type, |whole| whole.cells_by_type.clone()),
+            nodes: (0..self.nodes().len()).filter(|&node| part.owns_node(node)).count(),
+            cells: cells_by_type.iter().map(|of_type| of_type.1).sum(),
+            cells_by_type,
             measure: self.measure(),
             bounds: self.bounds(),
             quality,
-            worst_cell_label: whole.map_or_else(|| self.cell_label(quality.worst_cell), |w| w.worst_cell_label.clone()),
-            sets: self.set_summaries(),
-            notes: self.notes().iter().map(ToString::to_string).collect(),
+            worst_cell_label: self.cell_label(part.find_cell(quality.worst_cell as u64).unwrap_or(0)),
+            sets: Vec::new(),
+            notes: Vec::new(),
         }
-    }
-
-    pub(crate) fn whole_cell_count(&self) -> usize {
-        self.whole.as_ref().map_or(self.cell_count(), |whole| whole.cells)
     }
 
     fn set_summaries(&self) -> Vec<SetSummary> {

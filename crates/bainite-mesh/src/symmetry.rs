@@ -3,6 +3,7 @@
 use bainite_element::{CellType, Shape};
 
 use crate::cells::MOST_NODES;
+use crate::jacobian::oriented_measure;
 
 /// Reorders a cell's nodes so that its new corner `i` is its old corner `corners[i]`.
 pub(crate) fn apply(cell_type: CellType, corners: &[u8], nodes: &mut [u32]) {
@@ -22,16 +23,8 @@ pub(crate) fn facet_after(shape: Shape, corners: &[u8], facet: u8) -> u8 {
 
 /// The symmetries that keep the sign of the Jacobian.
 pub(crate) fn rotations(shape: Shape) -> Vec<&'static [u8]> {
-    // Facets wind outwards, so a rotation takes the first directed edge of one to a directed edge of its image.
-    let keeps_winding = |corners: &&[u8]| {
-        let ring = shape.facets()[0];
-        let image = shape.facets()[usize::from(facet_after(shape, corners, 0))];
-        let old = |k: usize| corners[usize::from(image[k % image.len()])];
-        match ring.len() {
-            1 => image == ring,
-            2 => old(0) == ring[0],
-            _ => (0..ring.len()).any(|k| [old(k), old(k + 1)] == ring[..2]),
-        }
+    let keeps_sign = |corners: &&[u8]| {
+        oriented_measure(shape.dimension(), shape.frame(shape, corners).axes).into_iter().sum::<f64>() > 0.0
     };
-    shape.symmetries().iter().map(Vec::as_slice).filter(keeps_winding).collect()
+    shape.symmetries().iter().map(Vec::as_slice).filter(keeps_sign).collect()
 }

@@ -3,14 +3,13 @@
 use std::sync::OnceLock;
 
 use bainite_element::CellType;
-use bainite_element::vector::{add_scaled, cross, dot, norm, sub};
+use bainite_element::vector::{Triple, add_scaled, cross, dot, norm, sub};
 use bainite_error::{Error, Result, bail, ensure, error};
 use rayon::prelude::*;
 
 use crate::cells::{CellBlock, Cells};
 use crate::facets::{self, Facet};
 use crate::jacobian::{GradientTable, LocalNodes, oriented_measure};
-use crate::triple::Triple;
 
 /// A cell is flat if its measure, in units of its own size, is within rounding of zero.
 const FLAT: f64 = 16.0 * f64::EPSILON;
@@ -67,7 +66,7 @@ pub(crate) fn space_dimension(nodes: &[Triple], cells: &Cells) -> usize {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum State {
+enum Validity {
     Valid,
     Inverted,
     Flat,
@@ -76,7 +75,7 @@ enum State {
 
 /// The cells whose Jacobian is negative throughout, ascending, or an error if any cell is flat or tangled.
 pub(crate) fn inverted_cells(nodes: &[Triple], cells: &Cells, space_dimension: usize) -> Result<Vec<u32>> {
-    let mut faults: Vec<(u32, State)> = Vec::new();
+    let mut faults: Vec<(u32, Validity)> = Vec::new();
     for block in cells.blocks() {
         let table = GradientTable::samples(block.cell_type());
         let fine = OnceLock::new();
@@ -95,8 +94,8 @@ pub(crate) fn inverted_cells(nodes: &[Triple], cells: &Cells, space_dimension: u
                     let fine = fine.get_or_init(|| GradientTable::fine_samples(block.cell_type()));
                     measures.extend(fine.jacobians(&local).map(|jacobian| oriented_measure(dimension, jacobian)));
                 }
-                match state(&measures, dimension == space_dimension) {
-                    State::Valid => {}
+                match validity(&measures, dimension == space_dimension) {
+                    Validity::Valid => {}
                     other => found.push((block.index(position), other)),
                 }
             }
@@ -104,9 +103,9 @@ pub(crate) fn inverted_cells(nodes: &[Triple], cells: &Cells, space_dimension: u
         }));
     }
     faults.par_sort_unstable_by_key(|fault| fault.0);
-    let mut broken = faults.iter().filter(|fault| fault.1 != State::Inverted);
+    let mut broken = faults.iter().filter(|fault| fault.1 != Validity::Inverted);
     match broken.next() {
-        Some(&(cell, state)) => Err(broken_cell(nodes, cells, cell as usize, state, broken.count())),
+        Some(&(cell, validity)) => Err(broken_cell(nodes, cells, cell as usize, validity, broken.count())),
         None => Ok(faults.into_iter().map(|fault| fault.0).collect()),
     }
 }
@@ -129,27 +128,31 @@ fn is_distorted(measures: &[Triple]) -> bool {
 }
 
 #[inline]
-fn state(measures: &[Triple], fills_space: bool) -> State {
+fn validity(measures: &[Triple], fills_space: bool) -> Validity {
     let share = 1.0 / measures.len() as f64;
     let mean = measures.iter().fold([0.0; 3], |sum, &measure| add_scaled(sum, share, measure));
     let square = dot(mean, mean);
     if square.is_nan() || square <= FLAT * FLAT {
-        return if measures.iter().any(|&measure| norm(measure) > 2.0 * FLAT) { State::Tangled } else { State::Flat };
+        return if measures.iter().any(|&measure| norm(measure) > 2.0 * FLAT) {
+            Validity::Tangled
+        } else {
+            Validity::Flat
+        };
     }
     if measures.iter().any(|&measure| dot(measure, mean) < -DIP * square) {
-        State::Tangled
+        Validity::Tangled
     } else if fills_space && mean[0] + mean[1] + mean[2] < 0.0 {
-        State::Inverted
+        Validity::Inverted
     } else {
-        State::Valid
+        Validity::Valid
     }
 }
 
-fn broken_cell(nodes: &[Triple], cells: &Cells, cell: usize, state: State, others: usize) -> Error {
+fn broken_cell(nodes: &[Triple], cells: &Cells, cell: usize, validity: Validity, others: usize) -> Error {
     let (block, cell_nodes) = cells.get(cell);
     let (label, cell_type, near) = (cells.labels.label(cell), block.cell_type(), nodes[cell_nodes[0] as usize]);
-    let fault = match state {
-        State::Flat => format!("flat: it has no {}", ["length", "area", "volume"][cells.dimension() - 1]),
+    let fault = match validity {
+        Validity::Flat => format!("flat: it has no {}", ["length", "area", "volume"][cells.dimension() - 1]),
         _ => "tangled: its Jacobian changes sign. Check the order and the positions of its nodes".to_owned(),
     };
     let more = match others {

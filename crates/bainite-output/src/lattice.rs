@@ -1,11 +1,11 @@
 //! The points of a file whose fields need more than the mesh's nodes.
 
+use bainite_element::vector::Triple;
 use bainite_element::{CellType, Family, Table};
 use bainite_error::{Result, index_count};
 use bainite_io::{VtkCell, VtuFile};
-use bainite_mesh::triple::Triple;
 use bainite_mesh::{CellBlock, Mesh};
-use bainite_space::{FieldId, Space, position, sample_cells};
+use bainite_space::{FieldId, Space, sample_cells};
 use bainite_sparse::Vector;
 use rustc_hash::FxHashMap;
 
@@ -50,7 +50,7 @@ impl Lattice {
             for (point, weights) in shared.iter().enumerate() {
                 let next = index_count(points.len() as u64, "points of a VTU file")?;
                 let index = weights.as_ref().map_or(next, |weights| *known.entry(key(nodes, weights)).or_insert(next));
-                points.extend((index == next).then(|| position(mesh, nodes, geometry, point)));
+                points.extend((index == next).then(|| geometry.position(point, mesh.positions(nodes))));
                 connectivity.push(index);
             }
             starts.push(connectivity.len());

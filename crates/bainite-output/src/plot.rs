@@ -2,13 +2,12 @@
 
 use std::path::Path;
 
-use bainite_element::vector::{add_scaled, dot, sub};
+use bainite_element::vector::{Triple, add_scaled, dot, padded, sub};
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, bail, ensure};
-use bainite_io::{Patches, Picture, View};
-use bainite_mesh::triple::{Triple, padded};
+use bainite_io::{Patches, Picture, Projection};
 use bainite_mesh::{Facet, Mesh};
-use bainite_space::{Field, FieldId, Function, Space, Vectorial, position, sample_cells};
+use bainite_space::{Field, FieldId, Function, Space, Vectorial, sample_cells};
 use bainite_sparse::Vector;
 
 /// A picture of a field, with a colour bar, as a PNG file. Mistakes are reported by [`write`](Self::write).
@@ -128,9 +127,9 @@ impl<'a> Plot<'a> {
         let divisions = divisions(&mesh, groups.iter().map(|group| group.cells.len()).sum());
         let patches = groups.iter().map(|group| self.patches(&mesh, group, divisions)).collect::<Result<_>>()?;
         let view = match (mesh.space_dimension(), self.direction) {
-            (1, None) => View::Graph,
-            (2, None) => View::Plane,
-            (_, direction) => View::Space(direction),
+            (1, None) => Projection::Graph,
+            (2, None) => Projection::Plane,
+            (_, direction) => Projection::Space(direction),
         };
         Ok(Picture { title: self.title.as_deref().unwrap_or(name), size: self.size, range: self.range, view, patches })
     }
@@ -206,7 +205,7 @@ impl<'a> Plot<'a> {
         let (places, mut points) = (vec![&places[..]; mesh.blocks().len()], Vec::with_capacity(stride * cells.len()));
         for &cell in cells {
             let nodes = mesh.cell(cell as usize).1;
-            points.extend((0..stride).map(|at| position(mesh, nodes, &geometry, at)));
+            points.extend((0..stride).map(|at| geometry.position(at, mesh.positions(nodes))));
         }
         if let Some((space, id, vector, scale)) = self.deformation {
             // Cells come in their order, without those that the displacement does not reach.

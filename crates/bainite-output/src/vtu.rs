@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use bainite_element::Family;
+use bainite_element::vector::padded;
 use bainite_error::{Result, ensure};
-use bainite_io::{Pieces, VtuFile};
+use bainite_io::{PvdFile, PvtuFiles, VtuFile};
 use bainite_mesh::Mesh;
-use bainite_mesh::triple::padded;
 use bainite_space::{Field, FieldId, Function, Space, sample_cells, values_at_nodes};
 use bainite_sparse::Vector;
 
@@ -94,8 +94,11 @@ impl<'a> Vtu<'a> {
     fn write_files(&self, path: &Path) -> Result<PathBuf> {
         let mesh = self.space.mesh();
         let content = self.space.agree(self.content(&mesh))?;
-        let Some(part) = self.space.part_of_mesh() else { return content.write(path).map(|()| path.to_owned()) };
-        let (pieces, ranks, piece) = (Pieces::new(path), part.ranks(), content.piece(&|cell| part.is_owned(cell)));
+        let (part, ranks) = (mesh.part(), mesh.ranks());
+        if !part.is_distributed() {
+            return content.write(path).map(|()| path.to_owned());
+        }
+        let (pieces, piece) = (PvtuFiles::new(path), content.piece(&|cell| part.is_owned(cell)));
         ranks.agree(piece.write(pieces.piece(ranks.rank())))?;
         ranks.agree(if ranks.rank() == 0 { pieces.write_index(&piece, ranks.size()) } else { Ok(()) })?;
         Ok(pieces.index().to_owned())
@@ -145,12 +148,12 @@ impl<'a> Vtu<'a> {
 ///
 /// The first step replaces an older series of the same name, and removes the step files that it lists.
 #[derive(Clone, Debug)]
-pub struct Pvd(bainite_io::Pvd);
+pub struct Pvd(PvdFile);
 
 impl Pvd {
     /// An empty series. The steps of `heat.pvd` are `heat_0000.vtu`, `heat_0001.vtu` and so on.
     pub fn new(path: impl Into<PathBuf>) -> Pvd {
-        Pvd(bainite_io::Pvd::new(path.into()))
+        Pvd(PvdFile::new(path.into()))
     }
 
     /// Writes the next step.
@@ -160,7 +163,7 @@ impl Pvd {
     pub fn add(&mut self, time: f64, step: &Vtu) -> Result<()> {
         ensure!(time.is_finite(), Invalid, "the time of a step is {time}");
         let path = step.write_files(&self.0.next_path())?;
-        let is_first = step.space.part_of_mesh().is_none_or(|part| part.ranks().rank() == 0);
+        let is_first = step.space.part_of_mesh().ranks().rank() == 0;
         step.space.agree(if is_first { self.0.add(time, path) } else { Ok(()) })?;
         if !is_first {
             self.0.skip();

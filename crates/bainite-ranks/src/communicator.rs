@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use bainite_error::{Error, ErrorKind, Result, ensure};
+use bainite_error::{Error, ErrorKind, Result, ensure, error};
 use bytemuck::Pod;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// The part of a buffer that goes to a rank, or comes from it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -127,6 +129,17 @@ impl dyn Communicator + '_ {
         Ok(all)
     }
 
+    /// As [`gather_all`](Self::gather_all), for values that are not plain bytes.
+    pub fn gather_values<T: Serialize + DeserializeOwned>(&self, own: &[T]) -> Result<Vec<T>> {
+        let garbled = |cause| error!(Invalid, "the ranks cannot exchange their values").caused_by(cause);
+        let bytes = self.gather_all(&postcard::to_allocvec(own).map_err(garbled)?)?;
+        let (mut decoder, mut all) = (postcard::Deserializer::from_bytes(&bytes), Vec::new());
+        for _ in 0..self.size() {
+            all.append(&mut serde::Deserialize::deserialize(&mut decoder).map_err(garbled)?);
+        }
+        Ok(all)
+    }
+
     /// Tells each rank its count, and gives the count that each rank has for this one.
     pub fn swap_counts(&self, counts: &[usize]) -> Result<Vec<usize>> {
         ensure!(counts.len() == self.size(), Invalid, "there are {} parts for {} ranks", counts.len(), self.size());
@@ -156,7 +169,7 @@ impl dyn Communicator + '_ {
         Ok(self.gather_one(u8::from(holds))?.contains(&1))
     }
 
-    /// Makes the error of the lowest rank that has one the result on all ranks.
+    /// Makes the error of the lowest rank that has one the result on all ranks. Only that rank keeps its cause.
     pub fn agree<T>(&self, result: Result<T>) -> Result<T> {
         let code = |error: &Error| 1 + KINDS.iter().position(|&kind| kind == error.kind()).unwrap_or(0);
         let codes = self.gather_one(result.as_ref().err().map_or(0, code))?;

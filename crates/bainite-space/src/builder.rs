@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use bainite_backend::Device;
 use bainite_element::{Family, Mapping};
 use bainite_error::{Error, Result, ensure, error, index_count};
-use bainite_mesh::{Mesh, Part};
+use bainite_mesh::Mesh;
 
 use crate::coordinates::Coordinates;
 use crate::device_mesh::DeviceMesh;
@@ -185,7 +185,9 @@ impl SpaceBuilder {
         index_count(*width as u64, "components")?;
         ensure!(self.fields[..index].iter().all(|other| other.name != *name), Invalid, "two fields are named {name:?}");
         let Some(family) = *family else {
-            return Part::refuse(&self.mesh, &format!("the global unknown {name:?}"), "Fix one unknown with `tie`.")
+            return self
+                .mesh
+                .refuse_distributed(&format!("the global unknown {name:?}"), "Fix one unknown with `tie`.")
                 .map(|()| None);
         };
         ensure!(
@@ -198,7 +200,7 @@ impl SpaceBuilder {
             Unsupported,
             "{name:?} is {family}, which is not supported on a surface in three dimensions"
         );
-        let cells = Part::agree(&self.mesh, FieldCells::new(&self.mesh, family, set.as_deref()));
+        let cells = self.mesh.ranks().agree(FieldCells::new(&self.mesh, family, set.as_deref()));
         cells.map(Some).map_err(|error| error.context(format_args!("the field {name:?}")))
     }
 

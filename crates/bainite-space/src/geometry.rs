@@ -1,50 +1,24 @@
 //! The map from a reference cell to a real one, on the host.
 
-use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
+use bainite_element::vector::{AXES, Triple, combine, cross, dot, duals, padded, scale, unit};
 use bainite_element::{Mapping, Table};
 use bainite_mesh::Mesh;
-use bainite_mesh::triple::{AXES, Triple, padded};
 
 use crate::field::FieldId;
 use crate::local::LocalCell;
 use crate::space::Space;
 
-/// The sum of three vectors with weights.
-pub(crate) fn combine(weights: Triple, vectors: [Triple; 3]) -> Triple {
-    add_scaled(add_scaled(scale(weights[0], vectors[0]), weights[1], vectors[1]), weights[2], vectors[2])
-}
-
-/// The vectors in the span of the first `count` of `vectors` whose dot products with them are the identity.
-pub(crate) fn duals([a, b, c]: [Triple; 3], count: usize) -> [Triple; 3] {
-    let normal = cross(a, b);
-    match count {
-        1 => [scale(1.0 / dot(a, a), a), [0.0; 3], [0.0; 3]],
-        2 => [cross(b, normal), cross(normal, a), [0.0; 3]].map(|dual| scale(1.0 / dot(normal, normal), dual)),
-        _ => [cross(b, c), cross(c, a), normal].map(|dual| scale(1.0 / dot(normal, c), dual)),
-    }
-}
-
-/// Where the point `at` of a table of the geometry lies in the cell with these nodes.
-pub fn position(mesh: &Mesh, nodes: &[u32], geometry: &Table, at: usize) -> Triple {
-    let add = |sum, (k, &node): (usize, &u32)| add_scaled(sum, geometry.value(at, k, 0), mesh.nodes()[node as usize]);
-    nodes.iter().enumerate().fold([0.0; 3], add)
-}
-
 /// The derivative of a cell's map at one point.
 #[derive(Clone, Copy)]
-pub(crate) struct Jacobian {
+pub struct Jacobian {
     dimension: usize,
     columns: [Triple; 3],
 }
 
 impl Jacobian {
+    /// At the point `at` of a table of the geometry, in the cell with these nodes.
     pub fn new(mesh: &Mesh, nodes: &[u32], geometry: &Table, at: usize) -> Jacobian {
-        let (origin, mut columns) = (mesh.nodes()[nodes[0] as usize], [[0.0; 3]; 3]);
-        for (k, &node) in nodes.iter().enumerate() {
-            let (offset, gradient) = (sub(mesh.nodes()[node as usize], origin), geometry.gradient(at, k, 0));
-            columns = [0, 1, 2].map(|axis| add_scaled(columns[axis], gradient[axis], offset));
-        }
-        Jacobian { dimension: mesh.dimension(), columns }
+        Jacobian { dimension: mesh.dimension(), columns: geometry.jacobian(at, mesh.positions(nodes)) }
     }
 
     /// The gradient in space of each reference coordinate.
@@ -129,7 +103,7 @@ impl<'a> Sites<'a> {
     pub fn of(&self, cell: &LocalCell, dof: usize) -> impl Iterator<Item = Site> + use<'a> {
         let (table, element) = self.tables[cell.group].as_ref().zip(cell.element).expect("the field is on the cell");
         let (info, function) = (&self.space.fields()[self.field.index()], cell.functions[dof]);
-        let point = position(&self.mesh, cell.nodes, table, dof);
+        let point = table.position(dof, self.mesh.positions(cell.nodes));
         let own = info.has_vector_functions().then(|| {
             let jacobian = Jacobian::new(&self.mesh, cell.nodes, table, dof);
             scale(cell.sign(dof), jacobian.direction(element.mapping(), element.directions()[dof]))
@@ -145,7 +119,6 @@ impl<'a> Sites<'a> {
     pub fn outward(&self, cell: &LocalCell, facet: usize, dof: usize) -> Triple {
         let table = self.tables[cell.group].as_ref().expect("the field is on the cell");
         let inverse = Jacobian::new(&self.mesh, cell.nodes, table, dof).inverse();
-        let normal = combine(cell.cell_type.shape().facet_normal(facet), inverse);
-        scale(1.0 / norm(normal), normal)
+        unit(combine(cell.cell_type.shape().facet_normal(facet), inverse))
     }
 }

@@ -4,12 +4,11 @@ use std::sync::Arc;
 
 use bainite_backend::{Adjacency, Ints, NONE, Reals, uniform, uniform_real};
 use bainite_element::Family;
-use bainite_element::vector::{add_scaled, norm, scale, sub};
+use bainite_element::vector::{AXES, add_scaled, norm, scale, sub};
 use bainite_error::Result;
 use bainite_kernel::ir::Atomic;
 use bainite_kernel::{Expr, Int, for_range, when};
 use bainite_mesh::hilbert;
-use bainite_mesh::triple::AXES;
 use bainite_sparse::{FieldRange, Hints, Layout, Matrix, Pattern, Projection, Split, Vector};
 
 use crate::builder::SpaceBuilder;

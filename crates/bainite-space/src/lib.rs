@@ -34,7 +34,7 @@ pub use constraints::{
 pub use coordinates::Coordinates;
 pub use field::{Components, Field, FieldId, FieldInfo, Scalar, Vectorial};
 pub use function::{Function, kernel_input};
-pub use geometry::position;
+pub use geometry::Jacobian;
 pub use local::{LocalCell, LocalCells};
 pub use ownership::{LocalVector, Ownership};
 pub use parameter::{Parameter, Reads};

@@ -84,7 +84,7 @@ impl LocalCell<'_> {
     }
 
     /// The internal number of the facet that has the number `local` among the user's `nodes` of this cell.
-    pub(crate) fn facet(&self, nodes: &[u32], local: u8) -> usize {
+    pub fn facet(&self, nodes: &[u32], local: u8) -> usize {
         let facets = self.cell_type.shape().facets();
         let mask = |mask: u8, corner: u8| mask | 1 << corner;
         let wanted = facets[usize::from(local)].iter().map(|&k| self.corner(nodes[usize::from(k)])).fold(0, mask);
@@ -99,7 +99,7 @@ impl LocalCell<'_> {
             return point;
         }
         let corners: Vec<_> = nodes[..shape.corners().len()].iter().map(|&vertex| self.corner(vertex)).collect();
-        shape.entity_point(shape, &corners, point)
+        shape.frame(shape, &corners).point(point)
     }
 }
 

@@ -9,7 +9,7 @@ use bainite_backend::{Device, Ints, NONE, uniform};
 use bainite_element::{Element, Family, Mapping};
 use bainite_error::{Result, index_count};
 use bainite_kernel::{Int, for_range, when};
-use bainite_mesh::{CellBlock, Mesh, Part};
+use bainite_mesh::{CellBlock, Mesh};
 
 use crate::device_mesh::DeviceMesh;
 use crate::entities::Entities;
@@ -27,7 +27,7 @@ pub(crate) struct FieldCells {
 impl FieldCells {
     pub fn new(mesh: &Mesh, family: Family, set: Option<&str>) -> Result<FieldCells> {
         let cells = set.map(|set| mesh.cell_set(set)).transpose()?;
-        let is_restricted = Part::anywhere(mesh, cells.is_some_and(|cells| cells.len() < mesh.cell_count()))?;
+        let is_restricted = mesh.ranks().any(cells.is_some_and(|cells| cells.len() < mesh.cell_count()))?;
         let presence = cells.filter(|_| is_restricted).map(|cells| {
             let mut presence = vec![false; mesh.cell_count()];
             cells.iter().for_each(|&cell| presence[cell as usize] = true);

@@ -100,8 +100,8 @@ impl Space {
         let (ownership, nodes_revision, has_times) = Default::default();
         let shared = Shared { data, current, node_functions, ownership, numbering, nodes_revision, has_times };
         let space = Space(Arc::new(shared));
-        if let Some(part) = space.part_of_mesh() {
-            _ = space.0.ownership.set(Ownership::new(&space, part)?);
+        if space.part_of_mesh().is_distributed() {
+            _ = space.0.ownership.set(Ownership::new(&space, space.part_of_mesh())?);
         }
         Ok(space)
     }
@@ -292,9 +292,9 @@ impl Space {
         }
     }
 
-    /// What makes the mesh a part, if it is distributed.
-    pub fn part_of_mesh(&self) -> Option<&Part> {
-        Part::of(&self.device_mesh().mesh)
+    /// This rank's share of the mesh, which is all of it unless it is distributed.
+    pub fn part_of_mesh(&self) -> &Part {
+        self.device_mesh().mesh.part()
     }
 
     /// Who owns the unknowns, if the mesh is distributed.
@@ -304,22 +304,22 @@ impl Space {
 
     /// Fails if the mesh is distributed. `advice` says what to do in place of `what`.
     pub fn refuse_distributed(&self, what: &str, advice: &str) -> Result<()> {
-        Part::refuse(&self.device_mesh().mesh, what, advice)
+        self.device_mesh().mesh.refuse_distributed(what, advice)
     }
 
     /// Whether something holds on any rank. All of them must ask.
     pub fn anywhere(&self, holds: bool) -> Result<bool> {
-        Part::anywhere(&self.device_mesh().mesh, holds)
+        self.part_of_mesh().ranks().any(holds)
     }
 
     /// Gives all ranks the first error that one of them has.
     pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
-        Part::agree(&self.device_mesh().mesh, outcome)
+        self.part_of_mesh().ranks().agree(outcome)
     }
 
     /// The sum of a number over the ranks, in their order.
     pub fn total(&self, own: f64) -> Result<f64> {
-        self.part_of_mesh().map_or(Ok(own), |part| Ok(part.ranks().gather_one(own)?.into_iter().sum()))
+        Ok(self.part_of_mesh().ranks().gather_one(own)?.into_iter().sum())
     }
 
     /// The unknowns of this rank's cells, ghosts included.

@@ -1,7 +1,7 @@
 //! What users give as the value of a field, and what they get back.
 
+use bainite_element::vector::{Triple, padded};
 use bainite_error::{Result, ensure};
-use bainite_mesh::triple::{Triple, padded};
 
 use crate::field::{Components, FieldInfo, Scalar, Vectorial};
 

@@ -15,7 +15,7 @@ pub struct FacetVariant {
 impl FacetVariant {
     /// Where a point of the facet's reference shape lies in the reference cell.
     pub fn point(&self, point: [f64; 3]) -> [f64; 3] {
-        self.shape.entity_point(self.shape.facet_shape(self.facet), &self.corners, point)
+        self.shape.frame(self.shape.facet_shape(self.facet), &self.corners).point(point)
     }
 }
 

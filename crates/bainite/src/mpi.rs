@@ -99,7 +99,7 @@ impl World {
     pub fn distribute(&self, partition: Partition, make: impl FnOnce() -> Result<Mesh>) -> Result<Mesh> {
         distribute(&self.0.ranks(), || {
             let mesh = make()?;
-            bainite_mesh::Part::refuse(&mesh, "`distribute`", "Give the whole mesh.")?;
+            mesh.refuse_distributed("`distribute`", "Give the whole mesh.")?;
             let owners = match partition {
                 Partition::Metis => partition_by_metis(&mesh, self.size())?,
                 Partition::Curve => partition_along_curve(&mesh, self.size()),

@@ -1,9 +1,9 @@
 //! What follows from a solution: values at points, projections, cell averages and error norms.
 
 use bainite_assembly::{cell_averages, empty_like, evaluate_at, time_for};
+use bainite_element::vector::padded;
 use bainite_error::ensure;
 use bainite_kernel::derivatives;
-use bainite_mesh::triple::padded;
 
 use crate::Result;
 use crate::assembly::Assembler;

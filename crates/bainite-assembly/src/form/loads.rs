@@ -43,7 +43,7 @@ impl Form {
         let (space, mesh) = (&self.test_space, self.test_space.mesh());
         let weights = || {
             let mut weights = BTreeMap::new();
-            let is_seen = |&&node: &&u32| space.part_of_mesh().is_none_or(|part| part.surrounds(node as usize));
+            let is_seen = |&&node: &&u32| space.part_of_mesh().surrounds(node as usize);
             for &node in mesh.node_set(set)?.iter().filter(is_seen) {
                 for component in 0..space.field(field.id())?.components as usize {
                     let unit = (0..field.id().width()).map(|k| f64::from(k == component)).collect();

@@ -81,7 +81,7 @@ impl MeshData {
         let mistake = || error!(Invalid, "the {} has {len} numbers, and {given} are given", self.name());
         space.agree((len == given).then_some(()).ok_or_else(mistake))?;
         let mut values = values.to_vec();
-        space.part_of_mesh().map_or(Ok(()), |part| part.copy_to_ghosts(&mut values))?;
+        space.part_of_mesh().copy_to_ghosts(&mut values)?;
         for (component, revision) in self.revisions.iter().enumerate() {
             // A multiplicative hash would miss a common factor of two, whose changes to the exponents cancel.
             let mut hasher = DefaultHasher::new();

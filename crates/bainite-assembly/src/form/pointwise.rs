@@ -1,8 +1,8 @@
 //! Expressions of a solution at arbitrary points, evaluated on the host.
 
+use bainite_element::vector::{Triple, padded};
 use bainite_error::{Result, bail, ensure};
 use bainite_kernel::Expr;
-use bainite_mesh::triple::{Triple, padded};
 use bainite_space::{FieldSample, locate, sample_points};
 use bainite_sparse::Vector;
 
@@ -60,10 +60,8 @@ pub fn evaluate_at(
         let inputs: Vec<f64> = integrand.sources.iter().map(input).collect::<Result<_>>()?;
         Ok([&[indices[k] as f64], &integrand.program.evaluate(&inputs)[..count]].concat())
     };
-    let mut rows = space.agree((0..places.len()).map(row).collect::<Result<Vec<_>>>())?.concat();
-    if let Some(part) = space.part_of_mesh() {
-        rows = part.ranks().gather_all(&rows)?;
-    }
+    let rows = space.agree((0..places.len()).map(row).collect::<Result<Vec<_>>>())?.concat();
+    let rows = space.part_of_mesh().ranks().gather_all(&rows)?;
     let mut all = vec![0.0; count * points.len()];
     rows.chunks(1 + count).for_each(|row| all[row[0] as usize * count..][..count].copy_from_slice(&row[1..]));
     Ok(all)

@@ -6,9 +6,10 @@
 
 use bainite::prelude::*;
 use bainite::sparse::{HostMatrix, Layout};
+use disjoint::DisjointSet;
 
 use super::problem::Heat;
-use crate::parts::DisjointSets;
+use crate::parts::join;
 use crate::periodic::imposed;
 use crate::property::Property;
 use crate::run::Run;
@@ -25,13 +26,13 @@ pub struct Limiter {
     /// The same with a row for each node.
     by_node: HostMatrix,
     cell_capacities: Vec<f64>,
-    nodes: Vec<Node>,
+    nodes: Vec<LimitedNode>,
 }
 
-struct Node {
+struct LimitedNode {
     /// The node whose value it has: itself, or its periodic partner. A fixed node has none.
     master: Option<usize>,
-    /// The first node of its connected part.
+    /// One node of its connected part, the same for all of them.
     part: usize,
     capacity: f64,
     /// A node follows the mean of its cells, each weighted by its share in that cell but by no less than this.
@@ -81,14 +82,16 @@ impl Limiter {
         let by_cell = HostMatrix::from_triplets(shares.rows(), shares.columns(), merged)?;
         let by_node = by_cell.to_layout(Layout::Csc).transpose();
         let cell_capacities = by_cell.multiply(&vec![1.0; by_cell.columns()])?;
-        let mut parts = DisjointSets::new(masters.len());
-        by_cell.starts().windows(2).for_each(|ends| parts.join(&by_cell.indices()[ends[0] as usize..ends[1] as usize]));
+        let mut parts = DisjointSet::with_len(masters.len());
+        for ends in by_cell.starts().windows(2) {
+            join(&mut parts, &by_cell.indices()[ends[0] as usize..ends[1] as usize]);
+        }
         let node = |(node, master): (usize, Option<usize>)| {
             let shares = row(&by_node, node);
             let least_weight = 1e-4 * shares.clone().map(|(cell, _)| cell_capacities[cell]).fold(f64::MAX, f64::min);
-            Node {
+            LimitedNode {
                 master,
-                part: parts.root(node as u32) as usize,
+                part: parts.root_of(node),
                 capacity: shares.clone().map(|(_, share)| share).sum(),
                 least_weight,
                 total_weight: shares.map(|(_, share)| share.abs().max(least_weight)).sum(),

@@ -47,7 +47,7 @@ fn permuted_nodes_describe_the_same_curved_cell() {
         let point = sample(shape, 1)[0];
         for symmetry in shape.symmetries() {
             let permuted = pick(&nodes, cell.node_permutation(symmetry));
-            let before = map(&geometry, &nodes, shape.entity_point(shape, symmetry, point)).0;
+            let before = map(&geometry, &nodes, shape.frame(shape, symmetry).point(point)).0;
             assert!(distance(map(&geometry, &permuted, point).0, before) < 1e-13, "{cell} {symmetry:?}");
         }
         let mirrored = pick(cell.reference_nodes(), cell.node_permutation(shape.mirror()));

@@ -21,7 +21,7 @@ fn traces(element: &Element, vertices: &[u32], shared: &[u32], point: Point) -> 
     let facet = (0..).find(|&f| shape.facets()[f].iter().all(|&k| shared.contains(&vertices[usize::from(k)]))).unwrap();
     let corners: Vec<_> = shared.iter().map(|v| vertices.iter().position(|w| w == v).unwrap() as u8).collect();
     let part = shape.facet_shape(facet);
-    let reference = shape.entity_point(part, &corners, point);
+    let reference = shape.frame(part, &corners).point(point);
 
     let place = |vertices: &[u32]| vertices.iter().map(|&vertex| position(vertex, top)).collect::<Vec<_>>();
     let [s, t, _] = map(&CellType::linear(part).geometry(), &place(shared), point).1;

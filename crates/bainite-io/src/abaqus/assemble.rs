@@ -3,7 +3,7 @@
 use bainite_error::{Result, error, index_count};
 use bainite_mesh::Note;
 
-use super::model::{DeckModel, Element, LabelKind, OWN, Scope};
+use super::model::{DeckElement, DeckModel, LabelKind, LabelScope, OWN};
 use super::{collapse, idealisation, sections, sets, truncation};
 use crate::draft::Draft;
 
@@ -20,7 +20,7 @@ pub(super) struct Instances {
 pub(super) fn assemble(model: DeckModel) -> Result<Draft> {
     let mut draft = Draft { ignores_case: true, ..Draft::default() };
     // Without any instance, each part stands where it is.
-    let is_placed = |scope: &Scope| !scope.is_part || model.instances.is_empty();
+    let is_placed = |scope: &LabelScope| !scope.is_part || model.instances.is_empty();
     let mut first_node = Vec::new();
     for scope in &model.scopes {
         first_node.push(is_placed(scope).then_some(draft.nodes.len() as u32));
@@ -55,13 +55,13 @@ impl Instances {
     }
 
     /// An element, and its index among those of its dimension.
-    pub fn element(&self, scope: u32, position: u32) -> (&Element, u32) {
+    pub fn element(&self, scope: u32, position: u32) -> (&DeckElement, u32) {
         let (scope, position) = (scope as usize, position as usize);
         (&self.model.scopes[scope].elements[position], self.indices[scope][position])
     }
 
     fn add_elements(&mut self, scope: u32) -> Result<()> {
-        let Scope { name, elements, .. } = &self.model.scopes[scope as usize];
+        let LabelScope { name, elements, .. } = &self.model.scopes[scope as usize];
         let (mut nodes, mut indices) = (Vec::new(), vec![0; elements.len()]);
         self.draft.elements.iter_mut().for_each(|list| list.labels.enter_scope(name));
         for (element, index) in elements.iter().zip(&mut indices) {
@@ -77,7 +77,7 @@ impl Instances {
     }
 
     /// The nodes of an element as it is written, but in Gmsh's order and by their index in the mesh.
-    pub fn element_nodes(&self, scope: u32, element: &Element, nodes: &mut Vec<u32>) -> Result<()> {
+    pub fn element_nodes(&self, scope: u32, element: &DeckElement, nodes: &mut Vec<u32>) -> Result<()> {
         nodes.clear();
         let Some(kind) = element.kind else { return Ok(()) };
         let written = &self.model.scopes[scope as usize].connectivity[element.start..];

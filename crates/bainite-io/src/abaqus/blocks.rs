@@ -1,12 +1,14 @@
 //! What each keyword starts.
 
+use bainite_element::vector::AffineMap;
 use bainite_error::{Result, bail, ensure, error};
 use bainite_mesh::{Feature, Note};
 
 use super::element_types::ElementType;
 use super::keyword::{self, Keyword, key};
-use super::model::{DeckModel, ElementCard, LabelKind, OWN, Scope, SectionCard, SetEntry, SetMembers, SourceLine, TOP};
-use super::placement::RigidMotion;
+use super::model::{
+    DeckModel, ElementCard, LabelKind, LabelScope, OWN, SectionCard, SetEntry, SetMembers, SourceLine, TOP, open_set,
+};
 use super::suspect::SuspectKeyword;
 use super::{features, truncation};
 
@@ -28,9 +30,10 @@ const REFUSED: &[&str] = &[
 ];
 
 /// What the data lines that follow mean.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(super) enum DataBlock {
     /// No keyword has come yet.
+    #[default]
     Start,
     Skipped,
     Nodes {
@@ -64,15 +67,15 @@ pub(super) enum DataBlock {
     Complete,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Parser {
     pub model: DeckModel,
     pub block: DataBlock,
     pub scope: u32,
     /// The system that `*System` has set for the nodes that follow.
-    pub system: RigidMotion,
+    pub system: AffineMap,
     /// Where the open instance goes.
-    pub position: RigidMotion,
+    pub position: AffineMap,
     /// The parts, instances and assemblies that have not ended.
     open: Vec<(&'static str, SourceLine)>,
     /// Whether the last element still lacks nodes.
@@ -90,25 +93,7 @@ pub(super) struct Parser {
 }
 
 impl Parser {
-    pub fn new() -> Parser {
-        let (system, position) = (RigidMotion::IDENTITY, RigidMotion::IDENTITY);
-        Parser {
-            model: DeckModel::new(),
-            block: DataBlock::Start,
-            scope: TOP,
-            system,
-            position,
-            open: Vec::new(),
-            is_element_open: false,
-            suspect: None,
-            surplus: None,
-            awaiting_data: None,
-            material: None,
-            step: None,
-        }
-    }
-
-    pub fn current(&mut self) -> &mut Scope {
+    pub fn current(&mut self) -> &mut LabelScope {
         &mut self.model.scopes[self.scope as usize]
     }
 
@@ -169,12 +154,12 @@ impl Parser {
             "STEP" => self.step = Some(place),
             name if name.starts_with("ENDSTEP") => self.step = None,
             "SYSTEM" => {
-                self.system = RigidMotion::IDENTITY;
+                self.system = AffineMap::default();
                 return Ok(DataBlock::System(None));
             }
             "PART" => {
                 let name = keyword.require("NAME")?.to_owned();
-                self.enter("Part", place, Some(Scope { name, is_part: true, ..Scope::default() }))?;
+                self.enter("Part", place, Some(LabelScope { name, is_part: true, ..LabelScope::default() }))?;
             }
             "ASSEMBLY" => {
                 self.model.assembly_prefix = key(keyword.get("NAME").unwrap_or("")) + ".";
@@ -184,7 +169,7 @@ impl Parser {
             "ENDASSEMBLY" => self.leave("Assembly")?,
             "ENDINSTANCE" => {
                 let position = self.position;
-                self.current().nodes.iter_mut().for_each(|x| *x = position.apply(*x));
+                self.current().nodes.iter_mut().for_each(|x| *x = position.point(*x));
                 self.leave("Instance")?;
             }
             name if REFUSED.contains(&name) => bail!(
@@ -207,12 +192,12 @@ impl Parser {
         Ok(DataBlock::Skipped)
     }
 
-    fn enter(&mut self, what: &'static str, place: SourceLine, scope: Option<Scope>) -> Result<()> {
+    fn enter(&mut self, what: &'static str, place: SourceLine, scope: Option<LabelScope>) -> Result<()> {
         if let Some((outer, _)) = self.open.last().filter(|(outer, _)| *outer != "Assembly" || what != "Instance") {
             bail!(Parse, "expected *End {outer} before this *{what}");
         }
         self.scope = scope.map_or(Ok(TOP), |scope| self.model.add_scope(scope))?;
-        self.system = RigidMotion::IDENTITY;
+        self.system = AffineMap::default();
         self.open.push((what, place));
         Ok(())
     }
@@ -223,7 +208,7 @@ impl Parser {
             Some((open, _)) => bail!(Parse, "expected *End {open}, found *End {what}"),
             None => bail!(Parse, "expected *{what} before *End {what}"),
         }
-        (self.scope, self.system) = (TOP, RigidMotion::IDENTITY);
+        (self.scope, self.system) = (TOP, AffineMap::default());
         Ok(())
     }
 
@@ -234,8 +219,8 @@ impl Parser {
             self.model.parts.get(&key(part)).ok_or_else(|| keyword::expected("the name of an earlier *Part", part))?;
         let part = &self.model.scopes[*index as usize];
         self.model.budget.spend(part.size())?;
-        self.enter("Instance", place, Some(Scope { name, is_part: false, ..part.clone() }))?;
-        self.position = RigidMotion::IDENTITY;
+        self.enter("Instance", place, Some(LabelScope { name, is_part: false, ..part.clone() }))?;
+        self.position = AffineMap::default();
         Ok(DataBlock::Position(0))
     }
 
@@ -248,8 +233,8 @@ impl Parser {
         let scope = self.current();
         let next = if class == LabelKind::Node { scope.nodes.len() } else { scope.elements.len() } as u32;
         let sets = &mut scope.sets[class as usize];
-        let index = sets.open(keyword.require(parameter)?, false);
-        sets.all[index].items.push(SetEntry { scope: OWN, members: SetMembers::Positions(next..next), place });
+        let index = open_set(sets, keyword.require(parameter)?, false);
+        sets[index].items.push(SetEntry { scope: OWN, members: SetMembers::Positions(next..next), place });
         Ok(Some(index))
     }
 
@@ -277,7 +262,7 @@ impl Parser {
         keyword.allow(&known[class as usize..])?;
         let instance = keyword.get("INSTANCE").map(|name| self.model.instance(name)).transpose()?;
         let (name, is_internal) = (keyword.require(known[class as usize])?, keyword.get("INTERNAL").is_some());
-        let set = self.current().sets[class as usize].open(name, is_internal);
+        let set = open_set(&mut self.current().sets[class as usize], name, is_internal);
         if let (LabelKind::Node, Some(elements)) = (class, keyword.get("ELSET")) {
             let (scope, members) = self.model.target(instance.unwrap_or(self.scope), LabelKind::Element, elements)?;
             ensure!(
@@ -286,7 +271,7 @@ impl Parser {
                 "expected the name of an element set after ELSET="
             );
             let item = SetEntry { scope: scope.or(instance).unwrap_or(OWN), members, place };
-            self.current().sets[class as usize].all[set].items.push(item);
+            self.current().sets[class as usize][set].items.push(item);
         }
         Ok(DataBlock::Set { class, set, instance, is_generated: keyword.get("GENERATE").is_some() })
     }
@@ -315,6 +300,7 @@ impl Parser {
                 return Ok(DataBlock::Skipped);
             }
         };
-        Ok(DataBlock::Surface { class, set: self.current().surfaces.open(name, keyword.get("INTERNAL").is_some()) })
+        let set = open_set(&mut self.current().surfaces, name, keyword.get("INTERNAL").is_some());
+        Ok(DataBlock::Surface { class, set })
     }
 }

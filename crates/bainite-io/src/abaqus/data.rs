@@ -6,8 +6,8 @@ use bainite_mesh::Note;
 use super::blocks::{DataBlock, Parser};
 use super::element_types::{ElementFamily, ElementType};
 use super::keyword::{expected, fields, key, label, name, number_fields, reals};
-use super::model::{Element, LabelKind, OWN, SetEntry, SetMembers, SourceLine, SurfaceLine};
-use super::placement::{RigidMotion, sin_cos};
+use super::model::{DeckElement, LabelKind, OWN, SetEntry, SetMembers, SourceLine, SurfaceLine};
+use super::placement::{sin_cos, system, then_rotated, translation};
 
 impl Parser {
     pub fn data(&mut self, line: &str, place: SourceLine) -> Result<()> {
@@ -18,7 +18,7 @@ impl Parser {
             {
                 let whole =
                     SurfaceLine { class: LabelKind::Element, target: String::new(), face: String::new(), place };
-                self.current().surfaces.all[set].items.push(whole);
+                self.current().surfaces[set].items.push(whole);
             }
             return Ok(());
         }
@@ -37,7 +37,7 @@ impl Parser {
             DataBlock::Elements { set, kind } => return self.element(line, set, kind, place),
             DataBlock::Set { class, set, instance, is_generated } => {
                 self.set_items(line, class, instance, is_generated, place).map(|items| {
-                    self.current().sets[class as usize].all[set].items.extend(items);
+                    self.current().sets[class as usize][set].items.extend(items);
                 })
             }
             DataBlock::Surface { class, set } => self.surface_line(line, class, set, place),
@@ -60,7 +60,7 @@ impl Parser {
 
     /// Lets the set of the open block take in the node or element that has just been added.
     fn grow(&mut self, class: LabelKind, set: Option<usize>) {
-        let item = set.and_then(|set| self.current().sets[class as usize].all[set].items.last_mut());
+        let item = set.and_then(|set| self.current().sets[class as usize][set].items.last_mut());
         if let Some(SetEntry { members: SetMembers::Positions(range), .. }) = item {
             range.end = range.end.saturating_add(1);
         }
@@ -78,7 +78,7 @@ impl Parser {
         self.model.has_normals |= count > 4;
         let [a, b, z, ..] = values;
         let (sin, cos) = if is_cylindrical { sin_cos(b) } else { (0.0, 0.0) };
-        let position = self.system.apply(if is_cylindrical { [a * cos, a * sin, z] } else { [a, b, z] });
+        let position = self.system.point(if is_cylindrical { [a * cos, a * sin, z] } else { [a, b, z] });
         let scope = self.current();
         match scope.numberings[LabelKind::Node as usize].insert(label.into()) {
             Ok(_) => {
@@ -89,7 +89,7 @@ impl Parser {
             // Decks that are joined from several files repeat the nodes that those share.
             Err(earlier) if scope.nodes[earlier as usize] == position => {
                 if let Some(set) = set {
-                    let items = &mut scope.sets[LabelKind::Node as usize].all[set].items;
+                    let items = &mut scope.sets[LabelKind::Node as usize][set].items;
                     items.insert(items.len() - 1, SetEntry { scope: OWN, members: SetMembers::Label(label), place });
                 }
             }
@@ -135,7 +135,7 @@ impl Parser {
         let (label, scope) = (label(field, "an element label")?, self.current());
         let is_new = scope.numberings[LabelKind::Element as usize].insert(label.into()).is_ok();
         ensure!(is_new, Parse, "expected a new element label, but {label} is taken");
-        scope.elements.push(Element { label, kind, start: scope.connectivity.len(), place });
+        scope.elements.push(DeckElement { label, kind, start: scope.connectivity.len(), place });
         Ok(())
     }
 
@@ -190,7 +190,7 @@ impl Parser {
             return Err(expected("a label or a set before the face", line));
         }
         // A comma before other lines is only an empty row.
-        let items = &mut self.current().surfaces.all[set].items;
+        let items = &mut self.current().surfaces[set].items;
         items.pop_if(|last| last.target.is_empty());
         items.push(SurfaceLine { class, target, face, place });
         Ok(())
@@ -210,8 +210,8 @@ impl Parser {
         let mut v = [0.0; 7];
         let (a, b) = (|v: [f64; 7]| [v[0], v[1], v[2]], |v: [f64; 7]| [v[3], v[4], v[5]]);
         (self.position, self.block) = match (reals(number_fields(line), &mut v, "a number")?, lines) {
-            (..=3, 0) => (RigidMotion::translation(a(v)), DataBlock::Position(1)),
-            (7, _) => (self.position.then_rotated(a(v), b(v), v[6])?, DataBlock::Complete),
+            (..=3, 0) => (translation(a(v)), DataBlock::Position(1)),
+            (7, _) => (then_rotated(self.position, a(v), b(v), v[6])?, DataBlock::Complete),
             _ => bail!(Parse, "expected a translation, and then a line with two points on an axis and an angle"),
         };
         Ok(())
@@ -223,13 +223,10 @@ impl Parser {
         let [ax, ay, az, bx, by, bz] = first.unwrap_or(v);
         let (a, b) = ([ax, ay, az], [bx, by, bz]);
         (self.system, self.block) = match first {
-            None if count <= 3 => (RigidMotion::translation(a), DataBlock::Complete),
+            None if count <= 3 => (translation(a), DataBlock::Complete),
             // A vertical x axis is valid only with the second line, so the nodes are not finite without it.
-            None => (
-                RigidMotion::system(a, b, None).unwrap_or(RigidMotion::translation([f64::NAN; 3])),
-                DataBlock::System(Some(v)),
-            ),
-            Some(_) => (RigidMotion::system(a, b, Some([v[0], v[1], v[2]]))?, DataBlock::Complete),
+            None => (system(a, b, None).unwrap_or(translation([f64::NAN; 3])), DataBlock::System(Some(v))),
+            Some(_) => (system(a, b, Some([v[0], v[1], v[2]]))?, DataBlock::Complete),
         };
         Ok(())
     }

@@ -5,7 +5,7 @@ use bainite_mesh::Idealisation;
 
 use super::assemble::Instances;
 use super::element_types::{self, ElementFamily};
-use super::model::Element;
+use super::model::DeckElement;
 use super::statements::Statements;
 
 /// How far the z of a plane element's nodes may differ, as a share of its size. Files round their coordinates.
@@ -18,7 +18,7 @@ pub(super) fn idealisations(assembly: &Instances, stated: &mut Statements) -> Re
         let content = &assembly.model.scopes[scope as usize];
         let ends = content.element_cards.iter().skip(1).map(|next| next.first).chain([content.elements.len()]);
         for (card, end) in content.element_cards.iter().zip(ends) {
-            let elements @ [Element { kind, .. }, ..] = &content.elements[card.first..end] else { continue };
+            let elements @ [DeckElement { kind, .. }, ..] = &content.elements[card.first..end] else { continue };
             let are_cells = kind.is_some_and(|kind| kind.cell_type.shape().dimension() == top);
             if let Some(feature) = element_types::feature(&card.name, *kind, are_cells) {
                 stated.add(feature, &format!("*Element, type={}", card.name), card.place);
@@ -35,7 +35,7 @@ pub(super) fn idealisations(assembly: &Instances, stated: &mut Statements) -> Re
     Ok(all)
 }
 
-fn ensure_plane(assembly: &Instances, element: &Element, nodes: &[u32]) -> Result<()> {
+fn ensure_plane(assembly: &Instances, element: &DeckElement, nodes: &[u32]) -> Result<()> {
     let at = |node: u32, axis: usize| assembly.draft.nodes[node as usize][axis];
     let reach = |axis| nodes.iter().map(|&node| (at(node, axis) - at(nodes[0], axis)).abs()).fold(0.0, f64::max);
     if reach(2) > TILT * reach(0).max(reach(1)) {

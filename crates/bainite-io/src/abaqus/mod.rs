@@ -25,7 +25,7 @@ use bainite_error::{Result, bail, ensure, error};
 
 use self::blocks::{DataBlock, Parser};
 use self::keyword::Keyword;
-use self::model::SourceLine;
+use self::model::{LabelScope, SourceLine};
 use self::truncation::LastElement;
 use crate::draft::Draft;
 use crate::output::folder_of;
@@ -33,14 +33,15 @@ use crate::{limits, read, text};
 
 /// Reads a deck. Without its `path` it cannot include files.
 pub(crate) fn parse(bytes: &[u8], name: &str, path: Option<&Path>) -> Result<Draft> {
-    let mut deck =
-        Deck { parser: Parser::new(), open: path.map(Path::to_owned).into_iter().collect(), included: Vec::new() };
+    let mut deck = Deck { open: path.map(Path::to_owned).into_iter().collect(), ..Deck::default() };
+    deck.parser.model.scopes.push(LabelScope::default());
     deck.read_file(bytes, name)?;
     let mut draft = assemble::assemble(deck.parser.finish()?)?;
     draft.model.files = deck.included;
     Ok(draft)
 }
 
+#[derive(Default)]
 struct Deck {
     parser: Parser,
     /// The files being read, outermost first.

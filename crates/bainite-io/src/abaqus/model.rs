@@ -10,6 +10,7 @@ use super::element_types::ElementType;
 use super::keyword::{self, key, name};
 use super::statements::Statements;
 use super::truncation::LastElement;
+use crate::OrderedMap;
 use crate::limits::Budget;
 use crate::numbering::LabelIndex;
 
@@ -38,7 +39,7 @@ impl LabelKind {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Element {
+pub(super) struct DeckElement {
     pub label: u32,
     pub kind: Option<ElementType>,
     /// Where its nodes start in the scope's connectivity.
@@ -113,31 +114,18 @@ pub(super) struct Set<T> {
     pub items: Vec<T>,
 }
 
-/// Sets in the order of their first mention, found by name in any case.
-#[derive(Clone, Debug)]
-pub(super) struct NamedSets<T> {
-    pub all: Vec<Set<T>>,
-    indices: FxHashMap<String, usize>,
+/// Sets by the keys of their names, in the order of their first mention.
+pub(super) type NamedSets<T> = OrderedMap<String, Set<T>>;
+
+/// The index of the set with this name, which is made if it is new.
+pub(super) fn open_set<T>(sets: &mut NamedSets<T>, name: &str, is_internal: bool) -> usize {
+    let known = sets.get_index_of(&key(name));
+    known
+        .unwrap_or_else(|| sets.insert_full(key(name), Set { name: name.to_owned(), is_internal, items: Vec::new() }).0)
 }
 
-impl<T> Default for NamedSets<T> {
-    fn default() -> NamedSets<T> {
-        NamedSets { all: Vec::new(), indices: FxHashMap::default() }
-    }
-}
-
-impl<T> NamedSets<T> {
-    /// The index of the set with this name, which is made if it is new.
-    pub fn open(&mut self, name: &str, is_internal: bool) -> usize {
-        *self.indices.entry(key(name)).or_insert_with(|| {
-            self.all.push(Set { name: name.to_owned(), is_internal, items: Vec::new() });
-            self.all.len() - 1
-        })
-    }
-
-    fn size(&self) -> usize {
-        self.all.iter().map(|set| SIZE_OF_A_NAME + set.name.len() + set.items.len()).sum()
-    }
+fn size_of_sets<T>(sets: &NamedSets<T>) -> usize {
+    sets.values().map(|set| SIZE_OF_A_NAME + set.name.len() + set.items.len()).sum()
 }
 
 /// What the budget charges for a set or an instance itself.
@@ -145,12 +133,12 @@ pub(super) const SIZE_OF_A_NAME: usize = 64;
 
 /// A part, an instance or the top level. Each has its own labels and names.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Scope {
+pub(super) struct LabelScope {
     pub name: String,
     pub is_part: bool,
     pub nodes: Vec<[f64; 3]>,
     pub node_labels: Vec<u32>,
-    pub elements: Vec<Element>,
+    pub elements: Vec<DeckElement>,
     /// The scope and label of each element's nodes.
     pub connectivity: Vec<(u32, u32)>,
     /// By class.
@@ -164,18 +152,19 @@ pub(super) struct Scope {
     pub nodal_thicknesses: Vec<(String, f64, SourceLine)>,
 }
 
-impl Scope {
+impl LabelScope {
     /// What a copy costs.
     pub fn size(&self) -> usize {
-        let sets = self.sets[0].size() + self.sets[1].size() + self.surfaces.size();
+        let sets = size_of_sets(&self.sets[0]) + size_of_sets(&self.sets[1]) + size_of_sets(&self.surfaces);
         let cards = self.element_cards.len() + self.sections.len() + self.nodal_thicknesses.len();
         SIZE_OF_A_NAME * (1 + cards) + self.nodes.len() + self.elements.len() + self.connectivity.len() / 4 + sets
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct DeckModel {
-    pub scopes: Vec<Scope>,
+    /// [`TOP`], and then the parts and instances.
+    pub scopes: Vec<LabelScope>,
     pub parts: FxHashMap<String, u32>,
     pub instances: FxHashMap<String, u32>,
     /// The key of the assembly's name, and a dot.
@@ -191,22 +180,6 @@ pub(super) struct DeckModel {
 }
 
 impl DeckModel {
-    pub fn new() -> DeckModel {
-        let (parts, instances, assembly_prefix, files, notes, stated) = Default::default();
-        DeckModel {
-            scopes: vec![Scope::default()],
-            parts,
-            instances,
-            assembly_prefix,
-            files,
-            notes,
-            stated,
-            last_element: None,
-            has_normals: false,
-            budget: Budget::new(),
-        }
-    }
-
     pub fn at(&self, place: SourceLine, error: Error) -> Error {
         error.context(self.location(place))
     }
@@ -255,7 +228,7 @@ impl DeckModel {
         }
         let name = name(field);
         if let Some((holder, index)) = self.named_set(scope, class, &name) {
-            let items = self.scopes[holder as usize].sets[class as usize].all[index].items.len();
+            let items = self.scopes[holder as usize].sets[class as usize][index].items.len();
             return Ok(((holder != scope).then_some(holder), SetMembers::Set { class, index, items }));
         }
         let in_instance = |(scope, rest): (u32, &str)| Some((Some(scope), SetMembers::Label(rest.parse().ok()?)));
@@ -266,7 +239,7 @@ impl DeckModel {
     /// The scope and the index of the set that a name means in `scope`.
     pub fn named_set(&self, scope: u32, class: LabelKind, name: &str) -> Option<(u32, usize)> {
         let set = |(scope, key): (u32, &str)| {
-            Some((scope, *self.scopes[scope as usize].sets[class as usize].indices.get(key)?))
+            Some((scope, self.scopes[scope as usize].sets[class as usize].get_index_of(key)?))
         };
         let key = key(name);
         set((scope, &key))
@@ -283,7 +256,7 @@ impl DeckModel {
     }
 
     /// Adds a part or an instance.
-    pub fn add_scope(&mut self, scope: Scope) -> Result<u32> {
+    pub fn add_scope(&mut self, scope: LabelScope) -> Result<u32> {
         let (names, what) = if scope.is_part { (&mut self.parts, "part") } else { (&mut self.instances, "instance") };
         let index = u32::try_from(self.scopes.len()).map_err(|_| error!(TooLarge, "there are too many {what}s"))?;
         if names.insert(key(&scope.name), index).is_some() {

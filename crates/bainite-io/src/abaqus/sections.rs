@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::assemble::Instances;
 use super::element_types::ElementFamily;
 use super::keyword::key;
-use super::model::{Element, LabelKind, SectionCard, SourceLine, TOP};
+use super::model::{DeckElement, LabelKind, SectionCard, SourceLine, TOP};
 use super::sets::Expander;
 use super::statements::Statements;
 use crate::text;
@@ -33,11 +33,8 @@ pub(super) fn sections(assembly: &Instances, stated: &mut Statements) -> Result<
             let (element, index) = assembly.element(scope, position);
             match element.kind {
                 Some(kind) if kind.cell_type.shape().dimension() < top => {
-                    feature = feature.or(Some(if kind.family == ElementFamily::Truss {
-                        Feature::Truss
-                    } else {
-                        Feature::Skin
-                    }))
+                    let is_truss = kind.family == ElementFamily::Truss;
+                    feature.get_or_insert(if is_truss { Feature::Truss } else { Feature::Skin });
                 }
                 Some(_) if !std::mem::replace(&mut is_taken[index as usize], true) => cells.push((scope, element)),
                 _ => {}
@@ -54,7 +51,7 @@ pub(super) fn sections(assembly: &Instances, stated: &mut Statements) -> Result<
         feature.into_iter().for_each(refuse);
         if !cells.is_empty() {
             let holder = &model.scopes[scope as usize];
-            let name = &holder.sets[LabelKind::Element as usize].all[set].name;
+            let name = &holder.sets[LabelKind::Element as usize][set].name;
             section.set = if scope == TOP { name.clone() } else { format!("{}.{name}", holder.name) };
             section.material =
                 card.material.as_ref().map(|name| spellings.entry(key(name)).or_insert(name).to_string());
@@ -82,10 +79,10 @@ enum Thickness {
 fn thickness(
     assembly: &Instances,
     card: &SectionCard,
-    cells: &[(u32, &Element)],
+    cells: &[(u32, &DeckElement)],
     nodal: &NodalThickness,
 ) -> Result<Thickness> {
-    let has_thickness = |element: &Element| {
+    let has_thickness = |element: &DeckElement| {
         element.kind.is_some_and(|kind| match kind.family {
             ElementFamily::Continuum(body) => body.is_some_and(|body| body != Idealisation::Axisymmetric),
             family => family == ElementFamily::Link,

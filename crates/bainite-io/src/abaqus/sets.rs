@@ -1,7 +1,5 @@
 //! Expands sets and surfaces, and names them.
 
-use std::collections::hash_map::Entry;
-
 use bainite_error::{ErrorKind, Result, bail, ensure};
 use bainite_mesh::Facet;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -9,8 +7,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::assemble::Instances;
 use super::element_types::FaceLabel;
 use super::keyword::{expected, key};
-use super::model::{Element, LabelKind, OWN, SIZE_OF_A_NAME, SetEntry, SetMembers, SourceLine, SurfaceLine, TOP};
-use crate::draft::Group;
+use super::model::{DeckElement, LabelKind, OWN, SIZE_OF_A_NAME, SetEntry, SetMembers, SourceLine, SurfaceLine, TOP};
+use crate::OrderedMap;
+use crate::draft::DraftSet;
 use crate::limits::Budget;
 
 /// A node or an element: its class, its scope and its position there.
@@ -25,29 +24,23 @@ struct Expanded<'a> {
     namespace: usize,
     name: &'a str,
     is_internal: bool,
-    parts: [Group; 4],
+    parts: [DraftSet; 4],
 }
 
 /// The sets and surfaces, and the first line at which a node set lists a label that no node has.
-pub(super) fn groups(assembly: &Instances) -> Result<(Vec<Group>, Option<SourceLine>)> {
+pub(super) fn groups(assembly: &Instances) -> Result<(Vec<DraftSet>, Option<SourceLine>)> {
     let mut expander = Expander::new(assembly);
     let top = assembly.draft.dimension();
     let mut sets = Vec::new();
     for scope in assembly.placed_scopes() {
         let content = &assembly.model.scopes[scope as usize];
         for class in [LabelKind::Element, LabelKind::Node] {
-            for (index, set) in content.sets[class as usize].all.iter().enumerate() {
-                let parts = expander.set(scope, class, index)?;
-                sets.push(Expanded {
-                    scope,
-                    namespace: class as usize,
-                    name: &set.name,
-                    is_internal: set.is_internal,
-                    parts,
-                });
+            for (index, set) in content.sets[class as usize].values().enumerate() {
+                let (namespace, parts) = (class as usize, expander.set(scope, class, index)?);
+                sets.push(Expanded { scope, namespace, name: &set.name, is_internal: set.is_internal, parts });
             }
         }
-        for set in &content.surfaces.all {
+        for set in content.surfaces.values() {
             let mut parts = Default::default();
             for line in &set.items {
                 expander.surface_line(scope, line, &mut parts)?;
@@ -70,42 +63,33 @@ pub(super) fn groups(assembly: &Instances) -> Result<(Vec<Group>, Option<SourceL
             names.add(set, &qualified, set.is_internal || !is_shadowed, top);
         }
     }
-    Ok((names.groups, expander.undefined))
+    Ok((names.0.into_values().map(|(_, group)| group).collect(), expander.undefined))
 }
 
+/// The namespace and the set of each key and dimension.
 #[derive(Default)]
-struct Names {
-    groups: Vec<Group>,
-    /// The namespace and the index of the group with each key and dimension.
-    taken: FxHashMap<(String, usize), (usize, usize)>,
-}
+struct Names(OrderedMap<(String, usize), (usize, DraftSet)>);
 
 impl Names {
     fn add(&mut self, set: &Expanded, name: &str, is_unlisted: bool, top: usize) {
-        let is_filled = |part: &Group| !(part.members.is_empty() && part.sides.is_empty() && part.exposed.is_empty());
+        let is_filled =
+            |part: &DraftSet| !(part.members.is_empty() && part.sides.is_empty() && part.exposed.is_empty());
         // An empty set has the dimension that its kind usually has. `are_points` marks one that holds only springs or masses.
         let is_empty = !set.parts.iter().any(is_filled) && !set.parts[0].are_points;
         let usual = [0, top, top.saturating_sub(1)][set.namespace];
         for (dimension, part) in
             set.parts.iter().enumerate().filter(|(d, part)| is_filled(part) || is_empty && *d == usual)
         {
-            let is_clash = |&(namespace, _): &(usize, usize)| namespace != set.namespace;
-            let clashes = self.taken.get(&(key(name), dimension)).is_some_and(is_clash);
+            let clashes = self.0.get(&(key(name), dimension)).is_some_and(|taken| taken.0 != set.namespace);
             let name = if clashes { format!("{name}@surface") } else { name.to_owned() };
-            match self.taken.entry((key(&name), dimension)) {
-                // The sets of one name in several instances are one set.
-                Entry::Occupied(entry) => {
-                    let group = &mut self.groups[entry.get().1];
-                    if group.is_unlisted == is_unlisted {
-                        group.members.extend(&part.members);
-                        group.sides.extend(&part.sides);
-                        group.exposed.extend(&part.exposed);
-                    }
-                }
-                Entry::Vacant(entry) => {
-                    entry.insert((set.namespace, self.groups.len()));
-                    self.groups.push(Group { name, dimension, is_unlisted, are_points: false, ..part.clone() });
-                }
+            // The sets of one name in several instances are one set.
+            let entry = self.0.entry((key(&name), dimension));
+            let (_, group) =
+                entry.or_insert((set.namespace, DraftSet { name, dimension, is_unlisted, ..DraftSet::default() }));
+            if group.is_unlisted == is_unlisted {
+                group.members.extend(&part.members);
+                group.sides.extend(&part.sides);
+                group.exposed.extend(&part.exposed);
             }
         }
     }
@@ -138,7 +122,7 @@ impl<'a> Expander<'a> {
     }
 
     fn whole_set(&self, scope: u32, class: LabelKind, index: usize) -> SetEntry {
-        let items = &self.assembly.model.scopes[scope as usize].sets[class as usize].all[index].items;
+        let items = &self.assembly.model.scopes[scope as usize].sets[class as usize][index].items;
         let place = items.first().map(|item| item.place).unwrap_or_default();
         SetEntry { scope, members: SetMembers::Set { class, index, items: items.len() }, place }
     }
@@ -147,9 +131,9 @@ impl<'a> Expander<'a> {
         self.assembly.first_node[scope as usize].unwrap_or(0) + position
     }
 
-    fn set(&mut self, scope: u32, class: LabelKind, index: usize) -> Result<[Group; 4]> {
+    fn set(&mut self, scope: u32, class: LabelKind, index: usize) -> Result<[DraftSet; 4]> {
         let whole @ SetEntry { place, .. } = self.whole_set(scope, class, index);
-        let mut parts: [Group; 4] = Default::default();
+        let mut parts: [DraftSet; 4] = Default::default();
         for (member_class, scope, position) in self.expand(class, &whole)? {
             if member_class == LabelKind::Node {
                 parts[0].members.push(self.node(scope, position));
@@ -161,7 +145,7 @@ impl<'a> Expander<'a> {
                     self.budget.spend(self.nodes.len()).map_err(|cause| self.assembly.model.at(place, cause))?;
                     parts[0].members.extend(&self.nodes);
                 }
-                (_, (Element { kind: Some(kind), .. }, index)) => {
+                (_, (DeckElement { kind: Some(kind), .. }, index)) => {
                     parts[kind.cell_type.shape().dimension()].members.push(index)
                 }
                 _ => parts[0].are_points = true,
@@ -170,7 +154,7 @@ impl<'a> Expander<'a> {
         Ok(parts)
     }
 
-    fn surface_line(&mut self, scope: u32, line: &SurfaceLine, parts: &mut [Group; 4]) -> Result<()> {
+    fn surface_line(&mut self, scope: u32, line: &SurfaceLine, parts: &mut [DraftSet; 4]) -> Result<()> {
         let model = &self.assembly.model;
         let at = |cause| model.at(line.place, cause);
         if line.target.is_empty() {
@@ -192,7 +176,7 @@ impl<'a> Expander<'a> {
     }
 
     /// The free faces of all cells in a scope. The top level holds every instance.
-    fn add_free_faces(&mut self, holder: u32, parts: &mut [Group; 4]) -> Result<()> {
+    fn add_free_faces(&mut self, holder: u32, parts: &mut [DraftSet; 4]) -> Result<()> {
         let top = self.assembly.draft.dimension();
         for scope in if holder == TOP { self.assembly.placed_scopes() } else { vec![holder] } {
             let elements = &self.assembly.model.scopes[scope as usize].elements;
@@ -206,7 +190,7 @@ impl<'a> Expander<'a> {
         Ok(())
     }
 
-    fn add_face(&mut self, scope: u32, position: u32, label: &str, parts: &mut [Group; 4]) -> Result<()> {
+    fn add_face(&mut self, scope: u32, position: u32, label: &str, parts: &mut [DraftSet; 4]) -> Result<()> {
         let (element, index) = self.assembly.element(scope, position);
         let Some((kind, face)) = element.kind.and_then(|kind| Some((kind, kind.face(label)?))) else {
             return Err(expected(&format!("a face that element {} has", element.label), label));
@@ -243,7 +227,7 @@ impl<'a> Expander<'a> {
                 if let SetMembers::Set { class, index, items } = item.members {
                     self.budget.spend(SIZE_OF_A_NAME).map_err(|cause| model.at(item.place, cause))?;
                     let done: &mut usize = visited.entry((scope, class, index)).or_default();
-                    let all = &model.scopes[scope as usize].sets[class as usize].all[index].items;
+                    let all = &model.scopes[scope as usize].sets[class as usize][index].items;
                     pending.push((class, scope, &all[items.min(*done)..items]));
                     *done = items.max(*done);
                 } else {
@@ -289,12 +273,8 @@ impl<'a> Expander<'a> {
                 let length = ((last - first) / step) as usize + 1;
                 self.budget.spend(length.min(count) / 4)?;
                 if length <= count {
-                    members.extend(
-                        (first..=last)
-                            .step_by(step as usize)
-                            .filter_map(|label| numbering.get(label.into()))
-                            .map(member),
-                    );
+                    let labels = (first..=last).step_by(step as usize);
+                    members.extend(labels.filter_map(|label| numbering.get(label.into())).map(member));
                 } else {
                     let label = |i: usize| {
                         if class == LabelKind::Node { content.node_labels[i] } else { content.elements[i].label }

@@ -3,6 +3,7 @@
 //! The format has no end mark, and people save complete decks without a last line end. So a missing line end is a
 //! sign only together with a last line that looks unfinished.
 
+use bainite_element::vector::bounds;
 use bainite_error::{Error, Result, error};
 
 use super::assemble::Instances;
@@ -64,9 +65,8 @@ pub(super) fn check_last_element(assembly: &Instances) -> Result<()> {
     let Some(LastElement { place, open_label }) = assembly.model.last_element else { return Ok(()) };
     let (nodes, is_used) = (&assembly.draft.nodes, assembly.draft.used_nodes());
     let those = |used: bool| nodes.iter().zip(&is_used).filter(move |node| *node.1 == used).map(|node| node.0);
-    let range = |k: usize| those(true).fold([f64::INFINITY, f64::NEG_INFINITY], |[a, b], x| [a.min(x[k]), b.max(x[k])]);
-    let ranges = [0, 1, 2].map(range);
-    let beyond = those(false).filter(|x| (0..3).any(|k| x[k] < ranges[k][0] || x[k] > ranges[k][1])).count();
+    let [low, high] = bounds(those(true).copied());
+    let beyond = those(false).filter(|x| (0..3).any(|k| x[k] < low[k] || x[k] > high[k])).count();
     let mut labels = assembly.model.scopes.iter().flat_map(|scope| &scope.node_labels);
     let sign = if beyond > STRAY_NODES.max(nodes.len() / 100) {
         format!(
@@ -97,16 +97,15 @@ fn is_unfinished_keyword(line: &str) -> bool {
 fn is_unfinished_data(block: DataBlock, before: &str, last: &str) -> bool {
     let is_open = last.ends_with(',') && !before.ends_with(',');
     match block {
-        DataBlock::Nodes { .. } => is_open || number_fields(last).count() < number_fields(before).count(),
+        DataBlock::Nodes { .. } | DataBlock::Set { is_generated: true, .. } => {
+            is_open || number_fields(last).count() < number_fields(before).count()
+        }
         // Without its face, the line would mean all free faces of the element.
         DataBlock::Surface { class, .. } => {
             let is_label = |line: &str| fields(line).next().is_some_and(|field| field.parse::<u32>().is_ok());
             let is_bare = fields(last).count() == 1;
             is_bare
                 && (fields(before).count() > 1 || before.is_empty() && is_label(last) && class == LabelKind::Element)
-        }
-        DataBlock::Set { is_generated: true, .. } => {
-            is_open || number_fields(last).count() < number_fields(before).count()
         }
         // A label that has lost digits breaks an ascending list.
         DataBlock::Set { .. } => {

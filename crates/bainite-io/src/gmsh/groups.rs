@@ -3,16 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use bainite_error::{ErrorKind, Result};
+use bainite_error::{Result, error};
 use bainite_mesh::Note;
 use rustc_hash::FxHashMap;
 
 use super::scanner::Scanner;
-use crate::draft::{Draft, Group};
+use crate::OrderedMap;
+use crate::draft::{Draft, DraftSet};
 use crate::limits::Budget;
 
 /// A dimension and a tag. The same tag in another dimension is another group or entity.
 type DimensionTag = (usize, u64);
+
+/// By dimension: each element's final index and whether it faces the other way there; empty if none changes.
+type Renumbering = [Vec<(u32, bool)>; 4];
 
 /// What a run of elements belongs to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,9 +40,11 @@ impl PhysicalGroups {
         }
     }
 
-    /// The dimension and the name of each named group.
-    pub fn names(&self) -> BTreeSet<(usize, String)> {
-        self.names.iter().map(|(&(dimension, _), name)| (dimension, name.clone())).collect()
+    /// The named groups that have no elements.
+    pub fn note_on_empty(&self, draft: &Draft) -> Option<Note> {
+        let mut names: BTreeSet<_> = self.names.iter().map(|(&(dimension, _), name)| (dimension, name)).collect();
+        draft.groups.iter().for_each(|group| _ = names.remove(&(group.dimension, &group.name)));
+        (!names.is_empty()).then(|| Note::EmptyGroups(names.into_iter().map(|(_, name)| name.clone()).collect()))
     }
 
     pub fn add_entity(&mut self, dimension: usize, tag: i64, groups: Vec<i64>) {
@@ -60,29 +66,28 @@ impl PhysicalGroups {
         }
     }
 
-    /// The groups by dimension and tag. `renumbering` gives each element's final index and whether it faces the
-    /// other way there, or is empty if none changes.
-    pub fn resolve(self, points: &[u32], renumbering: &[Vec<(u32, bool)>; 4], scanner: &Scanner) -> Result<Vec<Group>> {
-        let mut budget = Budget::new();
+    /// The groups by dimension and tag.
+    pub fn resolve(&self, points: &[u32], renumbering: &Renumbering, scanner: &mut Scanner) -> Result<Vec<DraftSet>> {
+        let mut budget = Budget::default();
         budget.earn(scanner.mark());
-        let mut members: BTreeMap<DimensionTag, Group> = BTreeMap::new();
+        let mut members: BTreeMap<DimensionTag, DraftSet> = BTreeMap::new();
         let has_groups = self.of_entity.values().any(|groups| !groups.is_empty());
-        for (dimension, owner, elements) in self.runs {
+        for &(dimension, owner, ref elements) in &self.runs {
             let tags = match &owner {
                 GroupOwner::Group(tag) => std::slice::from_ref(tag),
                 &GroupOwner::Entity(entity, mark) => match self.of_entity.get(&(dimension, entity)) {
                     Some(tags) => tags,
                     None if !has_groups => continue,
                     None => {
-                        let message =
-                            format_args!("expected an entity in $Entities, found {entity} of dimension {dimension}");
-                        return Err(scanner.error_at(mark, ErrorKind::Parse, message));
+                        let error =
+                            error!(Parse, "expected an entity in $Entities, found {entity} of dimension {dimension}");
+                        return Err(scanner.blame(mark, error));
                     }
                 },
             };
             // A negative tag reverses the elements, and 0 is no group.
             for &tag in tags.iter().filter(|&&tag| tag != 0) {
-                budget.spend(elements.len()).map_err(|cause| scanner.error_at(scanner.mark(), cause.kind(), cause))?;
+                budget.spend(elements.len())?;
                 let group = members.entry((dimension, tag.unsigned_abs())).or_default();
                 for index in elements.clone() {
                     let own = if dimension == 0 { points[index] } else { index as u32 };
@@ -92,29 +97,17 @@ impl PhysicalGroups {
                 }
             }
         }
-        let (mut groups, mut positions) = (Vec::<Group>::new(), FxHashMap::default());
-        for (key @ (dimension, tag), Group { members, reversed, .. }) in members {
+        let mut groups = OrderedMap::default();
+        for (key @ (dimension, tag), DraftSet { members, reversed, .. }) in members {
             let name = self.names.get(&key).cloned().unwrap_or_else(|| tag.to_string());
             // Groups of one dimension and name are one set, but a tag that merely spells another's name stays apart.
-            let position =
-                *positions.entry((dimension, name.clone(), self.names.contains_key(&key))).or_insert(groups.len());
-            match groups.get_mut(position) {
-                Some(group) => {
-                    group.members.extend(members);
-                    group.reversed.extend(reversed);
-                }
-                None => groups.push(Group { name, dimension, members, reversed, are_points: true, ..Group::default() }),
-            }
+            let entry = groups.entry((dimension, name.clone(), self.names.contains_key(&key)));
+            let group = entry.or_insert(DraftSet { name, dimension, are_points: true, ..DraftSet::default() });
+            group.members.extend(members);
+            group.reversed.extend(reversed);
         }
-        Ok(groups)
+        Ok(groups.into_values().collect())
     }
-}
-
-pub(super) fn note_on_empty_groups(mut names: BTreeSet<(usize, String)>, draft: &Draft) -> Option<Note> {
-    for group in &draft.groups {
-        names.remove(&(group.dimension, group.name.clone()));
-    }
-    (!names.is_empty()).then(|| Note::EmptyGroups(names.into_iter().map(|(_, name)| name).collect()))
 }
 
 /// Once there is a physical group, Gmsh saves only the elements that are in one.

@@ -10,10 +10,11 @@ mod version4;
 use std::ops::Range;
 
 use bainite_element::CellType;
-use bainite_error::{ErrorKind, Result};
+use bainite_error::{Error, Result, bail, ensure, error};
+use bainite_mesh::Cells;
 use rustc_hash::FxHashMap;
 
-use self::groups::{PhysicalGroups, note_on_empty_groups, note_on_missing_volume};
+use self::groups::{PhysicalGroups, note_on_missing_volume};
 use self::scanner::{BinaryFormat, Scanner};
 use crate::draft::Draft;
 use crate::numbering::LabelIndex;
@@ -31,31 +32,20 @@ struct GmshReader<'a> {
     version: Version,
     draft: Draft,
     node_numbers: LabelIndex,
-    /// The node of each point element.
-    points: Vec<u32>,
     groups: PhysicalGroups,
     /// The elements of each curve and surface, by its dimension and tag.
     entities: FxHashMap<(usize, i64), Vec<Range<usize>>>,
 }
 
 pub(crate) fn parse(bytes: &[u8], name: &str) -> Result<Draft> {
-    let mut scanner = Scanner::new(bytes, name);
-    loop {
-        match scanner.next_section() {
-            Some(b"MeshFormat") => break,
-            Some(b"NOD") => return Err(unsupported_version(&scanner, "1")),
-            Some(b"Nodes" | b"Elements") | None => return Err(scanner.error("expected $MeshFormat first")),
-            Some(other) => scanner.skip_section(other)?,
-        }
-    }
-    let version = read_format(&mut scanner)?;
-    let (draft, node_numbers, groups, entities) = Default::default();
-    GmshReader { scanner, version, draft, node_numbers, points: Vec::new(), groups, entities }.read_sections()
+    let (scanner, (draft, node_numbers, groups, entities)) = (Scanner::new(bytes, name), Default::default());
+    let mut reader = GmshReader { scanner, version: Version::V2, draft, node_numbers, groups, entities };
+    reader.read_sections().map_err(|error| reader.scanner.locate(error))?;
+    Ok(reader.draft)
 }
 
-fn unsupported_version(scanner: &Scanner, version: &str) -> bainite_error::Error {
-    let message = format_args!("version {version} of the MSH format is not supported. Save the mesh as 2.2 or 4.1.");
-    scanner.error_at(scanner.mark(), ErrorKind::Unsupported, message)
+fn unsupported_version(version: f64) -> Error {
+    error!(Unsupported, "version {version} of the MSH format is not supported. Save the mesh as 2.2 or 4.1.")
 }
 
 fn read_format(scanner: &mut Scanner) -> Result<Version> {
@@ -64,22 +54,19 @@ fn read_format(scanner: &mut Scanner) -> Result<Version> {
         2.0..3.0 => Version::V2,
         4.0 => Version::V40,
         4.1 => Version::V41,
-        other => return Err(unsupported_version(scanner, &other.to_string())),
+        other => return Err(unsupported_version(other)),
     };
-    let is_binary = match scanner.text_unsigned("0 for ASCII or 1 for binary")? {
-        kind @ (0 | 1) => kind == 1,
-        other => return Err(scanner.error(format_args!("expected 0 for ASCII or 1 for binary, found {other}"))),
-    };
+    let kind = scanner.text_unsigned("0 for ASCII or 1 for binary")?;
+    ensure!(kind <= 1, Parse, "expected 0 for ASCII or 1 for binary, found {kind}");
     let size_bytes = scanner.text_unsigned("the size of a number")?;
-    if is_binary {
-        if size_bytes != 8 && (size_bytes, version) != (4, Version::V41) {
-            return Err(scanner.error(format_args!("expected numbers of 8 bytes, found {size_bytes}")));
-        }
+    if kind == 1 {
+        let is_known = size_bytes == 8 || (size_bytes, version) == (4, Version::V41);
+        ensure!(is_known, Parse, "expected numbers of 8 bytes, found {size_bytes}");
         scanner.rest_of_line();
         let is_big_endian = match scanner.raw("the number 1 in binary")? {
             [1, 0, 0, 0] => false,
             [0, 0, 0, 1] => true,
-            _ => return Err(scanner.error("expected the number 1 in binary")),
+            _ => bail!(Parse, "expected the number 1 in binary"),
         };
         scanner.binary = Some(BinaryFormat { is_big_endian, size_bytes: size_bytes as usize });
     }
@@ -88,7 +75,15 @@ fn read_format(scanner: &mut Scanner) -> Result<Version> {
 }
 
 impl GmshReader<'_> {
-    fn read_sections(mut self) -> Result<Draft> {
+    fn read_sections(&mut self) -> Result<()> {
+        self.version = loop {
+            match self.scanner.next_section() {
+                Some(b"MeshFormat") => break read_format(&mut self.scanner)?,
+                Some(b"NOD") => return Err(unsupported_version(1.0)),
+                Some(b"Nodes" | b"Elements") | None => bail!(Parse, "expected $MeshFormat first"),
+                Some(other) => self.scanner.skip_section(other)?,
+            }
+        };
         let mut has_elements = false;
         while let Some(section) = self.scanner.next_section() {
             has_elements |= section == b"Elements";
@@ -108,9 +103,7 @@ impl GmshReader<'_> {
                 (b"Elements", _) => self.read_elements_v4()?,
                 (b"Periodic", _) => self.read_periodic()?,
                 ([b'E', b'n', b'd', ..], _) => {
-                    return Err(self
-                        .scanner
-                        .error(format_args!("expected a section, found the end {}", text::quote(section))));
+                    bail!(Parse, "expected a section, found the end {}", text::quote(section))
                 }
                 _ => {
                     self.scanner.skip_section(section)?;
@@ -119,16 +112,15 @@ impl GmshReader<'_> {
             }
             self.scanner.end_section(section)?;
         }
-        if !has_elements {
-            return Err(self.scanner.error("expected $Elements, but the file ends"));
-        }
-        let renumbering = if self.version == Version::V2 { self.merge_repeats() } else { Default::default() };
-        let names = self.groups.names();
-        self.draft.groups = self.groups.resolve(&self.points, &renumbering, &self.scanner)?;
-        self.draft.points = self.points;
-        let notes = [note_on_empty_groups(names, &self.draft), note_on_missing_volume(&self.draft)];
+        ensure!(has_elements, Parse, "expected $Elements, but the file ends");
+        // Version 2 writes an element once for each of its groups.
+        let merged =
+            |elements: &mut Cells| if self.version == Version::V2 { elements.merge_repeats() } else { Vec::new() };
+        let renumbering = self.draft.elements.each_mut().map(merged);
+        self.draft.groups = self.groups.resolve(&self.draft.points, &renumbering, &mut self.scanner)?;
+        let notes = [self.groups.note_on_empty(&self.draft), note_on_missing_volume(&self.draft)];
         self.draft.notes.extend(notes.into_iter().flatten());
-        Ok(self.draft)
+        Ok(())
     }
 
     /// Names are text even in a binary file.
@@ -149,7 +141,7 @@ impl GmshReader<'_> {
                 (first, _, Some(name)) if tag.is_empty() && !name.is_empty() => {
                     (0..4).for_each(|dimension| self.groups.name(dimension, first, name));
                 }
-                _ => return Err(scanner.error("expected a dimension from 0 to 3, a tag and a name in quotes")),
+                _ => bail!(Parse, "expected a dimension from 0 to 3, a tag and a name in quotes"),
             }
         }
         scanner.binary = binary;
@@ -158,10 +150,8 @@ impl GmshReader<'_> {
 
     #[inline]
     fn add_node_tag(&mut self, tag: u64) -> Result<()> {
-        match self.node_numbers.insert(tag) {
-            Ok(_) => Ok(()),
-            Err(_) => Err(self.scanner.error(format_args!("expected a new node tag, but {tag} is taken"))),
-        }
+        ensure!(self.node_numbers.insert(tag).is_ok(), Parse, "expected a new node tag, but {tag} is taken");
+        Ok(())
     }
 
     #[inline]
@@ -194,20 +184,17 @@ impl GmshReader<'_> {
             }
         }
         self.scanner.end_record(mark, format_args!("an element with {count} nodes"))?;
-        unknown.map_or(Ok(()), |node| {
-            let message = format_args!("element {tag} uses node {node}; expected one that $Nodes defines");
-            Err(self.scanner.error_at(mark, ErrorKind::Parse, message))
-        })
+        let Some(node) = unknown else { return Ok(()) };
+        Err(self.scanner.blame(mark, error!(Parse, "element {tag} uses node {node}; expected one that $Nodes defines")))
     }
 
     /// `None` stands for a point.
     fn read_element_type(&mut self) -> Result<Option<CellType>> {
-        let code = self.scanner.int("an element type")?;
-        element_types::cell_type(code).map_err(|cause| self.scanner.error_at(self.scanner.mark(), cause.kind(), cause))
+        element_types::cell_type(self.scanner.int("an element type")?)
     }
 
     /// How many elements of a dimension have been read.
     fn count(&self, dimension: usize) -> usize {
-        if dimension == 0 { self.points.len() } else { self.draft.elements[dimension].len() }
+        if dimension == 0 { self.draft.points.len() } else { self.draft.elements[dimension].len() }
     }
 }

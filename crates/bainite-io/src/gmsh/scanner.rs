@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use bainite_error::{Error, ErrorKind, Result, error};
+use bainite_error::{Error, Result, bail, ensure, error, index_count};
 use bainite_mesh::Location;
 
 use crate::text;
@@ -34,10 +34,16 @@ impl<'a> Scanner<'a> {
         self.last
     }
 
-    #[cold]
-    pub fn error_at(&self, mark: usize, kind: ErrorKind, message: impl Display) -> Error {
-        let byte = if self.binary.is_some() { format!(", byte {mark}") } else { String::new() };
-        Error::new(kind, format_args!("{}{byte}: {message}", self.location(mark)))
+    /// Moves the place of an `error` back to an earlier `mark`.
+    pub fn blame(&mut self, mark: usize, error: Error) -> Error {
+        self.last = mark;
+        error
+    }
+
+    /// Puts the place of the last value before an error's message.
+    pub fn locate(&self, error: Error) -> Error {
+        let byte = if self.binary.is_some() { format!(", byte {}", self.last) } else { String::new() };
+        error.context(format_args!("{}{byte}", self.location(self.last)))
     }
 
     #[cold]
@@ -49,19 +55,13 @@ impl<'a> Scanner<'a> {
         Location::new(self.name, self.binary.is_none().then(|| 1 + (0..mark).filter(|&i| ends_line(i)).count()))
     }
 
-    /// A parse error at the last value.
-    #[cold]
-    pub fn error(&self, message: impl Display) -> Error {
-        self.error_at(self.last, ErrorKind::Parse, message)
-    }
-
     #[cold]
     fn expected(&self, what: &str) -> Error {
         let rest = &self.bytes[self.last..];
         let word = rest.split(u8::is_ascii_whitespace).next().unwrap_or(rest);
         match rest {
-            [] => self.error(format_args!("expected {what}, but the file ends")),
-            _ => self.error(format_args!("expected {what}, found {}", text::quote(word))),
+            [] => error!(Parse, "expected {what}, but the file ends"),
+            _ => error!(Parse, "expected {what}, found {}", text::quote(word)),
         }
     }
 
@@ -143,7 +143,7 @@ impl<'a> Scanner<'a> {
         let ends_word = |at: usize| at == self.bytes.len() || self.is_blank(at);
         match dollars.find(|&at| self.bytes[at..].starts_with(&end) && ends_word(at + end.len())) {
             Some(at) => self.position = at + end.len(),
-            None => return Err(self.error(format_args!("expected {}, but the file ends", text::quote(&end)))),
+            None => bail!(Parse, "expected {}, but the file ends", text::quote(&end)),
         }
         Ok(())
     }
@@ -158,9 +158,7 @@ impl<'a> Scanner<'a> {
             match self.bytes.get(self.position) {
                 None | Some(b'\n' | b'\r') => return Ok(()),
                 Some(b' ' | b'\t' | b',') => self.position += 1,
-                Some(_) => {
-                    return Err(self.error_at(mark, ErrorKind::Parse, format_args!("expected {what} on this line")));
-                }
+                Some(_) => return Err(self.blame(mark, error!(Parse, "expected {what} on this line"))),
             }
         }
     }
@@ -169,7 +167,7 @@ impl<'a> Scanner<'a> {
     pub fn raw<const N: usize>(&mut self, what: &str) -> Result<[u8; N]> {
         self.last = self.position;
         let Some(&(mut bytes)) = self.bytes[self.position..].first_chunk::<N>() else {
-            return Err(self.error(format_args!("expected {what}, but the file ends")));
+            bail!(Parse, "expected {what}, but the file ends");
         };
         self.position += N;
         if self.binary.is_some_and(|binary| binary.is_big_endian) {
@@ -240,7 +238,7 @@ impl<'a> Scanner<'a> {
     #[inline]
     pub fn natural(&mut self, what: &str) -> Result<u64> {
         let value = self.int(what)?;
-        u64::try_from(value).map_err(|_| self.error(format_args!("expected {what}, found {value}")))
+        u64::try_from(value).map_err(|_| error!(Parse, "expected {what}, found {value}"))
     }
 
     /// A value of C's `size_t`.
@@ -258,11 +256,8 @@ impl<'a> Scanner<'a> {
     pub fn real(&mut self, what: &str) -> Result<f64> {
         if self.binary.is_some() {
             let value = f64::from_le_bytes(self.raw(what)?);
-            return if value.is_finite() {
-                Ok(value)
-            } else {
-                Err(self.error(format_args!("expected {what}, found {value}")))
-            };
+            ensure!(value.is_finite(), Parse, "expected {what}, found {value}");
+            return Ok(value);
         }
         str::from_utf8(self.word()).ok().and_then(text::parse_real).ok_or_else(|| self.expected(what))
     }
@@ -282,10 +277,8 @@ impl<'a> Scanner<'a> {
     /// `count`, if the rest of the file has room for so many records of `values` numbers.
     pub fn promised(&self, count: u64, values: usize, what: &str) -> Result<usize> {
         let (left, least) = (self.bytes.len() - self.position, values * if self.binary.is_some() { 4 } else { 2 });
-        if count > (left / least) as u64 {
-            return Err(self.error(format_args!("expected {count} {what}, but only {left} bytes of the file are left")));
-        }
-        bainite_error::index_count(count, what).map_err(|cause| error!(TooLarge, "{}: {cause}", self.name))?;
-        Ok(count as usize)
+        let has_room = count <= (left / least) as u64;
+        ensure!(has_room, Parse, "expected {count} {what}, but only {left} bytes of the file are left");
+        Ok(index_count(count, what)? as usize)
     }
 }

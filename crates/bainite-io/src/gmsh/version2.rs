@@ -1,7 +1,7 @@
 //! Nodes and elements in version 2.
 
 use bainite_element::CellType;
-use bainite_error::Result;
+use bainite_error::{Result, ensure};
 
 use super::GmshReader;
 use super::groups::GroupOwner;
@@ -44,11 +44,7 @@ impl GmshReader<'_> {
             if self.scanner.binary.is_some() {
                 let cell_type = self.read_element_type()?;
                 let count = self.scanner.natural("the number of elements of a type")?;
-                if count > left {
-                    return Err(self
-                        .scanner
-                        .error(format_args!("expected at most {left} more elements, found {count}")));
-                }
+                ensure!(count <= left, Parse, "expected at most {left} more elements, found {count}");
                 let tag_count = self.scanner.natural("the number of an element's tags")?;
                 for _ in 0..count {
                     let tag = self.read_tag("an element tag")?;
@@ -86,13 +82,8 @@ impl GmshReader<'_> {
         self.add_to_entity(dimension, entity, index..index + 1);
         match cell_type {
             Some(cell_type) => self.draft.elements[dimension].push(cell_type, nodes, tag),
-            None => self.points.push(nodes[0]),
+            None => self.draft.points.push(nodes[0]),
         }
         Ok(())
-    }
-
-    /// Version 2 writes an element once for each of its groups. This keeps the first, and returns where each went.
-    pub(super) fn merge_repeats(&mut self) -> [Vec<(u32, bool)>; 4] {
-        self.draft.elements.each_mut().map(|elements| elements.merge_repeats())
     }
 }

@@ -1,7 +1,7 @@
 //! Entities, nodes and elements in versions 4.0 and 4.1.
 
 use bainite_element::CellType;
-use bainite_error::{ErrorKind, Result};
+use bainite_error::{Result, ensure, error};
 
 use super::groups::GroupOwner;
 use super::{GmshReader, Version};
@@ -20,10 +20,9 @@ impl GmshReader<'_> {
     }
 
     pub(super) fn read_dimension(&mut self) -> Result<usize> {
-        match self.scanner.int("the dimension of an entity")? {
-            dimension @ 0..=3 => Ok(dimension as usize),
-            other => Err(self.scanner.error(format_args!("expected a dimension from 0 to 3, found {other}"))),
-        }
+        let dimension = self.scanner.int("the dimension of an entity")?;
+        ensure!((0..=3).contains(&dimension), Parse, "expected a dimension from 0 to 3, found {dimension}");
+        Ok(dimension as usize)
     }
 
     /// An entity's dimension and tag, which version 4.0 gives the other way round.
@@ -87,15 +86,11 @@ impl GmshReader<'_> {
         Ok(header)
     }
 
-    fn check_total(&self, Header { total, mark, .. }: Header, found: usize, what: &str) -> Result<()> {
+    fn check_total(&mut self, Header { total, mark, .. }: Header, found: usize, what: &str) -> Result<()> {
         if found == total {
             return Ok(());
         }
-        Err(self.scanner.error_at(
-            mark,
-            ErrorKind::Parse,
-            format_args!("expected {total} {what}, but the blocks hold {found}"),
-        ))
+        Err(self.scanner.blame(mark, error!(Parse, "expected {total} {what}, but the blocks hold {found}")))
     }
 
     pub(super) fn read_nodes_v4(&mut self) -> Result<()> {
@@ -137,12 +132,9 @@ impl GmshReader<'_> {
             let (dimension, entity) = self.read_entity_key()?;
             let owner = GroupOwner::Entity(entity, self.scanner.mark());
             let cell_type = self.read_element_type()?;
-            if dimension != cell_type.map_or(0, |cell_type| cell_type.shape().dimension()) {
-                let found = cell_type.map_or("point", CellType::name);
-                return Err(self
-                    .scanner
-                    .error(format_args!("expected elements of dimension {dimension}, found {found}")));
-            }
+            let (own, name) =
+                cell_type.map_or((0, "point"), |cell_type| (cell_type.shape().dimension(), cell_type.name()));
+            ensure!(own == dimension, Parse, "expected elements of dimension {dimension}, found {name}");
             let width = cell_type.map_or(1, CellType::node_count);
             let count = self.scanner.size("the number of elements in a block")?;
             let count = self.scanner.promised(count, 1 + width, "elements")?;
@@ -154,7 +146,7 @@ impl GmshReader<'_> {
             }
             match cell_type {
                 Some(cell_type) => self.draft.elements[dimension].append(cell_type, nodes),
-                None => self.points.extend(nodes),
+                None => self.draft.points.extend(nodes),
             }
             self.groups.add_elements(dimension, owner, first..first + count);
             self.add_to_entity(dimension, entity, first..first + count);

@@ -1,9 +1,9 @@
 //! A parallel projection onto pixels.
 
-use bainite_element::vector::{cross, dot};
+use bainite_element::vector::{Triple, bounds, cross, dot, sub};
 use bainite_error::{Result, ensure};
 
-use super::{Patches, Triple};
+use super::Patches;
 
 /// A rectangle of pixels. Rows count downwards.
 pub struct Viewport {
@@ -31,19 +31,14 @@ pub fn unit(a: Triple) -> Triple {
     a.map(|x| x / length)
 }
 
-/// The corners of the box around the points as `transform` gives them.
-fn bounds(patches: &[Patches], transform: impl Fn(Triple) -> Triple) -> [Triple; 2] {
-    let widened = |[low, high]: [Triple; 2], point: Triple| {
-        [[0, 1, 2].map(|k| low[k].min(point[k])), [0, 1, 2].map(|k| high[k].max(point[k]))]
-    };
-    let points = patches.iter().flat_map(|patches| &patches.points);
-    points.map(|&point| transform(point)).fold([[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]], widened)
+fn points(patches: &[Patches]) -> impl Iterator<Item = Triple> {
+    patches.iter().flat_map(|patches| &patches.points).copied()
 }
 
 /// A direction from above that shows the longer horizontal side, and more of the top of a flat body.
 pub fn good_direction(patches: &[Patches]) -> Triple {
-    let [low, high] = bounds(patches, |point| point);
-    let [x, y, z] = [0, 1, 2].map(|k| high[k] - low[k]);
+    let [low, high] = bounds(points(patches));
+    let [x, y, z] = sub(high, low);
     let height = if z < 0.4 * x.min(y) { 1.1 } else { 0.6 };
     if y > 1.5 * x { [1.0, -0.6, height] } else { [0.6, -1.0, height] }
 }
@@ -55,7 +50,7 @@ impl Camera {
         ensure!(near.iter().all(|x| x.is_finite()), Invalid, "a plot cannot be seen from the direction {direction:?}");
         let right = unit(cross(if near[2].abs() > 0.9999 { [0.0, 1.0, 0.0] } else { [0.0, 0.0, 1.0] }, near));
         let axes = [right, cross(right, near), near];
-        let [low, high] = bounds(patches, |point| axes.map(|axis| dot(axis, point)));
+        let [low, high] = bounds(points(patches).map(|point| axes.map(|axis| dot(axis, point))));
         let zoom = (frame.extent(0) / (high[0] - low[0])).min(frame.extent(1) / (high[1] - low[1]));
         ensure!(
             zoom.is_normal(),

@@ -8,6 +8,7 @@ mod scale;
 
 use std::path::Path;
 
+use bainite_element::vector::Triple;
 use bainite_error::{Result, ensure};
 
 use camera::{Camera, Viewport};
@@ -15,8 +16,6 @@ use canvas::{CHARACTER, Canvas};
 use palette::{BANDS, INK};
 use raster::Raster;
 use scale::Scale;
-
-type Triple = [f64; 3];
 
 /// Cells or faces that are divided alike, each with points of its own.
 #[derive(Clone, Debug, Default)]
@@ -33,7 +32,7 @@ pub struct Patches {
 
 /// How the patches are seen.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum View {
+pub enum Projection {
     /// As a graph of the value against x.
     Graph,
     /// As the plane z = 0.
@@ -52,7 +51,7 @@ pub struct Picture<'a> {
     /// The ends of the colour bar; by default the extremes of the values.
     pub range: Option<[f64; 2]>,
     /// How it is seen.
-    pub view: View,
+    pub view: Projection,
     /// What is drawn.
     pub patches: Vec<Patches>,
 }
@@ -86,7 +85,7 @@ impl Picture<'_> {
         let frame = Viewport { low: [2.0 * MARGIN as f64, top as f64], high: [right as f64, bottom as f64] };
 
         let camera = match self.view {
-            View::Graph => {
+            Projection::Graph => {
                 let along =
                     Scale::new(None, self.patches.iter().flat_map(|patches| &patches.points).map(|point| &point[0]))?;
                 for Patches { points, values, .. } in &mut self.patches {
@@ -98,14 +97,14 @@ impl Picture<'_> {
                 graph_axes(&mut canvas, &along, &scale, &frame);
                 Camera::of_pixels(&frame)
             }
-            View::Plane => Camera::fitted([0.0, 0.0, 1.0], &self.patches, &frame)?,
-            View::Space(direction) => Camera::fitted(
+            Projection::Plane => Camera::fitted([0.0, 0.0, 1.0], &self.patches, &frame)?,
+            Projection::Space(direction) => Camera::fitted(
                 direction.unwrap_or_else(|| camera::good_direction(&self.patches)),
                 &self.patches,
                 &frame,
             )?,
         };
-        let is_in_space = matches!(self.view, View::Space(_));
+        let is_in_space = matches!(self.view, Projection::Space(_));
         Raster::of(&self.patches, &camera, &scale, is_in_space, self.size).paint(&mut canvas);
         if is_in_space {
             triad(&mut canvas, &camera, [44.0, height as f64 - 44.0]);

@@ -1,14 +1,13 @@
 //! Triangles in a depth buffer, with two samples for each pixel along each axis.
 
+use bainite_element::vector::{Triple, cross, dot, range, sub};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use bainite_element::vector::{cross, dot};
-
+use super::Patches;
 use super::camera::{Camera, unit};
 use super::canvas::Canvas;
 use super::palette::{self, PAPER};
 use super::scale::Scale;
-use super::{Patches, Triple};
 
 /// The direction to the lamp, with rows downwards. It tells the three visible sides of a box apart.
 const LAMP: Triple = [-0.15, -0.5, 0.85];
@@ -59,8 +58,7 @@ impl<'a> Raster<'a> {
     /// Keeps the nearer of what each sample near `corners` has and what `at` gives for its centre.
     fn cover(&mut self, corners: &[Triple], reach: f64, patch: u32, mut at: impl FnMut(f64, f64) -> Option<Triple>) {
         let [columns, rows] = [0, 1].map(|k| {
-            let (low, high) =
-                corners.iter().fold((f64::MAX, f64::MIN), |(low, high), c| (low.min(c[k]), high.max(c[k])));
+            let [low, high] = range(corners.iter().map(|corner| corner[k]));
             (low - reach + 0.499) as usize..((high + reach + 0.501) as usize).min(self.size[k])
         });
         for y in rows {
@@ -77,7 +75,7 @@ impl<'a> Raster<'a> {
 
     fn triangle(&mut self, corners: [Triple; 3], values: Triple, patch: u32, is_shaded: bool) {
         let [first, b, c] = corners;
-        let [b, c] = [b, c].map(|corner| [0, 1, 2].map(|k| corner[k] - first[k]));
+        let [b, c] = [b, c].map(|corner| sub(corner, first));
         let (normal, mut light) = (cross(b, c), None);
         let lit = || if is_shaded { 0.65 + 0.42 * dot(unit(normal), LAMP) * normal[2].signum() } else { 1.0 };
         self.cover(&corners, 0.0, patch, |x, y| {
@@ -93,7 +91,7 @@ impl<'a> Raster<'a> {
 
     /// A piece of a curve, as a tube. All curves are one patch, so that only their outline is drawn.
     fn segment(&mut self, ends: [Triple; 2], values: [f64; 2]) {
-        let step = [0, 1, 2].map(|k| ends[1][k] - ends[0][k]);
+        let step = sub(ends[1], ends[0]);
         let square = (step[0] * step[0] + step[1] * step[1]).max(1e-12);
         self.cover(&ends, CURVE, 0, |x, y| {
             let (x, y) = (x - ends[0][0], y - ends[0][1]);

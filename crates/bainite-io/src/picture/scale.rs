@@ -1,5 +1,6 @@
 //! A range of values, and the numbers along it.
 
+use bainite_element::vector;
 use bainite_error::{Result, ensure};
 
 use super::palette::BANDS;
@@ -12,8 +13,7 @@ pub struct Scale {
 impl Scale {
     /// The given range, or that of the finite values.
     pub fn new<'a>(range: Option<[f64; 2]>, values: impl Iterator<Item = &'a f64>) -> Result<Scale> {
-        let widened = |[low, high]: [f64; 2], &value: &f64| [low.min(value), high.max(value)];
-        let own = values.filter(|value| value.is_finite()).fold([f64::INFINITY, f64::NEG_INFINITY], widened);
+        let own = vector::range(values.copied().filter(|value| value.is_finite()));
         ensure!(own[0] <= own[1], Invalid, "there is nothing to plot: no value is finite");
         let [low, high] = range.unwrap_or(own);
         ensure!(

@@ -1,5 +1,6 @@
 //! VTK's cell types, and where their nodes lie.
 
+use bainite_element::vector::Triple;
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, ensure};
 
@@ -73,19 +74,17 @@ impl VtkCell {
     }
 }
 
-type Point = [f64; 3];
-
 /// `origin` moved by `steps` of `order` towards each of some corners.
-fn step(origin: Point, order: usize, steps: &[(usize, Point)]) -> Point {
+fn step(origin: Triple, order: usize, steps: &[(usize, Triple)]) -> Triple {
     let along = |axis: usize| steps.iter().map(|&(n, end)| n as f64 * (end[axis] - origin[axis])).sum::<f64>();
     [0, 1, 2].map(|axis| origin[axis] + along(axis) / order as f64)
 }
 
 #[rustfmt::skip]
-fn nodes(shape: Shape, order: usize) -> Vec<Point> {
+fn nodes(shape: Shape, order: usize) -> Vec<Triple> {
     let c = shape.corners();
     let inner = || 1..order;
-    let outline = |edges: &[[usize; 2]]| -> Vec<Point> {
+    let outline = |edges: &[[usize; 2]]| -> Vec<Triple> {
         let on_edges = edges.iter().flat_map(|&[a, b]| inner().map(move |i| step(c[a], order, &[(i, c[b])])));
         c.iter().copied().chain(on_edges).collect()
     };
@@ -128,11 +127,11 @@ fn nodes(shape: Shape, order: usize) -> Vec<Point> {
 }
 
 /// A triangle or tetrahedron lists its corners, edges and faces, and then its inside as a smaller one of its kind.
-fn simplex(corners: &[Point], order: usize) -> Vec<Point> {
+fn simplex(corners: &[Triple], order: usize) -> Vec<Triple> {
     if order == 0 {
         return vec![corners[0]];
     }
-    let inside = |corners: &[Point]| {
+    let inside = |corners: &[Triple]| {
         let moved_in = |i: usize| {
             let others: Vec<_> = (0..corners.len()).filter(|&j| j != i).map(|j| (1, corners[j])).collect();
             step(corners[i], order, &others)

@@ -6,8 +6,8 @@ mod pvtu;
 mod vtu;
 
 pub use cell::VtkCell;
-pub use pvd::Pvd;
-pub use pvtu::Pieces;
+pub use pvd::PvdFile;
+pub use pvtu::PvtuFiles;
 pub use vtu::VtuFile;
 
 /// `text` as the value of an XML attribute.

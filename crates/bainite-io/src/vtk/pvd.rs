@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use bainite_error::{Result, ensure, error};
 
-use super::{Pieces, escape};
+use super::{PvtuFiles, escape};
 use crate::output::{folder_of, previous_text, remove_stale, write_file};
 
 const HEAD: &str = "<?xml version=\"1.0\"?>\n<VTKFile type=\"Collection\" version=\"1.0\">\n<Collection>\n";
@@ -16,17 +16,17 @@ const TAIL: &str = "</Collection>\n</VTKFile>\n";
 ///
 /// The first step replaces an older series of the same name, and removes the step files that it lists.
 #[derive(Clone, Debug)]
-pub struct Pvd {
+pub struct PvdFile {
     path: PathBuf,
     steps: usize,
     /// The bytes before the closing tags.
     length: u64,
 }
 
-impl Pvd {
+impl PvdFile {
     /// An empty series. Nothing is written before the first step.
-    pub fn new(path: impl Into<PathBuf>) -> Pvd {
-        Pvd { path: path.into(), steps: 0, length: 0 }
+    pub fn new(path: impl Into<PathBuf>) -> PvdFile {
+        PvdFile { path: path.into(), steps: 0, length: 0 }
     }
 
     /// A path for the next step's file: `heat_0003.vtu` beside `heat.pvd`.
@@ -93,7 +93,7 @@ impl Pvd {
                 path != kept && entry.ends_with(&format!(" file=\"{}\"/>", escape(&name)))
             };
             let whole = self.step_path(step);
-            let pieces = Pieces::new(&whole);
+            let pieces = PvtuFiles::new(&whole);
             if is_listed(&whole) {
                 remove_stale(&whole)?;
             } else if is_listed(pieces.index()) {

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use bainite_error::{Result, error};
 
 use super::escape;
-use super::vtu::{Array, VtuFile, open_data};
+use super::vtu::{DataArray, VtuFile, open_data};
 use crate::output::{previous_text, remove_stale, write_file};
 
 /// The files of a grid in pieces.
-pub struct Pieces {
+pub struct PvtuFiles {
     index: PathBuf,
 }
 
-impl Pieces {
+impl PvtuFiles {
     /// `heat.vtu` and `heat.pvtu` both stand for `heat.pvtu` with the pieces `heat_0.vtu`, `heat_1.vtu` and so on.
-    pub fn new(path: &Path) -> Pieces {
+    pub fn new(path: &Path) -> PvtuFiles {
         let is_vtk = path.extension().is_some_and(|extension| extension == "vtu" || extension == "pvtu");
-        Pieces { index: if is_vtk { path.with_extension("pvtu") } else { path.with_added_extension("pvtu") } }
+        PvtuFiles { index: if is_vtk { path.with_extension("pvtu") } else { path.with_added_extension("pvtu") } }
     }
 
     /// The PVTU file.
@@ -65,7 +65,7 @@ impl Pieces {
             writeln!(out, "<PPoints>\n<PDataArray type=\"Float64\" NumberOfComponents=\"3\"/>\n</PPoints>")?;
             for (tag, arrays) in [("PPointData", &sample.point_data), ("PCellData", &sample.cell_data)] {
                 open_data(out, tag, arrays)?;
-                for Array { name, components, .. } in arrays {
+                for DataArray { name, components, .. } in arrays {
                     let name = escape(name);
                     writeln!(out, r#"<PDataArray type="Float64" Name="{name}" NumberOfComponents="{components}"/>"#)?;
                 }
@@ -93,10 +93,10 @@ impl VtuFile<'_> {
             };
             piece.push(self.codes[cell], self.connectivity[start..self.ends[cell] as usize].iter().map(place));
         }
-        let pick = |arrays: &[Array], rows: &[usize]| {
-            let of_array = |&Array { ref name, components, ref values }: &Array| {
+        let pick = |arrays: &[DataArray], rows: &[usize]| {
+            let of_array = |&DataArray { ref name, components, ref values }: &DataArray| {
                 let values = rows.iter().flat_map(|row| &values[row * components..][..components]).copied().collect();
-                Array { name: name.clone(), components, values }
+                DataArray { name: name.clone(), components, values }
             };
             arrays.iter().map(of_array).collect()
         };

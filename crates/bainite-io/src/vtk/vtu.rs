@@ -19,12 +19,12 @@ pub struct VtuFile<'a> {
     pub(super) connectivity: Vec<u32>,
     pub(super) ends: Vec<i64>,
     pub(super) codes: Vec<u8>,
-    pub(super) point_data: Vec<Array<'a>>,
-    pub(super) cell_data: Vec<Array<'a>>,
+    pub(super) point_data: Vec<DataArray<'a>>,
+    pub(super) cell_data: Vec<DataArray<'a>>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Array<'a> {
+pub(super) struct DataArray<'a> {
     pub name: String,
     pub components: usize,
     pub values: Cow<'a, [f64]>,
@@ -63,43 +63,31 @@ impl<'a> VtuFile<'a> {
     ///
     /// # Errors
     /// If `connectivity` is not a whole number of cells or names a point that does not exist, or after cell data.
-    pub fn add_cells(&mut self, cell: &VtkCell, connectivity: &[u32]) -> Result<&mut Self> {
+    pub fn add_cells(&mut self, cell: &VtkCell, connectivity: &[u32]) -> Result<()> {
         let (width, length, points) = (cell.reference_nodes().len(), connectivity.len(), self.points.len());
         ensure!(self.cell_data.is_empty(), Invalid, "cells must be added before the data on them");
         ensure!(length.is_multiple_of(width), Invalid, "{length} points are not a whole number of cells of {width}");
         ensure!(connectivity.iter().all(|&p| (p as usize) < points), Invalid, "a cell uses a point past all {points}");
         connectivity.chunks(width).for_each(|points| self.push(cell.code(), points.iter().copied()));
-        Ok(self)
+        Ok(())
     }
 
     /// Adds `components` values for each point. ParaView takes 3 as a vector, and 6 or 9 as a tensor.
     ///
     /// # Errors
     /// If the length does not fit, or the name is empty or taken.
-    pub fn add_point_data(
-        &mut self,
-        name: &str,
-        components: usize,
-        values: impl Into<Cow<'a, [f64]>>,
-    ) -> Result<&mut Self> {
-        let array = Array { name: name.to_owned(), components, values: values.into() };
-        array.join(&mut self.point_data, self.points.len(), "points")?;
-        Ok(self)
+    pub fn add_point_data(&mut self, name: &str, components: usize, values: impl Into<Cow<'a, [f64]>>) -> Result<()> {
+        let array = DataArray { name: name.to_owned(), components, values: values.into() };
+        array.join(&mut self.point_data, self.points.len(), "points")
     }
 
     /// Adds `components` values for each cell.
     ///
     /// # Errors
     /// If the length does not fit, or the name is empty or taken.
-    pub fn add_cell_data(
-        &mut self,
-        name: &str,
-        components: usize,
-        values: impl Into<Cow<'a, [f64]>>,
-    ) -> Result<&mut Self> {
-        let array = Array { name: name.to_owned(), components, values: values.into() };
-        array.join(&mut self.cell_data, self.codes.len(), "cells")?;
-        Ok(self)
+    pub fn add_cell_data(&mut self, name: &str, components: usize, values: impl Into<Cow<'a, [f64]>>) -> Result<()> {
+        let array = DataArray { name: name.to_owned(), components, values: values.into() };
+        array.join(&mut self.cell_data, self.codes.len(), "cells")
     }
 
     /// Writes the file, whole or not at all.
@@ -126,7 +114,7 @@ impl<'a> VtuFile<'a> {
         writeln!(out, "</Cells>")?;
         for (tag, arrays) in [("PointData", &self.point_data), ("CellData", &self.cell_data)] {
             open_data(out, tag, arrays)?;
-            for Array { name, components, values } in arrays {
+            for DataArray { name, components, values } in arrays {
                 data_array(out, "Float64", name, *components, bytemuck::cast_slice(values))?;
             }
             writeln!(out, "</{tag}>")?;
@@ -135,9 +123,9 @@ impl<'a> VtuFile<'a> {
     }
 }
 
-impl<'a> Array<'a> {
-    fn join(self, arrays: &mut Vec<Array<'a>>, count: usize, places: &str) -> Result<()> {
-        let Array { name, components, values } = &self;
+impl<'a> DataArray<'a> {
+    fn join(self, arrays: &mut Vec<DataArray<'a>>, count: usize, places: &str) -> Result<()> {
+        let DataArray { name, components, values } = &self;
         ensure!(!name.is_empty(), Invalid, "data on {places} needs a name");
         ensure!(arrays.iter().all(|other| other.name != *name), Invalid, "two arrays on {places} are named {name:?}");
         ensure!(
@@ -164,7 +152,7 @@ fn data_array(out: &mut dyn Write, number_type: &str, name: &str, components: us
 }
 
 /// Starts the element that holds some arrays.
-pub(super) fn open_data(out: &mut dyn Write, tag: &str, arrays: &[Array]) -> io::Result<()> {
+pub(super) fn open_data(out: &mut dyn Write, tag: &str, arrays: &[DataArray]) -> io::Result<()> {
     write!(out, "<{tag}")?;
     // ParaView colours and warps by the arrays named here.
     for (role, components) in [("Scalars", 1), ("Vectors", 3)] {

@@ -1,7 +1,7 @@
 use std::{fs, io};
 
 use bainite_element::{CellType, Shape};
-use bainite_io::{Pieces, Pvd, VtkCell, VtuFile, write_file, write_matrix_market, write_matrix_market_vector};
+use bainite_io::{PvdFile, PvtuFiles, VtkCell, VtuFile, write_file, write_matrix_market, write_matrix_market_vector};
 use bainite_mesh::Grid;
 use base64::Engine;
 
@@ -51,7 +51,7 @@ fn links_pipes_and_open_descriptors_are_never_replaced() {
 #[test]
 fn a_vtu_file_holds_its_arrays_and_keeps_names_as_text() {
     let folder = tempfile::tempdir().unwrap();
-    let mut series = Pvd::new(folder.path().join("a&b.pvd"));
+    let mut series = PvdFile::new(folder.path().join("a&b.pvd"));
     let mesh = Grid::new(Shape::Line, 2).build().unwrap();
     let mut file = VtuFile::of_mesh(&mesh);
     file.add_point_data("\"/><b>\0", 1, &[1.5, f64::MIN_POSITIVE, -3.0][..]).unwrap();
@@ -93,11 +93,11 @@ fn a_rerun_removes_the_steps_and_pieces_of_the_old_series_and_nothing_else() {
     let (folder, mesh) = (tempfile::tempdir().unwrap(), Grid::new(Shape::Line, 1).build().unwrap());
     let (list, file) = (folder.path().join("s.pvd"), VtuFile::of_mesh(&mesh));
     let run = |steps: usize, ranks: Option<usize>| {
-        let mut series = Pvd::new(&list);
+        let mut series = PvdFile::new(&list);
         for step in 0..steps {
             let mut path = series.next_path();
             if let Some(ranks) = ranks {
-                let pieces = Pieces::new(&path);
+                let pieces = PvtuFiles::new(&path);
                 (0..ranks).for_each(|rank| file.write(pieces.piece(rank)).unwrap());
                 pieces.write_index(&file, ranks).unwrap();
                 path = pieces.index().to_owned();
@@ -130,7 +130,7 @@ fn a_series_writes_bytes_in_proportion_to_its_steps() {
     let folder = tempfile::tempdir().unwrap();
     let (list, step) = (folder.path().join("s.pvd"), folder.path().join("step.vtu"));
     fs::write(&step, "").unwrap();
-    let (mut series, before) = (Pvd::new(&list), written());
+    let (mut series, before) = (PvdFile::new(&list), written());
     (0..1000).for_each(|time| series.add(time.into(), &step).unwrap());
     assert!(written() - before < 2 * list.metadata().unwrap().len());
 }

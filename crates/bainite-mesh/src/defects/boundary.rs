@@ -1,13 +1,13 @@
 //! The boundary facets with their normals, and how they meet at each vertex.
 
-use bainite_element::vector::{add_scaled, cross, dot, sub, unit};
+use bainite_element::vector::{OBLIQUE, Triple, add_scaled, cross, dot, perpendicular, sub, unit};
+use disjoint::DisjointSet;
 use rayon::prelude::*;
 
-use super::bodies::UnionFind;
-use super::geometry::{Geometry, Points};
-use crate::facets::{Corners, Facet};
+use super::geometry::Geometry;
+use super::polygon::{Points, centre_of, longest_side, vector_area};
+use crate::facets::{self, Corners, Facet};
 use crate::part::CellGraph;
-use crate::triple::{OBLIQUE, Triple, perpendicular};
 
 pub(super) struct Boundary<'a> {
     pub geometry: &'a Geometry<'a>,
@@ -22,11 +22,11 @@ pub(super) struct Boundary<'a> {
 
 /// The outward unit normal of the line or plane through a facet's vertices.
 pub(super) fn normal(geometry: &Geometry, facet: Facet, points: &Points) -> Triple {
-    let outward = || sub(points[0], geometry.points(geometry.vertices(facet.cell)).centre());
+    let outward = || sub(points[0], centre_of(&geometry.points(geometry.vertices(facet.cell))));
     unit(match points.len() {
         1 => outward(),
-        2 => perpendicular(outward(), unit(points.longest_side())),
-        _ => points.area(),
+        2 => perpendicular(outward(), unit(longest_side(points))),
+        _ => vector_area(points),
     })
 }
 
@@ -85,11 +85,32 @@ impl<'a> Boundary<'a> {
     }
 
     /// Whether regular vertices connect the whole boundary, which proves the mesh to be one body.
-    pub fn is_one_shell(&self) -> bool {
-        let shells = UnionFind::new(self.facets.len());
+    fn is_one_shell(&self) -> bool {
+        let mut shells = DisjointSet::with_len(self.facets.len());
         for vertex in (0..self.is_regular.len() as u32).filter(|&vertex| self.is_regular(vertex)) {
-            self.facets_at(vertex).windows(2).for_each(|pair| shells.join(pair[0], pair[1]));
+            self.facets_at(vertex).windows(2).for_each(|pair| _ = shells.join(pair[0] as usize, pair[1] as usize));
         }
-        self.geometry.dimension == 3 && (0..self.facets.len() as u32).all(|facet| shells.find(facet) == 0)
+        self.geometry.dimension == 3 && (0..self.facets.len()).all(|facet| shells.is_joined(0, facet))
+    }
+}
+
+/// The sets of cells that shared facets connect. By cell: the lowest cell of its body; empty if the mesh is one shell.
+pub(super) struct Bodies(Vec<u32>);
+
+impl Bodies {
+    pub fn new(boundary: &Boundary) -> Bodies {
+        if boundary.is_one_shell() {
+            return Bodies(Vec::new());
+        }
+        let mesh = boundary.geometry.mesh;
+        let (mut bodies, mut lowest) = (DisjointSet::with_len(mesh.cell_count()), vec![None; mesh.cell_count()]);
+        for (a, b) in facets::select_interior(&mesh.cells, mesh.nodes().len(), |[a, b]| Some((a.cell, b.cell))) {
+            bodies.join(a as usize, b as usize);
+        }
+        Bodies((0..mesh.cell_count()).map(|cell| *lowest[bodies.root_of(cell)].get_or_insert(cell as u32)).collect())
+    }
+
+    pub fn of(&self, cell: u32) -> u32 {
+        self.0.get(cell as usize).copied().unwrap_or(0)
     }
 }

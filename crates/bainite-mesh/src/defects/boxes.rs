@@ -2,12 +2,9 @@
 
 use std::ops::Range;
 
-use bainite_element::vector::{add_scaled, dot, sub};
+use bainite_element::vector::{Triple, add_scaled, dot, sub};
 
-use super::geometry::Points;
-use crate::triple::Triple;
-
-pub(super) const AXES: [Triple; 3] = [[1., 0., 0.], [0., 1., 0.], [0., 0., 1.]];
+use super::polygon::{Points, heights};
 
 const LEAF: usize = 4;
 
@@ -31,7 +28,7 @@ impl OrientedBox {
 
     #[inline]
     pub fn around(points: &Points, axes: [Triple; 3]) -> OrientedBox {
-        OrientedBox::spanning(points[0], axes, axes.map(|axis| points.range(points[0], axis)))
+        OrientedBox::spanning(points[0], axes, axes.map(|axis| heights(points, points[0], axis)))
     }
 
     #[inline]
@@ -67,17 +64,17 @@ pub(super) struct Tree {
     pub boxes: Vec<OrientedBox>,
     /// The indices of the boxes, those of each node together, with a key for sorting.
     order: Vec<(f64, usize)>,
-    root: Option<Node>,
+    root: Option<Subtree>,
 }
 
-struct Node {
+struct Subtree {
     bounds: OrientedBox,
     items: Range<usize>,
-    children: Option<Box<[Node; 2]>>,
+    children: Option<Box<[Subtree; 2]>>,
 }
 
-impl Node {
-    fn new(boxes: &[OrientedBox], order: &mut [(f64, usize)], first: usize) -> Node {
+impl Subtree {
+    fn new(boxes: &[OrientedBox], order: &mut [(f64, usize)], first: usize) -> Subtree {
         let (count, middle) = (order.len(), order.len() / 2);
         let OrientedBox { centre: origin, axes, .. } = boxes[order[middle].1];
         let empty = [[f64::INFINITY, f64::NEG_INFINITY]; 3];
@@ -97,9 +94,11 @@ impl Node {
             order.iter_mut().for_each(|item| item.0 = dot(sub(boxes[item.1].centre, origin), axis));
             order.select_nth_unstable_by(middle, |a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
             let (low, high) = order.split_at_mut(middle);
-            Box::new(join(count, || Node::new(boxes, low, first), || Node::new(boxes, high, first + middle)).into())
+            Box::new(
+                join(count, || Subtree::new(boxes, low, first), || Subtree::new(boxes, high, first + middle)).into(),
+            )
         });
-        Node { bounds: OrientedBox::spanning(origin, axes, ranges), items: first..first + count, children }
+        Subtree { bounds: OrientedBox::spanning(origin, axes, ranges), items: first..first + count, children }
     }
 }
 
@@ -112,7 +111,7 @@ type Visit<'a, T> = &'a (dyn Fn(usize, usize, &mut Vec<T>) + Sync);
 impl Tree {
     pub fn new(boxes: Vec<OrientedBox>) -> Tree {
         let mut order: Vec<_> = (0..boxes.len()).map(|index| (0.0, index)).collect();
-        let root = (!boxes.is_empty()).then(|| Node::new(&boxes, &mut order, 0));
+        let root = (!boxes.is_empty()).then(|| Subtree::new(&boxes, &mut order, 0));
         Tree { boxes, order, root }
     }
 
@@ -126,7 +125,7 @@ impl Tree {
         self.root.iter().for_each(|root| self.descend(root, query, visit));
     }
 
-    fn descend(&self, node: &Node, query: &OrientedBox, visit: &mut dyn FnMut(usize)) {
+    fn descend(&self, node: &Subtree, query: &OrientedBox, visit: &mut dyn FnMut(usize)) {
         match &node.children {
             _ if !node.bounds.meets(query) => {}
             Some(children) => children.iter().for_each(|child| self.descend(child, query, visit)),
@@ -144,7 +143,7 @@ impl Tree {
         found
     }
 
-    fn between<T: Send>(&self, a: &Node, b: &Node, visit: Visit<T>, found: &mut Vec<T>) {
+    fn between<T: Send>(&self, a: &Subtree, b: &Subtree, visit: Visit<T>, found: &mut Vec<T>) {
         let is_same = std::ptr::eq(a, b);
         let (a, b) = if a.items.len() < b.items.len() { (b, a) } else { (a, b) };
         match a.children.as_deref() {
@@ -166,7 +165,7 @@ impl Tree {
         }
     }
 
-    fn both<T: Send>(&self, count: usize, [x, y]: [(&Node, &Node); 2], visit: Visit<T>, found: &mut Vec<T>) {
+    fn both<T: Send>(&self, count: usize, [x, y]: [(&Subtree, &Subtree); 2], visit: Visit<T>, found: &mut Vec<T>) {
         let mut later = Vec::new();
         join(count, || self.between(x.0, x.1, visit, found), || self.between(y.0, y.1, visit, &mut later));
         found.append(&mut later);

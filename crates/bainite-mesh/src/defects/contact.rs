@@ -1,11 +1,10 @@
 //! The gap between two boundary facets that face each other.
 
-use bainite_element::vector::{add_scaled, cross, dot, norm, sub};
+use bainite_element::vector::{Triple, add_scaled, cross, dot, norm, range, sub};
 
 use super::boundary::Boundary;
-use super::geometry::Points;
 use super::hull::frame;
-use crate::triple::Triple;
+use super::polygon::{Points, centre_of, measure_of, sides, vector_area};
 
 /// Facets face each other if the cosine between their normals is below this. Coarse cells on a curve differ so much.
 const FACING: f64 = -0.8;
@@ -32,9 +31,8 @@ impl Contact {
             return None;
         }
         let points = facets.map(|facet| boundary.points(facet));
-        let mut samples = common_part(&points[0], &points[1])?;
-        let (axes, centre) = (frame(&points[0]), samples.centre());
-        samples.push(centre);
+        let samples = common_part(&points[0], &points[1])?;
+        let (axes, centre) = (frame(&points[0]), centre_of(&samples));
         // A curved or warped facet needs its map. The others are their own line or plane.
         let maps = [0, 1].map(|k| {
             let is_warped =
@@ -56,11 +54,10 @@ impl Contact {
             let offset = sub(on_facet(1, x)?, on_facet(0, x)?);
             Some(if geometry.fills_space { dot(offset, normals[0]) } else { norm(offset) })
         };
-        let gap =
-            samples.iter().filter_map(gap_at).map(|gap| [gap; 2]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])?;
+        let gap = Some(range(samples.iter().chain([&centre]).filter_map(gap_at))).filter(|[low, high]| low <= high)?;
         let half_thickness = |k: usize| {
             let cell = geometry.points(geometry.vertices(boundary.facets[facets[k] as usize].cell));
-            dot(sub(points[k].centre(), cell.centre()), normals[k]).abs()
+            dot(sub(centre_of(&points[k]), centre_of(&cell)), normals[k]).abs()
         };
         let position = on_facet(1, centre).unwrap_or(centre);
         Some(Contact { facets, gap, depth: 0.5 * (half_thickness(0) + half_thickness(1)), position })
@@ -78,27 +75,29 @@ impl Contact {
 /// The part of `other` that lies over `base`, unless it is negligible.
 fn common_part(base: &Points, other: &Points) -> Option<Points> {
     if base.len() == 1 {
-        return Some(*other);
+        return Some(other.clone());
     }
-    let (mut part, normal) = (*other, base.area());
-    for [from, to] in base.sides() {
+    let (mut part, normal) = (other.clone(), vector_area(base));
+    for [from, to] in sides(base) {
         let inward = if base.len() == 2 { sub(to, from) } else { cross(normal, sub(to, from)) };
         part = clipped(&part, from, inward);
     }
-    (part.len() >= base.len().min(3) && part.measure() > COVER * base.measure().min(other.measure())).then_some(part)
+    (part.len() >= base.len().min(3) && measure_of(&part) > COVER * measure_of(base).min(measure_of(other)))
+        .then_some(part)
 }
 
 /// The part of a segment or a convex polygon on the side of a plane that `inward` points to.
 fn clipped(points: &Points, origin: Triple, inward: Triple) -> Points {
-    let mut kept = Points::default();
-    for (k, [from, to]) in points.sides().enumerate() {
+    // Rounding can give more vertices than fit. Those coincide with others, and are dropped.
+    let mut kept = Points::new();
+    for (k, [from, to]) in sides(points).enumerate() {
         let [a, b] = [from, to].map(|x| dot(sub(x, origin), inward));
         if a >= 0.0 {
-            kept.push(from);
+            _ = kept.try_push(from);
         }
         // The second side of a segment is the first again.
         if a * b < 0.0 && (points.len() > 2 || k == 0) {
-            kept.push(add_scaled(from, a / (a - b), sub(to, from)));
+            _ = kept.try_push(add_scaled(from, a / (a - b), sub(to, from)));
         }
     }
     kept

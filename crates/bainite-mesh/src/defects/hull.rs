@@ -1,13 +1,11 @@
 //! The convex hull of a cell's vertices, and how far the cell departs from it.
 
-use std::sync::OnceLock;
+use bainite_element::Shape;
+use bainite_element::vector::{AXES, Triple, cross, dot, norm, perpendicular, sub, unit};
 
-use bainite_element::vector::{add_scaled, cross, dot, norm, sub, unit};
-use bainite_element::{CellType, Shape};
-
-use super::boxes::{AXES, OrientedBox};
-use super::geometry::{Geometry, Points};
-use crate::triple::{Triple, perpendicular};
+use super::boxes::OrientedBox;
+use super::geometry::Geometry;
+use super::polygon::{Points, heights, longest_side, vector_area};
 
 /// The middle of a face bulges up to twice as far as the nodes on its edges.
 pub(super) const BULGE: f64 = 2.0;
@@ -39,23 +37,18 @@ pub(super) fn frame(points: &Points) -> [Triple; 3] {
     if points.len() == 1 {
         return AXES;
     }
-    let along = unit(points.longest_side());
+    let along = unit(longest_side(points));
     let any = || AXES[if along[2].abs() < 0.9 { 2 } else { 0 }];
-    let normal = unit(perpendicular(if points.len() > 2 { points.area() } else { any() }, along));
+    let normal = unit(perpendicular(if points.len() > 2 { vector_area(points) } else { any() }, along));
     [along, cross(normal, along), normal]
 }
 
 /// How far each node that is no vertex lies from its place on the straight cell.
 pub(super) fn offsets<'a>(geometry: &'a Geometry, cell: u32, points: &'a Points) -> impl Iterator<Item = Triple> + 'a {
-    static WEIGHTS: [OnceLock<Vec<f64>>; CellType::ALL.len()] = [const { OnceLock::new() }; CellType::ALL.len()];
-    let ((cell_type, nodes), count) = (geometry.mesh.cell(cell as usize), points.len());
-    let weights = WEIGHTS[cell_type as usize].get_or_init(|| {
-        let table = CellType::linear(cell_type.shape()).geometry().tabulate(cell_type.reference_nodes());
-        (count * count..nodes.len() * count).map(|k| table.value(k / count, k % count, 0)).collect()
-    });
-    nodes[count..].iter().zip(weights.chunks(count)).map(|(&node, weights)| {
-        let x = geometry.point(node);
-        points.iter().zip(weights).fold([0.0; 3], |sum, (&vertex, &weight)| add_scaled(sum, weight, sub(x, vertex)))
+    let (cell_type, nodes) = geometry.mesh.cell(cell as usize);
+    (points.len()..nodes.len()).map(move |local| {
+        let x = geometry.point(nodes[local]);
+        cell_type.corner_weights().position(local, points.iter().map(|&vertex| sub(x, vertex)))
     })
 }
 
@@ -77,9 +70,9 @@ impl Hull {
 
     /// A tight box around the true cell, and its size.
     pub fn measure(&self, geometry: &Geometry, cell: u32) -> (OrientedBox, Size) {
-        let (mut largest, mut most, mut warp) = (self.points, 0.0, 0.0_f64);
+        let (mut largest, mut most, mut warp) = (self.points.clone(), 0.0, 0.0_f64);
         for face in self.facets().filter(|face| face.len() > 2) {
-            let area = face.area();
+            let area = vector_area(&face);
             let measure = norm(area);
             if face.len() == 4 {
                 warp = warp.max(dot(sub(face[1], face[0]), area).abs() / measure);
@@ -89,7 +82,7 @@ impl Hull {
             }
         }
         let axes = frame(&largest);
-        let mut ranges = axes.map(|axis| self.points.range(self.points[0], axis));
+        let mut ranges = axes.map(|axis| heights(&self.points, self.points[0], axis));
         let thickness = ranges[..geometry.dimension].iter().map(|[low, high]| high - low).fold(f64::INFINITY, f64::min);
         let (straight, mut bend) = (ranges, 0.0_f64);
         for offset in offsets(geometry, cell, &self.points) {
@@ -105,16 +98,17 @@ impl Hull {
 
     /// Whether two curves or surfaces in 3D lie in one line or plane.
     pub fn is_flush_with(&self, other: &Hull, tolerance: f64) -> bool {
-        let is_flat = |&axis: &Triple| other.points.range(self.points[0], axis).iter().all(|x| x.abs() <= tolerance);
+        let is_flat =
+            |&axis: &Triple| heights(&other.points, self.points[0], axis).iter().all(|x| x.abs() <= tolerance);
         frame(&self.points)[self.shape.dimension()..].iter().all(is_flat)
     }
 
     /// The directions that may separate this hull from another, but for those that need both.
     fn normals(&self) -> impl Iterator<Item = Triple> {
         self.facets().map(|facet| match facet.len() {
-            1 => self.points.longest_side(),
-            2 => cross(facet.longest_side(), self.points.area()),
-            _ => facet.area(),
+            1 => longest_side(&self.points),
+            2 => cross(longest_side(&facet), vector_area(&self.points)),
+            _ => vector_area(&facet),
         })
     }
 
@@ -125,7 +119,7 @@ impl Hull {
         let of_edges = of_edges.flat_map(|edge| other.edges().map(move |second| cross(edge, second)));
         let mut least = f64::INFINITY;
         for axis in self.normals().chain(other.normals()).chain(of_edges).filter(|&axis| dot(axis, axis).is_normal()) {
-            let [a, b] = [self, other].map(|hull| hull.points.range(self.points[0], axis));
+            let [a, b] = [self, other].map(|hull| heights(&hull.points, self.points[0], axis));
             least = least.min((a[1] - b[0]).min(b[1] - a[0]) / norm(axis));
             if least <= enough {
                 break;

@@ -3,7 +3,6 @@
 //! No cell of a mesh is folded over its neighbour, so each such defect shows at the boundary. A tree of oriented boxes
 //! finds the boundary cells that are close. Their hulls show overlaps, and the gaps between their facets show contact.
 
-mod bodies;
 mod boundary;
 mod boxes;
 mod contact;
@@ -11,19 +10,19 @@ mod geometry;
 mod hull;
 mod nonconforming;
 mod overlap;
+mod polygon;
 mod probes;
 mod search;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
+use bainite_element::vector::Triple;
 use bainite_error::Result;
 
-use self::bodies::Bodies;
+use self::boundary::Bodies;
 use self::geometry::Geometry;
 use crate::mesh::Mesh;
-use crate::part::Part;
-use crate::triple::Triple;
 
 /// The most defects of one kind that are listed.
 const MOST: usize = 16;
@@ -62,7 +61,7 @@ pub struct Defect {
 
 /// A defect between two cells, in the coordinates of [`Geometry`].
 #[derive(Clone, Copy)]
-struct Finding {
+struct CellDefect {
     kind: DefectKind,
     cells: [u32; 2],
     position: Triple,
@@ -77,14 +76,14 @@ impl Mesh {
     /// # Errors
     /// If the mesh is distributed.
     pub fn defects(&self) -> Result<Vec<Defect>> {
-        Part::refuse(self, "`defects`", "Call it before the mesh is distributed.")?;
+        self.refuse_distributed("`defects`", "Call it before the mesh is distributed.")?;
         let geometry = Geometry::new(self);
         let (findings, bodies) = search::search(&geometry);
         Ok(summarise(&geometry, &bodies, findings))
     }
 }
 
-fn summarise(geometry: &Geometry, bodies: &Bodies, mut findings: Vec<Finding>) -> Vec<Defect> {
+fn summarise(geometry: &Geometry, bodies: &Bodies, mut findings: Vec<CellDefect>) -> Vec<Defect> {
     findings.iter_mut().for_each(|finding| finding.cells.sort_unstable());
     findings.sort_by_key(|finding| (finding.kind, finding.cells));
     findings.dedup_by_key(|finding| (finding.kind, finding.cells));
@@ -99,10 +98,10 @@ fn summarise(geometry: &Geometry, bodies: &Bodies, mut findings: Vec<Finding>) -
             groups.entry((pair, finding.kind)).or_insert((finding, 0)).1 += 1;
         }
     }
-    let mut groups: Vec<(Finding, usize)> = groups.into_values().collect();
+    let mut groups: Vec<(CellDefect, usize)> = groups.into_values().collect();
     groups.sort_by_key(|(first, _)| (first.kind, first.cells));
     let listed = groups.chunk_by(|a, b| a.0.kind == b.0.kind).flat_map(|of_kind| of_kind.iter().take(MOST));
-    let defect = |&(Finding { kind, cells, position }, count): &(Finding, usize)| {
+    let defect = |&(CellDefect { kind, cells, position }, count): &(CellDefect, usize)| {
         let cells = cells.map(|cell| cell as usize);
         let labels = cells.map(|cell| geometry.mesh.cell_label(cell));
         Defect { kind, position: geometry.in_mesh_units(position), cells, labels, count }

@@ -1,16 +1,15 @@
 //! Cells that fill the same region.
 
-use bainite_element::vector::{dot, norm, sub};
+use bainite_element::vector::{Triple, dot, norm, sub};
 use rayon::prelude::*;
 
-use super::bodies::Bodies;
-use super::boundary::{self, Boundary};
+use super::boundary::{self, Bodies, Boundary};
 use super::boxes::{OrientedBox, Tree};
 use super::geometry::Geometry;
 use super::hull::{Hull, Measured, frame};
-use super::{DefectKind, Finding};
+use super::polygon::heights;
+use super::{CellDefect, DefectKind};
 use crate::facets::{self, Corners, Facet};
-use crate::triple::Triple;
 
 /// Cells that overlap by less than this share of their thickness only touch. Files round their coordinates.
 pub(super) const SHALLOW: f64 = 0.01;
@@ -83,7 +82,7 @@ fn sagitta(boundary: &Boundary, facet: u32) -> f64 {
     for (&vertex, &x) in boundary.vertices(facet).iter().zip(points.iter()) {
         let normals = boundary.facets_at(vertex).iter().map(|&other| boundary.normals[other as usize]);
         for normal in normals.filter(|&normal| dot(normal, own) > SMOOTH) {
-            (rise, cosine) = (rise.max(points.range(x, normal)[1]), cosine.min(dot(normal, own)));
+            (rise, cosine) = (rise.max(heights(&points, x, normal)[1]), cosine.min(dot(normal, own)));
         }
     }
     // Meshers also leave facets of higher order straight.
@@ -102,7 +101,7 @@ pub(super) fn judge(
     bodies: &Bodies,
     borders: &(dyn Fn(u32, &OrientedBox) -> bool + Sync),
     suspects: &[Suspect],
-) -> Vec<Finding> {
+) -> Vec<CellDefect> {
     if suspects.is_empty() {
         return Vec::new();
     }
@@ -129,7 +128,7 @@ pub(super) fn judge(
         let mut is_faceting = false;
         lenses.near(&a.0, &mut |lens| is_faceting = is_faceting || explains(lens));
         let kind = if is_faceting { DefectKind::TouchingBodies } else { DefectKind::Overlap };
-        (!is_faceting || bodies.of(cells[0]) != bodies.of(cells[1])).then_some(Finding { kind, cells, position })
+        (!is_faceting || bodies.of(cells[0]) != bodies.of(cells[1])).then_some(CellDefect { kind, cells, position })
     };
     suspects.par_iter().filter_map(finding).collect()
 }

@@ -1,15 +1,13 @@
 //! Points of one cell that lie in another, on the true geometry of both.
 
-use bainite_element::vector::{add_scaled, norm, sub};
+use bainite_element::vector::{AXES, Triple, add_scaled, norm, sub};
 use rayon::prelude::*;
 
-use super::bodies::Bodies;
-use super::boundary::Boundary;
-use super::boxes::{AXES, OrientedBox, Tree};
+use super::boundary::{Bodies, Boundary};
+use super::boxes::{OrientedBox, Tree};
 use super::geometry::Geometry;
 use super::hull::{self, Hull, Measured};
 use super::overlap::Suspect;
-use crate::triple::Triple;
 
 fn point_box(x: Triple) -> OrientedBox {
     OrientedBox { centre: x, axes: AXES, half: [0.0; 3] }

@@ -4,29 +4,29 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::bodies::Bodies;
-use super::boundary::Boundary;
+use super::boundary::{Bodies, Boundary};
 use super::boxes::{OrientedBox, Tree};
 use super::contact::Contact;
 use super::geometry::Geometry;
 use super::hull::{Hull, Measured, Size};
 use super::overlap::{self, Hulls, Suspect};
-use super::{DefectKind, Finding, nonconforming, probes};
+use super::polygon::width;
+use super::{CellDefect, DefectKind, nonconforming, probes};
 
 /// Facets that share a vertex touch only if they stay within this share of their width. More is a notch.
 const NOTCH: f64 = 0.01;
 
-enum Event {
+enum Encounter {
     Overlap(Suspect),
     /// Cells that meet without a common vertex. Two boundaries may cross just there, along the edges of both, so that
     /// only inner cells overlap them.
     Graze([u32; 2]),
-    Touch(Finding),
+    Touch(CellDefect),
     /// Facets that face each other and share a vertex.
     Joint(Contact),
 }
 
-struct Search<'a> {
+struct PairSearch<'a> {
     boundary: &'a Boundary<'a>,
     bodies: &'a Bodies,
     /// The boundary facets of each cell that has some. The sizes and the boxes are those of the same cells.
@@ -35,18 +35,18 @@ struct Search<'a> {
     tree: Tree,
 }
 
-pub(super) fn search(geometry: &Geometry) -> (Vec<Finding>, Bodies) {
+pub(super) fn search(geometry: &Geometry) -> (Vec<CellDefect>, Bodies) {
     let boundary = Boundary::new(geometry);
-    let bodies = Bodies::new(geometry.mesh, &boundary);
-    let search = Search::new(&boundary, &bodies);
+    let bodies = Bodies::new(&boundary);
+    let search = PairSearch::new(&boundary, &bodies);
     let (mut findings, mut joints) = (nonconforming::split_quadrilaterals(&boundary), Vec::new());
     let (mut suspects, mut guests) = (Vec::new(), probes::inner_bodies(&boundary, &bodies));
     for event in search.tree.pairs(&|a, b, events| search.compare([a, b], events)) {
         match event {
-            Event::Overlap(suspect) => suspects.push(suspect),
-            Event::Graze(cells) => guests.extend(cells),
-            Event::Touch(finding) => findings.push(finding),
-            Event::Joint(contact) => joints.push(contact),
+            Encounter::Overlap(suspect) => suspects.push(suspect),
+            Encounter::Graze(cells) => guests.extend(cells),
+            Encounter::Touch(finding) => findings.push(finding),
+            Encounter::Joint(contact) => joints.push(contact),
         }
     }
     suspects.extend(probes::locate(geometry, guests));
@@ -59,8 +59,8 @@ pub(super) fn search(geometry: &Geometry) -> (Vec<Finding>, Bodies) {
     (findings, bodies)
 }
 
-impl<'a> Search<'a> {
-    fn new(boundary: &'a Boundary, bodies: &'a Bodies) -> Search<'a> {
+impl<'a> PairSearch<'a> {
+    fn new(boundary: &'a Boundary, bodies: &'a Bodies) -> PairSearch<'a> {
         let mut facets: Vec<Range<u32>> = Vec::new();
         for of_cell in boundary.facets.chunk_by(|a, b| a.cell == b.cell) {
             let first = facets.last().map_or(0, |last| last.end);
@@ -71,7 +71,7 @@ impl<'a> Search<'a> {
             Hull::new(boundary.geometry, cell).measure(boundary.geometry, cell)
         };
         let (boxes, sizes) = facets.par_iter().with_min_len(1024).map(measure).unzip();
-        Search { boundary, bodies, facets, sizes, tree: Tree::new(boxes) }
+        PairSearch { boundary, bodies, facets, sizes, tree: Tree::new(boxes) }
     }
 
     fn cell(&self, index: usize) -> u32 {
@@ -85,7 +85,7 @@ impl<'a> Search<'a> {
         is_found
     }
 
-    fn compare(&self, pair: [usize; 2], events: &mut Vec<Event>) {
+    fn compare(&self, pair: [usize; 2], events: &mut Vec<Encounter>) {
         let (boundary, geometry) = (self.boundary, self.boundary.geometry);
         let cells = pair.map(|index| self.cell(index));
         let ([own, theirs], mut are_adjacent) = (cells.map(|cell| geometry.vertices(cell)), false);
@@ -102,12 +102,12 @@ impl<'a> Search<'a> {
         let is_bent = measured.iter().any(|own| own.size.slack > overlap::SHALLOW * own.size.thickness);
         match hulls {
             Hulls::Apart if !are_adjacent => return,
-            Hulls::Overlapping(suspect) => events.push(Event::Overlap(suspect)),
-            _ if are_separate && is_bent => events.extend(probes::between(geometry, measured).map(Event::Overlap)),
+            Hulls::Overlapping(suspect) => events.push(Encounter::Overlap(suspect)),
+            _ if are_separate && is_bent => events.extend(probes::between(geometry, measured).map(Encounter::Overlap)),
             _ => {}
         }
         if matches!(hulls, Hulls::Grazing) && !are_adjacent {
-            events.push(Event::Graze(cells));
+            events.push(Encounter::Graze(cells));
         }
         if !are_separate && !are_adjacent {
             return;
@@ -117,9 +117,9 @@ impl<'a> Search<'a> {
             let Some(contact) = (is_joint || are_separate).then(|| Contact::between(boundary, facets)).flatten() else {
                 continue;
             };
-            events.extend(is_joint.then_some(Event::Joint(contact)));
+            events.extend(is_joint.then_some(Encounter::Joint(contact)));
             if are_separate && self.touches(&contact, measured, is_joint) {
-                events.push(Event::Touch(Finding {
+                events.push(Encounter::Touch(CellDefect {
                     kind: DefectKind::TouchingBodies,
                     cells,
                     position: contact.position,
@@ -132,7 +132,7 @@ impl<'a> Search<'a> {
         let geometry = self.boundary.geometry;
         let (tolerance, [least, most]) = (geometry.gap_tolerance(a.size.thickness.min(b.size.thickness)), contact.gap);
         if is_joint {
-            return most.max(-least) <= NOTCH * self.boundary.points(contact.facets[0]).width() + tolerance;
+            return most.max(-least) <= NOTCH * width(&self.boundary.points(contact.facets[0])) + tolerance;
         }
         least <= tolerance && most >= -contact.depth
     }

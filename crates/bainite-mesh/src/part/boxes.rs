@@ -5,10 +5,8 @@ use std::sync::Arc;
 use bainite_error::{Result, ensure};
 use bainite_ranks::Ranks;
 
-use super::Part;
 use crate::grid::{Grid, Window, split};
 use crate::mesh::Mesh;
-use crate::sets::Members;
 
 /// The layers of cubes around a rank's own.
 const GHOSTS: usize = 2;
@@ -63,11 +61,7 @@ pub fn part_of_grid(ranks: &Ranks, grid: &Grid) -> Result<Mesh> {
     let labels = &mut Arc::make_mut(&mut mesh.cells).labels;
     ids.iter().for_each(|&id| labels.push(id));
 
-    let sides = mesh.sets.all.iter().flat_map(|set| match &set.members {
-        Members::Facets { facets, .. } => &facets[..],
-        _ => &[],
-    });
-    let mut boundary: Vec<_> = sides.copied().collect();
+    let mut boundary: Vec<_> = mesh.sets().flat_map(|side| side.members.facets.clone()).collect();
     boundary.sort_unstable();
-    Part::attach(mesh, ranks, ids, owners, boundary)
+    mesh.into_part(ranks, ids, owners, boundary)
 }

@@ -2,19 +2,19 @@
 //!
 //! Each rank holds an ordinary mesh: the cells that it owns, and ghosts of the cells that share a vertex with those and
 //! of their neighbours across facets. So it has every cell and facet that adds to an unknown of an owned cell. Cells
-//! and nodes keep the order that they have in the whole mesh.
+//! and nodes keep the order that they have in the whole mesh. A mesh that is not distributed is the only part of one
+//! rank, so code that is written for a part serves both.
 
 mod boxes;
 mod cut;
-mod encoding;
 mod partition;
 mod whole;
-mod wire;
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use bainite_error::{Result, ensure};
-use bainite_ranks::Ranks;
+use bainite_ranks::{Alone, Ranks};
 
 pub use boxes::part_of_grid;
 pub use cut::distribute;
@@ -25,7 +25,7 @@ use crate::facets::{self, Facet};
 use crate::mesh::Mesh;
 use crate::sets::{Members, NamedSet};
 
-/// What makes a mesh one rank's part of a larger one.
+/// One rank's share of a mesh. The lists are empty if the mesh is not distributed.
 ///
 /// A rank that owns nothing has one ghost cell, so that no mesh is empty.
 pub struct Part {
@@ -49,29 +49,17 @@ pub struct Neighbour {
     pub ghosts: Vec<u32>,
 }
 
+impl Default for Part {
+    fn default() -> Part {
+        let (ids, owners, node_owners, neighbours) = Default::default();
+        Part { ranks: Arc::new(Alone), ids, owners, node_owners, neighbours }
+    }
+}
+
 impl Part {
-    /// `None` for a mesh that is whole.
-    pub fn of(mesh: &Mesh) -> Option<&Part> {
-        mesh.part.as_deref()
-    }
-
-    /// Fails if `mesh` is distributed. `advice` says what to do in place of `what`.
-    pub fn refuse(mesh: &Mesh, what: &str, advice: &str) -> Result<()> {
-        ensure!(mesh.part.is_none(), Unsupported, "{what} does not work on a distributed mesh. {advice}");
-        Ok(())
-    }
-
-    /// Whether something holds on any rank that shares `mesh`. All of them must ask.
-    pub fn anywhere(mesh: &Mesh, holds: bool) -> Result<bool> {
-        Part::of(mesh).map_or(Ok(holds), |part| part.ranks.any(holds))
-    }
-
-    /// Gives all ranks that share `mesh` the first error that one of them has.
-    pub fn agree<T>(mesh: &Mesh, outcome: Result<T>) -> Result<T> {
-        match Part::of(mesh) {
-            Some(part) => part.ranks.agree(outcome),
-            None => outcome,
-        }
+    /// Whether the mesh has been distributed, if only over one rank.
+    pub fn is_distributed(&self) -> bool {
+        !self.ids.is_empty()
     }
 
     /// The ranks that share the mesh.
@@ -81,32 +69,32 @@ impl Part {
 
     /// The rank that owns a cell.
     pub fn owner(&self, cell: usize) -> usize {
-        self.owners[cell] as usize
+        self.owners.get(cell).map_or(0, |&owner| owner as usize)
     }
 
     /// Whether this rank owns a cell.
     pub fn is_owned(&self, cell: usize) -> bool {
-        self.owner(cell) == self.ranks.rank()
+        !self.is_distributed() || self.owner(cell) == self.ranks.rank()
     }
 
     /// A cell's index in the whole mesh.
     pub fn cell_id(&self, cell: usize) -> u64 {
-        self.ids[cell]
+        self.ids.get(cell).copied().unwrap_or(cell as u64)
     }
 
     /// This rank's index of a cell of the whole mesh, if it has that cell.
     pub fn find_cell(&self, id: u64) -> Option<usize> {
-        self.ids.binary_search(&id).ok()
+        if self.is_distributed() { self.ids.binary_search(&id).ok() } else { Some(id as usize) }
     }
 
     /// Whether a node is one of an owned cell, so that this rank has all cells around it. The first rank also answers
     /// for the nodes that no cell uses.
     pub fn surrounds(&self, node: usize) -> bool {
-        self.node_owners[node].is_some()
+        self.node_owners.get(node).is_none_or(Option::is_some)
     }
 
-    fn owns_node(&self, node: usize) -> bool {
-        self.node_owners[node] == Some(self.ranks.rank() as u32)
+    pub(crate) fn owns_node(&self, node: usize) -> bool {
+        self.node_owners.get(node).is_none_or(|&owner| owner == Some(self.ranks.rank() as u32))
     }
 
     /// The ranks that have cells in common with this one, ascending.
@@ -126,7 +114,7 @@ impl Part {
 
     /// Gives the ghosts their owners' values, of which each cell has equally many.
     pub fn copy_to_ghosts(&self, values: &mut [f64]) -> Result<()> {
-        let width = values.len() / self.ids.len();
+        let width = values.len() / self.ids.len().max(1);
         for (ghosts, copies) in self.of_owners(|cell| values[cell * width..][..width].iter().copied())? {
             ensure!(copies.len() == ghosts.len() * width, Invalid, "the ranks differ in the numbers for each cell");
             for (k, &cell) in ghosts.iter().enumerate() {
@@ -135,53 +123,46 @@ impl Part {
         }
         Ok(())
     }
+}
 
+impl Mesh {
     /// Fails if the ranks have put a node in different places.
-    pub(crate) fn ensure_untorn(&self, mesh: &Mesh) -> Result<()> {
-        let places = |cell: usize| mesh.cell(cell).1.iter().flat_map(|&node| mesh.nodes()[node as usize]);
-        let reach = 1e-12 * mesh.bounds().as_flattened().iter().fold(0.0, |size, x| x.abs().max(size));
-        let is_torn = self.of_owners(places)?.into_iter().any(|(ghosts, theirs)| {
-            ghosts.iter().flat_map(|&cell| places(cell as usize)).zip(theirs).any(|(a, b)| (a - b).abs() > reach)
+    pub(crate) fn ensure_untorn(&self) -> Result<()> {
+        let places = |cell: usize| self.positions(self.cell(cell).1).flatten();
+        let reach =
+            LazyCell::new(|| 1e-12 * self.bounds().as_flattened().iter().fold(0.0, |size, x| x.abs().max(size)));
+        let is_torn = self.part.of_owners(places)?.into_iter().any(|(ghosts, theirs)| {
+            ghosts.iter().flat_map(|&cell| places(cell as usize)).zip(theirs).any(|(a, b)| (a - b).abs() > *reach)
         });
-        ensure!(
-            !self.ranks.any(is_torn)?,
-            Invalid,
-            "the ranks move a node to different places; move it by its position"
-        );
+        let is_torn = self.ranks().any(is_torn)?;
+        ensure!(!is_torn, Invalid, "the ranks move a node to different places; move it by its position");
         Ok(())
     }
 
-    /// Makes a part of a mesh whose `boundary` is that of the whole. Every rank calls this.
-    fn attach(mut mesh: Mesh, ranks: &Ranks, ids: Vec<u64>, owners: Vec<u32>, boundary: Vec<Facet>) -> Result<Mesh> {
-        let (neighbours, node_owners) = (neighbours(ranks, &ids, &owners)?, node_owners(&mesh, ranks, &owners));
-        mesh.set_boundary(boundary);
-        mesh.part = Some(Arc::new(Part { ranks: ranks.clone(), ids, owners, node_owners, neighbours }));
-        mesh.with_global_summary()
+    /// Makes this mesh a part of one whose boundary facets here are `boundary`. Every rank calls this.
+    fn into_part(mut self, ranks: &Ranks, ids: Vec<u64>, owners: Vec<u32>, boundary: Vec<Facet>) -> Result<Mesh> {
+        let (neighbours, node_owners) = (neighbours(ranks, &ids, &owners)?, node_owners(&self, ranks, &owners));
+        self.set_boundary(boundary);
+        self.part = Arc::new(Part { ranks: ranks.clone(), ids, owners, node_owners, neighbours });
+        self.with_global_summary()
     }
 
     /// Leaves out the facets whose other side this rank lacks. They add to none of its unknowns.
-    fn trim<'a>(mesh: &Mesh, sets: impl Iterator<Item = &'a mut NamedSet>) {
-        let rim = std::cell::LazyCell::new(|| facets::boundary(&mesh.cells, mesh.nodes().len()));
+    fn trim<'a>(&self, sets: impl IntoIterator<Item = &'a mut NamedSet>) {
+        let rim = LazyCell::new(|| facets::boundary(&self.cells, self.nodes().len()));
         let is_kept =
-            |facet: &Facet| mesh.boundary_facets().binary_search(facet).is_ok() || rim.binary_search(facet).is_err();
-        for set in sets {
-            if let Members::Facets { facets, .. } = &mut set.members {
-                facets.retain(is_kept);
-            }
-        }
+            |facet: &Facet| self.boundary_facets().binary_search(facet).is_ok() || rim.binary_search(facet).is_err();
+        sets.into_iter().for_each(|set| set.members.facets.retain(is_kept));
     }
 
-    /// Completes a set that each rank has made of its own part.
-    pub(crate) fn complete(&self, mesh: &Mesh, set: &mut NamedSet) -> Result<()> {
-        Part::trim(mesh, std::iter::once(&mut *set));
-        let owned = match &set.members {
-            Members::Cells(cells) => cells.iter().filter(|&&cell| self.is_owned(cell as usize)).count(),
-            Members::Facets { facets, .. } => facets.iter().filter(|facet| self.is_owned(facet.cell as usize)).count(),
-            Members::Nodes { nodes, .. } | Members::Edges { nodes, .. } => {
-                nodes.iter().filter(|&&node| self.owns_node(node as usize)).count()
-            }
-        };
-        set.listed = Some(self.ranks.gather_one(owned as u64)?.into_iter().sum::<u64>() as usize);
+    /// Trims a set that each rank of a distributed mesh has made of its own part, and counts its members on all ranks.
+    pub(crate) fn complete(&self, set: &mut NamedSet) -> Result<()> {
+        self.trim([&mut *set]);
+        let Members { cells, facets, nodes, .. } = &set.members;
+        let cells = cells.iter().chain(facets.iter().map(|facet| &facet.cell));
+        let owned = cells.filter(|&&cell| self.part.is_owned(cell as usize)).count()
+            + nodes.iter().filter(|&&node| self.part.owns_node(node as usize)).count();
+        set.listed = Some(self.ranks().gather_one(owned)?.into_iter().sum());
         Ok(())
     }
 }

@@ -34,7 +34,7 @@ impl CellGraph {
 
     /// The cells at each vertex.
     pub(super) fn around_vertices(mesh: &Mesh) -> CellGraph {
-        let uses = |cell: u32| vertices(mesh, cell).iter().map(move |&vertex| (vertex, cell));
+        let uses = |cell: u32| mesh.cells.vertices(cell as usize).iter().map(move |&vertex| (vertex, cell));
         CellGraph::new(mesh.nodes().len(), || (0..mesh.cell_count() as u32).flat_map(uses))
     }
 
@@ -54,9 +54,4 @@ impl CellGraph {
     pub(crate) fn list(&self, index: u32) -> &[u32] {
         &self.cells[self.starts[index as usize]..self.starts[index as usize + 1]]
     }
-}
-
-pub(super) fn vertices(mesh: &Mesh, cell: u32) -> &[u32] {
-    let (cell_type, nodes) = mesh.cell(cell as usize);
-    &nodes[..cell_type.shape().corners().len()]
 }

@@ -3,94 +3,54 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bainite_element::CellType;
+use bainite_element::vector::bounds;
 use bainite_error::Result;
 
-use super::Part;
-use super::wire::{Reader, Writer};
 use crate::hilbert;
-use crate::measure::Quality;
 use crate::mesh::Mesh;
+use crate::summary::MeshSummary;
 
 pub(crate) struct GlobalSummary {
-    pub nodes: usize,
-    pub cells: usize,
-    pub cells_by_type: Vec<(CellType, usize)>,
-    pub measure: f64,
-    pub bounds: [[f64; 3]; 2],
-    pub quality: Quality,
-    pub worst_cell_label: String,
+    pub summary: MeshSummary,
     /// The scaling of the axes for the Hilbert curve, which all ranks must share.
     pub stretch: [f64; 3],
 }
 
 impl Mesh {
-    /// This mesh with the summary of the whole mesh, if it is a part. Every rank calls this.
+    /// This mesh with the summary of the whole mesh, if it is distributed. Every rank calls this.
     pub(crate) fn with_global_summary(mut self) -> Result<Mesh> {
         self.whole = None;
-        self.whole = Part::of(&self).map(|part| GlobalSummary::new(&self, part).map(Arc::new)).transpose()?;
+        if self.part.is_distributed() {
+            let summary = merged(&self.ranks().gather_values(&[self.own_summary()])?);
+            self.whole = Some(Arc::new(GlobalSummary { stretch: stretch(&self, summary.cells)?, summary }));
+        }
         Ok(self)
     }
 }
 
-/// One rank's contribution to the summary.
-fn share(mesh: &Mesh, part: &Part) -> Vec<u8> {
-    let (mut out, mut by_type) = (Writer::default(), vec![0_usize; CellType::ALL.len()]);
-    for cell in (0..mesh.cell_count()).filter(|&cell| part.is_owned(cell)) {
-        by_type[mesh.cell(cell).0 as usize] += 1;
+/// The summary of a mesh, from those of its parts.
+fn merged(parts: &[MeshSummary]) -> MeshSummary {
+    let worst = parts.iter().min_by_key(|part| (part.quality.min.to_bits(), part.quality.worst_cell));
+    let (mut whole, mut by_type) = (worst.expect("there is a rank").clone(), BTreeMap::new());
+    for &(cell_type, count) in parts.iter().flat_map(|part| &part.cells_by_type) {
+        *by_type.entry(cell_type).or_insert(0) += count;
     }
-    let ((least, worst), sum) = mesh.own_quality();
-    let nodes = (0..mesh.nodes().len()).filter(|&node| part.owns_node(node)).count();
-    out.put(&by_type);
-    out.numbers([nodes, part.cell_id(worst) as usize]);
-    out.put(&[mesh.measure(), least, sum]);
-    out.put(&mesh.bounds());
-    out.text(&mesh.cell_label(worst));
-    out.0
-}
-
-impl GlobalSummary {
-    fn new(mesh: &Mesh, part: &Part) -> Result<GlobalSummary> {
-        let (mut nodes, mut measure, mut sum, mut by_type) = (0, 0.0, 0.0, BTreeMap::new());
-        let (mut worst, [mut low, mut high]) = (((f64::INFINITY, 0), String::new()), mesh.bounds());
-        let shares = part.ranks.gather_all(&share(mesh, part))?;
-        let mut from = Reader(&shares);
-        for _ in 0..part.ranks.size() {
-            for (&cell_type, count) in CellType::ALL.iter().zip(from.take::<usize>()).filter(|pair| pair.1 > 0) {
-                *by_type.entry(cell_type).or_insert(0) += count;
-            }
-            let ([own_nodes, cell], figures, corners) = (from.numbers(), from.take::<f64>(), from.take::<[f64; 3]>());
-            (nodes, measure, sum) = (nodes + own_nodes, measure + figures[0], sum + figures[2]);
-            for axis in 0..3 {
-                (low[axis], high[axis]) = (low[axis].min(corners[0][axis]), high[axis].max(corners[1][axis]));
-            }
-            let label = from.text();
-            if (figures[1], cell) < worst.0 {
-                worst = ((figures[1], cell), label);
-            }
-        }
-        let (cells, ((min, worst_cell), worst_cell_label)) = (by_type.values().sum(), worst);
-        Ok(GlobalSummary {
-            stretch: stretch(mesh, part, cells)?,
-            cells_by_type: by_type.into_iter().collect(),
-            bounds: [low, high],
-            quality: Quality { min, mean: sum / cells as f64, worst_cell },
-            worst_cell_label,
-            nodes,
-            cells,
-            measure,
-        })
-    }
+    whole.nodes = parts.iter().map(|part| part.nodes).sum();
+    whole.cells = by_type.values().sum();
+    whole.cells_by_type = by_type.into_iter().collect();
+    whole.measure = parts.iter().map(|part| part.measure).sum();
+    whole.bounds = bounds(parts.iter().flat_map(|part| part.bounds));
+    whole.quality.mean = parts.iter().map(|part| part.quality.mean * part.cells as f64 / whole.cells as f64).sum();
+    whole
 }
 
 /// The stretch that one rank would find on the whole mesh, to the last bit.
-fn stretch(mesh: &Mesh, part: &Part, cells: usize) -> Result<[f64; 3]> {
+fn stretch(mesh: &Mesh, cells: usize) -> Result<[f64; 3]> {
     let own = |(sample, id): (usize, usize)| {
-        let [x, y, z] = hilbert::proportions(mesh, part.find_cell(id as u64).filter(|&cell| part.is_owned(cell))?);
-        Some([sample as f64, x, y, z])
+        let cell = mesh.part.find_cell(id as u64).filter(|&cell| mesh.part.is_owned(cell))?;
+        Some((sample, hilbert::proportions(mesh, cell)))
     };
-    let own: Vec<[f64; 4]> = hilbert::sampled_cells(cells).enumerate().filter_map(own).collect();
-    let mut samples = part.ranks.gather_all(&own)?;
-    samples.sort_by_key(|sample| sample[0] as usize);
-    Ok(hilbert::stretch(mesh, samples.into_iter().map(|[_, x, y, z]| [x, y, z])))
+    let own: Vec<_> = hilbert::sampled_cells(cells).enumerate().filter_map(own).collect();
+    let in_order = BTreeMap::from_iter(mesh.ranks().gather_values(&own)?);
+    Ok(hilbert::stretch(mesh, in_order.into_values()))
 }

@@ -1,6 +1,6 @@
 use bainite_element::Shape;
 use bainite_error::{ErrorKind, Result};
-use bainite_mesh::{Facet, Grid, Mesh, Part, distribute, part_of_grid, partition_along_curve};
+use bainite_mesh::{Facet, Grid, Mesh, distribute, part_of_grid, partition_along_curve};
 use bainite_ranks::{Ranks, on_thread_ranks};
 
 fn points(mesh: &Mesh, cell: usize) -> Vec<[f64; 3]> {
@@ -15,7 +15,7 @@ fn assert_same_summary(part: &Mesh, whole: &Mesh) {
 }
 
 fn assert_is_part(ranks: &Ranks, mesh: &Mesh, whole: &Mesh) -> Result<()> {
-    let part = Part::of(mesh).expect("the mesh is distributed");
+    let part = mesh.part();
     let id = |cell: u32| part.cell_id(cell as usize) as u32;
     let cells = || 0..mesh.cell_count() as u32;
     assert!(cells().all(|cell| points(mesh, cell as usize) == points(whole, id(cell) as usize)));
@@ -103,7 +103,7 @@ fn a_flat_section_is_seen_from_one_side_whatever_the_numbering() -> Result<()> {
         let beyond = |x: [f64; 3]| x[0] - 2.0 * x[1] - 0.5;
         let assert_one_side = |mesh: &Mesh| {
             let mesh = mesh.with_facets_where("section", |x| beyond(x).abs() < 1e-9)?;
-            let is_owned = |facet: &&Facet| Part::of(&mesh).is_none_or(|part| part.is_owned(facet.cell as usize));
+            let is_owned = |facet: &&Facet| mesh.part().is_owned(facet.cell as usize);
             let mut facets = mesh.facet_set("section")?.iter().filter(is_owned);
             assert!(facets.all(|facet| beyond(mesh.cell_centre(facet.cell as usize)) < 0.0), "{shape:?}");
             Ok(())

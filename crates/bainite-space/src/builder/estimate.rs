@@ -50,7 +50,7 @@ impl SpaceBuilder {
     /// # Errors
     /// If a cell lacks a field's family or order.
     pub fn estimate(&self, precision: Precision) -> Result<MemoryEstimate> {
-        bainite_mesh::Part::refuse(&self.mesh, "`estimate`", "Call it on a whole mesh of one part's size.")?;
+        self.mesh.refuse_distributed("`estimate`", "Call it on a whole mesh of one part's size.")?;
         let (mesh, real) = (&self.mesh, precision.bytes() as f64);
         let unknowns = mesh.blocks().iter().map(|block| self.unknowns(block.cell_type().shape()));
         let unknowns: Vec<Unknowns> = unknowns.collect::<Result<_>>()?;

@@ -17,9 +17,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use bainite_element::Mapping;
-use bainite_element::vector::dot;
+use bainite_element::vector::{AXES, Triple, dot};
 use bainite_error::{Result, ensure};
-use bainite_mesh::triple::{AXES, Triple};
 
 pub use condensation::{Condensation, Diagonal};
 pub use ghost_columns::GhostColumns;

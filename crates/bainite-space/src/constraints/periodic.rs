@@ -3,14 +3,13 @@
 use std::fmt;
 
 use bainite_element::Family;
-use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
+use bainite_element::vector::{AXES, Triple, add_scaled, combine, dot, duals, norm, padded, rotated, sub, unit};
 use bainite_error::{Result, bail, ensure, error};
-use bainite_mesh::triple::{AXES, Triple, padded};
-use bainite_mesh::{Mesh, Part, PointIndex};
+use bainite_mesh::{Mesh, Motion, PointIndex};
 
 use super::{Tie, select};
 use crate::field::{FieldId, FieldInfo};
-use crate::geometry::{Site, combine, duals};
+use crate::geometry::Site;
 use crate::space::Space;
 
 /// How a point of one periodic boundary finds its partner, and how the field differs there.
@@ -30,13 +29,10 @@ impl Periodicity {
     ///
     /// In the plane the axis is `[0.0, 0.0, 1.0]`.
     pub fn rotation(centre: [f64; 3], axis: [f64; 3], angle: f64) -> Periodicity {
-        let (axis, (sin, cos)) = (scale(1.0 / norm(axis), axis), angle.sin_cos());
-        let rotation =
-            AXES.map(|x| add_scaled(add_scaled(scale(cos, x), sin, cross(axis, x)), (1.0 - cos) * dot(axis, x), axis));
-        Periodicity {
-            rotation,
-            ..Periodicity::from(move |x| add_scaled(centre, 1.0, combine(sub(x, centre), rotation)))
-        }
+        let axis = unit(axis);
+        let (motion, rotation) =
+            (Motion::Rotation { centre, axis, angle }, AXES.map(|x| rotated(x, axis, angle.sin_cos())));
+        Periodicity { rotation, ..Periodicity::from(move |x| motion.apply(x)) }
     }
 
     /// Makes the field on the second set exceed that on the first by a constant, with a number for each component.
@@ -190,6 +186,5 @@ fn shortest_edge(mesh: &Mesh, set: &str) -> Result<f64> {
         let corner = |k: usize| mesh.nodes()[nodes[usize::from(ring[k % ring.len()])] as usize];
         shortest = (0..ring.len()).map(|k| norm(sub(corner(k + 1), corner(k)))).fold(shortest, f64::min);
     }
-    let Some(part) = Part::of(mesh) else { return Ok(shortest) };
-    Ok(part.ranks().gather_one(shortest)?.into_iter().fold(f64::INFINITY, f64::min))
+    Ok(mesh.ranks().gather_one(shortest)?.into_iter().fold(f64::INFINITY, f64::min))
 }

@@ -1,10 +1,9 @@
 //! The unknowns of a field that lie on a set.
 
-use bainite_element::vector::{add_scaled, dot, scale, sub};
+use bainite_element::vector::{Triple, add_scaled, dot, scale, sub};
 use bainite_element::{Element, Shape};
 use bainite_error::{Result, ensure};
-use bainite_mesh::triple::Triple;
-use bainite_mesh::{Facet, Mesh, Part, SetKind};
+use bainite_mesh::{Facet, Mesh, SetKind};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -150,9 +149,9 @@ impl<'a> Region<'a> {
                 boundary_entities.extend(parts.filter(|vertices| vertices.iter().all(|vertex| own.contains(vertex))));
             }
         }
-        let is_seen = |node: u32| Part::of(self.mesh).is_none_or(|part| part.surrounds(node as usize));
-        let is_inner = Part::anywhere(self.mesh, members.iter().any(|node| is_seen(*node) && !reached.contains(node)))?;
-        Ok((Part::anywhere(self.mesh, members.len() < self.is_member.len())? && !is_inner).then_some(boundary_entities))
+        let is_seen = |node: u32| self.mesh.part().surrounds(node as usize);
+        let is_inner = self.mesh.ranks().any(members.iter().any(|node| is_seen(*node) && !reached.contains(node)))?;
+        Ok((self.mesh.ranks().any(members.len() < self.is_member.len())? && !is_inner).then_some(boundary_entities))
     }
 }
 

@@ -9,8 +9,8 @@ mod owners;
 
 use std::ops::Range;
 
+use bainite_element::vector::Triple;
 use bainite_error::Result;
-use bainite_mesh::triple::Triple;
 use bainite_ranks::Ranks;
 use bainite_sparse::{Distribution, Halo};
 

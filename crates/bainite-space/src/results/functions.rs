@@ -1,10 +1,9 @@
 //! The basis functions at an arbitrary point.
 
-use bainite_element::vector::scale;
+use bainite_element::vector::{Triple, scale};
 use bainite_error::{Result, bail};
-use bainite_mesh::triple::Triple;
 
-use super::locate::Place;
+use super::locate::Whereabouts;
 use crate::field::FieldId;
 use crate::geometry::Jacobian;
 use crate::space::Space;
@@ -15,9 +14,9 @@ impl Space {
     pub fn functions_at(&self, id: FieldId, point: Triple) -> Result<Vec<(u32, Vec<f64>)>> {
         let (field, locator) = (self.field(id)?, self.locator());
         let (user, reference) = match self.locate(&|cell| self.lives_on(id, cell), &[point])?[0] {
-            Place::Outside => bail!(Invalid, "{point:?} is outside the cells of the field {:?}", field.name),
-            Place::Elsewhere => return Ok(Vec::new()),
-            Place::In(user, reference) => (user, reference),
+            Whereabouts::Outside => bail!(Invalid, "{point:?} is outside the cells of the field {:?}", field.name),
+            Whereabouts::Elsewhere => return Ok(Vec::new()),
+            Whereabouts::In(user, reference) => (user, reference),
         };
         let cells = self.local_cells(&[user], Some(id))?;
         let cell = cells.get(0);
@@ -26,8 +25,7 @@ impl Space {
         let (table, mut functions) = (element.tabulate(&at), Vec::new());
         let jacobian = Jacobian::new(&locator.mesh, cell.nodes, &cell.cell_type.geometry().tabulate(&at), 0);
         for (dof, &function) in cell.functions.iter().enumerate() {
-            let value = [0, 1, 2].map(|c| if c < table.value_size() { table.value(0, dof, c) } else { 0.0 });
-            let value = scale(cell.sign(dof), jacobian.push(element.mapping(), value));
+            let value = scale(cell.sign(dof), jacobian.push(element.mapping(), table.vector(0, dof)));
             let of_component = |c: usize| match field.has_vector_functions() {
                 true => value[..field.width].to_vec(),
                 false => (0..field.width).map(|k| if k == c { value[0] } else { 0.0 }).collect(),

@@ -1,17 +1,15 @@
 //! Finding points in a mesh that may be distributed.
 
+use bainite_element::vector::Triple;
 use bainite_error::{Result, bail, ensure};
-use bainite_mesh::Part;
-use bainite_mesh::triple::Triple;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::locator::Hit;
 use crate::space::Space;
 
 /// Where a point lies.
 #[derive(Clone, Copy)]
-pub(crate) enum Place {
+pub(crate) enum Whereabouts {
     Outside,
     /// In a cell of which this rank has no copy.
     Elsewhere,
@@ -19,37 +17,33 @@ pub(crate) enum Place {
     In(u32, Triple),
 }
 
-impl Place {
+impl Whereabouts {
     /// The cell and the reference point, if this rank owns the cell.
     pub fn owned(self, space: &Space) -> Option<(u32, Triple)> {
-        let Place::In(cell, point) = self else { return None };
-        space.part_of_mesh().is_none_or(|part| part.is_owned(cell as usize)).then_some((cell, point))
+        let Whereabouts::In(cell, point) = self else { return None };
+        space.part_of_mesh().is_owned(cell as usize).then_some((cell, point))
     }
 }
 
 impl Space {
     /// The lowest cell `among` some that holds each point. All ranks give the same points, and agree on the cells.
-    pub(crate) fn locate(&self, among: &(dyn Fn(u32) -> bool + Sync), points: &[Triple]) -> Result<Vec<Place>> {
+    pub(crate) fn locate(&self, among: &(dyn Fn(u32) -> bool + Sync), points: &[Triple]) -> Result<Vec<Whereabouts>> {
         let (locator, part) = (self.locator(), self.part_of_mesh());
-        let wanted = |cell: u32| among(cell) && part.is_none_or(|part| part.is_owned(cell as usize));
-        let found: Vec<_> = points.par_iter().map(|&point| locator.find(point, &wanted)).collect();
-        let Some(part) = part else {
-            return Ok(found
-                .into_iter()
-                .map(|found| found.map_or(Place::Outside, |hit| Place::In(hit.cell, hit.reference)))
-                .collect());
+        let hashes = part.ranks().gather_one(xxh3_64(bytemuck::cast_slice(points)))?;
+        let are_same = hashes.iter().all(|&hash| hash == hashes[0]);
+        ensure!(are_same, Invalid, "on a distributed mesh all ranks must ask for the same points");
+        let wanted = |cell: u32| among(cell) && part.is_owned(cell as usize);
+        let search = |(index, &point): (usize, &Triple)| {
+            let hit = locator.find(point, &wanted)?;
+            Some((index, hit.distance, part.cell_id(hit.cell as usize), hit.reference))
         };
-        ensure_same_points(part, points)?;
-        // The nearest cell wins, and among equally near ones the lowest.
-        let bid = |(point, found): (usize, Option<Hit>)| {
-            found.map(|hit| [[point as f64, hit.distance, part.cell_id(hit.cell as usize) as f64], hit.reference])
-        };
-        let bids: Vec<[Triple; 2]> = found.into_iter().enumerate().filter_map(bid).collect();
-        let mut bids = part.ranks().gather_all(&bids)?;
-        bids.sort_by_key(|bid| std::cmp::Reverse(bid[0].map(f64::to_bits)));
-        let mut places = vec![Place::Outside; points.len()];
-        for [[point, _, id], at] in bids {
-            places[point as usize] = part.find_cell(id as u64).map_or(Place::Elsewhere, |k| Place::In(k as u32, at));
+        let mut hits =
+            part.ranks().gather_values(&points.par_iter().enumerate().filter_map(search).collect::<Vec<_>>())?;
+        // A point's last hit wins: the nearest cell, and among equally near ones the lowest.
+        hits.sort_by_key(|&(index, distance, id, _)| std::cmp::Reverse((index, distance.to_bits(), id)));
+        let mut places = vec![Whereabouts::Outside; points.len()];
+        for (index, _, id, at) in hits {
+            places[index] = part.find_cell(id).map_or(Whereabouts::Elsewhere, |cell| Whereabouts::In(cell as u32, at));
         }
         Ok(places)
     }
@@ -62,16 +56,9 @@ pub fn locate(
     among: &(dyn Fn(u32) -> bool + Sync),
     points: &[Triple],
 ) -> Result<Vec<Option<(u32, Triple)>>> {
-    let owned = |(place, point): (Place, &Triple)| match place {
-        Place::Outside => bail!(Invalid, "the point {point:?} lies outside the mesh"),
+    let owned = |(place, point): (Whereabouts, &Triple)| match place {
+        Whereabouts::Outside => bail!(Invalid, "the point {point:?} lies outside the mesh"),
         _ => Ok(place.owned(space)),
     };
     space.locate(among, points)?.into_iter().zip(points).map(owned).collect()
-}
-
-fn ensure_same_points(part: &Part, points: &[Triple]) -> Result<()> {
-    let own = xxh3_64(bytemuck::cast_slice(points));
-    let is_same = part.ranks().gather_one(own)?.into_iter().all(|other| other == own);
-    ensure!(is_same, Invalid, "on a distributed mesh all ranks must ask for the same points");
-    Ok(())
 }

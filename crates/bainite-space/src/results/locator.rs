@@ -1,9 +1,8 @@
 //! Finding the cell that holds a point.
 
 use bainite_element::Element;
-use bainite_element::vector::{add_scaled, dot, norm, sub};
+use bainite_element::vector::{Triple, add_scaled, bounds, dot, norm, sub};
 use bainite_mesh::Mesh;
-use bainite_mesh::triple::Triple;
 use rayon::prelude::*;
 
 use crate::geometry::Jacobian;
@@ -11,7 +10,7 @@ use crate::geometry::Jacobian;
 /// How far outside a cell a point may lie, as a part of the cell's size.
 pub(super) const TOLERANCE: f64 = 1e-6;
 
-/// The same where the cell stands for a curved boundary, at most.
+/// The most that it may lie outside where the cell approximates a curved boundary.
 pub(super) const WIDEST_GAP: f64 = 0.1;
 
 /// How far rounding moves a reference point.
@@ -22,7 +21,7 @@ const LEAF: usize = 8;
 
 type Bounds = [Triple; 2];
 
-/// The point of a cell that stands for a given point.
+/// The point of a cell at which a field is evaluated for a given point: that point, or the nearest.
 #[derive(Clone, Copy)]
 pub(crate) struct Hit {
     pub cell: u32,
@@ -41,14 +40,6 @@ pub(crate) struct Locator {
     boxes: Vec<Bounds>,
 }
 
-fn join(a: Bounds, b: Bounds) -> Bounds {
-    [[0, 1, 2].map(|axis| a[0][axis].min(b[0][axis])), [0, 1, 2].map(|axis| a[1][axis].max(b[1][axis]))]
-}
-
-fn join_all(boxes: impl Iterator<Item = Bounds>) -> Bounds {
-    boxes.fold([[f64::INFINITY; 3], [f64::NEG_INFINITY; 3]], join)
-}
-
 fn holds([low, high]: &Bounds, point: Triple, slack: f64) -> bool {
     let margin = if slack > 0.0 { slack * norm(sub(*high, *low)) } else { 0.0 };
     (0..3).all(|axis| low[axis] - margin <= point[axis] && point[axis] <= high[axis] + margin)
@@ -57,7 +48,7 @@ fn holds([low, high]: &Bounds, point: Triple, slack: f64) -> bool {
 /// A box that surely holds a cell. A curved one may bulge past its nodes.
 fn cell_bounds(mesh: &Mesh, cell: u32) -> Bounds {
     let (cell_type, nodes) = mesh.cell(cell as usize);
-    let [low, high] = join_all(nodes.iter().map(|&node| [mesh.nodes()[node as usize]; 2]));
+    let [low, high] = bounds(mesh.positions(nodes));
     let margin = norm(sub(high, low)) * if cell_type.order() > 1 { 0.3 } else { TOLERANCE };
     [low.map(|x| x - margin), high.map(|x| x + margin)]
 }
@@ -65,15 +56,15 @@ fn cell_bounds(mesh: &Mesh, cell: u32) -> Bounds {
 fn build(mesh: &Mesh, cells: &mut [([f32; 3], u32)], boxes: &mut [Bounds]) -> Bounds {
     let (own, below) = boxes.split_first_mut().expect("the tree has room for every node");
     *own = if below.is_empty() {
-        join_all(cells.iter().map(|&(_, cell)| cell_bounds(mesh, cell)))
+        bounds(cells.iter().flat_map(|&(_, cell)| cell_bounds(mesh, cell)))
     } else {
-        let [low, high] = join_all(cells.iter().map(|(centre, _)| [centre.map(f64::from); 2]));
+        let [low, high] = bounds(cells.iter().map(|(centre, _)| centre.map(f64::from)));
         let axis = (0..3).max_by(|&a, &b| (high[a] - low[a]).total_cmp(&(high[b] - low[b]))).unwrap_or(0);
         let middle = cells.len() / 2;
         cells.select_nth_unstable_by(middle, |a, b| a.0[axis].total_cmp(&b.0[axis]));
         let ((left, right), (first, second)) = (cells.split_at_mut(middle), below.split_at_mut(below.len() / 2));
         let (left, right) = rayon::join(|| build(mesh, left, first), || build(mesh, right, second));
-        join(left, right)
+        bounds(left.into_iter().chain(right))
     };
     *own
 }
@@ -126,15 +117,13 @@ impl Locator {
     pub(super) fn miss(&self, cell: u32, reference: Triple, point: Triple) -> (Triple, Jacobian) {
         let nodes = self.mesh.cell(cell as usize).1;
         let table = self.geometries[self.mesh.block_of(cell as usize).0].tabulate(&[reference]);
-        let offset = |node: u32| sub(self.mesh.nodes()[node as usize], point);
-        let add = |sum, (k, &node): (usize, &u32)| add_scaled(sum, table.value(0, k, 0), offset(node));
-        (nodes.iter().enumerate().fold([0.0; 3], add), Jacobian::new(&self.mesh, nodes, &table, 0))
+        let miss = table.position(0, self.mesh.positions(nodes).map(|x| sub(x, point)));
+        (miss, Jacobian::new(&self.mesh, nodes, &table, 0))
     }
 
     /// The distance from a point to the furthest node of a cell.
     pub(super) fn size(&self, cell: u32, point: Triple) -> f64 {
-        let nodes = self.mesh.cell(cell as usize).1.iter();
-        nodes.map(|&node| norm(sub(self.mesh.nodes()[node as usize], point))).fold(0.0, f64::max)
+        self.mesh.positions(self.mesh.cell(cell as usize).1).map(|x| norm(sub(x, point))).fold(0.0, f64::max)
     }
 
     /// The reference point that a cell maps to `point`. Newton's method may miss it in a thin or strongly curved cell.

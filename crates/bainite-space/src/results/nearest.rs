@@ -4,11 +4,11 @@
 //! value at the nearest point, if they are no further away than the curvature there explains.
 
 use bainite_element::Shape;
-use bainite_element::vector::{add_scaled, cross, dot, norm, scale, sub};
-use bainite_mesh::triple::{AXES, Triple};
+use bainite_element::vector::{AXES, Triple, add_scaled, combine, cross, dot, duals, norm, sub, unit};
+use bainite_mesh::facets_of;
 
 use super::locator::{Hit, Locator, ROUNDING, TOLERANCE, WIDEST_GAP};
-use crate::geometry::{Jacobian, combine, duals};
+use crate::geometry::Jacobian;
 
 /// Faces that meet at a larger angle than 35° form an edge of the body, and not a curved surface.
 const SMOOTH_COSINE: f64 = 0.819;
@@ -38,8 +38,7 @@ fn nearest_if_linear(shape: Shape, from: Triple, miss: Triple, jacobian: &Jacobi
             false => (corner(corners[0]), [side(1), side(corners.len() - 1), [0.0; 3]]),
         };
         let at_origin = add_scaled(miss, 1.0, jacobian.apply(sub(origin, from)));
-        let inverse =
-            if dimension == 0 { [[0.0; 3]; 3] } else { duals(axes.map(|axis| jacobian.apply(axis)), dimension) };
+        let inverse = duals(axes.map(|axis| jacobian.apply(axis)), dimension);
         let step = combine(inverse.map(|row| -dot(row, at_origin)), axes);
         (add_scaled(origin, 1.0, step), norm(add_scaled(at_origin, 1.0, jacobian.apply(step))))
     };
@@ -54,8 +53,7 @@ impl Locator {
     pub(super) fn project(&self, cell: u32, point: Triple) -> Option<Hit> {
         let (cell_type, size) = (self.mesh.cell(cell as usize).0, self.size(cell, point));
         let (shape, rounding) = (cell_type.shape(), 1e-14 * size);
-        // In a strongly curved cell the search from the centre may end on the wrong side, so one starts at a corner
-        // too.
+        // In a strongly curved cell a search from the centre may end on the wrong side, so also start at a corner.
         let nodes = self.mesh.cell(cell as usize).1;
         let distance = |&k: &usize| norm(sub(self.mesh.nodes()[nodes[k] as usize], point));
         let corner = (0..shape.corners().len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));
@@ -100,7 +98,8 @@ impl Locator {
         let of_bulge = |face: Face| MISS_PER_BULGE[usize::from(order > 2)] * self.bulge(face);
         let on_surface = |face: Face| {
             let around = Some(self.faces_around(face)).filter(|around| around.contains(&face))?;
-            let is_smooth = |other: &Face| dot(self.direction(face), self.direction(*other)).abs() > SMOOTH_COSINE;
+            let direction = self.direction(face);
+            let is_smooth = |other: &Face| dot(direction, self.direction(*other)).abs() > SMOOTH_COSINE;
             let gap = |other| if order == 1 { MISS_PER_DROP * self.drop_below(face, other) } else { of_bulge(other) };
             around.into_iter().filter(is_smooth).map(gap).reduce(f64::max)
         };
@@ -125,9 +124,7 @@ impl Locator {
                 faces.push(Face { cell, corners: shape.entities(shape.dimension())[0] });
                 continue;
             }
-            let boundary = self.mesh.boundary_facets();
-            let own = boundary[boundary.partition_point(|facet| facet.cell < cell)..].iter();
-            let own = own.take_while(|facet| facet.cell == cell);
+            let own = facets_of(self.mesh.boundary_facets(), cell).iter();
             faces.extend(own.map(|facet| Face { cell, corners: shape.facets()[usize::from(facet.local)] }));
         }
         faces.retain(|&other| self.nodes(other).any(|node| self.nodes(face).any(|own| own == node)));
@@ -136,11 +133,10 @@ impl Locator {
 
     /// The unit tangent of a line, or the unit normal of a polygon.
     fn direction(&self, face: Face) -> Triple {
-        let direction = match self.points(face)[..] {
+        unit(match self.points(face)[..] {
             [a, b, c, ref rest @ ..] => cross(sub(c, a), sub(*rest.first().unwrap_or(&a), b)),
             ref ends => sub(ends[ends.len() - 1], ends[0]),
-        };
-        scale(1.0 / norm(direction), direction)
+        })
     }
 
     /// How far the corners of `other` lie from the line or the plane of `face`.

@@ -1,21 +1,21 @@
 //! Values and gradients of a field at arbitrary points.
 
 use bainite_backend::Reals;
-use bainite_element::vector::add_scaled;
+use bainite_element::vector::{AXES, Triple, add_scaled, combine, padded};
 use bainite_error::{Result, bail};
 use bainite_mesh::Mesh;
-use bainite_mesh::triple::{AXES, Triple, padded};
 use bainite_sparse::Vector;
+use serde::{Deserialize, Serialize};
 
 use crate::field::{Field, FieldId};
 use crate::gather::fetch;
-use crate::geometry::{Jacobian, combine};
+use crate::geometry::Jacobian;
 use crate::local::LocalCell;
 use crate::space::Space;
 use crate::value::FieldKind;
 
 /// A field at one point.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FieldSample {
     /// Each component of its value.
     pub value: Vec<f64>,
@@ -74,20 +74,9 @@ impl Space {
         let places = self.locate(&|cell| self.lives_on(id, cell), points)?;
         let own = || places.iter().enumerate().filter_map(|(k, place)| Some((k, place.owned(self)?)));
         let found = sample_points(self, id, &values, &own().map(|own| own.1).collect::<Vec<_>>())?;
-        let mut samples = vec![None; points.len()];
-        let Some(part) = self.part_of_mesh() else {
-            own().zip(found).for_each(|((k, _), sample)| samples[k] = Some(sample));
-            return Ok(samples);
-        };
-        // Each rank sends the point's index, the value and the gradient of each of its samples.
-        let packed = |((k, _), sample): ((usize, _), FieldSample)| {
-            [&[k as f64], &sample.value[..], sample.gradient.as_flattened()].concat()
-        };
-        let own: Vec<f64> = own().zip(found).flat_map(packed).collect();
-        for message in part.ranks().gather_all(&own)?.chunks(1 + 4 * field.width) {
-            let (value, gradient) = message[1..].split_at(field.width);
-            samples[message[0] as usize] =
-                Some(FieldSample { value: value.to_vec(), gradient: gradient.as_chunks().0.to_vec() });
+        let (found, mut samples) = (Vec::from_iter(own().map(|own| own.0).zip(found)), vec![None; points.len()]);
+        for (index, sample) in self.part_of_mesh().ranks().gather_values(&found)? {
+            samples[index] = Some(sample);
         }
         Ok(samples)
     }
@@ -98,10 +87,8 @@ impl Space {
 pub fn sample_points(space: &Space, id: FieldId, values: &Reals, places: &[(u32, Triple)]) -> Result<Vec<FieldSample>> {
     let (field, mesh) = (space.field(id)?, space.mesh());
     if field.family.is_none() {
-        return Ok(vec![
-            FieldSample { value: fetch(values, &[field.offset])?, gradient: vec![[0.0; 3]] };
-            places.len()
-        ]);
+        let constant = FieldSample { value: fetch(values, &[field.offset])?, gradient: vec![[0.0; 3]] };
+        return Ok(vec![constant; places.len()]);
     }
     let cells = space.local_cells(&places.iter().map(|place| place.0).collect::<Vec<_>>(), Some(id))?;
     let components = field.components as usize;

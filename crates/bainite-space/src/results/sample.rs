@@ -1,9 +1,8 @@
 //! The values of a field at the same reference points of every cell.
 
-use bainite_element::vector::add_scaled;
+use bainite_element::vector::{Triple, add_scaled};
 use bainite_element::{Family, Table};
 use bainite_error::Result;
-use bainite_mesh::triple::Triple;
 use bainite_sparse::Vector;
 use rustc_hash::FxHashMap;
 
@@ -25,8 +24,10 @@ impl Sampler {
         let points: Vec<_> = points.iter().map(|&point| cell.reference_point(user_nodes, point)).collect();
         let table = cell.element.expect("the field is on the cell").tabulate(&points);
         let at = |point: usize| {
-            let value = |dof| [0, 1, 2].map(|c| if c < table.value_size() { table.value(point, dof, c) } else { 0.0 });
-            (0..table.dof_count()).map(|dof| (dof, value(dof))).filter(|(_, value)| *value != [0.0; 3]).collect()
+            (0..table.dof_count())
+                .map(|dof| (dof, table.vector(point, dof)))
+                .filter(|term| term.1 != [0.0; 3])
+                .collect()
         };
         Sampler { values: (0..points.len()).map(at).collect(), geometry: cell.cell_type.geometry().tabulate(&points) }
     }

@@ -2,12 +2,11 @@
 
 use bainite_backend::{NONE, Reals};
 use bainite_element::Family;
-use bainite_element::vector::{norm, sub};
+use bainite_element::vector::{Triple, norm, sub};
 use bainite_error::{Result, bail, ensure};
-use bainite_mesh::triple::Triple;
 use bainite_sparse::Vector;
 
-use super::locate::Place;
+use super::locate::Whereabouts;
 use crate::field::{Field, FieldId, FieldInfo};
 use crate::geometry::{Site, Sites};
 use crate::local::find_point;
@@ -106,16 +105,19 @@ impl Space {
     fn unknown_at(&self, id: FieldId, point: Triple, component: usize) -> Result<usize> {
         let name = &self.nodal_field(id, component)?.name;
         let own = match self.locate(&|cell| self.lives_on(id, cell), &[point])?[0] {
-            Place::Outside => {
+            Whereabouts::Outside => {
                 bail!(Invalid, "the field {name:?} has no unknown at {point:?}, which is outside its cells")
             }
-            Place::Elsewhere => Ok(None),
-            Place::In(cell, _) => self.unknown_in(id, cell, point, component).map(Some),
+            Whereabouts::Elsewhere => Ok(None),
+            Whereabouts::In(cell, _) => self.unknown_in(id, cell, point, component).map(Some),
         };
-        let own = self.agree(own)?;
-        let Some(ownership) = self.ownership() else { return Ok(own.expect("a whole mesh has every cell") as usize) };
-        let numbers = ownership.ranks.gather_all(own.map(|own| ownership.global(own)).as_slice())?;
-        Ok(numbers[0] as usize)
+        let own = self.agree(own)?.map(|own| self.global_number(own));
+        Ok(self.part_of_mesh().ranks().gather_all(own.as_slice())?[0] as usize)
+    }
+
+    /// The number that all ranks have for a local unknown.
+    fn global_number(&self, unknown: u32) -> u64 {
+        self.ownership().map_or(unknown.into(), |ownership| ownership.global(unknown))
     }
 
     fn unknown_in(&self, id: FieldId, cell: u32, point: Triple, component: usize) -> Result<u32> {
@@ -124,7 +126,7 @@ impl Space {
         let (cell, distance) = (cells.get(0), |other: Triple| norm(sub(other, point)));
         let candidates = (0..cell.functions.len()).filter_map(|dof| sites.of(&cell, dof).nth(component));
         let nearest = candidates.min_by(|a, b| distance(a.point).total_cmp(&distance(b.point))).expect("one function");
-        let size = cell.nodes.iter().map(|&node| distance(mesh.nodes()[node as usize])).fold(0.0, f64::max);
+        let size = mesh.positions(cell.nodes).map(distance).fold(0.0, f64::max);
         ensure!(
             distance(nearest.point) <= 1e-6 * size,
             Invalid,
@@ -188,7 +190,6 @@ impl Space {
         _ = self.visit_sites(id, &mut note);
         let component = field.component_of(unknown);
         let component = if field.components > 1 { format!("component {component} of ") } else { String::new() };
-        let number = self.ownership().map_or(unknown.into(), |ownership| ownership.global(unknown));
-        format!("unknown {number} ({component}{:?}{place})", field.name)
+        format!("unknown {} ({component}{:?}{place})", self.global_number(unknown), field.name)
     }
 }
