@@ -77,11 +77,16 @@ impl Assembler {
     /// If the form is invalid, is not linear in the test functions or names a set that does not exist, or if the
     /// constraints contradict each other or belong to another space.
     pub fn new(form: &Form, constraints: &Constraints) -> Result<Assembler> {
-        Assembler::sharing_time(form, constraints, Parameter::new(0.0))
+        Ok(Assembler { is_time_set: false, ..Assembler::with_clock(form, constraints, &Parameter::new(0.0))? })
     }
 
-    fn sharing_time(form: &Form, constraints: &Constraints, time: Parameter) -> Result<Assembler> {
-        let (terms, condensation) = (form.terms()?, Condensation::for_vectors(constraints)?);
+    /// The same, where the time is the parameter `clock`, which other assemblers may share.
+    ///
+    /// # Errors
+    /// As [`new`](Assembler::new).
+    pub fn with_clock(form: &Form, constraints: &Constraints, clock: &Parameter) -> Result<Assembler> {
+        let (terms, condensation) = (form.terms()?, Condensation::new(constraints, clock)?);
+        condensation.update()?;
         ensure!(
             constraints.space().is(&form.trial_space),
             Invalid,
@@ -92,7 +97,7 @@ impl Assembler {
             Unsupported,
             "constraints need a form whose test functions and unknowns are from one space"
         );
-        let (arguments, mut matrix_inputs) = (Arguments::new(form, &terms, time), MatrixInputs::new(form));
+        let (arguments, mut matrix_inputs) = (Arguments::new(form, &terms, clock.clone()), MatrixInputs::new(form));
         Ok(Assembler {
             form: form.clone(),
             constraints: constraints.clone(),
@@ -105,7 +110,7 @@ impl Assembler {
             },
             terms: Terms::new(form, &terms, &arguments, &mut matrix_inputs)?,
             arguments,
-            is_time_set: false,
+            is_time_set: true,
             matrix_inputs,
             state: LocalVector::new(&form.trial_space),
             result: LocalVector::new(&form.test_space),
@@ -187,7 +192,7 @@ impl Assembler {
         self.arguments.time.set(time);
         self.is_time_set = true;
         self.form.trial_space.note_time(time);
-        self.condensation.set_time(time)
+        self.condensation.update()
     }
 
     fn is_transposed(&self) -> bool {
@@ -295,7 +300,7 @@ impl Assembler {
         Ok(())
     }
 
-    fn assemble_linear(&mut self, a: Option<&Matrix>, b: &mut Vector) -> Result<()> {
+    pub(crate) fn assemble_linear(&mut self, a: Option<&Matrix>, b: &mut Vector) -> Result<()> {
         self.ensure_linear()?;
         let state = self.linear_state()?;
         self.write_to(a, Some(b), |this, a, b| {

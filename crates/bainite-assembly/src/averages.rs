@@ -15,7 +15,7 @@ use crate::local::pullback::{PointProgram, UnknownValues};
 pub fn cell_averages(
     form: &Form,
     domain: Domain,
-    (u, time): (&Vector, Option<f64>),
+    u: &Vector,
     values: &dyn Fn(&Point) -> Vec<Expr>,
 ) -> Result<Vec<f64>> {
     let (space, region) = (&form.trial_space, domain.region);
@@ -27,9 +27,8 @@ pub fn cell_averages(
     let mut form = empty_like(form, space, space);
     form.push_traced(domain, "cell averages", Integrand::trace(&form, region, &weighted));
     let terms = form.terms()?;
-    let (arguments, integrand) = (Arguments::new(&form, &terms, 0.0.into()), &terms[0].integrand);
+    let (arguments, integrand) = (Arguments::new(&form, &terms, time_for(&form, u)?.into()), &terms[0].integrand);
     ensure!(integrand.inputs_of(Role::Test).is_empty(), Kernel, "an expression to average has a test function");
-    arguments.time.set(time.map_or_else(|| time_for(&form, u), Ok)?);
     let count = integrand.program.output_count() - integrand.stores.len() - 1;
     let means: Reals = space.device().filled(count * space.mesh().cell_count(), f64::NAN)?;
     for batch in Batch::of_term(&form, &terms[0], &arguments)? {

@@ -23,7 +23,6 @@ by_name! {
     Form,
     HostSystem,
     Integral,
-    KnownField<K>,
     Point,
     PointData { components },
     Probe,

@@ -83,7 +83,8 @@ fn owned_cells(space: &Space) -> Result<Option<Ints>> {
 /// Its kernels see the time of the solution, unless [`set_time`](Integral::set_time) gives another.
 pub struct Integral {
     form: Form,
-    is_time_set: bool,
+    /// What replaces the time of the solution.
+    time: Option<f64>,
     state: LocalVector,
     arguments: Arguments,
     sums: Vec<Reducer<Expr>>,
@@ -125,7 +126,7 @@ impl Integral {
         };
         let sums = batches.iter().map(sum).collect::<Result<_>>()?;
         let (state, stores) = (LocalVector::new(space), Stores::new(batches.iter()));
-        Ok(Integral { form: form.clone(), is_time_set: false, state, arguments, sums, stores })
+        Ok(Integral { form: form.clone(), time: None, state, arguments, sums, stores })
     }
 
     /// Sets the time that kernels see from now on, in place of that of the solution.
@@ -134,17 +135,14 @@ impl Integral {
     /// If the time is not finite.
     pub fn set_time(&mut self, time: f64) -> Result<()> {
         ensure!(time.is_finite(), Invalid, "the time of an integral is {time}");
-        self.arguments.time.set(time);
-        self.is_time_set = true;
+        self.time = Some(time);
         Ok(())
     }
 
     /// The local values of `u`, whose time the kernels then see.
     fn state(&self, u: &Vector) -> Result<Reals> {
         let state = self.state.read(u, "the solution")?;
-        if !self.is_time_set {
-            self.arguments.time.set(time_for(&self.form, u)?);
-        }
+        self.arguments.time.set(self.time.map_or_else(|| time_for(&self.form, u), Ok)?);
         Ok(state)
     }
 

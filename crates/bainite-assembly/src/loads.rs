@@ -37,9 +37,7 @@ impl Loads {
             let are_finite = components.iter().all(|component| component.value().is_finite());
             ensure!(are_finite, Invalid, "a point load is not finite: {components:?}");
             let sign = self.sign.bind(if is_right_hand_side { 1.0 } else { -1.0 });
-            let mut bindings = vec![arguments.vector.bind(vector), sign];
-            components.iter().for_each(|component| bindings.push(component.binding()));
-            job.run(&bindings)?;
+            job.run(&[arguments.vector.bind(vector), sign])?;
         }
         Ok(())
     }

@@ -37,7 +37,7 @@ enum Scatter {
 }
 
 /// A scatter's routines for one request.
-enum Compiled {
+enum CompiledScatter {
     Launches(Launches),
     Ranges(Box<RangeJob>),
 }
@@ -53,7 +53,7 @@ pub(crate) struct AssemblyPass {
     planned: Vec<PlannedBatch>,
     /// Whether the results are cleared first, because no batch writes all of them.
     clears: bool,
-    compiled: Vec<(Request, Vec<Compiled>)>,
+    compiled: Vec<(Request, Vec<CompiledScatter>)>,
 }
 
 impl WeakBatch {
@@ -107,18 +107,18 @@ impl WeakBatch {
 }
 
 impl PlannedBatch {
-    fn compile(&mut self, request: Request) -> Result<Compiled> {
+    fn compile(&mut self, request: Request) -> Result<CompiledScatter> {
         let WeakBatch { batch, weak } = &self.piece;
         let system = || PointSystem::new(batch, weak, request, TangentBasis::Reference);
         Ok(match &mut self.scatter {
             Scatter::RowOwners(scatter) => {
-                Compiled::Launches(self.piece.with_rows(self.plan, request, |rows| scatter.compile(rows))?)
+                CompiledScatter::Launches(self.piece.with_rows(self.plan, request, |rows| scatter.compile(rows))?)
             }
             Scatter::Colours(scatter) => {
-                Compiled::Launches(scatter.compile(&UnrolledElement { batch, system: &system()? })?)
+                CompiledScatter::Launches(scatter.compile(&UnrolledElement { batch, system: &system()? })?)
             }
             Scatter::Ranges(scatter) => {
-                Compiled::Ranges(Box::new(scatter.compile(&UnrolledElement { batch, system: &system()? })?))
+                CompiledScatter::Ranges(Box::new(scatter.compile(&UnrolledElement { batch, system: &system()? })?))
             }
         })
     }
@@ -135,7 +135,7 @@ pub(crate) fn matrix_targets(
     pieces: &[WeakBatch],
     spaces: [&Space; 2],
     is_transposed: bool,
-    extend: &dyn Fn(Pattern) -> Result<Pattern>,
+    extend: impl FnOnce(Pattern) -> Result<Pattern>,
 ) -> Result<(Targets, Pattern)> {
     let mut found = Vec::new();
     for piece in pieces {
@@ -219,8 +219,8 @@ impl AssemblyPass {
         let bindings = arguments.bind(arrays)?;
         let compiled = self.compiled.iter().filter(|compiled| compiled.0 == request);
         compiled.flat_map(|compiled| &compiled.1).try_for_each(|compiled| match compiled {
-            Compiled::Launches(launches) => launches.run(&bindings),
-            Compiled::Ranges(job) => job.run(&bindings, arrays),
+            CompiledScatter::Launches(launches) => launches.run(&bindings),
+            CompiledScatter::Ranges(job) => job.run(&bindings, arrays),
         })
     }
 }

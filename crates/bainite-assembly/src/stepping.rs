@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use bainite_error::{Result, ensure};
 use bainite_solve::{Cg, Jacobi, Newton, NonlinearProblem, Report, vectors};
 use bainite_space::{Constraints, SupportMotion};
-use bainite_sparse::{Matrix, Time, Vector};
+use bainite_sparse::{Matrix, Vector};
 
 use crate::{Assembler, Form};
 
@@ -18,7 +18,7 @@ struct Rate {
 }
 
 /// The equation of one step: `weight r(u) + known` and the rates' terms sum to zero.
-struct Stage {
+struct StepEquation {
     form: Assembler,
     weight: f64,
     known: Vector,
@@ -27,11 +27,11 @@ struct Stage {
     term: Vector,
 }
 
-impl Stage {
-    fn new(form: &Form, constraints: &Constraints) -> Result<Stage> {
+impl StepEquation {
+    fn new(form: &Form, constraints: &Constraints) -> Result<StepEquation> {
         let form = Assembler::new(form, constraints)?;
         let [known, rate, term] = vectors(&form.vector()?)?;
-        Ok(Stage { form, weight: 1.0, known, rates: Vec::new(), rate, term })
+        Ok(StepEquation { form, weight: 1.0, known, rates: Vec::new(), rate, term })
     }
 
     fn add_rate(&mut self, form: &Form, name: &str) -> Result<()> {
@@ -48,7 +48,7 @@ impl Stage {
     }
 }
 
-impl NonlinearProblem for Stage {
+impl NonlinearProblem for StepEquation {
     fn matrix(&mut self) -> Result<Matrix> {
         self.form.matrix()
     }
@@ -95,7 +95,7 @@ impl NonlinearProblem for Stage {
 
 /// What the two methods share.
 struct Stepper {
-    stage: Stage,
+    equation: StepEquation,
     newton: Newton,
     time: f64,
     next: Vector,
@@ -103,31 +103,31 @@ struct Stepper {
 
 impl Stepper {
     fn new(mass: &Form, form: &Form, constraints: &Constraints) -> Result<Stepper> {
-        let mut stage = Stage::new(form, constraints)?;
-        stage.add_rate(mass, "mass")?;
-        Ok(Stepper { next: stage.known.zeros_like()?, stage, newton: Newton::new(), time: 0.0 })
+        let mut equation = StepEquation::new(form, constraints)?;
+        equation.add_rate(mass, "mass")?;
+        Ok(Stepper { next: equation.known.zeros_like()?, equation, newton: Newton::new(), time: 0.0 })
     }
 
     fn begin(&mut self, u: &Vector, dt: f64) -> Result<()> {
         ensure!(dt > 0.0 && dt.is_finite(), Invalid, "a time step is positive and finite, not {dt}");
-        self.stage.form.space().ensure_fits(u, "the solution")?;
-        self.stage.set_time(self.time)
+        self.equation.form.space().ensure_fits(u, "the solution")?;
+        self.equation.set_time(self.time)
     }
 
-    /// Solves the stage. Only a solution changes `u`, the history and the time.
+    /// Solves the equation. Only a solution changes `u`, the history and the time.
     fn finish(&mut self, u: &mut Vector, dt: f64, factors: [f64; 2]) -> Result<Report> {
-        self.stage.set_time(self.time + dt)?;
+        self.equation.set_time(self.time + dt)?;
         // A difference of two states is the rate between them, so a mass that changes is taken there.
-        self.stage.rates[0].assembler.set_time(self.time + self.stage.weight * dt)?;
-        self.stage.rates.iter_mut().zip(factors).for_each(|(rate, factor)| rate.factor = factor);
+        self.equation.rates[0].assembler.set_time(self.time + self.equation.weight * dt)?;
+        self.equation.rates.iter_mut().zip(factors).for_each(|(rate, factor)| rate.factor = factor);
         self.next.copy_from(u)?;
-        let report = self.newton.solve(&mut self.stage, &mut self.next);
+        let report = self.newton.solve(&mut self.equation, &mut self.next);
         let report = report.map_err(|error| error.context(format_args!("in the step from the time {}", self.time)))?;
         if report.is_solved() {
             u.copy_from(&self.next)?;
-            self.stage.form.commit(u)?;
+            self.equation.form.commit(u)?;
             self.time += dt;
-            u.set_origin(Time::At(self.time).into());
+            u.set_time(self.time);
         }
         Ok(report)
     }
@@ -180,7 +180,7 @@ impl Theta {
     pub fn new(mass: &Form, form: &Form, constraints: &Constraints, theta: f64) -> Result<Theta> {
         ensure!((0.0..=1.0).contains(&theta), Invalid, "theta lies between 0 and 1, not at {theta}");
         let mut stepper = Stepper::new(mass, form, constraints)?;
-        stepper.stage.weight = theta;
+        stepper.equation.weight = theta;
         Ok(Theta { stepper })
     }
 
@@ -190,7 +190,7 @@ impl Theta {
     /// If the step has no solution. `u` and the time then stay as they were, and a shorter step may succeed.
     pub fn step(&mut self, u: &mut Vector, dt: f64) -> Result<Report> {
         self.stepper.begin(u, dt)?;
-        let Stage { form, weight, known, rates, .. } = &mut self.stepper.stage;
+        let StepEquation { form, weight, known, rates, .. } = &mut self.stepper.equation;
         if *weight < 1.0 {
             form.residual(u, known)?;
             known.scale(1.0 - *weight)?;
@@ -238,8 +238,8 @@ impl Newmark {
     /// # Errors
     /// If it is not linear, or an [`Assembler`] refuses it.
     pub fn damping(mut self, damping: &Form) -> Result<Newmark> {
-        self.stepper.stage.rates.truncate(1);
-        self.stepper.stage.add_rate(damping, "damping")?;
+        self.stepper.equation.rates.truncate(1);
+        self.stepper.equation.add_rate(damping, "damping")?;
         Ok(Newmark { has_started: false, ..self })
     }
 
@@ -261,7 +261,7 @@ impl Newmark {
     /// # Errors
     /// If it is not a vector of the space.
     pub fn initial_velocity(mut self, velocity: &Vector) -> Result<Newmark> {
-        self.stepper.stage.form.space().ensure_fits(velocity, "the velocity")?;
+        self.stepper.equation.form.space().ensure_fits(velocity, "the velocity")?;
         self.velocity.copy_from(velocity)?;
         Ok(Newmark { has_started: false, ..self })
     }
@@ -282,7 +282,7 @@ impl Newmark {
         self.supports.impose(VELOCITY, &mut self.velocity)?;
         self.acceleration.fill(0.0)?;
         self.supports.impose(ACCELERATION, &mut self.acceleration)?;
-        let Stage { form, rates, rate: force, term, .. } = &mut self.stepper.stage;
+        let StepEquation { form, rates, rate: force, term, .. } = &mut self.stepper.equation;
         form.residual(u, force)?;
         rates[0].assembler.residual(&self.acceleration, term)?;
         force.add_scaled(1.0, term)?;
@@ -313,7 +313,7 @@ impl Newmark {
         }
         let (beta, gamma, v, a) = (self.beta, self.gamma, &mut self.velocity, &mut self.acceleration);
         // Each base is the displacement at which its rate would end as zero.
-        for (rate, lag) in self.stepper.stage.rates.iter_mut().zip([0.0, beta / gamma]) {
+        for (rate, lag) in self.stepper.equation.rates.iter_mut().zip([0.0, beta / gamma]) {
             let of_acceleration = (0.5 - beta - lag * (1.0 - gamma)) * dt * dt;
             rate.base.update(0.0, &[(1.0, u), ((1.0 - lag) * dt, v), (of_acceleration, a)])?;
         }
@@ -321,12 +321,12 @@ impl Newmark {
         let factors = [1.0 / (beta * dt * dt), gamma / (beta * dt)];
         self.supports.advance(self.stepper.time, dt)?;
         let weights = [[1.0, 0.0, -1.0 / factors[0]], [1.0, -1.0 / factors[1], 0.0]];
-        for (rate, weights) in self.stepper.stage.rates.iter_mut().zip(weights) {
+        for (rate, weights) in self.stepper.equation.rates.iter_mut().zip(weights) {
             self.supports.impose(weights, &mut rate.base)?;
         }
         let report = self.stepper.finish(u, dt, factors)?;
         if report.is_solved() {
-            let mass = &self.stepper.stage.rates[0];
+            let mass = &self.stepper.equation.rates[0];
             v.add_scaled((1.0 - gamma) * dt, a)?;
             a.update(0.0, &[(1.0, u), (-1.0, &mass.base)])?;
             a.scale(mass.factor)?;
@@ -335,7 +335,7 @@ impl Newmark {
                 self.supports.impose(weights, rate)?;
                 rate.set_origin(u.origin());
             }
-            self.supports.accept();
+            self.supports.accept()?;
         }
         Ok(report)
     }

@@ -23,10 +23,18 @@ enum BufferSource {
     Slot(u64),
 }
 
+#[derive(Clone)]
+enum ScalarSource {
+    /// A uniform's key, and its value unless a run binds it.
+    Uniform(u64, Scalar),
+    /// The bits of a real, as they are at each launch.
+    Shared(Arc<AtomicU64>),
+}
+
 #[derive(Clone, Default)]
 struct TracedArguments {
     buffers: Vec<BufferSource>,
-    scalars: Vec<(u64, Scalar)>,
+    scalars: Vec<ScalarSource>,
 }
 
 thread_local! {
@@ -143,7 +151,7 @@ impl<T: Element> Uniform<T> {
 
     /// The number, inside a trace. Each call adds an argument.
     pub fn get(&self) -> T {
-        with_arguments(|arguments| arguments.scalars.push((self.0, T::scalar(self.1))));
+        with_arguments(|arguments| arguments.scalars.push(ScalarSource::Uniform(self.0, T::scalar(self.1))));
         bainite_kernel::scalar()
     }
 
@@ -161,6 +169,12 @@ pub fn uniform(value: u32) -> Int {
 /// A real that is passed at launch, inside a trace.
 pub fn uniform_real(value: f64) -> Expr {
     Uniform::<Expr>::new(value).get()
+}
+
+/// The real that has these `bits` at each launch, inside a trace.
+pub fn shared_real(bits: &Arc<AtomicU64>) -> Expr {
+    with_arguments(|arguments| arguments.scalars.push(ScalarSource::Shared(bits.clone())));
+    bainite_kernel::scalar()
 }
 
 /// A compiled routine with its arguments. It keeps the arrays that it uses alive.
@@ -262,9 +276,11 @@ impl Job {
     /// The same routine for another number of groups, with other values for some uniforms.
     pub fn fixed(&self, groups: u32, uniforms: &[Binding]) -> Job {
         let mut job = Job { groups, ..self.clone() };
-        for Binding(key, bound) in uniforms {
-            if let Bound::Scalar(value) = bound {
-                job.arguments.scalars.iter_mut().filter(|scalar| scalar.0 == *key).for_each(|scalar| scalar.1 = *value);
+        for source in &mut job.arguments.scalars {
+            if let ScalarSource::Uniform(key, value) = source
+                && let Some(Bound::Scalar(new)) = bound(uniforms, *key)
+            {
+                *value = new;
             }
         }
         job
@@ -328,9 +344,12 @@ impl Job {
         launch: impl FnOnce(&[&dyn Buffer], &[Scalar]) -> Result<()>,
     ) -> Result<()> {
         let arrays = self.arrays(bindings)?;
-        let scalar = |&(key, default): &(u64, Scalar)| match bound(bindings, key) {
-            Some(Bound::Scalar(value)) => value,
-            _ => default,
+        let scalar = |source: &ScalarSource| match source {
+            ScalarSource::Shared(bits) => Expr::scalar(f64::from_bits(bits.load(Ordering::Relaxed))),
+            ScalarSource::Uniform(key, default) => match bound(bindings, *key) {
+                Some(Bound::Scalar(value)) => value,
+                _ => *default,
+            },
         };
         let scalars: Vec<Scalar> = self.arguments.scalars.iter().map(scalar).collect();
         if count == 0 {

@@ -15,7 +15,6 @@ pub(crate) struct StabilityCheck {
     reducer: Reducer<Expr>,
     state: Slot<Expr>,
     time: Uniform<Expr>,
-    parameters: Vec<Parameter>,
 }
 
 /// Of all ranks together.
@@ -47,7 +46,7 @@ fn stiffness(problem: &Problem, state: &State) -> Expr {
 
 impl StabilityCheck {
     pub fn new(problem: &Problem) -> Result<StabilityCheck> {
-        let (state, time, mut parameters) = (Slot::default(), Uniform::new(0.0), Vec::new());
+        let (state, time) = (Slot::default(), Uniform::new(0.0));
         let reducer =
             problem.device.reducer("dg_stability", problem.padded_nodes(), &[Reduction::Max; 4], |index| {
                 let (cell, node) = problem.site(index, problem.reference.len());
@@ -60,15 +59,13 @@ impl StabilityCheck {
                 let are_finite = state.coefficients.iter().fold(Bool::from(true), |all, c| all & c.is_finite());
                 let has_material = capacities.fold(are_finite, |all, c| all & c.gt(0.0) & c.is_finite());
                 let stiffness = stiffness(problem, &state);
-                parameters = state.uniforms.parameters();
                 vec![is_sound.select(rate, 0.0), is_sound.select(0.0, 1.0), has_material.select(0.0, 1.0), stiffness]
             })?;
-        Ok(StabilityCheck { reducer, state, time, parameters })
+        Ok(StabilityCheck { reducer, state, time })
     }
 
     pub fn run(&self, ranks: &Ranks, arrays: &StageArrays, time: f64) -> Result<Stability> {
-        let mut bindings = vec![self.state.bind(&arrays.state), self.time.bind(time)];
-        self.parameters.iter().for_each(|parameter| bindings.push(parameter.binding()));
+        let bindings = [self.state.bind(&arrays.state), self.time.bind(time)];
         self.reducer.run(&bindings)?;
         let own = [self.reducer.results().to_host()?, arrays.failure.to_host()?].concat();
         let all = ranks.gather_alike(&own)?;

@@ -32,11 +32,6 @@ impl Uniforms {
         read.push((parameter.clone(), value));
         value
     }
-
-    /// Those that have been read.
-    pub fn parameters(&self) -> Vec<Parameter> {
-        self.read.borrow().iter().map(|known| known.0.clone()).collect()
-    }
 }
 
 /// The solution and the material at a point. Component `k` is `state[k]`.

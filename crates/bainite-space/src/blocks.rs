@@ -22,8 +22,8 @@ impl Space {
         device.ensure_same(matrix.device(), "the matrix")?;
         let numbering = matrix.hints().and_then(|hints| hints.numbering());
         bainite_sparse::ensure_same_numbering(numbering, Some(self.numbering()), "the matrix")?;
-        if let Some(ownership) = self.ownership() {
-            let fits = matrix.distributions() == [Some(ownership.halo().distribution()); 2];
+        if let Some(halo) = self.halo() {
+            let fits = matrix.distributions() == [Some(halo.distribution()); 2];
             ensure!(fits, Invalid, "{matrix:?} is not a matrix of this space");
             return bainite_sparse::block_of(matrix, self.owned_range(fields[0])?, self.owned_range(fields[1])?);
         }
@@ -71,7 +71,7 @@ impl Space {
 
     fn distribution_of(&self, id: FieldId) -> Result<Option<Distribution>> {
         let owned = self.owned_range(id)?.len();
-        self.ownership().map(|ownership| ownership.halo().distribution().with_owned(owned)).transpose()
+        self.halo().map(|halo| halo.distribution().with_owned(owned)).transpose()
     }
 
     /// Replaces one field's entries of a vector, on the device.

@@ -23,12 +23,12 @@ pub use estimate::MemoryEstimate;
 pub struct SpaceBuilder {
     mesh: Mesh,
     serial: u64,
-    fields: Vec<Declared>,
+    fields: Vec<DeclaredField>,
     mistake: Option<Error>,
 }
 
 #[derive(Debug)]
-struct Declared {
+struct DeclaredField {
     name: String,
     family: Option<Family>,
     is_vector: bool,
@@ -37,7 +37,7 @@ struct Declared {
     set: Option<String>,
 }
 
-impl Declared {
+impl DeclaredField {
     /// The unknowns of one basis function.
     fn components(&self) -> usize {
         if self.family.is_some_and(|family| family.mapping() == Mapping::Identity) { self.width } else { 1 }
@@ -123,7 +123,7 @@ impl SpaceBuilder {
     }
 
     fn declare<K>(&mut self, name: &str, family: Option<Family>, is_vector: bool, width: usize) -> Field<K> {
-        self.fields.push(Declared { name: name.to_owned(), family, is_vector, width, set: None });
+        self.fields.push(DeclaredField { name: name.to_owned(), family, is_vector, width, set: None });
         Field::new(FieldId { builder: self.serial, index: self.fields.len() - 1, width })
     }
 
@@ -146,7 +146,7 @@ impl SpaceBuilder {
             // Fields of one set share their arrays, so each restricted field names its own.
             let set = space.is_restricted(id).then(|| field.name.clone());
             let (name, family) = (field.name.clone(), Family::Lagrange(1));
-            builder.fields.push(Declared {
+            builder.fields.push(DeclaredField {
                 name,
                 family: Some(family),
                 is_vector: field.is_vector,
@@ -180,7 +180,7 @@ impl SpaceBuilder {
 
     /// Checks a field against the mesh. A global unknown has no cells.
     fn cells(&self, index: usize) -> Result<Option<FieldCells>> {
-        let Declared { name, family, is_vector, width, set } = &self.fields[index];
+        let DeclaredField { name, family, is_vector, width, set } = &self.fields[index];
         ensure!(*width > 0, Invalid, "the field {name:?} needs at least one component");
         index_count(*width as u64, "components")?;
         ensure!(self.fields[..index].iter().all(|other| other.name != *name), Invalid, "two fields are named {name:?}");
@@ -225,7 +225,7 @@ impl SpaceBuilder {
 
     /// Lays the fields one after another, the global unknowns last.
     fn place(&self, numbered: &[Option<Numbered>]) -> Result<Vec<FieldInfo>> {
-        let describe = |field @ &Declared { family, is_vector, width, .. }: &Declared| {
+        let describe = |field @ &DeclaredField { family, is_vector, width, .. }: &DeclaredField| {
             let (name, components) = (field.name.clone(), field.components() as u32);
             FieldInfo { name, family, components, width, is_vector, offset: 0, len: 0 }
         };

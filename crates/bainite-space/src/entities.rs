@@ -8,7 +8,7 @@ use crate::device_mesh::DeviceMesh;
 use crate::gather::{bits_below, sort_by_keys, sort_few};
 
 /// The entities of one dimension, in the lexicographic order of their ascending vertices.
-pub(crate) struct Entities {
+pub(crate) struct MeshEntities {
     /// The lowest vertex of each.
     pub owners: Ints,
     /// The entities of each cell, block after block.
@@ -17,9 +17,9 @@ pub(crate) struct Entities {
     blocks: Vec<(u32, u32)>,
 }
 
-impl Entities {
+impl MeshEntities {
     /// Sorts every mention of an entity by a cell, so that the cost does not depend on how many cells meet.
-    pub fn new(device_mesh: &DeviceMesh, dimension: usize) -> Result<Entities> {
+    pub fn new(device_mesh: &DeviceMesh, dimension: usize) -> Result<MeshEntities> {
         let device = &device_mesh.device;
         let (mut blocks, mut mentions) = (Vec::new(), 0);
         for block in &device_mesh.blocks {
@@ -47,7 +47,7 @@ impl Entities {
             of_cells.store(mention, entity);
             when(entity.equals(before.load(i)), || owners.store(entity, lowest.load(mention)));
         })?;
-        Ok(Entities { owners, of_cells, blocks })
+        Ok(MeshEntities { owners, of_cells, blocks })
     }
 
     /// The entities of a cell, inside a trace.

@@ -4,7 +4,7 @@ use bainite_backend::Reals;
 use bainite_error::Result;
 use bainite_sparse::Vector;
 
-use crate::field::Field;
+use crate::field::{Field, FieldId};
 use crate::revision::Revision;
 use crate::space::Space;
 use crate::value::{FieldKind, FieldValue};
@@ -12,12 +12,22 @@ use crate::value::{FieldKind, FieldValue};
 /// A field with values: what is plotted, written, probed, projected and read by kernels. Clones share the values.
 #[derive(Debug)]
 pub struct Function<K> {
-    space: Space,
     field: Field<K>,
     vector: Vector,
+    local: LocalField,
+}
+
+/// What routines read of a [`Function`].
+#[derive(Clone, Debug)]
+pub struct LocalField {
+    /// The function's space.
+    pub space: Space,
+    /// Its field.
+    pub field: FieldId,
     /// The values at the local unknowns. On a whole mesh this is the vector's own array.
-    local: Reals,
-    revision: Revision,
+    pub values: Reals,
+    /// It changes with them.
+    pub revision: Revision,
 }
 
 impl<K> Function<K> {
@@ -26,11 +36,21 @@ impl<K> Function<K> {
     /// # Errors
     /// If the field or the vector belongs to another space.
     pub fn new(space: &Space, field: Field<K>, values: &Vector) -> Result<Function<K>> {
+        Function::from_vector(space, field, values.duplicate()?)
+    }
+
+    /// The same with the memory of the vector, which is not copied.
+    ///
+    /// # Errors
+    /// As [`new`](Self::new).
+    pub fn from_vector(space: &Space, field: Field<K>, vector: Vector) -> Result<Function<K>> {
         space.field(field.id())?;
-        let vector = space.zeros()?;
-        let local = space.local_values(&vector, "the function")?;
-        let function = Function { space: space.clone(), field, vector, local, revision: Revision::default() };
-        function.set(values).map(|()| function)
+        let values = space.local_values(&vector, "the vector")?;
+        // Clones share the values and could not share their time, so a function has none.
+        let mut vector = vector.numbered(Some(space.numbering()));
+        vector.set_origin(Default::default());
+        let local = LocalField { space: space.clone(), field: field.id(), values, revision: Revision::default() };
+        Ok(Function { field, vector, local })
     }
 
     /// The function that takes a `value` at the points of its unknowns.
@@ -40,7 +60,7 @@ impl<K> Function<K> {
     pub fn interpolate<M>(space: &Space, field: Field<K>, value: impl FieldValue<K, M>) -> Result<Function<K>> {
         let mut vector = space.zeros()?;
         space.interpolate(field, value, &mut vector)?;
-        Function::new(space, field, &vector)
+        Function::from_vector(space, field, vector)
     }
 
     /// Copies new values, on the device. Forms that read the function see them at their next run.
@@ -48,20 +68,27 @@ impl<K> Function<K> {
     /// # Errors
     /// If the vector belongs to another space.
     pub fn set(&self, values: &Vector) -> Result<()> {
-        self.space.ensure_fits(values, "the vector")?;
-        if values.values().is(self.vector.values()) {
-            return Ok(());
-        }
-        self.revision.advance();
-        if !self.local.is(self.vector.values()) {
-            self.vector.share().copy_from(values)?;
-        }
-        self.space.copy_to_local(values, &self.local)
+        self.space().ensure_fits(values, "the vector")?;
+        if values.values().is(self.vector.values()) { Ok(()) } else { self.write(|own| own.copy_from(values)) }
+    }
+
+    /// Lets `change` write the values in place, on the device.
+    ///
+    /// # Errors
+    /// If `change` fails or leaves a vector that does not fit.
+    pub fn modify(&mut self, change: impl FnOnce(&mut Vector) -> Result<()>) -> Result<()> {
+        self.write(change)
+    }
+
+    fn write(&self, change: impl FnOnce(&mut Vector) -> Result<()>) -> Result<()> {
+        self.local.revision.advance();
+        let outcome = self.vector.lend(change);
+        self.space().halo().map_or(Ok(()), |halo| halo.expand(&self.vector, &self.local.values)).and(outcome)
     }
 
     /// Its space.
     pub fn space(&self) -> &Space {
-        &self.space
+        &self.local.space
     }
 
     /// Its field.
@@ -81,7 +108,7 @@ impl<K: FieldKind> Function<K> {
     /// # Errors
     /// If the field has no cell there.
     pub fn value_at(&self, point: [f64; 3]) -> Result<K::Value> {
-        self.space.value_at(self.field, &self.vector, point)
+        self.space().value_at(self.field, &self.vector, point)
     }
 
     /// The value at each point, as by [`Space::values_at`].
@@ -89,7 +116,7 @@ impl<K: FieldKind> Function<K> {
     /// # Errors
     /// If the device has failed.
     pub fn values_at(&self, points: &[[f64; 3]]) -> Result<Vec<Option<K::Value>>> {
-        self.space.values_at(self.field, &self.vector, points)
+        self.space().values_at(self.field, &self.vector, points)
     }
 
     /// The gradient at each point, as by [`Space::gradients_at`].
@@ -97,7 +124,7 @@ impl<K: FieldKind> Function<K> {
     /// # Errors
     /// If the device has failed.
     pub fn gradients_at(&self, points: &[[f64; 3]]) -> Result<Vec<Option<K::Gradient>>> {
-        self.space.gradients_at(self.field, &self.vector, points)
+        self.space().gradients_at(self.field, &self.vector, points)
     }
 
     /// The value at each node of the mesh.
@@ -105,18 +132,19 @@ impl<K: FieldKind> Function<K> {
     /// # Errors
     /// As [`Space::node_values`].
     pub fn node_values(&self) -> Result<Vec<K::Value>> {
-        self.space.node_values(self.field, &self.vector)
+        self.space().node_values(self.field, &self.vector)
     }
 }
 
 impl<K> Clone for Function<K> {
     fn clone(&self) -> Function<K> {
-        let (space, local, revision) = (self.space.clone(), self.local.clone(), self.revision.clone());
-        Function { space, field: self.field, vector: self.vector.share(), local, revision }
+        Function { field: self.field, vector: self.vector.share(), local: self.local.clone() }
     }
 }
 
-/// The array that kernels read a function from, and the revision that changes with it.
-pub fn kernel_input<K>(function: &Function<K>) -> (&Reals, &Revision) {
-    (&function.local, &function.revision)
+#[doc(hidden)]
+impl<K> Function<K> {
+    pub fn local(&self) -> &LocalField {
+        &self.local
+    }
 }

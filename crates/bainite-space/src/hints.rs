@@ -119,7 +119,7 @@ impl Hints for SpaceHints {
         }
         // A tied unknown is coupled to its masters alone, so a smooth vector follows them.
         if has_ties {
-            let condensation = Condensation::for_vectors(&self.constraints)?;
+            let condensation = Condensation::new(&self.constraints, &0.0.into())?;
             motions.iter().try_for_each(|motion| condensation.impose_zero(motion))?;
         }
         motions.into_iter().map(|motion| self.space.vector_of(motion)).collect()
@@ -133,7 +133,7 @@ impl Hints for SpaceHints {
         if !self.constraints.has_ties()? {
             return Ok(None);
         }
-        let (condensation, local) = (Condensation::for_vectors(&self.constraints)?, LocalVector::new(&self.space));
+        let (condensation, local) = (Condensation::new(&self.constraints, &0.0.into())?, LocalVector::new(&self.space));
         Ok(Some(Box::new(move |vector| {
             condensation.impose_zero(&local.read(vector, "a mode")?)?;
             local.finish(vector)
@@ -185,8 +185,8 @@ impl Space {
     /// The interpolation between vectors, with its hints, from that between local unknowns.
     pub(crate) fn interpolation_from(&self, coarse: &Space, local: Matrix) -> Result<Matrix> {
         let mut matrix = local.share();
-        if let Some((rows, columns)) = self.ownership().zip(coarse.ownership()) {
-            let split = Split::new(local.pattern(), Layout::Csr, rows.halo(), columns.halo())?;
+        if let Some((rows, columns)) = self.halo().zip(coarse.halo()) {
+            let split = Split::new(local.pattern(), Layout::Csr, rows, columns)?;
             matrix = split.zeros()?;
             split.copy(&local, &mut matrix)?;
         }

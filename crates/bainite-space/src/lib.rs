@@ -29,15 +29,16 @@ pub use bainite_backend::NONE;
 pub use batches::{CellBatch, FacetBatch, FacetSide};
 pub use builder::{MemoryEstimate, SpaceBuilder};
 pub use constraints::{
-    Condensation, Constraints, Diagonal, GhostColumns, Periodicity, SquaredWeights, Support, SupportMotion,
+    Condensation, Constraints, Diagonal, Periodicity, PrescribedValue, SquaredWeights, Support, SupportMotion,
+    TracedPoint, TracedValue, ValueInput,
 };
 pub use coordinates::Coordinates;
 pub use field::{Components, Field, FieldId, FieldInfo, Scalar, Vectorial};
-pub use function::{Function, kernel_input};
+pub use function::{Function, LocalField};
 pub use geometry::Jacobian;
 pub use local::{LocalCell, LocalCells};
-pub use ownership::{LocalVector, Ownership};
-pub use parameter::{Parameter, Reads};
+pub use ownership::LocalVector;
+pub use parameter::{Parameter, Parameters, Reads};
 pub use results::{FieldSample, locate, sample_cells, sample_points, values_at_nodes};
 pub use revision::{Revision, Snapshot};
 pub use space::{Group, GroupField, Space};

@@ -12,7 +12,7 @@ use bainite_kernel::{Int, for_range, when};
 use bainite_mesh::{CellBlock, Mesh};
 
 use crate::device_mesh::DeviceMesh;
-use crate::entities::Entities;
+use crate::entities::MeshEntities;
 use crate::gather::{least, order_code, order_codes};
 use crate::space::GroupField;
 
@@ -64,19 +64,19 @@ pub(crate) struct Numbered {
 /// Numbers one field after another, and finds edges and faces only once.
 pub(crate) struct Numberer<'a> {
     device_mesh: &'a DeviceMesh,
-    entities: [Option<Entities>; 3],
+    entities: [Option<MeshEntities>; 3],
 }
 
 /// The items that hold functions of one kind, in the order of their owners.
 #[derive(Clone, Copy)]
 enum Layer<'a> {
     Vertices,
-    Shared(usize, &'a Entities),
+    Shared(usize, &'a MeshEntities),
     Interiors(usize),
 }
 
 /// The arrays of one field while it is being numbered.
-struct Pass<'a> {
+struct FieldNumbering<'a> {
     device_mesh: &'a DeviceMesh,
     device: &'a Device,
     elements: &'a [Option<Element>],
@@ -100,7 +100,7 @@ impl Numberer<'_> {
         let mut layers = Vec::from_iter(any_has(0).then_some(Layer::Vertices));
         for (dimension, entities) in self.entities.iter_mut().enumerate().take(top).skip(1) {
             if any_has(dimension) {
-                let found = entities.take().map_or_else(|| Entities::new(device_mesh, dimension), Ok)?;
+                let found = entities.take().map_or_else(|| MeshEntities::new(device_mesh, dimension), Ok)?;
                 layers.push(Layer::Shared(dimension, entities.insert(found)));
             }
         }
@@ -110,7 +110,7 @@ impl Numberer<'_> {
         let word = |bits: &[bool]| bits.iter().rev().fold(0, |word, &bit| word << 1 | u32::from(bit));
         let pack = |presence: &Arc<[bool]>| device.upload(&presence.chunks(32).map(word).collect::<Vec<u32>>());
         let presence = field_cells.presence.as_ref().map(pack).transpose()?;
-        Pass { device_mesh, device, elements: &field_cells.elements, presence }.run(&layers)
+        FieldNumbering { device_mesh, device, elements: &field_cells.elements, presence }.run(&layers)
     }
 
     /// Where every node is a vertex and has one function, the ranks are the numbering.
@@ -132,7 +132,7 @@ fn sizes(element: &Element, dimension: usize) -> Vec<u32> {
     (0..count).map(|entity| element.entity_dofs(dimension, entity).len() as u32).collect()
 }
 
-impl Pass<'_> {
+impl FieldNumbering<'_> {
     fn run(&self, layers: &[Layer]) -> Result<Numbered> {
         let taken: Ints = self.device.filled(self.device_mesh.node_count(), 0)?;
         let starts: Vec<_> = layers.iter().map(|&layer| self.reserve(layer, &taken)).collect::<Result<_>>()?;

@@ -3,9 +3,10 @@
 use std::cell::RefCell;
 use std::fmt;
 
-use bainite_backend::{Binding, Uniform};
-use bainite_error::{Result, bail};
+use bainite_backend::{Reals, shared_real};
+use bainite_error::{Result, bail, ensure};
 use bainite_kernel::Expr;
+use bainite_sparse::Vector;
 
 use crate::revision::{Revision, Snapshot};
 
@@ -13,13 +14,14 @@ use crate::revision::{Revision, Snapshot};
 #[derive(Clone)]
 pub struct Parameter {
     bits: Revision,
-    uniform: Uniform<Expr>,
+    /// Its array and its index, if it is one of some [`Parameters`]. Otherwise each launch takes it as an argument.
+    element: Option<(Reals, usize)>,
 }
 
 impl Parameter {
     /// A parameter with its first value.
     pub fn new(value: f64) -> Parameter {
-        let parameter = Parameter { bits: Revision::default(), uniform: Uniform::new(value) };
+        let parameter = Parameter { bits: Revision::default(), element: None };
         parameter.set(value);
         parameter
     }
@@ -40,6 +42,10 @@ impl Parameter {
     /// Changes its value for later assemblies.
     pub fn set(&self, value: f64) {
         self.bits.set(value.to_bits());
+        if let Some((array, index)) = &self.element {
+            // Only a device that has failed refuses this, and its next use says so.
+            _ = array.write(*index, &[value]);
+        }
     }
 }
 
@@ -50,13 +56,9 @@ impl Parameter {
         f64::from_bits(self.bits.get())
     }
 
-    /// The number, inside a routine whose runs take its [`binding`](Self::binding).
+    /// The number as it is at each launch, inside a routine.
     pub fn traced(&self) -> Expr {
-        self.uniform.get()
-    }
-
-    pub fn binding(&self) -> Binding<'static> {
-        self.uniform.bind(self.value())
+        self.element.as_ref().map_or_else(|| shared_real(&self.bits.0), |(array, index)| array.load(*index as u32))
     }
 
     pub fn revision(&self) -> &Revision {
@@ -78,6 +80,46 @@ impl From<f64> for Parameter {
 impl fmt::Debug for Parameter {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "Parameter({})", self.value())
+    }
+}
+
+/// Parameters that are the elements of a [`Vector`], such as the variables of an optimiser. Kernels read that vector.
+#[derive(Debug)]
+pub struct Parameters {
+    vector: Vector,
+    list: Vec<Parameter>,
+}
+
+impl Parameters {
+    /// A parameter for each element of a vector, which is not copied.
+    ///
+    /// # Errors
+    /// If the vector is distributed, or the device has failed.
+    pub fn from_vector(vector: Vector) -> Result<Parameters> {
+        ensure!(vector.distribution().is_none(), Invalid, "each rank needs all parameters, and this vector is spread");
+        let element =
+            |(index, value)| Parameter { element: Some((vector.values().clone(), index)), ..Parameter::new(value) };
+        Ok(Parameters { list: vector.to_host()?.into_iter().enumerate().map(element).collect(), vector })
+    }
+
+    /// The parameters, in the order of the elements.
+    pub fn as_slice(&self) -> &[Parameter] {
+        &self.list
+    }
+
+    /// Their values, without a copy.
+    pub fn values(&self) -> &Vector {
+        &self.vector
+    }
+
+    /// Lets `change` write the values in place, on the device. The host then takes a copy, to check their ranges.
+    ///
+    /// # Errors
+    /// If `change` fails or leaves a vector that does not fit.
+    pub fn modify(&mut self, change: impl FnOnce(&mut Vector) -> Result<()>) -> Result<()> {
+        let outcome = self.vector.lend(change);
+        self.list.iter().zip(self.vector.to_host()?).for_each(|(parameter, value)| parameter.bits.set(value.to_bits()));
+        outcome
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 /// A number that changes whenever an input does. Clones are the same number.
 #[derive(Clone, Debug, Default)]
-pub struct Revision(Arc<AtomicU64>);
+pub struct Revision(pub(crate) Arc<AtomicU64>);
 
 impl Revision {
     /// One that starts at a number that no revision has had.

@@ -9,7 +9,8 @@ use bainite_backend::{Device, Ints, Reals};
 use bainite_element::{CellType, Element};
 use bainite_error::{Result, bail, ensure};
 use bainite_mesh::{Mesh, Part};
-use bainite_sparse::{Numbering, Time, Vector};
+use bainite_ranks::Ranks;
+use bainite_sparse::{Halo, Numbering, Time, Vector};
 
 use crate::coordinates::Coordinates;
 use crate::device_mesh::DeviceMesh;
@@ -145,7 +146,7 @@ impl Space {
 
     /// The number of unknowns, constrained ones included, on all ranks together.
     pub fn dofs(&self) -> usize {
-        self.ownership().map_or(self.local_dofs(), |ownership| ownership.total() as usize)
+        self.ownership().total() as usize
     }
 
     /// The unknowns of a field.
@@ -167,7 +168,7 @@ impl Space {
     /// If the device has too little memory.
     pub fn zeros(&self) -> Result<Vector> {
         let whole = || Vector::zeros(self.device(), self.dofs());
-        Ok(self.ownership().map_or_else(whole, |ownership| ownership.halo().zeros())?.numbered(Some(self.numbering())))
+        Ok(self.halo().map_or_else(whole, Halo::zeros)?.numbered(Some(self.numbering())))
     }
 
     /// Puts the nodes, given in the mesh's order, at new positions. The numbering, and all that is built on it, stays.
@@ -189,6 +190,11 @@ impl Space {
         self.0.nodes_revision.advance();
         *lock(&self.0.current) = Current { mesh: moved, locator: None };
         Ok(())
+    }
+
+    /// Who owns the unknowns.
+    pub(crate) fn ownership(&self) -> &Ownership {
+        self.0.ownership.get_or_init(|| Ownership::alone(self))
     }
 
     pub(crate) fn presence(&self, id: FieldId) -> Option<&Arc<[bool]>> {
@@ -261,7 +267,7 @@ impl Space {
     pub fn ensure_fits(&self, vector: &Vector, what: &str) -> Result<()> {
         vector.ensure_fits(self.device(), self.dofs(), what)?;
         vector.ensure_numbered(Some(self.numbering()), what)?;
-        vector.ensure_distribution(self.ownership().map(|ownership| ownership.halo().distribution()), what)
+        vector.ensure_distribution(self.halo().map(Halo::distribution), what)
     }
 
     /// What its vectors carry to tell them from those of other spaces.
@@ -282,12 +288,13 @@ impl Space {
     /// The time of a solution. One that comes from no assembly is of time zero, until the space has seen another.
     pub fn time_of(&self, solution: &Vector) -> Result<f64> {
         match solution.origin().time {
-            Time::At(time) => Ok(time),
+            Time::At(time) if time.is_finite() => Ok(time),
+            Time::At(time) => bail!(Invalid, "the time of the solution is {time}"),
             Time::Unset if !self.0.has_times.load(Ordering::Relaxed) => Ok(0.0),
             _ => bail!(
                 Invalid,
                 "a kernel reads the time, and the vector is not the solution of one known time; give the time with \
-                 `Results::with_time`, `Integral::set_time` or `Assembler::set_time`"
+                 `Vector::set_time`, `Results::with_time`, `Integral::set_time` or `Assembler::set_time`"
             ),
         }
     }
@@ -297,9 +304,14 @@ impl Space {
         self.device_mesh().mesh.part()
     }
 
-    /// Who owns the unknowns, if the mesh is distributed.
-    pub fn ownership(&self) -> Option<&Ownership> {
-        self.0.ownership.get()
+    /// The ranks that share the mesh. A whole mesh has one.
+    pub fn ranks(&self) -> &Ranks {
+        self.part_of_mesh().ranks()
+    }
+
+    /// The exchange between the local unknowns and a vector. On a whole mesh they are the same, and there is none.
+    pub fn halo(&self) -> Option<&Halo> {
+        self.ownership().halo.as_ref()
     }
 
     /// Fails if the mesh is distributed. `advice` says what to do in place of `what`.
@@ -309,17 +321,17 @@ impl Space {
 
     /// Whether something holds on any rank. All of them must ask.
     pub fn anywhere(&self, holds: bool) -> Result<bool> {
-        self.part_of_mesh().ranks().any(holds)
+        self.ranks().any(holds)
     }
 
     /// Gives all ranks the first error that one of them has.
     pub fn agree<T>(&self, outcome: Result<T>) -> Result<T> {
-        self.part_of_mesh().ranks().agree(outcome)
+        self.ranks().agree(outcome)
     }
 
     /// The sum of a number over the ranks, in their order.
     pub fn total(&self, own: f64) -> Result<f64> {
-        Ok(self.part_of_mesh().ranks().gather_one(own)?.into_iter().sum())
+        Ok(self.ranks().gather_one(own)?.into_iter().sum())
     }
 
     /// The unknowns of this rank's cells, ghosts included.
@@ -329,8 +341,7 @@ impl Space {
 
     /// Where this rank's vectors hold a field.
     pub fn owned_range(&self, id: FieldId) -> Result<Range<usize>> {
-        let local = self.field(id)?.range();
-        Ok(self.ownership().map_or(local.clone(), |ownership| ownership.owned_among(local)))
+        Ok(self.ownership().owned_among(self.field(id)?.range()))
     }
 
     /// A zero for each local unknown.
@@ -346,19 +357,19 @@ impl Space {
     /// Copies the values of `vector` at the local unknowns to an array.
     pub fn copy_to_local(&self, vector: &Vector, local: &Reals) -> Result<()> {
         self.ensure_fits(vector, "the vector")?;
-        match self.ownership() {
-            Some(ownership) => ownership.halo().expand(vector, local),
+        match self.halo() {
+            Some(halo) => halo.expand(vector, local),
             None => local.copy_from(0, vector.values(), 0..local.len()),
         }
     }
 
     /// The vector with some values at the local unknowns. It may share their array.
     pub fn vector_of(&self, local: Reals) -> Result<Vector> {
-        let Some(ownership) = self.ownership() else {
+        let Some(halo) = self.halo() else {
             return Ok(Vector::from_values(local).numbered(Some(self.numbering())));
         };
         let mut vector = self.zeros()?;
-        ownership.halo().restrict(&local, &mut vector).map(|()| vector)
+        halo.restrict(&local, &mut vector).map(|()| vector)
     }
 }
 

@@ -27,8 +27,7 @@ mod sealed {
     }
 }
 
-pub(crate) use sealed::Evaluate;
-use sealed::{Array, Number, OfPosition, OfPositionAndTime};
+use sealed::{Array, Evaluate, Number, OfPosition, OfPositionAndTime};
 
 /// [`Scalar`], [`Vectorial`] or [`Components`].
 pub trait FieldKind: sealed::Kind {

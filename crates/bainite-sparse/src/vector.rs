@@ -60,6 +60,16 @@ impl Vector {
         self.values.device()
     }
 
+    /// The time of the assembly that it comes from. Results that are computed from a solution see this time.
+    pub fn time(&self) -> Option<f64> {
+        if let Time::At(time) = self.origin.time { Some(time) } else { None }
+    }
+
+    /// Gives it a time, as a solution that was read from a file needs.
+    pub fn set_time(&mut self, time: f64) {
+        self.origin.time = Time::At(time);
+    }
+
     /// A copy on the host.
     pub fn to_host(&self) -> Result<Vec<f64>> {
         let own = self.values.to_host()?;
@@ -226,6 +236,13 @@ impl Vector {
     pub fn share(&self) -> Vector {
         let (distribution, numbering) = (self.distribution.clone(), self.numbering.clone());
         Vector { values: self.values.clone(), distribution, numbering, origin: self.origin }
+    }
+
+    /// Lets `change` write the elements. Compiled routines hold this array, so a vector put in its place is copied.
+    pub fn lend(&self, change: impl FnOnce(&mut Vector) -> Result<()>) -> Result<()> {
+        let mut lent = self.share();
+        change(&mut lent)?;
+        if lent.values.is(&self.values) { Ok(()) } else { self.share().copy_from(&lent) }
     }
 
     /// Fails unless this vector, which is `what`, has `len` elements on `device`.

@@ -18,7 +18,7 @@ fn main() -> Result<()> {
         "bottom",
         0.0,
     )?;
-    let piston = rollers.clone().fix_component(displacement, 1, "top", |_x: [f64; 3], t: f64| -1e-3 * t)?;
+    let piston = rollers.clone().fix_component(displacement, 1, "top", |p: &Point| -1e-3 * p.time())?;
     // ANCHOR_END: fixed
 
     // ANCHOR: stress

@@ -38,8 +38,8 @@ pub mod space {
     pub use bainite_element::Family;
     pub use bainite_output::{Plot, Pvd, Vtu};
     pub use bainite_space::{
-        Components, Constraints, Field, FieldKind, FieldValue, Function, MemoryEstimate, Periodicity, Scalar, Space,
-        SpaceBuilder, Vectorial,
+        Components, Constraints, Field, FieldKind, FieldValue, Function, MemoryEstimate, Periodicity, PrescribedValue,
+        Scalar, Space, SpaceBuilder, Vectorial,
     };
 }
 
@@ -51,10 +51,11 @@ pub mod math {
 /// Kernels, their inputs, and the forms that integrate them.
 pub mod form {
     pub use bainite_assembly::{
-        CellData, Domain, Evaluation, Form, Input, Integral, Jet, Kernel, Known, KnownField, Parameter, Point,
-        PointData, Probe, Rule,
+        CellData, Domain, Evaluation, Form, Input, Integral, Jet, Kernel, KnownField, Parameter, Point, PointData,
+        Probe, Rule,
     };
     pub use bainite_element::Quadrature;
+    pub use bainite_space::Parameters;
 }
 
 /// Assembly, and the plans that it follows.

@@ -187,6 +187,13 @@ impl<'a> Results<'a> {
         Results { time: Some(time), ..self }
     }
 
+    /// The solution, with the time that expressions see.
+    fn solution(&self) -> Vector {
+        let mut solution = self.solution.share();
+        self.time.inspect(|&time| solution.set_time(time));
+        solution
+    }
+
     fn domain(&self) -> Domain {
         self.rule.iter().cloned().fold(self.set.map_or_else(Domain::cells, Domain::cell_set), Domain::with_rule)
     }
@@ -197,8 +204,8 @@ impl<'a> Results<'a> {
     /// If no cell with the expression's fields holds the point, or the expression is invalid or reads point data or the
     /// cell size.
     pub fn value_at<T: Tensor>(&self, point: [f64; 3], expression: impl Fn(&Point) -> T) -> Result<T::Value> {
-        let (solution, entries) = ((self.solution, self.time), |p: &Point| expression(p).entries());
-        Ok(T::from_entries(&evaluate_at(&self.form, self.domain(), solution, &[point], &entries)?))
+        let entries = |p: &Point| expression(p).entries();
+        Ok(T::from_entries(&evaluate_at(&self.form, self.domain(), &self.solution(), &[point], &entries)?))
     }
 
     /// The L2 projection of an expression, as a function of `family` in a new space on the same mesh.
@@ -216,7 +223,7 @@ impl<'a> Results<'a> {
         let space = space.build(self.form.trial_space().device())?;
         let mut vector = space.zeros()?;
         self.project(&space, field, value, &mut vector)?;
-        Function::new(&space, field, &vector)
+        Function::from_vector(&space, field, vector)
     }
 
     /// Sets one field of `vector`, which is of any `space` on the same mesh, to the L2 projection of an expression.
@@ -236,7 +243,7 @@ impl<'a> Results<'a> {
         let load = |p: &Point| value(p).widened().dot(V::value(p.test(field)));
         let form = empty_like(&self.form, space, self.form.trial_space()).on(self.domain(), load);
         let (mut load, mut rhs) = (Assembler::unconstrained(&form)?, space.zeros()?);
-        let time = self.time.map_or_else(|| time_for(&form, self.solution), Ok)?;
+        let time = time_for(&form, &self.solution())?;
         load.set_time(time)?;
         load.residual(self.solution, &mut rhs)?;
         if !rhs.norm()?.is_finite() {
@@ -251,7 +258,7 @@ impl<'a> Results<'a> {
         let mut matrix = mass.matrix()?;
         mass.set_time(time)?;
         mass.jacobian(vector, &mut matrix)?;
-        rhs.set_origin(self.time.map_or(self.solution.origin().time, bainite_sparse::Time::At).into());
+        rhs.set_origin(self.solution().origin().time.into());
         let (matrix, rhs) = (space.block(&matrix, field, field)?, space.part(field, &rhs)?);
         if mask.is_some() {
             fill_zero_diagonal(&matrix)?;
@@ -277,7 +284,7 @@ impl<'a> Results<'a> {
     /// # Errors
     /// If an expression is invalid, or the solution belongs to another space.
     pub fn cell_averages<const N: usize>(&self, values: impl Fn(&Point) -> [Expr; N]) -> Result<Vec<f64>> {
-        cell_averages(&self.form, self.domain(), (self.solution, self.time), &|p| values(p).to_vec())
+        cell_averages(&self.form, self.domain(), &self.solution(), &|p| values(p).to_vec())
     }
 
     /// The L2 norm of a field less a function of the position.
@@ -321,8 +328,6 @@ impl<'a> Results<'a> {
         // The error nearly vanishes at the points of the usual rule.
         let form =
             empty_like(&self.form, space, self.form.trial_space()).with_rule(Rule::Degree(2 * (order + geometry) + 2));
-        let mut integral = crate::form::Integral::new(&form.on(self.domain(), square))?;
-        self.time.map_or(Ok(()), |time| integral.set_time(time))?;
-        Ok(integral.evaluate(self.solution)?.sqrt())
+        Ok(form.on(self.domain(), square).integrate(&self.solution())?.sqrt())
     }
 }

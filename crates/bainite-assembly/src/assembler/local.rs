@@ -5,7 +5,6 @@
 
 use bainite_backend::Reals;
 use bainite_error::{Result, ensure};
-use bainite_space::GhostColumns;
 use bainite_sparse::{Matrix, Pattern, Split, Vector};
 
 use super::Assembler;
@@ -19,12 +18,10 @@ pub(super) struct LocalMatrix {
 
 impl Assembler {
     /// `None` on a whole mesh.
-    pub(super) fn new_local_matrix(&self, pattern: &Pattern, far: &GhostColumns) -> Result<Option<LocalMatrix>> {
-        let Some((rows, columns)) = self.form.test_space.ownership().zip(self.form.trial_space.ownership()) else {
-            return Ok(None);
-        };
-        let columns = columns.halo_with(&self.form.trial_space, far.numbers())?;
-        let split = Split::new(pattern, self.options.layout, rows.halo(), &columns)?;
+    pub(super) fn new_local_matrix(&self, pattern: &Pattern, ghost_columns: &[u64]) -> Result<Option<LocalMatrix>> {
+        let columns = self.form.trial_space.halo_with(ghost_columns)?;
+        let Some((rows, columns)) = self.form.test_space.halo().zip(columns) else { return Ok(None) };
+        let split = Split::new(pattern, self.options.layout, rows, &columns)?;
         Ok(Some(LocalMatrix { matrix: Matrix::zeros(pattern, self.options.layout)?, split }))
     }
 

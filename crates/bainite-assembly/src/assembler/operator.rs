@@ -30,15 +30,9 @@ impl Assembler {
     }
 
     fn operator_at(&self, state: Option<Reals>) -> Result<MatrixFree> {
-        let mut own = Assembler::sharing_time(&self.form, &self.constraints, self.arguments.time.clone())?;
+        let mut own = Assembler::with_clock(&self.form, &self.constraints, &self.arguments.time)?;
         own.options.is_checked = self.options.is_checked;
         MatrixFree::new(&self.form, own, &self.arguments.time, self.options.diagonal, state)
-    }
-
-    /// The right-hand side for an operator that has given the condensation its scales, and shares the time.
-    pub(crate) fn right_hand_side_of_operator(&mut self, b: &mut Vector) -> Result<()> {
-        self.condensation.set_time(self.arguments.time.value())?;
-        self.assemble_linear(None, b)
     }
 
     /// The present state of all that the matrix depends on.

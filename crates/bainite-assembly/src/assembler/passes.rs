@@ -1,10 +1,8 @@
 //! Builds the pattern and the passes of an assembler at their first use, and runs them.
 
-use std::cell::RefCell;
 use std::sync::Arc;
 
 use bainite_error::Result;
-use bainite_space::{Condensation, GhostColumns};
 use bainite_sparse::Pattern;
 
 use super::Assembler;
@@ -27,29 +25,23 @@ impl Assembler {
         self.options.plan.validate()?;
         let (mut spaces, is_transposed) = ([&self.form.test_space, &self.form.trial_space], self.is_transposed());
         spaces.rotate_left(usize::from(is_transposed));
-        let (is_free, far) = (self.condensation.is_empty(), RefCell::new(GhostColumns::default()));
         if is_transposed && self.condensation.has_ties() {
             self.form.trial_space.refuse_distributed("a matrix by columns with ties", "Store it by rows.")?;
         }
+        let mut ghost_columns = Vec::new();
         let extend = |pattern| {
-            let pattern = self.terms.dense_rows.extend(pattern, is_transposed)?;
-            if is_free {
-                return Ok(pattern);
+            let mut pattern = self.terms.dense_rows.extend(pattern, is_transposed)?;
+            if !self.condensation.is_empty() {
+                (pattern, ghost_columns) = self.condensation.extend(pattern)?;
+                self.matrix_inputs.assembled = None;
             }
-            let (pattern, columns) = self.constraints.extend_with_ghost_columns(pattern)?;
-            far.replace(columns);
             Ok(pattern)
         };
         let pieces = [&self.terms.pieces[..], &self.terms.reserved].concat();
-        let (mut targets, pattern) = matrix_targets(&pieces, spaces, is_transposed, &extend)?;
+        let (mut targets, pattern) = matrix_targets(&pieces, spaces, is_transposed, extend)?;
         targets.retain(|(piece, _)| self.terms.pieces.iter().any(|own| Arc::ptr_eq(&own.batch, &piece.batch)));
         self.terms.dense_rows.prepare(&pattern, is_transposed)?;
-        let local = self.new_local_matrix(&pattern, &far.borrow())?;
-        if !is_free {
-            (self.condensation, self.matrix_inputs.assembled) =
-                (Condensation::with_ghost_columns(&self.constraints, &pattern, far.take())?, None);
-            self.condensation.set_time(self.arguments.time.value())?;
-        }
+        let local = self.new_local_matrix(&pattern, &ghost_columns)?;
         Ok((targets, pattern, local))
     }
 

@@ -7,7 +7,6 @@ use bainite_space::{Field, Support};
 use bainite_sparse::Vector;
 
 use super::Assembler;
-use crate::form::Parameter;
 use crate::local::batch::Arrays;
 
 /// The iterations that the part of a solution below its last digit may take.
@@ -74,8 +73,7 @@ impl Assembler {
     /// There is none if `u` is not a solution, or if iterations do not find a step that is optional.
     fn remainder(&self, u: &Vector, is_needed: bool) -> Result<Option<(Vector, f64)>> {
         // Assembling a matrix here would change what `right_hand_side` refers to.
-        let time = Parameter::new(self.arguments.time.value());
-        let mut own = Assembler::sharing_time(&self.form, &self.constraints, time)?;
+        let mut own = Assembler::with_clock(&self.form, &self.constraints, &self.arguments.time)?;
         let (mut jacobian, [mut residual, mut step]) = (own.matrix()?, vectors(u)?);
         own.linearise(u, &mut jacobian, &mut residual)?;
         residual.scale(-1.0)?;

@@ -57,7 +57,7 @@ impl Assembler {
     /// Runs `work` while the kernels see the time of the solution `u`. If that has none, a time that was set stays.
     pub(super) fn at_time_of<R>(&mut self, u: &Vector, work: impl FnOnce(&mut Assembler) -> Result<R>) -> Result<R> {
         let own = self.arguments.time.value();
-        if !self.is_time_set || matches!(u.origin().time, Time::At(_)) {
+        if !self.is_time_set || u.time().is_some() {
             self.arguments.time.set(time_for(&self.form, u)?);
         }
         let result = work(self);
@@ -72,6 +72,7 @@ impl Assembler {
 
     /// The time of what it assembles now.
     pub(super) fn time(&self) -> Time {
+        self.form.trial_space.note_time(self.arguments.time.value());
         Time::At(self.arguments.time.value())
     }
 

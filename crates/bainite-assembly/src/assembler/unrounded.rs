@@ -7,7 +7,7 @@ use bainite_space::{Constraints, Snapshot};
 use bainite_sparse::{Matrix, Unrounded, Vector};
 
 use super::Assembler;
-use crate::form::{Form, Parameter};
+use crate::form::Form;
 
 /// What all matrices of one assembler share.
 pub(super) struct LinearForm {
@@ -66,13 +66,12 @@ impl Unrounded for Assembly {
         let (assembler, [state, at_lift]) = match &mut *work {
             Some(work) => work,
             absent => {
-                let assembler = Assembler::sharing_time(form, constraints, Parameter::new(self.time))?;
+                let assembler = Assembler::with_clock(form, constraints, &self.time.into())?;
                 let vectors = [assembler.vector()?, assembler.vector()?];
                 absent.insert((assembler, vectors))
             }
         };
         assembler.arguments.time.set(self.time);
-        assembler.condensation.set_time(self.time)?;
         for (share, residual) in [(1.0, &mut *r), (0.0, &mut *at_lift)] {
             state.update(0.0, &[(share, x)])?;
             assembler.impose(state)?;

@@ -3,10 +3,10 @@
 use bainite_element::Mapping;
 use bainite_error::error;
 use bainite_kernel::{Expr, fail};
-use bainite_space::{Components, Field, Scalar};
+use bainite_space::{Components, Field, Function, Scalar};
 
 use super::integrand::{Operand, Quantity, Role};
-use super::{Jet, Known, Point};
+use super::{Jet, Point};
 
 impl Point {
     /// Each component of a field of the solution.
@@ -20,7 +20,7 @@ impl Point {
     }
 
     /// Each component of a field with given values.
-    pub fn known_components(&self, field: &impl Known<Kind = Components>) -> Vec<Jet<Scalar>> {
+    pub fn known_components(&self, field: &Function<Components>) -> Vec<Jet<Scalar>> {
         self.components(self.known_operand(field))
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bainite_backend::Reals;
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::Expr;
-use bainite_space::{Field, Revision, Space};
+use bainite_space::{Function, Revision, Scalar, Space};
 use bainite_sparse::Vector;
 
 use super::mesh_data::MeshData;
@@ -27,6 +27,12 @@ impl Input for f64 {
 impl<F: Fn(&Point) -> Expr> Input for F {
     fn at(&self, p: &Point) -> Expr {
         self(p)
+    }
+}
+
+impl Input for Function<Scalar> {
+    fn at(&self, p: &Point) -> Expr {
+        p.known(self).value()
     }
 }
 
@@ -205,36 +211,5 @@ impl PointData {
     }
 }
 
-/// A field with given values, such as the last time step's, from any space on the form's mesh. Clones share the values.
-#[derive(Clone)]
-pub struct KnownField<K> {
-    pub(crate) space: Space,
-    pub(crate) field: Field<K>,
-    pub(crate) values: Reals,
-    pub(crate) revision: Revision,
-}
-
-impl<K> KnownField<K> {
-    /// The field, with a copy of `values`, a vector of its space.
-    ///
-    /// # Errors
-    /// If the vector belongs to another space or device.
-    pub fn new(space: &Space, field: Field<K>, values: &Vector) -> Result<KnownField<K>> {
-        let array = space.device().allocate(space.local_dofs())?;
-        let known = KnownField { space: space.clone(), field, values: array, revision: Revision::default() };
-        known.set(values)?;
-        Ok(known)
-    }
-
-    /// Copies new values, on the device.
-    ///
-    /// # Errors
-    /// If the vector belongs to another space or device.
-    pub fn set(&self, values: &Vector) -> Result<()> {
-        let (len, given) = (self.space.dofs(), values.len());
-        ensure!(len == given, Invalid, "the field's space has {len} unknowns, and the vector has {given}");
-        self.space.copy_to_local(values, &self.values)?;
-        self.revision.advance();
-        Ok(())
-    }
-}
+/// A [`Function`] as the input of a kernel: a field with given values, from any space on the form's mesh.
+pub type KnownField<K> = Function<K>;

@@ -6,12 +6,12 @@ use bainite_backend::Reals;
 use bainite_element::Mapping;
 use bainite_error::Result;
 use bainite_kernel::{Expr, Program};
-use bainite_space::{FieldId, FieldInfo, Reads, Revision, Space};
+use bainite_space::{FieldId, FieldInfo, Function, LocalField, Reads, Revision, Space};
 
 use super::limits::Limit;
 use super::mesh_data::MeshData;
 use super::record::Store;
-use super::{Form, KnownField, Parameter, Point, Region, Rule};
+use super::{Form, Parameter, Point, Region, Rule};
 use crate::form::routine::traced::TracedRoutine;
 
 /// What a field is to a kernel.
@@ -41,9 +41,9 @@ impl Operand {
         Operand { role, space: space.clone(), field, side: 0, values: None, revision: Revision::default() }
     }
 
-    pub fn known<K>(known: &KnownField<K>) -> Operand {
-        let (values, revision) = (Some(known.values.clone()), known.revision.clone());
-        Operand { values, revision, ..Operand::new(Role::Known, &known.space, known.field.id()) }
+    pub fn known<K>(function: &Function<K>) -> Operand {
+        let LocalField { space, field, values, revision } = function.local().clone();
+        Operand { role: Role::Known, space, field, side: 0, values: Some(values), revision }
     }
 
     pub fn info(&self) -> &FieldInfo {
@@ -155,13 +155,6 @@ impl Integrand {
             _ => None,
         };
         self.sources.iter().enumerate().filter_map(of_role).collect()
-    }
-
-    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
-        self.sources.iter().filter_map(|source| match source {
-            Source::Parameter(parameter) => Some(parameter),
-            _ => None,
-        })
     }
 
     /// The rules of the point data that is read or written.

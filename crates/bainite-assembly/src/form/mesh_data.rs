@@ -107,12 +107,8 @@ impl MeshData {
     }
 
     pub fn modify(&self, change: impl FnOnce(&mut Vector) -> Result<()>) -> Result<()> {
-        let mut lent = self.vector()?.share();
-        let outcome = change(&mut lent).and_then(|()| match memory_of(&lent, &self.space, self.array().len())? {
-            // Compiled kernels hold the array, so a vector that has been put in its place is copied.
-            other if !other.is(self.array()) => self.array().copy_from(0, other, 0..other.len()),
-            _ => Ok(()),
-        });
+        let fits = |lent: &mut Vector| memory_of(lent, &self.space, self.array().len()).map(drop);
+        let outcome = self.vector()?.lend(|lent| change(lent).and_then(|()| fits(lent)));
         // A change that fails may have written some numbers too.
         self.revisions.iter().for_each(Revision::advance);
         outcome

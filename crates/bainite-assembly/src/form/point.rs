@@ -8,13 +8,13 @@ use std::sync::Arc;
 use bainite_element::Mapping;
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Expr, Program, Vec3, energy_gradient, fail};
-use bainite_space::{Field, Space};
+use bainite_space::{Field, Function, Space};
 
 use super::integrand::{Operand, Quantity, Role, Source};
 use super::limits::Limit;
 use super::mesh_data::MeshData;
 use super::record::{Store, TraceRecord, index_in};
-use super::{CellData, Form, Input, Jet, Known, Parameter, PointData, Region, ensure_same_mesh};
+use super::{CellData, Form, Input, Jet, Parameter, PointData, Region, ensure_same_mesh};
 
 /// The physics at one point. A closure `|p: &Point| ...` is a kernel too.
 ///
@@ -105,9 +105,8 @@ impl Point {
         [&self.trace.test_space, &self.trace.trial_space]
     }
 
-    pub(super) fn known_operand(&self, field: &impl Known) -> Operand {
-        let field = &field.to_known();
-        check(ensure_same_mesh(&self.trace.test_space, &field.space, "a known field"));
+    pub(super) fn known_operand<K>(&self, field: &Function<K>) -> Operand {
+        check(ensure_same_mesh(&self.trace.test_space, field.space(), "a known field"));
         Operand::known(field)
     }
 
@@ -117,7 +116,7 @@ impl Point {
         if !space.owns(field) {
             fail(error!(
                 Invalid,
-                "a field of another space is used; give such a field as a `Function` or a `KnownField`"
+                "a field of another space is used; give such a field as a `Function`, which `p.known` reads"
             ));
             return None;
         }
@@ -161,7 +160,7 @@ impl Point {
     }
 
     /// A field with given values.
-    pub fn known<F: Known>(&self, field: &F) -> Jet<F::Kind> {
+    pub fn known<K>(&self, field: &Function<K>) -> Jet<K> {
         self.jet(self.known_operand(field))
     }
 

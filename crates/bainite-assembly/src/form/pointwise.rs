@@ -15,7 +15,7 @@ use super::{Domain, Form, Point, empty_like, time_for};
 pub fn evaluate_at(
     form: &Form,
     domain: Domain,
-    (u, time): (&Vector, Option<f64>),
+    u: &Vector,
     points: &[Triple],
     values: &dyn Fn(&Point) -> Vec<Expr>,
 ) -> Result<Vec<f64>> {
@@ -27,7 +27,7 @@ pub fn evaluate_at(
     let (integrand, state) = (&terms[0].integrand, space.local_values(u, "the solution")?);
     Spaces::new(&form, &terms).ensure_same_nodes()?;
     ensure!(integrand.inputs_of(Role::Test).is_empty(), Kernel, "an expression at a point has a test function");
-    let time = time.map_or_else(|| time_for(&form, u), Ok)?;
+    let time = time_for(&form, u)?;
 
     let set = terms[0].domain.set.as_deref().map(|set| mesh.cell_set(set)).transpose()?;
     let is_eligible = |cell: u32| {
@@ -61,7 +61,7 @@ pub fn evaluate_at(
         Ok([&[indices[k] as f64], &integrand.program.evaluate(&inputs)[..count]].concat())
     };
     let rows = space.agree((0..places.len()).map(row).collect::<Result<Vec<_>>>())?.concat();
-    let rows = space.part_of_mesh().ranks().gather_all(&rows)?;
+    let rows = space.ranks().gather_all(&rows)?;
     let mut all = vec![0.0; count * points.len()];
     rows.chunks(1 + count).for_each(|row| all[row[0] as usize * count..][..count].copy_from_slice(&row[1..]));
     Ok(all)

@@ -3,11 +3,11 @@
 use bainite_element::Mapping;
 use bainite_error::{Result, ensure};
 use bainite_kernel::Expr;
-use bainite_space::{Field, FieldId, Space};
+use bainite_space::{Field, FieldId, Function, Space};
 
 use super::integrand::{Integrand, Operand, Quantity, Role, Source};
 use super::weak::WeakForm;
-use super::{Form, Kernel, KnownField, Point, Region};
+use super::{Form, Kernel, Point, Region};
 
 /// A point with given numbers, at which to try a kernel without assembling anything.
 ///
@@ -80,7 +80,7 @@ impl Probe {
     }
 
     /// Gives a known field its numbers.
-    pub fn with_known<K>(self, known: &KnownField<K>, numbers: &[f64]) -> Probe {
+    pub fn with_known<K>(self, known: &Function<K>, numbers: &[f64]) -> Probe {
         self.with(Operand::known(known), numbers)
     }
 

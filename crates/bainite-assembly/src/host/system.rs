@@ -16,7 +16,7 @@ pub struct HostSystem {
 impl HostSystem {
     /// The system of a space, with no entries yet.
     pub fn new(space: &Space) -> HostSystem {
-        let dofs = if space.ownership().is_none() { space.dofs() } else { 0 };
+        let dofs = if space.halo().is_none() { space.dofs() } else { 0 };
         HostSystem { space: space.clone(), rows: vec![Vec::new(); dofs], vector: vec![0.0; dofs] }
     }
 
@@ -80,13 +80,14 @@ impl HostSystem {
     pub fn to_device(&self, constraints: &Constraints) -> Result<(Matrix, Vector)> {
         ensure!(constraints.space().is(&self.space), Invalid, "the constraints belong to another space");
         let (device, block, host) = (self.space.device(), self.space.block_size() as usize, self.matrix()?);
-        let pattern = constraints.extend(host.to_device_in_blocks(device, [block; 2])?.pattern().clone())?;
+        let mut condensation = Condensation::new(constraints, &0.0.into())?;
+        let (pattern, _) = condensation.extend(host.to_device_in_blocks(device, [block; 2])?.pattern().clone())?;
         let mut matrix = Matrix::zeros(&pattern, Layout::Csr)?;
         let values: Vec<f64> = matrix.to_host()?.triplets().map(|(row, column, _)| host.get(row, column)).collect();
         matrix.values().write(0, &values)?;
         matrix.set_hints(self.space.hints(constraints));
 
-        let (condensation, mut vector) = (Condensation::new(constraints, &pattern)?, self.space.zeros()?);
+        let mut vector = self.space.zeros()?;
         condensation.impose(vector.values())?;
         let lifted = host.multiply(&vector.to_host()?)?;
         vector.copy_from_host(&self.vector.iter().zip(lifted).map(|(b, lifted)| b - lifted).collect::<Vec<_>>())?;

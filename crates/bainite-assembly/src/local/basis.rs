@@ -18,11 +18,11 @@ pub(crate) struct Basis {
     /// Whether each slot is the same at every point.
     is_uniform: Vec<bool>,
     weights: Vec<f64>,
-    tensor: Option<TensorBasis>,
+    tensor: Option<AxisTables>,
 }
 
 /// Functions and points that are products along the axes.
-pub(crate) struct TensorBasis {
+pub(crate) struct AxisTables {
     axes: usize,
     /// The values, and the derivatives, of the functions along one axis: by function and point.
     pub factors: [AxisMatrix; 2],
@@ -32,15 +32,15 @@ pub(crate) struct TensorBasis {
 }
 
 /// A basis as factors along one axis, which is the whole table, or along each axis of a tensor cell.
-struct View {
+struct Factored {
     /// By slot and axis.
     factors: Vec<Vec<AxisMatrix>>,
     weights: Vec<f64>,
     indices: Vec<[usize; 3]>,
 }
 
-impl TensorBasis {
-    fn new(element: &Element, rule: &Quadrature) -> Option<TensorBasis> {
+impl AxisTables {
+    fn new(element: &Element, rule: &Quadrature) -> Option<AxisTables> {
         let (nodes, (points, weights)) = (element.axis_nodes()?, rule.axis()?);
         let indices = (0..element.len()).map(|i| element.tensor_index(i)).collect::<Option<Vec<_>>>()?;
         let axes = element.shape().dimension();
@@ -57,7 +57,7 @@ impl TensorBasis {
         let snapped = |x: f64| if x.abs() < 1e-14 { 0.0 } else { x };
         let values = AxisMatrix::new(nodes.len(), points.len(), |i, q| snapped(product(i, i, points[q])));
         let slopes = AxisMatrix::new(nodes.len(), points.len(), |i, q| snapped(slope(i, points[q])));
-        Some(TensorBasis { axes, factors: [values, slopes], weights: weights.to_vec(), indices })
+        Some(AxisTables { axes, factors: [values, slopes], weights: weights.to_vec(), indices })
     }
 }
 
@@ -97,7 +97,7 @@ impl Basis {
             table,
             is_uniform,
             weights: rule.weights().to_vec(),
-            tensor: in_cell.and_then(|element| TensorBasis::new(element, rule)),
+            tensor: in_cell.and_then(|element| AxisTables::new(element, rule)),
         })
     }
 
@@ -106,7 +106,7 @@ impl Basis {
         self.is_uniform[slot]
     }
 
-    pub fn tensor(&self) -> Option<&TensorBasis> {
+    pub fn tensor(&self) -> Option<&AxisTables> {
         self.tensor.as_ref()
     }
 
@@ -126,14 +126,14 @@ impl Basis {
         }
     }
 
-    fn view(&self, by_axis: bool) -> View {
+    fn view(&self, by_axis: bool) -> Factored {
         match self.tensor.as_ref().filter(|_| by_axis) {
             Some(tensor) => {
                 let of_slot = |slot: usize| {
                     (0..tensor.axes).map(|axis| tensor.factors[usize::from(slot == axis + 1)].clone()).collect()
                 };
                 let factors = (0..self.slots).map(of_slot).collect();
-                View { factors, weights: tensor.weights.clone(), indices: tensor.indices.clone() }
+                Factored { factors, weights: tensor.weights.clone(), indices: tensor.indices.clone() }
             }
             None => {
                 let of_slot = |slot: usize| {
@@ -142,7 +142,7 @@ impl Basis {
                     })]
                 };
                 let indices = (0..self.len).map(|i| [i, 0, 0]).collect();
-                View { factors: (0..self.slots).map(of_slot).collect(), weights: self.weights.clone(), indices }
+                Factored { factors: (0..self.slots).map(of_slot).collect(), weights: self.weights.clone(), indices }
             }
         }
     }
@@ -190,7 +190,7 @@ impl Basis {
     }
 }
 
-impl View {
+impl Factored {
     /// The functions along one axis.
     fn size(&self) -> usize {
         self.factors[0][0].rows

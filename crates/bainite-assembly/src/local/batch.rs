@@ -37,27 +37,24 @@ pub(crate) struct Arguments {
     pub matrix: Slot<Expr>,
     pub vector: Slot<Expr>,
     pub time: Parameter,
-    parameters: Vec<Parameter>,
     spaces: Spaces,
     checks: Arc<[InputCheck]>,
 }
 
 impl Arguments {
     pub fn new(form: &Form, terms: &[Term], time: Parameter) -> Arguments {
-        let parameters = terms.iter().flat_map(|term| term.integrand.parameters()).cloned().collect();
         let [state, matrix, vector] = [(); 3].map(|()| Slot::default());
         let checks = terms.iter().map(|term| InputCheck::new(term, &form.test_space)).collect();
-        Arguments { state, matrix, vector, time, parameters, spaces: Spaces::new(form, terms), checks }
+        Arguments { state, matrix, vector, time, spaces: Spaces::new(form, terms), checks }
     }
 
-    /// The parameters' present values, and the state, the matrix and the vector. Every run starts here, so this
-    /// refuses spaces that have moved apart, and inputs that the kernels cannot take.
+    /// Binds the state, the matrix and the vector. Every run starts here, so this refuses spaces that have moved apart,
+    /// and inputs that the kernels cannot take.
     pub fn bind<'a>(&self, arrays: Arrays<'a>) -> Result<Vec<Binding<'a>>> {
         self.spaces.ensure_same_nodes()?;
         self.checks.iter().try_for_each(|check| check.run(self.time.value()))?;
         let slots = [(&self.state, arrays.state), (&self.matrix, arrays.matrix), (&self.vector, arrays.vector)];
-        let arrays = slots.into_iter().filter_map(|(slot, array)| Some(slot.bind(array?)));
-        Ok(arrays.chain(self.parameters.iter().chain([&self.time]).map(|p| -> Binding<'a> { p.binding() })).collect())
+        Ok(slots.into_iter().filter_map(|(slot, array)| Some(slot.bind(array?))).collect())
     }
 }
 

@@ -133,7 +133,7 @@ impl MatrixFree {
     /// If the form is not linear in the unknowns, the vector does not fit, or the device fails.
     pub fn right_hand_side(&mut self, b: &mut Vector) -> Result<()> {
         self.follow_inputs()?;
-        self.assembler.right_hand_side_of_operator(b)
+        self.assembler.assemble_linear(None, b)
     }
 
     fn cache(&self) -> MutexGuard<'_, OperatorCache> {
@@ -216,7 +216,8 @@ impl MatrixFree {
     fn new_lower_order(&self) -> Result<Option<LowerOrder>> {
         let lower: Option<(Constraints, Matrix)> = self.assembler.constraints().on_lower_order()?;
         let Some((constraints, interpolation)) = lower else { return Ok(None) };
-        let mut assembler = match Assembler::new(&self.form.with_functions_of(constraints.space())?, &constraints) {
+        let form = self.form.with_functions_of(constraints.space())?;
+        let mut assembler = match Assembler::with_clock(&form, &constraints, &self.arguments.time) {
             // A kernel cannot read a state that lives on a part of the mesh from another space.
             Err(cause) if cause.kind() == ErrorKind::Unsupported => return Ok(None),
             assembler => assembler?,
@@ -263,7 +264,6 @@ impl Operator for MatrixFree {
             cache.lower = Some(self.new_lower_order()?);
         }
         let Some(Some(lower)) = &mut cache.lower else { return Ok(None) };
-        lower.assembler.set_time(self.arguments.time.value())?;
         lower.assembler.jacobian(&lower.zeros, &mut lower.matrix)?;
         Ok(Some([lower.interpolation.share(), lower.matrix.share()]))
     }
@@ -284,7 +284,7 @@ impl Operator for MatrixFree {
     }
 
     fn distribution(&self) -> Option<&Distribution> {
-        self.form.test_space.ownership().map(|spread| spread.halo().distribution())
+        self.form.test_space.halo().map(|halo| halo.distribution())
     }
 }
 

@@ -13,10 +13,10 @@ use crate::local::system::PointSystem;
 use crate::scatter::ScatterTarget;
 use crate::scatter::row_owners::Sizes;
 
-type Choice = (Strategy, Option<Staging>);
+type StrategyChoice = (Strategy, Option<Staging>);
 
 /// What the choice depends on.
-struct Problem<'a> {
+struct PlanInputs<'a> {
     batch: &'a Batch,
     system: &'a PointSystem,
     target: &'a ScatterTarget,
@@ -34,7 +34,7 @@ pub(crate) fn candidates(
     asked: Plan,
 ) -> Result<Vec<Plan>> {
     let (info, rows) = (batch.device().info(), system.request.dofs(batch).0);
-    let problem = Problem { batch, system, target, info, rows, cost: system.element_cost(batch) };
+    let problem = PlanInputs { batch, system, target, info, rows, cost: system.element_cost(batch) };
     if batch.routine().is_some() {
         return Ok(vec![problem.complete(problem.for_routine(asked))]);
     }
@@ -43,11 +43,11 @@ pub(crate) fn candidates(
     Ok(problem.choices(asked)?.into_iter().map(complete).collect())
 }
 
-fn owners(staging: Staging) -> Choice {
+fn owners(staging: Staging) -> StrategyChoice {
     (Strategy::RowOwners, Some(staging))
 }
 
-impl Problem<'_> {
+impl PlanInputs<'_> {
     fn fits_thread(&self) -> bool {
         self.cost <= if self.info.runs_on_host { limits::UNROLLED_COST } else { limits::GPU_THREAD_COST }
     }
@@ -59,7 +59,7 @@ impl Problem<'_> {
     }
 
     /// Element matrices that are too large for a thread are contracted by a group, from points in shared memory.
-    fn element_matrices(&self) -> Choice {
+    fn element_matrices(&self) -> StrategyChoice {
         (Strategy::ElementMatrices, (!self.fits_thread()).then_some(Staging::Shared))
     }
 
@@ -86,7 +86,7 @@ impl Problem<'_> {
         }
     }
 
-    fn choices(&self, asked: Plan) -> Result<Vec<Choice>> {
+    fn choices(&self, asked: Plan) -> Result<Vec<StrategyChoice>> {
         let (batch, system, anywhere) = (self.batch, self.system, owners(Staging::Global));
         Ok(match (asked.strategy, asked.staging) {
             (None | Some(Strategy::RowOwners), Some(staging)) => vec![owners(staging)],

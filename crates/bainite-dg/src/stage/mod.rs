@@ -43,7 +43,6 @@ pub(crate) struct Stage {
     /// The groups for each block.
     passes: usize,
     arguments: StageArguments,
-    parameters: Vec<Parameter>,
 }
 
 /// The matrix by pass, column, team and row, with zeros where a round or a team is not full.
@@ -91,7 +90,6 @@ impl Stage {
         };
         let (teams, passes, lanes) = (plan.teams as u32, sizes.passes as u32, problem.cells.lanes);
         let tasks = plan.pairs_faces.then(|| pairs::tasks(problem)).transpose()?;
-        let mut parameters = Vec::new();
         let groups = problem.cells.blocks * sizes.passes;
         let job = device.resident_job("dg_stage", teams * lanes, plan.resident as u32, groups, || {
             let [state, next, carry, failure] = arguments.arrays.each_ref().map(Slot::memory);
@@ -128,9 +126,8 @@ impl Stage {
                     failure.store(1, step);
                 });
             });
-            parameters = own.uniforms.parameters();
         })?;
-        Ok(Stage { plan, job, passes: sizes.passes, arguments, parameters })
+        Ok(Stage { plan, job, passes: sizes.passes, arguments })
     }
 
     /// Writes some blocks of `arrays.next` from `arrays.state`, for the step from `time`.
@@ -147,7 +144,7 @@ impl Stage {
             numbers: [now, size, keep, of_carry, of_rate],
             first_block,
         } = &self.arguments;
-        let mut bindings = vec![
+        let bindings = [
             state.bind(&arrays.state),
             next.bind(&arrays.next),
             carry.bind(&arrays.carry),
@@ -159,7 +156,6 @@ impl Stage {
             of_carry.bind(weights.of_carry),
             of_rate.bind(weights.of_rate),
         ];
-        self.parameters.iter().for_each(|parameter| bindings.push(parameter.binding()));
         self.job.run_groups((blocks.len() * self.passes) as u32, &bindings)
     }
 }

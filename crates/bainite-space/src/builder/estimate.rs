@@ -6,7 +6,7 @@ use bainite_backend::Precision;
 use bainite_element::{Element, Family, Shape};
 use bainite_error::Result;
 
-use super::{Declared, SpaceBuilder};
+use super::{DeclaredField, SpaceBuilder};
 use crate::space::LARGEST_BLOCK;
 
 /// About this many vertices stand for the mesh.
@@ -30,7 +30,7 @@ pub struct MemoryEstimate {
 }
 
 /// A vertex, edge, face or cell by its ascending vertices.
-type Entity = Vec<u32>;
+type EntityVertices = Vec<u32>;
 
 /// The unknowns on one shape of cell.
 struct Unknowns {
@@ -58,7 +58,7 @@ impl SpaceBuilder {
         let globals = self.fields.iter().filter(|field| field.family.is_none()).count() as f64;
         (dofs, entries) = (dofs + globals, entries + globals * (2.0 * dofs + globals));
 
-        let first = self.fields.first().map_or(1, Declared::components);
+        let first = self.fields.first().map_or(1, DeclaredField::components);
         let is_blocked = first <= LARGEST_BLOCK as usize && self.fields.iter().all(|field| field.components() == first);
         let block = if is_blocked { first as f64 } else { 1.0 };
         let is_broken = self.fields.iter().all(|field| matches!(field.family, None | Some(Family::Discontinuous(_))));
@@ -122,12 +122,12 @@ impl SpaceBuilder {
         }
         let (mut dofs, mut entries) = (0, 0);
         for (vertex, cells) in around {
-            let mut names: BTreeMap<Entity, usize> = BTreeMap::new();
+            let mut names: BTreeMap<EntityVertices, usize> = BTreeMap::new();
             let mut rows: BTreeMap<usize, (usize, Vec<(usize, usize)>)> = BTreeMap::new();
             for (cell, unknowns) in cells {
                 let (mut own, mut columns) = (Vec::new(), Vec::new());
                 for &(corners, count) in &unknowns.entities {
-                    let mut entity: Entity = corners.iter().map(|&corner| cell[corner as usize]).collect();
+                    let mut entity: EntityVertices = corners.iter().map(|&corner| cell[corner as usize]).collect();
                     entity.sort_unstable();
                     let (is_own, next) = (entity[0] == vertex, names.len());
                     columns.push((*names.entry(entity).or_insert(next), count));

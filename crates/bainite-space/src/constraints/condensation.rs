@@ -3,20 +3,19 @@
 //! The constrained unknowns satisfy C u = g, and u = P û + g. The system (PᵀAP + CᵀDC) u = Pᵀ(b − A g) + CᵀD g keeps
 //! the size and the symmetry of A, and its solution is the whole u.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
-use bainite_backend::{Device, Ints, Job, NONE, Reals, Reduction, Slot};
+use bainite_backend::{Ints, Job, Reals, Slot};
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Bool, Expr, Int, Var, for_range, when};
 use bainite_sparse::Pattern;
 
 use super::Constraints;
-use super::couplings::{Marked, position};
-use super::ghost_columns::GhostColumns;
-use super::global_ties::End;
-use super::resolve::Resolved;
+use super::couplings::{Extended, Marked, position};
+use super::prescribed::Prescribed;
+use super::resolve::{End, Resolved};
 use super::sums::Sums;
-use crate::parameter::Reads;
+use crate::parameter::Parameter;
 use crate::space::Space;
 
 /// What [`Condensation::condense_matrix`] leaves in the constrained rows.
@@ -33,18 +32,15 @@ pub enum Diagonal {
 pub struct Condensation {
     pub(super) space: Space,
     pub(super) resolved: Arc<Resolved>,
-    pub(super) is_timed: bool,
-    evaluation: Mutex<Evaluation>,
+    pub(super) values: Prescribed,
     unknowns: Ints,
     /// Whether no rank has a constraint.
     is_empty: bool,
-    /// By row of C: g, D and room for one more number.
-    values: Reals,
+    /// By row of C: D, and room for one more number.
     scales: Reals,
     work: Reals,
     vector: Slot<Expr>,
     store_rows: Job,
-    load_values: Job,
     load_rows: Job,
     clear_rows: Job,
     add_scaled_rows: Job,
@@ -58,26 +54,6 @@ pub struct Condensation {
     matrix: Option<MatrixJobs>,
 }
 
-/// How the prescribed values on the device came about.
-struct Evaluation {
-    time: f64,
-    /// The parameters that this rank's closures have read, unless no rank's have read any.
-    reads: Option<Reads>,
-    /// Whether all values on all ranks are zero.
-    is_homogeneous: bool,
-}
-
-impl Evaluation {
-    /// Evaluates g at a time, and uploads it.
-    fn new(resolved: &Resolved, time: f64, values: &Reals) -> Result<Evaluation> {
-        let ((found, reads), space) = (Reads::record(|| resolved.values(time)), &resolved.space);
-        let found = found?;
-        values.write(0, &found)?;
-        let is_homogeneous = !space.anywhere(found.iter().any(|&value| value != 0.0))?;
-        Ok(Evaluation { time, reads: space.anywhere(!reads.is_empty())?.then_some(reads), is_homogeneous })
-    }
-}
-
 struct MatrixJobs {
     entries: usize,
     values: Slot<Expr>,
@@ -89,33 +65,16 @@ struct MatrixJobs {
 }
 
 impl Condensation {
-    /// For vectors, and for matrices with a pattern that [`Constraints::extend`] gave. The time is zero.
-    pub fn new(constraints: &Constraints, pattern: &Pattern) -> Result<Condensation> {
-        Condensation::with_ghost_columns(constraints, pattern, GhostColumns::default())
-    }
-
-    /// For vectors, and for matrices with what [`Constraints::extend_with_ghost_columns`] gave. The time is zero.
-    pub fn with_ghost_columns(
-        constraints: &Constraints,
-        pattern: &Pattern,
-        ghost_columns: GhostColumns,
-    ) -> Result<Condensation> {
-        constraints.ensure_square(pattern, &ghost_columns)?;
-        let condensation = Condensation::for_vectors(constraints)?;
-        Ok(Condensation { matrix: Some(MatrixJobs::new(&condensation, pattern, ghost_columns)?), ..condensation })
-    }
-
-    /// For vectors only. The time is zero, and D is the identity until it is set.
-    pub fn for_vectors(constraints: &Constraints) -> Result<Condensation> {
+    /// For vectors, with the prescribed values at the time of a `clock`. D is the identity until it is set.
+    pub fn new(constraints: &Constraints, clock: &Parameter) -> Result<Condensation> {
         let (resolved, device) = (constraints.resolved()?.clone(), constraints.space.device());
         let (unknowns, count): (Ints, _) = (device.upload(&resolved.unknowns)?, resolved.unknowns.len());
         let (scales, work): (Reals, Reals) = (device.filled(count, 1.0)?, device.allocate(count)?);
-        let (vector, values): (Slot<Expr>, Reals) = (Slot::default(), device.allocate(count)?);
+        let (vector, values) = (Slot::<Expr>::default(), Prescribed::new(&resolved, clock)?);
         let job =
             |name: &str, body: &dyn Fn(Int, Int)| device.map_job(name, count, |row| body(row, unknowns.load(row)));
         Ok(Condensation {
-            store_rows: job("store_constrained", &|row, own| vector.store(own, values.load(row)))?,
-            load_values: job("load_values", &|row, _| work.store(row, values.load(row)))?,
+            store_rows: job("store_constrained", &|row, own| vector.store(own, values.array().load(row)))?,
             load_rows: job("load_constrained", &|row, own| work.store(row, vector.load(own)))?,
             clear_rows: job("clear_constrained", &|_, own| vector.store(own, 0.0))?,
             add_scaled_rows: job("add_constrained", &|row, own| {
@@ -129,11 +88,9 @@ impl Condensation {
             })?,
             from_masters: resolved.sums([End::Master, End::Tied], |weight| weight)?,
             to_masters: resolved.sums([End::Tied, End::Master], |weight| weight)?,
-            rows_from_masters: resolved.sums([End::Master, End::Row], |weight| -weight)?,
-            rows_to_masters: resolved.sums([End::Row, End::Master], |weight| -weight)?,
+            rows_from_masters: resolved.sums([End::Master, End::TiedRow], |weight| -weight)?,
+            rows_to_masters: resolved.sums([End::TiedRow, End::Master], |weight| -weight)?,
             is_empty: !constraints.space.anywhere(count > 0)?,
-            is_timed: constraints.depends_on_time(),
-            evaluation: Mutex::new(Evaluation::new(&resolved, 0.0, &values)?),
             space: constraints.space.clone(),
             matrix: None,
             resolved,
@@ -145,8 +102,12 @@ impl Condensation {
         })
     }
 
-    fn device(&self) -> &Device {
-        self.space.device()
+    /// Prepares for matrices. Gives their pattern the entries that the constraints need, and the global numbers of the
+    /// ghost columns that it gains.
+    pub fn extend(&mut self, pattern: Pattern) -> Result<(Pattern, Vec<u64>)> {
+        let Extended { pattern, ghost_columns, sums } = self.resolved.extend(pattern)?;
+        self.matrix = Some(MatrixJobs::new(self, &pattern, sums)?);
+        Ok((pattern, ghost_columns))
     }
 
     /// Whether nothing is constrained.
@@ -164,44 +125,20 @@ impl Condensation {
         &self.unknowns
     }
 
-    /// Evaluates g at a time, and uploads it, if it depends on time and this time is new.
-    pub fn set_time(&mut self, time: f64) -> Result<()> {
-        let mut evaluation = self.evaluation();
-        if self.is_timed && evaluation.time != time {
-            *evaluation = Evaluation::new(&self.resolved, time, &self.values)?;
-        }
-        evaluation.time = time;
-        Ok(())
-    }
-
-    fn evaluation(&self) -> MutexGuard<'_, Evaluation> {
-        self.evaluation.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Evaluates g again, and uploads it, if a parameter that it has read has changed.
-    fn follow_parameters(&self) -> Result<()> {
-        let mut evaluation = self.evaluation();
-        if let Some(reads) = &evaluation.reads
-            && self.space.anywhere(!reads.is_current())?
-        {
-            *evaluation = Evaluation::new(&self.resolved, evaluation.time, &self.values)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn reads_parameters(&self) -> bool {
-        self.evaluation().reads.is_some()
+    /// Brings g up to date with the time and its other inputs, as each use of it does.
+    pub fn update(&self) -> Result<()> {
+        self.values.current().map(drop)
     }
 
     /// Whether g was zero when it was last used.
     pub fn is_homogeneous(&self) -> bool {
-        self.evaluation().is_homogeneous
+        self.values.is_zero()
     }
 
     pub(super) fn ensure_fits(&self, vector: &Reals) -> Result<()> {
         let (len, dofs) = (vector.len(), self.space.local_dofs());
         ensure!(len == dofs, Invalid, "a vector has {len} entries, but the constrained space has {dofs} unknowns");
-        self.device().ensure_same(vector.device(), "a vector")
+        self.space.device().ensure_same(vector.device(), "a vector")
     }
 
     fn run(&self, job: &Job, vector: &Reals) -> Result<()> {
@@ -217,13 +154,15 @@ impl Condensation {
 
     /// u ← g, for a vector that is zero at the free unknowns.
     pub fn impose_values(&self, u: &Reals) -> Result<()> {
-        self.follow_parameters()?;
+        self.update()?;
         self.run(&self.store_rows, u)
     }
 
     /// u ← P û + `value` of each row, which is traced.
     pub(super) fn impose_with(&self, u: &Reals, value: impl FnOnce(Int) -> Expr) -> Result<()> {
-        self.device().for_each("impose", self.unknowns.len(), |row| u.store(self.unknowns.load(row), value(row)))?;
+        self.space
+            .device()
+            .for_each("impose", self.unknowns.len(), |row| u.store(self.unknowns.load(row), value(row)))?;
         self.from_masters.add(u, u)
     }
 
@@ -262,8 +201,7 @@ impl Condensation {
     /// b ← b + CᵀD g.
     pub fn add_values(&self, b: &Reals) -> Result<()> {
         self.ensure_fits(b)?;
-        self.follow_parameters()?;
-        self.load_values.run(&[])?;
+        self.work.copy_from(0, self.values.current()?, 0..self.work.len())?;
         self.add_work(b)
     }
 
@@ -310,14 +248,11 @@ fn is_scale(size: Expr) -> Bool {
 }
 
 impl MatrixJobs {
-    fn new(condensation: &Condensation, pattern: &Pattern, mut ghost_columns: GhostColumns) -> Result<MatrixJobs> {
-        let (device, Condensation { unknowns, scales, resolved, .. }) = (pattern.device(), condensation);
+    fn new(condensation: &Condensation, pattern: &Pattern, [move_entries, add_ties]: [Sums; 2]) -> Result<MatrixJobs> {
+        let (device, Condensation { unknowns, scales, .. }) = (pattern.device(), condensation);
         let (values, count, block) = (Slot::<Expr>::default(), unknowns.len(), pattern.blocks()[0] as u32);
         let own = |row: Int| position(pattern, unknowns.load(row), unknowns.load(row));
         let diagonals: Ints = device.map("find_diagonals", count, own)?;
-        let absent =
-            device.reduce("absent_diagonals", count, Reduction::Max, |row| diagonals.load(row).equals(NONE).to_int());
-        ensure!(absent? == 0, Invalid, "the pattern lacks the diagonal of a constrained unknown");
         let cleared = Marked::new(pattern, unknowns)?.positions()?;
         let read_scales = device.map_job("read_scales", count, |row| {
             let scale = Var::<Expr>::new(values.load(diagonals.load(row)).abs());
@@ -331,15 +266,14 @@ impl MatrixJobs {
             });
             scales.store(row, is_scale(scale.get()).select(scale.get(), 1.0));
         })?;
-        let [moved, ties] = resolved.couplings(pattern, &mut ghost_columns)?;
         Ok(MatrixJobs {
             entries: pattern.entries(),
             read_scales,
-            move_entries: moved.sums(&condensation.space, pattern)?,
+            move_entries,
             clear: device.map_job("clear_entries", cleared.len(), |i| values.store(cleared.load(i), 0.0))?,
             write_diagonal: device
                 .map_job("write_diagonal", count, |row| values.store(diagonals.load(row), scales.load(row)))?,
-            add_ties: ties.sums(&condensation.space, pattern)?,
+            add_ties,
             values,
         })
     }

@@ -5,17 +5,10 @@ use bainite_error::{Result, ensure};
 use bainite_kernel::ir::Atomic;
 use bainite_kernel::{Bool, Int, Var, when};
 use bainite_sparse::Pattern;
-use rustc_hash::FxHashMap;
 
-use super::Constraints;
-use super::ghost_columns::GhostColumns;
 use super::resolve::Resolved;
-use super::sums::{Sums, Term};
+use super::sums::{SumTerm, Sums};
 use crate::space::LARGEST_BLOCK;
-use crate::space::Space;
-
-/// The most terms that ties may add to a matrix. They are planned on the host.
-const MOST_TERMS: u64 = 1 << 28;
 
 /// The blocks that one pass of a search looks at, which bounds its scratch memory.
 const WINDOW: usize = 1 << 24;
@@ -99,39 +92,18 @@ pub(super) fn position(pattern: &Pattern, row: Int, column: Int) -> Int {
     found.get()
 }
 
-/// What is added to the entry at a row and a column: a weight times an element of some array.
-pub(super) struct Coupling {
+/// What is added to the entry at a row and a column: a weight times an element of some rank's array.
+pub(super) struct EntryTerm {
     pub entry: [u32; 2],
-    pub source: u32,
+    pub source: (usize, u32),
     pub weight: f64,
 }
 
-/// Couplings, and on a distributed mesh the rank whose array each reads.
-pub(super) struct Couplings {
-    pub list: Vec<Coupling>,
-    pub senders: Option<Vec<usize>>,
-}
-
-/// Where each coupling's entry is stored, or `NONE`.
-fn positions(pattern: &Pattern, couplings: &[Coupling]) -> Result<Vec<u32>> {
-    let device = pattern.device();
-    let entries: Ints = device.upload(&couplings.iter().flat_map(|coupling| coupling.entry).collect::<Vec<_>>())?;
-    let find = |i: Int| position(pattern, entries.load(i * 2), entries.load(i * 2 + 1));
-    device.map("find_entries", couplings.len(), find)?.to_host()
-}
-
-impl Couplings {
-    /// The couplings as sums into the values of a pattern.
-    pub fn sums(self, space: &Space, pattern: &Pattern) -> Result<Sums> {
-        let targets = positions(pattern, &self.list)?;
-        ensure!(!targets.contains(&NONE), Invalid, "the pattern lacks entries that the constraints need");
-        let term = |(Coupling { source, weight, .. }, target)| Term { target, source, weight };
-        let terms = self.list.into_iter().zip(targets).map(term).collect();
-        match self.senders.zip(space.ownership()) {
-            Some((senders, ownership)) => Sums::distributed(space.device(), &ownership.ranks, &senders, terms),
-            None => Sums::new(space.device(), terms),
-        }
-    }
+/// Where each entry is stored, or `NONE`.
+fn positions(pattern: &Pattern, entries: &[[u32; 2]]) -> Result<Vec<u32>> {
+    let on_device: Ints = pattern.device().upload(entries.as_flattened())?;
+    let find = |i: Int| position(pattern, on_device.load(i * 2), on_device.load(i * 2 + 1));
+    pattern.device().map("find_entries", entries.len(), find)?.to_host()
 }
 
 /// The row, the column and the position in the values of each entry in the rows and columns of some unknowns.
@@ -149,119 +121,46 @@ pub(super) fn entries_of(pattern: &Pattern, unknowns: &[u32]) -> Result<Vec<([u3
     Ok(entries.to_host()?.chunks(2).map(|entry| [entry[0], entry[1]]).zip(sources.to_host()?).collect())
 }
 
-pub(super) fn ensure_few(terms: u64) -> Result<()> {
-    ensure!(
-        terms <= MOST_TERMS,
-        TooLarge,
-        "the ties add {terms} terms to the matrix, more than {MOST_TERMS}. A tie couples all its masters with each \
-         other; for a condition on many unknowns, such as a mean value, use a global unknown."
-    );
-    Ok(())
+/// A pattern that has room for constraints.
+pub(super) struct Extended {
+    pub pattern: Pattern,
+    pub ghost_columns: Vec<u64>,
+    /// What PᵀAP moves within the values, and what CᵀDC adds to them from D.
+    pub sums: [Sums; 2],
 }
 
 impl Resolved {
-    /// What PᵀAP moves, and what CᵀDC adds. `ghost_columns` gains the columns that they need.
-    pub fn couplings(&self, pattern: &Pattern, ghost_columns: &mut GhostColumns) -> Result<[Couplings; 2]> {
-        match self.global.as_ref().zip(self.space.ownership()) {
-            Some((global, ownership)) => global.couplings(self, ownership, pattern, ghost_columns),
-            None => {
-                Ok([self.moved_entries(pattern)?, self.tie_entries()?].map(|list| Couplings { list, senders: None }))
-            }
-        }
-    }
-
-    /// What PᵀAP moves from tied rows and columns to their masters. The sources are positions in the values.
-    fn moved_entries(&self, pattern: &Pattern) -> Result<Vec<Coupling>> {
-        if self.tied.is_empty() {
-            return Ok(Vec::new());
-        }
-        let tied: Vec<u32> = self.tied.iter().map(|(row, _)| self.unknowns[*row as usize]).collect();
-        let entries = entries_of(pattern, &tied)?;
-        let mut rows: FxHashMap<u32, &[(u32, f64)]> = self.unknowns.iter().map(|&unknown| (unknown, &[][..])).collect();
-        rows.extend(tied.into_iter().zip(self.tied.iter().map(|(_, masters)| &masters[..])));
-
-        let count = |unknown: &u32| rows.get(unknown).map_or(1, |masters| masters.len() as u64);
-        ensure_few(entries.iter().map(|(entry, _)| count(&entry[0]) * count(&entry[1])).fold(0, u64::saturating_add))?;
-        let mut couplings = Vec::new();
-        for (entry, source) in entries {
-            let own = [[(entry[0], 1.0)], [(entry[1], 1.0)]];
-            let [left, right] = [0, 1].map(|side| rows.get(&entry[side]).copied().unwrap_or(&own[side]));
-            for &(row, a) in left {
-                couplings.extend(right.iter().map(|&(column, b)| Coupling {
-                    entry: [row, column],
-                    source,
-                    weight: a * b,
-                }));
-            }
-        }
-        Ok(couplings)
-    }
-
-    /// CᵀDC without the diagonals of the constrained unknowns. The sources are rows of C.
-    fn tie_entries(&self) -> Result<Vec<Coupling>> {
-        ensure_few(
-            self.tied.iter().map(|(_, masters)| (masters.len() as u64 + 1).pow(2)).fold(0, u64::saturating_add),
-        )?;
-        let mut couplings = Vec::new();
-        for &(source, ref masters) in &self.tied {
-            let mut add = |entry, weight| couplings.push(Coupling { entry, source, weight });
-            let own = self.unknowns[source as usize];
-            for &(master, a) in masters {
-                add([own, master], -a);
-                add([master, own], -a);
-                masters.iter().for_each(|&(other, b)| add([master, other], a * b));
-            }
-        }
-        Ok(couplings)
-    }
-}
-
-impl Constraints {
-    /// Fails unless a pattern has this space's local unknowns as its rows and columns, and then the `ghost_columns`.
-    pub(super) fn ensure_square(&self, pattern: &Pattern, ghost_columns: &GhostColumns) -> Result<()> {
-        let ([height, width], dofs) = (pattern.blocks(), self.space.local_dofs());
+    /// Gives a pattern of the local unknowns the entries that ties need, and the diagonal of each constrained unknown.
+    pub fn extend(&self, mut pattern: Pattern) -> Result<Extended> {
+        let (space, [block, width], mut ghost_columns) = (&self.space, pattern.blocks(), Vec::new());
+        let dofs = space.local_dofs();
         ensure!(
-            pattern.rows() == dofs
-                && pattern.columns() == dofs + ghost_columns.numbers().len()
-                && height == width
-                && height <= LARGEST_BLOCK as usize,
+            [pattern.rows(), pattern.columns()] == [dofs; 2] && block == width && block <= LARGEST_BLOCK as usize,
             Invalid,
-            "constraints on {dofs} unknowns do not fit {pattern:?} with blocks of {height} by {width}"
+            "constraints on {dofs} unknowns do not fit {pattern:?} with blocks of {block} by {width}"
         );
-        self.space.device().ensure_same(pattern.device(), "the pattern")
-    }
-}
-
-#[doc(hidden)]
-impl Constraints {
-    /// The pattern with the entries that ties need, and with the diagonal of each constrained unknown.
-    pub fn extend(&self, pattern: Pattern) -> Result<Pattern> {
-        Ok(self.extend_with_ghost_columns(pattern)?.0)
-    }
-
-    /// The [`extend`](Self::extend)ed pattern, and the ghost columns that it gains on a distributed mesh.
-    pub fn extend_with_ghost_columns(&self, mut pattern: Pattern) -> Result<(Pattern, GhostColumns)> {
-        let mut ghost_columns = GhostColumns::default();
-        self.ensure_square(&pattern, &ghost_columns)?;
-        let (resolved, block) = (self.resolved()?, pattern.blocks()[0] as u32);
-        let mut needed: Vec<_> =
-            resolved.unknowns.iter().map(|&own| Coupling { entry: [own; 2], source: 0, weight: 0.0 }).collect();
+        space.device().ensure_same(pattern.device(), "the pattern")?;
         // A new block may reach the row of a tied neighbour in its node, whose entries then need a place too.
         loop {
-            needed.extend(
-                resolved.couplings(&pattern, &mut ghost_columns)?.into_iter().flat_map(|couplings| couplings.list),
-            );
-            let absent =
-                positions(&pattern, &needed)?.into_iter().zip(needed.drain(..)).filter(|found| found.0 == NONE);
-            let mut missing: Vec<_> =
-                absent.map(|(_, coupling)| coupling.entry.map(|unknown| unknown / block)).collect();
-            if !self.space.anywhere(!missing.is_empty())? {
-                return Ok((pattern, ghost_columns));
+            let couplings = self.couplings(&pattern, &mut ghost_columns)?;
+            let entries = couplings.iter().flatten().map(|coupling| coupling.entry);
+            let entries: Vec<_> = entries.chain(self.unknowns.iter().map(|&own| [own; 2])).collect();
+            let found = positions(&pattern, &entries)?;
+            let absent = found.iter().zip(entries).filter(|(position, _)| **position == NONE);
+            let mut missing: Vec<_> = absent.map(|(_, entry)| entry.map(|unknown| unknown / block as u32)).collect();
+            if !space.anywhere(!missing.is_empty())? {
+                let mut found = found.into_iter();
+                let term = |(EntryTerm { source, weight, .. }, target)| SumTerm { target, source, weight };
+                let [moved, ties] = couplings.map(|list| list.into_iter().zip(&mut found).map(term).collect());
+                return Ok(Extended {
+                    pattern,
+                    ghost_columns,
+                    sums: [Sums::new(space, moved)?, Sums::new(space, ties)?],
+                });
             }
             missing.sort_unstable();
             missing.dedup();
-            pattern =
-                with_blocks(&pattern, &missing, (pattern.rows() + ghost_columns.numbers().len()) / block as usize)?;
+            pattern = with_blocks(&pattern, &missing, (dofs + ghost_columns.len()) / block)?;
         }
     }
 }

@@ -1,14 +1,19 @@
 //! What an operator without a matrix needs of its constraints.
 
+use std::sync::Arc;
+
 use bainite_backend::{Ints, NONE, Reals};
 use bainite_error::Result;
 use bainite_kernel::Int;
 use bainite_sparse::Matrix;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::global_ties::End;
+use super::elimination::ResolvedTie;
+use super::resolve::End;
 use super::sums::Sums;
-use super::{Constraints, Tie};
+use super::value::FixedValue;
+use super::{Constraints, Fix, Tie};
+use crate::geometry::Site;
 
 /// The squares of the ties' weights, with which a tied unknown's diagonal entry reaches its masters'.
 pub struct SquaredWeights(Sums);
@@ -29,10 +34,7 @@ impl Constraints {
     /// The constrained unknowns that follow no free one.
     pub(crate) fn fixed_unknowns(&self) -> Result<Vec<u32>> {
         let resolved = self.resolved()?;
-        let tied: FxHashSet<u32> = match &resolved.global {
-            Some(global) => global.tied().filter_map(|(tied, _)| tied.here).collect(),
-            None => resolved.tied.iter().map(|tie| resolved.unknowns[tie.0 as usize]).collect(),
-        };
+        let tied: FxHashSet<u32> = resolved.tied().filter_map(|(tied, _)| tied.here).collect();
         Ok(resolved.unknowns.iter().copied().filter(|unknown| !tied.contains(unknown)).collect())
     }
 }
@@ -42,12 +44,12 @@ impl Constraints {
     /// The same constraints, with zero values, on the space's fields at order 1, and the interpolation from there.
     /// `None` if the space has no such lower order.
     ///
-    /// A vertex whose masters are not all on vertices is fixed, and so is each tied one on a distributed mesh.
+    /// A vertex whose masters are not all on vertices is fixed.
     pub fn on_lower_order(&self) -> Result<Option<(Constraints, Matrix)>> {
         let Some((coarse, interpolation)) = self.space.lower_order()? else { return Ok(None) };
         let (resolved, device, block) = (self.resolved()?, coarse.device(), coarse.block_size());
-        let masters = resolved.tied.iter().flat_map(|(_, masters)| masters).map(|master| master.0);
-        let named: Vec<u32> = resolved.unknowns.iter().copied().chain(masters).collect();
+        let owned = || resolved.named.iter().filter_map(|named| self.space.ownership().owned(named.global));
+        let named: Vec<u32> = resolved.unknowns.iter().copied().chain(owned()).collect();
         let (on_device, rows): (Ints, _) = (device.upload(&named)?, interpolation.pattern().adjacency());
         // Only the interpolation rows of vertices have a single entry.
         let twins = device.map("unknowns_of_lower_order", named.len(), |k| -> Int {
@@ -57,13 +59,22 @@ impl Constraints {
         })?;
         let twins: FxHashMap<u32, u32> =
             named.into_iter().zip(twins.to_host()?).filter(|pair| pair.1 != NONE).collect();
-        let tied: FxHashMap<usize, _> = resolved.tied.iter().map(|(row, masters)| (*row as usize, masters)).collect();
-        let tie = |(row, unknown): (usize, &u32)| {
-            let moved = |&(master, weight): &(u32, f64)| Some((*twins.get(&master)?, weight));
-            let masters = tied.get(&row).and_then(|masters| masters.iter().map(moved).collect());
-            Some(Tie { unknown: *twins.get(unknown)?, masters: masters.unwrap_or_default(), offset: 0.0 })
+        let number = |unknown: u32| twins.get(&unknown).map_or(u64::MAX, |&twin| coarse.ownership().global(twin));
+        let numbers = coarse.ranks().gather_all(&owned().map(number).collect::<Vec<_>>())?;
+        let number = |index: u32| Some(numbers[index as usize]).filter(|&number| number != u64::MAX);
+        let tie = |ResolvedTie { tied, masters, .. }: &ResolvedTie| {
+            let masters: Option<_> = masters.iter().map(|&(master, weight)| Some((number(master)?, weight))).collect();
+            Some(Tie { unknown: number(*tied)?, masters: masters.unwrap_or_default(), offset: 0.0 })
         };
-        let constraints = Constraints::new(&coarse).with_ties(resolved.unknowns.iter().enumerate().filter_map(tie));
+        let fixed = resolved.fixes.iter().flat_map(|(fix, _)| &fix.sites);
+        let sites =
+            fixed.filter_map(|site| Some(Site { unknown: *twins.get(&site.unknown)?, first: 0, ..*site })).collect();
+        let zero = FixedValue::Host { function: Box::new(|_, _, _| Ok(())), width: 1, is_timed: false };
+        let constraints = Constraints {
+            fixes: vec![Arc::new(Fix { set: None, sites, value: zero })],
+            ties: resolved.definitions.iter().filter_map(tie).collect(),
+            ..Constraints::new(&coarse)
+        };
         Ok(Some((constraints, self.space.interpolation_from(&coarse, interpolation)?)))
     }
 }

@@ -1,38 +1,39 @@
 //! Fixed and tied unknowns: u = P û + g.
 
 mod condensation;
-pub(crate) mod couplings;
-mod ghost_columns;
-mod global_ties;
-pub(crate) mod matrix_free;
+mod couplings;
+mod elimination;
+mod matrix_free;
 mod motion;
 mod periodic;
+mod prescribed;
 mod reactions;
 mod resolve;
 mod select;
 mod sums;
+mod tie_terms;
+mod value;
 
 use std::fmt;
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, OnceLock};
 
 use bainite_element::Mapping;
-use bainite_element::vector::{AXES, Triple, dot};
+use bainite_element::vector::{AXES, dot};
 use bainite_error::{Result, ensure};
 
 pub use condensation::{Condensation, Diagonal};
-pub use ghost_columns::GhostColumns;
 pub use matrix_free::SquaredWeights;
 pub use motion::SupportMotion;
 pub use periodic::Periodicity;
+use prescribed::Prescribed;
 pub use reactions::Support;
 use resolve::Resolved;
+use value::{FixedField, FixedValue};
+pub use value::{PrescribedValue, TracedPoint, TracedValue, ValueInput};
 
-use crate::field::{Field, FieldId, Scalar, Vectorial};
+use crate::field::{Field, Scalar, Vectorial};
 use crate::geometry::Site;
-use crate::ownership::Ownership;
 use crate::space::Space;
-use crate::value::{self, FieldValue};
 
 /// The fixed and the tied unknowns of a space.
 ///
@@ -44,45 +45,29 @@ pub struct Constraints {
     space: Space,
     fixes: Vec<Arc<Fix>>,
     ties: Vec<Tie>,
-    /// The ties of a distributed mesh, between global numbers.
-    global_ties: Vec<Tie<u64>>,
     resolved: OnceLock<Result<Arc<Resolved>>>,
 }
 
-/// Writes the components of a value at a position and a time.
-type ValueFunction = Arc<dyn Fn(Triple, f64, &mut [f64]) -> Result<()> + Send + Sync>;
-
-/// Unknowns whose values one function gives.
+/// Unknowns whose values one call prescribes.
 struct Fix {
     /// The name of their set, or none for the whole boundary.
     set: Option<String>,
     sites: Vec<Site>,
-    function: ValueFunction,
-    /// The components that the function gives.
-    width: usize,
-    is_timed: bool,
+    value: FixedValue,
 }
 
-/// An unknown that is a sum of others with weights, plus an offset.
+/// An unknown that is a sum of others with weights, plus an offset. Unknowns go by their global numbers.
 #[derive(Clone, Debug)]
-struct Tie<I = u32> {
-    unknown: I,
-    masters: Vec<(I, f64)>,
+struct Tie {
+    unknown: u64,
+    masters: Vec<(u64, f64)>,
     offset: f64,
-}
-
-impl<I: Copy> Tie<I> {
-    fn renamed<J>(&self, name: impl Fn(I) -> J) -> Tie<J> {
-        let masters = self.masters.iter().map(|&(master, weight)| (name(master), weight)).collect();
-        Tie { unknown: name(self.unknown), masters, offset: self.offset }
-    }
 }
 
 impl Constraints {
     /// No constraints yet.
     pub fn new(space: &Space) -> Constraints {
-        let (fixes, ties, global_ties) = Default::default();
-        Constraints { space: space.clone(), fixes, ties, global_ties, resolved: OnceLock::new() }
+        Constraints { space: space.clone(), fixes: Vec::new(), ties: Vec::new(), resolved: OnceLock::new() }
     }
 
     /// The space that they constrain.
@@ -93,34 +78,25 @@ impl Constraints {
     /// Prescribes a field on a set of facets, edges or nodes, its rim included.
     ///
     /// A Nédélec field takes the tangential part of the value and a Raviart–Thomas field the normal part. A closure
-    /// sees the positions that the nodes have at this call, even if they move later. It runs again at each new time if
-    /// it takes one, and whenever a [`Parameter`](crate::Parameter) that it reads has changed.
+    /// sees the positions that the nodes have at this call, even if they move later. The value follows the time, and the
+    /// [`Parameter`](crate::Parameter)s and [`Function`](crate::Function)s that it reads.
     ///
     /// # Errors
     /// If the set does not exist, the field has no unknown on it, or the value has the wrong number of components.
-    pub fn fix<K, M>(
-        self,
-        field: Field<K>,
-        set: &str,
-        value: impl FieldValue<K, M> + Send + Sync + 'static,
-    ) -> Result<Constraints> {
-        value::check(&value, self.space.field(field.id())?)?;
-        let (sites, width) = (select::on_set(&self.space, field.id(), set)?, self.space.field(field.id())?.width);
-        Ok(self.with_fix(Some(set), sites, width, value))
+    pub fn fix<K, M>(self, field: Field<K>, set: &str, value: impl PrescribedValue<K, M>) -> Result<Constraints> {
+        let value = value.prepare(&FixedField::whole(&self.space, field.id())?)?;
+        let sites = select::on_set(&self.space, field.id(), set)?;
+        Ok(self.with_fix(Some(set), sites, value))
     }
 
     /// Prescribes a field on the whole boundary of the cells on which it lives.
     ///
     /// # Errors
     /// If the field has no unknown there, or the value has the wrong number of components.
-    pub fn fix_boundary<K, M>(
-        self,
-        field: Field<K>,
-        value: impl FieldValue<K, M> + Send + Sync + 'static,
-    ) -> Result<Constraints> {
-        value::check(&value, self.space.field(field.id())?)?;
-        let (sites, width) = (select::on_boundary(&self.space, field.id())?, self.space.field(field.id())?.width);
-        Ok(self.with_fix(None, sites, width, value))
+    pub fn fix_boundary<K, M>(self, field: Field<K>, value: impl PrescribedValue<K, M>) -> Result<Constraints> {
+        let value = value.prepare(&FixedField::whole(&self.space, field.id())?)?;
+        let sites = select::on_boundary(&self.space, field.id())?;
+        Ok(self.with_fix(None, sites, value))
     }
 
     /// Prescribes one component of a field on a set, counted from 0. Those of a vector are x, y and z.
@@ -132,14 +108,15 @@ impl Constraints {
         field: Field<K>,
         component: usize,
         set: &str,
-        value: impl FieldValue<Scalar, M> + Send + Sync + 'static,
+        value: impl PrescribedValue<Scalar, M>,
     ) -> Result<Constraints> {
         let info = self.space.field(field.id())?;
         info.ensure_component(component)?;
         let mut sites = select::on_set(&self.space, field.id(), set)?;
         sites.retain(|site| info.component_of(site.unknown) == component);
         sites.iter_mut().for_each(|site| (site.first, site.direction) = (0, AXES[0]));
-        Ok(self.with_fix(Some(set), sites, 1, value))
+        let value = value.prepare(&FixedField::number(&self.space, field.id())?)?;
+        Ok(self.with_fix(Some(set), sites, value))
     }
 
     /// Prescribes the outward normal component of a Raviart–Thomas field on a set of facets.
@@ -150,14 +127,9 @@ impl Constraints {
         self,
         field: Field<Vectorial>,
         set: &str,
-        value: impl FieldValue<Scalar, M> + Send + Sync + 'static,
+        value: impl PrescribedValue<Scalar, M>,
     ) -> Result<Constraints> {
-        let sites = self.normal_sites(field.id(), set)?;
-        Ok(self.with_fix(Some(set), sites, 1, value))
-    }
-
-    fn normal_sites(&self, id: FieldId, set: &str) -> Result<Vec<Site>> {
-        let field = self.space.field(id)?;
+        let (id, field) = (field.id(), self.space.field(field.id())?);
         ensure!(
             field.family.is_some_and(|family| family.mapping() == Mapping::Contravariant),
             Unsupported,
@@ -165,7 +137,9 @@ impl Constraints {
             field.name
         );
         let along_normal = |site: Site, normal| Site { direction: [dot(site.direction, normal), 0.0, 0.0], ..site };
-        select::on_facet_set(&self.space, id, set, Some(&along_normal))
+        let sites = select::on_facet_set(&self.space, id, set, Some(&along_normal))?;
+        let value = value.prepare(&FixedField::number(&self.space, id)?)?;
+        Ok(self.with_fix(Some(set), sites, value))
     }
 
     /// Makes `unknown` the sum of the `masters` times their weights, plus `offset`. With no masters this fixes it.
@@ -180,8 +154,8 @@ impl Constraints {
             ensure!(unknown < dofs, Invalid, "a tie names unknown {unknown}, but the space has only {dofs}");
             ensure!(number.is_finite(), Invalid, "a tie has the weight or offset {number} at unknown {unknown}");
         }
-        Ok(self
-            .with_global_ties([Tie { unknown, masters: masters.to_vec(), offset }.renamed(|unknown| unknown as u64)]))
+        let masters = masters.iter().map(|&(master, weight)| (master as u64, weight)).collect();
+        Ok(self.with_ties([Tie { unknown: unknown as u64, masters, offset }]))
     }
 
     /// Makes a field on the facet set `second` repeat its values on `first`.
@@ -198,7 +172,7 @@ impl Constraints {
         how: impl Into<Periodicity>,
     ) -> Result<Constraints> {
         let ties = periodic::ties(&self.space, field.id(), [first, second], &how.into())?;
-        Ok(self.with_global_ties(ties))
+        Ok(self.with_ties(ties))
     }
 
     /// The unknowns that are fixed or follow from others, ascending.
@@ -215,7 +189,7 @@ impl Constraints {
     /// # Errors
     /// If ties contradict each other.
     pub fn constrained_count(&self) -> Result<usize> {
-        let is_owned = |&&unknown: &&u32| self.space.ownership().is_none_or(|ownership| ownership.owns(unknown));
+        let is_owned = |&&unknown: &&u32| self.space.ownership().owns(unknown);
         Ok(self.space.total(self.resolved()?.unknowns.iter().filter(is_owned).count() as f64)? as usize)
     }
 
@@ -232,26 +206,8 @@ impl Constraints {
         Ok(self.resolved()?.has_ties())
     }
 
-    /// Whether some value is a function of time.
-    pub(crate) fn depends_on_time(&self) -> bool {
-        self.fixes.iter().any(|fix| fix.is_timed)
-    }
-
-    fn with_fix<K, M, V>(mut self, set: Option<&str>, sites: Vec<Site>, width: usize, value: V) -> Constraints
-    where
-        V: FieldValue<K, M> + Send + Sync + 'static,
-    {
-        let function: ValueFunction = Arc::new(move |x, t, values| value.evaluate(x, t, values));
-        let (set, is_timed) = (set.map(str::to_owned), V::IS_TIMED);
-        self.fixes.push(Arc::new(Fix { set, sites, function, width, is_timed }));
-        Constraints { resolved: OnceLock::new(), ..self }
-    }
-
-    fn with_global_ties(mut self, ties: impl IntoIterator<Item = Tie<u64>>) -> Constraints {
-        if self.space.ownership().is_none() {
-            return self.with_ties(ties.into_iter().map(|tie| tie.renamed(|unknown| unknown as u32)));
-        }
-        self.global_ties.extend(ties);
+    fn with_fix(mut self, set: Option<&str>, sites: Vec<Site>, value: FixedValue) -> Constraints {
+        self.fixes.push(Arc::new(Fix { set: set.map(str::to_owned), sites, value }));
         Constraints { resolved: OnceLock::new(), ..self }
     }
 
@@ -260,28 +216,13 @@ impl Constraints {
         Constraints { resolved: OnceLock::new(), ..self }
     }
 
-    /// Fails unless all ranks have the same ties.
-    fn has_global_ties(&self, ownership: &Ownership) -> Result<bool> {
-        let mut hasher = DefaultHasher::new();
-        for Tie { unknown, masters, offset } in &self.global_ties {
-            masters.iter().chain([&(*unknown, *offset)]).for_each(|(k, x)| (k, x.to_bits()).hash(&mut hasher));
-        }
-        let is_same = ownership.ranks.gather_one(hasher.finish())?.into_iter().all(|other| other == hasher.finish());
-        ensure!(is_same, Invalid, "on a distributed mesh all ranks must make the same ties");
-        Ok(!self.global_ties.is_empty())
-    }
-
     fn resolved(&self) -> Result<&Arc<Resolved>> {
         let resolve = || {
-            let has_global_ties =
-                self.space.ownership().map_or(Ok(false), |ownership| self.has_global_ties(ownership))?;
-            let resolved = match self.space.ownership() {
-                Some(ownership) if has_global_ties => {
-                    global_ties::resolve(&self.space, ownership, &self.fixes, &self.global_ties)
-                }
-                _ => Resolved::eliminate(&self.space, None, &self.fixes, &self.ties),
-            };
-            resolved?.checked().map(Arc::new)
+            let resolved = Arc::new(Resolved::new(&self.space, &self.fixes, &self.ties)?);
+            if !resolved.checks.is_empty() {
+                Prescribed::new(&resolved, &0.0.into())?.current()?;
+            }
+            Ok(resolved)
         };
         self.resolved.get_or_init(resolve).as_ref().map_err(Clone::clone)
     }
@@ -290,9 +231,6 @@ impl Constraints {
 impl fmt::Debug for Constraints {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let fixed: Vec<_> = self.fixes.iter().map(|fix| fix.sites.len()).collect();
-        f.debug_struct("Constraints")
-            .field("fixed", &fixed)
-            .field("ties", &(self.ties.len() + self.global_ties.len()))
-            .finish()
+        f.debug_struct("Constraints").field("fixed", &fixed).field("ties", &self.ties.len()).finish()
     }
 }

@@ -1,11 +1,15 @@
-//! The velocity and the acceleration of prescribed values, by differences on the host.
+//! The velocity and the acceleration of prescribed values. Traced values are differentiated, and the host's closures
+//! are sampled.
 
-use bainite_backend::{Reals, uniform_real, uniform_size};
+use bainite_backend::{Reals, uniform_real};
 use bainite_error::Result;
 use bainite_sparse::Vector;
 
+use super::prescribed::Prescribed;
+use super::resolve::Resolved;
 use super::{Condensation, Constraints};
 use crate::ownership::LocalVector;
+use crate::parameter::Parameter;
 
 /// The samples of a step. They make two stencils of four, of which a kink or a jump can spoil only one.
 const SAMPLES: usize = 8;
@@ -14,19 +18,22 @@ const SAMPLES: usize = 8;
 const ROUGHER: f64 = 8.0;
 
 /// The motion that constraints prescribe, step by step.
+///
+/// An input that is changed between two steps moves its support during the second. That adds a velocity, the *drift*:
+/// g at the step's start with the new inputs, less g as it was accepted, over the step.
 pub struct SupportMotion {
+    start: Parameter,
+    end: Parameter,
+    step: Parameter,
+    /// It has g at the end of the step.
     condensation: Condensation,
+    /// The velocity and the acceleration there.
+    rates: [Prescribed; 2],
+    at_start: Prescribed,
+    accepted: Reals,
+    drift: Reals,
+    accepted_drift: Reals,
     local: LocalVector,
-    /// The values of all constrained unknowns, then their velocities, then their accelerations.
-    motion: Reals,
-    accepted: Option<StepEnd>,
-    trial: Option<StepEnd>,
-}
-
-struct StepEnd {
-    values: Vec<f64>,
-    /// The velocity that changes of parameters have caused in the step.
-    drift: Vec<f64>,
 }
 
 /// The first two derivatives at `samples[0]`, from samples that go back in time by `spacing` each.
@@ -44,60 +51,77 @@ fn rates(samples: [f64; SAMPLES], spacing: f64) -> [f64; 2] {
     [slope / spacing, (d2 + (s + 1.0) * d3) / (spacing * spacing)]
 }
 
+/// One of the first two derivatives of the host's part of g, at the `end` of a `step`.
+fn host_rate(resolved: &Resolved, end: &Parameter, step: &Parameter, order: usize) -> Result<Vec<f64>> {
+    let rows = resolved.unknowns.len();
+    if !resolved.is_timed_on_host() {
+        return Ok(vec![0.0; rows]);
+    }
+    let (time, spacing) = (end.get(), step.get() / (SAMPLES - 1) as f64);
+    let samples = (0..SAMPLES).map(|k| resolved.host_values(time - k as f64 * spacing)).collect::<Result<Vec<_>>>()?;
+    Ok((0..rows).map(|row| rates(std::array::from_fn(|k| samples[k][row]), spacing)[order - 1]).collect())
+}
+
 impl SupportMotion {
     /// The motion of the supports that `constraints` prescribe.
     pub fn new(constraints: &Constraints) -> Result<SupportMotion> {
-        let (condensation, space) = (Condensation::for_vectors(constraints)?, constraints.space());
-        let motion = space.device().filled(3 * condensation.unknowns().len(), 0.0)?;
-        Ok(SupportMotion { condensation, local: LocalVector::new(space), motion, accepted: None, trial: None })
+        let [start, end, step] = [0.0, 0.0, 1.0].map(Parameter::new);
+        let (condensation, space) = (Condensation::new(constraints, &end)?, constraints.space());
+        let rate = |order: usize| {
+            let step = step.clone();
+            let host_part =
+                Box::new(move |resolved: &Resolved, end: &Parameter| host_rate(resolved, end, &step, order));
+            Prescribed::derivative(&condensation.resolved, &end, order, host_part)
+        };
+        let zeros = || space.device().filled(condensation.unknowns().len(), 0.0);
+        Ok(SupportMotion {
+            rates: [rate(1)?, rate(2)?],
+            at_start: Prescribed::new(&condensation.resolved, &start)?,
+            accepted: zeros()?,
+            drift: zeros()?,
+            accepted_drift: zeros()?,
+            local: LocalVector::new(space),
+            condensation,
+            start,
+            end,
+            step,
+        })
     }
 
     /// Takes the motion at `time`, where the first `step` begins.
     pub fn start(&mut self, time: f64, step: f64) -> Result<()> {
-        self.accepted = None;
-        self.evaluate(time, -step)?;
-        self.accept();
-        Ok(())
+        self.end.set(time);
+        self.step.set(-step);
+        self.drift.fill(0.0)?;
+        self.accept()
     }
 
-    /// Takes the motion at the end of a `step` from `time`. Values that never change are not uploaded again.
+    /// Takes the motion at the end of a `step` from `time`.
     pub fn advance(&mut self, time: f64, step: f64) -> Result<()> {
-        let moves = self.condensation.is_timed || self.condensation.reads_parameters();
-        if moves { self.evaluate(time + step, step) } else { Ok(()) }
+        [(&self.start, time), (&self.end, time + step), (&self.step, step)]
+            .iter()
+            .for_each(|(own, value)| own.set(*value));
+        let at_start = self.at_start.current()?;
+        at_start.device().for_each("drift", at_start.len(), |row| {
+            self.drift.store(row, (at_start.load(row) - self.accepted.load(row)) / self.step.traced());
+        })
     }
 
     /// Ends the step that was last advanced over.
-    pub fn accept(&mut self) {
-        self.accepted = self.trial.take();
-    }
-
-    fn evaluate(&mut self, time: f64, step: f64) -> Result<()> {
-        let (resolved, spacing) = (&self.condensation.resolved, step / (SAMPLES - 1) as f64);
-        let count = if self.condensation.is_timed { SAMPLES } else { 1 };
-        let mut samples = (0..count).map(|k| resolved.values(time - k as f64 * spacing)).collect::<Result<Vec<_>>>()?;
-        let rows = samples[0].len();
-        let (mut motion, mut drift) = (vec![0.0; 3 * rows], vec![0.0; rows]);
-        for row in 0..rows {
-            let own: [f64; SAMPLES] = std::array::from_fn(|k| samples[k % count][row]);
-            let [mut velocity, mut acceleration] = rates(own, spacing);
-            // A parameter that was set before the step moves its support during the step.
-            if let Some(last) = self.accepted.as_ref().filter(|_| self.condensation.reads_parameters()) {
-                drift[row] = (own[SAMPLES - 1] - last.values[row]) / step;
-                velocity += drift[row];
-                acceleration += (drift[row] - last.drift[row]) / step;
-            }
-            [motion[row], motion[rows + row], motion[2 * rows + row]] = [own[0], velocity, acceleration];
-        }
-        self.trial = Some(StepEnd { values: samples.swap_remove(0), drift });
-        self.motion.write(0, &motion)
+    pub fn accept(&mut self) -> Result<()> {
+        self.accepted.copy_from(0, self.condensation.values.current()?, 0..self.accepted.len())?;
+        self.accepted_drift.copy_from(0, &self.drift, 0..self.drift.len())
     }
 
     /// Gives the constrained unknowns of `vector` the sum of value, velocity and acceleration with these `weights`. A
     /// tied unknown also follows its masters.
     pub fn impose(&self, weights: [f64; 3], vector: &mut Vector) -> Result<()> {
-        let (local, rows) = (self.local.read(vector, "the vector")?, self.condensation.unknowns().len());
-        let term = |k: usize, row| uniform_real(weights[k]) * self.motion.load(uniform_size(k * rows) + row);
-        self.condensation.impose_with(&local, |row| (0..3).map(|k| term(k, row)).sum())?;
+        let motion = [self.condensation.values.current()?, self.rates[0].current()?, self.rates[1].current()?];
+        self.condensation.impose_with(&self.local.read(vector, "the vector")?, |row| {
+            let drift = self.drift.load(row);
+            let of_drift = [0.0.into(), drift, (drift - self.accepted_drift.load(row)) / self.step.traced()];
+            (0..3).map(|k| uniform_real(weights[k]) * (motion[k].load(row) + of_drift[k])).sum()
+        })?;
         self.local.finish(vector)
     }
 }

@@ -66,7 +66,7 @@ impl fmt::Debug for Periodicity {
 /// Points match if they differ by less than this part of the shortest edge nearby.
 const TOLERANCE: f64 = 1e-3;
 
-pub(super) fn ties(space: &Space, id: FieldId, [first, second]: [&str; 2], how: &Periodicity) -> Result<Vec<Tie<u64>>> {
+pub(super) fn ties(space: &Space, id: FieldId, [first, second]: [&str; 2], how: &Periodicity) -> Result<Vec<Tie>> {
     let (field, mesh) = (space.field(id)?, space.mesh());
     let jump = checked_jump(field, mesh.space_dimension(), how)?;
     let (mut sources, targets) = (all_unknowns(space, id, first)?, all_unknowns(space, id, second)?);
@@ -124,10 +124,7 @@ struct Unknown {
 }
 
 fn all_unknowns(space: &Space, id: FieldId, set: &str) -> Result<Vec<Unknown>> {
-    let gathered = |own: Vec<Site>| match space.ownership() {
-        Some(ownership) => ownership.gather(own.iter()),
-        None => Ok(own.into_iter().map(|site| (site.unknown.into(), site)).collect()),
-    };
+    let gathered = |own: Vec<Site>| space.ownership().gather(own.iter());
     let sites = gathered(select::on_facet_set(space, id, set, None)?)?;
     let centres = gathered(select::centres_on_facet_set(space, id, set)?)?;
     let numbered = sites.into_iter().zip(centres).zip(0..);

@@ -5,7 +5,8 @@ use bainite_error::{Result, ensure};
 use bainite_mesh::Facet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::global_ties::TieUnknown;
+use super::elimination::ResolvedTie;
+use super::resolve::TieUnknown;
 use super::{Condensation, select};
 use crate::field::FieldId;
 use crate::gather::fetch;
@@ -50,13 +51,11 @@ impl Condensation {
             info.name
         );
         let (mut shares, ownership) = (self.shares(field, set)?, self.space.ownership());
-        shares.retain(|share| ownership.is_none_or(|ownership| ownership.owns(share.0)));
+        shares.retain(|share| ownership.owns(share.0));
         let mut terms: Vec<_> =
             shares.iter().map(|&(unknown, share)| (unknown, info.component_of(unknown), share)).collect();
         terms.extend(self.passed_by_ties(terms.iter().map(|term| (term.0, (term.1, term.2))).collect())?);
-        let is_held = |&unknown: &u32| {
-            info.range().contains(&(unknown as usize)) && ownership.is_none_or(|ownership| ownership.owns(unknown))
-        };
+        let is_held = |&unknown: &u32| info.range().contains(&(unknown as usize)) && ownership.owns(unknown);
         let held = self.resolved.unknowns.iter().copied().filter(is_held).collect();
         Ok(Support { space: self.space.clone(), components: info.components as usize, terms, held })
     }
@@ -110,31 +109,20 @@ impl Condensation {
     }
 
     /// The owned unknowns whose forces ties pass to the `members`, each with that member's component and the weight.
-    fn passed_by_ties(&self, mut members: FxHashMap<u32, (usize, f64)>) -> Result<Vec<(u32, usize, f64)>> {
-        let (mut ties, global) = (&*self.resolved, self.resolved.global.as_ref().zip(self.space.ownership()));
-        if let Some((global, ownership)) = global {
-            let member = |(k, named): (usize, &TieUnknown)| {
-                let &(component, share) = members.get(&ownership.owned(named.global)?)?;
-                Some([k as f64, component as f64, share])
+    fn passed_by_ties(&self, members: FxHashMap<u32, (usize, f64)>) -> Result<Vec<(u32, usize, f64)>> {
+        let (named, mut terms) = (&self.resolved.named, Vec::new());
+        let owned = |named: &TieUnknown| self.space.ownership().owned(named.global);
+        let member = |unknown: u32| members.get(&unknown).map_or([f64::NAN; 2], |&(c, share)| [c as f64, share]);
+        // The component and the share of each unknown that a tie names, and NaN for those that are not members.
+        let all = self.space.ranks().gather_all(&named.iter().filter_map(owned).map(member).collect::<Vec<_>>())?;
+        let member = |index: u32| Some(all[index as usize]).filter(|member| !member[0].is_nan());
+        for ResolvedTie { tied, fixed, .. } in self.resolved.definitions.iter().filter(|tie| member(tie.tied).is_none())
+        {
+            let passed = |&(master, weight): &(u32, f64)| {
+                let [component, share] = member(master)?;
+                Some((owned(&named[*tied as usize])?, component as usize, share * weight))
             };
-            let own: Vec<_> = global.named.iter().enumerate().filter_map(member).collect();
-            members = ownership
-                .ranks
-                .gather_all(&own)?
-                .into_iter()
-                .map(|[k, c, share]| (k as u32, (c as usize, share)))
-                .collect();
-            ties = &global.resolved;
-        }
-        let (unknown, mut terms) = (|row: u32| ties.unknowns[row as usize], Vec::new());
-        for (row, sum) in ties.derived.iter().filter(|(row, _)| !members.contains_key(&unknown(*row))) {
-            let own =
-                global.map_or(Some(unknown(*row)), |(global, ownership)| ownership.owned(global.of_row(*row).global));
-            let passed = |&(fixed, weight): &(u32, f64)| {
-                let &(component, share) = members.get(&unknown(fixed))?;
-                Some((own?, component, share * weight))
-            };
-            terms.extend(sum.terms.iter().filter_map(passed));
+            terms.extend(fixed.terms.iter().filter_map(passed));
         }
         Ok(terms)
     }

@@ -21,7 +21,7 @@ pub(super) fn on_set(space: &Space, field: FieldId, set: &str) -> Result<Vec<Sit
     match mesh.set_kind(set, &[SetKind::Facets, SetKind::Nodes, SetKind::Edges])? {
         SetKind::Facets => on_facet_set(space, field, set, None),
         kind => {
-            let sites = on_nodes(space, field, &Region::new(&mesh, set, kind)?)?;
+            let sites = on_nodes(space, field, &NodeRegion::new(&mesh, set, kind)?)?;
             at_least_one(space, field, sites, mesh.node_set(set)?.len(), &format!("the set {set:?}"))
         }
     }
@@ -83,10 +83,7 @@ fn at_least_one(space: &Space, field: FieldId, mut sites: Vec<Site>, members: us
     let (has_members, has_sites) = (space.anywhere(members > 0)?, space.anywhere(!sites.is_empty())?);
     ensure!(!has_members || has_sites, Invalid, "the field {name:?} has no unknown on {place}");
     sites.sort_unstable_by_key(|site| site.unknown);
-    match space.ownership() {
-        Some(ownership) => ownership.sync_ghost_sites(sites),
-        None => Ok(sites),
-    }
+    space.ownership().sync_ghost_sites(sites)
 }
 
 fn on_facets(space: &Space, field: FieldId, facets: &[Facet], with_normal: WithNormal) -> Result<Vec<Site>> {
@@ -106,7 +103,7 @@ fn on_facets(space: &Space, field: FieldId, facets: &[Facet], with_normal: WithN
 }
 
 /// What a set of nodes or edges covers.
-struct Region<'a> {
+struct NodeRegion<'a> {
     mesh: &'a Mesh,
     is_member: Vec<bool>,
     extent: Extent<'a>,
@@ -121,8 +118,8 @@ enum Extent<'a> {
     Closure(&'a [u32]),
 }
 
-impl<'a> Region<'a> {
-    fn new(mesh: &'a Mesh, set: &str, kind: SetKind) -> Result<Region<'a>> {
+impl<'a> NodeRegion<'a> {
+    fn new(mesh: &'a Mesh, set: &str, kind: SetKind) -> Result<NodeRegion<'a>> {
         let (nodes, mut is_member) = (mesh.node_set(set)?, vec![false; mesh.nodes().len()]);
         nodes.iter().for_each(|&node| is_member[node as usize] = true);
         let extent = match kind {
@@ -130,7 +127,7 @@ impl<'a> Region<'a> {
             _ if mesh.is_point_set(set)? => Extent::Points,
             _ => Extent::Closure(nodes),
         };
-        Ok(Region { mesh, is_member, extent })
+        Ok(NodeRegion { mesh, is_member, extent })
     }
 
     /// If all members lie on the boundary and are not the whole mesh, the edges and faces there, by ascending vertices.
@@ -192,7 +189,7 @@ fn places(cell_type: bainite_element::CellType, element: &Element) -> Vec<DofPos
     element.points().iter().map(place).collect()
 }
 
-fn on_nodes(space: &Space, field: FieldId, region: &Region) -> Result<Vec<Site>> {
+fn on_nodes(space: &Space, field: FieldId, region: &NodeRegion) -> Result<Vec<Site>> {
     space.field(field)?;
     let is_member = |node: u32| region.is_member[node as usize];
     let touches = |&cell: &u32| region.mesh.cell(cell as usize).1.iter().any(|&node| is_member(node));

@@ -1,19 +1,21 @@
 //! Weighted sums of a few elements of an array, in a fixed order.
 
-use bainite_backend::{Adjacency, Device, Ints, Job, Reals, Slot};
+use bainite_backend::{Adjacency, Ints, Job, Reals, Slot};
 use bainite_error::{Result, index_count};
 use bainite_kernel::{Expr, Var, for_range};
-use bainite_ranks::Ranks;
 use bainite_sparse::Exchange;
+
+use crate::space::Space;
 
 /// The most terms that one thread adds up. Longer sums take several rounds.
 const RUN: usize = 128;
 
 /// One term of `output[target] += weight * input[source]`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Term {
+pub(super) struct SumTerm {
     pub target: u32,
-    pub source: u32,
+    /// A rank, and an index into its input.
+    pub source: (usize, u32),
     pub weight: f64,
 }
 
@@ -22,18 +24,29 @@ pub(super) struct Sums {
     input: Slot<Expr>,
     output: Slot<Expr>,
     jobs: Vec<Job>,
-    /// What fetches the input, if that is spread over ranks.
+    /// What fetches the input, if some rank reads another's.
     exchange: Option<Exchange>,
 }
 
 impl Sums {
-    pub fn new(device: &Device, mut terms: Vec<Term>) -> Result<Sums> {
-        let mut sums = Sums { input: Slot::default(), output: Slot::default(), jobs: Vec::new(), exchange: None };
+    /// Every rank makes and runs its sums together with the others.
+    pub fn new(space: &Space, mut terms: Vec<SumTerm>) -> Result<Sums> {
+        let (device, ranks, mut exchange) = (space.device(), space.ranks(), None);
+        if ranks.any(terms.iter().any(|term| term.source.0 != ranks.rank()))? {
+            let mut wanted: Vec<_> = terms.iter().map(|term| term.source).collect();
+            wanted.sort_unstable();
+            wanted.dedup();
+            terms
+                .iter_mut()
+                .for_each(|term| term.source.1 = wanted.partition_point(|&other| other < term.source) as u32);
+            exchange = Some(Exchange::new(device, ranks, &wanted, 1)?);
+        }
+        let mut sums = Sums { input: Slot::default(), output: Slot::default(), jobs: Vec::new(), exchange };
         if index_count(terms.len() as u64, "terms of ties")? == 0 {
             return Ok(sums);
         }
         terms.sort_by_key(|term| term.target);
-        let sources: Ints = device.upload(&terms.iter().map(|term| term.source).collect::<Vec<_>>())?;
+        let sources: Ints = device.upload(&terms.iter().map(|term| term.source.1).collect::<Vec<_>>())?;
         let weights: Reals = device.upload(&terms.iter().map(|term| term.weight).collect::<Vec<_>>())?;
         let mut targets: Vec<u32> = terms.into_iter().map(|term| term.target).collect();
         let mut partial: Option<Reals> = None;
@@ -65,17 +78,6 @@ impl Sums {
             device.map_job("add_ties", targets.len(), |i| sums.output.accumulate(targets.load(i), totals.load(i)));
         sums.jobs.push(add?);
         Ok(sums)
-    }
-
-    /// Sums whose terms each read the input of one of the `senders`. Every rank makes and runs them together.
-    pub fn distributed(device: &Device, ranks: &Ranks, senders: &[usize], mut terms: Vec<Term>) -> Result<Sums> {
-        let mut wanted: Vec<_> = senders.iter().zip(&terms).map(|(&rank, term)| (rank, term.source)).collect();
-        wanted.sort_unstable();
-        wanted.dedup();
-        for (&rank, term) in senders.iter().zip(&mut terms) {
-            term.source = wanted.partition_point(|&other| other < (rank, term.source)) as u32;
-        }
-        Ok(Sums { exchange: Some(Exchange::new(device, ranks, &wanted, 1)?), ..Sums::new(device, terms)? })
     }
 
     /// All of `input` is read before `output` changes.

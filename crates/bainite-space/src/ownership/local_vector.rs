@@ -24,7 +24,7 @@ impl LocalVector {
     /// The array to write the values of `vector` to, before [`finish`](Self::finish). The vector is `what`.
     pub fn target(&self, vector: &Vector, what: &str) -> Result<Reals> {
         self.space.ensure_fits(vector, what)?;
-        if self.space.ownership().is_none() {
+        if self.space.halo().is_none() {
             return Ok(vector.values().clone());
         }
         let array = self.array.get().cloned().map_or_else(|| self.space.local_zeros(), Ok)?;
@@ -34,13 +34,13 @@ impl LocalVector {
     /// The values of `vector`, with those of the ghosts from their owners.
     pub fn read(&self, vector: &Vector, what: &str) -> Result<Reals> {
         let array = self.target(vector, what)?;
-        self.space.ownership().map_or(Ok(()), |ownership| ownership.halo().expand(vector, &array))?;
+        self.space.halo().map_or(Ok(()), |halo| halo.expand(vector, &array))?;
         Ok(array)
     }
 
     /// Gives `vector` the owned values.
     pub fn finish(&self, vector: &Vector) -> Result<()> {
-        let distributed = self.space.ownership().zip(self.array.get());
-        distributed.map_or(Ok(()), |(ownership, array)| ownership.halo().restrict(array, &mut vector.share()))
+        let distributed = self.space.halo().zip(self.array.get());
+        distributed.map_or(Ok(()), |(halo, array)| halo.restrict(array, &mut vector.share()))
     }
 }

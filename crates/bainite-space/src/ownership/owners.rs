@@ -6,7 +6,7 @@ use bainite_error::Result;
 use bainite_mesh::{Neighbour, Part};
 use bainite_sparse::Distribution;
 
-use super::{Numbers, Ownership};
+use super::Ownership;
 use crate::field::{FieldId, FieldInfo};
 use crate::space::Space;
 
@@ -47,7 +47,7 @@ impl<'a> Interface<'a> {
     }
 
     /// Passes on the global numbers that are known so far, from each cell's owner to its copies.
-    fn send_global_numbers(&self, part: &Part, numbers: &mut Numbers) -> Result<()> {
+    fn send_global_numbers(&self, part: &Part, numbers: &mut Ownership) -> Result<()> {
         let mut messages = vec![Vec::new(); part.ranks().size()];
         for (neighbour, shared) in part.neighbours().iter().zip(&self.shared) {
             messages[neighbour.rank] = shared.iter().map(|&k| numbers.global(self.field.unknown(k, 0))).collect();
@@ -67,13 +67,14 @@ impl<'a> Interface<'a> {
 impl Ownership {
     /// Every rank calls this.
     pub(crate) fn new(space: &Space, part: &Part) -> Result<Ownership> {
-        let ranks = part.ranks().clone();
+        let ranks = part.ranks();
         let interface: Vec<_> = space.field_ids().map(|id| Interface::new(space, part, id)).collect::<Result<_>>()?;
         let ghosts: Vec<u32> = interface.iter().flat_map(|interface| interface.ghosts(part)).collect();
-        let distribution = Distribution::new(space.device(), &ranks, space.local_dofs() - ghosts.len())?;
+        let distribution = Distribution::new(space.device(), ranks, space.local_dofs() - ghosts.len())?;
         let starts =
             (0..ranks.size()).map(|rank| distribution.range_of(rank).start).chain([distribution.total()]).collect();
-        let mut numbers = Numbers { rank: ranks.rank(), starts, ghost_numbers: vec![UNKNOWN; ghosts.len()], ghosts };
+        let ghost_numbers = vec![UNKNOWN; ghosts.len()];
+        let mut numbers = Ownership { starts, ghost_numbers, ghosts, ..Ownership::alone(space) };
         // The first round completes the owned cells, and the second their copies.
         for interface in interface.iter().chain(&interface) {
             interface.send_global_numbers(part, &mut numbers)?;
@@ -87,11 +88,7 @@ impl Ownership {
         }
         let copy = |[number, there]: [u64; 2]| Some([numbers.owned(number)?, there as u32]);
         let copies = ranks.all_to_all(&wanted)?.into_iter().map(|list| list.into_iter().filter_map(copy).collect());
-        Ok(Ownership {
-            copies: copies.collect(),
-            halo: numbers.halo(distribution, space.local_dofs(), &[])?,
-            numbers,
-            ranks,
-        })
+        let (copies, halo) = (copies.collect(), numbers.new_halo(distribution, space.local_dofs(), &[])?);
+        Ok(Ownership { copies, halo: Some(halo), ..numbers })
     }
 }

@@ -111,13 +111,8 @@ impl Space {
             Whereabouts::Elsewhere => Ok(None),
             Whereabouts::In(cell, _) => self.unknown_in(id, cell, point, component).map(Some),
         };
-        let own = self.agree(own)?.map(|own| self.global_number(own));
-        Ok(self.part_of_mesh().ranks().gather_all(own.as_slice())?[0] as usize)
-    }
-
-    /// The number that all ranks have for a local unknown.
-    fn global_number(&self, unknown: u32) -> u64 {
-        self.ownership().map_or(unknown.into(), |ownership| ownership.global(unknown))
+        let own = self.agree(own)?.map(|own| self.ownership().global(own));
+        Ok(self.ranks().gather_all(own.as_slice())?[0] as usize)
     }
 
     fn unknown_in(&self, id: FieldId, cell: u32, point: Triple, component: usize) -> Result<u32> {
@@ -190,6 +185,7 @@ impl Space {
         _ = self.visit_sites(id, &mut note);
         let component = field.component_of(unknown);
         let component = if field.components > 1 { format!("component {component} of ") } else { String::new() };
-        format!("unknown {} ({component}{:?}{place})", self.global_number(unknown), field.name)
+        let number = self.ownership().global(unknown);
+        format!("unknown {number} ({component}{:?}{place})", field.name)
     }
 }

@@ -1,5 +1,5 @@
 use bainite_element::Family::Lagrange;
-use bainite_space::{Condensation, Constraints, Diagonal};
+use bainite_space::{Condensation, Constraints, Diagonal, Parameter};
 use bainite_sparse::{HostMatrix, Layout, Matrix, Vector};
 use bainite_testing::{all_devices, devices, fresh_devices};
 
@@ -32,6 +32,16 @@ fn gauss(mut a: Dense, mut b: Vec<f64>) -> Vec<f64> {
     (0..b.len()).map(|k| b[k] / a[k][k]).collect()
 }
 
+fn for_vectors(constraints: &Constraints) -> Condensation {
+    Condensation::new(constraints, &0.0.into()).unwrap()
+}
+
+fn for_matrix(constraints: &Constraints, matrix: &Matrix, clock: &Parameter) -> Condensation {
+    let mut condensation = Condensation::new(constraints, clock).unwrap();
+    assert!(condensation.extend(matrix.pattern().clone()).unwrap().0.is(matrix.pattern()));
+    condensation
+}
+
 /// The matrix on the device, in a pattern that the constraints have extended.
 fn upload(constraints: &Constraints, triplets: &Triplets, layout: Layout) -> Matrix {
     let (space, block) = (constraints.space(), constraints.space().block_size() as usize);
@@ -39,7 +49,7 @@ fn upload(constraints: &Constraints, triplets: &Triplets, layout: Layout) -> Mat
         let host = HostMatrix::from_triplets(space.dofs(), space.dofs(), triplets).unwrap().to_layout(layout);
         host.to_device_in_blocks(space.device(), [block; 2]).unwrap()
     };
-    let pattern = constraints.extend(on_device(triplets.clone()).pattern().clone()).unwrap();
+    let pattern = for_vectors(constraints).extend(on_device(triplets.clone()).pattern().clone()).unwrap().0;
     let zeros = Matrix::zeros(&pattern, layout).unwrap().to_host().unwrap();
     let matrix = on_device(zeros.triplets().chain(triplets.iter().copied()).collect());
     Matrix::from_values(&pattern, layout, matrix.values().clone()).unwrap()
@@ -48,8 +58,7 @@ fn upload(constraints: &Constraints, triplets: &Triplets, layout: Layout) -> Mat
 /// Solves A u = b under the constraints, and checks that the operator without a matrix and Newton's method agree.
 fn solve(constraints: &Constraints, triplets: &Triplets, load: &[f64], layout: Layout) -> Vec<f64> {
     let (space, matrix) = (constraints.space(), upload(constraints, triplets, layout));
-    let (condensation, plain) =
-        (Condensation::new(constraints, matrix.pattern()).unwrap(), dense(load.len(), triplets.clone()));
+    let (condensation, plain) = (for_matrix(constraints, &matrix, &0.0.into()), dense(load.len(), triplets.clone()));
     let on_device = |values: &[f64]| Vector::from_host(space.device(), values).unwrap();
     let residual = |u: &Vector| {
         let product = times(&plain, &u.to_host().unwrap());
@@ -198,7 +207,7 @@ fn long_chains_and_wide_ties_resolve() {
             |constraints: Constraints, ends: &[usize]| constraints.tie(ends[0], &[(ends[1], 1.0)], -1.0).unwrap();
         let chain = dofs.windows(2).fold(Constraints::new(&space), link);
         assert_eq!(chain.clone().tie(dofs[CELLS], &[(dofs[0], 1.0)], CELLS as f64).unwrap().free_count().unwrap(), 1);
-        let (condensation, mut vector) = (Condensation::for_vectors(&chain).unwrap(), space.zeros().unwrap());
+        let (condensation, mut vector) = (for_vectors(&chain), space.zeros().unwrap());
         condensation.impose(vector.values()).unwrap();
         assert_eq!(
             at(&vector.to_host().unwrap(), &dofs),
@@ -220,10 +229,13 @@ fn contradictions_are_named() {
     assert_fails(cycle.tie(0, &[(1, f64::NAN)], 0.0), "NaN");
     let periodic = Constraints::new(&space).periodic(u, "left", "right", [1.0]).unwrap().fix(u, "left", 1.0).unwrap();
     assert_fails(periodic.clone().fix(u, "right", 2.0).unwrap().constrained_count(), "\"u\" at [1.0]");
-    let mut later = Condensation::for_vectors(&periodic.fix(u, "right", |_: Point, t: f64| 1.0 + t).unwrap()).unwrap();
-    assert_fails(later.set_time(0.5), "at time 0.5");
+    let (clock, periodic) = (Parameter::new(0.0), periodic.fix(u, "right", |_: Point, t: f64| 1.0 + t).unwrap());
+    let later = Condensation::new(&periodic, &clock).unwrap();
+    later.update().unwrap();
+    clock.set(0.5);
+    assert_fails(later.update(), "at time 0.5");
     let infinite = Constraints::new(&space).fix(u, "left", |x: Point| 1.0 / x[0]).unwrap();
-    assert_fails(Condensation::for_vectors(&infinite), "is inf");
+    assert_fails(for_vectors(&infinite).update(), "is inf");
 }
 
 #[test]
@@ -232,12 +244,11 @@ fn no_constraint_and_every_constraint() {
         let (space, u, dofs, triplets) = springs(&device, 1);
         let none = Constraints::new(&space);
         let matrix = upload(&none, &triplets, Layout::Csr);
-        assert!(none.extend(matrix.pattern().clone()).unwrap().is(matrix.pattern()));
-        Condensation::new(&none, matrix.pattern()).unwrap().condense_matrix(matrix.values(), Diagonal::Keep).unwrap();
+        for_matrix(&none, &matrix, &0.0.into()).condense_matrix(matrix.values(), Diagonal::Keep).unwrap();
         assert_eq!(matrix.values().to_host().unwrap(), [1.0, -1.0, -1.0, 1.0]);
         let all = none.fix_boundary(u, |x: Point| 2.0 + x[0]).unwrap();
         assert_eq!(at(&solve(&all, &triplets, &[5.0; 2], Layout::Csr), &dofs), [2.0, 3.0]);
-        Condensation::new(&all, matrix.pattern()).unwrap().condense_matrix(matrix.values(), Diagonal::Zero).unwrap();
+        for_matrix(&all, &matrix, &0.0.into()).condense_matrix(matrix.values(), Diagonal::Zero).unwrap();
         assert_eq!(matrix.values().to_host().unwrap(), [0.0; 4]);
     }
 }
@@ -249,10 +260,10 @@ fn enforcing_allocates_and_moves_nothing() {
         let constraints = Constraints::new(&space).tie(dofs[5], &[(dofs[2], 0.5), (dofs[0], 3.0)], 0.0).unwrap();
         let constraints = constraints.fix(u, "left", |_: Point, t: f64| t).unwrap();
         let (matrix, vector) = (upload(&constraints, &triplets, Layout::Csr), space.zeros().unwrap());
-        let mut condensation = Condensation::new(&constraints, matrix.pattern()).unwrap();
-        condensation.set_time(2.0).unwrap();
+        let condensation = for_matrix(&constraints, &matrix, &2.0.into());
+        condensation.update().unwrap();
         let before = device.counters();
-        condensation.set_time(2.0).unwrap();
+        condensation.update().unwrap();
         condensation.condense_matrix(matrix.values(), Diagonal::Keep).unwrap();
         for step in [Condensation::add_values, Condensation::condense_residual, Condensation::impose_zero] {
             step(&condensation, vector.values()).unwrap();
@@ -276,8 +287,7 @@ fn reactions_balance_the_load_also_through_ties() {
             Constraints::new(&space).fix(u, "left", 0.0).unwrap().tie(dofs[4], &[(dofs[0], 1.0)], 0.0).unwrap();
         let solution = solve(&constraints, &triplets, &[1.0; 5], Layout::Csr);
         let residual: Vec<_> = times(&dense(5, triplets), &solution).iter().map(|force| force - 1.0).collect();
-        let (condensation, residual) =
-            (Condensation::for_vectors(&constraints).unwrap(), device.upload(&residual).unwrap());
+        let (condensation, residual) = (for_vectors(&constraints), device.upload(&residual).unwrap());
         assert_close(
             &condensation.support(u.id(), "left").unwrap().sum(&residual, |force| force).unwrap(),
             &[-5.0],

@@ -7,7 +7,7 @@ use super::*;
 
 fn imposed(constraints: &Constraints, start: &Vector) -> Vector {
     let vector = start.duplicate().unwrap();
-    Condensation::for_vectors(constraints).unwrap().impose(vector.values()).unwrap();
+    Condensation::new(constraints, &0.0.into()).unwrap().impose(vector.values()).unwrap();
     vector
 }
 

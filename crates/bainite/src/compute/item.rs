@@ -18,7 +18,7 @@ const SPREAD: &str = "a vector that is spread over ranks is read only by `get`, 
                       in the same way. `Vector::sum`, `dot` and `max_norm` reduce one";
 
 /// One run over some items.
-pub(super) struct Pass<'a> {
+pub(super) struct Items<'a> {
     device: &'a Device,
     len: usize,
     /// Who owns the items, if there are ranks.
@@ -27,10 +27,10 @@ pub(super) struct Pass<'a> {
     fault: OnceCell<Result<Ints>>,
 }
 
-impl Pass<'_> {
+impl Items<'_> {
     /// Gives what `launch` gives, unless a gather went wrong. Only a pass that gathers waits for the device here.
-    pub fn run<R>(device: &Device, len: usize, launch: impl FnOnce(&Pass) -> Result<R>) -> Result<R> {
-        Pass::run_spread(device, len, None, launch)
+    pub fn run<R>(device: &Device, len: usize, launch: impl FnOnce(&Items) -> Result<R>) -> Result<R> {
+        Items::run_spread(device, len, None, launch)
     }
 
     /// The same for items of which each rank may own a part. It then launches only those.
@@ -38,9 +38,9 @@ impl Pass<'_> {
         device: &Device,
         len: usize,
         spread: Option<&Distribution>,
-        launch: impl FnOnce(&Pass) -> Result<R>,
+        launch: impl FnOnce(&Items) -> Result<R>,
     ) -> Result<R> {
-        let pass = Pass { device, len, spread, fault: OnceCell::new() };
+        let pass = Items { device, len, spread, fault: OnceCell::new() };
         let result = launch(&pass)?;
         let mut index = pass.fault.into_inner().map_or(Ok(0), |fault| fault?.get(0))?;
         if let Some(spread) = spread {
@@ -60,7 +60,7 @@ impl Pass<'_> {
 
 /// The item whose value a closure computes, and through which it reads.
 pub struct Item<'a> {
-    pass: &'a Pass<'a>,
+    pass: &'a Items<'a>,
     own: Int,
     index: Int,
     draws: Cell<u32>,

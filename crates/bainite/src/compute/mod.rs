@@ -37,7 +37,7 @@ use crate::math::{Bool, Expr, Int};
 use crate::sparse::Vector;
 pub use array::{Array, Integers};
 pub use item::Item;
-use item::Pass;
+use item::Items;
 pub use readable::Readable;
 
 /// A new vector with the `value` of each of `len` items.
@@ -63,7 +63,7 @@ pub fn map_into(result: &mut Vector, value: impl FnOnce(&Item) -> Expr) -> Resul
     }
     result.set_origin(Default::default());
     let (device, values) = (result.device(), result.values());
-    Pass::run_spread(device, result.len(), result.distribution(), |pass| {
+    Items::run_spread(device, result.len(), result.distribution(), |pass| {
         // A rank that owns nothing traces too, so that it meets the same errors.
         device.map_job("map", values.len(), |index| values.store(index, value(&pass.item(index))))?.run(&[])
     })
@@ -77,7 +77,7 @@ pub fn sum(device: &Device, len: usize, value: impl FnOnce(&Item) -> Expr) -> Re
     if len == 0 {
         return Ok(0.0);
     }
-    Pass::run(device, len, |pass| device.reduce("sum", len, Reduction::Sum, |index| value(&pass.item(index))))
+    Items::run(device, len, |pass| device.reduce("sum", len, Reduction::Sum, |index| value(&pass.item(index))))
 }
 
 /// The greatest `value` of `len` items.
@@ -86,7 +86,7 @@ pub fn sum(device: &Device, len: usize, value: impl FnOnce(&Item) -> Expr) -> Re
 /// As [the module](self#errors) says, and if there is no item or a value is not finite.
 pub fn max(device: &Device, len: usize, value: impl FnOnce(&Item) -> Expr) -> Result<f64> {
     ensure!(len > 0, Invalid, "no items have no least or greatest value");
-    let results = Pass::run(device, len, |pass| {
+    let results = Items::run(device, len, |pass| {
         // A maximum passes over NaN, so a second one looks for it.
         let reducer = device.reducer("max", len, &[Reduction::Max; 2], |index| {
             let value = value(&pass.item(index));
@@ -113,7 +113,7 @@ pub fn min(device: &Device, len: usize, value: impl FnOnce(&Item) -> Expr) -> Re
 /// # Errors
 /// As [the module](self#errors) says, and if the total is not below [`u32::MAX`].
 pub fn scan(device: &Device, len: usize, value: impl FnOnce(&Item) -> Int) -> Result<Integers> {
-    Pass::run(device, len, |pass| Ok(Integers(device.scan(len, |index| value(&pass.item(index)))?.0)))
+    Items::run(device, len, |pass| Ok(Integers(device.scan(len, |index| value(&pass.item(index)))?.0)))
 }
 
 /// The indices of those of `len` items that pass, in ascending order.
@@ -121,5 +121,5 @@ pub fn scan(device: &Device, len: usize, value: impl FnOnce(&Item) -> Int) -> Re
 /// # Errors
 /// As [the module](self#errors) says.
 pub fn filter(device: &Device, len: usize, passes: impl FnOnce(&Item) -> Bool) -> Result<Integers> {
-    Pass::run(device, len, |pass| device.filter(len, |index| passes(&pass.item(index))).map(Integers))
+    Items::run(device, len, |pass| device.filter(len, |index| passes(&pass.item(index))).map(Integers))
 }

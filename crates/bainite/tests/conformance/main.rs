@@ -22,6 +22,7 @@ mod output;
 mod periodic_cracks;
 mod plans;
 mod plots;
+mod prescribed;
 mod problems;
 mod repetition;
 mod restricted;

@@ -20,7 +20,7 @@ pub struct Case {
 
 pub type Problem = fn(&Case) -> Result<Vec<f64>>;
 
-pub const PROBLEMS: [(&str, Problem); 14] = [
+pub const PROBLEMS: [(&str, Problem); 15] = [
     ("heat on a Gmsh mesh", gmsh_heat),
     ("ranks that own nothing", tiny),
     ("the adjoint identity", adjoint),
@@ -34,6 +34,7 @@ pub const PROBLEMS: [(&str, Problem); 14] = [
     ("an operator without a matrix", free),
     ("modes on mixed, curved cells", modes),
     ("a support that moves", shaken),
+    ("traced values through ties", traced),
     ("waves by discontinuous Galerkin", waves),
 ];
 
@@ -234,6 +235,22 @@ fn shaken(case: &Case) -> Result<Vec<f64>> {
     }
     let time = Form::new(&space).on_cells(|p: &Point| p.time()).integrate(&u)?;
     Ok(vec![u.norm()?, newmark.velocity().norm()?, newmark.acceleration().norm()?, time])
+}
+
+/// A tie carries a function and a traced value from one side of the mesh to a point near the other.
+fn traced(case: &Case) -> Result<Vec<f64>> {
+    let (space, field) = case.scalar(&case.grid(Grid::new(Shape::Quadrilateral, 6))?, Lagrange(2))?;
+    let at = |x: f64, y: f64| space.dof_at_point(field, [x, y, 0.0], 0);
+    let mut given = Function::interpolate(&space, field, |x: [f64; 3]| 1.0 + x[1])?;
+    let fixed = Constraints::new(&space)
+        .fix(field, "left", &given)?
+        .fix(field, "bottom", |p: &Point| p.time() * p.position()[0])?
+        .tie(at(1.0, 1.0)?, &[(at(0.0, 0.5)?, 0.5), (at(0.5, 0.0)?, 0.25), (at(0.5, 0.5)?, 0.1)], 0.2)?;
+    let mut assembler = Assembler::new(&heat(&space, field), &fixed)?;
+    assembler.set_time(2.0)?;
+    given.modify(|values| values.scale(3.0))?;
+    let u = directly(&mut assembler)?;
+    Ok(vec![u.norm()?, space.value_at(field, &u, [1.0, 1.0, 0.0])?, assembler.reaction(&u, field, "left")?[0]])
 }
 
 fn transient(case: &Case) -> Result<Vec<f64>> {

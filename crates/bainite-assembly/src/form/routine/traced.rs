@@ -85,7 +85,7 @@ impl CellProgram {
         point: &Point,
         routine: &dyn ElementRoutine,
     ) -> Result<CellProgram> {
-        let (mut ranges, mut written) = (Vec::new(), Written::default());
+        let (mut ranges, mut written) = (Vec::new(), RoutineOutputs::default());
         let given = Program::trace(|| {
             let cell = traced_values(form, group, rule, point);
             let mut system = ElementSystem::new(cell.dof_count());
@@ -127,14 +127,14 @@ fn too_many(unknowns: usize, group: &Group) -> String {
 /// What a routine has written. Its outputs are each row's source, each row's residual, and the entries of the
 /// stiffness and of the tangent.
 #[derive(Default)]
-struct Written {
+struct RoutineOutputs {
     rows: Vec<usize>,
     /// As (index into `rows`, unknown).
     stiffness: Vec<(usize, usize)>,
     tangent: Vec<(usize, usize)>,
 }
 
-impl Written {
+impl RoutineOutputs {
     fn flatten(&mut self, system: &ElementSystem) -> Vec<Expr> {
         let is_written = |&i: &usize| {
             let entries = system.stiffness[i].iter().chain(&system.tangent[i]);

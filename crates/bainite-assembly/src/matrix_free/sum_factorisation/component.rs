@@ -3,7 +3,7 @@
 use bainite_kernel::Expr;
 
 use crate::form::combination::combine;
-use crate::local::basis::TensorBasis;
+use crate::local::basis::AxisTables;
 use crate::local::batch::Batch;
 use crate::local::contract::AxisMatrix;
 use crate::local::pullback::ReferenceSlot;
@@ -20,7 +20,7 @@ pub(super) type Orders = [usize; 3];
 pub(super) struct FieldComponent<'a> {
     pub operand: usize,
     pub index: usize,
-    pub tensor: &'a TensorBasis,
+    pub tensor: &'a AxisTables,
 }
 
 /// A component that is interpolated to the points.
@@ -63,7 +63,7 @@ impl InputComponent<'_> {
 }
 
 /// Interpolates each line to the points of its axis, and appends the derivative of the first line along that axis.
-pub(super) fn to_points(tensor: &TensorBasis, lines: &[Line]) -> Vec<Line> {
+pub(super) fn to_points(tensor: &AxisTables, lines: &[Line]) -> Vec<Line> {
     let interpolate = |factor: &AxisMatrix, line: &Line| -> Line {
         (0..factor.columns).map(|q| combine((0..factor.rows).map(|i| (factor.get(i, q), line[i])))).collect()
     };
@@ -83,7 +83,7 @@ fn before(axis: usize, orders: Orders) -> Orders {
 impl<'a> OutputComponent<'a> {
     /// A component's part of the system's vector, or if that is not requested, of its matrix's diagonal.
     pub fn new(batch: &Batch, system: &PointSystem, component: FieldComponent<'a>) -> Option<OutputComponent<'a>> {
-        let TensorBasis { factors: [values, slopes], weights, .. } = component.tensor;
+        let AxisTables { factors: [values, slopes], weights, .. } = component.tensor;
         let weighted = |factors: &[&AxisMatrix]| {
             let entry = |i, q: usize| factors.iter().fold(weights[q], |product, factor| product * factor.get(i, q));
             AxisMatrix::new(values.rows, values.columns, entry)

@@ -16,7 +16,7 @@ use bainite_kernel::{Bool, Program, when};
 use super::gather::CellResults;
 use crate::form::integrand::{Role, Source};
 use crate::form::weak::{DistinctOutputs, inputs};
-use crate::local::basis::TensorBasis;
+use crate::local::basis::AxisTables;
 use crate::local::batch::Batch;
 use crate::local::pullback::{PointInput, PointProgram};
 use crate::local::system::PointSystem;
@@ -39,7 +39,7 @@ pub(super) struct CellTeams<'a> {
     inputs: Vec<InputComponent<'a>>,
     outputs: Vec<OutputComponent<'a>>,
     /// The geometry, if it is a product along the axes too.
-    geometry: Option<&'a TensorBasis>,
+    geometry: Option<&'a AxisTables>,
     axes: usize,
     /// The points along an axis.
     points: usize,
