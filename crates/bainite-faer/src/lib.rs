@@ -5,15 +5,16 @@
 //!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
-mod checks;
 mod cholesky;
 mod eigen;
+mod factors;
 mod lu;
 mod matrix;
 mod memory;
 mod stretch;
 
-pub use cholesky::Cholesky;
-pub use eigen::{Eigen, generalised_eigen, generalised_eigenvalues, symmetric_eigen};
-pub use lu::Lu;
+pub use cholesky::cholesky;
+pub use eigen::{Eigen, symmetric_eigen};
+pub use factors::Factors;
+pub use lu::lu;
 pub use memory::ensure_room;

@@ -4,43 +4,35 @@
 //! gets a copy of the unknown, and a new row says that this equals the copy before it. With zeros appended to a
 //! right-hand side, the solution starts with that of the original, for the transpose too.
 
-use crate::matrix::Matrix;
+use bainite_error::Result;
+use faer::sparse::Triplet;
+
+use crate::matrix::Csr;
+use crate::memory::out_of_memory;
 
 /// The entries of a piece. Neighbouring rows are close in space, so a piece couples little that was apart.
 const PIECE: usize = 16;
 
-/// What has become of a dense column so far.
-struct Pieces {
-    entries: usize,
-    /// The column of the last piece.
-    last: usize,
-}
-
-/// The matrix with `values`, whose largest are near 1, and without dense columns.
-pub(crate) fn stretched(matrix: &Matrix, values: &[f64]) -> Matrix {
-    let (size, mut counts) = (matrix.size(), vec![0; matrix.size()]);
-    (0..size).flat_map(|row| matrix.row(row)).for_each(|(column, _)| counts[column] += 1);
-    let most = 10 * size.isqrt().max(values.len() / size.max(1));
-    let pieces = |(column, count): (usize, usize)| (count > most).then_some(Pieces { entries: 0, last: column });
-    let mut dense: Vec<Option<Pieces>> = counts.into_iter().enumerate().map(pieces).collect();
-
-    let (mut result, mut values, mut links) = (Matrix::empty(), values.iter(), Vec::new());
-    for row in 0..size {
-        let entry = |((column, _), &value): ((usize, f64), &f64)| {
-            let Some(pieces) = &mut dense[column] else { return Some((column, value)) };
-            if value == 0.0 {
-                return None;
-            }
-            if pieces.entries == PIECE {
-                let copy = size + links.len();
-                links.push([(pieces.last, 1.0), (copy, -1.0)]);
-                *pieces = Pieces { entries: 0, last: copy };
-            }
-            pieces.entries += 1;
-            Some((pieces.last, value))
-        };
-        result.push_row(matrix.row(row).zip(values.by_ref()).filter_map(entry).collect());
+/// A matrix whose largest entries are near 1, without its dense columns.
+pub(crate) fn stretched(matrix: Csr) -> Result<Csr> {
+    let (mut size, mut counts) = (matrix.nrows(), vec![0; matrix.nrows()]);
+    matrix.triplet_iter().for_each(|entry| counts[entry.col] += 1);
+    let most = 10 * size.isqrt().max(matrix.val().len() / size.max(1));
+    if counts.iter().all(|&count| count <= most) {
+        return Ok(matrix);
     }
-    links.into_iter().for_each(|link| result.push_row(link.to_vec()));
-    result
+    // For each column, the column of its last piece and the entries in that.
+    let (mut pieces, mut triplets) = (Vec::from_iter((0..size).map(|column| (column, 0))), Vec::new());
+    for Triplet { row, col, val } in
+        matrix.triplet_iter().filter(|entry| counts[entry.col] <= most || *entry.val != 0.0)
+    {
+        let (last, entries) = &mut pieces[col];
+        if counts[col] > most && *entries == PIECE {
+            triplets.extend([Triplet::new(size, *last, 1.0), Triplet::new(size, size, -1.0)]);
+            (*last, *entries, size) = (size, 0, size + 1);
+        }
+        *entries += 1;
+        triplets.push(Triplet::new(row, *last, *val));
+    }
+    Csr::try_new_from_triplets(size, size, &triplets).map_err(|_| out_of_memory())
 }

@@ -4,20 +4,19 @@
 //! material, can make ‖b‖ as large as they like. The bound ‖e‖∞ ≤ ‖A⁻¹‖∞ ‖r‖∞ does not involve b, so every solver also
 //! holds that against the size of the solution.
 
+use std::borrow::Borrow;
 use std::ops::Range;
 
 use bainite_backend::{Precision, Reducible, Reduction, Slot, Uniform, uniform_real, uniform_size};
-use bainite_error::{Result, ensure};
+use bainite_error::Result;
 use bainite_kernel::{Bool, Expr, Int};
 use bainite_sparse::{FieldRange, Operator, Vector};
 
 use crate::jacobi::size_or_one;
 use crate::passes::{Norms, VectorPass};
 use crate::probe::randomise;
+use crate::rounding::underflow;
 use crate::solver::vectors;
-
-pub(crate) const UNRESOLVED: &str = "The precision is too low for so slender a body, so fine a mesh or such unlike \
-                                     materials: if it is f32, use f64";
 
 /// The products with random vectors whose largest estimates a row's size. With four, an underestimate by a factor of 30
 /// has a chance of one in a million.
@@ -31,27 +30,9 @@ pub(crate) fn allowed_error(tolerance: f64) -> f64 {
     (300.0 * tolerance).min(tolerance.sqrt())
 }
 
-/// The largest relative error that rounding may leave in a result.
-pub fn allowed_rounding(precision: Precision) -> f64 {
-    if precision == Precision::F32 { 0.05 } else { 1e-4 }
-}
-
-/// Fails if rounding may have left too large a relative `error`.
-pub(crate) fn ensure_accurate(error: f64, precision: Precision) -> Result<()> {
-    let percent = 100.0 * error;
-    let decimals = if percent < 10.0 { 2 } else { 0 };
-    ensure!(
-        error <= allowed_rounding(precision),
-        Solver,
-        "rounding may put the solution off by {percent:.decimals$}%. {UNRESOLVED}"
-    );
-    Ok(())
-}
-
-/// The size below which numbers lose digits to underflow.
-pub(crate) fn underflow(precision: Precision) -> f64 {
-    let least = if precision == Precision::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };
-    least / precision.epsilon()
+/// The largest of some sizes, or zero.
+pub(crate) fn largest(sizes: impl IntoIterator<Item = impl Borrow<f64>>) -> f64 {
+    sizes.into_iter().fold(0.0, |largest, size| size.borrow().max(largest))
 }
 
 /// The larger of two numbers at each place.
@@ -61,12 +42,12 @@ pub(crate) fn larger(a: &[f64], b: &[f64]) -> Vec<f64> {
 
 /// The largest `a[f] / b[f]`.
 pub(crate) fn largest_ratio(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| a / b).fold(0.0, f64::max)
+    largest(a.iter().zip(b).map(|(a, b)| a / b))
 }
 
 /// The norms of a residual.
 #[derive(Clone)]
-pub(crate) struct Residual {
+pub(crate) struct ResidualNorms {
     /// ‖r‖₂.
     pub plain: f64,
     /// ‖W r‖₂, in which no row counts more for being stiff.
@@ -77,10 +58,10 @@ pub(crate) struct Residual {
     by_field: Vec<f64>,
 }
 
-impl Residual {
-    /// What is left of an `earlier` residual, in whichever norm has fallen more. Noise in stiff rows can hold the plain
+impl ResidualNorms {
+    /// The ratio to an `earlier` residual, in whichever norm has fallen more. Noise in stiff rows can hold the plain
     /// norm up, and noise in soft rows the weighted one.
-    pub fn share_of(&self, earlier: &Residual) -> f64 {
+    pub fn share_of(&self, earlier: &ResidualNorms) -> f64 {
         (self.plain / earlier.plain).min(self.weighted / earlier.weighted)
     }
 }
@@ -94,7 +75,10 @@ pub(crate) struct ErrorEstimator {
     pub weights: Vector,
     spare: [Vector; 2],
     pub measure: Norms,
-    maxima: Maxima,
+    /// ‖v‖∞ and ‖W v‖∞.
+    maxima: RangeMaxima,
+    /// The largest v and the largest −v.
+    extremes: RangeMaxima,
     /// The largest weight in each field: that of its softest row.
     largest_weights: Vec<f64>,
     /// For each field, the size at which its terms would match the others' in its rows, if the largest field is of
@@ -107,15 +91,37 @@ pub(crate) struct ErrorEstimator {
     pub amplification: f64,
 }
 
-/// Passes over a range of a vector.
-struct Maxima {
+/// Maxima over every `stride`th element of a range of a vector.
+struct RangeMaxima {
     vector: Slot<Expr>,
-    range: [Uniform<Int>; 2],
-    /// ‖v‖∞ and ‖W v‖∞.
-    norms: VectorPass,
-    /// The largest v and the largest −v, of every `stride`th element.
-    extremes: VectorPass,
-    stride: Uniform<Int>,
+    /// The start, the end and the stride.
+    range: [Uniform<Int>; 3],
+    pass: VectorPass,
+}
+
+impl RangeMaxima {
+    /// The pass for the maxima of two `terms`, which get an index and the element there.
+    fn new(
+        like: &Vector,
+        name: &str,
+        terms: impl FnOnce(Int, Expr) -> [Expr; 2],
+        is_strided: bool,
+    ) -> Result<RangeMaxima> {
+        let (vector, range) = (Slot::<Expr>::default(), [1; 3].map(Uniform::<Int>::new));
+        let pass = VectorPass::max(like, name, |i| {
+            let [start, end, stride] = range.map(|bound| bound.get());
+            let is_on_stride = if is_strided { ((i - start) % stride).equals(0) } else { true.into() };
+            let counts = i.ge(start) & i.lt(end) & is_on_stride;
+            let least = <Expr as Reducible>::identity(Reduction::Max, like.device().precision());
+            terms(i, vector.load(i)).map(|term| counts.select(term, least))
+        })?;
+        Ok(RangeMaxima { vector, range, pass })
+    }
+
+    fn of(&self, vector: &Vector, range: Range<usize>, stride: usize) -> Result<[f64; 2]> {
+        let [start, end, stride] = [0, 1, 2].map(|k| self.range[k].bind([range.start, range.end, stride][k] as u32));
+        self.pass.results(&[self.vector.bind(vector.values()), start, end, stride]).map(|found| [found[0], found[1]])
+    }
 }
 
 fn is_within(i: Int, range: &Range<usize>) -> Bool {
@@ -125,23 +131,13 @@ fn is_within(i: Int, range: &Range<usize>) -> Bool {
 impl ErrorEstimator {
     pub fn new(like: &Vector) -> Result<ErrorEstimator> {
         let [weights, first, second] = vectors(like)?;
-        let (vector, range) = (Slot::<Expr>::default(), [0; 2].map(Uniform::<Int>::new));
-        let norms = VectorPass::max(like, "field_maxima", |i| {
-            let size = (i.ge(range[0].get()) & i.lt(range[1].get())).select(vector.load(i).abs(), 0.0);
-            [size, size * weights.load(i)]
-        })?;
-        let stride = Uniform::<Int>::new(1);
-        let extremes = VectorPass::max(like, "field_extremes", |i| {
-            let counts = i.ge(range[0].get()) & i.lt(range[1].get()) & ((i - range[0].get()) % stride.get()).equals(0);
-            let least = <Expr as Reducible>::identity(Reduction::Max, like.device().precision());
-            [vector.load(i), -vector.load(i)].map(|value| counts.select(value, least))
-        })?;
         Ok(ErrorEstimator {
             fields: Vec::new(),
+            maxima: RangeMaxima::new(like, "field_maxima", |i, v| [v.abs(), v.abs() * weights.load(i)], false)?,
+            extremes: RangeMaxima::new(like, "field_extremes", |_, v| [v, -v], true)?,
             weights,
             spare: [first, second],
             measure: Norms::new(like)?,
-            maxima: Maxima { vector, range, norms, extremes, stride },
             largest_weights: Vec::new(),
             implied_sizes: Vec::new(),
             inverse_norms: Vec::new(),
@@ -179,11 +175,7 @@ impl ErrorEstimator {
     }
 
     fn maxima_in(&self, field: usize, vector: &Vector) -> Result<[f64; 2]> {
-        let (Maxima { vector: slot, range: [start, end], norms: step, .. }, range) =
-            (&self.maxima, &self.fields[field].range);
-        let found =
-            step.results(&[slot.bind(vector.values()), start.bind(range.start as u32), end.bind(range.end as u32)])?;
-        Ok([found[0].max(0.0), found[1].max(0.0)])
+        Ok(self.maxima.of(vector, self.fields[field].range.clone(), 1)?.map(|norm| norm.max(0.0)))
     }
 
     /// ‖v‖∞ in each field.
@@ -193,16 +185,15 @@ impl ErrorEstimator {
 
     /// What the error of each field is measured against, given the fields' max norms.
     pub fn sizes(&self, norms: &[f64]) -> Vec<f64> {
-        let (largest, precision) = (norms.iter().copied().fold(0.0, f64::max), self.precision());
-        let share = precision.epsilon().powf(0.25) * largest;
-        let size = |(norm, implied): (&f64, &f64)| norm.max(share * implied).max(underflow(precision));
+        let share = self.precision().epsilon().powf(0.25) * largest(norms);
+        let size = |(norm, implied): (&f64, &f64)| norm.max(share * implied).max(underflow(self.precision()));
         norms.iter().zip(&self.implied_sizes).map(size).collect()
     }
 
     /// Computes the weights, for fields of about the given max norms.
     pub fn equilibrate(&mut self, operator: &dyn Operator, norms: &[f64]) -> Result<()> {
         let has_diagonal = operator.diagonal_into(&mut self.weights)?;
-        let largest = norms.iter().copied().fold(0.0, f64::max);
+        let largest = largest(norms);
         let sizes: Vec<f64> = norms.iter().map(|norm| if largest > 0.0 { norm / largest } else { 1.0 }).collect();
         let (terms, [signs, image]) = (self.weights.share(), &mut self.spare);
         // With one field the diagonal serves, unless it has zeros.
@@ -225,8 +216,7 @@ impl ErrorEstimator {
         // Random signs keep a row's terms from cancelling.
         for seed in (0..PROBES).filter(|_| needs_probes) {
             randomise(signs, seed)?;
-            let random = signs.share();
-            signs.assign("random_fields", |i| random.load(i) * size_at(i))?;
+            signs.modify("random_fields", |i, random| random * size_at(i))?;
             operator.apply(signs, image)?;
             self.weights.assign("largest_terms", |i| terms.load(i).max(image.load(i).abs()))?;
         }
@@ -253,7 +243,7 @@ impl ErrorEstimator {
                 given.assign("random_field", |i| is_within(i, &self.fields[field].range).select(found.load(i), 0.0))?;
                 operator.apply(&given, &mut found)?;
                 given.assign("terms_over_diagonal", |i| ratio(found.load(i), terms.load(i)))?;
-                let effect = self.max_norms(&given)?.into_iter().fold(0.0, f64::max);
+                let effect = largest(self.max_norms(&given)?);
                 size = if effect > 0.0 { effect.recip() } else { 0.0 };
             }
             sizes.push(size);
@@ -262,7 +252,7 @@ impl ErrorEstimator {
     }
 
     /// The norms of `r`.
-    pub fn residual(&mut self, r: &Vector) -> Result<Residual> {
+    pub fn residual(&mut self, r: &Vector) -> Result<ResidualNorms> {
         self.spare[0].assign("weighted", |i| self.weights.load(i) * r.load(i))?;
         let (plain, weighted) = (self.measure.norm(r)?, self.measure.norm(&self.spare[0])?);
         let (mut by_field, mut peak) = (Vec::new(), 0.0_f64);
@@ -271,23 +261,21 @@ impl ErrorEstimator {
             by_field.push(own);
             peak = peak.max(scaled);
         }
-        Ok(Residual { plain, weighted, peak, by_field })
+        Ok(ResidualNorms { plain, weighted, peak, by_field })
     }
 
     /// Learns from a correction of `residual` that has changed the fields by the given `share` of their `sizes`.
-    pub fn observe(&mut self, residual: &Residual, share: f64, sizes: &[f64]) {
-        let largest = sizes.iter().copied().fold(0.0, f64::max);
+    pub fn observe(&mut self, residual: &ResidualNorms, share: f64, sizes: &[f64]) {
         // At the level of rounding a correction is noise.
         if residual.peak > 0.0 && !self.is_rounding(residual, sizes) {
-            self.amplification = self.amplification.max(share * largest / residual.peak);
+            self.amplification = self.amplification.max(share * largest(sizes) / residual.peak);
         }
     }
 
     /// The relative error of each field for a residual of the given max norms, as if each row were its softest.
     fn bounds(&self, residual: &[f64], sizes: &[f64]) -> impl Iterator<Item = f64> {
-        let largest = sizes.iter().copied().fold(0.0, f64::max);
         (0..self.fields.len()).map(move |f| {
-            let observed = self.amplification.max(1.0) * self.largest_weights[f] * (residual[f] / largest);
+            let observed = self.amplification.max(1.0) * self.largest_weights[f] * (residual[f] / largest(sizes));
             observed.max(self.inverse_norms[f] * (residual[f] / sizes[f]))
         })
     }
@@ -295,17 +283,11 @@ impl ErrorEstimator {
     /// How many times each field of `x` is as large as its variation. Flows and stresses come from the variation, so an
     /// offset, such as 300 K or a rigid translation, must not loosen the test.
     fn offsets(&self, x: &Vector) -> Result<Vec<f64>> {
-        let Maxima { vector, range: [start, end], extremes, stride, .. } = &self.maxima;
         let of_field = |FieldRange { range, components, .. }: &FieldRange| {
             let (mut size, mut variation) = (0.0_f64, 0.0_f64);
             for component in 0..*components {
-                let places = [
-                    start.bind((range.start + component) as u32),
-                    end.bind(range.end as u32),
-                    stride.bind(*components as u32),
-                ];
-                let found = extremes.results(&[&[vector.bind(x.values())], &places[..]].concat())?;
-                (size, variation) = (size.max(found[0]).max(found[1]), variation.max(found[0] + found[1]));
+                let [highest, minus_lowest] = self.extremes.of(x, range.start + component..range.end, *components)?;
+                (size, variation) = (size.max(highest).max(minus_lowest), variation.max(highest + minus_lowest));
             }
             Ok(if size > variation { size / variation.max(self.precision().epsilon() * size) } else { 1.0 })
         };
@@ -313,38 +295,38 @@ impl ErrorEstimator {
     }
 
     /// The bound on the error of the iterate `x` in its worst field, and that field's name. It is relative to the field's
-    /// size, less the share of that which is an offset.
-    pub fn error(&self, residual: &Residual, x: &Vector, sizes: &[f64]) -> Result<(f64, &str)> {
+    /// size, or to its variation if that is smaller.
+    pub fn error(&self, residual: &ResidualNorms, x: &Vector, sizes: &[f64]) -> Result<(f64, &str)> {
         let errors = self.bounds(&residual.by_field, sizes).zip(self.offsets(x)?).map(|(bound, offset)| bound * offset);
         let named = errors.zip(self.fields.iter().map(|field| field.name.as_str()));
         Ok(named.fold((0.0, ""), |a, b| if b.0 > a.0 { b } else { a }))
     }
 
-    /// Whether each row's residual is rounding, or is small enough for the `tolerance` at that row's own stiffness. Only
-    /// the noise in stiff rows, which may move a stiff part that rests on a soft one, is then left to judge.
-    pub fn is_settled(&self, residual: &Residual, sizes: &[f64], tolerance: f64) -> bool {
-        let error = self.amplification.max(1.0) * residual.peak / sizes.iter().copied().fold(0.0, f64::max);
+    /// Whether each row's residual is rounding, or meets the `tolerance` relative to that row's stiffness. Rounding in
+    /// stiff rows may still move a stiff part that rests on a soft one, which the caller must check.
+    pub fn is_settled(&self, residual: &ResidualNorms, sizes: &[f64], tolerance: f64) -> bool {
+        let error = self.amplification.max(1.0) * residual.peak / largest(sizes);
         error <= allowed_error(tolerance) || self.is_rounding(residual, sizes)
     }
 
-    /// How far the plain norm of a residual must fall for no row to be worse, beside its own terms, than the worst is now.
+    /// ‖W r‖∞ / (‖W‖∞ ‖r‖∞): how much smaller the weighted residual is than if it all lay in the softest row.
     /// This is 1 for like rows, and one over the contrast if stiff rows hold the residual.
-    pub fn softest_share(&self, residual: &Residual) -> f64 {
+    pub fn softest_share(&self, residual: &ResidualNorms) -> f64 {
         let softest = residual.by_field.iter().zip(&self.largest_weights).map(|(norm, weight)| norm * weight);
-        (residual.peak / softest.fold(0.0, f64::max)).min(1.0)
+        (residual.peak / largest(softest)).min(1.0)
     }
 
     /// Whether every row's residual is small enough to be the rounding of its terms.
-    pub fn is_rounding(&self, residual: &Residual, sizes: &[f64]) -> bool {
-        residual.peak <= 1000.0 * self.precision().epsilon() * sizes.iter().copied().fold(0.0, f64::max)
+    pub fn is_rounding(&self, residual: &ResidualNorms, sizes: &[f64]) -> bool {
+        residual.peak <= 1000.0 * self.precision().epsilon() * largest(sizes)
     }
 
     /// Writes the residual that rounding the entries of the operator would leave at `x`, if all errors had one sign.
     /// Gives the bound on the error that it causes.
     pub fn entry_rounding(&self, operator: &dyn Operator, x: &Vector, sizes: &[f64], r: &mut Vector) -> Result<f64> {
-        let (diagonal, epsilon) = (r.share(), self.precision().epsilon());
+        let epsilon = self.precision().epsilon();
         operator.diagonal_into(r)?;
-        r.assign("entry_rounding", |i| uniform_real(epsilon) * diagonal.load(i).abs() * x.load(i))?;
-        Ok(self.bounds(&self.max_norms(r)?, sizes).fold(0.0, f64::max))
+        r.modify("entry_rounding", |i, diagonal| uniform_real(epsilon) * diagonal.abs() * x.load(i))?;
+        Ok(largest(self.bounds(&self.max_norms(r)?, sizes)))
     }
 }

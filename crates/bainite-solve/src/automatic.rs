@@ -4,7 +4,7 @@ use bainite_backend::Reduction;
 use bainite_error::Result;
 use bainite_sparse::{Operator, Pattern, Vector};
 
-use crate::direct::LuFactors;
+use crate::direct::Factorisation;
 use crate::multigrid::asymmetry;
 use crate::preconditioner::Cost;
 use crate::{Identity, Jacobi, Multigrid, Preconditioner, SaddlePoint};
@@ -42,7 +42,7 @@ impl Automatic {
         if !operator.diagonal_into(&mut diagonal)? {
             return Ok(Box::new(Identity));
         }
-        if !coarsens || crate::jacobi::InverseDiagonal::block_of(operator) > 8 {
+        if !coarsens {
             return Ok(Box::new(Jacobi::new()));
         }
         if self.assumed == Assumed::Semidefinite {
@@ -66,11 +66,11 @@ impl Automatic {
 impl Preconditioner for Automatic {
     fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
         let pattern = Multigrid::pattern_of(operator)?;
-        let is_known = self.subject.take().is_some_and(|(known, len)| match (known, &pattern) {
+        let is_known = |(known, len): (Option<Pattern>, usize)| match (known, &pattern) {
             (Some(known), Some(pattern)) => known.is(pattern),
             (known, pattern) => known.is_none() && pattern.is_none() && len == like.len(),
-        });
-        if !is_known {
+        };
+        if !self.subject.take().is_some_and(is_known) {
             self.chosen = self.choose(operator, like, pattern.is_some())?;
             self.can_factorise = self.assumed == Assumed::Nothing && operator.matrix().is_some() && like.len() <= SMALL;
         }
@@ -101,7 +101,7 @@ impl Preconditioner for Automatic {
             return self.prepare(operator, like);
         }
         // A singular matrix has no factors, and the iterations may still find one of its solutions.
-        let mut factors = LuFactors::default();
+        let mut factors = Factorisation(bainite_faer::lu, None);
         if std::mem::take(&mut self.can_factorise) && factors.prepare(operator, like).is_ok() {
             self.chosen = Box::new(factors);
         }

@@ -7,7 +7,7 @@ use bainite_sparse::{Operator, Vector};
 
 use crate::jacobi::InverseDiagonal;
 use crate::passes::Norms;
-use crate::preconditioner::{Preconditioner, unprepared};
+use crate::preconditioner::{Preconditioner, ensure_pair, unprepared};
 use crate::probe::randomise;
 use crate::solver::{NOT_FINITE, ensure_system, serves, vectors};
 
@@ -16,7 +16,7 @@ const LANCZOS_STEPS: usize = 10;
 const SAFETY: f64 = 1.1;
 /// With absolute row sums for a diagonal, this is 0.7 of a plain Jacobi step.
 const JACOBI_DAMPING: f64 = 1.4;
-/// The largest block that a smoother inverts whole.
+/// The largest block that a smoother inverts whole. Larger ones get their scalar diagonal.
 const LARGEST_BLOCK: usize = 8;
 
 /// Damps the error where the scaled operator is large.
@@ -25,12 +25,12 @@ pub(crate) struct Smoother {
     /// An estimate of the scaled operator's largest eigenvalue.
     pub largest: f64,
     /// Whether the eigenvalues may be complex, which a Chebyshev polynomial amplifies and damped Jacobi does not.
-    is_damped_jacobi: bool,
+    pub is_damped_jacobi: bool,
     /// The latest product with the operator.
     pub image: Vector,
     change: Vector,
-    pub spare: [Vector; 2],
-    pub norms: Norms,
+    spare: [Vector; 2],
+    norms: Norms,
 }
 
 impl Smoother {
@@ -87,15 +87,13 @@ impl Smoother {
             alphas.push(alpha);
             betas.push(beta);
         }
-        let size = alphas.len();
-        let entry = |i: usize, j: usize| [alphas[i], betas[i.max(j)]].get(i.abs_diff(j)).copied().unwrap_or(0.0);
-        let tridiagonal: Vec<f64> = (0..size * size).map(|k| entry(k / size, k % size)).collect();
-        let ritz = bainite_faer::symmetric_eigen(size, &tridiagonal)?.values;
+        let entry = |i: usize, j: usize| [alphas[i], betas[i]].get(i - j).copied().unwrap_or(0.0);
+        let ritz = bainite_faer::symmetric_eigen(alphas.len(), &entry)?.values;
         // The scaled operator has ones on its diagonal, so its largest eigenvalue is at least that.
         Ok(ritz.into_iter().fold(1.0, |largest, value| value.abs().max(largest)))
     }
 
-    /// How much of the last change, and of the scaled residual, makes the change of each step.
+    /// `[a, b]` such that a step's change is a · (last change) + b · D⁻¹ r.
     fn weights(&self, step: usize) -> [f64; 2] {
         if self.is_damped_jacobi {
             return [0.0, JACOBI_DAMPING];
@@ -140,7 +138,7 @@ impl Smoother {
 /// diagonal.
 pub struct Chebyshev {
     steps: usize,
-    prepared: Option<(Smoother, usize)>,
+    prepared: Option<Smoother>,
 }
 
 impl Chebyshev {
@@ -153,18 +151,18 @@ impl Chebyshev {
 impl Preconditioner for Chebyshev {
     fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
         ensure_system(operator, like)?;
-        let block = Smoother::block_of(operator);
-        let smoother = match self.prepared.take().filter(|kept| kept.1 == block && serves(&kept.0.image, like)) {
-            Some((mut smoother, _)) => smoother.update(operator).map(|()| smoother)?,
+        let fits =
+            |kept: &Smoother| kept.diagonal.fits(like, Smoother::block_of(operator)) && serves(&kept.image, like);
+        self.prepared = Some(match self.prepared.take().filter(fits) {
+            Some(mut smoother) => smoother.update(operator).map(|()| smoother)?,
             None => Smoother::new(operator, like, false)?,
-        };
-        self.prepared = Some((smoother, block));
+        });
         Ok(())
     }
 
     fn apply(&mut self, operator: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()> {
-        let (smoother, _) = self.prepared.as_mut().ok_or_else(|| unprepared("Chebyshev"))?;
-        smoother.diagonal.kind.ensure_pair(r, z)?;
+        let smoother = self.prepared.as_mut().ok_or_else(|| unprepared("Chebyshev"))?;
+        ensure_pair(&smoother.diagonal.rows, r, z)?;
         smoother.smooth(operator, r, z, self.steps, true)
     }
 }

@@ -3,9 +3,9 @@
 use bainite_backend::{Reals, uniform, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Var, for_range, when};
-use bainite_sparse::{Layout, Matrix, OffRank, Operator, Vector};
+use bainite_sparse::{Distribution, Layout, Matrix, Operator, Vector};
 
-use crate::preconditioner::{Cost, Preconditioner, VectorKind, unprepared};
+use crate::preconditioner::{Cost, Preconditioner, ensure_pair, unprepared};
 use crate::solver::ensure_system;
 
 /// The inverses of an operator's diagonal blocks. They are positive definite if the blocks are symmetric.
@@ -14,7 +14,7 @@ pub(crate) struct InverseDiagonal {
     block: u32,
     /// One block after another, by rows.
     inverse: Vector,
-    pub kind: VectorKind,
+    pub rows: Distribution,
 }
 
 impl InverseDiagonal {
@@ -22,7 +22,7 @@ impl InverseDiagonal {
     pub fn new(like: &Vector, block: usize) -> Result<InverseDiagonal> {
         let inverse =
             if block == 1 { like.zeros_like()? } else { Vector::zeros(like.device(), like.values().len() * block)? };
-        Ok(InverseDiagonal { block: block as u32, inverse, kind: VectorKind::of(like) })
+        Ok(InverseDiagonal { block: block as u32, inverse, rows: like.distribution().clone() })
     }
 
     /// The size of the operator's square blocks, or 1.
@@ -39,8 +39,7 @@ impl InverseDiagonal {
         if !operator.diagonal_into(&mut self.inverse)? {
             return Ok(false);
         }
-        let diagonal = self.inverse.share();
-        self.inverse.assign("invert_diagonal", |i| size_or_one(diagonal.load(i)).recip())?;
+        self.inverse.modify("invert_diagonal", |_, diagonal| size_or_one(diagonal).recip())?;
         Ok(true)
     }
 
@@ -48,9 +47,8 @@ impl InverseDiagonal {
     pub fn update_from_row_sums(&mut self, matrix: &Matrix) -> Result<()> {
         self.inverse.assign("invert_row_sums", |i| {
             let sum = Var::<Expr>::new(0.0);
-            for block in [matrix].into_iter().chain(matrix.off_rank().map(OffRank::block)) {
-                let (start, end) = block.pattern().adjacency().range(i);
-                for_range(start, end, |k| sum.increase(block.values().load(k).abs()));
+            for block in matrix.parts() {
+                block.pattern().for_entries(i, |_, k| sum.increase(block.values().load(k).abs()));
             }
             size_or_one(sum.get()).recip()
         })
@@ -93,21 +91,13 @@ impl InverseDiagonal {
     }
 
     pub fn apply(&self, r: &Vector, z: &mut Vector) -> Result<()> {
-        self.kind.ensure_pair(r, z)?;
+        ensure_pair(&self.rows, r, z)?;
         z.assign("jacobi", |i| self.times(i, |j| r.load(j)))
     }
 
-    /// Updates the diagonal in `slot`, which is made anew unless it fits. It stays empty if the operator has none.
-    pub fn refresh(
-        slot: &mut Option<InverseDiagonal>,
-        operator: &dyn Operator,
-        like: &Vector,
-        block: usize,
-    ) -> Result<bool> {
-        let fits = |kept: &InverseDiagonal| kept.block as usize == block && kept.kind == VectorKind::of(like);
-        let mut diagonal = slot.take().filter(fits).map_or_else(|| InverseDiagonal::new(like, block), Ok)?;
-        *slot = diagonal.update(operator)?.then_some(diagonal);
-        Ok(slot.is_some())
+    /// Whether it has room for blocks of the given size, and vectors like `like`.
+    pub fn fits(&self, like: &Vector, block: usize) -> bool {
+        self.block as usize == block && self.rows == *like.distribution()
     }
 }
 
@@ -132,8 +122,12 @@ macro_rules! jacobi {
         impl Preconditioner for $name {
             fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
                 ensure_system(operator, like)?;
-                let has_diagonal = InverseDiagonal::refresh(&mut self.0, operator, like, $block(operator))?;
-                ensure!(has_diagonal, Invalid, "{} needs a diagonal, and this operator gives none", stringify!($name));
+                let block = $block(operator);
+                let kept = self.0.take().filter(|kept| kept.fits(like, block));
+                let mut diagonal = kept.map_or_else(|| InverseDiagonal::new(like, block), Ok)?;
+                let name = stringify!($name);
+                ensure!(diagonal.update(operator)?, Invalid, "{name} needs a diagonal, and this operator gives none");
+                self.0 = Some(diagonal);
                 Ok(())
             }
 

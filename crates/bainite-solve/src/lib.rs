@@ -17,10 +17,10 @@ mod preconditioner;
 mod probe;
 mod problem;
 mod report;
+mod rounding;
 mod saddle;
 mod solver;
 
-pub use accuracy::allowed_rounding;
 pub use chebyshev::Chebyshev;
 pub use direct::{Cholesky, Lu};
 pub use eigen::{Lobpcg, Modes, ShiftInvert};
@@ -32,5 +32,6 @@ pub use preconditioner::{Cost, Identity, Preconditioner};
 pub use probe::randomise;
 pub use problem::NonlinearProblem;
 pub use report::{Outcome, Progress, Report, Solution};
+pub use rounding::allowed_rounding;
 pub use saddle::SaddlePoint;
 pub use solver::{LinearSolver, vectors};

@@ -1,27 +1,20 @@
 //! Prepared vector operations whose scalars stay on the device.
 
-use bainite_backend::{Binding, Job, Reals, Reducer, Reduction};
+use bainite_backend::{Binding, Job, Reals, Reducer, Reduction, Slot, Uniform};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int};
-use bainite_sparse::Vector;
+use bainite_sparse::{Distribution, Vector, euclidean_norm};
 
 /// A compiled pass over vectors, which may end in sums and in a step of one thread that uses them.
 pub struct VectorPass {
-    like: Vector,
-    sums: Option<Reducer<Expr>>,
-    reduction: Reduction,
+    sums: Option<(Reducer<Expr>, Reduction, Distribution)>,
     job: Option<Job>,
 }
 
 impl VectorPass {
     /// Runs `body` at each element of vectors like `like`.
     pub fn map(like: &Vector, name: &str, body: impl FnOnce(Int)) -> Result<VectorPass> {
-        Ok(VectorPass {
-            like: like.share(),
-            sums: None,
-            reduction: Reduction::Sum,
-            job: Some(like.device().map_job(name, like.values().len(), body)?),
-        })
+        Ok(VectorPass { sums: None, job: Some(like.device().map_job(name, like.values().len(), body)?) })
     }
 
     fn reduce<const N: usize>(
@@ -31,7 +24,7 @@ impl VectorPass {
         terms: impl FnOnce(Int) -> [Expr; N],
     ) -> Result<VectorPass> {
         let sums = like.device().reducer(name, like.values().len(), &[reduction; N], |i| terms(i).to_vec())?;
-        Ok(VectorPass { like: like.share(), sums: Some(sums), reduction, job: None })
+        Ok(VectorPass { sums: Some((sums, reduction, like.distribution().clone())), job: None })
     }
 
     /// Sums `N` terms over the elements, for [`VectorPass::results`].
@@ -53,25 +46,20 @@ impl VectorPass {
     ) -> Result<VectorPass> {
         let mut step = VectorPass::sum(like, name, terms)?;
         let load = |sums: &Reals| std::array::from_fn(|k| sums.load(k as u32));
-        let body = || step.sums.iter().zip([then]).for_each(|(sums, then)| then(load(sums.results())));
+        let body = || step.sums.iter().zip([then]).for_each(|((sums, ..), then)| then(load(sums.results())));
         step.job = Some(like.device().job(&format!("{name}_scalars"), 1, 1, body)?);
         Ok(step)
     }
 
     /// Runs `body` in one thread.
     pub fn scalars(like: &Vector, name: &str, body: impl FnOnce()) -> Result<VectorPass> {
-        Ok(VectorPass {
-            like: like.share(),
-            sums: None,
-            reduction: Reduction::Sum,
-            job: Some(like.device().job(name, 1, 1, body)?),
-        })
+        Ok(VectorPass { sums: None, job: Some(like.device().job(name, 1, 1, body)?) })
     }
 
     pub fn run(&self, bindings: &[Binding]) -> Result<()> {
-        if let Some(sums) = &self.sums {
+        if let Some((sums, reduction, distribution)) = &self.sums {
             sums.run(bindings)?;
-            self.like.finish_reduction(sums.results(), self.reduction)?;
+            distribution.reduce(sums.results(), *reduction)?;
         }
         self.job.as_ref().map_or(Ok(()), |job| job.run(bindings))
     }
@@ -79,20 +67,20 @@ impl VectorPass {
     /// Runs, and brings the sums or maxima to the host.
     pub fn results(&self, bindings: &[Binding]) -> Result<Vec<f64>> {
         self.run(bindings)?;
-        self.sums.as_ref().map_or(Ok(Vec::new()), |sums| sums.results().to_host())
+        self.sums.as_ref().map_or(Ok(Vec::new()), |(sums, ..)| sums.results().to_host())
     }
 }
 
 /// Norms and inner products that allocate nothing.
 pub struct Norms {
-    slots: [bainite_backend::Slot<Expr>; 2],
-    scale: bainite_backend::Uniform<Expr>,
+    slots: [Slot<Expr>; 2],
+    scale: Uniform<Expr>,
     dot: VectorPass,
 }
 
 impl Norms {
     pub fn new(like: &Vector) -> Result<Norms> {
-        let (slots, scale) = (<[bainite_backend::Slot<Expr>; 2]>::default(), bainite_backend::Uniform::new(1.0));
+        let (slots, scale) = (<[Slot<Expr>; 2]>::default(), Uniform::new(1.0));
         let dot = VectorPass::sum(like, "scaled_dot", |i| {
             let scale: Expr = scale.get();
             [(scale * slots[0].load(i)) * (scale * slots[1].load(i))]
@@ -101,11 +89,8 @@ impl Norms {
     }
 
     fn scaled_dot(&self, a: &Vector, b: &Vector, scale: f64) -> Result<f64> {
-        Ok(self.dot.results(&[
-            self.slots[0].bind(a.values()),
-            self.slots[1].bind(b.values()),
-            self.scale.bind(scale),
-        ])?[0])
+        let bindings = [self.slots[0].bind(a.values()), self.slots[1].bind(b.values()), self.scale.bind(scale)];
+        Ok(self.dot.results(&bindings)?[0])
     }
 
     pub fn dot(&self, a: &Vector, b: &Vector) -> Result<f64> {
@@ -114,13 +99,6 @@ impl Norms {
 
     /// The Euclidean norm, also where the squares leave the range of the precision.
     pub fn norm(&self, a: &Vector) -> Result<f64> {
-        let range: f64 = if a.device().precision().bytes() == 4 { 1e25 } else { 1e200 };
-        let square = self.dot(a, a)?;
-        let scale = match square {
-            _ if square < 1.0 / range => range,
-            f64::INFINITY => 1.0 / range,
-            _ => return Ok(square.sqrt()),
-        };
-        Ok(self.scaled_dot(a, a, scale)?.sqrt() / scale)
+        euclidean_norm(a.device().precision(), |scale| self.scaled_dot(a, a, scale))
     }
 }

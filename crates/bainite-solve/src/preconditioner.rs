@@ -1,6 +1,5 @@
 //! Approximate inverses.
 
-use bainite_backend::Device;
 use bainite_error::Result;
 use bainite_sparse::{Distribution, Operator, Vector};
 
@@ -71,37 +70,15 @@ impl Preconditioner for Identity {
     }
 }
 
-/// The kind of vector that a preconditioner is prepared for.
-#[derive(Clone, PartialEq)]
-pub(crate) struct VectorKind {
-    device: Device,
-    len: usize,
-    distribution: Option<Distribution>,
-}
-
-impl VectorKind {
-    pub fn of(like: &Vector) -> VectorKind {
-        VectorKind { device: like.device().clone(), len: like.len(), distribution: like.distribution().cloned() }
-    }
-
-    /// Fails unless a preconditioner's two vectors are of this kind.
-    pub fn ensure_pair(&self, r: &Vector, z: &Vector) -> Result<()> {
-        [(r, "the residual"), (z, "the correction")].into_iter().try_for_each(|(vector, what)| {
-            vector.ensure_fits(&self.device, self.len, what)?;
-            vector.ensure_distribution(self.distribution.as_ref(), what)
-        })
-    }
-}
-
-impl std::fmt::Debug for VectorKind {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} elements on {}", self.len, self.device)
-    }
+/// Fails unless a preconditioner's two vectors have the distribution that it is prepared for.
+pub(crate) fn ensure_pair(rows: &Distribution, r: &Vector, z: &Vector) -> Result<()> {
+    rows.ensure_holds(r, "the residual")?;
+    rows.ensure_holds(z, "the correction")
 }
 
 /// The operator that the preconditioner of `operator` is built for.
 pub(crate) fn approximation_of(operator: &dyn Operator) -> &dyn Operator {
-    operator.approximation().unwrap_or(operator)
+    operator.approximation().map_or(operator, approximation_of)
 }
 
 /// The error of a preconditioner or solver that is used before it is prepared.

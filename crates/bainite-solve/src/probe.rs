@@ -18,33 +18,30 @@ pub fn scramble(value: Int, bits: u32) -> Int {
 
 /// Fills a vector with numbers between −1 and 1 that the seed fixes.
 pub fn randomise(vector: &mut Vector, seed: u32) -> Result<()> {
-    let first = vector.first_owned();
+    let first = vector.distribution().range().start;
     vector.assign("randomise", |i| {
-        let mixed = scramble(
-            scramble(i + uniform(first as u32), 32) + uniform(seed ^ ((first >> 32) as u32).reverse_bits()),
-            32,
-        );
+        let key = uniform(seed ^ ((first >> 32) as u32).reverse_bits());
+        let mixed = scramble(scramble(i + uniform(first as u32), 32) + key, 32);
         (mixed >> 8).to_real() / f64::from(1 << 23) - 1.0
     })
 }
 
 /// 1 at each unknown whose row has an entry beside the diagonal, and 0 at the rest, which include the fixed ones.
-/// There is no answer for an operator without a diagonal.
-pub fn coupled_unknowns(operator: &dyn Operator, like: &Vector) -> Result<Option<Vector>> {
+/// An operator without a diagonal gets zeros.
+pub fn coupled_unknowns(operator: &dyn Operator, like: &Vector) -> Result<Vector> {
     let [mut coupled, mut diagonal, mut x, mut y] = vectors(like)?;
     if !operator.diagonal_into(&mut diagonal)? {
-        return Ok(None);
+        return Ok(coupled);
     }
     // The other entries of a row may cancel against one random vector, but hardly against two.
     for seed in 0..2 {
         randomise(&mut x, seed)?;
         operator.apply(&x, &mut y)?;
-        let earlier = coupled.share();
-        coupled.assign("find_coupled", |i| {
+        coupled.modify("find_coupled", |i, earlier| {
             let own = diagonal.load(i) * x.load(i);
             let rounding = uniform_real(4.0 * like.device().precision().epsilon()) * own.abs();
-            (y.load(i) - own).abs().gt(rounding).select(Expr::ONE, earlier.load(i))
+            (y.load(i) - own).abs().gt(rounding).select(Expr::ONE, earlier)
         })?;
     }
-    Ok(Some(coupled))
+    Ok(coupled)
 }

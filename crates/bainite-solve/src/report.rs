@@ -84,5 +84,5 @@ impl Deref for Solution {
 /// Calls the callback, if there is one, and says whether it stops the solve on any of the ranks that share `like`.
 pub(crate) fn asks_to_stop(callback: &mut Option<Callback>, at: Progress, like: &Vector) -> Result<bool> {
     let stops = callback.as_mut().is_some_and(|callback| callback(at).is_break());
-    like.distribution().map_or(Ok(stops), |distribution| distribution.communicator().any(stops))
+    like.distribution().communicator().any(stops)
 }

@@ -1,7 +1,7 @@
 //! A block preconditioner for problems with Lagrange multipliers.
 
 use bainite_error::{Result, error};
-use bainite_kernel::{Expr, Var, for_range, when};
+use bainite_kernel::{Expr, Var, when};
 use bainite_sparse::{Matrix, Operator, Vector};
 
 use crate::Multigrid;
@@ -36,35 +36,25 @@ impl SaddlePoint {
     }
 }
 
-fn decouple(matrix: &Matrix, diagonal: &Vector, result: &mut Matrix) -> Result<()> {
-    decouple_block([matrix, result], [diagonal, diagonal], result, true)?;
-    let Some((from, to)) = matrix.off_rank().zip(result.off_rank()) else { return Ok(()) };
-    decouple_block([from.block(), to.block()], [diagonal, &from.ghosts_of(diagonal)?], result, false)
-}
-
-/// Writes the owned block, or after it the off-rank one, given the diagonal at its rows and at its columns.
-fn decouple_block(
-    [from, to]: [&Matrix; 2],
-    [rows, columns]: [&Vector; 2],
-    result: &Matrix,
-    is_owned: bool,
-) -> Result<()> {
-    let (pattern, [height, width]) = (from.pattern(), from.pattern().blocks().map(|size| size as u32));
-    from.device().for_each("decouple", pattern.rows(), |i| {
-        let (row, is_primal) = (pattern.row(i / height), rows.load(i).gt(0.0));
-        let schur = Var::<Expr>::new(if is_owned { -rows.load(i) } else { Expr::ZERO });
-        for_range(0, row.len * width, |k| {
-            let j = pattern.adjacency().targets.load(row.start + k / width) * width + k % width;
-            let position = row.entry(k / width, i % height, k % width);
-            let (entry, pivot) = (from.values().load(position), columns.load(j));
-            to.values().store(position, (is_primal & pivot.gt(0.0)).select(entry, 0.0));
-            schur.increase(pivot.gt(0.0).select(entry * (entry / pivot), 0.0));
-        });
-        when(!is_primal, || {
-            let schur = schur.get() * SCHUR_SCALE;
-            result.pattern().with_entry(i, i, |position| result.values().accumulate(position, schur));
-        });
-    })
+/// Writes the matrix without the multipliers' rows and columns, and with the Schur complement's diagonal in those rows.
+fn decouple(matrix: &Matrix, diagonal: &Vector, result: &Matrix) -> Result<()> {
+    for (part, ((from, to), pivots)) in matrix.parts().zip(result.parts()).zip(matrix.at_columns(diagonal)?).enumerate()
+    {
+        from.device().for_each("decouple", from.pattern().rows(), |i| {
+            let is_primal = diagonal.load(i).gt(0.0);
+            let schur = Var::<Expr>::new(if part == 0 { -diagonal.load(i) } else { Expr::ZERO });
+            from.pattern().for_entries(i, |j, position| {
+                let (entry, pivot) = (from.values().load(position), pivots.load(j));
+                to.values().store(position, (is_primal & pivot.gt(0.0)).select(entry, 0.0));
+                schur.increase(pivot.gt(0.0).select(entry * (entry / pivot), 0.0));
+            });
+            when(!is_primal, || {
+                let schur = schur.get() * SCHUR_SCALE;
+                result.pattern().with_entry(i, i, |position| result.values().accumulate(position, schur));
+            });
+        })?;
+    }
+    Ok(())
 }
 
 impl Preconditioner for SaddlePoint {
@@ -73,12 +63,12 @@ impl Preconditioner for SaddlePoint {
         ensure_system(operator, like)?;
         let matrix = operator.matrix().ok_or_else(|| error!(Invalid, "SaddlePoint needs an assembled matrix"))?;
         let kept = kept.filter(|(kept, _)| kept.pattern().is(matrix.pattern()) && kept.layout() == matrix.layout());
-        let (mut decoupled, mut diagonal) = match kept {
+        let (decoupled, mut diagonal) = match kept {
             Some(kept) => kept,
             None => (matrix.duplicate()?, like.zeros_like()?),
         };
         matrix.diagonal_into(&mut diagonal)?;
-        decouple(matrix, &diagonal, &mut decoupled)?;
+        decouple(matrix, &diagonal, &decoupled)?;
         self.multigrid.prepare(&decoupled, like)?;
         self.decoupled = Some((decoupled, diagonal));
         Ok(())

@@ -3,12 +3,10 @@
 use std::sync::Arc;
 
 use bainite_error::{Result, ensure};
-use bainite_sparse::{Operator, Vector};
+use bainite_sparse::{Distribution, Operator, Vector};
 
 use crate::Report;
 
-pub(crate) const SINGULAR: &str = "the matrix is singular, or too nearly so for this precision. Is every part of the \
-                                   model held by a constraint, and has every cell a material?";
 pub(crate) const NOT_FINITE: &str =
     "Look for a division by zero or a root of a negative number in a kernel or its data";
 
@@ -50,39 +48,27 @@ pub(crate) fn ensure_system(operator: &dyn Operator, rhs: &Vector) -> Result<()>
     rhs.ensure_fits(operator.matrix().map_or(rhs.device(), |matrix| matrix.device()), rows, "the right-hand side")?;
     operator.ensure_right_hand_side(rhs)?;
     // A user's own operator does not say how it is spread, and the products inside it check their vectors.
-    let distribution = operator.distribution();
-    let is_known = distribution.is_some() || operator.matrix().is_some();
-    if is_known { rhs.ensure_distribution(distribution, "the right-hand side") } else { Ok(()) }
+    operator.distribution().map_or(Ok(()), |rows| rows.ensure_holds(rhs, "the right-hand side"))
 }
 
-/// Runs `solve` on `x`, which must be of the right-hand side's space, and then is of its time too.
-pub(crate) fn into_solution<R>(
-    rhs: &Vector,
-    x: &mut Vector,
-    solve: impl FnOnce(&mut Vector) -> Result<R>,
-) -> Result<R> {
-    x.ensure_numbered(rhs.numbering(), "the solution's vector")?;
-    let result = solve(x);
-    x.set_origin(rhs.origin().time.into());
-    result
+/// Fails unless a relative tolerance is in its range.
+pub(crate) fn ensure_tolerance(tolerance: f64) -> Result<()> {
+    ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
+    Ok(())
 }
 
 /// A vector of zeros for the rows of an operator.
 pub(crate) fn zeros_for(operator: &dyn Operator) -> Result<Vector> {
-    let zeros = match operator.distribution() {
-        Some(distribution) => distribution.zeros(),
-        None => Vector::zeros(operator.device(), operator.rows()),
-    };
-    Ok(zeros?.numbered(operator.known_hints().and_then(|hints| hints.numbering())))
+    let zeros = operator
+        .distribution()
+        .map_or_else(|| Vector::zeros(operator.device(), operator.rows()), Distribution::zeros)?;
+    Ok(zeros.numbered(operator.known_hints().and_then(|hints| hints.numbering())))
 }
 
 /// Whether a work vector that was made like an earlier vector also serves for `like`.
 pub(crate) fn serves(work: &Vector, like: &Vector) -> bool {
-    work.device() == like.device()
-        && work.values().len() == like.values().len()
-        && work.distribution() == like.distribution()
-        && work.numbering().map(Arc::as_ptr).map(<*const _>::addr)
-            == like.numbering().map(Arc::as_ptr).map(<*const _>::addr)
+    let numbering = |vector: &Vector| vector.numbering().map(|numbering| Arc::as_ptr(numbering).addr());
+    work.distribution() == like.distribution() && numbering(work) == numbering(like)
 }
 
 /// Several vectors of zeros.
@@ -91,10 +77,18 @@ pub fn vectors<const N: usize>(like: &Vector) -> Result<[Vector; N]> {
     Ok(std::array::from_fn(|k| vectors[k].share()))
 }
 
-/// Adds the calls that need no import of [`LinearSolver`].
-macro_rules! solve_methods {
-    ($name:ident) => {
+/// Declares a linear solver that wraps a `SolverDriver`, with the calls that need no import of [`LinearSolver`].
+macro_rules! linear_solver {
+    ($(#[$doc:meta])* $name:ident = $driver:expr) => {
+        $(#[$doc])*
+        pub struct $name(SolverDriver);
+
         impl $name {
+            /// The solver with its default settings.
+            pub fn new() -> $name {
+                $name($driver)
+            }
+
             /// Solves `A x = b`.
             ///
             /// # Errors
@@ -116,6 +110,24 @@ macro_rules! solve_methods {
             }
         }
 
+        impl LinearSolver for $name {
+            fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()> {
+                self.0.prepare(operator, rhs)
+            }
+
+            fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
+                self.0.solve(operator, rhs, x)
+            }
+
+            fn solve_step(&mut self, goal: f64, operator: &dyn Operator, b: &Vector, x: &mut Vector) -> Result<Report> {
+                self.0.solve_step(operator, b, x, goal)
+            }
+
+            fn inverse_norms(&self) -> &[f64] {
+                self.0.inverse_norms()
+            }
+        }
+
         impl Default for $name {
             fn default() -> $name {
                 $name::new()
@@ -130,4 +142,4 @@ macro_rules! solve_methods {
     };
 }
 
-pub(crate) use solve_methods;
+pub(crate) use linear_solver;

@@ -3,7 +3,7 @@
 use bainite_backend::{Adjacency, Reals, uniform_size};
 use bainite_error::{Result, ensure};
 use bainite_kernel::Int;
-use bainite_sparse::{Distribution, Layout, Matrix, Pattern, Time, Vector};
+use bainite_sparse::{Layout, Matrix, Pattern, Time, Vector};
 
 use crate::field::{Field, FieldId};
 use crate::space::Space;
@@ -23,7 +23,7 @@ impl Space {
         let numbering = matrix.hints().and_then(|hints| hints.numbering());
         bainite_sparse::ensure_same_numbering(numbering, Some(self.numbering()), "the matrix")?;
         if let Some(halo) = self.halo() {
-            let fits = matrix.distributions() == [Some(halo.distribution()); 2];
+            let fits = matrix.distributions() == [halo.distribution(); 2];
             ensure!(fits, Invalid, "{matrix:?} is not a matrix of this space");
             return bainite_sparse::block_of(matrix, self.owned_range(fields[0])?, self.owned_range(fields[1])?);
         }
@@ -61,17 +61,10 @@ impl Space {
         let range = self.owned_range(field.id())?;
         let part = self.device().allocate(range.len())?;
         part.copy_from(0, vector.values(), range)?;
-        let mut part = match self.distribution_of(field.id())? {
-            Some(distribution) => Vector::distributed(part, &distribution)?,
-            None => Vector::from_values(part),
-        };
+        let distribution = self.distribution().with_owned(part.len())?;
+        let mut part = Vector::distributed(part, &distribution)?;
         part.set_origin(vector.origin().time.into());
         Ok(part)
-    }
-
-    fn distribution_of(&self, id: FieldId) -> Result<Option<Distribution>> {
-        let owned = self.owned_range(id)?.len();
-        self.halo().map(|halo| halo.distribution().with_owned(owned)).transpose()
     }
 
     /// Replaces one field's entries of a vector, on the device.
@@ -80,10 +73,8 @@ impl Space {
     /// If the field or the vector belongs to another space, or `part` has another length than the field.
     pub fn set_part<K>(&self, field: Field<K>, part: &Vector, vector: &mut Vector) -> Result<()> {
         self.ensure_fits(vector, "the vector")?;
-        let (range, distribution) = (self.owned_range(field.id())?, self.distribution_of(field.id())?);
-        let len = distribution.as_ref().map_or(range.len(), |distribution| distribution.total() as usize);
-        part.ensure_fits(self.device(), len, "the field's part")?;
-        part.ensure_distribution(distribution.as_ref(), "the field's part")?;
+        let range = self.owned_range(field.id())?;
+        self.distribution().with_owned(range.len())?.ensure_holds(part, "the field's part")?;
         let kept = if self.fields().len() > 1 { vector.origin().time } else { Time::Unset };
         vector.set_origin(kept.combined(part.origin().time).into());
         vector.values().copy_from(range.start, part.values(), 0..range.len())

@@ -10,7 +10,7 @@ use bainite_element::{CellType, Element};
 use bainite_error::{Result, bail, ensure};
 use bainite_mesh::{Mesh, Part};
 use bainite_ranks::Ranks;
-use bainite_sparse::{Halo, Numbering, Time, Vector};
+use bainite_sparse::{Distribution, Halo, Numbering, Time, Vector};
 
 use crate::coordinates::Coordinates;
 use crate::device_mesh::DeviceMesh;
@@ -167,8 +167,7 @@ impl Space {
     /// # Errors
     /// If the device has too little memory.
     pub fn zeros(&self) -> Result<Vector> {
-        let whole = || Vector::zeros(self.device(), self.dofs());
-        Ok(self.halo().map_or_else(whole, Halo::zeros)?.numbered(Some(self.numbering())))
+        Ok(self.distribution().zeros()?.numbered(Some(self.numbering())))
     }
 
     /// Puts the nodes, given in the mesh's order, at new positions. The numbering, and all that is built on it, stays.
@@ -267,7 +266,13 @@ impl Space {
     pub fn ensure_fits(&self, vector: &Vector, what: &str) -> Result<()> {
         vector.ensure_fits(self.device(), self.dofs(), what)?;
         vector.ensure_numbered(Some(self.numbering()), what)?;
-        vector.ensure_distribution(self.halo().map(Halo::distribution), what)
+        self.distribution().ensure_holds(vector, what)
+    }
+
+    /// Who owns its unknowns.
+    pub fn distribution(&self) -> Distribution {
+        let serial = || Distribution::serial(self.device(), self.dofs());
+        self.halo().map_or_else(serial, |halo| halo.distribution().clone())
     }
 
     /// What its vectors carry to tell them from those of other spaces.

@@ -59,10 +59,7 @@ impl Colouring {
 #[doc(hidden)]
 impl Colouring {
     /// Colours the rows of `table`, each of which has `width` nodes below `nodes`, or `NONE` in place of some.
-    pub fn new(table: &Ints, width: usize, nodes: usize) -> Result<Self>
-    where
-        Self: Sized,
-    {
+    pub fn new(table: &Ints, width: usize, nodes: usize) -> Result<Colouring> {
         Colouring::from_host(table.device(), &table.to_host()?, width, nodes)
     }
 

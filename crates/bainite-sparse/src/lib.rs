@@ -26,4 +26,4 @@ pub use pattern::{NodeRow, Pattern};
 pub use product::ProductShape;
 pub use ranks::{Distribution, Exchange, Gathered, Halo, OffRank, Split, TransposedEntries, block_of};
 pub use raw::{RawArray, RawMatrix};
-pub use vector::Vector;
+pub use vector::{Vector, euclidean_norm};

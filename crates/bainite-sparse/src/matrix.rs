@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use bainite_backend::{Device, Reals};
 use bainite_error::{Result, ensure};
-use bainite_kernel::{Expr, Var};
+use bainite_kernel::{Expr, Int, Var};
 
-use crate::{Distribution, Hints, HostMatrix, OffRank, Pattern, Unrounded, Vector};
+use crate::{Distribution, Hints, HostMatrix, OffRank, Operator, Pattern, Unrounded, Vector};
 
 /// The order in which a sparse matrix stores its entries.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -57,17 +57,12 @@ impl Matrix {
 
     /// The number of rows.
     pub fn rows(&self) -> usize {
-        self.shape()[0]
+        self.distributions()[0].total() as usize
     }
 
     /// The number of columns.
     pub fn columns(&self) -> usize {
-        self.shape()[1]
-    }
-
-    fn shape(&self) -> [usize; 2] {
-        let whole = self.off_rank.as_ref().map(|off_rank| off_rank.distributions().map(|all| all.total() as usize));
-        self.layout.orient(whole.unwrap_or([self.pattern.rows(), self.pattern.columns()]))
+        self.distributions()[1].total() as usize
     }
 
     pub(crate) fn with_off_rank(self, off_rank: Option<OffRank>) -> Matrix {
@@ -98,26 +93,20 @@ impl Matrix {
     /// # Errors
     /// If the device has too little memory.
     pub fn diagonal(&self) -> Result<Vector> {
-        let whole = || self.device().allocate(self.rows().min(self.columns())).map(Vector::from_values);
-        let mut diagonal = self.distributions()[0].map_or_else(whole, Distribution::zeros)?;
-        self.write_diagonal(&mut diagonal)?;
+        let mut diagonal = self.diagonal_distribution()?.zeros()?;
+        self.diagonal_into(&mut diagonal)?;
         Ok(diagonal)
     }
 
-    pub(crate) fn write_diagonal(&self, diagonal: &mut Vector) -> Result<()> {
-        diagonal.ensure_fits(self.device(), self.rows().min(self.columns()), "the diagonal's vector")?;
+    pub(crate) fn diagonal_distribution(&self) -> Result<&Distribution> {
         let [rows, columns] = self.distributions();
+        let has_diagonal = rows == columns || rows.is_serial();
         ensure!(
-            rows == columns,
+            has_diagonal,
             Unsupported,
             "a matrix that is distributed over ranks has a diagonal only if it is square"
         );
-        diagonal.ensure_distribution(rows, "the diagonal's vector")?;
-        diagonal.assign("diagonal", |i| {
-            let entry = Var::<Expr>::new(0.0);
-            self.pattern.with_entry(i, i, |position| entry.set(self.values.load(position)));
-            entry.get()
-        })
+        Ok(if rows.total() <= columns.total() { rows } else { columns })
     }
 
     /// A copy on the host, in the same layout and without blocks.
@@ -215,9 +204,26 @@ impl Matrix {
         self.off_rank.as_ref()
     }
 
-    /// Who owns the rows and the columns, if there are ranks.
-    pub fn distributions(&self) -> [Option<&Distribution>; 2] {
-        self.layout.orient(self.off_rank.as_ref().map_or([None; 2], |off_rank| off_rank.distributions().map(Some)))
+    /// The entries of this rank's lines: the owned block, then the off-rank block if there is one.
+    pub fn parts(&self) -> impl Iterator<Item = &Matrix> {
+        [self].into_iter().chain(self.off_rank().map(OffRank::block))
+    }
+
+    /// For each of the [`parts`](Matrix::parts), the elements of `x` at its columns, until the next product.
+    pub fn at_columns(&self, x: &Vector) -> Result<Vec<Vector>> {
+        [Ok(x.share())].into_iter().chain(self.off_rank().map(|off_rank| off_rank.ghosts_of(x))).collect()
+    }
+
+    /// The value at a row and a column of the pattern, or zero if none is stored there, inside a trace.
+    pub fn entry(&self, row: Int, column: Int) -> Expr {
+        let entry = Var::<Expr>::new(0.0);
+        self.pattern.with_entry(row, column, |position| entry.set(self.values.load(position)));
+        entry.get()
+    }
+
+    /// Who owns the rows and the columns.
+    pub fn distributions(&self) -> [&Distribution; 2] {
+        self.layout.orient(self.off_rank().map_or(self.pattern.serial_distributions(), OffRank::distributions))
     }
 }
 

@@ -64,10 +64,10 @@ pub trait Operator {
         rhs.ensure_numbered(self.known_hints().and_then(|hints| hints.numbering()), "the right-hand side")
     }
 
-    /// Who owns the rows, if there are ranks.
+    /// Who owns the rows, if the operator knows.
     #[doc(hidden)]
     fn distribution(&self) -> Option<&Distribution> {
-        self.matrix().map_or_else(|| self.approximation()?.distribution(), |matrix| matrix.distributions()[0])
+        self.matrix().map_or_else(|| self.approximation()?.distribution(), |matrix| Some(matrix.distributions()[0]))
     }
 }
 
@@ -89,7 +89,8 @@ impl Operator for Matrix {
     }
 
     fn diagonal_into(&self, diagonal: &mut Vector) -> Result<bool> {
-        self.write_diagonal(diagonal).map(|()| true)
+        self.diagonal_distribution()?.ensure_holds(diagonal, "the diagonal's vector")?;
+        diagonal.assign("diagonal", |i| self.entry(i, i)).map(|()| true)
     }
 
     fn matrix(&self) -> Option<&Matrix> {

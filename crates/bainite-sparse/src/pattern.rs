@@ -3,10 +3,11 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use bainite_backend::{Adjacency, Device};
+use bainite_backend::{Adjacency, Device, Factor, Right};
 use bainite_error::{Result, ensure, index_count};
-use bainite_kernel::{Int, when};
+use bainite_kernel::{Int, for_range, when};
 
+use crate::Distribution;
 use crate::product::Product;
 use crate::transpose::Columns;
 
@@ -15,12 +16,14 @@ use crate::transpose::Columns;
 /// It connects nodes. A node is a run of consecutive unknowns, such as the components of a displacement, and two
 /// connected nodes have a dense block of entries.
 #[derive(Clone)]
-pub struct Pattern(Arc<Shared>);
+pub struct Pattern(Arc<PatternData>);
 
-struct Shared {
+struct PatternData {
     adjacency: Adjacency,
     node_columns: usize,
     blocks: [usize; 2],
+    /// The rows and the columns, as those of a serial matrix.
+    serial: [Distribution; 2],
     by_columns: OnceLock<Columns>,
     /// The product along rows and along columns.
     products: [OnceLock<Product>; 2],
@@ -61,8 +64,23 @@ impl Pattern {
         index_count(scalars(adjacency.rows(), blocks[0]), "rows")?;
         index_count(scalars(columns, blocks[1]), "columns")?;
         index_count(scalars(adjacency.len(), blocks[0].saturating_mul(blocks[1])), "matrix entries")?;
+        let serial = [adjacency.rows() * blocks[0], columns * blocks[1]]
+            .map(|len| Distribution::serial(adjacency.device(), len));
         let (by_columns, products) = Default::default();
-        Ok(Pattern(Arc::new(Shared { adjacency, node_columns: columns, blocks, by_columns, products })))
+        Ok(Pattern(Arc::new(PatternData { adjacency, node_columns: columns, blocks, serial, by_columns, products })))
+    }
+
+    /// The pattern of a sum of products, whose left factors have blocks of `height` rows. There is at least one.
+    pub(crate) fn of_products(height: usize, products: &[(&Adjacency, &Pattern)]) -> Result<Pattern> {
+        let factor =
+            |&(left, right): &(_, _)| Factor { left, divisor: 1, right: Right::Lists(Pattern::adjacency(right)) };
+        let ((left, right), factors) = (products[0], Vec::from_iter(products.iter().map(factor)));
+        let adjacency = Adjacency::product(left.device(), left.rows(), right.nodes()[1], &factors)?;
+        Pattern::new(adjacency, right.nodes()[1], [height, right.blocks()[1]])
+    }
+
+    pub(crate) fn serial_distributions(&self) -> [&Distribution; 2] {
+        self.0.serial.each_ref()
     }
 
     pub(crate) fn by_columns(&self) -> Result<&Columns> {
@@ -128,6 +146,16 @@ impl Pattern {
     pub fn with_entry(&self, row: Int, column: Int, body: impl FnOnce(Int)) {
         let [height, width] = self.0.blocks.map(|size| size as u32);
         self.with_block(row / height, column / width, |line, k| body(line.entry(k, row % height, column % width)));
+    }
+
+    /// Runs `body` with the column and the position among the values of each entry of a scalar row, inside a trace.
+    pub fn for_entries(&self, row: Int, body: impl FnOnce(Int, Int)) {
+        let [height, width] = self.0.blocks.map(|size| size as u32);
+        let line = self.row(row / height);
+        for_range(0, line.len * width, |j| {
+            let column = self.0.adjacency.targets.load(line.start + j / width) * width + j % width;
+            body(column, line.entry(0.into(), row % height, j));
+        });
     }
 
     /// A node's row, inside a trace.

@@ -69,7 +69,11 @@ impl Vector {
     /// # Errors
     /// On wgpu, whose arrays have no address, if the vector is distributed over ranks, or if the device has failed.
     pub fn raw(&self) -> Result<RawArray> {
-        ensure!(self.distribution().is_none(), Unsupported, "a vector that is distributed over ranks has no one array");
+        ensure!(
+            self.distribution().is_serial(),
+            Unsupported,
+            "a vector that is distributed over ranks has no one array"
+        );
         RawArray::new(self.values(), self.len())
     }
 }

@@ -29,8 +29,7 @@ impl Matrix {
     /// If the device has failed.
     pub fn scale(&mut self, factor: f64) -> Result<()> {
         self.set_unrounded(None);
-        self.off_rank().map_or(Ok(()), |off_rank| off_rank.block().share().scale(factor))?;
-        Vector::from_values(self.values().clone()).scale(factor)
+        self.parts().try_for_each(|part| Vector::from_values(part.values().clone()).scale(factor))
     }
 
     /// Adds `factor` times `other`.

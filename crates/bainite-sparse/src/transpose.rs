@@ -31,12 +31,12 @@ impl Matrix {
     /// # Errors
     /// If the device has too little memory.
     pub fn transposed(&self) -> Result<Matrix> {
-        if let Some(off_rank) = self.off_rank() {
-            return off_rank.transposed(self.owned_block().transposed()?);
-        }
         let (pattern, [height, width]) = (self.pattern(), self.pattern().blocks());
         let transposed = Pattern::new(pattern.by_columns()?.rows.clone(), pattern.nodes()[0], [width, height])?;
-        let mut result = Matrix::from_values(&transposed, self.layout(), self.device().allocate(self.entries())?)?;
+        let mut result = Matrix::from_values(&transposed, self.layout(), self.device().allocate(pattern.entries())?)?;
+        if let Some(off_rank) = self.off_rank() {
+            result = off_rank.transposed_zeros(result)?;
+        }
         self.transpose_into(&mut result)?;
         Ok(result)
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use bainite_backend::{Device, Reals, Reduction, uniform_real};
+use bainite_backend::{Device, Precision, Reals, Reduction, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int};
 
@@ -19,7 +19,7 @@ use crate::{Distribution, Numbering, Origin, Time, ensure_same_numbering};
 /// them together.
 pub struct Vector {
     values: Reals,
-    distribution: Option<Distribution>,
+    distribution: Distribution,
     numbering: Option<Arc<dyn Numbering>>,
     origin: Origin,
 }
@@ -47,7 +47,7 @@ impl Vector {
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.distribution.as_ref().map_or(self.values.len(), |distribution| distribution.total() as usize)
+        self.distribution.total() as usize
     }
 
     /// Whether there is no element.
@@ -73,21 +73,19 @@ impl Vector {
     /// A copy on the host.
     pub fn to_host(&self) -> Result<Vec<f64>> {
         let own = self.values.to_host()?;
-        if let Some(distribution) = &self.distribution { distribution.communicator().gather_all(&own) } else { Ok(own) }
+        if self.distribution.is_serial() { Ok(own) } else { self.distribution.communicator().gather_all(&own) }
     }
 
     /// One element, on the host.
     pub fn get(&self, index: usize) -> Result<f64> {
         ensure!(index < self.len(), Invalid, "a vector of {} elements has no element {index}", self.len());
-        let Some(distribution) = &self.distribution else { return self.values.get(index) };
-        let ((owner, index), ranks) = (distribution.locate(index as u64), distribution.communicator());
+        let ((owner, index), ranks) = (self.distribution.locate(index as u64), self.distribution.communicator());
         Ok(ranks.gather_one(if owner == ranks.rank() { self.values.get(index as usize)? } else { 0.0 })?[owner])
     }
 
     fn ensure_like(&self, other: &Vector) -> Result<()> {
-        other.ensure_fits(self.device(), self.len(), "the other vector")?;
-        other.ensure_numbered(self.numbering(), "the other vector")?;
-        other.ensure_distribution(self.distribution(), "the other vector")
+        self.distribution.ensure_holds(other, "the other vector")?;
+        other.ensure_numbered(self.numbering(), "the other vector")
     }
 
     /// Sets every element.
@@ -100,7 +98,7 @@ impl Vector {
     pub fn copy_from_host(&mut self, values: &[f64]) -> Result<()> {
         self.ensure_fits(self.device(), values.len(), "the vector")?;
         self.origin = Origin::default();
-        self.values.write(0, &values[self.first_owned() as usize..][..self.values.len()])
+        self.values.write(0, &values[self.distribution.range().start as usize..][..self.values.len()])
     }
 
     /// Takes the elements of another vector.
@@ -124,10 +122,10 @@ impl Vector {
     /// not read.
     pub fn update(&mut self, own: f64, terms: &[(f64, &Vector)]) -> Result<()> {
         terms.iter().try_for_each(|(_, other)| self.ensure_like(other))?;
-        let (old, kept) = (self.share(), if own == 0.0 { Time::Unset } else { self.origin.time });
+        let kept = if own == 0.0 { Time::Unset } else { self.origin.time };
         self.origin = terms.iter().fold(kept, |time, (_, other)| time.combined(other.origin.time)).into();
-        self.assign("update", |i| {
-            let kept = if own == 0.0 { Expr::ZERO } else { uniform_real(own) * old.load(i) };
+        self.share().assign("update", |i| {
+            let kept = if own == 0.0 { Expr::ZERO } else { uniform_real(own) * self.load(i) };
             terms.iter().fold(kept, |sum, &(factor, other)| sum + uniform_real(factor) * other.load(i))
         })
     }
@@ -156,31 +154,36 @@ impl Vector {
 
     /// The Euclidean norm.
     pub fn norm(&self) -> Result<f64> {
-        let square = self.dot(self)?;
-        if (1e-25..1e35).contains(&square) {
-            return Ok(square.sqrt());
-        }
-        // The squares may have left the range of the precision.
-        let scale = self.max_norm()?;
-        if scale == 0.0 || scale.is_nan() {
-            return Ok(scale);
-        }
-        Ok(scale * self.reduce("norm", Reduction::Sum, |i| (self.load(i) / uniform_real(scale)).powi(2))?.sqrt())
+        let sum = |scale| self.reduce("norm", Reduction::Sum, |i| (uniform_real(scale) * self.load(i)).powi(2));
+        // An infinite element gives NaN, as in `max_norm`.
+        euclidean_norm(self.device().precision(), sum).map(|norm| if norm.is_finite() { norm } else { f64::NAN })
     }
+}
+
+/// ‖x‖₂ from `sum(s)` = Σ (s xᵢ)². If the plain sum overflows or loses digits to underflow, it is taken again with a scale.
+pub fn euclidean_norm(precision: Precision, sum: impl Fn(f64) -> Result<f64>) -> Result<f64> {
+    let range = if precision == Precision::F32 { 1e25 } else { 1e200 };
+    let scale = match sum(1.0)? {
+        square if square < 1.0 / range => range,
+        f64::INFINITY => 1.0 / range,
+        square => return Ok(square.sqrt()),
+    };
+    Ok(sum(scale)?.sqrt() / scale)
 }
 
 #[doc(hidden)]
 impl Vector {
     /// A vector that stores its elements in `values`.
     pub fn from_values(values: Reals) -> Vector {
-        Vector { values, distribution: None, numbering: None, origin: Origin::default() }
+        let distribution = Distribution::serial(values.device(), values.len());
+        Vector { values, distribution, numbering: None, origin: Origin::default() }
     }
 
     /// This rank's part of a vector.
     pub fn distributed(values: Reals, distribution: &Distribution) -> Result<Vector> {
         let owned = distribution.owned();
         ensure!(owned == values.len(), Invalid, "{} values are given for {owned} owned elements", values.len());
-        Ok(Vector { distribution: Some(distribution.clone()), ..Vector::from_values(values) })
+        Ok(Vector { values, distribution: distribution.clone(), numbering: None, origin: Origin::default() })
     }
 
     /// The same elements, as a vector of the space with this numbering.
@@ -212,24 +215,9 @@ impl Vector {
         &self.values
     }
 
-    /// The number in the whole vector of this rank's first element.
-    pub fn first_owned(&self) -> u64 {
-        self.distribution.as_ref().map_or(0, |distribution| distribution.range().start)
-    }
-
-    /// Fails unless this vector, which is `what`, has the given distribution. `None` means a whole vector.
-    pub fn ensure_distribution(&self, distribution: Option<&Distribution>, what: &str) -> Result<()> {
-        ensure!(
-            self.distribution() == distribution,
-            Invalid,
-            "{what} is not distributed over the ranks as is needed here; take it from the same space, or from `zeros_like`"
-        );
-        Ok(())
-    }
-
-    /// Who owns the elements, if there are ranks.
-    pub fn distribution(&self) -> Option<&Distribution> {
-        self.distribution.as_ref()
+    /// Who owns the elements.
+    pub fn distribution(&self) -> &Distribution {
+        &self.distribution
     }
 
     /// A second handle to the same elements.
@@ -257,22 +245,21 @@ impl Vector {
         self.device().for_each(name, self.values.len(), |i| self.values.store(i, value(i)))
     }
 
+    /// The same, where `value` also gets the element that it replaces.
+    pub fn modify(&mut self, name: &str, value: impl FnOnce(Int, Expr) -> Expr) -> Result<()> {
+        self.device().for_each(name, self.values.len(), |i| self.values.store(i, value(i, self.load(i))))
+    }
+
     /// An element, inside a trace.
     pub fn load(&self, index: Int) -> Expr {
         self.values.load(index)
-    }
-
-    /// Combines partial results over the ranks that share this vector. Every reduction passes through here.
-    pub fn finish_reduction(&self, partial: &Reals, reduction: Reduction) -> Result<()> {
-        self.distribution.as_ref().map_or(Ok(()), |distribution| distribution.reduce(partial, reduction))
     }
 
     /// Combines `value` over the indices of the elements.
     pub fn reduce(&self, name: &str, reduction: Reduction, value: impl FnOnce(Int) -> Expr) -> Result<f64> {
         let reducer = self.device().reducer(name, self.values.len(), &[reduction], |i| vec![value(i)])?;
         reducer.run(&[])?;
-        let own = reducer.results().get(0)?;
-        self.distribution.as_ref().map_or(Ok(own), |ranks| Ok(ranks.combine_named(name, &[own], reduction)?[0]))
+        Ok(self.distribution.combine(name, &[reducer.results().get(0)?], reduction)?[0])
     }
 }
 

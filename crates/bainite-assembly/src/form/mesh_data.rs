@@ -131,7 +131,7 @@ fn memory_of<'a>(vector: &'a Vector, space: &Space, len: usize) -> Result<&'a Re
     refuse_distributed(space)?;
     vector.ensure_fits(space.device(), len, "the vector for the data")?;
     ensure!(
-        vector.numbering().is_none() && vector.distribution().is_none(),
+        vector.numbering().is_none() && vector.distribution().is_serial(),
         Invalid,
         "data is in the order of the mesh's cells, and this vector in that of a space's unknowns; take one from \
          `Vector::from_host` or `compute::map`"

@@ -9,11 +9,12 @@ use bainite_sparse::{Operator, Vector};
 use super::residual::{Pair, Pencil};
 use super::subspace::Subspace;
 use super::{Modes, admissible};
-use crate::accuracy::allowed_rounding;
+use crate::accuracy::largest;
 use crate::automatic::{Assumed, Automatic};
 use crate::preconditioner::approximation_of;
 use crate::report::{Callback, asks_to_stop};
-use crate::solver::{NOT_FINITE, zeros_for};
+use crate::rounding::allowed_rounding;
+use crate::solver::{NOT_FINITE, ensure_tolerance, zeros_for};
 use crate::{Outcome, Preconditioner, Progress, Report};
 
 /// The iterations without a better residual after which rounding is suspected.
@@ -31,7 +32,7 @@ pub struct Lobpcg {
 }
 
 /// The block of approximate modes, and the directions in which each may improve.
-struct Search<'a> {
+struct SearchSpace<'a> {
     pencil: Pencil<'a>,
     subspace: Subspace,
     modes: Vec<Vector>,
@@ -43,7 +44,6 @@ struct Search<'a> {
     image: Vector,
     /// How far rounding may move an eigenvalue.
     noise: f64,
-    epsilon: f64,
 }
 
 impl Lobpcg {
@@ -83,26 +83,21 @@ impl Lobpcg {
     /// If there are fewer modes than are wanted, a matrix is indefinite, the precision is too low for the modes, or the
     /// iterations are used up.
     pub fn solve(&mut self, stiffness: &dyn Operator, mass: &dyn Operator) -> Result<Modes> {
-        self.solve_like(&zeros_for(stiffness)?, stiffness, mass)
-    }
-
-    /// The same, for vectors like `like`.
-    pub(crate) fn solve_like(&mut self, like: &Vector, stiffness: &dyn Operator, mass: &dyn Operator) -> Result<Modes> {
-        let (count, tolerance) = (self.count, self.tolerance);
-        ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
+        let (count, tolerance, like) = (self.count, self.tolerance, &zeros_for(stiffness)?);
+        ensure_tolerance(tolerance)?;
         let (subspace, total) = admissible(stiffness, mass, like, count)?;
         self.preconditioner.prepare(approximation_of(stiffness), like)?;
         // Further modes keep the last wanted one from converging slowly beside a close neighbour, and reach past the
         // six rigid motions of a free body.
         let width = (count + (count / 4).max(2)).max(7).min(total);
-        let mut search = Search::new(Pencil::new(stiffness, mass, &subspace.free)?, subspace, width)?;
+        let mut search = SearchSpace::new(Pencil::new(stiffness, mass, &subspace.free)?, subspace, width)?;
         search.rayleigh_ritz(&[], false)?;
         let (mut iterations, mut best, mut lowest_sum, mut has_risen) = (0, (f64::INFINITY, 0), f64::INFINITY, false);
         let (mut kept, mut is_kept) = (search.subspace.zeros(count)?, false);
         let allowed = allowed_rounding(like.device().precision());
         let outcome = loop {
             let (pairs, error) = search.find_gradients(&mut *self.preconditioner, count, tolerance)?;
-            let residual = pairs[..count].iter().map(|pair| pair.relative).fold(0.0, f64::max);
+            let residual = largest(pairs[..count].iter().map(|pair| pair.relative));
             let is_accurate = error <= 0.02 * allowed && pairs[..count].iter().all(|pair| pair.is_small(allowed));
             let sum: f64 = search.values.iter().sum();
             // Past the limit of rounding further iterations spoil the vectors, so the best ones are kept.
@@ -135,9 +130,9 @@ impl Lobpcg {
     }
 }
 
-impl<'a> Search<'a> {
-    fn new(pencil: Pencil<'a>, subspace: Subspace, width: usize) -> Result<Search<'a>> {
-        Ok(Search {
+impl<'a> SearchSpace<'a> {
+    fn new(pencil: Pencil<'a>, subspace: Subspace, width: usize) -> Result<SearchSpace<'a>> {
+        Ok(SearchSpace {
             modes: subspace.random(width, &pencil.weights)?,
             values: Vec::new(),
             gradients: subspace.zeros(width)?,
@@ -145,7 +140,6 @@ impl<'a> Search<'a> {
             spare: subspace.zeros(width)?,
             image: pencil.weights.zeros_like()?,
             noise: 0.0,
-            epsilon: pencil.weights.device().precision().epsilon(),
             pencil,
             subspace,
         })
@@ -158,10 +152,10 @@ impl<'a> Search<'a> {
         count: usize,
         tolerance: f64,
     ) -> Result<(Vec<Pair>, f64)> {
-        let (largest, norms) = (self.values[self.values.len() - 1], &self.subspace.norms);
+        let (highest, norms) = (self.values[self.values.len() - 1], &self.subspace.norms);
         let (mut pairs, mut error) = (Vec::new(), 0.0_f64);
         for (k, (mode, gradient)) in self.modes.iter().zip(&mut self.gradients).enumerate() {
-            let pair = self.pencil.pair(mode, Some(self.values[k]), largest)?;
+            let pair = self.pencil.pair(mode, Some(self.values[k]), highest)?;
             if pair.relative > 0.1 * tolerance {
                 let (residual, stiffness) = (&mut self.pencil.residual, self.pencil.matrices[0]);
                 let norm = norms.norm(residual)?;
@@ -175,7 +169,7 @@ impl<'a> Search<'a> {
             }
             pairs.push(pair);
         }
-        self.noise = pairs.iter().map(|pair| pair.noise).fold(0.0, f64::max);
+        self.noise = largest(pairs.iter().map(|pair| pair.noise));
         Ok((pairs, error))
     }
 
@@ -196,11 +190,11 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        let pairs = lowest_pairs(size, &grams, width, [self.noise, self.epsilon])?;
+        let pairs = lowest_pairs(size, &grams, width, [self.noise, self.image.device().precision().epsilon()])?;
         for ((_, weights), change) in pairs.iter().zip(&mut self.spare) {
             self.subspace.combine(change, &basis[width..], &weights[width..])?;
         }
-        // The gradients have served, and their memory takes the new modes.
+        // The gradients are no longer needed, so the new modes are written over them.
         let old: Vec<&Vector> = self.modes.iter().collect();
         for (((_, weights), change), mode) in pairs.iter().zip(&mut self.spare).zip(&mut self.gradients) {
             mode.copy_from(change)?;
@@ -243,23 +237,22 @@ fn lowest_pairs(
     let sum: Vec<f64> = stiffness.iter().zip(mass).map(|(k, m)| k + shift * m).collect();
     let scales: Vec<f64> =
         (0..size).map(|k| diagonal(&sum, k).abs()).map(|d| if d > 0.0 { d.sqrt().recip() } else { 0.0 }).collect();
-    let scaled: Vec<f64> = (0..size * size).map(|k| sum[k] * (scales[k / size] * scales[k % size])).collect();
-    let directions = symmetric_eigen(size, &scaled)?;
+    let directions = symmetric_eigen(size, &|i, j| sum[i * size + j] * (scales[i] * scales[j]))?;
     ensure!(directions.values[0] > -0.1, Solver, "{INDEFINITE}");
     // A negative eigenvalue is the best measure of the rounding in the products.
     let floor = (-10.0 * directions.values[0]).max(epsilon.powf(0.7));
-    let unit =
-        |k: usize| directions.vector(k).iter().zip(&scales).map(|(v, s)| v * s / directions.values[k].sqrt()).collect();
+    let unit = |k: usize| {
+        directions.vectors[k].iter().zip(&scales).map(|(v, s)| v * s / directions.values[k].sqrt()).collect()
+    };
     let units: Vec<Vec<f64>> = (0..size).filter(|&k| directions.values[k] > floor).map(unit).collect();
     let rank = units.len();
     ensure!(rank >= width, Solver, "{INDEFINITE}");
     let images: Vec<Vec<f64>> =
         units.iter().map(|unit| mass.chunks(size).map(|row| form(row, &[1.0], unit)).collect()).collect();
-    let entry = |i: usize, j: usize| shift * form(&images[i.min(j)], &[1.0], &units[i.max(j)]);
-    let reduced = symmetric_eigen(rank, &Vec::from_iter((0..rank * rank).map(|k| entry(k / rank, k % rank))))?;
+    let reduced = symmetric_eigen(rank, &|i, j| shift * form(&images[j], &[1.0], &units[i]))?;
     let pair = |k: usize| {
         let weights: Vec<f64> =
-            (0..size).map(|i| units.iter().zip(reduced.vector(k)).map(|(unit, y)| unit[i] * y).sum()).collect();
+            (0..size).map(|i| units.iter().zip(&reduced.vectors[k]).map(|(unit, y)| unit[i] * y).sum()).collect();
         let norm = form(mass, &weights, &weights);
         ensure!(norm > 0.0, Solver, "the mass matrix is too singular for {width} modes. Is a density missing?");
         Ok((form(stiffness, &weights, &weights) / norm, weights.iter().map(|weight| weight / norm.sqrt()).collect()))

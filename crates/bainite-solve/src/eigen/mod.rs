@@ -44,14 +44,11 @@ fn admissible(stiffness: &dyn Operator, mass: &dyn Operator, like: &Vector, coun
     Ok((subspace, total))
 }
 
-/// For operators from elsewhere: an unknown that neither couples with another counts as fixed.
+/// For operators from elsewhere: an unknown counts as fixed if neither matrix couples it with another.
 fn guess_free_unknowns(stiffness: &dyn Operator, mass: &dyn Operator, like: &Vector) -> Result<Vector> {
-    let mut free = coupled_unknowns(stiffness, like)?.map_or_else(|| like.zeros_like(), Ok)?;
-    if let Some(in_mass) = coupled_unknowns(mass, like)? {
-        let in_stiffness = free.share();
-        free.assign("either", |i| in_stiffness.load(i).max(in_mass.load(i)))?;
-    }
-    // Without a diagonal nothing tells the fixed unknowns, and in a diagonal problem nothing sets them apart.
+    let (mut free, in_mass) = (coupled_unknowns(stiffness, like)?, coupled_unknowns(mass, like)?);
+    free.modify("either", |i, in_stiffness| in_stiffness.max(in_mass.load(i)))?;
+    // The fixed unknowns cannot be found if the operator gives no diagonal, or if both matrices are diagonal.
     if !stiffness.diagonal_into(&mut like.zeros_like()?)? || free.sum()? == 0.0 {
         free.fill(1.0)?;
     }

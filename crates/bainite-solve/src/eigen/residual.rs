@@ -5,9 +5,10 @@ use bainite_error::{Result, ensure};
 use bainite_sparse::{Operator, Vector};
 
 use super::Modes;
-use crate::accuracy::{UNRESOLVED, allowed_rounding};
+use crate::accuracy::largest;
 use crate::jacobi::size_or_one;
 use crate::passes::{Norms, VectorPass};
+use crate::rounding::{SHARE_OF_WORST_CASE, UNRESOLVED, allowed_rounding};
 use crate::solver::vectors;
 use crate::{Outcome, Report};
 
@@ -60,9 +61,8 @@ impl<'a> Pencil<'a> {
         let [mut weights, residual, mut inertia, mut diagonal, scaled] = vectors(free)?;
         stiffness.diagonal_into(&mut diagonal)?;
         mass.diagonal_into(&mut inertia)?;
-        let signed = diagonal.share();
-        diagonal.assign("absolute", |i| signed.load(i).abs())?;
-        // A row without mass, or with one that is not definite, gets that which gives it the highest frequency.
+        diagonal.modify("absolute", |_, entry| entry.abs())?;
+        // A row without a positive mass gets K[i][i] / max(K[j][j] / M[j][j]), as if it had the highest frequency.
         let has_mass = |i| inertia.load(i).gt(0.0) & free.load(i).gt(0.0);
         let ratios =
             VectorPass::max(free, "highest_ratio", |i| [has_mass(i).select(diagonal.load(i) / inertia.load(i), 0.0)])?;
@@ -72,15 +72,8 @@ impl<'a> Pencil<'a> {
             let mass = (has_mass(i) & is_definite).select(inertia.load(i), diagonal.load(i) / uniform_real(highest));
             size_or_one(mass).sqrt().recip()
         })?;
-        Ok(Pencil {
-            matrices: [stiffness, mass],
-            weights,
-            residual,
-            inertia,
-            diagonal,
-            scaled,
-            norms: Norms::new(free)?,
-        })
+        let (matrices, norms) = ([stiffness, mass], Norms::new(free)?);
+        Ok(Pencil { matrices, weights, residual, inertia, diagonal, scaled, norms })
     }
 
     fn precision(&self) -> Precision {
@@ -92,8 +85,8 @@ impl<'a> Pencil<'a> {
         self.norms.norm(&self.scaled)
     }
 
-    /// Measures a mode against its `value`, or else its Rayleigh quotient. The residual of a zero is relative to the
-    /// eigenvalue `neighbour`.
+    /// Measures a mode against its `value`, or else its Rayleigh quotient. If that is zero, the residual is relative to
+    /// the eigenvalue `neighbour`.
     pub fn pair(&mut self, mode: &Vector, value: Option<f64>, neighbour: f64) -> Result<Pair> {
         let epsilon = self.precision().epsilon();
         self.matrices[0].apply(mode, &mut self.residual)?;
@@ -106,7 +99,7 @@ impl<'a> Pencil<'a> {
         let noise = epsilon * (self.norms.dot(mode, &self.inertia)? / mass).abs();
         let is_rounding = norm <= 100.0 * epsilon * self.weighted_norm(&self.inertia)?;
         let mut pair = Pair { value, mass, relative: 0.0, reference: 0.0, is_strained: false, noise, is_rounding };
-        // Without a diagonal the noise is unknown, and the neighbour tells a zero.
+        // Without a diagonal the noise is unknown, so a value counts as zero if it is tiny beside its neighbour.
         let is_zero = pair.is_zero() || (noise == 0.0 && value.abs() < epsilon.sqrt() * neighbour.abs());
         pair.reference = if is_zero { neighbour.abs().max(noise) } else { value.abs() };
         pair.relative = if norm == 0.0 { 0.0 } else { norm / (pair.reference * inertia) };
@@ -131,11 +124,11 @@ impl<'a> Pencil<'a> {
     /// A zero may be a rigid motion or a mode that is lost. It is taken as rigid if a wide gap lies above it.
     pub fn ensure_resolved(&self, pairs: &[Pair], count: usize, is_corrected: bool) -> Result<()> {
         let (precision, wanted) = (self.precision(), &pairs[..count]);
-        // Real roundings do not all have one sign, and cause at most a third of the noise.
-        let error = |pair: &Pair| (pair.noise / (3.0 * pair.value.abs())).powi(if is_corrected { 2 } else { 1 });
+        let error =
+            |pair: &Pair| (SHARE_OF_WORST_CASE * pair.noise / pair.value.abs()).powi(if is_corrected { 2 } else { 1 });
         let allowed = allowed_rounding(precision).min(0.017);
         let are_accurate = wanted.iter().all(|pair| pair.is_zero() || error(pair) <= allowed);
-        let noise = wanted.iter().filter(|pair| pair.is_zero()).map(|pair| pair.noise).fold(0.0, f64::max);
+        let noise = largest(wanted.iter().filter(|pair| pair.is_zero()).map(|pair| pair.noise));
         // A further vector whose residual is as large as its value may still become a rigid motion.
         let is_nonzero = |pair: &&Pair| !pair.is_zero() && pair.is_small(0.5);
         let lowest = pairs.iter().filter(is_nonzero).map(|pair| pair.value.abs()).reduce(f64::min);
@@ -178,7 +171,7 @@ impl<'a> Pencil<'a> {
             let is_corrected = self.correct(&mut pairs, &vectors)?;
             self.ensure_resolved(&pairs, count, is_corrected)?;
         }
-        let residual = pairs[..count].iter().map(|pair| pair.relative).fold(0.0, f64::max);
+        let residual = largest(pairs[..count].iter().map(|pair| pair.relative));
         vectors.iter_mut().zip(&pairs).try_for_each(|(vector, pair)| vector.scale(pair.mass.abs().sqrt().recip()))?;
         let mut modes: Vec<_> = pairs.iter().map(|pair| pair.value).zip(vectors).collect();
         modes.sort_by(|a, b| a.0.total_cmp(&b.0));

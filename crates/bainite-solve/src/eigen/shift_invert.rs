@@ -9,9 +9,10 @@ use bainite_sparse::{Matrix, Vector};
 use super::residual::Pencil;
 use super::subspace::Subspace;
 use super::{Modes, admissible};
-use crate::accuracy::allowed_rounding;
+use crate::accuracy::largest;
 use crate::report::{Callback, asks_to_stop};
-use crate::solver::zeros_for;
+use crate::rounding::allowed_rounding;
+use crate::solver::{ensure_tolerance, zeros_for};
 use crate::{LinearSolver, Lu, Outcome, Progress, Report};
 
 /// The blocks of one Lanczos run, and the runs before giving up.
@@ -33,9 +34,9 @@ pub struct ShiftInvert {
 /// A basis that is orthonormal under `product`.
 struct Lanczos<'a> {
     mass: &'a Matrix,
-    /// The operator is symmetric under both the mass and the stiffness. This is one without negative eigenvalues.
+    /// The matrix of the inner product: the mass, or the stiffness if the mass is indefinite.
     product: &'a Matrix,
-    /// Whether a vector has shown that `product` has one.
+    /// Whether a vector has shown that `product` has a negative eigenvalue.
     is_indefinite: bool,
     shifted: Matrix,
     subspace: Subspace,
@@ -74,7 +75,7 @@ impl ShiftInvert {
     /// or a linear solve fails.
     pub fn solve(&mut self, stiffness: &Matrix, mass: &Matrix) -> Result<Modes> {
         let (count, shift, tolerance) = (self.count, self.shift, self.tolerance);
-        ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
+        ensure_tolerance(tolerance)?;
         ensure!(shift.is_finite(), Invalid, "the shift is {shift}");
         let like = zeros_for(stiffness)?;
         let (subspace, total) = admissible(stiffness, mass, &like, count)?;
@@ -109,7 +110,7 @@ impl ShiftInvert {
             let pairs = pencil.pairs(&vectors, shift)?;
             let is_finite = pairs[..count].iter().all(|pair| pair.relative.is_finite());
             ensure!(is_finite, Solver, "shift-invert meets a NaN or an infinity. Move the shift a little");
-            let residual = pairs[..count].iter().map(|pair| pair.relative).fold(0.0, f64::max);
+            let residual = largest(pairs[..count].iter().map(|pair| pair.relative));
             let has_stagnated = residual > 0.5 * best && estimate < lanczos.epsilon().sqrt();
             let outcome = if residual <= tolerance {
                 Outcome::Converged
@@ -145,8 +146,7 @@ impl Lanczos<'_> {
             if square < 0.0 && !self.is_indefinite {
                 // A semidefinite matrix gives no more than the rounding of its terms.
                 let mut terms = self.product.diagonal()?;
-                let diagonal = terms.share();
-                terms.assign("diagonal_terms", |i| diagonal.load(i).abs() * vector.load(i))?;
+                terms.modify("diagonal_terms", |i, diagonal| diagonal.abs() * vector.load(i))?;
                 self.is_indefinite = -square > 100.0 * self.epsilon() * self.subspace.norms.dot(&vector, &terms)?;
             }
             *length = square.max(0.0).sqrt();
@@ -156,7 +156,7 @@ impl Lanczos<'_> {
                 coordinates.iter_mut().zip(removed).for_each(|(sum, removed)| *sum -= removed);
             }
         }
-        // What the second removal halves again is nothing but rounding.
+        // If the second orthogonalisation halves the vector again, it is rounding and lies in the span of the basis.
         if lengths[2] > (0.5 * lengths[1]).max(self.epsilon() * lengths[0]) {
             vector.scale(1.0 / lengths[2])?;
             self.basis.push(vector);
@@ -183,7 +183,7 @@ impl Lanczos<'_> {
             lanczos.subspace.constrain(&mut result)?;
             Ok::<_, bainite_error::Error>(result)
         };
-        // One application first removes what the mass does not see.
+        // A first application removes the components in the null space of the mass.
         self.basis.clear();
         for vector in block.drain(..) {
             let mut image = invert(self, &vector)?;
@@ -202,15 +202,15 @@ impl Lanczos<'_> {
         let size = columns.len();
         ensure!(size >= count, Solver, "the mass matrix is too singular for {count} modes. Is a density missing?");
         let entry = |i: usize, j: usize| columns[i.min(j)].get(i.max(j)).copied().unwrap_or(0.0);
-        let ritz = symmetric_eigen(size, &Vec::from_iter((0..size * size).map(|k| entry(k / size, k % size))))?;
+        let ritz = symmetric_eigen(size, &entry)?;
         let mut nearest: Vec<usize> = (0..size).collect();
         nearest.sort_by(|&a, &b| ritz.values[b].abs().total_cmp(&ritz.values[a].abs()));
         let (basis, mut estimate) = (Vec::from_iter(&self.basis[..size]), 0.0_f64);
         block = self.subspace.zeros(width.min(size))?;
         for (rank, (vector, &k)) in block.iter_mut().zip(&nearest).enumerate() {
-            self.subspace.combine(vector, &basis, ritz.vector(k))?;
+            self.subspace.combine(vector, &basis, &ritz.vectors[k])?;
             let beyond =
-                (size..self.basis.len()).map(|i| (0..size).map(|j| entry(i, j) * ritz.vector(k)[j]).sum::<f64>());
+                (size..self.basis.len()).map(|i| (0..size).map(|j| entry(i, j) * ritz.vectors[k][j]).sum::<f64>());
             estimate =
                 estimate.max(if rank < count { beyond.fold(0.0, f64::hypot) / ritz.values[k].abs() } else { 0.0 });
         }

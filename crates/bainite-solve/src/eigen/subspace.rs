@@ -32,15 +32,13 @@ impl Subspace {
             many.map(|other| own * other.load(i))
         })?;
         let add = VectorPass::map(&free, "block_add", |i| {
-            single.accumulate(
-                i,
-                many.iter().zip(&weights).map(|(other, weight)| weight.get() * other.load(i)).sum::<Expr>(),
-            );
+            let terms = many.iter().zip(&weights).map(|(other, weight)| weight.get() * other.load(i));
+            single.accumulate(i, terms.sum::<Expr>());
         })?;
         Ok(Subspace { norms: Norms::new(&free)?, free, ties, many, single, weights, dots, add })
     }
 
-    /// A short pass repeats its last vector.
+    /// With fewer than `WIDTH` vectors, the last one fills the spare slots.
     fn bind<'a>(&self, single: &'a Vector, many: &[&'a Vector]) -> Vec<Binding<'a>> {
         let slots = self.many.iter().enumerate().map(|(k, slot)| slot.bind(many[k.min(many.len() - 1)].values()));
         slots.chain([self.single.bind(single.values())]).collect()
@@ -58,9 +56,7 @@ impl Subspace {
     pub fn add(&self, vector: &mut Vector, others: &[&Vector], weights: &[f64]) -> Result<()> {
         others.chunks(WIDTH).zip(weights.chunks(WIDTH)).try_for_each(|(others, weights)| {
             let mut bindings = self.bind(vector, others);
-            bindings.extend(
-                self.weights.iter().zip(&weights[..others.len()]).map(|(uniform, &weight)| uniform.bind(weight)),
-            );
+            bindings.extend((0..others.len()).map(|k| self.weights[k].bind(weights[k])));
             self.add.run(&bindings)
         })
     }
@@ -73,8 +69,7 @@ impl Subspace {
     /// Sets the fixed unknowns to zero, and the tied ones to what their masters give. The rows of the constraints have
     /// eigenvalues of their own, which this keeps out.
     pub fn constrain(&self, vector: &mut Vector) -> Result<()> {
-        let old = vector.share();
-        vector.assign("restrict", |i| old.load(i) * self.free.load(i))?;
+        vector.modify("restrict", |i, old| old * self.free.load(i))?;
         self.ties.as_ref().map_or(Ok(()), |ties| ties(vector))
     }
 
@@ -94,8 +89,7 @@ impl Subspace {
         let mut vectors = self.zeros(count)?;
         for (seed, vector) in (0..).zip(&mut vectors) {
             randomise(vector, seed)?;
-            let random = vector.share();
-            vector.assign("weighted", |i| scales.load(i) * random.load(i))?;
+            vector.modify("weighted", |i, random| scales.load(i) * random)?;
             self.restrict(vector)?;
         }
         Ok(vectors)

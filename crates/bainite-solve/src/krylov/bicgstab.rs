@@ -4,7 +4,7 @@ use bainite_error::Result;
 use bainite_kernel::{Expr, when};
 use bainite_sparse::Vector;
 
-use super::scalars::Status;
+use super::scalars::StepStatus;
 use super::{Method, System, Workspace};
 use crate::passes::VectorPass;
 use crate::solver::vectors;
@@ -15,24 +15,9 @@ const BETA: u32 = 2;
 const OMEGA: u32 = 3;
 pub const REGISTERS: usize = 4;
 
-struct BiCgStab {
-    r: Vector,
-    shadow: Vector,
-    /// The direction and its image.
-    p: Vector,
-    v: Vector,
-    /// The preconditioned direction or residual, and the latter's image.
-    z: Vector,
-    t: Vector,
-    update_direction: VectorPass,
-    project: VectorPass,
-    half_step: VectorPass,
-    stabilise: VectorPass,
-    update_solution: VectorPass,
-}
-
 pub fn new(Workspace { x, r, weights, state }: &Workspace) -> Result<Box<dyn Method>> {
-    let [shadow, p, v, z, t] = vectors(r)?;
+    // With the direction p: z = M⁻¹ p and v = A z in the first half of a step, z = M⁻¹ r and t = A z in the second.
+    let [mut shadow, p, mut v, mut z, mut t] = vectors(r)?;
     let product = |i, a: Expr, b: Expr| (weights.load(i) * a) * (weights.load(i) * b);
     let update_direction = VectorPass::map(r, "bicgstab_direction", |i| {
         let kept = state.get(BETA) * (p.load(i) - state.get(OMEGA) * v.load(i));
@@ -40,8 +25,8 @@ pub fn new(Workspace { x, r, weights, state }: &Workspace) -> Result<Box<dyn Met
     })?;
     let overlaps = |i| [&v, r].map(|other| product(i, shadow.load(i), other.load(i)));
     let project = VectorPass::sum_then(r, "bicgstab_project", overlaps, |[overlap, rho]| {
-        state.end_if(!overlap.is_finite(), Status::NotFinite);
-        state.end_if(!(rho / overlap).is_finite(), Status::Restart);
+        state.end_if(!overlap.is_finite(), StepStatus::NotFinite);
+        state.end_if(!(rho / overlap).is_finite(), StepStatus::Restart);
         state.set(ALPHA, rho / overlap);
         state.set(RHO, rho);
     })?;
@@ -66,37 +51,22 @@ pub fn new(Workspace { x, r, weights, state }: &Workspace) -> Result<Box<dyn Met
     let update_solution = VectorPass::sum_then(r, "bicgstab_update", update, |[rr, rho]| {
         let beta = rho / state.get(RHO) * (state.get(ALPHA) / state.get(OMEGA));
         state.finish_step(rr.sqrt());
-        state.end_if(!beta.is_finite() | rho.abs().le(state.epsilon().powi(2) * rr.sqrt()), Status::Restart);
+        state.end_if(!beta.is_finite() | rho.abs().le(state.epsilon().powi(2) * rr.sqrt()), StepStatus::Restart);
         state.set(BETA, beta);
     })?;
-    Ok(Box::new(BiCgStab {
-        r: r.share(),
-        shadow,
-        p,
-        v,
-        z,
-        t,
-        update_direction,
-        project,
-        half_step,
-        stabilise,
-        update_solution,
-    }))
-}
-
-impl Method for BiCgStab {
-    fn step(&mut self, system: &mut System, index: usize) -> Result<()> {
+    let r = r.share();
+    Ok(Box::new(move |system: &mut System, index| {
         if index == 0 {
-            self.shadow.copy_from(&self.r)?;
+            shadow.copy_from(&r)?;
         }
-        self.update_direction.run(&[])?;
-        system.precondition(&self.p, &mut self.z)?;
-        system.operator.apply(&self.z, &mut self.v)?;
-        self.project.run(&[])?;
-        self.half_step.run(&[])?;
-        system.precondition(&self.r, &mut self.z)?;
-        system.operator.apply(&self.z, &mut self.t)?;
-        self.stabilise.run(&[])?;
-        self.update_solution.run(&[])
-    }
+        update_direction.run(&[])?;
+        system.precondition(&p, &mut z)?;
+        system.operator.apply(&z, &mut v)?;
+        project.run(&[])?;
+        half_step.run(&[])?;
+        system.precondition(&r, &mut z)?;
+        system.operator.apply(&z, &mut t)?;
+        stabilise.run(&[])?;
+        update_solution.run(&[])
+    }))
 }

@@ -2,9 +2,8 @@
 
 use bainite_error::Result;
 use bainite_kernel::{Expr, when};
-use bainite_sparse::Vector;
 
-use super::scalars::Status;
+use super::scalars::StepStatus;
 use super::{Method, System, Workspace};
 use crate::passes::VectorPass;
 use crate::solver::vectors;
@@ -18,22 +17,12 @@ const LENGTH: u32 = 3;
 const LARGEST_QUOTIENT: u32 = 4;
 pub const REGISTERS: usize = 5;
 
-struct Cg {
-    r: Vector,
-    /// The preconditioned residual, and the image of the direction: their lives do not overlap.
-    z: Vector,
-    p: Vector,
-    dot_rz: Option<VectorPass>,
-    update_direction: VectorPass,
-    dot_pap: VectorPass,
-    update_solution: VectorPass,
-}
-
 pub fn new(Workspace { x, r, state, .. }: &Workspace, is_preconditioned: bool) -> Result<Box<dyn Method>> {
-    let [z, p] = vectors(r)?;
+    // z holds M⁻¹ r until the direction p is updated, and then A p.
+    let [mut z, p] = vectors(r)?;
     let next_direction = |rz: Expr| {
-        state.end_if(!rz.is_finite(), Status::NotFinite);
-        state.end_if(rz.le(0.0), Status::IndefinitePreconditioner);
+        state.end_if(!rz.is_finite(), StepStatus::NotFinite);
+        state.end_if(rz.le(0.0), StepStatus::IndefinitePreconditioner);
         let (is_first, beta) = (state.is_first_step(), rz / state.get(RZ));
         state.set(LENGTH, is_first.select(rz, rz + beta * beta * state.get(LENGTH)));
         state.set(BETA, beta);
@@ -50,14 +39,13 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace, is_preconditioned: bool) -
         let (rz, length) = (unit.select(1.0, state.get(RZ)), unit.select(1.0, state.get(LENGTH)));
         let quotient = curvature / length;
         let largest_quotient = state.is_first_step().select(quotient.abs(), state.get(LARGEST_QUOTIENT).max(quotient));
-        state.end_if(!curvature.is_finite(), Status::NotFinite);
-        state.end_if(quotient.lt(-1000.0 * state.epsilon() * largest_quotient), Status::Indefinite);
-        state.end_if(quotient.le(0.25 * state.epsilon() * largest_quotient), Status::Singular);
-        for (register, value) in
-            [(RZ, rz), (LENGTH, length), (LARGEST_QUOTIENT, largest_quotient), (ALPHA, rz / curvature)]
-        {
-            state.set(register, value);
-        }
+        state.end_if(!curvature.is_finite(), StepStatus::NotFinite);
+        state.end_if(quotient.lt(-1000.0 * state.epsilon() * largest_quotient), StepStatus::Indefinite);
+        state.end_if(quotient.le(0.25 * state.epsilon() * largest_quotient), StepStatus::Singular);
+        state.set(RZ, rz);
+        state.set(LENGTH, length);
+        state.set(LARGEST_QUOTIENT, largest_quotient);
+        state.set(ALPHA, rz / curvature);
     };
     let dot_pap = VectorPass::sum_then(r, "cg_dot_pap", |i| [p.load(i) * z.load(i)], step_length)?;
     let update = |i| {
@@ -74,18 +62,15 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace, is_preconditioned: bool) -
         }
     })?;
     let dot_rz = is_preconditioned.then(dot_rz).transpose()?;
-    Ok(Box::new(Cg { r: r.share(), z, p, dot_rz, update_direction, dot_pap, update_solution }))
-}
-
-impl Method for Cg {
-    fn step(&mut self, system: &mut System, _: usize) -> Result<()> {
-        if let Some(dot_rz) = &self.dot_rz {
-            system.precondition(&self.r, &mut self.z)?;
+    let r = r.share();
+    Ok(Box::new(move |system: &mut System, _| {
+        if let Some(dot_rz) = &dot_rz {
+            system.precondition(&r, &mut z)?;
             dot_rz.run(&[])?;
         }
-        self.update_direction.run(&[])?;
-        system.operator.apply(&self.p, &mut self.z)?;
-        self.dot_pap.run(&[])?;
-        self.update_solution.run(&[])
-    }
+        update_direction.run(&[])?;
+        system.operator.apply(&p, &mut z)?;
+        dot_pap.run(&[])?;
+        update_solution.run(&[])
+    }))
 }

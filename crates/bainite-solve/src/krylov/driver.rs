@@ -3,19 +3,20 @@
 use bainite_error::{ErrorKind, Result, ensure};
 use bainite_sparse::{Operator, Vector};
 
-use super::Kind;
-use super::refinement::{Context, Goal, Refinement};
-use crate::accuracy::{allowed_rounding, ensure_accurate, largest_ratio};
+use super::refinement::{Goal, Refinement};
+use super::{Kind, System};
+use crate::accuracy::largest_ratio;
 use crate::preconditioner::{Cost, approximation_of, unprepared};
 use crate::probe::randomise;
 use crate::report::Callback;
-use crate::solver::{SINGULAR, ensure_system, serves, vectors};
+use crate::rounding::{SHARE_OF_WORST_CASE, allowed_rounding, ensure_accurate};
+use crate::solver::{ensure_system, ensure_tolerance, serves, vectors};
 use crate::{Outcome, Preconditioner, Report};
 
 /// The tolerance of a solve for an error or a correction, of which one or two digits matter.
 const ROUGH: f64 = 1e-3;
 
-pub struct Driver {
+pub struct SolverDriver {
     pub kind: Kind,
     pub tolerance: f64,
     pub max_iterations: usize,
@@ -42,9 +43,9 @@ enum Rounding {
     Unknown(Outcome),
 }
 
-impl Driver {
-    pub fn new(kind: Kind, preconditioner: Box<dyn Preconditioner>) -> Driver {
-        Driver {
+impl SolverDriver {
+    pub fn new(kind: Kind, preconditioner: Box<dyn Preconditioner>) -> SolverDriver {
+        SolverDriver {
             kind,
             tolerance: 1e-8,
             max_iterations: 20_000,
@@ -94,20 +95,21 @@ impl Driver {
 
     fn ensure_ready(&self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<()> {
         ensure_system(operator, rhs)?;
-        x.ensure_fits(rhs.device(), rhs.len(), "the solution's vector")?;
-        x.ensure_distribution(rhs.distribution(), "the solution's vector")?;
+        rhs.distribution().ensure_holds(x, "the solution's vector")?;
         if self.is_prepared { Ok(()) } else { Err(unprepared(self.kind.name())) }
     }
 
     /// Solves for a user, whose operator may have changed since it was prepared.
     pub fn solve(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
-        let tolerance = self.tolerance;
-        ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
+        ensure_tolerance(self.tolerance)?;
+        x.ensure_numbered(rhs.numbering(), "the solution's vector")?;
         self.ensure_ready(operator, rhs, x)?;
         if !self.is_current(operator, rhs)? {
             self.prepare(operator, rhs)?;
         }
-        self.run(operator, rhs, x, tolerance, true)
+        let report = self.run(operator, rhs, x, self.tolerance, true);
+        x.set_origin(rhs.origin().time.into());
+        report
     }
 
     /// Solves for a method that corrects the result by a residual of its own, so rounding needs no verdict.
@@ -141,22 +143,16 @@ impl Driver {
     ) -> Result<Report> {
         let _phase = rhs.device().phase("solver iterations");
         let work = self.work.as_mut().ok_or_else(|| unprepared(self.kind.name()))?;
-        let mut context = Context {
+        let mut system = System {
             operator,
             preconditioner: &mut *self.preconditioner,
             progress: &mut self.progress,
             accepts_unconverged: self.accepts_unconverged,
         };
         let goal = Goal { tolerance, max_iterations: self.max_iterations, iterations: 0 };
-        let (mut report, last_change) = work.refinement.solve(&mut context, rhs, x, goal)?;
+        let (mut report, last_change) = work.refinement.solve(&mut system, rhs, x, goal)?;
         if report.outcome == Outcome::RoundingLimit && is_final {
-            report = work.judge(
-                &mut context,
-                rhs,
-                x,
-                Goal { iterations: report.iterations, ..goal },
-                (report, last_change),
-            )?;
+            report = work.judge(&mut system, rhs, x, goal, (report, last_change))?;
         }
         ensure!(
             report.outcome != Outcome::IterationLimit || self.accepts_unconverged,
@@ -175,31 +171,32 @@ impl Driver {
 impl Prepared {
     /// Accepts a solution whose residual is rounding only if its error is shown to be small.
     ///
-    /// The `last_change` samples the rounding in the products. That of the entries is not random, and can move a stiff
-    /// part that rests on a soft one much further. It is corrected if the matrix knows its form, and else estimated.
+    /// `last_change` measures the random rounding in the products. The rounding of the entries is systematic, and can move
+    /// a stiff part that rests on a soft one much further. It is corrected if the matrix knows its form, and else estimated.
     fn judge(
         &mut self,
-        context: &mut Context,
+        system: &mut System,
         rhs: &Vector,
         x: &mut Vector,
         mut goal: Goal,
         (mut report, last_change): (Report, f64),
     ) -> Result<Report> {
-        let (operator, precision) = (context.operator, x.device().precision());
+        goal.iterations = report.iterations;
+        let (operator, precision) = (system.operator, x.device().precision());
         let (estimator, [mut rounding, _]) = (&self.refinement.estimator, self.refinement.spare());
         let sizes = estimator.sizes(&estimator.max_norms(x)?);
-        let bound =
-            operator.matrix().map_or(Ok(0.0), |matrix| estimator.entry_rounding(matrix, x, &sizes, &mut rounding))?;
+        // An operator that wraps a matrix shares the rounding of its entries.
+        let entries = operator.matrix().or(approximation_of(operator).matrix());
+        let bound = entries.map_or(Ok(0.0), |matrix| estimator.entry_rounding(matrix, x, &sizes, &mut rounding))?;
         let allowed = allowed_rounding(precision);
         let mut error = Rounding::Shown(last_change);
         if bound > 0.01 * allowed {
             self.error_vectors(x)?[0].copy_from(&rounding)?;
-            if let Some(left) = self.correct_by_form(context, rhs, x, &sizes, &mut goal)? {
+            if let Some(left) = self.correct_by_form(system, rhs, x, &sizes, &mut goal)? {
                 (error, report.residual) = (left, self.refinement.relative_residual(operator, rhs, x)?);
             } else if bound > allowed {
-                error = match self.solve_for_error(context, &sizes, &mut goal) {
-                    // Real roundings do not all have one sign, and cause at most a third of this.
-                    Ok(Rounding::Shown(worst)) => Rounding::Shown(last_change.max(worst / 3.0)),
+                error = match self.solve_for_error(system, &sizes, &mut goal) {
+                    Ok(Rounding::Shown(worst)) => Rounding::Shown(last_change.max(SHARE_OF_WORST_CASE * worst)),
                     // A singular matrix has no solution for this load. Its own solution stands if its load was balanced.
                     Err(cause) if cause.kind() == ErrorKind::Solver && report.residual <= allowed => error,
                     other => other?,
@@ -209,9 +206,7 @@ impl Prepared {
         let outcome = match error {
             Rounding::Unknown(outcome) => outcome,
             Rounding::Shown(error) => {
-                // An unbalanced load on a singular matrix leaves a huge solution, whose rounding is as large as the load.
-                ensure!(error <= allowed || (error <= 0.3 && report.residual <= 0.01), Solver, "{SINGULAR}");
-                ensure_accurate(error, precision)?;
+                ensure_accurate(error, report.residual, precision)?;
                 if report.residual <= goal.tolerance { Outcome::Converged } else { Outcome::RoundingLimit }
             }
         };
@@ -225,10 +220,10 @@ impl Prepared {
     }
 
     /// Solves roughly with the error's vectors, and gives the result's largest share of the `sizes`.
-    fn solve_for_error(&mut self, context: &mut Context, sizes: &[f64], goal: &mut Goal) -> Result<Rounding> {
+    fn solve_for_error(&mut self, system: &mut System, sizes: &[f64], goal: &mut Goal) -> Result<Rounding> {
         let [residual, mut error] = self.error_vectors(&self.fingerprint.share())?;
         error.fill(0.0)?;
-        let report = self.refinement.solve(context, &residual, &mut error, Goal { tolerance: ROUGH, ..*goal })?.0;
+        let report = self.refinement.solve(system, &residual, &mut error, Goal { tolerance: ROUGH, ..*goal })?.0;
         goal.iterations = report.iterations;
         let share = largest_ratio(&self.refinement.estimator.max_norms(&error)?, sizes);
         Ok(if report.is_solved() { Rounding::Shown(share) } else { Rounding::Unknown(report.outcome) })
@@ -237,13 +232,13 @@ impl Prepared {
     /// Refines `x` by the residual of the matrix's form, and gives the last correction. Without a form it does nothing.
     fn correct_by_form(
         &mut self,
-        context: &mut Context,
+        system: &mut System,
         rhs: &Vector,
         x: &mut Vector,
         sizes: &[f64],
         goal: &mut Goal,
     ) -> Result<Option<Rounding>> {
-        let Some(form) = context.operator.matrix().and_then(|matrix| matrix.unrounded()) else { return Ok(None) };
+        let Some(form) = system.operator.matrix().and_then(|matrix| matrix.unrounded()) else { return Ok(None) };
         let ([mut residual, correction], [mut found, _]) = (self.error_vectors(x)?, self.refinement.spare());
         if !form.residual(rhs, x, &mut found)? {
             return Ok(None);
@@ -257,7 +252,7 @@ impl Prepared {
         let (enough, mut before) = (goal.tolerance.max(10.0 * x.device().precision().epsilon()), f64::INFINITY);
         // Each correction must halve the last, so this ends.
         loop {
-            let error = self.solve_for_error(context, sizes, goal)?;
+            let error = self.solve_for_error(system, sizes, goal)?;
             let Rounding::Shown(share) = error else { return Ok(Some(error)) };
             x.add_scaled(1.0, &correction)?;
             if share <= enough || share > 0.5 * before || !form.residual(rhs, x, &mut residual)? {

@@ -5,7 +5,7 @@ use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Var, for_range, when};
 use bainite_sparse::Vector;
 
-use super::scalars::{Scalars, Status};
+use super::scalars::{Scalars, StepStatus};
 use super::{Method, System, Workspace};
 use crate::passes::VectorPass;
 
@@ -40,8 +40,8 @@ impl Hessenberg {
             size.increase(upper.abs());
         });
         let diagonal = (carried.get().powi(2) + below * below).sqrt();
-        state.end_if(!diagonal.is_finite(), Status::NotFinite);
-        state.end_if(diagonal.le(state.epsilon() * size.get()), Status::Restart);
+        state.end_if(!diagonal.is_finite(), StepStatus::NotFinite);
+        state.end_if(diagonal.le(state.epsilon() * size.get()), StepStatus::Restart);
         when(state.is_running(), || {
             let (cosine, sine) = (carried.get() / diagonal, below / diagonal);
             let weight = column.equals(0).select(1.0, state.get(self.at(Hessenberg::RHS, column)));
@@ -104,7 +104,7 @@ pub fn new(Workspace { x, r, weights, state }: &Workspace, length: usize) -> Res
     let close = VectorPass::sum_then(r, "gmres_close", square, |[square]| {
         state.set(latest(), square.sqrt());
         when(state.is_running(), || hessenberg.add_column(state, column.get(), square.sqrt()));
-        state.end_if(state.steps().equals(uniform(hessenberg.0)), Status::Restart);
+        state.end_if(state.steps().equals(uniform(hessenberg.0)), StepStatus::Restart);
     })?;
     let normalise = VectorPass::map(r, "gmres_normalise", |i| new.store(i, new.load(i) / state.get(latest())))?;
     let substitute = VectorPass::scalars(r, "gmres_substitute", || hessenberg.substitute(state, column.get()))?;

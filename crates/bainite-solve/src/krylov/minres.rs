@@ -5,9 +5,8 @@
 
 use bainite_error::Result;
 use bainite_kernel::{Expr, when};
-use bainite_sparse::Vector;
 
-use super::scalars::Status;
+use super::scalars::StepStatus;
 use super::{Method, System, Workspace};
 use crate::passes::VectorPass;
 use crate::solver::vectors;
@@ -33,35 +32,18 @@ const REST: u32 = 11;
 const NORM: u32 = 12;
 pub const REGISTERS: usize = 13;
 
-struct Minres {
-    r: Vector,
-    /// The last two Lanczos vectors. The later one is `current / beta`.
-    previous: Vector,
-    current: Vector,
-    /// `current` after preconditioning.
-    z: Vector,
-    /// The same, normalised, and its image.
-    v: Vector,
-    image: Vector,
-    directions: [Vector; 2],
-    begin: VectorPass,
-    normalise: VectorPass,
-    project: VectorPass,
-    orthogonalise: VectorPass,
-    rotate: VectorPass,
-    update_solution: VectorPass,
-}
-
 pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>> {
-    let [previous, current, z, v, image, older, old] = vectors(r)?;
+    // The last two Lanczos vectors are `previous` and `current / β`. Then z = M⁻¹ current, v = z / β and image = A v.
+    // `older` and `old` are the last two directions.
+    let [mut previous, mut current, mut z, v, mut image, mut older, mut old] = vectors(r)?;
     let square = |i| [current.load(i) * z.load(i)];
     let root = |square: Expr| {
-        state.end_if(!square.is_finite(), Status::NotFinite);
-        state.end_if(square.lt(0.0), Status::IndefinitePreconditioner);
+        state.end_if(!square.is_finite(), StepStatus::NotFinite);
+        state.end_if(square.lt(0.0), StepStatus::IndefinitePreconditioner);
         square.sqrt()
     };
     let begin = VectorPass::sum_then(r, "minres_begin", square, |[square]| {
-        state.end_if(square.equals(0.0), Status::IndefinitePreconditioner);
+        state.end_if(square.equals(0.0), StepStatus::IndefinitePreconditioner);
         let beta = root(square);
         [NEXT_BETA, REST].into_iter().for_each(|register| state.set(register, beta));
         [SINE, NEXT_DELTA, NEXT_EPSILON, NORM].into_iter().for_each(|register| state.set(register, 0.0));
@@ -86,9 +68,9 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>>
         let [alpha, cosine, sine, above, rest] = [ALPHA, COSINE, SINE, NEXT_DELTA, REST].map(|k| state.get(k));
         let (beta, diagonal) = (root(square), sine * above - cosine * alpha);
         let (gamma, norm) = ((diagonal * diagonal + square).sqrt(), state.get(NORM).max(alpha.abs() + beta));
-        // This is the length of the residual's image over the residual's, which only a null space makes vanish.
+        // ‖A r‖ / ‖r‖, which vanishes only if r is a null vector.
         let image = (diagonal * diagonal + cosine * cosine * square).sqrt();
-        state.end_if(image.le(100.0 * state.epsilon() * norm), Status::Singular);
+        state.end_if(image.le(100.0 * state.epsilon() * norm), StepStatus::Singular);
         let updates = [
             (EPSILON, state.get(NEXT_EPSILON)),
             (DELTA, cosine * above + sine * alpha),
@@ -115,38 +97,20 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>>
         [residual * residual]
     };
     let update_solution = VectorPass::sum_then(r, "minres_update", update, |[rr]| state.finish_step(rr.sqrt()))?;
-    let (r, directions) = (r.share(), [older, old]);
-    Ok(Box::new(Minres {
-        r,
-        previous,
-        current,
-        z,
-        v,
-        image,
-        directions,
-        begin,
-        normalise,
-        project,
-        orthogonalise,
-        rotate,
-        update_solution,
-    }))
-}
-
-impl Method for Minres {
-    fn step(&mut self, system: &mut System, index: usize) -> Result<()> {
+    let r = r.share();
+    Ok(Box::new(move |system: &mut System, index| {
         if index == 0 {
-            self.directions.iter_mut().chain([&mut self.previous]).try_for_each(|vector| vector.fill(0.0))?;
-            self.current.copy_from(&self.r)?;
-            system.precondition(&self.current, &mut self.z)?;
-            self.begin.run(&[])?;
+            [&mut older, &mut old, &mut previous].into_iter().try_for_each(|vector| vector.fill(0.0))?;
+            current.copy_from(&r)?;
+            system.precondition(&current, &mut z)?;
+            begin.run(&[])?;
         }
-        self.normalise.run(&[])?;
-        system.operator.apply(&self.v, &mut self.image)?;
-        self.project.run(&[])?;
-        self.orthogonalise.run(&[])?;
-        system.precondition(&self.current, &mut self.z)?;
-        self.rotate.run(&[])?;
-        self.update_solution.run(&[])
-    }
+        normalise.run(&[])?;
+        system.operator.apply(&v, &mut image)?;
+        project.run(&[])?;
+        orthogonalise.run(&[])?;
+        system.precondition(&current, &mut z)?;
+        rotate.run(&[])?;
+        update_solution.run(&[])
+    }))
 }

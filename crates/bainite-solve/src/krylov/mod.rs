@@ -7,18 +7,19 @@ mod gmres;
 mod minres;
 mod refinement;
 mod scalars;
-mod substitution;
 
 use std::ops::ControlFlow;
 
 use bainite_error::Result;
 use bainite_sparse::{Operator, Vector};
 
-pub(crate) use self::driver::Driver;
+pub(crate) use self::driver::SolverDriver;
 use self::scalars::Scalars;
 use crate::automatic::{Assumed, Automatic};
+use crate::passes::VectorPass;
 use crate::preconditioner::approximation_of;
-use crate::solver::solve_methods;
+use crate::report::Callback;
+use crate::solver::linear_solver;
 use crate::{LinearSolver, Preconditioner, Progress, Report};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -53,9 +54,12 @@ struct Workspace {
     state: Scalars,
 }
 
+/// What a solve works with.
 struct System<'a> {
     operator: &'a dyn Operator,
     preconditioner: &'a mut dyn Preconditioner,
+    progress: &'a mut Option<Callback>,
+    accepts_unconverged: bool,
 }
 
 impl System<'_> {
@@ -74,48 +78,28 @@ trait Method: Send {
     }
 }
 
-/// Implements [`LinearSolver`] for a wrapper of a [`Driver`].
-macro_rules! driven_solver {
-    ($name:ident) => {
-        impl LinearSolver for $name {
-            fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()> {
-                self.0.prepare(operator, rhs)
-            }
-
-            fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
-                $crate::solver::into_solution(rhs, x, |x| self.0.solve(operator, rhs, x))
-            }
-
-            fn solve_step(
-                &mut self,
-                tolerance: f64,
-                operator: &dyn Operator,
-                rhs: &Vector,
-                x: &mut Vector,
-            ) -> Result<Report> {
-                self.0.solve_step(operator, rhs, x, tolerance)
-            }
-
-            fn inverse_norms(&self) -> &[f64] {
-                self.0.inverse_norms()
-            }
-        }
-    };
+/// A method whose steps leave the solution up to date is the closure that starts a step.
+impl<F: FnMut(&mut System, usize) -> Result<()> + Send> Method for F {
+    fn step(&mut self, system: &mut System, index: usize) -> Result<()> {
+        self(system, index)
+    }
 }
 
-pub(crate) use driven_solver;
+/// The method of a direct solver: its preconditioner is exact, so a run has one step.
+fn substitution(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>> {
+    let finish = VectorPass::scalars(r, "finish_substitution", || state.finish_step(0.0.into()))?;
+    let (r, mut x) = (r.share(), x.share());
+    Ok(Box::new(move |system: &mut System, _| {
+        system.precondition(&r, &mut x)?;
+        finish.run(&[])
+    }))
+}
 
 macro_rules! krylov_solver {
     ($(#[$doc:meta])* $name:ident: $kind:expr, $assumed:expr) => {
-        $(#[$doc])*
-        pub struct $name(Driver);
+        linear_solver!($(#[$doc])* $name = SolverDriver::new($kind, Box::new(Automatic::new($assumed))));
 
         impl $name {
-            /// The solver with its default settings.
-            pub fn new() -> $name {
-                $name(Driver::new($kind, Box::new(Automatic::new($assumed))))
-            }
-
             /// The relative residual `‖b − A x‖ / ‖b‖` to reach; 10⁻⁸ by default. The solve also goes on until a
             /// bound on the relative error of each field is below 300 times this. If rounding allows no more, it ends
             /// with [`Outcome::RoundingLimit`](crate::Outcome::RoundingLimit).
@@ -154,10 +138,6 @@ macro_rules! krylov_solver {
                 self
             }
         }
-
-        solve_methods!($name);
-
-        driven_solver!($name);
     };
 }
 

@@ -7,28 +7,21 @@
 use bainite_error::{Error, Result, bail, ensure, error};
 use bainite_sparse::{Operator, Vector};
 
-use super::scalars::{Readout, Scalars, Status};
+use super::scalars::{Readout, Scalars, StepStatus};
 use super::{Kind, Method, System, Workspace, bicgstab, cg, gmres, minres, substitution};
-use crate::accuracy::{ErrorEstimator, Residual, allowed_error, larger, largest_ratio, underflow};
+use crate::accuracy::{ErrorEstimator, ResidualNorms, allowed_error, larger, largest_ratio};
 use crate::preconditioner::{Cost, approximation_of};
-use crate::report::{Callback, asks_to_stop};
-use crate::solver::{NOT_FINITE, SINGULAR, vectors};
+use crate::report::asks_to_stop;
+use crate::rounding::{NO_DIGIT, SINGULAR, underflow};
+use crate::solver::{NOT_FINITE, vectors};
 use crate::{Outcome, Preconditioner, Progress, Report};
 
 /// The steps between two reads of the scalars, where a step costs less than the wait.
 const STEPS_PER_READ: usize = 8;
-/// What a run is asked to gain at most, once the residual may be rounding.
+/// Once the residual may be rounding, a run is asked to reduce it by no more than this factor.
 const NEAR_ROUNDING: f64 = 0.03;
 /// A long run pauses at most this far above its target. How much the solution changes from there on shows its error.
 const LAST_STRETCH: f64 = 1000.0;
-
-/// What a solve works with.
-pub struct Context<'a> {
-    pub operator: &'a dyn Operator,
-    pub preconditioner: &'a mut dyn Preconditioner,
-    pub progress: &'a mut Option<Callback>,
-    pub accepts_unconverged: bool,
-}
 
 /// When a solve ends.
 #[derive(Clone, Copy)]
@@ -54,9 +47,9 @@ pub struct Refinement {
 }
 
 /// One run of the method.
-struct Run {
+struct KrylovRun {
     /// The true residual at its start.
-    start: Residual,
+    start: ResidualNorms,
     /// The iterations and the relative residual at its start.
     origin: Progress,
     steps: usize,
@@ -97,17 +90,10 @@ impl Refinement {
             Kind::Minres => minres::new(&space),
             Kind::BiCgStab => bicgstab::new(&space),
             Kind::Gmres(length) => gmres::new(&space, length),
-            Kind::Direct(_) => substitution::new(&space),
+            Kind::Direct(_) => substitution(&space),
         }?;
-        Ok(Refinement {
-            purpose: (kind, is_preconditioned),
-            estimator,
-            space,
-            method,
-            residual,
-            taken,
-            fresh_pace: None,
-        })
+        let purpose = (kind, is_preconditioned);
+        Ok(Refinement { purpose, estimator, space, method, residual, taken, fresh_pace: None })
     }
 
     /// Two vectors that are free between solves.
@@ -128,9 +114,9 @@ impl Refinement {
         if self.estimator.has_several_fields() { Ok(()) } else { self.estimator.equilibrate(operator, &[1.0]) }
     }
 
-    fn rebuild(&mut self, context: &mut Context, like: &Vector) -> Result<()> {
-        context.preconditioner.rebuild(approximation_of(context.operator), like)?;
-        self.prepare(context.operator, context.preconditioner)
+    fn rebuild(&mut self, system: &mut System, like: &Vector) -> Result<()> {
+        system.preconditioner.rebuild(approximation_of(system.operator), like)?;
+        self.prepare(system.operator, system.preconditioner)
     }
 
     fn write_residual(&mut self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<()> {
@@ -145,19 +131,19 @@ impl Refinement {
     }
 
     /// The weights of several fields depend on their sizes, which the solution or the preconditioner suggests.
-    fn equilibrate(&mut self, context: &mut Context, norms: &[f64]) -> Result<()> {
+    fn equilibrate(&mut self, system: &mut System, norms: &[f64]) -> Result<()> {
         if !self.estimator.has_several_fields() {
             return Ok(());
         }
         let mut norms = norms.to_vec();
         if self.purpose.1 && norms.iter().all(|&norm| norm == 0.0) {
-            context.preconditioner.apply(approximation_of(context.operator), &self.residual, &mut self.taken)?;
+            system.precondition(&self.residual, &mut self.taken)?;
             norms = self.estimator.max_norms(&self.taken)?;
         }
-        self.estimator.equilibrate(context.operator, &norms)
+        self.estimator.equilibrate(system.operator, &norms)
     }
 
-    fn measure_residual(&mut self) -> Result<Residual> {
+    fn measure_residual(&mut self) -> Result<ResidualNorms> {
         let residual = self.estimator.residual(&self.residual)?;
         ensure!(
             residual.plain.is_finite(),
@@ -169,7 +155,13 @@ impl Refinement {
 
     /// Improves `x` until its residual meets the tolerance and the bound on its error is small, or until the residual is
     /// rounding. Also gives the relative change that the last run has made.
-    pub fn solve(&mut self, context: &mut Context, rhs: &Vector, x: &mut Vector, goal: Goal) -> Result<(Report, f64)> {
+    pub(super) fn solve(
+        &mut self,
+        system: &mut System,
+        rhs: &Vector,
+        x: &mut Vector,
+        goal: Goal,
+    ) -> Result<(Report, f64)> {
         let (kind, precision) = (self.purpose.0, x.device().precision());
         let scale = self.estimator.measure.norm(rhs)?;
         ensure!(scale.is_finite(), Solver, "the right-hand side holds a NaN or an infinity. {NOT_FINITE}");
@@ -177,18 +169,18 @@ impl Refinement {
             x.fill(0.0)?;
             return Ok((Report { outcome: Outcome::Converged, iterations: goal.iterations, residual: 0.0 }, 0.0));
         }
-        self.write_residual(context.operator, rhs, x)?;
+        self.write_residual(system.operator, rhs, x)?;
         let mut norms = self.estimator.max_norms(x)?;
-        self.equilibrate(context, &norms)?;
+        self.equilibrate(system, &norms)?;
         self.estimator.amplification = 0.0;
         let (mut residual, mut sizes) = (self.measure_residual()?, self.estimator.sizes(&norms));
         let (first, mut at) =
             (residual.plain, Progress { iterations: goal.iterations, residual: residual.plain / scale });
-        let (mut running, mut idle_runs, mut last_change) = (None::<Run>, 0, 0.0);
+        let (mut running, mut idle_runs, mut last_change) = (None::<KrylovRun>, 0, 0.0);
         // The error is estimated as (change over the last stretch) / stretch. With this stretch, a change of over 3% fails.
         let mut stretch = (0.03 / allowed_error(goal.tolerance)).clamp(1.0, LAST_STRETCH);
         // A weak preconditioner shows the error only through iterations, so even a good first guess gets a stretch of them.
-        let is_weak = context.preconditioner.cost() != Cost::High;
+        let is_weak = system.preconditioner.cost() != Cost::High;
         let tolerance = if is_weak && norms.iter().any(|&norm| norm > 0.0) {
             goal.tolerance.min(at.residual / LAST_STRETCH)
         } else {
@@ -206,7 +198,7 @@ impl Refinement {
             }
             let is_near_rounding = running.is_none() && self.estimator.is_rounding(&residual, &sizes);
             let gain = match needed {
-                // What is left of the noise in stiff rows may spread to the soft ones, unless the method weights them.
+                // An unweighted method may spread the rounding of stiff rows over the soft ones, so it must gain more.
                 _ if is_near_rounding && !kind.is_weighted() => {
                     (0.3 * needed).max(NEAR_ROUNDING * self.estimator.softest_share(&residual))
                 }
@@ -214,11 +206,11 @@ impl Refinement {
                 _ if needed * stretch < 0.1 => needed * stretch,
                 _ => needed,
             };
-            let mut run = running.take().map_or_else(|| self.start(context, &residual, at, needed), Ok)?;
-            let pause = self.advance(context, &mut run, gain, goal)?;
+            let mut run = running.take().map_or_else(|| self.start(system, &residual, at, needed), Ok)?;
+            let pause = self.advance(system, &mut run, gain, goal)?;
 
             let change = self.take_correction(&run, x)?;
-            self.write_residual(context.operator, rhs, x)?;
+            self.write_residual(system.operator, rhs, x)?;
             let before = std::mem::replace(&mut residual, self.measure_residual()?);
             norms = self.estimator.max_norms(x)?;
             sizes = self.estimator.sizes(&norms);
@@ -230,17 +222,17 @@ impl Refinement {
                 break Outcome::Stopped;
             }
 
-            // The true residual leaves the method's estimate behind only through rounding.
+            // Only rounding makes the true residual larger than the method's estimate.
             let has_drifted = kind.norm_of(&residual) > 1.5 * run.readout.residual * kind.norm_of(&run.start);
             if pause == Pause::Slow {
-                self.rebuild(context, rhs)?;
-            } else if run.readout.status == Status::Running && !has_drifted {
+                self.rebuild(system, rhs)?;
+            } else if run.readout.status == StepStatus::Running && !has_drifted {
                 running = Some(run);
                 continue;
             }
             let left = residual.share_of(&run.start);
             last_change = run.change;
-            // Rounding ends a run at its first pause, so the later ones must go the whole way.
+            // Once rounding limits the runs, each ends at its first pause. So later ones aim straight at the tolerance.
             if has_drifted {
                 stretch = 1.0;
             }
@@ -250,38 +242,38 @@ impl Refinement {
                     break Outcome::RoundingLimit;
                 }
                 if self.estimator.is_settled(&residual, &sizes, goal.tolerance) {
-                    ensure!(last_change <= 0.3, Solver, "{} finds no solution: {SINGULAR}", kind.name());
+                    ensure!(last_change <= NO_DIGIT, Solver, "{} finds no solution: {SINGULAR}", kind.name());
                     break Outcome::RoundingLimit;
                 }
             }
             idle_runs = if left > 0.999 { idle_runs + 1 } else { 0 };
             if idle_runs == 3 {
-                if context.preconditioner.patience() == usize::MAX {
+                if system.preconditioner.patience() == usize::MAX {
                     return Err(stalled(kind, at));
                 }
-                self.rebuild(context, rhs)?;
+                self.rebuild(system, rhs)?;
                 idle_runs = 0;
             }
             if self.estimator.has_several_fields() {
-                self.equilibrate(context, &norms)?;
+                self.equilibrate(system, &norms)?;
                 (residual, sizes) = (self.measure_residual()?, self.estimator.sizes(&norms));
             }
         };
         let decades = (first / residual.plain).log10();
-        if decades >= 2.0 && self.fresh_pace.is_none() && !context.preconditioner.is_reused() {
+        if decades >= 2.0 && self.fresh_pace.is_none() && !system.preconditioner.is_reused() {
             self.fresh_pace = Some((at.iterations - goal.iterations) as f64 / decades.min(16.0));
         }
         Ok((Report { outcome, iterations: at.iterations, residual: at.residual }, last_change))
     }
 
-    fn reads_every_step(&self, context: &Context) -> bool {
-        context.preconditioner.cost() == Cost::High || self.taken.device().info().has_cheap_waits
+    fn reads_every_step(&self, system: &System) -> bool {
+        system.preconditioner.cost() == Cost::High || self.taken.device().info().has_cheap_waits
     }
 
     /// Starts a run from the true residual, which must fall by the factor `needed`.
-    fn start(&mut self, context: &Context, residual: &Residual, origin: Progress, needed: f64) -> Result<Run> {
+    fn start(&mut self, system: &System, residual: &ResidualNorms, origin: Progress, needed: f64) -> Result<KrylovRun> {
         // Between two reads, the device ends a run that has gained far more than it needs.
-        let floor = if self.reads_every_step(context) { 0.0 } else { 1e-4 * needed };
+        let floor = if self.reads_every_step(system) { 0.0 } else { 1e-4 * needed };
         let Workspace { x, r, state, .. } = &mut self.space;
         // In two steps, since the inverse of a tiny norm may overflow.
         let factor = self.purpose.0.norm_of(residual).sqrt().recip();
@@ -290,19 +282,18 @@ impl Refinement {
         x.fill(0.0)?;
         self.taken.fill(0.0)?;
         state.start(floor.max(state.epsilon()))?;
-        let readout = Readout { status: Status::Running, steps: 0, residual: 1.0 };
-        Ok(Run { start: residual.clone(), origin, steps: 0, best: (1.0, 0), readout, change: 0.0 })
+        let readout = Readout { status: StepStatus::Running, steps: 0, residual: 1.0 };
+        Ok(KrylovRun { start: residual.clone(), origin, steps: 0, best: (1.0, 0), readout, change: 0.0 })
     }
 
     /// Steps until the method's estimate of the residual has fallen by the factor `gain`.
-    fn advance(&mut self, context: &mut Context, run: &mut Run, gain: f64, goal: Goal) -> Result<Pause> {
+    fn advance(&mut self, system: &mut System, run: &mut KrylovRun, gain: f64, goal: Goal) -> Result<Pause> {
         let (kind, target, reads_every_step) =
-            (self.purpose.0, gain * run.readout.residual, self.reads_every_step(context));
-        let pace = self.fresh_pace.filter(|_| context.preconditioner.is_reused());
-        let patience = context.preconditioner.patience().saturating_add(goal.iterations);
-        let mut system = System { operator: context.operator, preconditioner: &mut *context.preconditioner };
+            (self.purpose.0, gain * run.readout.residual, self.reads_every_step(system));
+        let pace = self.fresh_pace.filter(|_| system.preconditioner.is_reused());
+        let patience = system.preconditioner.patience().saturating_add(goal.iterations);
         let pause = loop {
-            self.method.step(&mut system, run.steps)?;
+            self.method.step(system, run.steps)?;
             run.steps += 1;
             let is_last = run.origin.iterations + run.steps >= goal.max_iterations;
             if !(reads_every_step || is_last || run.steps.is_multiple_of(STEPS_PER_READ)) {
@@ -312,9 +303,9 @@ impl Refinement {
             let Readout { status, steps, residual } = run.readout;
             kind.diagnose(status)?;
             let at = Progress { iterations: run.origin.iterations + steps, residual: run.origin.residual * residual };
-            if asks_to_stop(context.progress, at, &self.taken)? {
+            if asks_to_stop(system.progress, at, &self.taken)? {
                 break Pause::Stopped;
-            } else if is_last || status != Status::Running || residual <= target {
+            } else if is_last || status != StepStatus::Running || residual <= target {
                 break Pause::Due;
             }
             if residual < 0.99 * run.best.0 {
@@ -325,15 +316,15 @@ impl Refinement {
                 break Pause::Slow;
             }
             // CG's residual may rise for long on a slender body, and CG sees a singular matrix by other means.
-            if kind != Kind::Cg && run.steps > 500 + 2 * run.best.1 && !context.accepts_unconverged {
+            if kind != Kind::Cg && run.steps > 500 + 2 * run.best.1 && !system.accepts_unconverged {
                 return Err(stalled(kind, at));
             }
         };
-        self.method.finish(&mut system, run.readout.steps).map(|()| pause)
+        self.method.finish(system, run.readout.steps).map(|()| pause)
     }
 
     /// Adds what the run has gained since its last pause to `x`, and gives the max norm of that in each field.
-    fn take_correction(&mut self, run: &Run, x: &mut Vector) -> Result<Vec<f64>> {
+    fn take_correction(&mut self, run: &KrylovRun, x: &mut Vector) -> Result<Vec<f64>> {
         let (kind, root) = (self.purpose.0, self.purpose.0.norm_of(&run.start).sqrt());
         self.taken.update(-root, &[(root, &self.space.x)])?;
         ensure!(self.estimator.measure.norm(&self.taken)?.is_finite(), Solver, "{} diverges: {SINGULAR}", kind.name());
@@ -360,22 +351,22 @@ impl Kind {
         !matches!(self, Kind::Cg | Kind::Minres)
     }
 
-    fn norm_of(self, residual: &Residual) -> f64 {
+    fn norm_of(self, residual: &ResidualNorms) -> f64 {
         if self.is_weighted() { residual.weighted } else { residual.plain }
     }
 
-    fn diagnose(self, status: Status) -> Result<()> {
+    fn diagnose(self, status: StepStatus) -> Result<()> {
         let name = self.name();
         match status {
-            Status::Running | Status::Reached | Status::Restart => Ok(()),
-            Status::NotFinite => bail!(Solver, "{name} diverges, and meets a NaN or an infinity: {SINGULAR}"),
-            Status::Singular => bail!(Solver, "{name} finds no solution: {SINGULAR}"),
-            Status::Indefinite => bail!(
+            StepStatus::Running | StepStatus::Reached | StepStatus::Restart => Ok(()),
+            StepStatus::NotFinite => bail!(Solver, "{name} diverges, and meets a NaN or an infinity: {SINGULAR}"),
+            StepStatus::Singular => bail!(Solver, "{name} finds no solution: {SINGULAR}"),
+            StepStatus::Indefinite => bail!(
                 Solver,
                 "CG needs a positive definite matrix, and this one is indefinite. Check the signs in the form and the \
                  material data, or use Minres (symmetric), Gmres or Lu"
             ),
-            Status::IndefinitePreconditioner => bail!(
+            StepStatus::IndefinitePreconditioner => bail!(
                 Solver,
                 "{name} needs a positive definite preconditioner, and this one is not. The matrix may be indefinite or \
                  not symmetric: use Gmres or Lu"

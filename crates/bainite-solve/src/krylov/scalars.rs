@@ -7,7 +7,7 @@ use bainite_kernel::{Bool, Expr, Int, when};
 /// Whether an iteration goes on. Once it has ended, further steps leave the solution alone, so the host need not
 /// look after every step.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
+pub enum StepStatus {
     Running,
     /// The estimate of the residual meets the target.
     Reached,
@@ -19,8 +19,8 @@ pub enum Status {
     IndefinitePreconditioner,
 }
 
-const STATUSES: [Status; 7] = {
-    use Status::*;
+const STATUSES: [StepStatus; 7] = {
+    use StepStatus::*;
     [Running, Reached, Restart, NotFinite, Singular, Indefinite, IndefinitePreconditioner]
 };
 
@@ -36,7 +36,7 @@ pub struct Scalars(Reals);
 /// What the host sees of the state.
 #[derive(Clone, Copy)]
 pub struct Readout {
-    pub status: Status,
+    pub status: StepStatus,
     pub steps: usize,
     /// Relative to the residual at the start.
     pub residual: f64,
@@ -86,17 +86,17 @@ impl Scalars {
     }
 
     /// Ends the iteration where `condition` holds, unless it has ended already.
-    pub fn end_if(&self, condition: Bool, status: Status) {
+    pub fn end_if(&self, condition: Bool, status: StepStatus) {
         when(self.is_running() & condition, || self.0.store(STATUS, f64::from(status as u8)));
     }
 
     /// Counts a step that has left the given residual.
     pub fn finish_step(&self, residual: Expr) {
-        self.end_if(!residual.is_finite(), Status::NotFinite);
+        self.end_if(!residual.is_finite(), StepStatus::NotFinite);
         when(self.is_running(), || {
             self.0.accumulate(STEPS, 1.0);
             self.0.store(RESIDUAL, residual);
         });
-        self.end_if(residual.le(self.target()), Status::Reached);
+        self.end_if(residual.le(self.target()), StepStatus::Reached);
     }
 }

@@ -156,7 +156,7 @@ impl Connections {
         }
     }
 
-    /// Gives each node without an owner the one that it offers itself, or else that of its strongest connection.
+    /// Gives each node without an owner `offer(node)`, or if that is `NONE` the offer of its most strongly connected neighbour.
     fn join(&self, owners: &Ints, offer: impl Fn(Int) -> Int) -> Result<Ints> {
         owners.device().map("join", owners.len(), |node| {
             let (owner, strongest) = (Var::<Int>::new(owners.load(node).min(offer(node))), Var::<Expr>::new(0.0));
@@ -176,9 +176,9 @@ impl Connections {
     /// A matrix without blocks, with its weak entries moved to the diagonal, which keeps its row sums.
     pub fn lump(&self, matrix: &Matrix) -> Result<Matrix> {
         let lumped = matrix.duplicate()?;
-        matrix.device().for_each("lump", matrix.rows(), |row| {
-            let ((start, end), weak, values) = (self.strong.range(row), Var::<Expr>::new(0.0), lumped.values());
-            for_range(start, end, |k| {
+        matrix.device().for_each("lump", self.strong.rows(), |row| {
+            let (weak, values) = (Var::<Expr>::new(0.0), lumped.values());
+            matrix.pattern().for_entries(row, |_, k| {
                 when(self.strong.targets.load(k).equals(NONE), || {
                     weak.increase(values.load(k));
                     values.store(k, 0.0);

@@ -2,7 +2,7 @@
 
 use bainite_backend::{Adjacency, Job, Reals, Slot, Uniform, uniform, uniform_real};
 use bainite_error::Result;
-use bainite_kernel::{Expr, Int, Var, when};
+use bainite_kernel::{Expr, Int, when};
 use bainite_sparse::{Layout, Matrix, Pattern};
 
 use crate::jacobi::size_or_one;
@@ -50,20 +50,18 @@ impl DenseInverse {
 
     pub fn update(&mut self, matrix: &Matrix) -> Result<()> {
         let (device, size) = (matrix.device(), matrix.rows());
-        let entry = |i: Int, j: Int| {
-            let entry = Var::<Expr>::new(0.0);
-            matrix.pattern().with_entry(i, j, |position| entry.set(matrix.values().load(position)));
-            entry.get()
-        };
         let for_entries = |name: &str, target: &Reals, value: &dyn Fn(Int, Int, Int) -> Expr| {
             device.for_each(name, size * size, |index| {
                 let (i, j) = (index / uniform(size as u32), index % uniform(size as u32));
                 target.store(index, value(index, i, j) * (self.scales.load(i) * self.scales.load(j)));
             })
         };
-        device.for_each("dense_scales", size, |i| self.scales.store(i, size_or_one(entry(i, i)).sqrt().recip()))?;
+        device
+            .for_each("dense_scales", size, |i| self.scales.store(i, size_or_one(matrix.entry(i, i)).sqrt().recip()))?;
         // An unknown that the interpolation does not use has an empty row.
-        for_entries("densify", &self.stages[0], &|_, i, j| i.equals(j).select(size_or_one(entry(i, i)), entry(i, j)))?;
+        for_entries("densify", &self.stages[0], &|_, i, j| {
+            i.equals(j).select(size_or_one(matrix.entry(i, i)), matrix.entry(i, j))
+        })?;
         for k in 0..size {
             let [from, to] = [0, 1].map(|slot| self.slots[slot].bind(&self.stages[(k + slot) % 2]));
             self.eliminate.run(&[from, to, self.pivot.bind(k as u32)])?;

@@ -3,33 +3,32 @@
 //! If nothing holds such a body, a null vector is one of the node's unknowns, whose diagonal entry is then mere
 //! rounding. Scaling by the diagonal hides that from every pivot, so the entry is compared with its terms.
 
-use bainite_backend::{Reducer, Reduction, uniform, uniform_real};
+use bainite_backend::{Reducer, Reduction, uniform_real};
 use bainite_error::Result;
-use bainite_kernel::{Expr, Var, for_range, when};
+use bainite_kernel::{Expr, Var, when};
 use bainite_sparse::Matrix;
 
 use crate::jacobi::InverseDiagonal;
 
-/// The look at the lone nodes of one coarse matrix.
+/// The check of the coarse nodes that have no neighbour.
 pub struct LoneNodes(Reducer<Expr>);
 
 impl LoneNodes {
     /// `fine` is the diagonal of the level above. With `is_lenient`, a spring holds an unknown whose entry vanishes.
     pub fn new(coarse: &Matrix, restriction: &Matrix, fine: &InverseDiagonal, is_lenient: bool) -> Result<LoneNodes> {
-        let (device, terms) = (coarse.device(), restriction.pattern());
-        let ([height, width], epsilon) = (terms.blocks().map(|size| size as u32), device.precision().epsilon());
+        let (device, height) = (coarse.device(), coarse.pattern().blocks()[0] as u32);
+        let epsilon = device.precision().epsilon();
         let [vanishing, stand_in] = if is_lenient { [epsilon.sqrt(), 1.0] } else { [epsilon; 2] };
-        let shares = device.reducer("lone_nodes", terms.rows(), &[Reduction::Min], |i| {
-            let (node, a) = (i / uniform(height), i % uniform(height));
-            let (own, row, share) = (coarse.pattern().row(node), terms.row(node), Var::<Expr>::new(1.0));
-            when(own.len.equals(1), || {
+        let shares = device.reducer("lone_nodes", restriction.pattern().rows(), &[Reduction::Min], |i| {
+            let (row, share) = (coarse.pattern().row(i / height), Var::<Expr>::new(1.0));
+            when(row.len.equals(1), || {
+                // size = Σ R[i][k]² A[k][k], the diagonal entry that there would be without cancellation.
                 let size = Var::<Expr>::new(0.0);
-                for_range(0, row.len * width, |j| {
-                    let k = terms.adjacency().targets.load(row.start + j / width) * width + j % width;
-                    let weight = restriction.values().load(row.entry(j / width, a, j % width));
+                restriction.pattern().for_entries(i, |k, position| {
+                    let weight = restriction.values().load(position);
                     size.increase(weight * weight / fine.times(k, |other| other.equals(k).select(1.0, 0.0)).abs());
                 });
-                let (size, position) = (size.get(), own.entry(0.into(), a, a));
+                let (size, position) = (size.get(), row.entry(0.into(), i % height, i % height));
                 when(size.gt(0.0) & size.is_finite(), || {
                     share.set(coarse.values().load(position).abs() / size);
                     when(share.get().le(uniform_real(vanishing)), || {
@@ -42,12 +41,12 @@ impl LoneNodes {
         shares.run(&[]).map(|()| LoneNodes(shares))
     }
 
-    /// Looks at the matrix's new values.
+    /// Checks the matrix's new values.
     pub fn update(&self) -> Result<()> {
         self.0.run(&[])
     }
 
-    /// The smallest share that such a diagonal entry of this rank has of its terms.
+    /// The smallest ratio of such a node's diagonal entry to the size of its terms, on this rank.
     pub fn smallest_share(&self) -> Result<f64> {
         self.0.results().get(0)
     }

@@ -1,6 +1,5 @@
 //! The levels, and the cycle through them.
 
-use bainite_backend::Reduction;
 use bainite_error::{Result, ensure};
 use bainite_sparse::{Layout, Matrix, Operator, TransposedEntries, Vector};
 
@@ -12,7 +11,6 @@ use super::ranks::{OnOneRank, is_worth_gathering};
 use super::upwind::{symmetric_part, upwind};
 use crate::chebyshev::Smoother;
 use crate::probe::coupled_unknowns;
-use crate::solver::zeros_for;
 
 /// The most unknowns that are solved for exactly.
 const COARSEST: usize = 200;
@@ -45,55 +43,51 @@ struct Coarser {
     solution: Vector,
 }
 
-/// What is known of a level's smooth vectors.
-pub enum Smooth<'a> {
-    /// The hints of the operator, which may name a lower order.
-    Hinted(Option<&'a dyn bainite_sparse::Hints>),
-    Given(&'a [Vector]),
-    Inherited(NearNullSpace),
-    /// The interpolation from a lower order.
-    Lower(Matrix),
+/// How a level gets its coarser one.
+enum Coarsening {
+    Aggregation(NearNullSpace),
+    /// The interpolation from a lower order, and the matrix there unless it is a Galerkin product.
+    LowerOrder(Matrix, Option<Matrix>),
+    Impossible,
 }
 
-fn coupled_or_zeros(operator: &dyn Operator, like: &Vector) -> Result<Vector> {
-    coupled_unknowns(operator, like)?.map_or_else(|| like.zeros_like(), Ok)
-}
-
-impl<'a> Smooth<'a> {
-    /// The same as a lower order or as modes.
-    fn resolved(self, matrix: &Matrix, like: &Vector) -> Result<Smooth<'a>> {
-        let modes = |vectors: &[Vector]| {
-            NearNullSpace::new(vectors, matrix.pattern().blocks()[0], &coupled_or_zeros(matrix, like)?)
-                .map(Smooth::Inherited)
+impl Coarsening {
+    /// Aggregation with the given `modes`, or else what the operator's hints suggest.
+    fn choose(operator: &dyn Operator, like: &Vector, modes: Option<NearNullSpace>) -> Result<Coarsening> {
+        let Some(matrix) = operator.matrix() else {
+            let lower = operator.lower_order()?;
+            return Ok(lower
+                .map_or(Coarsening::Impossible, |[transfer, matrix]| Coarsening::LowerOrder(transfer, Some(matrix))));
         };
-        match self {
-            Smooth::Given(vectors) => modes(vectors),
-            Smooth::Hinted(None) => modes(&[]),
-            Smooth::Hinted(Some(hints)) => match hints.lower_order()? {
-                Some(lower) => Ok(Smooth::Lower(lower)),
-                None => modes(&hints.near_null_space()?),
-            },
-            Smooth::Inherited(_) | Smooth::Lower(_) => Ok(self),
+        if let Some(modes) = modes {
+            return Ok(Coarsening::Aggregation(modes));
+        } else if let Some(transfer) = matrix.hints().map_or(Ok(None), |hints| hints.lower_order())? {
+            return Ok(Coarsening::LowerOrder(transfer, None));
         }
+        let vectors = matrix.hints().map_or(Ok(Vec::new()), |hints| hints.near_null_space())?;
+        NearNullSpace::new(&vectors, matrix, like).map(Coarsening::Aggregation)
     }
 }
 
 impl Level {
-    /// The operator is a CSR matrix with square blocks, or has a lower order.
+    /// The operator is a CSR matrix with square blocks, or has a lower order. `modes` replace those of its hints.
     pub fn new(
         operator: &dyn Operator,
         like: &Vector,
-        mut smooth: Smooth,
+        modes: Option<NearNullSpace>,
         settings: Settings,
         depth: usize,
     ) -> Result<Level> {
-        if let Some(matrix) = operator.matrix().filter(|matrix| is_worth_gathering(matrix)) {
-            smooth = smooth.resolved(matrix, like)?;
-            if let Smooth::Inherited(modes) = &smooth {
-                return Ok(Level::Gathered(Box::new(OnOneRank::new(matrix, modes, settings, depth)?)));
-            }
-        } else if let Some(matrix) = operator.matrix().filter(|matrix| matrix.rows() <= COARSEST) {
+        if let Some(matrix) =
+            operator.matrix().filter(|matrix| matrix.rows() <= COARSEST && !is_worth_gathering(matrix))
+        {
             return Ok(Level::Exact(Box::new(DenseInverse::new(matrix, settings.allows_singular)?)));
+        }
+        let coarsening = Coarsening::choose(operator, like, modes)?;
+        if let (Some(matrix), Coarsening::Aggregation(modes)) = (operator.matrix(), &coarsening)
+            && is_worth_gathering(matrix)
+        {
+            return Ok(Level::Gathered(Box::new(OnOneRank::new(matrix, modes, settings, depth)?)));
         }
         let (mut upwinded, mut mirror) = (None, None);
         if let Some(matrix) =
@@ -104,7 +98,7 @@ impl Level {
         }
         let operator = upwinded.as_ref().map_or(operator, |matrix| matrix);
         let smoother = Smoother::new(operator, like, upwinded.is_some())?;
-        let coarser = Coarser::new(operator, &smoother, upwinded.is_some(), smooth, settings, depth)?;
+        let coarser = Coarser::new(operator, &smoother, coarsening, settings, depth)?;
         // A steep fall in order leaves more to the smoother. Coarse levels are cheap, and their errors add up.
         let is_steep =
             coarser.as_ref().is_some_and(|coarser| coarser.is_lower_order() && like.len() > 12 * coarser.rhs.len());
@@ -125,7 +119,7 @@ impl Level {
             Level::Gathered(level) => return operator.matrix().map_or(Ok(()), |matrix| level.update(matrix)),
             Level::Smoothed(level) => &mut **level,
         };
-        if let Some((matrix, upwinded)) = operator.matrix().zip(level.upwinded.as_mut()) {
+        if let Some((matrix, upwinded)) = operator.matrix().zip(level.upwinded.as_ref()) {
             upwind(matrix, level.mirror.as_ref(), upwinded)?;
         }
         let operator = level.upwinded.as_ref().map_or(operator, |matrix| matrix);
@@ -159,30 +153,27 @@ impl Level {
         smoother.smooth(operator, rhs, x, *steps, false)
     }
 
-    fn coarser(&self) -> Option<&Coarser> {
-        match self {
-            Level::Exact(_) | Level::Gathered(_) => None,
-            Level::Smoothed(level) => level.coarser.as_ref(),
-        }
-    }
-
     /// The unknowns and the entries of the coarser levels.
-    pub fn coarse_sizes(&self) -> Vec<(usize, usize)> {
-        match (self, self.coarser()) {
-            (Level::Gathered(level), _) => level.coarse_sizes.clone(),
-            (_, Some(Coarser { matrix, level, .. })) => {
-                [vec![(matrix.rows(), matrix.entries())], level.coarse_sizes()].concat()
-            }
-            (_, None) => Vec::new(),
+    pub fn coarse_sizes(&self) -> Vec<[usize; 2]> {
+        match self {
+            Level::Exact(_) => Vec::new(),
+            Level::Gathered(level) => level.coarse_sizes.clone(),
+            Level::Smoothed(level) => level.coarser.as_ref().map_or(Vec::new(), |Coarser { matrix, level, .. }| {
+                [vec![[matrix.rows(), matrix.entries()]], level.coarse_sizes()].concat()
+            }),
         }
     }
 
-    /// The smallest pivot of the coarsest matrix, relative to its diagonal entry, or the like of a lone coarse node.
+    /// On this rank, the smallest pivot of the coarsest matrix or of a lone coarse node, relative to its diagonal entry.
     pub fn smallest_pivot(&self) -> Result<f64> {
         match self {
             Level::Exact(dense) => dense.smallest_pivot(),
-            Level::Gathered(level) => level.smallest_pivot(),
-            Level::Smoothed(_) => self.coarser().map_or(Ok(1.0), Coarser::smallest_pivot),
+            Level::Gathered(level) => level.level.as_ref().map_or(Ok(1.0), Level::smallest_pivot),
+            Level::Smoothed(level) => {
+                level.coarser.as_ref().map_or(Ok(1.0), |Coarser { lone_nodes, level, .. }| {
+                    Ok(lone_nodes.as_ref().map_or(Ok(1.0), LoneNodes::smallest_share)?.min(level.smallest_pivot()?))
+                })
+            }
         }
     }
 }
@@ -191,57 +182,53 @@ impl Coarser {
     fn new(
         operator: &dyn Operator,
         smoother: &Smoother,
-        is_upwinded: bool,
-        smooth: Smooth,
+        coarsening: Coarsening,
         settings: Settings,
         depth: usize,
     ) -> Result<Option<Coarser>> {
         let like = &smoother.image;
-        let coupled = || coupled_or_zeros(operator, like);
-        let finish = |prolongation: Matrix, given: Option<Matrix>, smooth: Smooth| {
-            let (restriction, mut image) = (prolongation.transposed()?, None);
-            let matrix = match (given, operator.matrix()) {
-                (Some(matrix), _) => matrix,
-                (_, Some(fine)) => restriction.times(image.insert(fine.times(&prolongation)?))?,
-                _ => unreachable!("an operator without entries brings its coarse matrix"),
-            };
-            let lone_nodes = || LoneNodes::new(&matrix, &restriction, &smoother.diagonal, settings.allows_singular);
-            let lone_nodes = image.is_some().then(lone_nodes).transpose()?;
-            let (rhs, solution) = (zeros_for(&matrix)?, zeros_for(&matrix)?);
-            let level = Level::new(&matrix, &rhs, smooth, settings, depth + 1)?;
-            Ok(Some(Coarser { prolongation, restriction, image, lone_nodes, matrix, level, rhs, solution }))
-        };
-        let Some(matrix) = operator.matrix() else {
-            let Some([prolongation, matrix]) = operator.lower_order()? else { return Ok(None) };
-            ensure!(matrix.layout() == Layout::Csr, Invalid, "a matrix of lower order is stored by rows");
-            let hints = matrix.hints().cloned();
-            return finish(without_fixed(&prolongation, &coupled()?)?, Some(matrix), Smooth::Hinted(hints.as_deref()));
-        };
-        let modes = match smooth.resolved(matrix, like)? {
-            Smooth::Inherited(modes) => modes,
-            Smooth::Lower(lower) => {
-                let smooth = Smooth::Hinted(lower.hints().map(|hints| &**hints));
-                return finish(without_fixed(&lower, &coupled()?)?, None, smooth);
+        let (prolongation, given, modes) = match (coarsening, operator.matrix()) {
+            (Coarsening::LowerOrder(transfer, given), _) => {
+                (without_fixed(&transfer, &coupled_unknowns(operator, like)?)?, given, None)
             }
-            Smooth::Hinted(_) | Smooth::Given(_) => unreachable!("these are resolved"),
+            (Coarsening::Aggregation(modes), Some(matrix)) => {
+                let Some((prolongation, modes)) = coarsen(matrix, smoother, &modes)? else { return Ok(None) };
+                (prolongation, None, Some(modes))
+            }
+            _ => return Ok(None),
         };
-        let coarsened = if is_upwinded {
-            let diffusion = symmetric_part(matrix)?;
-            by_aggregation(&diffusion, &Smoother::new(&diffusion, like, false)?, &modes)?
-        } else {
-            by_aggregation(matrix, smoother, &modes)?
+        let restriction = prolongation.transposed()?;
+        let image = operator.matrix().map(|fine| fine.times(&prolongation)).transpose()?;
+        let Some(mut matrix) = image.as_ref().map(|image| restriction.times(image)).transpose()?.or(given) else {
+            return Ok(None);
         };
-        drop(modes);
-        coarsened.map_or(Ok(None), |(prolongation, modes)| finish(prolongation, None, Smooth::Inherited(modes)))
-    }
-
-    fn smallest_pivot(&self) -> Result<f64> {
-        let own =
-            self.lone_nodes.as_ref().map_or(Ok(1.0), LoneNodes::smallest_share)?.min(self.level.smallest_pivot()?);
-        self.rhs.distribution().map_or(Ok(own), |rows| Ok(rows.combine(&[own], Reduction::Min)?[0]))
+        ensure!(matrix.layout() == Layout::Csr, Invalid, "a matrix of lower order is stored by rows");
+        let (rhs, solution) = (matrix.distributions()[0].zeros()?, matrix.distributions()[0].zeros()?);
+        if let Some(hints) = prolongation.hints().filter(|_| image.is_some()) {
+            matrix.set_hints(hints.clone());
+        }
+        let lone_nodes = || LoneNodes::new(&matrix, &restriction, &smoother.diagonal, settings.allows_singular);
+        let lone_nodes = image.is_some().then(lone_nodes).transpose()?;
+        let level = Level::new(&matrix, &rhs, modes, settings, depth + 1)?;
+        Ok(Some(Coarser { prolongation, restriction, image, lone_nodes, matrix, level, rhs, solution }))
     }
 
     fn is_lower_order(&self) -> bool {
         self.prolongation.hints().is_some()
+    }
+}
+
+/// Smoothed aggregation of a matrix, or of its diffusion if it is upwinded.
+fn coarsen(matrix: &Matrix, smoother: &Smoother, modes: &NearNullSpace) -> Result<Option<(Matrix, NearNullSpace)>> {
+    if smoother.is_damped_jacobi {
+        let diffusion = symmetric_part(matrix)?;
+        return coarsen(&diffusion, &Smoother::new(&diffusion, &smoother.image, false)?, modes);
+    }
+    match by_aggregation(matrix, smoother, modes)? {
+        // So many modes may leave the coarse level as large as this one. One constant for each component does not.
+        None if modes.count > matrix.pattern().blocks()[0] => {
+            by_aggregation(matrix, smoother, &NearNullSpace::new(&[], matrix, &smoother.image)?)
+        }
+        coarsened => Ok(coarsened),
     }
 }

@@ -12,20 +12,22 @@ mod upwind;
 use std::fmt;
 
 use bainite_error::{Result, ensure, error};
-use bainite_sparse::{Layout, Matrix, Operator, Pattern, Vector};
+use bainite_sparse::{Distribution, Layout, Matrix, Operator, Pattern, Vector};
 
 use self::drift::Drift;
-use self::hierarchy::{Level, Smooth};
+use self::hierarchy::Level;
+use self::prolong::NearNullSpace;
 pub(crate) use self::upwind::asymmetry;
 use crate::jacobi::size_or_one;
 use crate::passes::Norms;
-use crate::preconditioner::{Preconditioner, VectorKind, unprepared};
+use crate::preconditioner::{Preconditioner, ensure_pair, unprepared};
 use crate::probe::randomise;
-use crate::solver::{SINGULAR, ensure_system, vectors};
+use crate::rounding::SINGULAR;
+use crate::solver::{ensure_system, vectors};
 
 /// Algebraic multigrid, whose iterations hardly grow with the mesh. It is the default preconditioner.
 ///
-/// A matrix from an assembler brings its rigid motions along, and a high order is first reduced to order 1. Hierarchy
+/// A matrix from an assembler brings its rigid motions along, and a high order is first reduced to order 1. Prepared
 /// again with the same pattern, it keeps its interpolations, updates the coarse matrices and allocates nothing. It is
 /// built anew when some rows have stiffened tenfold against others, or when a solver finds it half as fast as it was.
 #[derive(Default)]
@@ -46,7 +48,7 @@ struct Hierarchy {
     /// That of the matrix, or of the lower order of an operator without entries.
     pattern: Pattern,
     layout: Option<Layout>,
-    kind: VectorKind,
+    rows: Distribution,
     /// A copy of a CSC matrix.
     by_rows: Option<Matrix>,
     level: Level,
@@ -79,7 +81,8 @@ impl Multigrid {
     }
 
     /// The vectors that the matrix nearly annihilates, such as rigid motions, in place of those that it brings. A
-    /// matrix that brings none gets one constant for each component of its blocks. Only the first 16 are used.
+    /// matrix that brings none gets one constant for each component of its blocks. Any beyond the 16th are added
+    /// to the first ones.
     #[must_use]
     pub fn near_null_space(self, vectors: Vec<Vector>) -> Multigrid {
         Multigrid { near_null_space: Some(vectors), prepared: None, ..self }
@@ -101,7 +104,7 @@ impl Multigrid {
     /// The size of each coarse level, once it is prepared.
     pub fn coarse_levels(&self) -> Vec<CoarseLevel> {
         let sizes = self.prepared.iter().flat_map(|prepared| prepared.level.coarse_sizes());
-        sizes.map(|(dofs, entries)| CoarseLevel { dofs, entries }).collect()
+        sizes.map(|[dofs, entries]| CoarseLevel { dofs, entries }).collect()
     }
 
     /// The pattern that a hierarchy for `operator` rests on, if there can be one.
@@ -117,21 +120,12 @@ impl Multigrid {
         let layout = operator.matrix().map(Matrix::layout);
         let by_columns = operator.matrix().filter(|_| layout == Some(Layout::Csc));
         let by_rows = by_columns.map(|matrix| matrix.to_layout(Layout::Csr)).transpose()?;
-        let smooth = match &self.near_null_space {
-            Some(vectors) => Smooth::Given(vectors),
-            None => Smooth::Hinted(operator.known_hints().map(|hints| &**hints)),
-        };
-        let level = Level::new(by_rows.as_ref().map_or(operator, |matrix| matrix), like, smooth, self.settings, 0)?;
-        Ok(Hierarchy {
-            pattern,
-            layout,
-            kind: VectorKind::of(like),
-            by_rows,
-            level,
-            drift: Drift::new(operator, like)?,
-            is_reused: false,
-            search: None,
-        })
+        let finest = by_rows.as_ref().map_or(operator, |matrix| matrix);
+        let given = self.near_null_space.as_ref().zip(finest.matrix());
+        let modes = given.map(|(vectors, matrix)| NearNullSpace::new(vectors, matrix, like)).transpose()?;
+        let level = Level::new(finest, like, modes, self.settings, 0)?;
+        let (rows, drift) = (like.distribution().clone(), Drift::new(operator, like)?);
+        Ok(Hierarchy { pattern, layout, rows, by_rows, level, drift, is_reused: false, search: None })
     }
 }
 
@@ -149,7 +143,8 @@ impl Hierarchy {
     fn ensure_regular(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
         let epsilon = like.device().precision().epsilon();
         let kept = self.search.take();
-        if kept.is_none() && self.level.smallest_pivot()? > 1000.0 * epsilon.sqrt() {
+        let is_suspect = kept.is_some() || !(1000.0 * epsilon.sqrt()..).contains(&self.level.smallest_pivot()?);
+        if !like.distribution().communicator().any(is_suspect)? {
             return Ok(());
         }
         let work = kept.map_or_else(|| Ok::<_, bainite_error::Error>((Norms::new(like)?, vectors(like)?)), Ok)?;
@@ -180,9 +175,9 @@ impl Preconditioner for Multigrid {
         ensure_system(operator, like)?;
         let pattern = Multigrid::pattern_of(operator)?;
         let pattern = pattern.ok_or_else(|| error!(Unsupported, "multigrid needs an assembled matrix"))?;
-        let shape = (operator.matrix().map(Matrix::layout), &VectorKind::of(like));
+        let shape = (operator.matrix().map(Matrix::layout), like.distribution());
         let mut kept =
-            kept.filter(|kept| kept.pattern.is(&pattern) && (kept.layout, &kept.kind) == shape && !self.rebuilds);
+            kept.filter(|kept| kept.pattern.is(&pattern) && (kept.layout, &kept.rows) == shape && !self.rebuilds);
         if kept.as_mut().map_or(Ok(false), |kept| kept.drift.is_large(operator))? {
             kept = None;
         }
@@ -198,8 +193,8 @@ impl Preconditioner for Multigrid {
     }
 
     fn apply(&mut self, operator: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()> {
-        let Hierarchy { kind, by_rows, level, .. } = self.prepared.as_mut().ok_or_else(|| unprepared("Multigrid"))?;
-        kind.ensure_pair(r, z)?;
+        let Hierarchy { rows, by_rows, level, .. } = self.prepared.as_mut().ok_or_else(|| unprepared("Multigrid"))?;
+        ensure_pair(rows, r, z)?;
         level.cycle(by_rows.as_ref().map_or(operator, |matrix| matrix), r, z)
     }
 

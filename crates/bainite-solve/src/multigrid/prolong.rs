@@ -1,17 +1,19 @@
 //! Interpolations from a coarse level.
 
-use bainite_backend::{Adjacency, NONE, Reals, uniform, uniform_real};
+use bainite_backend::{Adjacency, NONE, Reals, Reduction, uniform, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Var, for_range, when};
-use bainite_sparse::{Layout, Matrix, Pattern, Vector};
+use bainite_sparse::{Layout, Matrix, OffRank, Pattern, Vector};
 
 use super::aggregate::{Aggregates, Connections};
-use super::ranks::{across_ranks, with_stragglers};
+use super::ranks::with_stragglers;
 use crate::chebyshev::Smoother;
+use crate::probe::coupled_unknowns;
 
 /// The step of Jacobi that smooths an interpolation, times the scaled matrix's largest eigenvalue.
 const DAMPING: f64 = 1.4;
-/// The most smooth vectors, each of which costs an unknown at every coarse node. Further ones are left out.
+/// The most smooth vectors, unless a node has more unknowns. Each costs an unknown at every coarse node. Further ones
+/// are added to the first, which loses nothing if no aggregate holds both.
 const MOST_MODES: usize = 16;
 
 /// The smooth vectors that a coarse level must reproduce: `count` values for each unknown.
@@ -21,25 +23,24 @@ pub struct NearNullSpace {
 }
 
 impl NearNullSpace {
-    /// The given vectors, or one constant for each component of a block, with zeros where `coupled` has them.
-    pub fn new(given: &[Vector], block: usize, coupled: &Vector) -> Result<NearNullSpace> {
+    /// The given vectors, or one constant for each component of a block, with zeros at the fixed unknowns of `matrix`.
+    pub fn new(given: &[Vector], matrix: &Matrix, like: &Vector) -> Result<NearNullSpace> {
+        let (block, coupled) = (matrix.pattern().blocks()[0], coupled_unknowns(matrix, like)?);
         let (device, len) = (coupled.device(), coupled.values().len());
         let mut kept = Vec::new();
         for vector in given {
-            vector.ensure_fits(device, coupled.len(), "a near-null vector")?;
-            vector.ensure_distribution(coupled.distribution(), "a near-null vector")?;
-            let size = vector
-                .reduce("mode_size", bainite_backend::Reduction::Sum, |i| (vector.load(i) * coupled.load(i)).abs())?;
+            coupled.distribution().ensure_holds(vector, "a near-null vector")?;
+            let size = vector.reduce("mode_size", Reduction::Sum, |i| (vector.load(i) * coupled.load(i)).abs())?;
             ensure!(size.is_finite(), Invalid, "a near-null vector holds a NaN or an infinity");
             kept.extend((size > 0.0).then_some(vector));
         }
-        let count = if kept.is_empty() { block } else { kept.len() }.min(MOST_MODES);
-        let values = device.allocate(len * count)?;
-        for mode in 0..count as u32 {
+        let count = if kept.is_empty() { block } else { kept.len().min(MOST_MODES.max(block)) };
+        let values: Reals = device.filled(len * count, 0.0)?;
+        for mode in 0..kept.len().max(count) {
             device.for_each("gather_modes", len, |i| {
-                let constant = || (i % uniform(block as u32)).equals(uniform(mode)).select(1.0, 0.0);
-                let value = kept.get(mode as usize).map_or_else(constant, |vector| vector.load(i));
-                values.store(i * uniform(count as u32) + uniform(mode), value * coupled.load(i));
+                let constant = || (i % uniform(block as u32)).equals(uniform(mode as u32)).select(1.0, 0.0);
+                let value = kept.get(mode).map_or_else(constant, |vector| vector.load(i));
+                values.accumulate(i * uniform(count as u32) + uniform((mode % count) as u32), value * coupled.load(i));
             })?;
         }
         Ok(NearNullSpace { values, count })
@@ -101,11 +102,10 @@ pub fn by_aggregation(
     let connections = Connections::new(matrix, is_diffusion)?;
     // With the six rigid motions of a solid, small aggregates cost more memory and time than they save iterations.
     let mut aggregates = connections.aggregate(modes.count < 6)?;
-    let mut total = aggregates.count;
-    if let Some((off_rank, rows)) = whole.off_rank().zip(whole.distributions()[0]) {
+    if let Some(off_rank) = whole.off_rank() {
         aggregates = with_stragglers(&aggregates, off_rank)?;
-        total = rows.communicator().gather_one(aggregates.count)?.into_iter().sum();
     }
+    let total = whole.distributions()[0].with_owned(aggregates.count)?.total() as usize;
     if total == 0 || total * modes.count * 5 > whole.rows() * 4 {
         return Ok(None);
     }
@@ -124,28 +124,30 @@ pub fn by_aggregation(
         });
     })?;
 
-    // Smoothing along weak connections fills the coarse matrix. Only a constant survives their lumping, though.
+    // Smoothing along weak connections would fill the coarse matrix. Lumping them keeps only a constant mode exact, so
+    // other problems smooth along all connections.
+    let tentative = OffRank::block_diagonal(&tentative, whole)?;
     let image = if is_diffusion {
-        connections.lump(matrix)?.times_through(&connections.strong, &tentative)?
+        connections.lump(whole)?.times_through(&connections.strong, &tentative)?
     } else {
-        matrix.times_through(&connections.nonzero(matrix)?, &tentative)?
+        whole.times_through(&connections.nonzero(matrix)?, &tentative)?
     };
-    let (pattern, prolongation) = (image.pattern(), Matrix::zeros(image.pattern(), Layout::Csr)?);
-    let [height, width] = [block, modes.count].map(|size| size as u32);
-    device.for_each("smooth_prolongation", pattern.adjacency().len() * height as usize, |index| {
-        let (position, a) = (index / height, index % height);
-        let node = pattern.adjacency().row_at(position);
-        let (row, i) = (pattern.row(node), node * height + a);
-        let is_own = pattern.adjacency().targets.load(position).equals(aggregates.of_node.load(node));
-        for_range(0, width, |b| {
-            let at = |j: Int| row.entry(position - row.start, j - node * height, b);
-            let step =
-                uniform_real(DAMPING / smoother.largest) * smoother.diagonal.times(i, |j| image.values().load(at(j)));
-            prolongation.values().store(at(i), is_own.select(modes.values.load(i * width + b), 0.0) - step);
-        });
-    })?;
-    drop((connections, image));
-    let prolongation = across_ranks(whole, [tentative, prolongation], DAMPING / smoother.largest, &smoother.diagonal)?;
+    // P = T − ω D⁻¹ A T, where the tentative interpolation T lies in the owned part.
+    let (prolongation, [height, width]) = (image.duplicate()?, [block, modes.count].map(|size| size as u32));
+    for (part, (image, prolongation)) in image.parts().zip(prolongation.parts()).enumerate() {
+        let (pattern, weight) = (image.pattern(), DAMPING / smoother.largest);
+        device.for_each("smooth_prolongation", pattern.adjacency().len() * height as usize, |index| {
+            let (position, a) = (index / height, index % height);
+            let node = pattern.adjacency().row_at(position);
+            let (row, i) = (pattern.row(node), node * height + a);
+            let is_own = pattern.adjacency().targets.load(position).equals(aggregates.of_node.load(node)) & (part == 0);
+            for_range(0, width, |b| {
+                let at = |j: Int| row.entry(position - row.start, j - node * height, b);
+                let step = uniform_real(weight) * smoother.diagonal.times(i, |j| image.values().load(at(j)));
+                prolongation.values().store(at(i), is_own.select(modes.values.load(i * width + b), 0.0) - step);
+            });
+        })?;
+    }
     Ok(Some((prolongation, coarse_modes)))
 }
 
@@ -154,35 +156,25 @@ pub fn by_aggregation(
 pub fn without_fixed(given: &Matrix, coupled: &Vector) -> Result<Matrix> {
     let (device, pattern) = (given.device(), given.pattern());
     ensure!(given.layout() == Layout::Csr, Invalid, "an interpolation from a lower order is stored by rows");
-    coupled.ensure_fits(device, given.rows(), "a vector of the finer space")?;
-    coupled.ensure_distribution(given.distributions()[0], "a vector of the finer space")?;
-    let ([height, width], prolongation) = (pattern.blocks().map(|size| size as u32), given.duplicate()?);
-    let for_entries = |name: &str, pattern: &Pattern, body: &dyn Fn(Int, Int, Int)| {
-        device.for_each(name, pattern.rows(), |i| {
-            let row = pattern.row(i / height);
-            for_range(0, row.len * width, |j| {
-                let column = pattern.adjacency().targets.load(row.start + j / width) * width + j % width;
-                body(i, column, row.entry(j / width, i % height, j % width));
-            });
-        })
-    };
+    let [rows, columns] = given.distributions();
+    rows.ensure_holds(coupled, "a vector of the finer space")?;
     // A coarse unknown has the same owner as the fine one that it coincides with.
     let is_fixed = device.filled::<Int>(pattern.columns(), 0)?;
-    for_entries("find_coarse_fixed", pattern, &|i, column, position| {
-        let coincides = coupled.load(i).equals(0.0) & (given.values().load(position) - 1.0).abs().lt(1e-5);
-        when(coincides, || _ = is_fixed.atomic(bainite_kernel::ir::Atomic::Or, column, 1));
+    device.for_each("find_coarse_fixed", pattern.rows(), |i| {
+        pattern.for_entries(i, |column, position| {
+            let coincides = coupled.load(i).equals(0.0) & (given.values().load(position) - 1.0).abs().lt(1e-5);
+            when(coincides, || _ = is_fixed.atomic(bainite_kernel::ir::Atomic::Or, column, 1));
+        });
     })?;
     let is_fixed = device.map("fixed_as_reals", is_fixed.len(), |column| is_fixed.load(column).to_real())?;
-    let drop_fixed = |block: &Matrix, is_fixed: &Reals| {
-        for_entries("drop_fixed", block.pattern(), &|i, column, position| {
-            when(coupled.load(i).equals(0.0) | is_fixed.load(column).equals(1.0), || {
-                block.values().store(position, 0.0)
+    let prolongation = given.duplicate()?;
+    for (part, is_fixed) in prolongation.parts().zip(given.at_columns(&Vector::distributed(is_fixed, columns)?)?) {
+        device.for_each("drop_fixed", pattern.rows(), |i| {
+            part.pattern().for_entries(i, |column, position| {
+                let is_dropped = coupled.load(i).equals(0.0) | is_fixed.load(column).equals(1.0);
+                when(is_dropped, || part.values().store(position, 0.0));
             });
-        })
-    };
-    drop_fixed(&prolongation, &is_fixed)?;
-    if let Some((off_rank, columns)) = prolongation.off_rank().zip(given.distributions()[1]) {
-        drop_fixed(off_rank.block(), off_rank.ghosts_of(&Vector::distributed(is_fixed, columns)?)?.values())?;
+        })?;
     }
     Ok(prolongation)
 }

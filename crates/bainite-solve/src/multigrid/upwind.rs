@@ -2,54 +2,38 @@
 
 use bainite_backend::Reduction;
 use bainite_error::Result;
-use bainite_kernel::{Expr, Int, Var, for_range};
+use bainite_kernel::{Expr, Var};
 use bainite_sparse::{Matrix, TransposedEntries};
 
-/// Runs `body` with the position of each entry of a row, its column, its value and that of its mirror image.
-fn for_mirrored(matrix: &Matrix, row: Int, body: impl FnOnce(Int, Int, Expr, Expr)) {
-    let (start, end) = matrix.pattern().adjacency().range(row);
-    for_range(start, end, |k| {
-        let (column, mirrored) = (matrix.pattern().adjacency().targets.load(k), Var::<Expr>::new(0.0));
-        matrix.pattern().with_entry(column, row, |position| mirrored.set(matrix.values().load(position)));
-        body(k, column, matrix.values().load(k), mirrored.get());
-    });
-}
-
-/// Writes a matrix with the same row sums, whose entries off the diagonal are `change` of each and its mirror image.
+/// Writes a matrix with the same row sums, whose entries off the diagonal are `change(A[i][j], A[j][i])`.
 fn rewrite(
     name: &str,
     matrix: &Matrix,
     mirror: Option<&TransposedEntries>,
-    result: &mut Matrix,
+    result: &Matrix,
     change: impl Fn(Expr, Expr) -> Expr,
 ) -> Result<()> {
-    let add_to_diagonal =
-        |row: Int, sum: Expr| matrix.pattern().with_entry(row, row, |k| result.values().accumulate(k, sum));
-    matrix.device().for_each(name, matrix.pattern().rows(), |row| {
-        let moved = Var::<Expr>::new(0.0);
-        for_mirrored(matrix, row, |k, column, value, mirrored| {
-            let changed = column.equals(row).select(value, change(value, mirrored));
-            result.values().store(k, changed);
-            moved.increase(value - changed);
-        });
-        add_to_diagonal(row, moved.get());
-    })?;
-    let Some(((from, to), mirror)) = matrix.off_rank().zip(result.off_rank()).zip(mirror) else { return Ok(()) };
-    let (mirrored, from) = (mirror.of(from)?, from.block());
-    matrix.device().for_each(name, from.rows(), |row| {
-        let ((start, end), moved) = (from.pattern().adjacency().range(row), Var::<Expr>::new(0.0));
-        for_range(start, end, |k| {
-            let value = from.values().load(k);
-            let changed = change(value, mirrored.values().load(k));
-            to.block().values().store(k, changed);
-            moved.increase(value - changed);
-        });
-        add_to_diagonal(row, moved.get());
-    })
+    let fetched = matrix.off_rank().zip(mirror).map(|(off_rank, mirror)| mirror.of(off_rank)).transpose()?;
+    for ((from, to), fetched) in matrix.parts().zip(result.parts()).zip([None, fetched]) {
+        matrix.device().for_each(name, from.pattern().rows(), |i| {
+            let moved = Var::<Expr>::new(0.0);
+            from.pattern().for_entries(i, |j, k| {
+                let value = from.values().load(k);
+                let changed = match fetched {
+                    None => j.equals(i).select(value, change(value, matrix.entry(j, i))),
+                    Some(mirrored) => change(value, mirrored.entry(i, j)),
+                };
+                to.values().store(k, changed);
+                moved.increase(value - changed);
+            });
+            matrix.pattern().with_entry(i, i, |k| result.values().accumulate(k, moved.get()));
+        })?;
+    }
+    Ok(())
 }
 
 /// Adds to each connection just the diffusion that outweighs its advection. A symmetric matrix stays as it is.
-pub fn upwind(matrix: &Matrix, mirror: Option<&TransposedEntries>, result: &mut Matrix) -> Result<()> {
+pub fn upwind(matrix: &Matrix, mirror: Option<&TransposedEntries>, result: &Matrix) -> Result<()> {
     rewrite("upwind", matrix, mirror, result, |value, mirrored| {
         let (advection, diffusion) = (0.5 * (value - mirrored).abs(), (-0.5 * (value + mirrored)).max(0.0));
         value - (advection - diffusion).max(0.0)
@@ -58,8 +42,8 @@ pub fn upwind(matrix: &Matrix, mirror: Option<&TransposedEntries>, result: &mut 
 
 /// The diffusion in a matrix.
 pub fn symmetric_part(matrix: &Matrix) -> Result<Matrix> {
-    let (mut result, mirror) = (matrix.duplicate()?, matrix.off_rank().map(TransposedEntries::new).transpose()?);
-    rewrite("symmetric_part", matrix, mirror.as_ref(), &mut result, |value, mirrored| 0.5 * (value + mirrored))?;
+    let (result, mirror) = (matrix.duplicate()?, matrix.off_rank().map(TransposedEntries::new).transpose()?);
+    rewrite("symmetric_part", matrix, mirror.as_ref(), &result, |value, mirrored| 0.5 * (value + mirrored))?;
     Ok(result)
 }
 
@@ -67,11 +51,12 @@ pub fn symmetric_part(matrix: &Matrix) -> Result<Matrix> {
 pub fn asymmetry(matrix: &Matrix) -> Result<f64> {
     let own = matrix.device().reduce("asymmetry", matrix.pattern().rows(), Reduction::Max, |row| {
         let [skew, all] = [0.0; 2].map(Var::<Expr>::new);
-        for_mirrored(matrix, row, |_, _, value, mirrored| {
+        matrix.pattern().for_entries(row, |column, k| {
+            let (value, mirrored) = (matrix.values().load(k), matrix.entry(column, row));
             skew.increase((value - mirrored).abs());
             all.increase(value.abs() + mirrored.abs());
         });
         all.get().gt(0.0).select(skew.get() / all.get(), 0.0)
     })?;
-    matrix.distributions()[0].map_or(Ok(own), |rows| Ok(rows.combine(&[own], Reduction::Max)?[0]))
+    Ok(matrix.distributions()[0].combine("asymmetry", &[own], Reduction::Max)?[0])
 }

@@ -9,10 +9,10 @@ use bainite_error::{ErrorKind, Result, ensure};
 use bainite_sparse::Vector;
 
 use self::step::Iterates;
-use self::stopping::{StoppingTest, TrialStep};
+use self::stopping::{FullStep, StoppingTest};
 use crate::accuracy::larger;
 use crate::report::{Callback, asks_to_stop};
-use crate::solver::{NOT_FINITE, serves};
+use crate::solver::{NOT_FINITE, ensure_tolerance, serves};
 use crate::{Gmres, LinearSolver, NonlinearProblem, Outcome, Progress, Report};
 
 /// How often load stepping halves an increment.
@@ -146,14 +146,14 @@ impl Newton {
         })
     }
 
+    /// Calls `run` with the kept matrix and vectors, or with new ones if those do not fit `u`.
     fn with_work(
         &mut self,
         problem: &mut dyn NonlinearProblem,
         u: &mut Vector,
         run: impl FnOnce(&mut Newton, &mut Iterates, &mut dyn NonlinearProblem, &mut Vector) -> Result<Report>,
     ) -> Result<Report> {
-        let tolerance = self.tolerance;
-        ensure!((0.0..1.0).contains(&tolerance), Invalid, "a tolerance is at least 0 and less than 1, not {tolerance}");
+        ensure_tolerance(self.tolerance)?;
         let kept = self.work.take().filter(|work| serves(&work.step, u));
         let mut work = kept.map_or_else(|| Iterates::new(problem, u), Ok)?;
         let report = run(self, &mut work, problem, u);
@@ -161,6 +161,7 @@ impl Newton {
         report
     }
 
+    /// One solve. Each iteration linearises, solves for the step, searches along it, and applies the stopping test.
     fn iterate(&mut self, work: &mut Iterates, problem: &mut dyn NonlinearProblem, u: &mut Vector) -> Result<Report> {
         let (first, mut is_predicting) = work.first_residual(problem, u)?;
         ensure!(first.is_finite(), Solver, "the first residual holds a NaN or an infinity. {NOT_FINITE}");
@@ -168,6 +169,7 @@ impl Newton {
             return Ok(Report { outcome: Outcome::Converged, iterations: 0, residual: 0.0 });
         }
         let mut test = StoppingTest::new(self.tolerance, problem.is_linear(), first);
+        // A linear problem is linearised once, or not at all if its Jacobian is that of the last solve.
         let revision = problem.jacobian_revision().filter(|_| problem.is_linear());
         let mut is_linearised = revision.is_some() && work.revision.take() == revision;
         let mut failed_searches = 0;
@@ -175,27 +177,24 @@ impl Newton {
             let context = |error: bainite_error::Error| {
                 error.context(format_args!("in iteration {iterations} of Newton's method"))
             };
-            if !std::mem::replace(&mut is_linearised, problem.is_linear()) {
+            if !is_linearised {
                 work.linearise(&mut *self.solver, problem, u).map_err(context)?;
             }
+            is_linearised = problem.is_linear();
             work.find_step(&mut *self.solver, u, test.forcing_term()).map_err(context)?;
             if is_predicting {
                 problem.impose(u)?;
             }
-            let after = work.try_step(problem, u, 1.0)?;
-            let step = TrialStep::new(work, after)?;
-            let is_noisy = step.is_rounding || step.is_short(u.device().precision());
-            let must_fall = self.searches && !is_predicting && !is_noisy;
-            let (residual, has_fallen) = work.line_search(problem, u, &step.before, step.after.clone(), must_fall)?;
-            // Just before a kink, as where contact closes, every step raises the residual. The shortest one crosses it, and
-            // the next Jacobian knows the other side.
+            let step = FullStep::attempt(work, problem, u)?;
+            // Residuals cannot be compared if the prescribed values have just moved, or if rounding hides the gain.
+            let must_fall = self.searches && !is_predicting && !step.is_rounding && !step.is_short;
+            let (residual, has_fallen) = work.line_search(problem, u, &step, must_fall)?;
+            // Just before a kink, as where contact closes, every length raises the residual. So a failed search still takes
+            // its shortest step: that crosses the kink, and the next Jacobian is that of the other side.
             failed_searches = if has_fallen { 0 } else { failed_searches + 1 };
-            ensure!(
-                failed_searches < FAILED_SEARCHES,
-                Solver,
-                "Newton's method stalls: no step lowers the residual. There may be no solution, as past a limit load; \
-                 otherwise apply the load in smaller steps"
-            );
+            if failed_searches == FAILED_SEARCHES {
+                return Err(test.failure("stalls, since no step lowers the residual"));
+            }
             work.accept(u)?;
             let verdict = test.verdict(work, u, &residual, &step, is_predicting)?;
             is_predicting = false;
@@ -206,7 +205,7 @@ impl Newton {
                 return Ok(Report { outcome, iterations, residual: test.residual });
             }
         }
-        Err(test.failure(self.max_iterations))
+        Err(test.failure(&format!("has not converged after {} iterations", self.max_iterations)))
     }
 }
 

@@ -3,7 +3,8 @@
 use bainite_error::{Result, ensure};
 use bainite_sparse::{Matrix, Vector};
 
-use crate::accuracy::{ErrorEstimator, Residual, larger};
+use super::stopping::FullStep;
+use crate::accuracy::{ErrorEstimator, ResidualNorms, larger};
 use crate::solver::{NOT_FINITE, vectors};
 use crate::{LinearSolver, NonlinearProblem, Outcome};
 
@@ -18,6 +19,7 @@ pub(super) struct Iterates {
     pub residual: Vector,
     /// J⁻¹ r, so the new iterate is `u − length · step`.
     pub step: Vector,
+    /// The iterate that the line search is trying, and its residual.
     pub trial: Vector,
     pub trial_residual: Vector,
     /// The first guess.
@@ -30,7 +32,7 @@ pub(super) struct Iterates {
 impl Iterates {
     pub fn new(problem: &mut dyn NonlinearProblem, like: &Vector) -> Result<Iterates> {
         let [residual, step, trial, trial_residual, start] = vectors(like)?;
-        let (jacobian, estimator) = (problem.matrix()?, ErrorEstimator::new(like)?);
+        let (jacobian, estimator, largest_norms) = (problem.matrix()?, ErrorEstimator::new(like)?, Vec::new());
         Ok(Iterates {
             jacobian,
             revision: None,
@@ -40,7 +42,7 @@ impl Iterates {
             trial_residual,
             start,
             estimator,
-            largest_norms: Vec::new(),
+            largest_norms,
         })
     }
 
@@ -54,6 +56,7 @@ impl Iterates {
         problem.impose(&mut self.trial)?;
         self.step.update(0.0, &[(1.0, &self.trial), (-1.0, u)])?;
         if !problem.is_linear() && self.estimator.measure.norm(&self.step)? > 0.0 {
+            // r(u) + J δ for the change δ of the prescribed values, with J δ as a finite difference.
             let share = u.device().precision().epsilon().powf(0.25);
             self.trial.update(0.0, &[(1.0, u), (share, &self.step)])?;
             problem.residual(u, &mut self.residual)?;
@@ -85,7 +88,7 @@ impl Iterates {
         Ok(())
     }
 
-    /// Solves for the step, to a relative residual of `tolerance`.
+    /// Solves J · step = r to a relative residual of `tolerance`, and scales the rows for the norms of the residuals.
     pub fn find_step(&mut self, solver: &mut dyn LinearSolver, u: &Vector, tolerance: f64) -> Result<()> {
         self.step.fill(0.0)?;
         let tolerance = tolerance.max(100.0 * u.device().precision().epsilon());
@@ -95,8 +98,8 @@ impl Iterates {
         self.estimator.equilibrate(&self.jacobian, &norms)
     }
 
-    /// The residual after a part of the step.
-    pub fn try_step(&mut self, problem: &mut dyn NonlinearProblem, u: &Vector, length: f64) -> Result<Residual> {
+    /// Sets the trial to `u − length · step`, and gives the norms of its residual.
+    pub fn try_step(&mut self, problem: &mut dyn NonlinearProblem, u: &Vector, length: f64) -> Result<ResidualNorms> {
         self.trial.update(0.0, &[(1.0, u), (-length, &self.step)])?;
         problem.impose(&mut self.trial)?;
         problem.residual(&self.trial, &mut self.trial_residual)?;
@@ -109,32 +112,32 @@ impl Iterates {
         u.copy_from(&self.trial)
     }
 
-    /// Whether the residual does less work along the step at the last trial.
+    /// Whether step · r, the slope of the energy along the step, is smaller at the trial than at `u`.
     ///
-    /// A step that falls short still lowers a convex energy, even if the residual grows, and halving it cannot help. So
-    /// it is with the elastic first step of a body that has largely yielded.
+    /// A step that is too short lowers a convex energy even if ‖r‖ grows, and halving it cannot help. An example is the
+    /// elastic first step of a body that has largely yielded.
     fn lowers_work(&self, length: f64) -> Result<bool> {
         let before = self.estimator.measure.dot(&self.step, &self.residual)?;
         let most = if before > 0.0 { 1.0 - 1e-4 * length } else { 0.5 };
         Ok((-0.5..=most).contains(&(self.estimator.measure.dot(&self.step, &self.trial_residual)? / before)))
     }
 
-    /// Halves the step, whose whole has been tried, until its residual is finite and, with `must_fall`, until that or
-    /// its work falls. Gives the residual there, and whether that has happened.
+    /// Backtracks from the `full` step by halves until the residual is finite and, with `must_fall`, until its norm or
+    /// its work falls. Gives the residual at the last trial, and whether the search has succeeded.
     pub fn line_search(
         &mut self,
         problem: &mut dyn NonlinearProblem,
         u: &Vector,
-        before: &Residual,
-        mut after: Residual,
+        full: &FullStep,
         must_fall: bool,
-    ) -> Result<(Residual, bool)> {
+    ) -> Result<(ResidualNorms, bool)> {
+        let mut after = full.after.clone();
         for halvings in 0..HALVINGS {
             let length = 0.5_f64.powi(halvings);
             if halvings > 0 {
                 after = self.try_step(problem, u, length)?;
             }
-            let falls = after.share_of(before) <= 1.0 - 1e-2 * length;
+            let falls = after.share_of(&full.before) <= 1.0 - 1e-2 * length;
             if after.plain.is_finite() && (!must_fall || falls || self.lowers_work(length)?) {
                 return Ok((after, true));
             }

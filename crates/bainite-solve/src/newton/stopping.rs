@@ -1,12 +1,12 @@
 //! When Newton's method has converged, or has reached the limit of rounding.
 
-use bainite_backend::Precision;
 use bainite_error::{Error, Result, error};
 use bainite_sparse::Vector;
 
 use super::step::Iterates;
-use crate::Outcome;
-use crate::accuracy::{Residual, allowed_error, allowed_rounding, larger, largest_ratio};
+use crate::accuracy::{ResidualNorms, allowed_error, larger, largest_ratio};
+use crate::rounding::allowed_rounding;
+use crate::{NonlinearProblem, Outcome};
 
 /// The short steps in a row, none of which halves the residual, that show stagnation. One is not enough where the
 /// Jacobian is inexact.
@@ -14,38 +14,38 @@ const IDLE_STEPS: usize = 5;
 /// The error is measured against the change since the first guess, so that the steps of a slow process do not freeze.
 /// A smaller change than this share of the solution counts as this share.
 const LEAST_CHANGE: f64 = 1e-3;
+/// A solve that fails below this relative residual has nearly balanced its load, so noise is the likelier cause.
+const NEARLY_SOLVED: f64 = 1e-2;
 
-/// What the whole of a step would do.
-pub(super) struct TrialStep {
-    pub before: Residual,
-    pub after: Residual,
-    /// Its max norm in each field.
+/// What Newton's step would do at its full length.
+pub(super) struct FullStep {
+    /// The residuals before and after it.
+    pub before: ResidualNorms,
+    pub after: ResidualNorms,
+    /// ‖step‖∞ in each field.
     norms: Vec<f64>,
-    /// Its largest share of a field of the solution.
+    /// The largest ‖step‖∞ / ‖u‖∞ among the fields.
     share: f64,
     /// Whether it leaves a residual that may be rounding.
     pub is_rounding: bool,
+    /// Whether it is so short that rounding in the residual may hide what it gains.
+    pub is_short: bool,
 }
 
-impl TrialStep {
-    /// Looks at the step whose whole is the trial of `work`.
-    pub fn new(work: &mut Iterates, after: Residual) -> Result<TrialStep> {
-        let estimator = &mut work.estimator;
-        let (norms, now) = (estimator.max_norms(&work.step)?, estimator.max_norms(&work.trial)?);
-        // A body that has been unloaded is zero only up to the rounding that it had under its load.
-        let floor = estimator.precision().epsilon().powf(0.25);
-        let sizes = estimator.sizes(&now);
-        work.largest_norms.resize(now.len(), 0.0);
-        let remembered = larger(&sizes, &Vec::from_iter(work.largest_norms.iter().map(|norm| floor * norm)));
-        let (share, is_rounding) =
-            (largest_ratio(&norms, &remembered), after.plain.is_finite() && estimator.is_rounding(&after, &sizes));
-        Ok(TrialStep { before: estimator.residual(&work.residual)?, after, norms, share, is_rounding })
-    }
-
-    /// Whether it is so short that noise in the residual may hide what it gains.
-    pub fn is_short(&self, precision: Precision) -> bool {
-        self.share <= precision.epsilon().sqrt()
-            || (self.is_rounding && self.share <= 0.1 * allowed_rounding(precision))
+impl FullStep {
+    /// Makes the full step from `u` the trial of `work`, and measures it.
+    pub fn attempt(work: &mut Iterates, problem: &mut dyn NonlinearProblem, u: &Vector) -> Result<FullStep> {
+        let after = work.try_step(problem, u, 1.0)?;
+        let (estimator, precision) = (&mut work.estimator, u.device().precision());
+        let (norms, sizes) = (estimator.max_norms(&work.step)?, estimator.sizes(&estimator.max_norms(&work.trial)?));
+        // An unloaded body is zero only up to the rounding that it had under load, so earlier solutions set a least size.
+        work.largest_norms.resize(sizes.len(), 0.0);
+        let least = Vec::from_iter(work.largest_norms.iter().map(|norm| precision.epsilon().powf(0.25) * norm));
+        let share = largest_ratio(&norms, &larger(&sizes, &least));
+        let is_rounding = after.plain.is_finite() && estimator.is_rounding(&after, &sizes);
+        let is_short =
+            share <= precision.epsilon().sqrt() || (is_rounding && share <= 0.1 * allowed_rounding(precision));
+        Ok(FullStep { before: estimator.residual(&work.residual)?, after, norms, share, is_rounding, is_short })
     }
 
     /// Whether it fails to halve the residual.
@@ -58,11 +58,13 @@ impl TrialStep {
 pub(super) struct StoppingTest {
     tolerance: f64,
     is_linear: bool,
+    /// The norm of the first residual.
     first: f64,
     /// The norm of the residual over the first.
     pub residual: f64,
     /// The field whose error has the largest bound.
     worst_field: String,
+    /// The `share` of the step before.
     last_share: f64,
     idle_steps: usize,
 }
@@ -73,9 +75,8 @@ impl StoppingTest {
         StoppingTest { tolerance, is_linear, first, residual: 1.0, worst_field, last_share, idle_steps: 0 }
     }
 
-    /// Whether the norm of the residual meets the tolerance. Further steps serve soft rows or small fields that it does
-    /// not see.
-    pub fn is_norm_small(&self) -> bool {
+    /// Whether the norm of the residual meets the tolerance. Soft rows or small fields may still need further steps.
+    fn is_norm_small(&self) -> bool {
         self.residual <= self.tolerance
     }
 
@@ -86,60 +87,73 @@ impl StoppingTest {
         if self.is_norm_small() { 1e-4 } else { quadratic.max(0.3 * self.tolerance / self.residual) }
     }
 
-    /// Judges the iterate `u` and its `residual`, which some part of `step` has led to. The length of a step shows the
-    /// error, unless it `is_predictor` for new prescribed values.
+    /// How the solve ends at the iterate `u`, if it does. `step`, or a part of it, has led to `u` and its `residual`.
+    /// A step that `is_predictor` has also moved the prescribed values, so its length says nothing of the error.
     pub fn verdict(
         &mut self,
         work: &mut Iterates,
         u: &Vector,
-        residual: &Residual,
-        step: &TrialStep,
+        residual: &ResidualNorms,
+        step: &FullStep,
         is_predictor: bool,
     ) -> Result<Option<Outcome>> {
-        let (precision, allowed) = (u.device().precision(), allowed_error(self.tolerance));
         self.residual = residual.plain / self.first;
         if self.is_norm_small() {
-            let estimator = &mut work.estimator;
-            work.trial.update(0.0, &[(1.0, u), (-1.0, &work.start)])?;
-            let least: Vec<f64> = estimator.max_norms(u)?.iter().map(|norm| LEAST_CHANGE * norm).collect();
-            let sizes = estimator.sizes(&larger(&estimator.max_norms(&work.trial)?, &least));
-            let share = largest_ratio(&step.norms, &sizes);
-            estimator.amplification = 0.0;
-            estimator.observe(&step.before, share, &sizes);
-            let (error, field) = estimator.error(residual, u, &sizes)?;
-            // A step shows the error before it, and leaves far less.
-            if error <= allowed || (!is_predictor && share <= self.tolerance) {
+            let (error, share) = self.estimate_error(work, u, residual, step)?;
+            // A step is about the error before it, and the error after it is far smaller.
+            if error <= allowed_error(self.tolerance) || (!is_predictor && share <= self.tolerance) {
                 return Ok(Some(Outcome::Converged));
             }
-            field.clone_into(&mut self.worst_field);
         }
-        // While each step is under half the last, the solution still improves, even if noise keeps the residual level.
-        let has_settled = step.share <= precision.epsilon().sqrt() || step.share > 0.5 * self.last_share;
-        let is_idle = !is_predictor && step.is_short(precision) && step.gains_little() && has_settled;
-        (self.idle_steps, self.last_share) = (self.idle_steps + usize::from(is_idle), step.share);
-        if !step.is_short(precision) {
-            self.idle_steps = 0;
-        }
-        let is_tiny = step.share <= precision.epsilon().powf(0.75);
-        let has_stagnated = is_idle && (self.is_linear || is_tiny || self.idle_steps >= IDLE_STEPS);
-        Ok(has_stagnated.then_some(if self.is_norm_small() { Outcome::Converged } else { Outcome::RoundingLimit }))
+        let outcome = if self.is_norm_small() { Outcome::Converged } else { Outcome::RoundingLimit };
+        Ok(self.has_stagnated(step, is_predictor, u.device().precision().epsilon()).then_some(outcome))
     }
 
-    /// The error when the iterations are used up.
-    pub fn failure(&self, iterations: usize) -> Error {
-        if self.is_norm_small() && !self.worst_field.is_empty() {
-            return error!(
-                Solver,
-                "Newton's method has not solved for the field {:?} after {iterations} iterations. Apply the load in \
-                 smaller steps, or start nearer the solution",
-                self.worst_field
-            );
-        }
-        error!(
-            Solver,
-            "Newton's method is at a relative residual of {:.1e} after {iterations} iterations. Apply the load in \
-             smaller steps, or check that the model can bear it",
-            self.residual
-        )
+    /// The bound on the error in the worst field, and the size of the step, both relative to the change since the first guess.
+    fn estimate_error(
+        &mut self,
+        work: &mut Iterates,
+        u: &Vector,
+        residual: &ResidualNorms,
+        step: &FullStep,
+    ) -> Result<(f64, f64)> {
+        let (estimator, change) = (&mut work.estimator, &mut work.trial);
+        change.update(0.0, &[(1.0, u), (-1.0, &work.start)])?;
+        let least: Vec<f64> = estimator.max_norms(u)?.iter().map(|norm| LEAST_CHANGE * norm).collect();
+        let sizes = estimator.sizes(&larger(&estimator.max_norms(change)?, &least));
+        let share = largest_ratio(&step.norms, &sizes);
+        estimator.amplification = 0.0;
+        estimator.observe(&step.before, share, &sizes);
+        let (error, field) = estimator.error(residual, u, &sizes)?;
+        field.clone_into(&mut self.worst_field);
+        Ok((error, share))
+    }
+
+    /// Counts the *idle* steps, which are short and fail to halve the residual, and says whether rounding has ended progress.
+    fn has_stagnated(&mut self, step: &FullStep, is_predictor: bool, epsilon: f64) -> bool {
+        // While each step is under half the last, the solution still improves, even if noise keeps the residual level.
+        let has_settled = step.share <= epsilon.sqrt() || step.share > 0.5 * self.last_share;
+        let is_idle = !is_predictor && step.is_short && step.gains_little() && has_settled;
+        self.idle_steps = if step.is_short { self.idle_steps + usize::from(is_idle) } else { 0 };
+        self.last_share = step.share;
+        // One idle step is enough if the Jacobian is exact, or if the step is below ε^¾ of the solution.
+        is_idle && (self.is_linear || step.share <= epsilon.powf(0.75) || self.idle_steps >= IDLE_STEPS)
+    }
+
+    /// The error of a solve that ends unsolved in the given way, with its likely cause.
+    pub fn failure(&self, ending: &str) -> Error {
+        let (residual, field) = (self.residual, &self.worst_field);
+        let cause = if self.is_norm_small() && !field.is_empty() {
+            format!(
+                "It has not solved for the field {field:?}. Apply the load in smaller steps, or start nearer the solution"
+            )
+        } else if residual < NEARLY_SOLVED {
+            "A kernel may lose digits, as I + ∇u does at tiny strains: write it in ∇u, or loosen the tolerance. \
+             Otherwise apply the load in smaller steps"
+                .into()
+        } else {
+            "There may be no solution, as past a limit load; otherwise apply the load in smaller steps".into()
+        };
+        error!(Solver, "Newton's method {ending}, at a relative residual of {residual:.1e}. {cause}")
     }
 }

@@ -48,7 +48,7 @@ impl LinearSolver for Wrapped<(Cg, Arc<Mutex<Vec<f64>>>)> {
     }
 }
 
-impl Operator for Wrapped<Matrix> {
+impl<T: Operator> Operator for Wrapped<T> {
     fn device(&self) -> &Device {
         self.0.device()
     }
@@ -58,7 +58,7 @@ impl Operator for Wrapped<Matrix> {
     }
 
     fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
-        self.0.multiply(x, y)
+        self.0.apply(x, y)
     }
 
     fn approximation(&self) -> Option<&dyn Operator> {
@@ -86,7 +86,7 @@ fn newton_takes_the_same_steps_with_a_users_problem_and_solver() -> Result<()> {
 fn a_users_operator_gets_the_multigrid_of_its_approximation() -> Result<()> {
     for device in devices() {
         let (matrix, rhs) = solid(&device, &irregular(Hexahedron, 8)?, 1, 3)?;
-        let (expected, found) = (Cg::new().solve(&matrix, &rhs)?, Cg::new().solve(&Wrapped(matrix), &rhs)?);
+        let (expected, found) = (Cg::new().solve(&matrix, &rhs)?, Cg::new().solve(&Wrapped(Wrapped(matrix)), &rhs)?);
         assert_eq!((found.report, found.to_host()?), (expected.report, expected.to_host()?));
     }
     Ok(())

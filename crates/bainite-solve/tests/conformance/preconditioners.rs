@@ -146,3 +146,36 @@ fn matrices_pass_through_faer_unchanged() -> Result<()> {
     assert_eq!(faer::from_csc(by_columns.as_ref())?, host.to_layout(Layout::Csc));
     Ok(())
 }
+
+#[test]
+fn a_field_of_many_components_gets_multigrid() -> Result<()> {
+    // Diffusion on a square of 40 × 40 points, with each component tied weakly to the next. Jacobi takes 100 iterations.
+    let (device, side) = (&devices()[0], 40);
+    for (components, block) in [(9, 9), (20, 20), (40, 1)] {
+        let (size, mut triplets) = (side * side * components, Vec::new());
+        for i in 0..size {
+            triplets.push((i, i, 4.002));
+            for (stride, count, weight) in
+                [(1, components, 1e-3), (components, side, 1.0), (components * side, side, 1.0)]
+            {
+                if i / stride % count + 1 < count {
+                    triplets.extend([(i, i + stride, -weight), (i + stride, i, -weight)]);
+                }
+            }
+        }
+        let host = HostMatrix::from_triplets(size, size, triplets)?;
+        let exact = Vec::from_iter((0..size).map(|i| 1.0 + (i % components) as f64));
+        let (matrix, rhs) =
+            (host.to_device_in_blocks(device, [block; 2])?, Vector::from_host(device, &host.multiply(&exact)?)?);
+        // A space gives one constant for each component.
+        let constant =
+            |c| Vector::from_host(device, &Vec::from_iter((0..size).map(|i| f64::from(i % components == c))));
+        let constants = (0..components).map(constant).collect::<Result<_>>()?;
+        for mut solver in [Cg::new(), Cg::new().preconditioner(Multigrid::new().near_null_space(constants))] {
+            let found = solver.solve(&matrix, &rhs)?;
+            assert!(found.report.iterations < 25, "{components} components: {}", found.report);
+            assert!(found.to_host()?.iter().zip(&exact).all(|(found, exact)| (found - exact).abs() < 1e-4));
+        }
+    }
+    Ok(())
+}

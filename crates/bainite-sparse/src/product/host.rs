@@ -2,13 +2,13 @@
 
 use std::ops::{Add, Mul};
 
-use bainite_backend::{Adjacency, Ints, Precision};
-use bainite_error::{Result, ensure};
+use bainite_backend::Reals;
 use rayon::prelude::*;
 
-use crate::{Matrix, Vector};
+use crate::Pattern;
+use crate::transpose::Columns;
 
-/// About the entries that make a task worth another thread's while.
+/// About the fewest entries that are worth handing to another thread.
 const TASK: usize = 1 << 15;
 
 pub trait Float: bytemuck::Pod + Default + PartialEq + Add<Output = Self> + Mul<Output = Self> + Send + Sync {
@@ -37,34 +37,25 @@ struct HostProduct<'a, F> {
     factors: [F; 2],
 }
 
-/// Multiplies and says so, unless the device's memory is not the host's.
-pub fn multiply(matrix: &Matrix, by_columns: bool, factors: [f64; 2], x: &Vector, y: &mut Vector) -> Result<bool> {
-    ensure!(!y.values().is(x.values()) && !y.values().is(matrix.values()), Invalid, "a product overwrites its input");
-    let columns = if by_columns { Some(matrix.pattern().by_columns()?) } else { None };
-    let columns = columns.map(|columns| (&columns.rows, &columns.offsets));
-    Ok(match matrix.device().precision() {
-        Precision::F32 => multiply_as::<f32>(matrix, columns, factors, x, y).is_some(),
-        _ => multiply_as::<f64>(matrix, columns, factors, x, y).is_some(),
-    })
-}
-
-fn multiply_as<F: Float>(
-    matrix: &Matrix,
-    columns: Option<(&Adjacency, &Ints)>,
+/// Multiplies, unless the device's memory is not the host's. The product runs along the `columns` if they are given.
+pub fn multiply<F: Float>(
+    pattern: &Pattern,
+    columns: Option<&Columns>,
     factors: [f64; 2],
-    x: &Vector,
-    y: &mut Vector,
+    [values, x, y]: [&Reals; 3],
 ) -> Option<()> {
-    let (rows, blocks, len) = (matrix.pattern().adjacency(), matrix.pattern().blocks(), y.len());
-    // SAFETY: `y` is borrowed uniquely and is none of the other arrays, which are borrowed or belong to the pattern.
+    let (rows, blocks, len) = (pattern.adjacency(), pattern.blocks(), y.len());
+    // SAFETY: the caller has `y` to itself. It is none of the other arrays, which are borrowed or belong to the pattern.
     let (arrays, y) = unsafe {
         let columns = match columns {
-            Some((rows, offsets)) => Some([rows.starts.on_host()?, rows.targets.on_host()?, offsets.on_host()?]),
+            Some(Columns { rows, offsets }) => {
+                Some([rows.starts.on_host()?, rows.targets.on_host()?, offsets.on_host()?])
+            }
             None => None,
         };
         let rows = [rows.starts.on_host()?, rows.targets.on_host()?];
-        let (values, x, factors) = (matrix.values().on_host()?, x.values().on_host()?, factors.map(F::narrow));
-        (HostProduct { rows, columns, blocks, values, x, factors }, &mut y.values().on_host_mut::<F>()?[..len])
+        let (values, x, factors) = (values.on_host()?, x.on_host()?, factors.map(F::narrow));
+        (HostProduct { rows, columns, blocks, values, x, factors }, &mut y.on_host_mut::<F>()?[..len])
     };
     let height = blocks[usize::from(columns.is_some())];
     let kernel = match (columns.is_some(), blocks) {
@@ -75,12 +66,12 @@ fn multiply_as<F: Float>(
         (_, [6, 6]) => HostProduct::along_rows::<6, 6>,
         _ => HostProduct::along_any_rows,
     };
-    if matrix.entries() <= 2 * TASK {
+    if pattern.entries() <= 2 * TASK {
         kernel(&arrays, 0, y);
     } else {
-        let nodes = (len / height).div_ceil(matrix.entries() / TASK);
+        let nodes = (len / height).div_ceil(pattern.entries() / TASK);
         let tasks = y.par_chunks_mut(nodes * height).enumerate();
-        matrix.device().on_threads(|| tasks.for_each(|(task, y)| kernel(&arrays, task * nodes, y)));
+        pattern.device().on_threads(|| tasks.for_each(|(task, y)| kernel(&arrays, task * nodes, y)));
     }
     Some(())
 }

@@ -1,6 +1,6 @@
 //! The product of two matrices in CSR.
 
-use bainite_backend::{Adjacency, Factor, Precision, Right};
+use bainite_backend::{Adjacency, Precision};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Var, for_range};
 use rayon::prelude::*;
@@ -25,20 +25,18 @@ impl Matrix {
 impl Matrix {
     /// The product with `right`.
     pub fn times(&self, right: &Matrix) -> Result<Matrix> {
-        if self.off_rank().or(right.off_rank()).is_some() {
-            return self.ensure_chain(right).and_then(|()| OffRank::times(self, right));
-        }
         self.times_through(self.pattern().adjacency(), right)
     }
 
-    /// The product with `right`, on the pattern of `reach` × `right` only. `reach` is a part of this matrix's pattern.
+    /// The product with `right`, on the pattern of `reach` × `right` only. `reach` is a part of the owned block's pattern.
     pub fn times_through(&self, reach: &Adjacency, right: &Matrix) -> Result<Matrix> {
         self.ensure_chain(right)?;
-        let (device, [rows, _], [_, columns]) = (self.device(), self.pattern().nodes(), right.pattern().nodes());
-        let factor = Factor { left: reach, divisor: 1, right: Right::Lists(right.pattern().adjacency()) };
-        let blocks = [self.pattern().blocks()[0], right.pattern().blocks()[1]];
-        let pattern = Pattern::new(Adjacency::product(device, rows, columns, &[factor])?, columns, blocks)?;
-        let mut product = Matrix::from_values(&pattern, Layout::Csr, device.allocate(pattern.entries())?)?;
+        let mut product = if self.off_rank().or(right.off_rank()).is_some() {
+            OffRank::product_zeros(self, reach, right)?
+        } else {
+            let pattern = Pattern::of_products(self.pattern().blocks()[0], &[(reach, right.pattern())])?;
+            Matrix::from_values(&pattern, Layout::Csr, self.device().allocate(pattern.entries())?)?
+        };
         self.times_into(right, &mut product)?;
         Ok(product)
     }
@@ -64,7 +62,6 @@ impl Matrix {
         if on_host(self, right, product).is_some() {
             return Ok(());
         }
-        let (a, b, c) = (self.pattern(), right.pattern(), product.pattern());
         let ([height, inner], width) = (a.blocks().map(|size| size as u32), b.blocks()[1] as u32);
         // A thread owns one row of one block, and looks its column up in each row of `right` that it meets.
         self.device().for_each("matrix_product", c.adjacency().len() * height as usize, |index| {
@@ -76,9 +73,9 @@ impl Matrix {
                 b.with_block(middle, column, |row, l| {
                     for m in 0..inner {
                         let factor = self.values().load(left.entry(k, i, m));
-                        (0..)
-                            .zip(&sums)
-                            .for_each(|(j, sum)| sum.increase(factor * right.values().load(row.entry(l, m, j))));
+                        for (j, sum) in (0..).zip(&sums) {
+                            sum.increase(factor * right.values().load(row.entry(l, m, j)));
+                        }
                     }
                 });
             });
@@ -89,10 +86,10 @@ impl Matrix {
 }
 
 /// Multiplies, unless the device's memory is not the host's.
-fn on_host<F: Float>(left: &Matrix, right: &Matrix, product: &mut Matrix) -> Option<()> {
+fn on_host<F: Float>(left: &Matrix, right: &Matrix, product: &Matrix) -> Option<()> {
     const NODES_PER_TASK: usize = 64;
     let ([height, inner], width) = (left.pattern().blocks(), right.pattern().blocks()[1]);
-    // SAFETY: the product is borrowed uniquely and its values are not a factor's; the rest is only read.
+    // SAFETY: the caller borrows the product uniquely, and its values are not a factor's; the rest is only read.
     let (lists, a, b, mut c) = unsafe {
         let lists = [left, right, product].map(|matrix| {
             let adjacency = matrix.pattern().adjacency();

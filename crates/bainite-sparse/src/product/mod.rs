@@ -1,15 +1,16 @@
 //! The product of a matrix and a vector. Each element of the result has one owner, which sums in a fixed order.
 
 mod host;
-pub(crate) mod matrices;
+mod matrices;
 mod routines;
 
-use bainite_error::Result;
+use bainite_backend::{Precision, Reals};
+use bainite_error::{Result, ensure};
 
 pub(crate) use routines::Product;
 pub use routines::ProductShape;
 
-use crate::{Layout, Matrix, Vector};
+use crate::{Layout, Matrix, Pattern, Vector};
 
 /// Products fail if a vector has the wrong length or device. The first on a pattern prepares the later ones, which
 /// allocate nothing.
@@ -35,25 +36,32 @@ impl Matrix {
     }
 
     fn multiply_stored(&self, by_columns: bool, factors: [f64; 2], x: &Vector, y: &mut Vector) -> Result<()> {
-        let (shape, distributions) = ([self.rows(), self.columns()], self.distributions());
-        let result = usize::from(by_columns != (self.layout() == Layout::Csc));
-        for (vector, axis, what) in [(x, 1 - result, "the vector to multiply"), (y, result, "the product's vector")] {
-            vector.ensure_fits(self.device(), shape[axis], what)?;
-            vector.ensure_distribution(distributions[axis], what)?;
-        }
-        let Some(off_rank) = self.off_rank() else { return self.multiply_here(by_columns, factors, x, y) };
-        off_rank.multiply(by_columns, factors[0], [x.values(), y.values()], || {
-            let [x, mut y] = [x, y].map(|vector| Vector::from_values(vector.values().clone()));
-            self.owned_block().multiply_here(by_columns, factors, &x, &mut y)
-        })
+        let (distributions, result) = (self.distributions(), usize::from(by_columns != (self.layout() == Layout::Csc)));
+        distributions[1 - result].ensure_holds(x, "the vector to multiply")?;
+        distributions[result].ensure_holds(y, "the product's vector")?;
+        let [x, y] = [x.values(), y.values()];
+        let owned = || self.pattern().multiply(self.values(), by_columns, factors, [x, y]);
+        self.off_rank().map_or_else(owned, |off_rank| off_rank.multiply(by_columns, factors[0], [x, y], owned))
     }
+}
 
-    /// The product of a matrix and vectors that fit, and are not distributed over ranks.
-    fn multiply_here(&self, by_columns: bool, factors: [f64; 2], x: &Vector, y: &mut Vector) -> Result<()> {
-        if y.is_empty() || host::multiply(self, by_columns, factors, x, y)? {
+impl Pattern {
+    /// y = α A x + β y along the rows or the columns, where A has these `values`. The caller has `y` to itself.
+    pub(crate) fn multiply(
+        &self,
+        values: &Reals,
+        by_columns: bool,
+        factors: [f64; 2],
+        [x, y]: [&Reals; 2],
+    ) -> Result<()> {
+        ensure!(y.is_empty() || !(y.is(x) || y.is(values)), Invalid, "a product overwrites its input");
+        let columns = by_columns.then(|| self.by_columns()).transpose()?;
+        let on_host =
+            if self.device().precision() == Precision::F32 { host::multiply::<f32> } else { host::multiply::<f64> };
+        if y.is_empty() || on_host(self, columns, factors, [values, x, y]).is_some() {
             return Ok(());
         }
-        self.pattern().product(by_columns)?.run(self.values(), factors, x, y)
+        self.product(by_columns)?.run(values, factors, [x, y])
     }
 }
 
@@ -62,6 +70,6 @@ impl Matrix {
     /// `A x` in a given shape, so that tests reach the shapes that only large matrices get.
     pub fn shaped_product(&self, shape: ProductShape) -> Result<impl Fn(&Vector, &mut Vector) -> Result<()>> {
         let product = Product::new(self.pattern(), self.layout() == Layout::Csc, Some(shape))?;
-        Ok(move |x: &Vector, y: &mut Vector| product.run(self.values(), [1.0, 0.0], x, y))
+        Ok(move |x: &Vector, y: &mut Vector| product.run(self.values(), [1.0, 0.0], [x.values(), y.values()]))
     }
 }

@@ -4,8 +4,8 @@ use bainite_backend::{Adjacency, Ints, Job, Reals, Slot, Uniform, uniform_size};
 use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, for_step, group, thread, when, when_else};
 
+use crate::Pattern;
 use crate::transpose::Columns;
-use crate::{Pattern, Vector};
 
 const GROUP: u32 = 128;
 /// The entries of a line that one thread takes at most. Longer lines get a group each.
@@ -80,10 +80,10 @@ impl Product {
         Ok(Product { arguments, short_lines, long_lines })
     }
 
-    pub fn run(&self, values: &Reals, [alpha, beta]: [f64; 2], x: &Vector, y: &mut Vector) -> Result<()> {
+    pub fn run(&self, values: &Reals, [alpha, beta]: [f64; 2], [x, y]: [&Reals; 2]) -> Result<()> {
         let own = &self.arguments;
         let run = |job: &Job, beta: f64| {
-            let (x, y) = (own.x.bind(x.values()), own.y.bind(y.values()));
+            let (x, y) = (own.x.bind(x), own.y.bind(y));
             job.run(&[own.values.bind(values), x, y, own.factors[0].bind(alpha), own.factors[1].bind(beta)])
         };
         // The first job treats long lines as empty, and the second adds their sums.

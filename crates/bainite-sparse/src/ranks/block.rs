@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bainite_backend::{NONE, uniform_size};
 use bainite_error::{Result, ensure, error};
 
-use super::off_rank::Coupling;
+use super::off_rank::OffRankPattern;
 use super::selection::{Renumbering, Selection};
 use crate::Matrix;
 
@@ -16,7 +16,7 @@ use crate::Matrix;
 /// If the matrix is not distributed, or a range leaves the owned unknowns or cuts a node.
 pub fn block_of(matrix: &Matrix, rows: Range<usize>, columns: Range<usize>) -> Result<Matrix> {
     let off_rank = matrix.off_rank().ok_or_else(|| error!(Invalid, "{matrix:?} is not distributed over ranks"))?;
-    let (device, old, [height, width]) = (matrix.device(), &off_rank.coupling, matrix.pattern().blocks());
+    let (device, old, [height, width]) = (matrix.device(), &off_rank.shared, matrix.pattern().blocks());
     let [rows, columns] = matrix.layout().orient([rows, columns]);
     for (range, block, owned) in
         [(&rows, height, matrix.pattern().rows()), (&columns, width, matrix.pattern().columns())]
@@ -46,8 +46,8 @@ pub fn block_of(matrix: &Matrix, rows: Range<usize>, columns: Range<usize>) -> R
     let outside = (0..).zip(&old.ghosts).map(|(ghost, &node)| renumber(node).map_or(NONE, |_| ghost));
     let mut outside = select(off_rank.block(), outside.collect(), old.ghosts.len())?;
     let ghosts = outside.compact()?.into_iter().filter_map(|ghost| renumber(old.ghosts[ghost as usize])).collect();
-    let coupling = Arc::new(Coupling::new(distributions, &inside.pattern, outside.pattern.clone(), ghosts)?);
-    let block = coupling.zeros(&inside.pattern, matrix.layout())?;
+    let shared = Arc::new(OffRankPattern::new(distributions, &inside.pattern, outside.pattern.clone(), ghosts)?);
+    let block = shared.zeros(&inside.pattern, matrix.layout())?;
     inside.copy(matrix.values(), block.values())?;
     block.off_rank().map_or(Ok(()), |new| outside.copy(off_rank.block().values(), new.block().values()))?;
     Ok(block)

@@ -1,150 +1,160 @@
 //! Sends blocks of matrices to other ranks. The host exchanges their indices once; after that only values travel.
 
-use std::sync::Arc;
+use std::ops::Range;
 
-use bainite_backend::{Adjacency, Device, Factor, Ints, Reals, Right, Transfer, uniform};
+use bainite_backend::{Adjacency, Ints, Transfer, uniform};
 use bainite_error::Result;
 use bainite_kernel::{Int, for_range};
-use bainite_ranks::Communicator;
 
 use super::channel::{Channel, Direction};
 use super::exchange::lengths;
+use super::off_rank::OffRankPattern;
 use crate::{Matrix, Pattern};
 
-/// A block of a rank's owned or off-rank matrix, by its row node and column node.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// A block of one of a rank's two parts, the owned and the off-rank one, by its row node and column node.
+#[derive(Clone, Copy)]
 pub(super) struct BlockIndex {
-    pub matrix: usize,
+    pub part: usize,
     pub row: u32,
     pub column: u32,
 }
 
-/// For each rank, the blocks that go there, and the global row and column that they have there.
+/// For each rank, the blocks that go there, each with its local row and its global column on that rank.
 pub(super) type SendLists = Vec<Vec<(BlockIndex, [u64; 2])>>;
+
+/// How a rank numbers the blocks that it receives.
+pub(super) struct Destination<'a> {
+    pub rows: usize,
+    /// The global columns of the owned part.
+    pub owned: Range<u64>,
+    /// The global columns of the off-rank part, ascending.
+    pub ghosts: &'a [u64],
+    /// Whether a block in any other column adds a ghost, or is dropped.
+    pub adds_ghosts: bool,
+    pub transposes: bool,
+}
 
 /// A plan that copies the same blocks again whenever their values change.
 pub(super) struct BlockExchange {
+    /// The patterns of the received blocks in the owned and in the ghost columns.
+    pub patterns: [Pattern; 2],
+    pub ghosts: Vec<u64>,
     channel: Channel,
-    /// The height and width of a block that is sent.
-    blocks: [usize; 2],
     transposes: bool,
-    /// For each matrix, (row, column, slot in the channel) of each block that is sent, and of each that is received.
+    /// For each part, (row, column, slot in the channel) of each block that is sent, and of each that is received.
     sends: [Ints; 2],
     receives: [Ints; 2],
 }
 
-/// The first half of setting up a [`BlockExchange`]: the indices have arrived, and have no local positions yet.
-pub(super) struct ReceivedIndices {
-    exchange: BlockExchange,
-    /// The global row and column of each block that arrives.
-    pub arriving: Vec<[u64; 2]>,
-}
-
-fn lists(device: &Device, places: impl Iterator<Item = Option<BlockIndex>>) -> Result<[Ints; 2]> {
-    let mut lists = [Vec::new(), Vec::new()];
-    for (slot, place) in (0..).zip(places) {
-        place.into_iter().for_each(|place| lists[place.matrix].extend([place.row, place.column, slot]));
-    }
-    Ok([device.upload(&lists[0])?, device.upload(&lists[1])?])
-}
-
-/// The columns of each of some rows, on the host.
-pub(super) fn columns_of(pattern: &Pattern, rows: &[u32]) -> Result<Vec<Vec<u32>>> {
-    let (device, right) = (pattern.device(), Right::Lists(pattern.adjacency()));
-    let left = Adjacency::upload(device, &Vec::from_iter(0..=rows.len() as u32), rows)?;
-    let picked =
-        Adjacency::product(device, rows.len(), pattern.nodes()[1], &[Factor { left: &left, divisor: 1, right }])?;
-    let (starts, targets) = (picked.starts.to_host()?, picked.targets.to_host()?);
-    Ok(starts.windows(2).map(|row| targets[row[0] as usize..row[1] as usize].to_vec()).collect())
-}
-
-/// The row and the column of every block, on the host.
-pub(super) fn blocks_of(pattern: &Pattern) -> Result<Vec<[u32; 2]>> {
-    let (starts, targets) = (pattern.adjacency().starts.to_host()?, pattern.adjacency().targets.to_host()?);
-    let rows = (0..).zip(starts.windows(2)).flat_map(|(row, range)| (range[0]..range[1]).map(move |_| row));
-    Ok(rows.zip(targets).map(Into::into).collect())
-}
-
-/// The pattern that has the places of one matrix.
-pub(super) fn pattern_of(
-    device: &Device,
-    places: &[BlockIndex],
-    matrix: usize,
-    nodes: [usize; 2],
-    blocks: [usize; 2],
-) -> Result<Pattern> {
-    let own = places.iter().filter(|place| place.matrix == matrix);
-    let mut keys: Vec<u64> = own.map(|place| u64::from(place.row) << 32 | u64::from(place.column)).collect();
-    keys.sort();
-    let mut starts = vec![0; nodes[0] + 1];
-    keys.iter().for_each(|key| starts[(key >> 32) as usize + 1] += 1);
-    (0..nodes[0]).for_each(|row| starts[row + 1] += starts[row]);
-    Pattern::new(
-        Adjacency::upload(device, &starts, &Vec::from_iter(keys.iter().map(|&key| key as u32)))?,
-        nodes[1],
-        blocks,
-    )
-}
-
-impl ReceivedIndices {
-    /// Sends the global indices of the blocks. If it `transposes`, each block is transposed as it is unpacked.
-    pub fn new(
-        device: &Device,
-        ranks: &Arc<dyn Communicator>,
-        send_lists: &SendLists,
-        blocks: [usize; 2],
-        transposes: bool,
-    ) -> Result<ReceivedIndices> {
-        let names = send_lists.iter().map(|send_lists| send_lists.iter().map(|order| order.1).collect());
-        let arriving: Vec<Vec<[u64; 2]>> = ranks.all_to_all(&Vec::from_iter(names))?;
-        let counts = [lengths(send_lists), lengths(&arriving)];
-        let channel = Channel::new(device, ranks, [&counts[0], &counts[1]], blocks[0] * blocks[1], Transfer::Blocking)?;
-        let sends = lists(device, send_lists.iter().flatten().map(|order| Some(order.0)))?;
-        let exchange = BlockExchange { channel, blocks, transposes, receives: sends.clone(), sends };
-        Ok(ReceivedIndices { exchange, arriving: arriving.concat() })
-    }
-
-    /// Gives each arriving block its place, or none. It sends nothing.
-    pub fn place(self, places: impl Iterator<Item = Option<BlockIndex>>) -> Result<BlockExchange> {
-        Ok(BlockExchange { receives: lists(self.exchange.channel.packed.device(), places)?, ..self.exchange })
-    }
+/// The blocks in the given rows of a pattern, each as the index of its row among `rows`, and its column.
+pub(super) fn blocks_in(pattern: &Pattern, rows: &[u32]) -> Result<Vec<(usize, u32)>> {
+    let picks = Adjacency::upload(pattern.device(), &Vec::from_iter(0..=rows.len() as u32), rows)?;
+    let picked = Pattern::of_products(1, &[(&picks, pattern)])?;
+    let (starts, columns) = (picked.adjacency().starts.to_host()?, picked.adjacency().targets.to_host()?);
+    Ok((0..rows.len()).flat_map(|row| (starts[row]..starts[row + 1]).map(move |_| row)).zip(columns).collect())
 }
 
 impl BlockExchange {
-    /// Moves the present values. A block that its target does not store is dropped.
-    pub fn run(&self, sources: &[&Matrix], targets: &[&Matrix]) -> Result<()> {
-        let Channel { packed, arrived, .. } = &self.channel;
-        for (matrix, list) in sources.iter().zip(&self.sends) {
-            self.for_entries("pack_blocks", matrix, list, false, [matrix.values(), packed], false)?;
-        }
-        self.channel.exchange(Direction::Forward, || Ok(()))?;
-        let mut targets = targets.iter().zip(&self.receives);
-        targets.try_for_each(|(matrix, list)| {
-            self.for_entries("unpack_blocks", matrix, list, self.transposes, [arrived, matrix.values()], true)
-        })
+    /// The plan that sends blocks of the matrices whose off-rank pattern is `source`.
+    pub fn new(source: &OffRankPattern, send_lists: &SendLists, to: Destination) -> Result<BlockExchange> {
+        let (device, ranks, [height, width]) =
+            (source.pattern.device(), source.communicator(), source.pattern.blocks());
+        let indices = send_lists.iter().map(|list| list.iter().map(|block| block.1).collect());
+        let arriving: Vec<Vec<[u64; 2]>> = ranks.all_to_all(&Vec::from_iter(indices))?;
+        let channel = Channel::new(
+            device,
+            ranks,
+            [&lengths(send_lists), &lengths(&arriving)],
+            height * width,
+            Transfer::Blocking,
+        )?;
+
+        let columns = arriving.iter().flatten().map(|&[_, column]| column);
+        let mut ghosts = to.ghosts.to_vec();
+        ghosts.extend(columns.filter(|column| to.adds_ghosts && !to.owned.contains(column)));
+        ghosts.sort_unstable();
+        ghosts.dedup();
+        let place = |&[row, column]: &[u64; 2]| match to.owned.contains(&column) {
+            true => Some(BlockIndex { part: 0, row: row as u32, column: (column - to.owned.start) as u32 }),
+            false => Some(BlockIndex { part: 1, row: row as u32, column: ghosts.binary_search(&column).ok()? as u32 }),
+        };
+        let receives = by_part(arriving.iter().flatten().map(place));
+        let sends = by_part(send_lists.iter().flatten().map(|block| Some(block.0)));
+
+        let pattern = |part: usize, columns: usize| {
+            let mut sorted = receives[part].clone();
+            sorted.sort_unstable();
+            let starts = (0..=to.rows as u32).map(|row| sorted.partition_point(|block| block[0] < row) as u32);
+            let targets = Vec::from_iter(sorted.iter().map(|block| block[1]));
+            let blocks = if to.transposes { [width, height] } else { [height, width] };
+            Pattern::new(Adjacency::upload(device, &Vec::from_iter(starts), &targets)?, columns, blocks)
+        };
+        let patterns = [pattern(0, (to.owned.end - to.owned.start) as usize)?, pattern(1, ghosts.len())?];
+        let upload = |list: &[[u32; 3]]| device.upload(list.as_flattened());
+        let (sends, receives) =
+            ([upload(&sends[0])?, upload(&sends[1])?], [upload(&receives[0])?, upload(&receives[1])?]);
+        Ok(BlockExchange { patterns, ghosts, channel, transposes: to.transposes, sends, receives })
     }
 
-    /// Copies the listed blocks between a matrix and the channel.
-    fn for_entries(
-        &self,
-        name: &str,
-        matrix: &Matrix,
-        list: &Ints,
-        transposes: bool,
-        [from, to]: [&Reals; 2],
-        arrives: bool,
-    ) -> Result<()> {
-        matrix.device().for_each(name, list.len() / 3, |k| {
-            let ([row, column, slot], [height, width]) =
-                ([0, 1, 2].map(|field| list.load(k * 3 + field)), self.blocks.map(|size| uniform(size as u32)));
-            matrix.pattern().with_block(row, column, |line, offset| {
-                for_range(0, height * width, |entry: Int| {
-                    let (a, b) = (entry / width, entry % width);
-                    let stored = if transposes { line.entry(offset, b, a) } else { line.entry(offset, a, b) };
-                    let packed = slot * height * width + entry;
-                    if arrives { to.store(stored, from.load(packed)) } else { to.store(packed, from.load(stored)) }
-                });
-            });
+    /// The plan by which each rank fetches the rows that it has `wanted`, as owners and indices there, in that order.
+    pub fn of_rows(
+        owned: &Pattern,
+        source: &OffRankPattern,
+        wanted: &[(usize, u32)],
+        to: Destination,
+    ) -> Result<BlockExchange> {
+        let mut requests = vec![Vec::new(); source.communicator().size()];
+        (0..).zip(wanted).for_each(|(target, &(rank, row))| requests[rank].push([row, target]));
+        let (mut send_lists, mut asked) = (vec![Vec::new(); requests.len()], Vec::new());
+        for (rank, requests) in source.communicator().all_to_all(&requests)?.into_iter().enumerate() {
+            asked.extend(requests.into_iter().map(|[row, target]| (rank, row, target)));
+        }
+        let rows = Vec::from_iter(asked.iter().map(|request| request.1));
+        for (part, pattern) in [owned, &source.pattern].into_iter().enumerate() {
+            for (request, column) in blocks_in(pattern, &rows)? {
+                let (rank, row, target) = asked[request];
+                send_lists[rank]
+                    .push((BlockIndex { part, row, column }, [target.into(), source.global_column(part, column)]));
+            }
+        }
+        BlockExchange::new(source, &send_lists, to)
+    }
+
+    /// Moves the present values of the parts of `source` into matrices that have the plan's patterns.
+    pub fn run(&self, source: [&Matrix; 2], targets: [&Matrix; 2]) -> Result<()> {
+        let Channel { packed, arrived, .. } = &self.channel;
+        for (matrix, list) in source.into_iter().zip(&self.sends) {
+            copy_blocks("pack_blocks", matrix, list, false, |stored, slot| {
+                packed.store(slot, matrix.values().load(stored))
+            })?;
+        }
+        self.channel.exchange(Direction::Forward, || Ok(()))?;
+        targets.into_iter().zip(&self.receives).try_for_each(|(matrix, list)| {
+            let unpack = |stored, slot| matrix.values().store(stored, arrived.load(slot));
+            copy_blocks("unpack_blocks", matrix, list, self.transposes, unpack)
         })
     }
+}
+
+/// For each part, (row, column, slot) of its blocks, given the block in each slot of the channel.
+fn by_part(blocks: impl Iterator<Item = Option<BlockIndex>>) -> [Vec<[u32; 3]>; 2] {
+    let mut lists = [Vec::new(), Vec::new()];
+    for (slot, block) in (0..).zip(blocks) {
+        block.into_iter().for_each(|block| lists[block.part].push([block.row, block.column, slot]));
+    }
+    lists
+}
+
+/// Runs `copy` with the position in the matrix and the position in the channel of each entry of the listed blocks.
+fn copy_blocks(name: &str, matrix: &Matrix, list: &Ints, transposes: bool, copy: impl FnOnce(Int, Int)) -> Result<()> {
+    matrix.device().for_each(name, list.len() / 3, |k| {
+        let [row, column, slot] = [0, 1, 2].map(|field| list.load(k * 3 + field));
+        let [height, width] = matrix.pattern().blocks().map(|size| uniform(size as u32));
+        matrix.pattern().with_block(row, column, |line, offset| {
+            for_range(0, height * width, |entry| {
+                let (a, b) = if transposes { (entry % height, entry / height) } else { (entry / width, entry % width) };
+                copy(line.entry(offset, a, b), slot * height * width + entry);
+            });
+        });
+    })
 }

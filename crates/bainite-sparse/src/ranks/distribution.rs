@@ -5,11 +5,13 @@ use std::sync::Arc;
 
 use bainite_backend::{Device, Reals, Reduction};
 use bainite_error::{Result, ensure};
-use bainite_ranks::Communicator;
+use bainite_ranks::{Communicator, Message};
 
 use crate::Vector;
 
 /// Elements with 64-bit numbers, of which one rank after another owns a range. Clones are cheap.
+///
+/// Every vector and matrix has one. Without MPI it is the case of one rank, so solvers need not ask which it is.
 #[derive(Clone)]
 pub struct Distribution {
     device: Device,
@@ -29,6 +31,27 @@ impl Distribution {
         let mut starts = vec![0];
         all.iter().for_each(|rank| starts.push(starts[starts.len() - 1] + rank[0]));
         Ok(Distribution { device: device.clone(), ranks: ranks.clone(), starts: starts.into() })
+    }
+
+    /// The distribution of `len` elements that this process has to itself.
+    pub fn serial(device: &Device, len: usize) -> Distribution {
+        Distribution { device: device.clone(), ranks: Arc::new(SingleRank), starts: Arc::new([0, len as u64]) }
+    }
+
+    /// Whether there is only one rank.
+    pub fn is_serial(&self) -> bool {
+        self.ranks.size() == 1
+    }
+
+    /// Fails unless `vector`, which is `what`, is on this device and has this distribution.
+    pub fn ensure_holds(&self, vector: &Vector, what: &str) -> Result<()> {
+        vector.ensure_fits(&self.device, self.total() as usize, what)?;
+        ensure!(
+            vector.distribution() == self,
+            Invalid,
+            "{what} is not distributed over the ranks as is needed here; take it from the same space, or from `zeros_like`"
+        );
+        Ok(())
     }
 
     /// Another distribution over the same ranks.
@@ -86,19 +109,14 @@ impl Distribution {
 
     /// Combines each element of `partial` over the ranks, in their order, so that all get the same bits.
     pub fn reduce(&self, partial: &Reals, reduction: Reduction) -> Result<()> {
-        if self.ranks.size() == 1 {
+        if self.is_serial() {
             return Ok(());
         }
-        partial.write(0, &self.combine(&partial.to_host()?, reduction)?)
+        partial.write(0, &self.combine("solver", &partial.to_host()?, reduction)?)
     }
 
-    /// The same for values on the host.
-    pub fn combine(&self, own: &[f64], reduction: Reduction) -> Result<Vec<f64>> {
-        self.combine_named("solver", own, reduction)
-    }
-
-    /// The same, in an operation whose name the ranks compare.
-    pub fn combine_named(&self, name: &str, own: &[f64], reduction: Reduction) -> Result<Vec<f64>> {
+    /// The same for values on the host. The ranks compare `name`, to notice if they are in different operations.
+    pub fn combine(&self, name: &str, own: &[f64], reduction: Reduction) -> Result<Vec<f64>> {
         let all = self.ranks.gather_named(name, own)?;
         let combine = match reduction {
             Reduction::Sum => |a, b| a + b,
@@ -111,6 +129,45 @@ impl Distribution {
 
 impl PartialEq for Distribution {
     fn eq(&self, other: &Distribution) -> bool {
-        Arc::ptr_eq(&self.starts, &other.starts) || self.starts == other.starts
+        self.device == other.device && self.starts == other.starts
+    }
+}
+
+impl std::fmt::Debug for Distribution {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{} elements on {}", self.total(), self.device)
+    }
+}
+
+/// The communicator of a process that works alone.
+struct SingleRank;
+
+impl Communicator for SingleRank {
+    fn rank(&self) -> usize {
+        0
+    }
+
+    fn size(&self) -> usize {
+        1
+    }
+
+    fn exchange(
+        &self,
+        from: &[u8],
+        sends: &[Message],
+        to: &mut [u8],
+        receives: &[Message],
+        meanwhile: &mut dyn FnMut(),
+    ) -> Result<()> {
+        for (send, receive) in sends.iter().zip(receives) {
+            to[receive.bytes.clone()].copy_from_slice(&from[send.bytes.clone()]);
+        }
+        meanwhile();
+        Ok(())
+    }
+
+    fn all_gather(&self, own: &[u8], all: &mut [u8]) -> Result<()> {
+        all.copy_from_slice(own);
+        Ok(())
     }
 }

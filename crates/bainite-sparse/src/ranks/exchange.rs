@@ -26,7 +26,7 @@ pub struct Exchange {
 }
 
 /// The indices of each rank.
-pub(super) fn by_rank(size: usize, items: &[(usize, u32)]) -> Result<Vec<Vec<u32>>> {
+fn by_rank(size: usize, items: &[(usize, u32)]) -> Result<Vec<Vec<u32>>> {
     let is_valid = items.is_sorted_by_key(|item| item.0) && items.last().is_none_or(|item| item.0 < size);
     ensure!(is_valid, Invalid, "the items of an exchange are listed by ascending rank, of which there are {size}");
     let mut lists = vec![Vec::new(); size];
@@ -59,11 +59,8 @@ impl Exchange {
     ) -> Result<Exchange> {
         let wanted = by_rank(ranks.size(), wanted)?;
         let sends = ranks.all_to_all(&wanted)?;
-        Exchange::over(
-            Channel::new(device, ranks, [&lengths(&sends), &lengths(&wanted)], width, transfer)?,
-            &sends,
-            width,
-        )
+        let channel = Channel::new(device, ranks, [&lengths(&sends), &lengths(&wanted)], width, transfer)?;
+        Exchange::over(channel, &sends, width)
     }
 
     /// The plan in which this rank `sends` to each rank, ascending, an item of its array. The ghosts are in the order

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bainite_backend::{Ints, NONE, Reals, uniform_size};
-use bainite_error::{Result, ensure, error, index_count};
+use bainite_error::{Result, ensure, index_count};
 use bainite_kernel::{Expr, Var, when};
 
 use super::{Distribution, Exchange};
@@ -13,9 +13,9 @@ use crate::Vector;
 ///
 /// A distributed vector holds the owned ones alone, in their local order.
 #[derive(Clone)]
-pub struct Halo(Arc<Shared>);
+pub struct Halo(Arc<HaloData>);
 
-struct Shared {
+struct HaloData {
     distribution: Distribution,
     owned: Ints,
     places: Ints,
@@ -51,7 +51,7 @@ impl Halo {
         let places = device.upload(&Vec::from_iter(globals.iter().map(place)))?;
         let wanted = Vec::from_iter(ghosts.iter().map(|&ghost| distribution.locate(ghost)));
         let exchange = Exchange::new(device, distribution.communicator(), &wanted, 1)?;
-        Ok(Halo(Arc::new(Shared { owned: device.upload(&owned)?, places, ghosts, exchange, distribution })))
+        Ok(Halo(Arc::new(HaloData { owned: device.upload(&owned)?, places, ghosts, exchange, distribution })))
     }
 
     /// Who owns what.
@@ -80,11 +80,10 @@ impl Halo {
     }
 
     fn ensure_fit(&self, vector: &Vector, local: &Reals) -> Result<()> {
-        vector.ensure_distribution(Some(self.distribution()), "the vector")?;
+        self.distribution().ensure_holds(vector, "the vector")?;
         let (len, needed) = (local.len(), self.places().len());
-        (len == needed)
-            .then_some(())
-            .ok_or_else(|| error!(Invalid, "{len} values are given for {needed} local unknowns"))
+        ensure!(len == needed, Invalid, "{len} values are given for {needed} local unknowns");
+        Ok(())
     }
 
     /// Writes all local unknowns of `vector`, ghosts included, to `local`.

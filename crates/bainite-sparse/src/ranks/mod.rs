@@ -3,6 +3,9 @@
 //! A rank owns one range of the rows and one of the columns. A matrix's own pattern and values are the block where
 //! the two meet, and the rest of the rank's rows is its [`OffRank`] block. Unless it says otherwise, all ranks call
 //! each function together.
+//!
+//! All values travel through a `Channel`. An [`Exchange`] packs items of an array into one, and a `BlockExchange`
+//! packs blocks of a matrix.
 
 mod block;
 mod block_exchange;

@@ -13,7 +13,7 @@ use super::product::HaloProduct;
 use crate::{Layout, Matrix, Pattern};
 
 /// What the distributed matrices with one pattern share. Its rows and columns are the pattern's.
-pub(crate) struct Coupling {
+pub(crate) struct OffRankPattern {
     /// The owners of the rows and of the columns, and the same by nodes.
     pub(super) distributions: [Distribution; 2],
     pub(super) nodes: [Distribution; 2],
@@ -26,8 +26,8 @@ pub(crate) struct Coupling {
     pub(super) recipe: Recipe,
     pub(super) transfer: Transfer,
     pub(super) plan: OnceLock<HaloProduct>,
-    /// For other couplings, this pattern in their numbering of the ghosts, or `None` if they lack one of its ghosts.
-    renumbered: Mutex<Vec<(Weak<Coupling>, Option<Pattern>)>>,
+    /// This pattern with the ghost columns of others, or `None` for one that lacks one of its ghosts.
+    renumbered: Mutex<Vec<(Weak<OffRankPattern>, Option<Pattern>)>>,
 }
 
 /// How to compute a matrix's values again.
@@ -39,7 +39,7 @@ pub(super) enum Recipe {
 
 /// The block of a distributed matrix whose columns other ranks own. It has only the columns that it needs.
 pub struct OffRank {
-    pub(super) coupling: Arc<Coupling>,
+    pub(super) shared: Arc<OffRankPattern>,
     block: Box<Matrix>,
 }
 
@@ -53,23 +53,17 @@ pub(super) fn renumber(pattern: &Pattern, old: &[u64], new: &[u64]) -> Result<Op
     Pattern::new(Adjacency { starts: starts.clone(), targets }, new.len(), pattern.blocks()).map(Some)
 }
 
-/// A pattern with the rows and blocks of `like`, and no entry.
-fn empty_rows(like: &Pattern, columns: usize) -> Result<Pattern> {
-    let (starts, targets) = (like.device().filled(like.nodes()[0] + 1, 0)?, like.device().allocate(0)?);
-    Pattern::new(Adjacency { starts, targets }, columns, like.blocks())
-}
-
-impl Coupling {
+impl OffRankPattern {
     pub(super) fn new(
         distributions: [Distribution; 2],
         owned: &Pattern,
         pattern: Pattern,
         ghosts: Vec<u64>,
-    ) -> Result<Coupling> {
+    ) -> Result<OffRankPattern> {
         let [height, width] = owned.blocks();
         let all = distributions[0].communicator().gather_one([owned.entries() + pattern.entries(), height, width])?;
         ensure!(all.iter().all(|rank| rank[1..] == [height, width]), Invalid, "the ranks' nodes differ in size");
-        Ok(Coupling {
+        Ok(OffRankPattern {
             nodes: [distributions[0].of_nodes(height)?, distributions[1].of_nodes(width)?],
             entries: all.iter().map(|rank| rank[0] as u64).sum(),
             distributions,
@@ -86,6 +80,11 @@ impl Coupling {
         self.distributions[0].communicator()
     }
 
+    /// The global number of a column node of the owned part, 0, or of the off-rank part, 1.
+    pub(super) fn global_column(&self, part: usize, column: u32) -> u64 {
+        if part == 0 { self.nodes[1].range().start + u64::from(column) } else { self.ghosts[column as usize] }
+    }
+
     /// The owner of each ghost, and its index there.
     pub(super) fn wanted(&self) -> Vec<(usize, u32)> {
         self.ghosts.iter().map(|&ghost| self.nodes[1].locate(ghost)).collect()
@@ -94,7 +93,7 @@ impl Coupling {
     /// The distributed matrix with the given owned block, and zeros in the other.
     pub(super) fn beside(self: &Arc<Self>, owned: Matrix) -> Result<Matrix> {
         let block = Box::new(Matrix::zeros(&self.pattern, Layout::Csr)?);
-        Ok(owned.with_off_rank(Some(OffRank { coupling: self.clone(), block })))
+        Ok(owned.with_off_rank(Some(OffRank { shared: self.clone(), block })))
     }
 
     pub(super) fn zeros(self: &Arc<Self>, owned: &Pattern, layout: Layout) -> Result<Matrix> {
@@ -103,39 +102,35 @@ impl Coupling {
 }
 
 impl OffRank {
-    /// The distributed matrix that has a CSR block on each rank, and nothing between the ranks.
-    pub fn block_diagonal(owned: Matrix, distributions: [Distribution; 2]) -> Result<Matrix> {
-        let pattern = owned.pattern();
-        let fits = [pattern.rows(), pattern.columns()] == distributions.each_ref().map(Distribution::owned);
-        ensure!(fits && owned.layout() == Layout::Csr, Invalid, "{owned:?} is not this rank's block by rows");
-        let coupling = Coupling::new(distributions, pattern, empty_rows(pattern, 0)?, Vec::new())?;
-        Arc::new(coupling).beside(owned)
+    /// A handle to a block in CSR whose rows are distributed as those of `like`, with nothing between the ranks.
+    pub fn block_diagonal(owned: &Matrix, like: &Matrix) -> Result<Matrix> {
+        let (device, pattern, rows) = (owned.device(), owned.pattern(), like.distributions()[0]);
+        if like.off_rank().is_none() {
+            return Ok(owned.share());
+        }
+        ensure!(
+            pattern.rows() == rows.owned() && owned.layout() == Layout::Csr,
+            Invalid,
+            "{owned:?} is not this rank's block by rows"
+        );
+        let empty = Adjacency { starts: device.filled(pattern.nodes()[0] + 1, 0)?, targets: device.allocate(0)? };
+        let distributions = [rows.clone(), rows.with_owned(pattern.columns())?];
+        let shared =
+            OffRankPattern::new(distributions, pattern, Pattern::new(empty, 0, pattern.blocks())?, Vec::new())?;
+        Arc::new(shared).beside(owned.share())
     }
 
-    /// The distributed matrix in CSR that has only this block's entries.
-    pub fn alone(&self) -> Result<Matrix> {
-        self.with_owned(Matrix::zeros(
-            &empty_rows(&self.coupling.pattern, self.coupling.nodes[1].owned())?,
-            Layout::Csr,
-        )?)
-    }
-
-    /// The distributed matrix with this block's entries, and the given ones in place of the owned block.
-    pub fn with_owned(&self, owned: Matrix) -> Result<Matrix> {
-        self.rebuilt(owned, self.coupling.transfer)
-    }
-
-    /// The same, with its own buffers and a given way to the host.
+    /// The distributed matrix of this block and the `owned` one, with its own buffers and a given way to the host.
     pub fn rebuilt(&self, owned: Matrix, transfer: Transfer) -> Result<Matrix> {
-        let Coupling { distributions, pattern, ghosts, .. } = &*self.coupling;
+        let OffRankPattern { distributions, pattern, ghosts, .. } = &*self.shared;
         let fits =
             [owned.pattern().rows(), owned.pattern().columns()] == distributions.each_ref().map(Distribution::owned);
         ensure!(fits && owned.pattern().blocks() == pattern.blocks(), Invalid, "{owned:?} is not this rank's block");
-        let coupling = Coupling {
+        let shared = OffRankPattern {
             transfer,
-            ..Coupling::new(distributions.clone(), owned.pattern(), pattern.clone(), ghosts.clone())?
+            ..OffRankPattern::new(distributions.clone(), owned.pattern(), pattern.clone(), ghosts.clone())?
         };
-        Ok(owned.with_off_rank(Some(OffRank { coupling: Arc::new(coupling), ..self.share() })))
+        Ok(owned.with_off_rank(Some(OffRank { shared: Arc::new(shared), ..self.share() })))
     }
 
     /// Its entries, with the owned block's lines as rows and the ghosts as columns.
@@ -145,48 +140,45 @@ impl OffRank {
 
     /// The owners of the pattern's rows and of its columns.
     pub(crate) fn distributions(&self) -> [&Distribution; 2] {
-        self.coupling.distributions.each_ref()
+        self.shared.distributions.each_ref()
     }
 
     /// The entries of the whole matrix.
     pub(crate) fn total_entries(&self) -> usize {
-        self.coupling.entries as usize
+        self.shared.entries as usize
     }
 
     pub(crate) fn share(&self) -> OffRank {
-        OffRank { coupling: self.coupling.clone(), block: Box::new(self.block.share()) }
+        OffRank { shared: self.shared.clone(), block: Box::new(self.block.share()) }
     }
 
     pub(crate) fn duplicate(&self) -> Result<OffRank> {
-        Ok(OffRank { coupling: self.coupling.clone(), block: Box::new(self.block.duplicate()?) })
+        Ok(OffRank { shared: self.shared.clone(), block: Box::new(self.block.duplicate()?) })
     }
 
     /// This block with the columns of `other`, if that has them all. Only the first call for a pair allocates.
     fn with_columns_of(&self, other: &OffRank) -> Result<Option<Matrix>> {
-        let (own, key) = (&self.coupling, Arc::downgrade(&other.coupling));
-        if own.distributions != other.coupling.distributions {
+        let (own, key) = (&self.shared, Arc::downgrade(&other.shared));
+        if own.distributions != other.shared.distributions {
             return Ok(None);
-        } else if Arc::ptr_eq(own, &other.coupling) {
+        } else if Arc::ptr_eq(own, &other.shared) {
             return Ok(Some(self.block.share()));
         }
         let mut known = own.renumbered.lock().unwrap_or_else(PoisonError::into_inner);
-        known.retain(|(coupling, _)| coupling.strong_count() > 0);
-        let place = known.iter().position(|(coupling, _)| coupling.ptr_eq(&key)).unwrap_or(known.len());
+        known.retain(|(shared, _)| shared.strong_count() > 0);
+        let place = known.iter().position(|(shared, _)| shared.ptr_eq(&key)).unwrap_or(known.len());
         if place == known.len() {
-            known.push((key, renumber(&own.pattern, &own.ghosts, &other.coupling.ghosts)?));
+            known.push((key, renumber(&own.pattern, &own.ghosts, &other.shared.ghosts)?));
         }
-        known[place]
-            .1
-            .as_ref()
-            .map(|pattern| Matrix::from_values(pattern, Layout::Csr, self.block.values().clone()))
-            .transpose()
+        let Some(pattern) = &known[place].1 else { return Ok(None) };
+        Matrix::from_values(pattern, Layout::Csr, self.block.values().clone()).map(Some)
     }
 
     /// Whether on every rank this block has all entries of `other` and `holds`, which tests the owned blocks.
     pub(crate) fn contains(&self, other: &OffRank, holds: bool) -> Result<bool> {
         let fits =
             other.with_columns_of(self)?.map_or(Ok(false), |other| self.block.pattern().contains(other.pattern()))?;
-        Ok(!self.coupling.communicator().any(!(fits && holds))?)
+        Ok(!self.shared.communicator().any(!(fits && holds))?)
     }
 
     /// Adds a block that this one contains. It sends nothing.

@@ -4,32 +4,32 @@ use bainite_backend::{Adjacency, Job, Reals, Slot, uniform};
 use bainite_error::Result;
 use bainite_kernel::Expr;
 
-use super::off_rank::Coupling;
+use super::off_rank::OffRankPattern;
 use super::{Exchange, OffRank};
 use crate::pattern::cached;
-use crate::{Layout, Matrix, Pattern, Vector};
+use crate::{Pattern, Vector};
 
 /// What the products with one pattern need. The first of them makes it.
 pub(super) struct HaloProduct {
     exchange: Exchange,
     /// The off-rank pattern without its empty rows, which are nearly all, and a sum for each of the others.
     boundary: Pattern,
-    sums: Vector,
+    sums: Reals,
     result: Slot<Expr>,
     add: Job,
 }
 
 impl HaloProduct {
-    fn new(coupling: &Coupling) -> Result<HaloProduct> {
+    fn new(shared: &OffRankPattern) -> Result<HaloProduct> {
         let (device, all, [height, width]) =
-            (coupling.pattern.device(), coupling.pattern.adjacency(), coupling.pattern.blocks());
-        let exchange = Exchange::by(coupling.transfer, device, coupling.communicator(), &coupling.wanted(), width)?;
+            (shared.pattern.device(), shared.pattern.adjacency(), shared.pattern.blocks());
+        let exchange = Exchange::by(shared.transfer, device, shared.communicator(), &shared.wanted(), width)?;
         let rows = device.filter(all.rows(), |row| all.row_len(row).gt(0))?;
         let starts = device.filled(rows.len() + 1, all.len() as u32)?;
         device.for_each("boundary_starts", rows.len(), |k| starts.store(k, all.starts.load(rows.load(k))))?;
         let boundary =
-            Pattern::new(Adjacency { starts, targets: all.targets.clone() }, coupling.ghosts.len(), [height, width])?;
-        let (sums, result) = (Vector::zeros(device, boundary.rows())?, Slot::<Expr>::default());
+            Pattern::new(Adjacency { starts, targets: all.targets.clone() }, shared.ghosts.len(), [height, width])?;
+        let (sums, result) = (device.allocate::<Expr>(boundary.rows())?, Slot::<Expr>::default());
         let add = device.map_job("add_off_rank", boundary.rows(), |k| {
             let height = uniform(height as u32);
             result.accumulate(rows.load(k / height) * height + k % height, sums.load(k));
@@ -40,12 +40,12 @@ impl HaloProduct {
 
 impl OffRank {
     fn plan(&self) -> Result<&HaloProduct> {
-        cached(&self.coupling.plan, || HaloProduct::new(&self.coupling))
+        cached(&self.shared.plan, || HaloProduct::new(&self.shared))
     }
 
     /// The elements of `x` at this block's columns, until the next product.
     pub fn ghosts_of(&self, x: &Vector) -> Result<Vector> {
-        x.ensure_distribution(Some(self.distributions()[1]), "the vector")?;
+        self.distributions()[1].ensure_holds(x, "the vector")?;
         let exchange = &self.plan()?.exchange;
         exchange.gather(x.values(), || Ok(()))?;
         Ok(Vector::from_values(exchange.ghosts().clone()))
@@ -61,14 +61,13 @@ impl OffRank {
         owned: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
         let plan = self.plan()?;
-        let mut ghosts = Vector::from_values(plan.exchange.ghosts().clone());
+        let (ghosts, values) = (plan.exchange.ghosts(), self.block().values());
         if by_columns {
-            self.block().multiply_transposed_add(alpha, &Vector::from_values(x.clone()), 0.0, &mut ghosts)?;
+            self.block().pattern().multiply(values, true, [alpha, 0.0], [x, ghosts])?;
             return plan.exchange.add_back(y, owned);
         }
         plan.exchange.gather(x, owned)?;
-        let boundary = Matrix::from_values(&plan.boundary, Layout::Csr, self.block().values().clone())?;
-        boundary.multiply_add(alpha, &ghosts, 0.0, &mut plan.sums.share())?;
+        plan.boundary.multiply(values, false, [alpha, 0.0], [ghosts, &plan.sums])?;
         plan.add.run(&[plan.result.bind(y)])
     }
 }

@@ -9,7 +9,7 @@ use crate::Pattern;
 
 /// The threads that copy one run.
 const LANES: u32 = 8;
-/// The runs that make a task worth another thread's while.
+/// The fewest runs that are worth handing to another thread.
 const RUNS_PER_TASK: usize = 1 << 12;
 
 /// A part of a pattern. Its values are runs of the whole's values, most of them entire rows. It sends nothing.

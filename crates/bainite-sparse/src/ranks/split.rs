@@ -7,7 +7,7 @@ use bainite_error::{Result, ensure};
 use bainite_kernel::Int;
 
 use super::Halo;
-use super::off_rank::Coupling;
+use super::off_rank::OffRankPattern;
 use super::selection::{Renumbering, Selection};
 use crate::{Layout, Matrix, Pattern};
 
@@ -17,7 +17,7 @@ pub struct Split {
     layout: Layout,
     owned: Selection,
     off_rank: Selection,
-    coupling: Arc<Coupling>,
+    shared: Arc<OffRankPattern>,
 }
 
 impl Halo {
@@ -69,13 +69,13 @@ impl Split {
         ensure!(is_complete, Invalid, "an owned row reaches an unknown that has no owner");
         let ghosts = outside.compact()?.into_iter().map(|node| ghosts[node as usize * width] / width as u64).collect();
         let distributions = [rows, columns].map(|halo| halo.distribution().clone());
-        let coupling = Coupling::new(distributions, &inside.pattern, outside.pattern.clone(), ghosts)?;
-        Ok(Split { local: local.clone(), layout, owned: inside, off_rank: outside, coupling: Arc::new(coupling) })
+        let shared = OffRankPattern::new(distributions, &inside.pattern, outside.pattern.clone(), ghosts)?;
+        Ok(Split { local: local.clone(), layout, owned: inside, off_rank: outside, shared: Arc::new(shared) })
     }
 
     /// A distributed matrix of zeros. It sends nothing.
     pub fn zeros(&self) -> Result<Matrix> {
-        self.coupling.zeros(&self.owned.pattern, self.layout)
+        self.shared.zeros(&self.owned.pattern, self.layout)
     }
 
     /// Whether a matrix comes from [`Split::zeros`].

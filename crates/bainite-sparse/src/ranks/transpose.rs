@@ -5,56 +5,47 @@ use std::sync::Arc;
 use bainite_error::{Result, bail, ensure};
 
 use super::OffRank;
-use super::block_exchange::{BlockExchange, BlockIndex, ReceivedIndices, blocks_of, pattern_of};
-use super::off_rank::{Coupling, Recipe};
+use super::block_exchange::{BlockExchange, BlockIndex, Destination, blocks_in};
+use super::off_rank::{OffRankPattern, Recipe};
 use crate::{Layout, Matrix};
 
 impl OffRank {
-    /// Sends the index of each block (i, j) to the owner of j, as (j, i).
-    fn send_transposed_indices(&self) -> Result<ReceivedIndices> {
-        let Coupling { pattern, ghosts, nodes, .. } = &*self.coupling;
-        let (wanted, first) = (self.coupling.wanted(), nodes[0].range().start);
-        let mut send_lists = vec![Vec::new(); self.coupling.communicator().size()];
-        for [row, column] in blocks_of(pattern)? {
-            let name = [ghosts[column as usize], first + u64::from(row)];
-            send_lists[wanted[column as usize].0].push((BlockIndex { matrix: 0, row, column }, name));
+    /// The plan that sends each block (i, j) to the owner of j, as (j, i).
+    fn transposition(&self, ghosts: &[u64], adds_ghosts: bool) -> Result<BlockExchange> {
+        let (source, [rows, columns]) = (&*self.shared, &self.shared.nodes);
+        let mut send_lists = vec![Vec::new(); source.communicator().size()];
+        for (row, column) in blocks_in(&source.pattern, &Vec::from_iter(0..rows.owned() as u32))? {
+            let (rank, target) = columns.locate(source.ghosts[column as usize]);
+            let block = BlockIndex { part: 1, row: row as u32, column };
+            send_lists[rank].push((block, [target.into(), rows.range().start + row as u64]));
         }
-        ReceivedIndices::new(pattern.device(), self.coupling.communicator(), &send_lists, pattern.blocks(), true)
+        let to = Destination { rows: columns.owned(), owned: 0..0, ghosts, adds_ghosts, transposes: true };
+        BlockExchange::new(source, &send_lists, to)
     }
 
-    /// The transpose, given that of the owned block.
-    pub(crate) fn transposed(&self, owned: Matrix) -> Result<Matrix> {
-        let (indices, [rows, columns]) = (self.send_transposed_indices()?, self.coupling.distributions.clone());
-        let mut ghosts: Vec<u64> = indices.arriving.iter().map(|name| name[1]).collect();
-        ghosts.sort_unstable();
-        ghosts.dedup();
-        let first = self.coupling.nodes[1].range().start;
-        let place = |&[row, column]: &[u64; 2]| BlockIndex {
-            matrix: 0,
-            row: (row - first) as u32,
-            column: ghosts.partition_point(|&ghost| ghost < column) as u32,
-        };
-        let (places, inside) = (Vec::from_iter(indices.arriving.iter().map(place)), owned.pattern());
-        let pattern = pattern_of(inside.device(), &places, 0, [inside.nodes()[0], ghosts.len()], inside.blocks())?;
-        let mut coupling = Coupling::new([columns, rows], inside, pattern, ghosts)?;
-        coupling.recipe = Recipe::Transpose(Box::new(indices.place(places.into_iter().map(Some))?));
-        let transposed = Arc::new(coupling).beside(owned)?;
-        self.transpose_into(&transposed)?;
-        Ok(transposed)
+    /// The transpose, with its values yet to be written, given that of the owned block.
+    pub(crate) fn transposed_zeros(&self, owned: Matrix) -> Result<Matrix> {
+        let (exchange, [rows, columns]) = (self.transposition(&[], true)?, self.shared.distributions.clone());
+        let mut shared = OffRankPattern::new(
+            [columns, rows],
+            owned.pattern(),
+            exchange.patterns[1].clone(),
+            exchange.ghosts.clone(),
+        )?;
+        shared.recipe = Recipe::Transpose(Box::new(exchange));
+        Arc::new(shared).beside(owned)
     }
 
     /// Writes this block to the off-rank block of a transpose.
     pub(crate) fn transpose_into(&self, result: &Matrix) -> Result<()> {
-        let Some((Recipe::Transpose(exchange), target)) =
-            result.off_rank().map(|target| (&target.coupling.recipe, target))
-        else {
-            bail!(Invalid, "{result:?} is not the transpose of a distributed matrix");
-        };
-        exchange.run(&[self.block()], &[target.block()])
+        match result.off_rank().map(|target| (&target.shared.recipe, target.block())) {
+            Some((Recipe::Transpose(exchange), target)) => exchange.run([self.block(); 2], [target; 2]),
+            _ => bail!(Invalid, "{result:?} is not the transpose of a distributed matrix"),
+        }
     }
 }
 
-/// For each entry `A[i][j]` of the off-rank block of a square matrix, `A[j][i]` from the owner of j, or zero.
+/// For each entry `A[i][j]` of the off-rank block of a square matrix, `A[j][i]` from the owner of j.
 pub struct TransposedEntries {
     exchange: BlockExchange,
     block: Matrix,
@@ -63,26 +54,14 @@ pub struct TransposedEntries {
 impl TransposedEntries {
     /// The plan for all matrices with this pattern.
     pub fn new(off_rank: &OffRank) -> Result<TransposedEntries> {
-        let Coupling { nodes, ghosts, pattern, .. } = &*off_rank.coupling;
-        ensure!(
-            nodes[0] == nodes[1] && pattern.blocks()[0] == pattern.blocks()[1],
-            Invalid,
-            "only a square matrix has entries across its diagonal"
-        );
-        let indices = off_rank.send_transposed_indices()?;
-        let place = |&[row, column]: &[u64; 2]| {
-            let column = ghosts.binary_search(&column).ok()? as u32;
-            Some(BlockIndex { matrix: 0, row: (row - nodes[0].range().start) as u32, column })
-        };
-        let places: Vec<_> = indices.arriving.iter().map(place).collect();
-        Ok(TransposedEntries {
-            exchange: indices.place(places.into_iter())?,
-            block: Matrix::zeros(pattern, Layout::Csr)?,
-        })
+        let [rows, columns] = &off_rank.shared.nodes;
+        ensure!(rows == columns, Invalid, "only a square matrix has entries across its diagonal");
+        let exchange = off_rank.transposition(&off_rank.shared.ghosts, false)?;
+        Ok(TransposedEntries { block: Matrix::zeros(&exchange.patterns[1], Layout::Csr)?, exchange })
     }
 
-    /// The present values, in the block's own pattern. It allocates nothing.
+    /// The present values, as a matrix with the rows and columns of the block. It allocates nothing.
     pub fn of(&self, off_rank: &OffRank) -> Result<&Matrix> {
-        self.exchange.run(&[off_rank.block()], &[&self.block]).map(|()| &self.block)
+        self.exchange.run([off_rank.block(); 2], [&self.block; 2]).map(|()| &self.block)
     }
 }

@@ -77,7 +77,9 @@ pub trait Sealed<T> {
 
 impl Sealed<Expr> for Vector {
     fn read(&self, index: &Locate) -> Expr {
-        or_zero(index(self.len(), self.distribution()).map(|index| self.load(index)))
+        or_zero(
+            index(self.len(), Some(self.distribution()).filter(|rows| !rows.is_serial())).map(|index| self.load(index)),
+        )
     }
 }
 

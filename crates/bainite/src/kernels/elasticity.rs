@@ -50,15 +50,39 @@ impl<R: Real> Moduli<R> {
 
     /// The neo-Hookean energy for each unit of undeformed volume: μ/2 (F:F − 3) − μ ln J + λ/2 (ln J)².
     pub fn neo_hookean_energy(self, deformation: Mat3<R>) -> R {
-        let (stretch, log) = (deformation.ddot(deformation) - R::of(3.0), deformation.det().ln());
-        self.shear * (R::of(0.5) * stretch - log) + R::of(0.5) * self.lambda * log * log
+        self.energy_at_gradient(deformation - Mat3::identity())
     }
 
     /// The first Piola–Kirchhoff stress of that energy: μ (F − F⁻ᵀ) + λ ln J F⁻ᵀ.
     pub fn neo_hookean_stress(self, deformation: Mat3<R>) -> Mat3<R> {
-        let volume = deformation.det();
-        self.shear * deformation + (self.lambda * volume.ln() - self.shear) / volume * deformation.cofactor()
+        self.stress_at_gradient(deformation - Mat3::identity())
     }
+
+    // Forming F = I + H would round a tiny displacement gradient H away, so these two are written in H. They use
+    // J − 1 = tr H + tr cof H + det H, and cof F = (1 + tr H) I − Hᵀ + cof H.
+    fn energy_at_gradient(self, h: Mat3<R>) -> R {
+        let nonlinear = h.cofactor().trace() + h.det();
+        let deficit = log_deficit(h.trace() + nonlinear);
+        let log = h.trace() + nonlinear - deficit;
+        self.shear * (R::of(0.5) * h.ddot(h) - nonlinear + deficit) + R::of(0.5) * self.lambda * log * log
+    }
+
+    fn stress_at_gradient(self, h: Mat3<R>) -> Mat3<R> {
+        let (nonlinear, rest) = (h.cofactor().trace() + h.det(), h.transpose() - h.cofactor());
+        let dilation = h.trace() + nonlinear;
+        let (volume, log) = (R::ONE + dilation, dilation - log_deficit(dilation));
+        let cofactor = (R::ONE + h.trace()) * Mat3::identity() - rest;
+        self.shear * h
+            + self.shear / volume * (nonlinear * Mat3::identity() + rest)
+            + self.lambda * log / volume * cofactor
+    }
+}
+
+/// x − ln(1 + x), without cancellation near zero. There ln(1 + x) = 2 (s + s³/3 + s⁵/5 + …) with s = x / (2 + x).
+fn log_deficit<R: Real>(x: R) -> R {
+    let s = x / (R::of(2.0) + x);
+    let series = (1..=6).rev().fold(R::ZERO, |sum, n| (sum + R::of(2.0 / f64::from(2 * n + 1))) * s * s);
+    R::select(x.abs().lt(R::of(0.1)), s * (x - series), x - (R::ONE + x).ln())
 }
 
 /// A displacement and the elastic constants of the solid that it moves.
@@ -159,23 +183,27 @@ impl NeoHookean {
 
     /// The deformation gradient, I + ∇u.
     pub fn deformation(&self, p: &Point) -> Mat3 {
-        Mat3::identity() + p.unknown(self.solid.displacement).grad()
+        Mat3::identity() + self.gradient(p)
+    }
+
+    fn gradient(&self, p: &Point) -> Mat3 {
+        p.unknown(self.solid.displacement).grad()
     }
 
     /// The strain energy for each unit of undeformed volume.
     pub fn energy(&self, p: &Point) -> Expr {
-        self.solid.moduli(p).neo_hookean_energy(self.deformation(p))
+        self.solid.moduli(p).energy_at_gradient(self.gradient(p))
     }
 
     /// The true, or Cauchy, stress.
     pub fn stress(&self, p: &Point) -> Mat3 {
         let deformation = self.deformation(p);
-        self.solid.moduli(p).neo_hookean_stress(deformation) * deformation.transpose() / deformation.det()
+        self.solid.moduli(p).stress_at_gradient(self.gradient(p)) * deformation.transpose() / deformation.det()
     }
 }
 
 impl Kernel for NeoHookean {
     fn integrand(&self, p: &Point) -> Expr {
-        self.solid.moduli(p).neo_hookean_stress(self.deformation(p)).ddot(p.test(self.solid.displacement).grad())
+        self.solid.moduli(p).stress_at_gradient(self.gradient(p)).ddot(p.test(self.solid.displacement).grad())
     }
 }

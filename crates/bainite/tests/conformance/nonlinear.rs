@@ -1,8 +1,8 @@
 //! Automatic tangents, Newton's method and history.
 
 use bainite::kernels::{
-    Advection, Force, Hardening, J2Plasticity, Moduli, NeoHookean, PlasticState, Pressure, Stokes, radial_return,
-    von_mises,
+    Advection, Force, Hardening, J2Plasticity, LinearElasticity, Moduli, NeoHookean, PlasticState, Pressure, Stokes,
+    radial_return, von_mises,
 };
 use bainite::math::find_root;
 use bainite::prelude::*;
@@ -190,6 +190,30 @@ fn newton_converges_quadratically_for_a_rubber() -> Result<()> {
             Form::new(&space).on_cells(NeoHookean::new(u, 10.0, 0.3)).on_facet_set("right", Force::new(u, [6.0, 0.3]));
         let mut assembler = Assembler::new(&form, &Constraints::new(&space).fix(u, "left", 0.0)?)?;
         assert_quadratic(&newton(&mut assembler, &mut space.zeros()?)?, &device);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_neo_hookean_solid_at_tiny_strains_is_linearly_elastic() -> Result<()> {
+    for device in all_devices() {
+        let (space, u) = vector_space(&device, &irregular(Shape::Quadrilateral, 4, 1), Lagrange(1))?;
+        let (steel, load) = (NeoHookean::new(u, 2e11, 0.3), Parameter::new(0.0));
+        let loaded = || Form::new(&space).on_facet_set("right", Force::new(u, [load.clone(), load.clone()]));
+        let held = Constraints::new(&space).fix(u, "left", 0.0)?;
+        let mut linear = Assembler::new(&loaded().on_cells(LinearElasticity::new(u, 2e11, 0.3)), &held)?;
+        let mut nonlinear = Assembler::new(&loaded().on_cells(steel.clone()), &held)?;
+        let tolerance = if device.precision() == Precision::F32 { 1e-3 } else { 1e-7 };
+        for pascals in [1.0, 100.0] {
+            load.set(pascals);
+            let ((matrix, force), mut found) = (linear.system()?, space.zeros()?);
+            let expected = Cholesky::new().solve(&matrix, &force)?;
+            Newton::new().solve(&mut nonlinear, &mut found)?;
+            let energy = Form::new(&space).on_cells(|p: &Point| steel.energy(p)).integrate(&found)?;
+            assert!((2.0 * energy / force.dot(&expected)? - 1.0).abs() < tolerance, "{energy} on {device}");
+            found.add_scaled(-1.0, &expected)?;
+            assert!(found.max_norm()? < tolerance * expected.max_norm()?, "{pascals} Pa on {device}");
+        }
     }
     Ok(())
 }
