@@ -22,6 +22,7 @@ const LARGEST_BLOCK: usize = 8;
 /// Damps the error where the scaled operator is large.
 pub(crate) struct Smoother {
     pub diagonal: InverseDiagonal,
+    pub steps: usize,
     /// An estimate of the scaled operator's largest eigenvalue.
     pub largest: f64,
     /// Whether the eigenvalues may be complex, which a Chebyshev polynomial amplifies and damped Jacobi does not.
@@ -34,11 +35,12 @@ pub(crate) struct Smoother {
 }
 
 impl Smoother {
-    /// A smoother that is up to date. If `is_damped_jacobi`, the operator is a CSR matrix without blocks.
+    /// A smoother of two steps that is up to date. If `is_damped_jacobi`, the operator is a CSR matrix without blocks.
     pub fn new(operator: &dyn Operator, like: &Vector, is_damped_jacobi: bool) -> Result<Smoother> {
         let [image, change, first, second] = vectors(like)?;
         let mut smoother = Smoother {
             diagonal: InverseDiagonal::new(like, Smoother::block_of(operator))?,
+            steps: 2,
             largest: 1.0,
             is_damped_jacobi,
             image,
@@ -103,16 +105,9 @@ impl Smoother {
         [(2.0 * k - 1.0).max(0.0) / (2.0 * k + 3.0), (8.0 * k + 4.0) / (2.0 * k + 3.0) / (SAFETY * self.largest)]
     }
 
-    /// Improves `x`, or with `from_zero` overwrites it, in the given number of steps.
-    pub fn smooth(
-        &mut self,
-        operator: &dyn Operator,
-        rhs: &Vector,
-        x: &mut Vector,
-        steps: usize,
-        from_zero: bool,
-    ) -> Result<()> {
-        for step in 0..steps {
+    /// Improves `x`, or with `from_zero` overwrites it.
+    pub fn smooth(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector, from_zero: bool) -> Result<()> {
+        for step in 0..self.steps {
             let ([kept, weight], is_zero, old) = (self.weights(step), from_zero && step == 0, x.share());
             if !is_zero {
                 operator.apply(x, &mut self.image)?;
@@ -155,7 +150,7 @@ impl Preconditioner for Chebyshev {
             |kept: &Smoother| kept.diagonal.fits(like, Smoother::block_of(operator)) && serves(&kept.image, like);
         self.prepared = Some(match self.prepared.take().filter(fits) {
             Some(mut smoother) => smoother.update(operator).map(|()| smoother)?,
-            None => Smoother::new(operator, like, false)?,
+            None => Smoother { steps: self.steps, ..Smoother::new(operator, like, false)? },
         });
         Ok(())
     }
@@ -163,7 +158,7 @@ impl Preconditioner for Chebyshev {
     fn apply(&mut self, operator: &dyn Operator, r: &Vector, z: &mut Vector) -> Result<()> {
         let smoother = self.prepared.as_mut().ok_or_else(|| unprepared("Chebyshev"))?;
         ensure_pair(&smoother.diagonal.rows, r, z)?;
-        smoother.smooth(operator, r, z, self.steps, true)
+        smoother.smooth(operator, r, z, true)
     }
 }
 

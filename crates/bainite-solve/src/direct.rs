@@ -44,7 +44,7 @@ impl Preconditioner for Factorisation {
 
 fn direct(name: &'static str, factorise: Factorise) -> SolverDriver {
     let mut driver = SolverDriver::new(Kind::Direct(name), Box::new(Factorisation(factorise, None)));
-    driver.tolerance = 1e-10;
+    driver.settings.tolerance = 1e-10;
     driver
 }
 

@@ -37,6 +37,12 @@ pub(crate) fn ensure_conditioned(condition: f64, precision: Precision) -> Result
     Ok(())
 }
 
+/// For a matrix with a unit diagonal: the size at which a pivot is mere rounding, and what then replaces it. A lenient
+/// solver takes 1, as if a spring held that unknown.
+pub(crate) fn vanishing_pivot(precision: Precision, is_lenient: bool) -> [f64; 2] {
+    if is_lenient { [precision.epsilon().sqrt(), 1.0] } else { [precision.epsilon(); 2] }
+}
+
 /// The size below which numbers lose digits to underflow.
 pub(crate) fn underflow(precision: Precision) -> f64 {
     let least = if precision == Precision::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE };

@@ -96,7 +96,11 @@ impl Parameters {
     /// # Errors
     /// If the vector is distributed, or the device has failed.
     pub fn from_vector(vector: Vector) -> Result<Parameters> {
-        ensure!(vector.distribution().is_none(), Invalid, "each rank needs all parameters, and this vector is spread");
+        ensure!(
+            vector.distribution().is_serial(),
+            Invalid,
+            "each rank needs all parameters, and this vector is spread"
+        );
         let element =
             |(index, value)| Parameter { element: Some((vector.values().clone(), index)), ..Parameter::new(value) };
         Ok(Parameters { list: vector.to_host()?.into_iter().enumerate().map(element).collect(), vector })

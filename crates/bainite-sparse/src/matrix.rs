@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use bainite_backend::{Device, Reals};
-use bainite_error::{Result, ensure};
+use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Expr, Int, Var};
 
 use crate::{Distribution, Hints, HostMatrix, OffRank, Operator, Pattern, Unrounded, Vector};
@@ -65,6 +65,10 @@ impl Matrix {
         self.distributions()[1].total() as usize
     }
 
+    pub(crate) fn ensure_off_rank(&self) -> Result<&OffRank> {
+        self.off_rank().ok_or_else(|| error!(Invalid, "{self:?} is not distributed over ranks"))
+    }
+
     pub(crate) fn with_off_rank(self, off_rank: Option<OffRank>) -> Matrix {
         Matrix { off_rank, ..self }
     }
@@ -114,8 +118,8 @@ impl Matrix {
     /// # Errors
     /// If the device has failed.
     pub fn to_host(&self) -> Result<HostMatrix> {
-        if let Some(off_rank) = &self.off_rank {
-            return off_rank.to_host(self);
+        if self.off_rank.is_some() {
+            return self.whole_copy(true)?.0.to_host();
         }
         let (adjacency, [height, width]) = (self.pattern.adjacency(), self.pattern.blocks().map(|size| size as u32));
         let (mut starts, mut indices) = (adjacency.starts.to_host()?, adjacency.targets.to_host()?);

@@ -13,7 +13,6 @@ const RHO: u32 = 0;
 const ALPHA: u32 = 1;
 const BETA: u32 = 2;
 const OMEGA: u32 = 3;
-pub const REGISTERS: usize = 4;
 
 pub fn new(Workspace { x, r, weights, state }: &Workspace) -> Result<Box<dyn Method>> {
     // With the direction p: z = M⁻¹ p and v = A z in the first half of a step, z = M⁻¹ r and t = A z in the second.

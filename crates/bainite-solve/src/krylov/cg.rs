@@ -15,7 +15,6 @@ const BETA: u32 = 2;
 const LENGTH: u32 = 3;
 /// The largest pᵀAp / pᵀMp so far. A direction far below it is a null vector.
 const LARGEST_QUOTIENT: u32 = 4;
-pub const REGISTERS: usize = 5;
 
 pub fn new(Workspace { x, r, state, .. }: &Workspace, is_preconditioned: bool) -> Result<Box<dyn Method>> {
     // z holds M⁻¹ r until the direction p is updated, and then A p.

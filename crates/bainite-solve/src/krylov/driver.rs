@@ -3,12 +3,11 @@
 use bainite_error::{ErrorKind, Result, ensure};
 use bainite_sparse::{Operator, Vector};
 
-use super::refinement::{Goal, Refinement};
-use super::{Kind, System};
+use super::refinement::Refinement;
+use super::{Kind, SolverSettings, System};
 use crate::accuracy::largest_ratio;
 use crate::preconditioner::{Cost, approximation_of, unprepared};
 use crate::probe::randomise;
-use crate::report::Callback;
 use crate::rounding::{SHARE_OF_WORST_CASE, allowed_rounding, ensure_accurate};
 use crate::solver::{ensure_system, ensure_tolerance, serves, vectors};
 use crate::{Outcome, Preconditioner, Report};
@@ -18,11 +17,7 @@ const ROUGH: f64 = 1e-3;
 
 pub struct SolverDriver {
     pub kind: Kind,
-    pub tolerance: f64,
-    pub max_iterations: usize,
-    pub accepts_unconverged: bool,
-    pub progress: Option<Callback>,
-    preconditioner: Box<dyn Preconditioner>,
+    pub settings: SolverSettings,
     work: Option<Prepared>,
     is_prepared: bool,
 }
@@ -45,28 +40,22 @@ enum Rounding {
 
 impl SolverDriver {
     pub fn new(kind: Kind, preconditioner: Box<dyn Preconditioner>) -> SolverDriver {
-        SolverDriver {
-            kind,
-            tolerance: 1e-8,
-            max_iterations: 20_000,
-            accepts_unconverged: false,
-            progress: None,
-            preconditioner,
-            work: None,
-            is_prepared: false,
-        }
+        let (tolerance, max_iterations) = (1e-8, 20_000);
+        let settings =
+            SolverSettings { tolerance, max_iterations, accepts_unconverged: false, progress: None, preconditioner };
+        SolverDriver { kind, settings, work: None, is_prepared: false }
     }
 
     pub fn set_preconditioner(&mut self, preconditioner: Box<dyn Preconditioner>) {
-        (self.preconditioner, self.is_prepared) = (preconditioner, false);
+        (self.settings.preconditioner, self.is_prepared) = (preconditioner, false);
     }
 
     pub fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()> {
         self.is_prepared = false;
         ensure_system(operator, rhs)?;
         let _phase = rhs.device().phase("solver set-up");
-        self.preconditioner.prepare(approximation_of(operator), rhs)?;
-        let purpose = (self.kind, self.preconditioner.cost() != Cost::Nothing);
+        self.settings.preconditioner.prepare(approximation_of(operator), rhs)?;
+        let purpose = (self.kind, self.settings.preconditioner.cost() != Cost::Nothing);
         let kept = self.work.take().filter(|work| work.refinement.purpose == purpose && serves(&work.fingerprint, rhs));
         let work = self.work.insert(match kept {
             Some(work) => work,
@@ -77,7 +66,7 @@ impl SolverDriver {
         let [mut random, _] = work.refinement.spare();
         randomise(&mut random, 0)?;
         operator.apply(&random, &mut work.fingerprint)?;
-        work.refinement.prepare(operator, &mut *self.preconditioner)?;
+        work.refinement.prepare(operator, &mut *self.settings.preconditioner)?;
         self.is_prepared = true;
         Ok(())
     }
@@ -101,31 +90,25 @@ impl SolverDriver {
 
     /// Solves for a user, whose operator may have changed since it was prepared.
     pub fn solve(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
-        ensure_tolerance(self.tolerance)?;
+        ensure_tolerance(self.settings.tolerance)?;
         x.ensure_numbered(rhs.numbering(), "the solution's vector")?;
         self.ensure_ready(operator, rhs, x)?;
         if !self.is_current(operator, rhs)? {
             self.prepare(operator, rhs)?;
         }
-        let report = self.run(operator, rhs, x, self.tolerance, true);
+        let report = self.run(operator, rhs, x, None);
         x.set_origin(rhs.origin().time.into());
         report
     }
 
     /// Solves for a method that corrects the result by a residual of its own, so rounding needs no verdict.
-    pub fn solve_step(
-        &mut self,
-        operator: &dyn Operator,
-        rhs: &Vector,
-        x: &mut Vector,
-        tolerance: f64,
-    ) -> Result<Report> {
+    pub fn solve_step(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector, goal: f64) -> Result<Report> {
         self.ensure_ready(operator, rhs, x)?;
         if matches!(self.kind, Kind::Direct(_)) && operator.approximation().is_none() {
-            self.preconditioner.apply(approximation_of(operator), rhs, x)?;
+            self.settings.preconditioner.apply(operator, rhs, x)?;
             return Ok(Report { outcome: Outcome::Converged, iterations: 0, residual: 0.0 });
         }
-        self.run(operator, rhs, x, tolerance, false)
+        self.run(operator, rhs, x, Some(goal))
     }
 
     /// ‖A⁻¹‖∞ for each field of the prepared operator.
@@ -133,29 +116,18 @@ impl SolverDriver {
         self.work.as_ref().map_or(&[], |work| &work.refinement.estimator.inverse_norms)
     }
 
-    fn run(
-        &mut self,
-        operator: &dyn Operator,
-        rhs: &Vector,
-        x: &mut Vector,
-        tolerance: f64,
-        is_final: bool,
-    ) -> Result<Report> {
+    /// Solves to the tolerance of a `step`, or else to the user's, and then judges the rounding too.
+    fn run(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector, step: Option<f64>) -> Result<Report> {
         let _phase = rhs.device().phase("solver iterations");
         let work = self.work.as_mut().ok_or_else(|| unprepared(self.kind.name()))?;
-        let mut system = System {
-            operator,
-            preconditioner: &mut *self.preconditioner,
-            progress: &mut self.progress,
-            accepts_unconverged: self.accepts_unconverged,
-        };
-        let goal = Goal { tolerance, max_iterations: self.max_iterations, iterations: 0 };
-        let (mut report, last_change) = work.refinement.solve(&mut system, rhs, x, goal)?;
-        if report.outcome == Outcome::RoundingLimit && is_final {
-            report = work.judge(&mut system, rhs, x, goal, (report, last_change))?;
+        let tolerance = step.unwrap_or(self.settings.tolerance);
+        let mut system = System { operator, settings: &mut self.settings, iterations: 0 };
+        let mut report = work.refinement.solve(&mut system, rhs, x, tolerance)?;
+        if report.outcome == Outcome::RoundingLimit && step.is_none() {
+            report = work.judge(&mut system, rhs, x, report)?;
         }
         ensure!(
-            report.outcome != Outcome::IterationLimit || self.accepts_unconverged,
+            report.outcome != Outcome::IterationLimit || self.settings.accepts_unconverged,
             Solver,
             "{} {report}. Check the constraints{}, allow more iterations, or use a stronger preconditioner",
             self.kind.name(),
@@ -171,31 +143,24 @@ impl SolverDriver {
 impl Prepared {
     /// Accepts a solution whose residual is rounding only if its error is shown to be small.
     ///
-    /// `last_change` measures the random rounding in the products. The rounding of the entries is systematic, and can move
-    /// a stiff part that rests on a soft one much further. It is corrected if the matrix knows its form, and else estimated.
-    fn judge(
-        &mut self,
-        system: &mut System,
-        rhs: &Vector,
-        x: &mut Vector,
-        mut goal: Goal,
-        (mut report, last_change): (Report, f64),
-    ) -> Result<Report> {
-        goal.iterations = report.iterations;
+    /// The last change of the solution measures the random rounding in the products. The rounding of the entries is
+    /// systematic, and can move a stiff part that rests on a soft one much further. It is corrected if the matrix knows
+    /// its form, and else estimated.
+    fn judge(&mut self, system: &mut System, rhs: &Vector, x: &mut Vector, mut report: Report) -> Result<Report> {
         let (operator, precision) = (system.operator, x.device().precision());
         let (estimator, [mut rounding, _]) = (&self.refinement.estimator, self.refinement.spare());
         let sizes = estimator.sizes(&estimator.max_norms(x)?);
         // An operator that wraps a matrix shares the rounding of its entries.
         let entries = operator.matrix().or(approximation_of(operator).matrix());
         let bound = entries.map_or(Ok(0.0), |matrix| estimator.entry_rounding(matrix, x, &sizes, &mut rounding))?;
-        let allowed = allowed_rounding(precision);
+        let (allowed, last_change) = (allowed_rounding(precision), self.refinement.last_change);
         let mut error = Rounding::Shown(last_change);
         if bound > 0.01 * allowed {
             self.error_vectors(x)?[0].copy_from(&rounding)?;
-            if let Some(left) = self.correct_by_form(system, rhs, x, &sizes, &mut goal)? {
+            if let Some(left) = self.correct_by_form(system, rhs, x, &sizes)? {
                 (error, report.residual) = (left, self.refinement.relative_residual(operator, rhs, x)?);
             } else if bound > allowed {
-                error = match self.solve_for_error(system, &sizes, &mut goal) {
+                error = match self.solve_for_error(system, &sizes) {
                     Ok(Rounding::Shown(worst)) => Rounding::Shown(last_change.max(SHARE_OF_WORST_CASE * worst)),
                     // A singular matrix has no solution for this load. Its own solution stands if its load was balanced.
                     Err(cause) if cause.kind() == ErrorKind::Solver && report.residual <= allowed => error,
@@ -207,10 +172,10 @@ impl Prepared {
             Rounding::Unknown(outcome) => outcome,
             Rounding::Shown(error) => {
                 ensure_accurate(error, report.residual, precision)?;
-                if report.residual <= goal.tolerance { Outcome::Converged } else { Outcome::RoundingLimit }
+                if report.residual <= system.settings.tolerance { Outcome::Converged } else { Outcome::RoundingLimit }
             }
         };
-        Ok(Report { outcome, iterations: goal.iterations, residual: report.residual })
+        Ok(Report { outcome, iterations: system.iterations, residual: report.residual })
     }
 
     /// The right-hand side and the solution of a solve for the error.
@@ -220,11 +185,10 @@ impl Prepared {
     }
 
     /// Solves roughly with the error's vectors, and gives the result's largest share of the `sizes`.
-    fn solve_for_error(&mut self, system: &mut System, sizes: &[f64], goal: &mut Goal) -> Result<Rounding> {
+    fn solve_for_error(&mut self, system: &mut System, sizes: &[f64]) -> Result<Rounding> {
         let [residual, mut error] = self.error_vectors(&self.fingerprint.share())?;
         error.fill(0.0)?;
-        let report = self.refinement.solve(system, &residual, &mut error, Goal { tolerance: ROUGH, ..*goal })?.0;
-        goal.iterations = report.iterations;
+        let report = self.refinement.solve(system, &residual, &mut error, ROUGH)?;
         let share = largest_ratio(&self.refinement.estimator.max_norms(&error)?, sizes);
         Ok(if report.is_solved() { Rounding::Shown(share) } else { Rounding::Unknown(report.outcome) })
     }
@@ -236,7 +200,6 @@ impl Prepared {
         rhs: &Vector,
         x: &mut Vector,
         sizes: &[f64],
-        goal: &mut Goal,
     ) -> Result<Option<Rounding>> {
         let Some(form) = system.operator.matrix().and_then(|matrix| matrix.unrounded()) else { return Ok(None) };
         let ([mut residual, correction], [mut found, _]) = (self.error_vectors(x)?, self.refinement.spare());
@@ -245,14 +208,15 @@ impl Prepared {
         }
         // A large residual means that the entries were changed through their raw addresses.
         let norms = self.refinement.estimator.residual(&found)?;
-        if !self.refinement.estimator.is_settled(&norms, sizes, 10.0 * goal.tolerance) {
+        if !self.refinement.estimator.is_settled(&norms, sizes, 10.0 * system.settings.tolerance) {
             return Ok(None);
         }
         residual.copy_from(&found)?;
-        let (enough, mut before) = (goal.tolerance.max(10.0 * x.device().precision().epsilon()), f64::INFINITY);
+        let (enough, mut before) =
+            (system.settings.tolerance.max(10.0 * x.device().precision().epsilon()), f64::INFINITY);
         // Each correction must halve the last, so this ends.
         loop {
-            let error = self.solve_for_error(system, sizes, goal)?;
+            let error = self.solve_for_error(system, sizes)?;
             let Rounding::Shown(share) = error else { return Ok(Some(error)) };
             x.add_scaled(1.0, &correction)?;
             if share <= enough || share > 0.5 * before || !form.residual(rhs, x, &mut residual)? {

@@ -1,7 +1,7 @@
 //! One cycle of GMRES, preconditioned from the right, with modified Gram–Schmidt.
 
 use bainite_backend::{Slot, Uniform, uniform};
-use bainite_error::Result;
+use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Var, for_range, when};
 use bainite_sparse::Vector;
 
@@ -66,8 +66,10 @@ impl Hessenberg {
     }
 }
 
-pub fn registers(length: usize) -> usize {
-    (length + 5) * (length + 1)
+/// The scalars that a cycle keeps on the device.
+pub fn registers(length: usize) -> Result<usize> {
+    ensure!((1..=1000).contains(&length), Invalid, "GMRES restarts after 1 to 1000 steps, not {length}");
+    Ok((length + 5) * (length + 1))
 }
 
 struct Gmres {

@@ -30,7 +30,6 @@ const PHI: u32 = 10;
 const REST: u32 = 11;
 /// The longest column so far, which estimates the operator's norm.
 const NORM: u32 = 12;
-pub const REGISTERS: usize = 13;
 
 pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>> {
     // The last two Lanczos vectors are `previous` and `current / β`. Then z = M⁻¹ current, v = z / β and image = A v.

@@ -54,17 +54,26 @@ struct Workspace {
     state: Scalars,
 }
 
-/// What a solve works with.
+/// What a user can choose.
+pub(crate) struct SolverSettings {
+    pub tolerance: f64,
+    max_iterations: usize,
+    accepts_unconverged: bool,
+    progress: Option<Callback>,
+    preconditioner: Box<dyn Preconditioner>,
+}
+
+/// What one call of a solver works with.
 struct System<'a> {
     operator: &'a dyn Operator,
-    preconditioner: &'a mut dyn Preconditioner,
-    progress: &'a mut Option<Callback>,
-    accepts_unconverged: bool,
+    settings: &'a mut SolverSettings,
+    /// The iterations of the solves that have ended. A call may add solves for the error to the first.
+    iterations: usize,
 }
 
 impl System<'_> {
     fn precondition(&mut self, r: &Vector, z: &mut Vector) -> Result<()> {
-        self.preconditioner.apply(approximation_of(self.operator), r, z)
+        self.settings.preconditioner.apply(approximation_of(self.operator), r, z)
     }
 }
 
@@ -105,21 +114,21 @@ macro_rules! krylov_solver {
             /// with [`Outcome::RoundingLimit`](crate::Outcome::RoundingLimit).
             #[must_use]
             pub fn tolerance(mut self, tolerance: f64) -> $name {
-                self.0.tolerance = tolerance;
+                self.0.settings.tolerance = tolerance;
                 self
             }
 
             /// The iterations after which the solve fails; 20,000 by default.
             #[must_use]
             pub fn max_iterations(mut self, iterations: usize) -> $name {
-                self.0.max_iterations = iterations;
+                self.0.settings.max_iterations = iterations;
                 self
             }
 
             /// Returns the last iterate, and no error, when the iterations are used up. The report says so.
             #[must_use]
             pub fn accept_unconverged(mut self) -> $name {
-                self.0.accepts_unconverged = true;
+                self.0.settings.accepts_unconverged = true;
                 self
             }
 
@@ -134,7 +143,7 @@ macro_rules! krylov_solver {
             /// Calls `callback` every few iterations. It stops the solve by returning `ControlFlow::Break`.
             #[must_use]
             pub fn progress(mut self, callback: impl FnMut(Progress) -> ControlFlow<()> + Send + 'static) -> $name {
-                self.0.progress = Some(Box::new(callback));
+                self.0.settings.progress = Some(Box::new(callback));
                 self
             }
         }

@@ -16,6 +16,8 @@ use crate::rounding::{NO_DIGIT, SINGULAR, underflow};
 use crate::solver::{NOT_FINITE, vectors};
 use crate::{Outcome, Preconditioner, Progress, Report};
 
+/// The scalars that a method without a growing basis may keep on the device.
+const SHORT_RECURRENCE: usize = 16;
 /// The steps between two reads of the scalars, where a step costs less than the wait.
 const STEPS_PER_READ: usize = 8;
 /// Once the residual may be rounding, a run is asked to reduce it by no more than this factor.
@@ -23,16 +25,7 @@ const NEAR_ROUNDING: f64 = 0.03;
 /// A long run pauses at most this far above its target. How much the solution changes from there on shows its error.
 const LAST_STRETCH: f64 = 1000.0;
 
-/// When a solve ends.
-#[derive(Clone, Copy)]
-pub struct Goal {
-    pub tolerance: f64,
-    pub max_iterations: usize,
-    /// Those that earlier solves for the same result have taken.
-    pub iterations: usize,
-}
-
-pub struct Refinement {
+pub(super) struct Refinement {
     /// What it was made for: the method, and whether there is a preconditioner.
     pub purpose: (Kind, bool),
     pub estimator: ErrorEstimator,
@@ -44,6 +37,8 @@ pub struct Refinement {
     taken: Vector,
     /// The iterations for a tenfold gain in the first solve since the preconditioner was built.
     fresh_pace: Option<f64>,
+    /// The relative change of the solution in the last run.
+    pub last_change: f64,
 }
 
 /// One run of the method.
@@ -72,16 +67,7 @@ enum Pause {
 
 impl Refinement {
     pub fn new(like: &Vector, (kind, is_preconditioned): (Kind, bool)) -> Result<Refinement> {
-        let registers = match kind {
-            Kind::Cg => cg::REGISTERS,
-            Kind::Minres => minres::REGISTERS,
-            Kind::BiCgStab => bicgstab::REGISTERS,
-            Kind::Gmres(length) => {
-                ensure!((1..=1000).contains(&length), Invalid, "GMRES restarts after 1 to 1000 steps, not {length}");
-                gmres::registers(length)
-            }
-            Kind::Direct(_) => 0,
-        };
+        let registers = if let Kind::Gmres(length) = kind { gmres::registers(length)? } else { SHORT_RECURRENCE };
         let ([x, r, residual, taken], estimator) = (vectors(like)?, ErrorEstimator::new(like)?);
         let space =
             Workspace { state: Scalars::new(like.device(), registers)?, x, r, weights: estimator.weights.share() };
@@ -93,7 +79,7 @@ impl Refinement {
             Kind::Direct(_) => substitution(&space),
         }?;
         let purpose = (kind, is_preconditioned);
-        Ok(Refinement { purpose, estimator, space, method, residual, taken, fresh_pace: None })
+        Ok(Refinement { purpose, estimator, space, method, residual, taken, fresh_pace: None, last_change: 0.0 })
     }
 
     /// Two vectors that are free between solves.
@@ -115,8 +101,8 @@ impl Refinement {
     }
 
     fn rebuild(&mut self, system: &mut System, like: &Vector) -> Result<()> {
-        system.preconditioner.rebuild(approximation_of(system.operator), like)?;
-        self.prepare(system.operator, system.preconditioner)
+        system.settings.preconditioner.rebuild(approximation_of(system.operator), like)?;
+        self.prepare(system.operator, &mut *system.settings.preconditioner)
     }
 
     fn write_residual(&mut self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<()> {
@@ -153,21 +139,15 @@ impl Refinement {
         Ok(residual)
     }
 
-    /// Improves `x` until its residual meets the tolerance and the bound on its error is small, or until the residual is
-    /// rounding. Also gives the relative change that the last run has made.
-    pub(super) fn solve(
-        &mut self,
-        system: &mut System,
-        rhs: &Vector,
-        x: &mut Vector,
-        goal: Goal,
-    ) -> Result<(Report, f64)> {
+    /// Improves `x` until its residual meets the tolerance `goal` and the bound on its error is small, or until the residual is
+    /// rounding.
+    pub fn solve(&mut self, system: &mut System, rhs: &Vector, x: &mut Vector, goal: f64) -> Result<Report> {
         let (kind, precision) = (self.purpose.0, x.device().precision());
         let scale = self.estimator.measure.norm(rhs)?;
         ensure!(scale.is_finite(), Solver, "the right-hand side holds a NaN or an infinity. {NOT_FINITE}");
         if scale == 0.0 {
             x.fill(0.0)?;
-            return Ok((Report { outcome: Outcome::Converged, iterations: goal.iterations, residual: 0.0 }, 0.0));
+            return Ok(Report { outcome: Outcome::Converged, iterations: system.iterations, residual: 0.0 });
         }
         self.write_residual(system.operator, rhs, x)?;
         let mut norms = self.estimator.max_norms(x)?;
@@ -175,25 +155,22 @@ impl Refinement {
         self.estimator.amplification = 0.0;
         let (mut residual, mut sizes) = (self.measure_residual()?, self.estimator.sizes(&norms));
         let (first, mut at) =
-            (residual.plain, Progress { iterations: goal.iterations, residual: residual.plain / scale });
-        let (mut running, mut idle_runs, mut last_change) = (None::<KrylovRun>, 0, 0.0);
+            (residual.plain, Progress { iterations: system.iterations, residual: residual.plain / scale });
+        let (mut running, mut idle_runs) = (None::<KrylovRun>, 0);
         // The error is estimated as (change over the last stretch) / stretch. With this stretch, a change of over 3% fails.
-        let mut stretch = (0.03 / allowed_error(goal.tolerance)).clamp(1.0, LAST_STRETCH);
+        let mut stretch = (0.03 / allowed_error(goal)).clamp(1.0, LAST_STRETCH);
         // A weak preconditioner shows the error only through iterations, so even a good first guess gets a stretch of them.
-        let is_weak = system.preconditioner.cost() != Cost::High;
-        let tolerance = if is_weak && norms.iter().any(|&norm| norm > 0.0) {
-            goal.tolerance.min(at.residual / LAST_STRETCH)
-        } else {
-            goal.tolerance
-        };
+        let is_weak = system.settings.preconditioner.cost() != Cost::High;
+        let tolerance =
+            if is_weak && norms.iter().any(|&norm| norm > 0.0) { goal.min(at.residual / LAST_STRETCH) } else { goal };
         let outcome = loop {
             // The factor by which the residual must still fall. Before the first step there is nothing to bound.
             let error =
                 if norms.iter().any(|&norm| norm > 0.0) { self.estimator.error(&residual, x, &sizes)?.0 } else { 0.0 };
-            let needed = (tolerance / at.residual).min(allowed_error(goal.tolerance) / error);
+            let needed = (tolerance / at.residual).min(allowed_error(goal) / error);
             if needed >= 1.0 || kind.norm_of(&residual) == 0.0 {
                 break Outcome::Converged;
-            } else if at.iterations >= goal.max_iterations {
+            } else if at.iterations >= system.settings.max_iterations {
                 break Outcome::IterationLimit;
             }
             let is_near_rounding = running.is_none() && self.estimator.is_rounding(&residual, &sizes);
@@ -207,7 +184,7 @@ impl Refinement {
                 _ => needed,
             };
             let mut run = running.take().map_or_else(|| self.start(system, &residual, at, needed), Ok)?;
-            let pause = self.advance(system, &mut run, gain, goal)?;
+            let pause = self.advance(system, &mut run, gain)?;
 
             let change = self.take_correction(&run, x)?;
             self.write_residual(system.operator, rhs, x)?;
@@ -231,24 +208,24 @@ impl Refinement {
                 continue;
             }
             let left = residual.share_of(&run.start);
-            last_change = run.change;
+            self.last_change = run.change;
             // Once rounding limits the runs, each ends at its first pause. So later ones aim straight at the tolerance.
             if has_drifted {
                 stretch = 1.0;
             }
             if has_drifted && left > 0.5 && pause != Pause::Slow {
                 if residual.plain.min(norms.iter().sum()) <= underflow(precision) {
-                    last_change = 0.0;
+                    self.last_change = 0.0;
                     break Outcome::RoundingLimit;
                 }
-                if self.estimator.is_settled(&residual, &sizes, goal.tolerance) {
-                    ensure!(last_change <= NO_DIGIT, Solver, "{} finds no solution: {SINGULAR}", kind.name());
+                if self.estimator.is_settled(&residual, &sizes, goal) {
+                    ensure!(self.last_change <= NO_DIGIT, Solver, "{} finds no solution: {SINGULAR}", kind.name());
                     break Outcome::RoundingLimit;
                 }
             }
             idle_runs = if left > 0.999 { idle_runs + 1 } else { 0 };
             if idle_runs == 3 {
-                if system.preconditioner.patience() == usize::MAX {
+                if system.settings.preconditioner.patience() == usize::MAX {
                     return Err(stalled(kind, at));
                 }
                 self.rebuild(system, rhs)?;
@@ -260,14 +237,15 @@ impl Refinement {
             }
         };
         let decades = (first / residual.plain).log10();
-        if decades >= 2.0 && self.fresh_pace.is_none() && !system.preconditioner.is_reused() {
-            self.fresh_pace = Some((at.iterations - goal.iterations) as f64 / decades.min(16.0));
+        if decades >= 2.0 && self.fresh_pace.is_none() && !system.settings.preconditioner.is_reused() {
+            self.fresh_pace = Some((at.iterations - system.iterations) as f64 / decades.min(16.0));
         }
-        Ok((Report { outcome, iterations: at.iterations, residual: at.residual }, last_change))
+        system.iterations = at.iterations;
+        Ok(Report { outcome, iterations: at.iterations, residual: at.residual })
     }
 
     fn reads_every_step(&self, system: &System) -> bool {
-        system.preconditioner.cost() == Cost::High || self.taken.device().info().has_cheap_waits
+        system.settings.preconditioner.cost() == Cost::High || self.taken.device().info().has_cheap_waits
     }
 
     /// Starts a run from the true residual, which must fall by the factor `needed`.
@@ -287,15 +265,15 @@ impl Refinement {
     }
 
     /// Steps until the method's estimate of the residual has fallen by the factor `gain`.
-    fn advance(&mut self, system: &mut System, run: &mut KrylovRun, gain: f64, goal: Goal) -> Result<Pause> {
+    fn advance(&mut self, system: &mut System, run: &mut KrylovRun, gain: f64) -> Result<Pause> {
         let (kind, target, reads_every_step) =
             (self.purpose.0, gain * run.readout.residual, self.reads_every_step(system));
-        let pace = self.fresh_pace.filter(|_| system.preconditioner.is_reused());
-        let patience = system.preconditioner.patience().saturating_add(goal.iterations);
+        let pace = self.fresh_pace.filter(|_| system.settings.preconditioner.is_reused());
+        let patience = system.settings.preconditioner.patience().saturating_add(system.iterations);
         let pause = loop {
             self.method.step(system, run.steps)?;
             run.steps += 1;
-            let is_last = run.origin.iterations + run.steps >= goal.max_iterations;
+            let is_last = run.origin.iterations + run.steps >= system.settings.max_iterations;
             if !(reads_every_step || is_last || run.steps.is_multiple_of(STEPS_PER_READ)) {
                 continue;
             }
@@ -303,7 +281,7 @@ impl Refinement {
             let Readout { status, steps, residual } = run.readout;
             kind.diagnose(status)?;
             let at = Progress { iterations: run.origin.iterations + steps, residual: run.origin.residual * residual };
-            if asks_to_stop(system.progress, at, &self.taken)? {
+            if asks_to_stop(&mut system.settings.progress, at, &self.taken)? {
                 break Pause::Stopped;
             } else if is_last || status != StepStatus::Running || residual <= target {
                 break Pause::Due;
@@ -316,7 +294,7 @@ impl Refinement {
                 break Pause::Slow;
             }
             // CG's residual may rise for long on a slender body, and CG sees a singular matrix by other means.
-            if kind != Kind::Cg && run.steps > 500 + 2 * run.best.1 && !system.accepts_unconverged {
+            if kind != Kind::Cg && run.steps > 500 + 2 * run.best.1 && !system.settings.accepts_unconverged {
                 return Err(stalled(kind, at));
             }
         };

@@ -77,10 +77,6 @@ impl Scalars {
         self.0.load(STEPS).to_int()
     }
 
-    pub fn target(&self) -> Expr {
-        self.0.load(TARGET)
-    }
-
     pub fn is_running(&self) -> Bool {
         self.0.load(STATUS).equals(0.0)
     }
@@ -97,6 +93,6 @@ impl Scalars {
             self.0.accumulate(STEPS, 1.0);
             self.0.store(RESIDUAL, residual);
         });
-        self.end_if(residual.le(self.target()), StepStatus::Reached);
+        self.end_if(residual.le(self.0.load(TARGET)), StepStatus::Reached);
     }
 }

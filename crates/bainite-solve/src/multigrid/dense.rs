@@ -6,6 +6,7 @@ use bainite_kernel::{Expr, Int, when};
 use bainite_sparse::{Layout, Matrix, Pattern};
 
 use crate::jacobi::size_or_one;
+use crate::rounding::vanishing_pivot;
 
 /// Gauss–Jordan elimination of the matrix scaled to a unit diagonal, one launch a pivot.
 ///
@@ -21,7 +22,6 @@ pub struct DenseInverse {
 }
 
 impl DenseInverse {
-    /// With `is_lenient`, a vanishing pivot becomes 1, as if a spring held that unknown.
     pub fn new(matrix: &Matrix, is_lenient: bool) -> Result<DenseInverse> {
         let (device, size) = (matrix.device(), matrix.rows());
         let starts = device.map("dense_starts", size + 1, |row| row * uniform(size as u32))?;
@@ -30,8 +30,7 @@ impl DenseInverse {
         let (stages, scales) =
             ([device.allocate(size * size)?, device.allocate(size * size)?], device.allocate(size + 1)?);
         let (slots, pivot) = (<[Slot<Expr>; 2]>::default(), Uniform::<Int>::new(0));
-        let epsilon = device.precision().epsilon();
-        let [vanishing, stand_in] = if is_lenient { [epsilon.sqrt(), 1.0] } else { [epsilon; 2] };
+        let [vanishing, stand_in] = vanishing_pivot(device.precision(), is_lenient);
         let eliminate = device.map_job("eliminate", size * size, |index| {
             let ([from, to], size, k) = (slots, uniform(size as u32), pivot.get());
             let (i, j, found) = (index / size, index % size, from.load(k * size + k));

@@ -9,6 +9,7 @@ use bainite_kernel::{Expr, Var, when};
 use bainite_sparse::Matrix;
 
 use crate::jacobi::InverseDiagonal;
+use crate::rounding::vanishing_pivot;
 
 /// The check of the coarse nodes that have no neighbour.
 pub struct LoneNodes(Reducer<Expr>);
@@ -17,8 +18,7 @@ impl LoneNodes {
     /// `fine` is the diagonal of the level above. With `is_lenient`, a spring holds an unknown whose entry vanishes.
     pub fn new(coarse: &Matrix, restriction: &Matrix, fine: &InverseDiagonal, is_lenient: bool) -> Result<LoneNodes> {
         let (device, height) = (coarse.device(), coarse.pattern().blocks()[0] as u32);
-        let epsilon = device.precision().epsilon();
-        let [vanishing, stand_in] = if is_lenient { [epsilon.sqrt(), 1.0] } else { [epsilon; 2] };
+        let [vanishing, stand_in] = vanishing_pivot(device.precision(), is_lenient);
         let shares = device.reducer("lone_nodes", restriction.pattern().rows(), &[Reduction::Min], |i| {
             let (row, share) = (coarse.pattern().row(i / height), Var::<Expr>::new(1.0));
             when(row.len.equals(1), || {

@@ -3,14 +3,13 @@
 use bainite_error::{Result, ensure};
 use bainite_sparse::{Layout, Matrix, Operator, TransposedEntries, Vector};
 
-use super::Settings;
 use super::dense::DenseInverse;
 use super::floating::LoneNodes;
 use super::prolong::{NearNullSpace, by_aggregation, without_fixed};
 use super::ranks::{OnOneRank, is_worth_gathering};
 use super::upwind::{symmetric_part, upwind};
+use super::{Settings, needs_entries};
 use crate::chebyshev::Smoother;
-use crate::probe::coupled_unknowns;
 
 /// The most unknowns that are solved for exactly.
 const COARSEST: usize = 200;
@@ -27,7 +26,6 @@ pub struct Smoothed {
     upwinded: Option<Matrix>,
     mirror: Option<TransposedEntries>,
     smoother: Smoother,
-    steps: usize,
     coarser: Option<Coarser>,
 }
 
@@ -48,16 +46,14 @@ enum Coarsening {
     Aggregation(NearNullSpace),
     /// The interpolation from a lower order, and the matrix there unless it is a Galerkin product.
     LowerOrder(Matrix, Option<Matrix>),
-    Impossible,
 }
 
 impl Coarsening {
     /// Aggregation with the given `modes`, or else what the operator's hints suggest.
     fn choose(operator: &dyn Operator, like: &Vector, modes: Option<NearNullSpace>) -> Result<Coarsening> {
         let Some(matrix) = operator.matrix() else {
-            let lower = operator.lower_order()?;
-            return Ok(lower
-                .map_or(Coarsening::Impossible, |[transfer, matrix]| Coarsening::LowerOrder(transfer, Some(matrix))));
+            let [transfer, matrix] = operator.lower_order()?.ok_or_else(needs_entries)?;
+            return Ok(Coarsening::LowerOrder(transfer, Some(matrix)));
         };
         if let Some(modes) = modes {
             return Ok(Coarsening::Aggregation(modes));
@@ -76,7 +72,6 @@ impl Level {
         like: &Vector,
         modes: Option<NearNullSpace>,
         settings: Settings,
-        depth: usize,
     ) -> Result<Level> {
         if let Some(matrix) =
             operator.matrix().filter(|matrix| matrix.rows() <= COARSEST && !is_worth_gathering(matrix))
@@ -87,7 +82,7 @@ impl Level {
         if let (Some(matrix), Coarsening::Aggregation(modes)) = (operator.matrix(), &coarsening)
             && is_worth_gathering(matrix)
         {
-            return Ok(Level::Gathered(Box::new(OnOneRank::new(matrix, modes, settings, depth)?)));
+            return Ok(Level::Gathered(Box::new(OnOneRank::new(matrix, modes, settings)?)));
         }
         let (mut upwinded, mut mirror) = (None, None);
         if let Some(matrix) =
@@ -97,19 +92,15 @@ impl Level {
             upwind(matrix, mirror.as_ref(), upwinded.insert(matrix.duplicate()?))?;
         }
         let operator = upwinded.as_ref().map_or(operator, |matrix| matrix);
-        let smoother = Smoother::new(operator, like, upwinded.is_some())?;
-        let coarser = Coarser::new(operator, &smoother, coarsening, settings, depth)?;
+        let mut smoother = Smoother::new(operator, like, upwinded.is_some())?;
+        let coarser = Coarser::new(operator, &smoother, coarsening, settings)?;
         // A steep fall in order leaves more to the smoother. Coarse levels are cheap, and their errors add up.
-        let is_steep =
-            coarser.as_ref().is_some_and(|coarser| coarser.is_lower_order() && like.len() > 12 * coarser.rhs.len());
-        let steps = if is_steep {
-            4
-        } else if depth == 0 && upwinded.is_none() {
-            2
-        } else {
-            3
-        };
-        Ok(Level::Smoothed(Box::new(Smoothed { upwinded, mirror, smoother, steps, coarser })))
+        if coarser.as_ref().is_some_and(|coarser| coarser.is_lower_order() && like.len() > 12 * coarser.rhs.len()) {
+            smoother.steps = 4;
+        } else if settings.is_coarse || upwinded.is_some() {
+            smoother.steps = 3;
+        }
+        Ok(Level::Smoothed(Box::new(Smoothed { upwinded, mirror, smoother, coarser })))
     }
 
     /// Takes the operator's new values, and keeps the interpolations.
@@ -137,20 +128,20 @@ impl Level {
 
     /// Overwrites `x` with the result of one V-cycle.
     pub fn cycle(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<()> {
-        let Smoothed { upwinded, smoother, steps, coarser, .. } = match self {
+        let Smoothed { upwinded, smoother, coarser, .. } = match self {
             Level::Exact(dense) => return dense.inverse.multiply(rhs, x),
             Level::Gathered(level) => return level.cycle(rhs, x),
             Level::Smoothed(level) => &mut **level,
         };
         let operator = upwinded.as_ref().map_or(operator, |matrix| matrix);
-        smoother.smooth(operator, rhs, x, *steps, true)?;
+        smoother.smooth(operator, rhs, x, true)?;
         let Some(coarser) = coarser else { return Ok(()) };
         operator.apply(x, &mut smoother.image)?;
         smoother.image.update(-1.0, &[(1.0, rhs)])?;
         coarser.restriction.multiply(&smoother.image, &mut coarser.rhs)?;
         coarser.level.cycle(&coarser.matrix, &coarser.rhs, &mut coarser.solution)?;
         coarser.prolongation.multiply_add(1.0, &coarser.solution, 1.0, x)?;
-        smoother.smooth(operator, rhs, x, *steps, false)
+        smoother.smooth(operator, rhs, x, false)
     }
 
     /// The unknowns and the entries of the coarser levels.
@@ -184,24 +175,18 @@ impl Coarser {
         smoother: &Smoother,
         coarsening: Coarsening,
         settings: Settings,
-        depth: usize,
     ) -> Result<Option<Coarser>> {
         let like = &smoother.image;
-        let (prolongation, given, modes) = match (coarsening, operator.matrix()) {
-            (Coarsening::LowerOrder(transfer, given), _) => {
-                (without_fixed(&transfer, &coupled_unknowns(operator, like)?)?, given, None)
-            }
-            (Coarsening::Aggregation(modes), Some(matrix)) => {
-                let Some((prolongation, modes)) = coarsen(matrix, smoother, &modes)? else { return Ok(None) };
-                (prolongation, None, Some(modes))
-            }
-            _ => return Ok(None),
+        let fine = || operator.matrix().ok_or_else(needs_entries);
+        let (prolongation, given, modes) = match coarsening {
+            Coarsening::LowerOrder(transfer, given) => (without_fixed(&transfer, operator, like)?, given, None),
+            Coarsening::Aggregation(modes) => match coarsen(fine()?, smoother, &modes)? {
+                Some((prolongation, modes)) => (prolongation, None, Some(modes)),
+                None => return Ok(None),
+            },
         };
-        let restriction = prolongation.transposed()?;
-        let image = operator.matrix().map(|fine| fine.times(&prolongation)).transpose()?;
-        let Some(mut matrix) = image.as_ref().map(|image| restriction.times(image)).transpose()?.or(given) else {
-            return Ok(None);
-        };
+        let (restriction, mut image) = (prolongation.transposed()?, None);
+        let mut matrix = given.map_or_else(|| restriction.times(image.insert(fine()?.times(&prolongation)?)), Ok)?;
         ensure!(matrix.layout() == Layout::Csr, Invalid, "a matrix of lower order is stored by rows");
         let (rhs, solution) = (matrix.distributions()[0].zeros()?, matrix.distributions()[0].zeros()?);
         if let Some(hints) = prolongation.hints().filter(|_| image.is_some()) {
@@ -209,7 +194,7 @@ impl Coarser {
         }
         let lone_nodes = || LoneNodes::new(&matrix, &restriction, &smoother.diagonal, settings.allows_singular);
         let lone_nodes = image.is_some().then(lone_nodes).transpose()?;
-        let level = Level::new(&matrix, &rhs, modes, settings, depth + 1)?;
+        let level = Level::new(&matrix, &rhs, modes, Settings { is_coarse: true, ..settings })?;
         Ok(Some(Coarser { prolongation, restriction, image, lone_nodes, matrix, level, rhs, solution }))
     }
 

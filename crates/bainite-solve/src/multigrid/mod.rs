@@ -11,7 +11,7 @@ mod upwind;
 
 use std::fmt;
 
-use bainite_error::{Result, ensure, error};
+use bainite_error::{Error, Result, ensure, error};
 use bainite_sparse::{Distribution, Layout, Matrix, Operator, Pattern, Vector};
 
 use self::drift::Drift;
@@ -42,6 +42,12 @@ pub struct Multigrid {
 struct Settings {
     has_advection: bool,
     allows_singular: bool,
+    /// Whether the level that is being built lies below the finest.
+    is_coarse: bool,
+}
+
+fn needs_entries() -> Error {
+    error!(Unsupported, "multigrid needs an assembled matrix")
 }
 
 struct Hierarchy {
@@ -77,7 +83,7 @@ impl Multigrid {
     /// Multigrid for advection and diffusion of scalars. Each level adds the diffusion that makes it stable, so it is
     /// not symmetric: use it with GMRES or BiCGStab.
     pub fn for_advection() -> Multigrid {
-        Multigrid { settings: Settings { has_advection: true, allows_singular: false }, ..Multigrid::default() }
+        Multigrid { settings: Settings { has_advection: true, ..Settings::default() }, ..Multigrid::default() }
     }
 
     /// The vectors that the matrix nearly annihilates, such as rigid motions, in place of those that it brings. A
@@ -123,7 +129,7 @@ impl Multigrid {
         let finest = by_rows.as_ref().map_or(operator, |matrix| matrix);
         let given = self.near_null_space.as_ref().zip(finest.matrix());
         let modes = given.map(|(vectors, matrix)| NearNullSpace::new(vectors, matrix, like)).transpose()?;
-        let level = Level::new(finest, like, modes, self.settings, 0)?;
+        let level = Level::new(finest, like, modes, self.settings)?;
         let (rows, drift) = (like.distribution().clone(), Drift::new(operator, like)?);
         Ok(Hierarchy { pattern, layout, rows, by_rows, level, drift, is_reused: false, search: None })
     }
@@ -147,7 +153,7 @@ impl Hierarchy {
         if !like.distribution().communicator().any(is_suspect)? {
             return Ok(());
         }
-        let work = kept.map_or_else(|| Ok::<_, bainite_error::Error>((Norms::new(like)?, vectors(like)?)), Ok)?;
+        let work = kept.map_or_else(|| Ok::<_, Error>((Norms::new(like)?, vectors(like)?)), Ok)?;
         let (norms, [x, weighted, diagonal]) = self.search.insert(work);
         operator.diagonal_into(diagonal)?;
         randomise(x, 0)?;
@@ -173,8 +179,7 @@ impl Preconditioner for Multigrid {
     fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
         let kept = self.prepared.take();
         ensure_system(operator, like)?;
-        let pattern = Multigrid::pattern_of(operator)?;
-        let pattern = pattern.ok_or_else(|| error!(Unsupported, "multigrid needs an assembled matrix"))?;
+        let pattern = Multigrid::pattern_of(operator)?.ok_or_else(needs_entries)?;
         let shape = (operator.matrix().map(Matrix::layout), like.distribution());
         let mut kept =
             kept.filter(|kept| kept.pattern.is(&pattern) && (kept.layout, &kept.rows) == shape && !self.rebuilds);

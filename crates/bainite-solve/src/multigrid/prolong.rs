@@ -3,7 +3,7 @@
 use bainite_backend::{Adjacency, NONE, Reals, Reduction, uniform, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Var, for_range, when};
-use bainite_sparse::{Layout, Matrix, OffRank, Pattern, Vector};
+use bainite_sparse::{Layout, Matrix, OffRank, Operator, Pattern, Vector};
 
 use super::aggregate::{Aggregates, Connections};
 use super::ranks::with_stragglers;
@@ -153,8 +153,8 @@ pub fn by_aggregation(
 
 /// A copy of an interpolation from a lower order that leaves the fixed unknowns alone: without their rows, and
 /// without the coarse unknowns that coincide with them.
-pub fn without_fixed(given: &Matrix, coupled: &Vector) -> Result<Matrix> {
-    let (device, pattern) = (given.device(), given.pattern());
+pub fn without_fixed(given: &Matrix, fine: &dyn Operator, like: &Vector) -> Result<Matrix> {
+    let (device, pattern, coupled) = (given.device(), given.pattern(), &coupled_unknowns(fine, like)?);
     ensure!(given.layout() == Layout::Csr, Invalid, "an interpolation from a lower order is stored by rows");
     let [rows, columns] = given.distributions();
     rows.ensure_holds(coupled, "a vector of the finer space")?;

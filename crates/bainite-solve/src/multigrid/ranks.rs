@@ -36,11 +36,11 @@ pub struct OnOneRank {
 }
 
 impl OnOneRank {
-    pub fn new(matrix: &Matrix, modes: &NearNullSpace, settings: Settings, depth: usize) -> Result<OnOneRank> {
+    pub fn new(matrix: &Matrix, modes: &NearNullSpace, settings: Settings) -> Result<OnOneRank> {
         let copy = Gathered::new(matrix)?;
         let modes = NearNullSpace { values: copy.collect_rows(&modes.values, modes.count)?, count: modes.count };
-        let (ranks, solution) = (matrix.distributions()[0].communicator(), zeros_for(copy.matrix())?);
-        let build = || Level::new(copy.matrix(), &solution, Some(modes), settings, depth);
+        let (ranks, solution) = (matrix.distributions()[0].communicator(), zeros_for(&copy.matrix)?);
+        let build = || Level::new(&copy.matrix, &solution, Some(modes), settings);
         let level = ranks.agree((ranks.rank() == 0).then(build).transpose())?;
         let coarse_sizes = ranks.gather_all(&level.as_ref().map_or(Vec::new(), Level::coarse_sizes))?;
         Ok(OnOneRank { copy, level, solution, coarse_sizes })
@@ -48,14 +48,14 @@ impl OnOneRank {
 
     pub fn update(&mut self, matrix: &Matrix) -> Result<()> {
         self.copy.update(matrix)?;
-        let updated = self.level.as_mut().map_or(Ok(()), |level| level.update(self.copy.matrix()));
+        let updated = self.level.as_mut().map_or(Ok(()), |level| level.update(&self.copy.matrix));
         matrix.distributions()[0].communicator().agree(updated)
     }
 
     pub fn cycle(&mut self, rhs: &Vector, x: &mut Vector) -> Result<()> {
         let rhs = self.copy.collect(rhs)?;
         if let Some(level) = &mut self.level {
-            level.cycle(self.copy.matrix(), &rhs, &mut self.solution)?;
+            level.cycle(&self.copy.matrix, &rhs, &mut self.solution)?;
         }
         self.copy.hand_out(&self.solution, x)
     }

@@ -5,7 +5,7 @@ mod stopping;
 
 use std::ops::ControlFlow;
 
-use bainite_error::{ErrorKind, Result, ensure};
+use bainite_error::{Error, ErrorKind, Result, ensure};
 use bainite_sparse::Vector;
 
 use self::step::Iterates;
@@ -78,7 +78,8 @@ impl Newton {
     /// # Errors
     /// If no solution is found. The message names the likely cause, and `u` holds the last iterate.
     pub fn solve(&mut self, problem: &mut dyn NonlinearProblem, u: &mut Vector) -> Result<Report> {
-        self.with_work(problem, u, Newton::iterate)
+        ensure_tolerance(self.tolerance)?;
+        self.iterate(problem, u)
     }
 
     /// Raises the time from 0 to 1 in equal increments, each as by [`advance`](Newton::advance). Kernels and
@@ -117,52 +118,43 @@ impl Newton {
         to: f64,
     ) -> Result<Report> {
         ensure!(from.is_finite() && to.is_finite(), Invalid, "a load increment from {from} to {to} is not finite");
-        self.with_work(problem, u, |newton, work, problem, u| {
-            let whole = 1_u32 << LOAD_HALVINGS;
-            let time =
-                |parts: u32| if parts == whole { to } else { from + (to - from) * f64::from(parts) / f64::from(whole) };
-            let (mut done, mut increment, mut iterations) = (0, whole, 0);
-            loop {
-                problem.set_time(time(done + increment))?;
-                match newton.iterate(work, problem, u) {
-                    Ok(report) => {
-                        (done, iterations) = (done + increment, iterations + report.iterations);
-                        if report.is_solved() { problem.commit(u) } else { u.copy_from(&work.start) }?;
-                        if done == whole || !report.is_solved() {
-                            return Ok(Report { iterations, ..report });
-                        }
-                        increment = (2 * increment).min(whole - done);
+        ensure_tolerance(self.tolerance)?;
+        let whole = 1_u32 << LOAD_HALVINGS;
+        let time =
+            |parts: u32| if parts == whole { to } else { from + (to - from) * f64::from(parts) / f64::from(whole) };
+        let (mut done, mut increment, mut iterations) = (0, whole, 0);
+        loop {
+            problem.set_time(time(done + increment))?;
+            match self.iterate(problem, u) {
+                Ok(report) => {
+                    (done, iterations) = (done + increment, iterations + report.iterations);
+                    if report.is_solved() { problem.commit(u) } else { self.restore(u) }?;
+                    if done == whole || !report.is_solved() {
+                        return Ok(Report { iterations, ..report });
                     }
-                    Err(error) => {
-                        u.copy_from(&work.start)?;
-                        if increment == 1 || error.kind() != ErrorKind::Solver {
-                            problem.set_time(time(done))?;
-                            return Err(error.context(format_args!("the load cannot pass the time {:.6}", time(done))));
-                        }
-                        increment /= 2;
+                    increment = (2 * increment).min(whole - done);
+                }
+                Err(error) => {
+                    self.restore(u)?;
+                    if increment == 1 || error.kind() != ErrorKind::Solver {
+                        problem.set_time(time(done))?;
+                        return Err(error.context(format_args!("the load cannot pass the time {:.6}", time(done))));
                     }
+                    increment /= 2;
                 }
             }
-        })
+        }
     }
 
-    /// Calls `run` with the kept matrix and vectors, or with new ones if those do not fit `u`.
-    fn with_work(
-        &mut self,
-        problem: &mut dyn NonlinearProblem,
-        u: &mut Vector,
-        run: impl FnOnce(&mut Newton, &mut Iterates, &mut dyn NonlinearProblem, &mut Vector) -> Result<Report>,
-    ) -> Result<Report> {
-        ensure_tolerance(self.tolerance)?;
-        let kept = self.work.take().filter(|work| serves(&work.step, u));
-        let mut work = kept.map_or_else(|| Iterates::new(problem, u), Ok)?;
-        let report = run(self, &mut work, problem, u);
-        self.work = Some(work);
-        report
+    /// Puts `u` back to the first guess of the last solve.
+    fn restore(&self, u: &mut Vector) -> Result<()> {
+        self.work.as_ref().map_or(Ok(()), |work| u.copy_from(&work.start))
     }
 
     /// One solve. Each iteration linearises, solves for the step, searches along it, and applies the stopping test.
-    fn iterate(&mut self, work: &mut Iterates, problem: &mut dyn NonlinearProblem, u: &mut Vector) -> Result<Report> {
+    fn iterate(&mut self, problem: &mut dyn NonlinearProblem, u: &mut Vector) -> Result<Report> {
+        let kept = self.work.take().filter(|work| serves(&work.step, u));
+        let work = self.work.insert(kept.map_or_else(|| Iterates::new(problem, u), Ok)?);
         let (first, mut is_predicting) = work.first_residual(problem, u)?;
         ensure!(first.is_finite(), Solver, "the first residual holds a NaN or an infinity. {NOT_FINITE}");
         if first == 0.0 {
@@ -174,9 +166,7 @@ impl Newton {
         let mut is_linearised = revision.is_some() && work.revision.take() == revision;
         let mut failed_searches = 0;
         for iterations in 1..=self.max_iterations {
-            let context = |error: bainite_error::Error| {
-                error.context(format_args!("in iteration {iterations} of Newton's method"))
-            };
+            let context = |error: Error| error.context(format_args!("in iteration {iterations} of Newton's method"));
             if !is_linearised {
                 work.linearise(&mut *self.solver, problem, u).map_err(context)?;
             }
@@ -185,10 +175,8 @@ impl Newton {
             if is_predicting {
                 problem.impose(u)?;
             }
-            let step = FullStep::attempt(work, problem, u)?;
-            // Residuals cannot be compared if the prescribed values have just moved, or if rounding hides the gain.
-            let must_fall = self.searches && !is_predicting && !step.is_rounding && !step.is_short;
-            let (residual, has_fallen) = work.line_search(problem, u, &step, must_fall)?;
+            let mut step = FullStep::attempt(work, problem, u, std::mem::take(&mut is_predicting))?;
+            let has_fallen = work.line_search(problem, u, &mut step, self.searches)?;
             // Just before a kink, as where contact closes, every length raises the residual. So a failed search still takes
             // its shortest step: that crosses the kink, and the next Jacobian is that of the other side.
             failed_searches = if has_fallen { 0 } else { failed_searches + 1 };
@@ -196,8 +184,7 @@ impl Newton {
                 return Err(test.failure("stalls, since no step lowers the residual"));
             }
             work.accept(u)?;
-            let verdict = test.verdict(work, u, &residual, &step, is_predicting)?;
-            is_predicting = false;
+            let verdict = test.verdict(work, u, &step)?;
             let stops = asks_to_stop(&mut self.progress, Progress { iterations, residual: test.residual }, u)?;
             if let Some(outcome) = stops.then_some(Outcome::Stopped).or(verdict) {
                 work.revision = revision;

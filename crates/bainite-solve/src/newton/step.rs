@@ -122,31 +122,29 @@ impl Iterates {
         Ok((-0.5..=most).contains(&(self.estimator.measure.dot(&self.step, &self.trial_residual)? / before)))
     }
 
-    /// Backtracks from the `full` step by halves until the residual is finite and, with `must_fall`, until its norm or
-    /// its work falls. Gives the residual at the last trial, and whether the search has succeeded.
+    /// Halves the `step` until the residual is finite and, if it `searches`, until its norm or its work falls. Says
+    /// whether that has happened. The trial is then the last length that was tried.
     pub fn line_search(
         &mut self,
         problem: &mut dyn NonlinearProblem,
         u: &Vector,
-        full: &FullStep,
-        must_fall: bool,
-    ) -> Result<(ResidualNorms, bool)> {
-        let mut after = full.after.clone();
+        step: &mut FullStep,
+        searches: bool,
+    ) -> Result<bool> {
+        // Residuals cannot be compared if the prescribed values have just moved, or if rounding hides the gain.
+        let must_fall = searches && !step.is_predictor && !step.is_rounding && !step.is_short;
         for halvings in 0..HALVINGS {
             let length = 0.5_f64.powi(halvings);
             if halvings > 0 {
-                after = self.try_step(problem, u, length)?;
+                step.reached = self.try_step(problem, u, length)?;
             }
-            let falls = after.share_of(&full.before) <= 1.0 - 1e-2 * length;
-            if after.plain.is_finite() && (!must_fall || falls || self.lowers_work(length)?) {
-                return Ok((after, true));
+            let falls = step.reached.share_of(&step.before) <= 1.0 - 1e-2 * length;
+            if step.reached.plain.is_finite() && (!must_fall || falls || self.lowers_work(length)?) {
+                return Ok(true);
             }
         }
-        ensure!(
-            after.plain.is_finite(),
-            Solver,
-            "every step of Newton's method leads to a NaN or an infinity. {NOT_FINITE}"
-        );
-        Ok((after, false))
+        let is_finite = step.reached.plain.is_finite();
+        ensure!(is_finite, Solver, "every step of Newton's method leads to a NaN or an infinity. {NOT_FINITE}");
+        Ok(false)
     }
 }

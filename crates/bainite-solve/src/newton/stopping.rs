@@ -19,9 +19,13 @@ const NEARLY_SOLVED: f64 = 1e-2;
 
 /// What Newton's step would do at its full length.
 pub(super) struct FullStep {
-    /// The residuals before and after it.
+    /// The residual before it, and at the length that the line search has reached.
     pub before: ResidualNorms,
-    pub after: ResidualNorms,
+    pub reached: ResidualNorms,
+    /// Whether it also moves the prescribed values, so that its length says nothing of the error.
+    pub is_predictor: bool,
+    /// Whether it fails to halve the residual.
+    gains_little: bool,
     /// ‖step‖∞ in each field.
     norms: Vec<f64>,
     /// The largest ‖step‖∞ / ‖u‖∞ among the fields.
@@ -34,23 +38,25 @@ pub(super) struct FullStep {
 
 impl FullStep {
     /// Makes the full step from `u` the trial of `work`, and measures it.
-    pub fn attempt(work: &mut Iterates, problem: &mut dyn NonlinearProblem, u: &Vector) -> Result<FullStep> {
-        let after = work.try_step(problem, u, 1.0)?;
+    pub fn attempt(
+        work: &mut Iterates,
+        problem: &mut dyn NonlinearProblem,
+        u: &Vector,
+        is_predictor: bool,
+    ) -> Result<FullStep> {
+        let reached = work.try_step(problem, u, 1.0)?;
         let (estimator, precision) = (&mut work.estimator, u.device().precision());
         let (norms, sizes) = (estimator.max_norms(&work.step)?, estimator.sizes(&estimator.max_norms(&work.trial)?));
         // An unloaded body is zero only up to the rounding that it had under load, so earlier solutions set a least size.
         work.largest_norms.resize(sizes.len(), 0.0);
         let least = Vec::from_iter(work.largest_norms.iter().map(|norm| precision.epsilon().powf(0.25) * norm));
         let share = largest_ratio(&norms, &larger(&sizes, &least));
-        let is_rounding = after.plain.is_finite() && estimator.is_rounding(&after, &sizes);
+        let is_rounding = reached.plain.is_finite() && estimator.is_rounding(&reached, &sizes);
         let is_short =
             share <= precision.epsilon().sqrt() || (is_rounding && share <= 0.1 * allowed_rounding(precision));
-        Ok(FullStep { before: estimator.residual(&work.residual)?, after, norms, share, is_rounding, is_short })
-    }
-
-    /// Whether it fails to halve the residual.
-    fn gains_little(&self) -> bool {
-        !self.after.plain.is_finite() || self.after.share_of(&self.before) > 0.5
+        let before = estimator.residual(&work.residual)?;
+        let gains_little = !reached.plain.is_finite() || reached.share_of(&before) > 0.5;
+        Ok(FullStep { before, reached, is_predictor, gains_little, norms, share, is_rounding, is_short })
     }
 }
 
@@ -87,36 +93,22 @@ impl StoppingTest {
         if self.is_norm_small() { 1e-4 } else { quadratic.max(0.3 * self.tolerance / self.residual) }
     }
 
-    /// How the solve ends at the iterate `u`, if it does. `step`, or a part of it, has led to `u` and its `residual`.
-    /// A step that `is_predictor` has also moved the prescribed values, so its length says nothing of the error.
-    pub fn verdict(
-        &mut self,
-        work: &mut Iterates,
-        u: &Vector,
-        residual: &ResidualNorms,
-        step: &FullStep,
-        is_predictor: bool,
-    ) -> Result<Option<Outcome>> {
-        self.residual = residual.plain / self.first;
+    /// How the solve ends at the iterate `u`, if it does. `step`, or a part of it, has led there.
+    pub fn verdict(&mut self, work: &mut Iterates, u: &Vector, step: &FullStep) -> Result<Option<Outcome>> {
+        self.residual = step.reached.plain / self.first;
         if self.is_norm_small() {
-            let (error, share) = self.estimate_error(work, u, residual, step)?;
+            let (error, share) = self.estimate_error(work, u, step)?;
             // A step is about the error before it, and the error after it is far smaller.
-            if error <= allowed_error(self.tolerance) || (!is_predictor && share <= self.tolerance) {
+            if error <= allowed_error(self.tolerance) || (!step.is_predictor && share <= self.tolerance) {
                 return Ok(Some(Outcome::Converged));
             }
         }
         let outcome = if self.is_norm_small() { Outcome::Converged } else { Outcome::RoundingLimit };
-        Ok(self.has_stagnated(step, is_predictor, u.device().precision().epsilon()).then_some(outcome))
+        Ok(self.has_stagnated(step, u.device().precision().epsilon()).then_some(outcome))
     }
 
     /// The bound on the error in the worst field, and the size of the step, both relative to the change since the first guess.
-    fn estimate_error(
-        &mut self,
-        work: &mut Iterates,
-        u: &Vector,
-        residual: &ResidualNorms,
-        step: &FullStep,
-    ) -> Result<(f64, f64)> {
+    fn estimate_error(&mut self, work: &mut Iterates, u: &Vector, step: &FullStep) -> Result<(f64, f64)> {
         let (estimator, change) = (&mut work.estimator, &mut work.trial);
         change.update(0.0, &[(1.0, u), (-1.0, &work.start)])?;
         let least: Vec<f64> = estimator.max_norms(u)?.iter().map(|norm| LEAST_CHANGE * norm).collect();
@@ -124,16 +116,16 @@ impl StoppingTest {
         let share = largest_ratio(&step.norms, &sizes);
         estimator.amplification = 0.0;
         estimator.observe(&step.before, share, &sizes);
-        let (error, field) = estimator.error(residual, u, &sizes)?;
+        let (error, field) = estimator.error(&step.reached, u, &sizes)?;
         field.clone_into(&mut self.worst_field);
         Ok((error, share))
     }
 
     /// Counts the *idle* steps, which are short and fail to halve the residual, and says whether rounding has ended progress.
-    fn has_stagnated(&mut self, step: &FullStep, is_predictor: bool, epsilon: f64) -> bool {
+    fn has_stagnated(&mut self, step: &FullStep, epsilon: f64) -> bool {
         // While each step is under half the last, the solution still improves, even if noise keeps the residual level.
         let has_settled = step.share <= epsilon.sqrt() || step.share > 0.5 * self.last_share;
-        let is_idle = !is_predictor && step.is_short && step.gains_little() && has_settled;
+        let is_idle = !step.is_predictor && step.is_short && step.gains_little && has_settled;
         self.idle_steps = if step.is_short { self.idle_steps + usize::from(is_idle) } else { 0 };
         self.last_share = step.share;
         // One idle step is enough if the Jacobian is exact, or if the step is below ε^¾ of the solution.

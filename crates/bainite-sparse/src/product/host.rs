@@ -1,8 +1,7 @@
 //! The product in plain Rust, for a device whose memory is the host's.
 
-use std::ops::{Add, Mul};
-
-use bainite_backend::Reals;
+use bainite_backend::{Device, Reals};
+use num_traits::{NumAssign, cast};
 use rayon::prelude::*;
 
 use crate::Pattern;
@@ -11,21 +10,11 @@ use crate::transpose::Columns;
 /// About the fewest entries that are worth handing to another thread.
 const TASK: usize = 1 << 15;
 
-pub trait Float: bytemuck::Pod + Default + PartialEq + Add<Output = Self> + Mul<Output = Self> + Send + Sync {
-    fn narrow(x: f64) -> Self;
-}
+/// `f32` or `f64`.
+pub trait Float: bytemuck::Pod + NumAssign + num_traits::NumCast + Send + Sync {}
 
-impl Float for f32 {
-    fn narrow(x: f64) -> f32 {
-        x as f32
-    }
-}
-
-impl Float for f64 {
-    fn narrow(x: f64) -> f64 {
-        x
-    }
-}
+impl Float for f32 {}
+impl Float for f64 {}
 
 struct HostProduct<'a, F> {
     rows: [&'a [u32]; 2],
@@ -54,7 +43,7 @@ pub fn multiply<F: Float>(
             None => None,
         };
         let rows = [rows.starts.on_host()?, rows.targets.on_host()?];
-        let (values, x, factors) = (values.on_host()?, x.on_host()?, factors.map(F::narrow));
+        let (values, x, factors) = (values.on_host()?, x.on_host()?, [cast(factors[0])?, cast(factors[1])?]);
         (HostProduct { rows, columns, blocks, values, x, factors }, &mut y.on_host_mut::<F>()?[..len])
     };
     let height = blocks[usize::from(columns.is_some())];
@@ -76,10 +65,31 @@ pub fn multiply<F: Float>(
     Some(())
 }
 
+/// Runs `body` on the device's threads for each of `count` segments of `values`, `per_task` at a time. Segment k is
+/// `start(k)..start(k + 1)`, and the first starts at zero.
+pub fn for_segments<T: Send>(
+    device: &Device,
+    mut values: &mut [T],
+    [count, per_task]: [usize; 2],
+    start: impl Fn(usize) -> usize + Sync,
+    body: impl Fn(usize, &mut [T]) + Sync,
+) -> Option<()> {
+    let ranges = (0..count).step_by(per_task).map(|first| first..count.min(first + per_task));
+    let tasks = ranges.map(|range| Some((values.split_off_mut(..start(range.end) - start(range.start))?, range)));
+    let tasks: Vec<_> = tasks.collect::<Option<_>>()?;
+    device.on_threads(|| {
+        tasks.into_par_iter().for_each(|(values, range)| {
+            let first = start(range.start);
+            range.for_each(|k| body(k, &mut values[start(k) - first..start(k + 1) - first]));
+        });
+    });
+    Some(())
+}
+
 impl<F: Float> HostProduct<'_, F> {
     fn finish(&self, y: &mut F, sum: F) {
         let [alpha, beta] = self.factors;
-        *y = if beta == F::default() { alpha * sum } else { alpha * sum + beta * *y };
+        *y = if beta.is_zero() { alpha * sum } else { alpha * sum + beta * *y };
     }
 
     /// A node's columns and its values.
@@ -95,12 +105,12 @@ impl<F: Float> HostProduct<'_, F> {
             let (columns, values) = self.row(node);
             let blocks = values.as_chunks::<W>().0;
             let rows: [&[[F; W]]; H] = std::array::from_fn(|a| &blocks[a * columns.len()..][..columns.len()]);
-            let mut sums = [F::default(); H];
+            let mut sums = [F::zero(); H];
             for (k, &column) in columns.iter().enumerate() {
                 let x = &x[column as usize];
                 for a in 0..H {
                     let entries = &rows[a][k];
-                    sums[a] = sums[a] + (1..W).fold(entries[0] * x[0], |sum, b| sum + entries[b] * x[b]);
+                    sums[a] += (1..W).fold(entries[0] * x[0], |sum, b| sum + entries[b] * x[b]);
                 }
             }
             y.iter_mut().zip(sums).for_each(|(y, sum)| self.finish(y, sum));
@@ -115,9 +125,9 @@ impl<F: Float> HostProduct<'_, F> {
                 let blocks = values[a * columns.len() * width..].chunks_exact(width).zip(columns);
                 let terms = blocks.map(|(entries, &column)| {
                     let x = &self.x[column as usize * width..][..width];
-                    entries.iter().zip(x).fold(F::default(), |sum, (&entry, &x)| sum + entry * x)
+                    entries.iter().zip(x).fold(F::zero(), |sum, (&entry, &x)| sum + entry * x)
                 });
-                self.finish(y, terms.fold(F::default(), Add::add));
+                self.finish(y, terms.fold(F::zero(), F::add));
             }
         }
     }
@@ -126,12 +136,12 @@ impl<F: Float> HostProduct<'_, F> {
         let ([height, width], [starts, rows, offsets]) = (self.blocks, self.columns.unwrap_or_default());
         for (index, y) in (first * width..).zip(y) {
             let (node, b) = (index / width, index % width);
-            let mut sum = F::default();
+            let mut sum = F::zero();
             for block in starts[node] as usize..starts[node + 1] as usize {
                 let (row, k) = (rows[block] as usize, offsets[block] as usize);
                 let (columns, values) = self.row(row);
                 for a in 0..height {
-                    sum = sum + values[(a * columns.len() + k) * width + b] * self.x[row * height + a];
+                    sum += values[(a * columns.len() + k) * width + b] * self.x[row * height + a];
                 }
             }
             self.finish(y, sum);

@@ -3,9 +3,8 @@
 use bainite_backend::{Adjacency, Precision};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Var, for_range};
-use rayon::prelude::*;
 
-use super::host::Float;
+use super::host::{Float, for_segments};
 use crate::{Layout, Matrix, OffRank, Pattern};
 
 impl Matrix {
@@ -90,7 +89,7 @@ fn on_host<F: Float>(left: &Matrix, right: &Matrix, product: &Matrix) -> Option<
     const NODES_PER_TASK: usize = 64;
     let ([height, inner], width) = (left.pattern().blocks(), right.pattern().blocks()[1]);
     // SAFETY: the caller borrows the product uniquely, and its values are not a factor's; the rest is only read.
-    let (lists, a, b, mut c) = unsafe {
+    let (lists, a, b, c) = unsafe {
         let lists = [left, right, product].map(|matrix| {
             let adjacency = matrix.pattern().adjacency();
             adjacency.starts.on_host::<u32>().zip(adjacency.targets.on_host::<u32>())
@@ -104,6 +103,7 @@ fn on_host<F: Float>(left: &Matrix, right: &Matrix, product: &Matrix) -> Option<
     };
     let multiply_row = |node: usize, c: &mut [F]| {
         let ((a_start, middles), (_, columns)) = (row(0, node), row(2, node));
+        c.fill(F::zero());
         let a = &a[a_start * height * inner..];
         for (k, &middle) in middles.iter().enumerate() {
             let (b_start, terms) = row(1, middle as usize);
@@ -117,22 +117,12 @@ fn on_host<F: Float>(left: &Matrix, right: &Matrix, product: &Matrix) -> Option<
                     let sums = &mut c[(i * columns.len() + place) * width..][..width];
                     for (m, &factor) in a[(i * middles.len() + k) * inner..][..inner].iter().enumerate() {
                         let entries = &b[(m * terms.len() + l) * width..][..width];
-                        sums.iter_mut().zip(entries).for_each(|(sum, &entry)| *sum = *sum + factor * entry);
+                        sums.iter_mut().zip(entries).for_each(|(sum, &entry)| *sum += factor * entry);
                     }
                 }
             }
         }
     };
-    let (nodes, starts) = (left.pattern().nodes()[0], lists[2].0);
-    let size = |from: usize, to: usize| (starts[to] - starts[from]) as usize * height * width;
-    let ranges = (0..nodes).step_by(NODES_PER_TASK).map(|first| first..nodes.min(first + NODES_PER_TASK));
-    let tasks = ranges.map(|range| Some((c.split_off_mut(..size(range.start, range.end))?, range)));
-    let tasks: Vec<_> = tasks.collect::<Option<_>>()?;
-    left.device().on_threads(|| {
-        tasks.into_par_iter().for_each(|(c, range)| {
-            c.fill(F::default());
-            range.clone().for_each(|node| multiply_row(node, &mut c[size(range.start, node)..]));
-        });
-    });
-    Some(())
+    let start = |node: usize| lists[2].0[node] as usize * height * width;
+    for_segments(left.device(), c, [left.pattern().nodes()[0], NODES_PER_TASK], start, multiply_row)
 }

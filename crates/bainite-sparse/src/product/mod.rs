@@ -7,6 +7,7 @@ mod routines;
 use bainite_backend::{Precision, Reals};
 use bainite_error::{Result, ensure};
 
+pub(crate) use host::for_segments;
 pub(crate) use routines::Product;
 pub use routines::ProductShape;
 

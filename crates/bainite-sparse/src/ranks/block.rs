@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bainite_backend::{NONE, uniform_size};
-use bainite_error::{Result, ensure, error};
+use bainite_error::{Result, ensure};
 
 use super::off_rank::OffRankPattern;
 use super::selection::{Renumbering, Selection};
@@ -15,7 +15,7 @@ use crate::Matrix;
 /// # Errors
 /// If the matrix is not distributed, or a range leaves the owned unknowns or cuts a node.
 pub fn block_of(matrix: &Matrix, rows: Range<usize>, columns: Range<usize>) -> Result<Matrix> {
-    let off_rank = matrix.off_rank().ok_or_else(|| error!(Invalid, "{matrix:?} is not distributed over ranks"))?;
+    let off_rank = matrix.ensure_off_rank()?;
     let (device, old, [height, width]) = (matrix.device(), &off_rank.shared, matrix.pattern().blocks());
     let [rows, columns] = matrix.layout().orient([rows, columns]);
     for (range, block, owned) in
@@ -34,11 +34,8 @@ pub fn block_of(matrix: &Matrix, rows: Range<usize>, columns: Range<usize>) -> R
     };
     let lines = device.map("block_rows", rows.len() / height, |node| node + uniform_size(rows.start / height))?;
     let select = |part: &Matrix, numbers: Vec<u32>, count: usize| {
-        Selection::new(
-            part.pattern(),
-            &lines,
-            &Renumbering { numbers: device.upload(&numbers)?, count, keeps_order: true },
-        )
+        let columns = Renumbering { numbers: device.upload(&numbers)?, count, keeps_order: true };
+        Selection::new(part.pattern(), &lines, &columns)
     };
     let inside =
         old.nodes[1].range().map(|node| renumber(node).map_or(NONE, |node| (node - nodes.range().start) as u32));

@@ -7,7 +7,6 @@ use bainite_error::Result;
 use bainite_kernel::{Int, for_range};
 
 use super::channel::{Channel, Direction};
-use super::exchange::lengths;
 use super::off_rank::OffRankPattern;
 use crate::{Matrix, Pattern};
 
@@ -35,7 +34,7 @@ pub(super) struct Destination<'a> {
 }
 
 /// A plan that copies the same blocks again whenever their values change.
-pub(super) struct BlockExchange {
+pub(crate) struct BlockExchange {
     /// The patterns of the received blocks in the owned and in the ghost columns.
     pub patterns: [Pattern; 2],
     pub ghosts: Vec<u64>,
@@ -56,18 +55,12 @@ pub(super) fn blocks_in(pattern: &Pattern, rows: &[u32]) -> Result<Vec<(usize, u
 
 impl BlockExchange {
     /// The plan that sends blocks of the matrices whose off-rank pattern is `source`.
-    pub fn new(source: &OffRankPattern, send_lists: &SendLists, to: Destination) -> Result<BlockExchange> {
+    pub(super) fn new(source: &OffRankPattern, send_lists: &SendLists, to: Destination) -> Result<BlockExchange> {
         let (device, ranks, [height, width]) =
             (source.pattern.device(), source.communicator(), source.pattern.blocks());
         let indices = send_lists.iter().map(|list| list.iter().map(|block| block.1).collect());
         let arriving: Vec<Vec<[u64; 2]>> = ranks.all_to_all(&Vec::from_iter(indices))?;
-        let channel = Channel::new(
-            device,
-            ranks,
-            [&lengths(send_lists), &lengths(&arriving)],
-            height * width,
-            Transfer::Blocking,
-        )?;
+        let channel = Channel::new(device, ranks, send_lists, height * width, Transfer::Blocking)?;
 
         let columns = arriving.iter().flatten().map(|&[_, column]| column);
         let mut ghosts = to.ghosts.to_vec();
@@ -96,25 +89,24 @@ impl BlockExchange {
         Ok(BlockExchange { patterns, ghosts, channel, transposes: to.transposes, sends, receives })
     }
 
-    /// The plan by which each rank fetches the rows that it has `wanted`, as owners and indices there, in that order.
-    pub fn of_rows(
-        owned: &Pattern,
-        source: &OffRankPattern,
-        wanted: &[(usize, u32)],
-        to: Destination,
-    ) -> Result<BlockExchange> {
+    /// The plan by which each rank fetches the rows of `matrix` that it has `wanted`, by their global numbers.
+    pub(super) fn of_rows(matrix: &Matrix, wanted: &[u64], to: Destination) -> Result<BlockExchange> {
+        let source = &*matrix.ensure_off_rank()?.shared;
         let mut requests = vec![Vec::new(); source.communicator().size()];
-        (0..).zip(wanted).for_each(|(target, &(rank, row))| requests[rank].push([row, target]));
+        for (target, (rank, row)) in (0..).zip(wanted.iter().map(|&row| source.nodes[0].locate(row))) {
+            requests[rank].push([row, target]);
+        }
         let (mut send_lists, mut asked) = (vec![Vec::new(); requests.len()], Vec::new());
         for (rank, requests) in source.communicator().all_to_all(&requests)?.into_iter().enumerate() {
             asked.extend(requests.into_iter().map(|[row, target]| (rank, row, target)));
         }
-        let rows = Vec::from_iter(asked.iter().map(|request| request.1));
-        for (part, pattern) in [owned, &source.pattern].into_iter().enumerate() {
+        let (rows, first_column) =
+            (Vec::from_iter(asked.iter().map(|request| request.1)), source.nodes[1].range().start);
+        for (part, pattern) in matrix.parts().map(Matrix::pattern).enumerate() {
             for (request, column) in blocks_in(pattern, &rows)? {
                 let (rank, row, target) = asked[request];
-                send_lists[rank]
-                    .push((BlockIndex { part, row, column }, [target.into(), source.global_column(part, column)]));
+                let global = if part == 0 { first_column + u64::from(column) } else { source.ghosts[column as usize] };
+                send_lists[rank].push((BlockIndex { part, row, column }, [target.into(), global]));
             }
         }
         BlockExchange::new(source, &send_lists, to)
@@ -124,9 +116,8 @@ impl BlockExchange {
     pub fn run(&self, source: [&Matrix; 2], targets: [&Matrix; 2]) -> Result<()> {
         let Channel { packed, arrived, .. } = &self.channel;
         for (matrix, list) in source.into_iter().zip(&self.sends) {
-            copy_blocks("pack_blocks", matrix, list, false, |stored, slot| {
-                packed.store(slot, matrix.values().load(stored))
-            })?;
+            let pack = |stored, slot| packed.store(slot, matrix.values().load(stored));
+            copy_blocks("pack_blocks", matrix, list, false, pack)?;
         }
         self.channel.exchange(Direction::Forward, || Ok(()))?;
         targets.into_iter().zip(&self.receives).try_for_each(|(matrix, list)| {

@@ -1,10 +1,10 @@
 //! Messages of reals between the devices of the ranks.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use bainite_backend::{Device, Reals, StagingBuffers, Transfer};
 use bainite_error::Result;
-use bainite_ranks::{Communicator, Message};
+use bainite_ranks::{Message, Ranks};
 
 /// Which way the items of a channel travel.
 #[derive(Clone, Copy)]
@@ -17,20 +17,16 @@ pub(super) enum Direction {
 pub(super) struct Channel {
     pub packed: Reals,
     pub arrived: Reals,
-    ranks: Arc<dyn Communicator>,
+    ranks: Ranks,
     messages: [Vec<Message>; 2],
     staging: Mutex<StagingBuffers>,
 }
 
 impl Channel {
-    /// `counts` are the items of `width` reals that go to each rank, and that come from each.
-    pub fn new(
-        device: &Device,
-        ranks: &Arc<dyn Communicator>,
-        counts: [&[usize]; 2],
-        width: usize,
-        transfer: Transfer,
-    ) -> Result<Channel> {
+    /// The channel in which each rank gets one item of `width` reals for each element of its list in `sends`.
+    pub fn new<T>(device: &Device, ranks: &Ranks, sends: &[Vec<T>], width: usize, transfer: Transfer) -> Result<Self> {
+        let sent = Vec::from_iter(sends.iter().map(Vec::len));
+        let counts = [&sent, &ranks.swap_counts(&sent)?];
         let staging = StagingBuffers::new(device, counts.map(|counts| counts.iter().sum::<usize>() * width), transfer)?;
         let messages = counts.map(|counts| Message::packed(counts.iter().copied(), width * device.precision().bytes()));
         let [packed, arrived] = staging.arrays().clone();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bainite_backend::{Device, Reals, Reduction};
 use bainite_error::{Result, ensure};
-use bainite_ranks::{Communicator, Message};
+use bainite_ranks::{Alone, Ranks};
 
 use crate::Vector;
 
@@ -15,7 +15,7 @@ use crate::Vector;
 #[derive(Clone)]
 pub struct Distribution {
     device: Device,
-    ranks: Arc<dyn Communicator>,
+    ranks: Ranks,
     starts: Arc<[u64]>,
 }
 
@@ -24,7 +24,7 @@ impl Distribution {
     ///
     /// # Errors
     /// If the ranks differ in backend or precision. They would round differently, and might not stop together.
-    pub fn new(device: &Device, ranks: &Arc<dyn Communicator>, owned: usize) -> Result<Distribution> {
+    pub fn new(device: &Device, ranks: &Ranks, owned: usize) -> Result<Distribution> {
         let all = ranks.gather_one([owned as u64, device.kind() as u64, device.precision() as u64])?;
         let is_alike = all.iter().all(|rank| rank[1..] == all[0][1..]);
         ensure!(is_alike, Unsupported, "all ranks need the same backend and precision, and not all have {device}");
@@ -35,7 +35,7 @@ impl Distribution {
 
     /// The distribution of `len` elements that this process has to itself.
     pub fn serial(device: &Device, len: usize) -> Distribution {
-        Distribution { device: device.clone(), ranks: Arc::new(SingleRank), starts: Arc::new([0, len as u64]) }
+        Distribution { device: device.clone(), ranks: Arc::new(Alone), starts: Arc::new([0, len as u64]) }
     }
 
     /// Whether there is only one rank.
@@ -65,7 +65,7 @@ impl Distribution {
     }
 
     /// The ranks.
-    pub fn communicator(&self) -> &Arc<dyn Communicator> {
+    pub fn communicator(&self) -> &Ranks {
         &self.ranks
     }
 
@@ -136,38 +136,5 @@ impl PartialEq for Distribution {
 impl std::fmt::Debug for Distribution {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{} elements on {}", self.total(), self.device)
-    }
-}
-
-/// The communicator of a process that works alone.
-struct SingleRank;
-
-impl Communicator for SingleRank {
-    fn rank(&self) -> usize {
-        0
-    }
-
-    fn size(&self) -> usize {
-        1
-    }
-
-    fn exchange(
-        &self,
-        from: &[u8],
-        sends: &[Message],
-        to: &mut [u8],
-        receives: &[Message],
-        meanwhile: &mut dyn FnMut(),
-    ) -> Result<()> {
-        for (send, receive) in sends.iter().zip(receives) {
-            to[receive.bytes.clone()].copy_from_slice(&from[send.bytes.clone()]);
-        }
-        meanwhile();
-        Ok(())
-    }
-
-    fn all_gather(&self, own: &[u8], all: &mut [u8]) -> Result<()> {
-        all.copy_from_slice(own);
-        Ok(())
     }
 }

@@ -1,12 +1,13 @@
 //! Copies of items that other ranks own.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use bainite_backend::{Adjacency, Device, Ints, Job, Reals, Slot, Transfer, uniform};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Var, for_range};
-use bainite_ranks::Communicator;
+use bainite_ranks::Ranks;
 
+use super::Distribution;
 use super::channel::{Channel, Direction};
 use crate::pattern::cached;
 
@@ -34,50 +35,28 @@ fn by_rank(size: usize, items: &[(usize, u32)]) -> Result<Vec<Vec<u32>>> {
     Ok(lists)
 }
 
-pub(super) fn lengths<T>(lists: &[Vec<T>]) -> Vec<usize> {
-    lists.iter().map(Vec::len).collect()
-}
-
 impl Exchange {
     /// The plan whose ghosts are `wanted`: ranks, ascending, each with an index into its array.
-    pub fn new(
-        device: &Device,
-        ranks: &Arc<dyn Communicator>,
-        wanted: &[(usize, u32)],
-        width: usize,
-    ) -> Result<Exchange> {
-        Exchange::by(Transfer::default(), device, ranks, wanted, width)
+    pub fn new(device: &Device, ranks: &Ranks, wanted: &[(usize, u32)], width: usize) -> Result<Exchange> {
+        let sends = ranks.all_to_all(&by_rank(ranks.size(), wanted)?)?;
+        Exchange::over(device, ranks, &sends, width, Transfer::default())
     }
 
-    /// The same, with a given way to the host.
-    pub(super) fn by(
-        transfer: Transfer,
-        device: &Device,
-        ranks: &Arc<dyn Communicator>,
-        wanted: &[(usize, u32)],
-        width: usize,
-    ) -> Result<Exchange> {
-        let wanted = by_rank(ranks.size(), wanted)?;
-        let sends = ranks.all_to_all(&wanted)?;
-        let channel = Channel::new(device, ranks, [&lengths(&sends), &lengths(&wanted)], width, transfer)?;
-        Exchange::over(channel, &sends, width)
+    /// The plan whose ghosts are some items of a distribution, ascending, with a given way to the host.
+    pub(super) fn of_ghosts(all: &Distribution, ghosts: &[u64], width: usize, transfer: Transfer) -> Result<Exchange> {
+        let (ranks, wanted) = (all.communicator(), Vec::from_iter(ghosts.iter().map(|&ghost| all.locate(ghost))));
+        Exchange::over(all.device(), ranks, &ranks.all_to_all(&by_rank(ranks.size(), &wanted)?)?, width, transfer)
     }
 
     /// The plan in which this rank `sends` to each rank, ascending, an item of its array. The ghosts are in the order
     /// of the ranks, and then in the sender's.
-    pub fn sending(
-        device: &Device,
-        ranks: &Arc<dyn Communicator>,
-        sends: &[(usize, u32)],
-        width: usize,
-    ) -> Result<Exchange> {
-        let sends = by_rank(ranks.size(), sends)?;
-        let (sent, received) = (lengths(&sends), ranks.swap_counts(&lengths(&sends))?);
-        Exchange::over(Channel::new(device, ranks, [&sent, &received], width, Transfer::default())?, &sends, width)
+    pub fn sending(device: &Device, ranks: &Ranks, sends: &[(usize, u32)], width: usize) -> Result<Exchange> {
+        Exchange::over(device, ranks, &by_rank(ranks.size(), sends)?, width, Transfer::default())
     }
 
-    fn over(channel: Channel, sends: &[Vec<u32>], width: usize) -> Result<Exchange> {
-        let (device, picks, array) = (channel.packed.device(), sends.concat(), Slot::<Expr>::default());
+    fn over(device: &Device, ranks: &Ranks, sends: &[Vec<u32>], width: usize, transfer: Transfer) -> Result<Exchange> {
+        let channel = Channel::new(device, ranks, sends, width, transfer)?;
+        let (picks, array) = (sends.concat(), Slot::<Expr>::default());
         let reach = picks.iter().max().map_or(0, |&last| (last as usize + 1) * width);
         let (picks, width): (Ints, _) = (device.upload(&picks)?, width as u32);
         let pack = device.map_job("pack", channel.packed.len(), |k| {

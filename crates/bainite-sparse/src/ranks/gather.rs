@@ -1,49 +1,34 @@
 //! The whole of a distributed matrix in one place.
 
 use bainite_backend::Reals;
-use bainite_error::{Result, ensure, error, index_count};
+use bainite_error::{Result, index_count};
 
 use super::block_exchange::{BlockExchange, Destination};
-use super::{Distribution, Exchange, OffRank};
-use crate::{HostMatrix, Layout, Matrix, Vector};
+use super::{Distribution, Exchange};
+use crate::{Matrix, Vector};
 
-impl OffRank {
-    /// The whole matrix on the host of every rank.
-    pub(crate) fn to_host(&self, matrix: &Matrix) -> Result<HostMatrix> {
-        let ([rows, columns], ranks) = (self.distributions(), self.shared.communicator());
-        index_count(rows.total().max(columns.total()).max(self.total_entries() as u64), "rows or entries on one rank")?;
-        let (owned, width) = (
-            Matrix::from_values(matrix.pattern(), Layout::Csr, matrix.values().clone())?,
-            matrix.pattern().blocks()[1],
-        );
-        let mut own = Vec::new();
-        for (part, block) in [&owned, self.block()].into_iter().enumerate() {
-            for (row, column, value) in block.to_host()?.triplets() {
-                let node = self.shared.global_column(part, (column / width) as u32);
-                own.push([
-                    rows.range().start + row as u64,
-                    node * width as u64 + (column % width) as u64,
-                    value.to_bits(),
-                ]);
-            }
-        }
-        let all = ranks.gather_all(&own)?;
-        let triplets = all.into_iter().map(|[row, column, bits]| (row as usize, column as usize, f64::from_bits(bits)));
-        let stored = HostMatrix::from_triplets(rows.total() as usize, columns.total() as usize, triplets)?;
-        Ok(if matrix.layout() == Layout::Csr { stored } else { stored.transpose() })
+impl Matrix {
+    /// A serial copy of a distributed matrix, which is empty unless this rank `wants` it, and the plan that updates it.
+    pub(crate) fn whole_copy(&self, wants: bool) -> Result<(Matrix, BlockExchange)> {
+        let off_rank = self.ensure_off_rank()?;
+        index_count(self.rows().max(self.columns()).max(self.entries()) as u64, "rows or entries on one rank")?;
+        let [rows, columns] = off_rank.shared.nodes.each_ref().map(|nodes| if wants { nodes.total() } else { 0 });
+        let to =
+            Destination { rows: rows as usize, owned: 0..columns, ghosts: &[], adds_ghosts: false, transposes: false };
+        let exchange = BlockExchange::of_rows(self, &Vec::from_iter(0..rows), to)?;
+        let copy = Matrix::zeros(&exchange.patterns[0], self.layout())?;
+        exchange.run([self, off_rank.block()], [&copy; 2])?;
+        Ok((copy, exchange))
     }
 }
 
-/// A copy of a small square distributed matrix in CSR on the first rank. The other ranks have an empty one.
+/// A copy of a small distributed matrix on the first rank. The other ranks have an empty one.
 pub struct Gathered {
-    matrix: Matrix,
+    /// The copy.
+    pub matrix: Matrix,
     rows: Distribution,
     blocks: BlockExchange,
     exchange: Exchange,
-}
-
-fn off_rank_of(matrix: &Matrix) -> Result<&OffRank> {
-    matrix.off_rank().ok_or_else(|| error!(Invalid, "{matrix:?} is not distributed over ranks"))
 }
 
 /// The plan whose ghosts on the first rank are all elements, each of `width` reals.
@@ -55,28 +40,14 @@ fn to_first_rank(rows: &Distribution, width: usize) -> Result<Exchange> {
 impl Gathered {
     /// The copy of a matrix.
     pub fn new(matrix: &Matrix) -> Result<Gathered> {
-        let (shared, blocks) = (&off_rank_of(matrix)?.shared, matrix.pattern().blocks());
-        let (ranks, nodes, rows) = (shared.communicator(), &shared.nodes[0], shared.distributions[0].clone());
-        let is_square = shared.distributions[1] == rows && blocks[0] == blocks[1];
-        ensure!(is_square && matrix.layout() == Layout::Csr, Invalid, "{matrix:?} is not square and stored by rows");
-        index_count(matrix.rows().max(matrix.entries()) as u64, "rows or entries on one rank")?;
-        let size = if ranks.rank() == 0 { nodes.total() } else { 0 };
-        let wanted = Vec::from_iter((0..size).map(|node| nodes.locate(node)));
-        let to = Destination { rows: wanted.len(), owned: 0..size, ghosts: &[], adds_ghosts: false, transposes: false };
-        let blocks = BlockExchange::of_rows(matrix.pattern(), shared, &wanted, to)?;
-        let (copy, exchange) = (Matrix::zeros(&blocks.patterns[0], Layout::Csr)?, to_first_rank(&rows, 1)?);
-        let gathered = Gathered { matrix: copy, rows, blocks, exchange };
-        gathered.update(matrix).map(|()| gathered)
-    }
-
-    /// The copy.
-    pub fn matrix(&self) -> &Matrix {
-        &self.matrix
+        let rows = matrix.distributions()[0].clone();
+        let (matrix, blocks) = matrix.whole_copy(rows.communicator().rank() == 0)?;
+        Ok(Gathered { matrix, blocks, exchange: to_first_rank(&rows, 1)?, rows })
     }
 
     /// Takes the original's present values. It allocates nothing.
     pub fn update(&self, matrix: &Matrix) -> Result<()> {
-        self.blocks.run([matrix, off_rank_of(matrix)?.block()], [&self.matrix; 2])
+        self.blocks.run([matrix, matrix.ensure_off_rank()?.block()], [&self.matrix; 2])
     }
 
     /// The copy of an array that has `width` values for each row.

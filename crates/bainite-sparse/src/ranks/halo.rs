@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bainite_backend::{Ints, NONE, Reals, uniform_size};
+use bainite_backend::{Ints, NONE, Reals, Transfer, uniform_size};
 use bainite_error::{Result, ensure, index_count};
 use bainite_kernel::{Expr, Var, when};
 
@@ -49,8 +49,7 @@ impl Halo {
             false => ghosts.binary_search(global).map_or(NONE, |ghost| (owned.len() + ghost) as u32),
         };
         let places = device.upload(&Vec::from_iter(globals.iter().map(place)))?;
-        let wanted = Vec::from_iter(ghosts.iter().map(|&ghost| distribution.locate(ghost)));
-        let exchange = Exchange::new(device, distribution.communicator(), &wanted, 1)?;
+        let exchange = Exchange::of_ghosts(&distribution, &ghosts, 1, Transfer::default())?;
         Ok(Halo(Arc::new(HaloData { owned: device.upload(&owned)?, places, ghosts, exchange, distribution })))
     }
 

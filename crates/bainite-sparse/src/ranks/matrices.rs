@@ -36,7 +36,7 @@ impl OffRank {
         let [a, b] = off_ranks(left, right)?.map(|off_rank| &*off_rank.shared);
         let (owned, ghosts) = (b.nodes[1].range(), &b.ghosts);
         let to = Destination { rows: a.ghosts.len(), owned, ghosts, adds_ghosts: true, transposes: false };
-        let exchange = BlockExchange::of_rows(right.pattern(), b, &a.wanted(), to)?;
+        let exchange = BlockExchange::of_rows(right, &a.ghosts, to)?;
         let renumbered = renumber(&b.pattern, ghosts, &exchange.ghosts)?;
         let renumbered = renumbered.ok_or_else(|| error!(Invalid, "a product lacks a column of its right factor"))?;
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use bainite_backend::{Adjacency, Ints, Transfer};
 use bainite_error::{Result, ensure, error};
-use bainite_ranks::Communicator;
+use bainite_ranks::Ranks;
 
 use super::Distribution;
 use super::block_exchange::BlockExchange;
@@ -60,6 +60,8 @@ impl OffRankPattern {
         pattern: Pattern,
         ghosts: Vec<u64>,
     ) -> Result<OffRankPattern> {
+        let fits = [owned.rows(), owned.columns()] == distributions.each_ref().map(Distribution::owned);
+        ensure!(fits && owned.blocks() == pattern.blocks(), Invalid, "{owned:?} is not this rank's block");
         let [height, width] = owned.blocks();
         let all = distributions[0].communicator().gather_one([owned.entries() + pattern.entries(), height, width])?;
         ensure!(all.iter().all(|rank| rank[1..] == [height, width]), Invalid, "the ranks' nodes differ in size");
@@ -76,18 +78,8 @@ impl OffRankPattern {
         })
     }
 
-    pub(super) fn communicator(&self) -> &Arc<dyn Communicator> {
+    pub(super) fn communicator(&self) -> &Ranks {
         self.distributions[0].communicator()
-    }
-
-    /// The global number of a column node of the owned part, 0, or of the off-rank part, 1.
-    pub(super) fn global_column(&self, part: usize, column: u32) -> u64 {
-        if part == 0 { self.nodes[1].range().start + u64::from(column) } else { self.ghosts[column as usize] }
-    }
-
-    /// The owner of each ghost, and its index there.
-    pub(super) fn wanted(&self) -> Vec<(usize, u32)> {
-        self.ghosts.iter().map(|&ghost| self.nodes[1].locate(ghost)).collect()
     }
 
     /// The distributed matrix with the given owned block, and zeros in the other.
@@ -108,11 +100,6 @@ impl OffRank {
         if like.off_rank().is_none() {
             return Ok(owned.share());
         }
-        ensure!(
-            pattern.rows() == rows.owned() && owned.layout() == Layout::Csr,
-            Invalid,
-            "{owned:?} is not this rank's block by rows"
-        );
         let empty = Adjacency { starts: device.filled(pattern.nodes()[0] + 1, 0)?, targets: device.allocate(0)? };
         let distributions = [rows.clone(), rows.with_owned(pattern.columns())?];
         let shared =
@@ -123,13 +110,8 @@ impl OffRank {
     /// The distributed matrix of this block and the `owned` one, with its own buffers and a given way to the host.
     pub fn rebuilt(&self, owned: Matrix, transfer: Transfer) -> Result<Matrix> {
         let OffRankPattern { distributions, pattern, ghosts, .. } = &*self.shared;
-        let fits =
-            [owned.pattern().rows(), owned.pattern().columns()] == distributions.each_ref().map(Distribution::owned);
-        ensure!(fits && owned.pattern().blocks() == pattern.blocks(), Invalid, "{owned:?} is not this rank's block");
-        let shared = OffRankPattern {
-            transfer,
-            ..OffRankPattern::new(distributions.clone(), owned.pattern(), pattern.clone(), ghosts.clone())?
-        };
+        let mut shared = OffRankPattern::new(distributions.clone(), owned.pattern(), pattern.clone(), ghosts.clone())?;
+        shared.transfer = transfer;
         Ok(owned.with_off_rank(Some(OffRank { shared: Arc::new(shared), ..self.share() })))
     }
 

@@ -23,7 +23,7 @@ impl HaloProduct {
     fn new(shared: &OffRankPattern) -> Result<HaloProduct> {
         let (device, all, [height, width]) =
             (shared.pattern.device(), shared.pattern.adjacency(), shared.pattern.blocks());
-        let exchange = Exchange::by(shared.transfer, device, shared.communicator(), &shared.wanted(), width)?;
+        let exchange = Exchange::of_ghosts(&shared.nodes[1], &shared.ghosts, width, shared.transfer)?;
         let rows = device.filter(all.rows(), |row| all.row_len(row).gt(0))?;
         let starts = device.filled(rows.len() + 1, all.len() as u32)?;
         device.for_each("boundary_starts", rows.len(), |k| starts.store(k, all.starts.load(rows.load(k))))?;

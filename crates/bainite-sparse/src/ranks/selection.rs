@@ -3,9 +3,9 @@
 use bainite_backend::{Adjacency, Ints, NONE, Reals, uniform};
 use bainite_error::Result;
 use bainite_kernel::{Bool, Int, Var, for_range, for_step, when};
-use rayon::prelude::*;
 
 use crate::Pattern;
+use crate::product::for_segments;
 
 /// The threads that copy one run.
 const LANES: u32 = 8;
@@ -108,24 +108,12 @@ impl Selection {
     /// Copies, unless the device's memory is not the host's or a real has another size than `E`.
     fn copy_on_host<E: bytemuck::Pod + Send + Sync>(&self, whole: &Reals, part: &Reals) -> Option<()> {
         // SAFETY: the caller writes `part`, which is none of the other arrays, and nothing writes those meanwhile.
-        let (starts, sources, from, mut to) = unsafe {
+        let (starts, sources, from, to) = unsafe {
             let to = Some(part).filter(|part| !part.is(whole))?.on_host_mut::<E>()?;
             (self.starts.on_host::<u32>()?, self.sources.on_host::<u32>()?, whole.on_host::<E>()?, to)
         };
-        let size = |first: usize, end: usize| (starts[end] - starts[first]) as usize;
-        let ranges =
-            (0..sources.len()).step_by(RUNS_PER_TASK).map(|first| first..sources.len().min(first + RUNS_PER_TASK));
-        let tasks = ranges.map(|runs| Some((to.split_off_mut(..size(runs.start, runs.end))?, runs)));
-        let tasks: Vec<_> = tasks.collect::<Option<_>>()?;
-        whole.device().on_threads(|| {
-            tasks.into_par_iter().for_each(|(to, runs)| {
-                for run in runs.clone() {
-                    let len = size(run, run + 1);
-                    to[size(runs.start, run)..][..len].copy_from_slice(&from[sources[run] as usize..][..len]);
-                }
-            });
-        });
-        Some(())
+        let copy = |run: usize, to: &mut [E]| to.copy_from_slice(&from[sources[run] as usize..][..to.len()]);
+        for_segments(whole.device(), to, [sources.len(), RUNS_PER_TASK], |run| starts[run] as usize, copy)
     }
 
     /// Drops the columns that no row has, and gives the numbers that the others had.

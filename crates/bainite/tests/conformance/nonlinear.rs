@@ -6,6 +6,7 @@ use bainite::kernels::{
 };
 use bainite::math::find_root;
 use bainite::prelude::*;
+use bainite::solve::Newton;
 use bainite_testing::{all_devices, devices, runs_on};
 
 use crate::problems::{matrix_of, scalar_space, value_of, vector_space};
