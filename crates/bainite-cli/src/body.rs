@@ -10,7 +10,7 @@ use crate::property::{Property, Values};
 use crate::{invalid, progress};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Physics {
+pub enum Discipline {
     Heat,
     Mechanics,
 }
@@ -45,7 +45,7 @@ pub struct Body {
 }
 
 impl Body {
-    pub fn new(mesh: &Mesh, matches: &ArgMatches, physics: Physics) -> Result<Body> {
+    pub fn new(mesh: &Mesh, matches: &ArgMatches, physics: Discipline) -> Result<Body> {
         let (bare, is_bare) = (Model::default(), matches.get_flag("mesh-only"));
         let model = if is_bare { &bare } else { mesh.model() };
         ensure_supported(model, physics)?;
@@ -116,37 +116,37 @@ impl Body {
         )))
     }
 
-    pub fn measure(&self, space: &Space) -> Result<Measure> {
+    pub fn measure(&self, space: &Space) -> Result<BodyMeasure> {
         Ok(match &self.thickness {
-            Some(thickness) => Measure::Thickness(thickness.on(space)?),
-            None if self.is_axisymmetric() => Measure::Axisymmetric,
-            None => Measure::Plain,
+            Some(thickness) => BodyMeasure::Thickness(thickness.on(space)?),
+            None if self.is_axisymmetric() => BodyMeasure::Axisymmetric,
+            None => BodyMeasure::Plain,
         })
     }
 }
 
 /// What turns an integral over the mesh into one over the body.
-pub enum Measure {
+pub enum BodyMeasure {
     Plain,
     Thickness(Property),
     Axisymmetric,
 }
 
-impl Measure {
+impl BodyMeasure {
     /// Makes an empty form integrate over the body.
     pub fn apply(&self, form: Form) -> Form {
         match self {
-            Measure::Plain => form,
-            Measure::Thickness(thickness) => form.with_thickness(thickness.clone()),
-            Measure::Axisymmetric => form.axisymmetric(),
+            BodyMeasure::Plain => form,
+            BodyMeasure::Thickness(thickness) => form.with_thickness(thickness.clone()),
+            BodyMeasure::Axisymmetric => form.axisymmetric(),
         }
     }
 }
 
-fn ensure_supported(model: &Model, physics: Physics) -> Result<()> {
+fn ensure_supported(model: &Model, physics: Discipline) -> Result<()> {
     let relevant = model.unsupported.iter().filter(|stated| match physics {
-        Physics::Heat => stated.feature.bears_on_heat(),
-        Physics::Mechanics => stated.feature.bears_on_mechanics(),
+        Discipline::Heat => stated.feature.bears_on_heat(),
+        Discipline::Mechanics => stated.feature.bears_on_mechanics(),
     });
     let lines: String = relevant.map(|stated| format!("{stated}.\n")).collect();
     if lines.is_empty() { Ok(()) } else { Err(invalid(format_args!("{lines}{MESH_ONLY}"))) }
@@ -164,7 +164,7 @@ fn ensure_sound(mesh: &Mesh, may_touch: bool) -> Result<()> {
 }
 
 /// An option overrides the file's element types, since a mesher often writes one type for every 2D mesh.
-fn idealisation(mesh: &Mesh, model: &Model, matches: &ArgMatches, physics: Physics) -> Result<Option<Idealisation>> {
+fn idealisation(mesh: &Mesh, model: &Model, matches: &ArgMatches, physics: Discipline) -> Result<Option<Idealisation>> {
     let is_given = |flag: &str| matches.try_get_one::<bool>(flag).is_ok_and(|value| value == Some(&true));
     let asked = FLAGS.into_iter().find(|(flag, _)| is_given(flag));
     if mesh.dimension() == 3 {
@@ -173,13 +173,13 @@ fn idealisation(mesh: &Mesh, model: &Model, matches: &ArgMatches, physics: Physi
             None => Ok(None),
         };
     }
-    if physics == Physics::Mechanics && (mesh.dimension(), mesh.space_dimension()) != (2, 2) {
+    if physics == Discipline::Mechanics && (mesh.dimension(), mesh.space_dimension()) != (2, 2) {
         return Err(invalid("the mesh must be solid or lie in the plane z = 0; there are no beam or shell elements"));
     }
     // Heat flows alike in a sheet and in a slice.
     let is_alike = |a: Idealisation, b: Idealisation| match physics {
-        Physics::Heat => (a == Idealisation::Axisymmetric) == (b == Idealisation::Axisymmetric),
-        Physics::Mechanics => a == b,
+        Discipline::Heat => (a == Idealisation::Axisymmetric) == (b == Idealisation::Axisymmetric),
+        Discipline::Mechanics => a == b,
     };
     let stated = &model.idealisations;
     let types = || stated.iter().map(Idealisation::to_string).collect::<Vec<_>>().join(" and ");
@@ -195,7 +195,7 @@ fn idealisation(mesh: &Mesh, model: &Model, matches: &ArgMatches, physics: Physi
             "the file mixes element types that are {}, and a body has one idealisation. {MESH_ONLY}",
             types()
         ))),
-        None | Some(Idealisation::Plane) if physics == Physics::Mechanics => Err(invalid(
+        None | Some(Idealisation::Plane) if physics == Discipline::Mechanics => Err(invalid(
             "say what the 2D mesh stands for: --plane-stress for a thin sheet, --plane-strain for a slice of a long \
              body, or --axisymmetric for a body of revolution",
         )),

@@ -5,14 +5,14 @@ use bainite::prelude::*;
 use clap::{ArgMatches, Command};
 use serde_json::{Map, json};
 
-use crate::body::Physics;
+use crate::body::Discipline;
 use crate::invalid;
 use crate::options::{DECIMAL_POINT, all, analysis, number, numbers, on_set, option, repeated, viewed};
 use crate::output::digits;
 use crate::property::{Values, setting};
 use crate::reactions::reactions;
-use crate::run::Run;
-use crate::solid::{self, Solid};
+use crate::run::CommandRun;
+use crate::solid::{self, SolidModel};
 use crate::stress::Stress;
 
 const EXAMPLES: &str = "\
@@ -54,7 +54,7 @@ fn vector(option: &str, components: &[f64], dimension: usize) -> Result<impl Fn(
 }
 
 /// The area of a set of facets, by the quadrature of a load on it, so that a force keeps its total on curved facets.
-fn area(run: &Run, solid: &Solid, set: &str) -> Result<f64> {
+fn area(run: &CommandRun, solid: &SolidModel, set: &str) -> Result<f64> {
     let mut ones = solid.space.zeros()?;
     ones.fill(1.0)?;
     let one = |p: &Point| p.unknown(solid.displacement).value()[0];
@@ -62,8 +62,8 @@ fn area(run: &Run, solid: &Solid, set: &str) -> Result<f64> {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<String> {
-    let mut run = Run::start(matches, Physics::Mechanics)?;
-    let solid = Solid::new(&run)?;
+    let mut run = CommandRun::start(matches, Discipline::Mechanics)?;
+    let solid = SolidModel::new(&run)?;
     let (space, displacement, dimension) = (&solid.space, solid.displacement, solid.dimension);
     let (expansion, density) = (run.material("expansion", 0.0)?.on(space)?, run.material("density", 0.0)?.on(space)?);
     let warming = Values::of_material(&run.mesh, matches, "temperature-change", 0.0)?.on(space)?;

@@ -7,12 +7,12 @@ use bainite::kernels::Mass;
 use bainite::prelude::*;
 use clap::{ArgMatches, Command};
 
-use crate::body::Physics;
+use crate::body::Discipline;
 use crate::options::{all, analysis, count, given, option, viewed};
 use crate::output::digits;
-use crate::run::Run;
-use crate::solid::{self, Solid};
-use crate::supports::Support;
+use crate::run::CommandRun;
+use crate::solid::{self, SolidModel};
+use crate::supports::SupportFlag;
 use crate::{invalid, solver};
 
 const EXAMPLES: &str = "\
@@ -37,8 +37,9 @@ pub fn command() -> Command {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<String> {
-    let supports: Vec<Support> = all(matches, "fix");
-    if let Some(Support { set, .. }) = supports.iter().find(|support| support.values.iter().any(|&value| value != 0.0))
+    let supports: Vec<SupportFlag> = all(matches, "fix");
+    if let Some(SupportFlag { set, .. }) =
+        supports.iter().find(|support| support.values.iter().any(|&value| value != 0.0))
     {
         return Err(invalid(format_args!("--fix {set} has a value, but a mode is zero where it is fixed")));
     }
@@ -46,8 +47,8 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
     if drawn > count {
         return Err(invalid(format_args!("--plot-mode is {drawn}, and --count is only {count}")));
     }
-    let mut run = Run::start(matches, Physics::Mechanics)?;
-    let solid = Solid::new(&run)?;
+    let mut run = CommandRun::start(matches, Discipline::Mechanics)?;
+    let solid = SolidModel::new(&run)?;
     let (space, displacement) = (&solid.space, solid.displacement);
     let free = solid.constraints.free_count()?;
     if count > free {

@@ -8,7 +8,7 @@ use bainite::prelude::{BackendKind, Plot, Precision};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, arg, value_parser};
 
 use crate::body;
-use crate::solver::Choice;
+use crate::solver::SolverChoice;
 
 /// Ends a message about too many numbers, or about a comma in one.
 pub const DECIMAL_POINT: &str = ". A comma separates numbers, so write a decimal with a point, as in 0.5";
@@ -67,7 +67,7 @@ pub fn analysis(name: &'static str, about: &'static str, own: impl IntoIterator<
             arg!(--device <D> "cpu, cuda, hip or wgpu [default: the best there is]")
                 .value_parser(BackendKind::from_str),
             arg!(--precision <P> "f32 or f64").value_parser(Precision::from_str).default_value("f64"),
-            option("solver", "S", "multigrid, direct, or auto: multigrid unless it proves slow", Choice::parse)
+            option("solver", "S", "multigrid, direct, or auto: multigrid unless it proves slow", SolverChoice::parse)
                 .default_value("auto"),
             option("tolerance", "T", "The relative residual to reach; the error is bounded too", tolerance)
                 .default_value("1e-10"),

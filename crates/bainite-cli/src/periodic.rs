@@ -28,14 +28,6 @@ pub fn tied<K>(mut constraints: Constraints, field: Field<K>, pairs: &[PeriodicP
     Ok(constraints)
 }
 
-/// The vector of the given entries, once it satisfies the constraints of an assembler.
-pub fn imposed(assembler: &Assembler, entry: impl Fn(usize) -> f64) -> Result<Vec<f64>> {
-    let mut vector = assembler.space().zeros()?;
-    vector.copy_from_host(&(0..vector.len()).map(entry).collect::<Vec<_>>())?;
-    assembler.impose(&mut vector)?;
-    vector.to_host()
-}
-
 /// Each node of a pair's source, with the node of its target that lies at its image.
 pub fn partners(mesh: &Mesh, pair: &PeriodicPair) -> Result<Vec<[u32; 2]>> {
     let nodes = |set: &str| mesh.facet_set(set).map(|facets| nodes_of_facets(mesh, facets));

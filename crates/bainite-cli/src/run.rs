@@ -9,13 +9,13 @@ use bainite::{Error, ErrorKind};
 use clap::ArgMatches;
 use serde_json::{Map, Value, json};
 
-use crate::body::{Body, Physics};
+use crate::body::{Body, Discipline};
 use crate::files::Outputs;
 use crate::options::given;
 use crate::property::Values;
 use crate::{output, progress};
 
-pub struct Run<'a> {
+pub struct CommandRun<'a> {
     pub matches: &'a ArgMatches,
     pub device: Device,
     pub mesh: Mesh,
@@ -30,9 +30,9 @@ pub struct Run<'a> {
     current: (&'static str, Instant, Duration),
 }
 
-impl<'a> Run<'a> {
+impl<'a> CommandRun<'a> {
     /// Opens the device and gets the mesh. The phase `setup` then runs.
-    pub fn start(matches: &'a ArgMatches, physics: Physics) -> Result<Run<'a>> {
+    pub fn start(matches: &'a ArgMatches, physics: Discipline) -> Result<CommandRun<'a>> {
         let (file, outputs) = (matches.get_one::<PathBuf>("MESH"), Outputs::new(matches)?);
         #[cfg(unix)]
         crate::interrupt::clean_up_on_signal(outputs.folders())
@@ -54,10 +54,10 @@ impl<'a> Run<'a> {
         }
         let body = Body::new(&mesh, matches, physics)?;
         // Cells of order 1 lock: they are far too stiff in bending, and in a nearly incompressible material.
-        let least_order = if physics == Physics::Mechanics { 2 } else { 1 };
+        let least_order = if physics == Discipline::Mechanics { 2 } else { 1 };
         let of_cells = || (0..mesh.cell_count()).map(|cell| mesh.cell(cell).0.order()).fold(least_order, usize::max);
         let order = matches.get_one("order").copied().unwrap_or_else(of_cells);
-        let mut run = Run { matches, device, mesh, body, order, outputs, results: Map::new(), times, current };
+        let mut run = CommandRun { matches, device, mesh, body, order, outputs, results: Map::new(), times, current };
         run.record("device", run.device.kind().to_string());
         run.record("device_name", run.device.name().to_owned());
         run.record("precision", precision.to_string());
@@ -146,7 +146,7 @@ impl<'a> Run<'a> {
     }
 }
 
-impl Drop for Run<'_> {
+impl Drop for CommandRun<'_> {
     fn drop(&mut self) {
         progress::clear();
     }

@@ -5,12 +5,12 @@ use bainite::mesh::Idealisation;
 use bainite::prelude::*;
 use clap::{Arg, arg};
 
-use crate::body::{Body, Measure};
+use crate::body::{Body, BodyMeasure};
 use crate::options::{all, number_that, positive, repeated};
 use crate::parts::nodes_of_set;
 use crate::property::{Property, setting};
-use crate::run::Run;
-use crate::supports::Support;
+use crate::run::CommandRun;
+use crate::supports::SupportFlag;
 use crate::{periodic, rigid};
 
 pub const ORDER_HELP: &str = "The order of the Lagrange elements [default: that of the cells, and at least 2]";
@@ -23,13 +23,13 @@ pub fn options() -> [Arg; 6] {
         repeated("young", "[SET=]E", "Young's modulus", |text| setting(text, positive)).required(true),
         repeated("poisson", "[SET=]NU", "Poisson's ratio", ratio).required(true),
         repeated("density", "[SET=]RHO", "The mass in a unit of volume", |text| setting(text, positive)),
-        repeated("fix", "SET[:xyz][=VALUE]", "Fix the displacement, or some of its components", Support::parse),
+        repeated("fix", "SET[:xyz][=VALUE]", "Fix the displacement, or some of its components", SupportFlag::parse),
         arg!(--"plane-strain" "In 2D: a slice of a long body").group("idealisation"),
         arg!(--"plane-stress" "In 2D: a thin sheet").group("idealisation"),
     ]
 }
 
-pub struct Solid {
+pub struct SolidModel {
     pub space: Space,
     pub displacement: Field<Vectorial>,
     pub dimension: usize,
@@ -39,20 +39,20 @@ pub struct Solid {
     /// Each node that is held, with the axis.
     held: Vec<(u32, usize)>,
     is_plane_stress: bool,
-    pub measure: Measure,
+    pub measure: BodyMeasure,
     young: Property,
     poisson: Property,
 }
 
-impl Solid {
-    pub fn new(run: &Run) -> Result<Solid> {
+impl SolidModel {
+    pub fn new(run: &CommandRun) -> Result<SolidModel> {
         let (mesh, matches, body) = (&run.mesh, run.matches, &run.body);
         let mut space = Space::builder(mesh);
         let displacement = space.vector("displacement", run.family());
         let (space, dimension) = (space.build(&run.device)?, mesh.dimension());
 
         let (mut constraints, mut supports, mut held) = (Constraints::new(&space), Vec::new(), Vec::new());
-        for support in all::<Support>(matches, "fix") {
+        for support in all::<SupportFlag>(matches, "fix") {
             let set = &support.set;
             for (axis, value) in support.components(dimension)? {
                 constraints = constraints.fix_component(displacement, axis, set, value)?;
@@ -65,7 +65,7 @@ impl Solid {
         }
         let constraints = periodic::tied(constraints, displacement, &body.periodic)?;
         let young = run.material("young", f64::NAN)?;
-        Ok(Solid {
+        Ok(SolidModel {
             is_plane_stress: body.idealisation == Some(Idealisation::PlaneStress),
             measure: body.measure(&space)?,
             young: young.on(&space)?,
@@ -90,7 +90,7 @@ impl Solid {
     }
 
     /// An empty form that integrates over the body.
-    pub fn form(&self, run: &Run) -> Form {
+    pub fn form(&self, run: &CommandRun) -> Form {
         self.measure.apply(run.with_rule(Form::new(&self.space)))
     }
 

@@ -8,7 +8,7 @@ use bainite::{Error, ErrorKind};
 
 use crate::options::{Parsed, given};
 use crate::progress;
-use crate::run::Run;
+use crate::run::CommandRun;
 
 /// The iterations on the CPU after which multigrid counts as slow, for a linear system and for modes.
 const SLOW_SOLVE: usize = 150;
@@ -20,24 +20,24 @@ const SMALL_SOLID: usize = 100_000;
 const SMALL_PLANE: usize = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Choice {
+pub enum SolverChoice {
     Auto,
     Multigrid,
     Direct,
 }
 
-impl Choice {
-    pub fn parse(text: &str) -> Parsed<Choice> {
+impl SolverChoice {
+    pub fn parse(text: &str) -> Parsed<SolverChoice> {
         match text {
-            "auto" => Ok(Choice::Auto),
-            "multigrid" => Ok(Choice::Multigrid),
-            "direct" => Ok(Choice::Direct),
+            "auto" => Ok(SolverChoice::Auto),
+            "multigrid" => Ok(SolverChoice::Multigrid),
+            "direct" => Ok(SolverChoice::Direct),
             _ => Err("expected auto, multigrid or direct".into()),
         }
     }
 }
 
-impl Run<'_> {
+impl CommandRun<'_> {
     /// Assembles and solves a linear problem, and records its size and how the solve went.
     pub fn solve(&mut self, mut assembler: Assembler) -> Result<Vector> {
         let (matrix, load) = self.assemble(&mut assembler)?;
@@ -58,21 +58,21 @@ impl Run<'_> {
     }
 }
 
-fn is_direct(run: &Run) -> bool {
-    given::<Choice>(run.matches, "solver") == Choice::Direct
+fn is_direct(run: &CommandRun) -> bool {
+    given::<SolverChoice>(run.matches, "solver") == SolverChoice::Direct
 }
 
 /// What makes multigrid slow also makes a factorisation useless in single precision.
-fn may_switch(run: &Run) -> bool {
-    given::<Choice>(run.matches, "solver") == Choice::Auto && run.device.precision() == Precision::F64
+fn may_switch(run: &CommandRun) -> bool {
+    given::<SolverChoice>(run.matches, "solver") == SolverChoice::Auto && run.device.precision() == Precision::F64
 }
 
-fn is_small(run: &Run, unknowns: usize) -> bool {
+fn is_small(run: &CommandRun, unknowns: usize) -> bool {
     unknowns <= if run.mesh.dimension() == 3 { SMALL_SOLID } else { SMALL_PLANE }
 }
 
 /// Shows multigrid's progress. Once it has taken `slow` iterations, it is stopped if the direct solver may take over.
-fn watch(run: &Run, unknowns: usize, slow: usize) -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
+fn watch(run: &CommandRun, unknowns: usize, slow: usize) -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
     let slow = if run.device.is_host() { slow } else { GPU_PATIENCE * slow };
     let (is_small, mut is_watching) = (is_small(run, unknowns), may_switch(run));
     let mut show = progress::of_solver();
@@ -89,7 +89,7 @@ fn watch(run: &Run, unknowns: usize, slow: usize) -> impl FnMut(Progress) -> Con
 }
 
 /// The command has checked the supports and the materials, so precision is the likely cause of a failure in `f32`.
-fn with_advice<T>(run: &Run, result: Result<T>) -> Result<T> {
+fn with_advice<T>(run: &CommandRun, result: Result<T>) -> Result<T> {
     result.map_err(|error| match (error.kind(), run.device.precision()) {
         (ErrorKind::Solver, Precision::F32) => {
             Error::new(ErrorKind::Solver, format_args!("{error}\nTry --precision f64"))
@@ -100,7 +100,7 @@ fn with_advice<T>(run: &Run, result: Result<T>) -> Result<T> {
 
 /// What multigrid has found, or nothing if the direct solver is to take over.
 fn unless_direct_follows<T>(
-    run: &mut Run,
+    run: &mut CommandRun,
     unknowns: usize,
     found: Result<T>,
     report: fn(&T) -> Report,
@@ -115,7 +115,7 @@ fn unless_direct_follows<T>(
 }
 
 /// Solves a symmetric positive definite system, and records which solver did.
-pub fn linear(run: &mut Run, matrix: &Matrix, load: &Vector) -> Result<Solution> {
+pub fn linear(run: &mut CommandRun, matrix: &Matrix, load: &Vector) -> Result<Solution> {
     if !is_direct(run) {
         let solver = Cg::new().tolerance(given(run.matches, "tolerance"));
         let found = solver.progress(watch(run, matrix.rows(), SLOW_SOLVE)).solve(matrix, load);
@@ -129,7 +129,7 @@ pub fn linear(run: &mut Run, matrix: &Matrix, load: &Vector) -> Result<Solution>
 }
 
 /// Finds the lowest modes, and records which solver did.
-pub fn modes(run: &mut Run, stiffness: &Matrix, mass: &Matrix, count: usize) -> Result<Modes> {
+pub fn modes(run: &mut CommandRun, stiffness: &Matrix, mass: &Matrix, count: usize) -> Result<Modes> {
     let tolerance = given(run.matches, "tolerance");
     if !is_direct(run) {
         let mut solver = Lobpcg::new(count).tolerance(tolerance).progress(watch(run, stiffness.rows(), SLOW_MODES));
@@ -149,7 +149,7 @@ pub fn modes(run: &mut Run, stiffness: &Matrix, mass: &Matrix, count: usize) -> 
 }
 
 /// Newton's method with the `iterative` solver, unless the direct one is asked for. It records which.
-pub fn newton(run: &mut Run, iterative: Cg) -> Newton {
+pub fn newton(run: &mut CommandRun, iterative: Cg) -> Newton {
     let newton = Newton::new().tolerance(given(run.matches, "tolerance"));
     run.record("solver", if is_direct(run) { "direct" } else { "multigrid" });
     if is_direct(run) { newton.linear_solver(Cholesky::new()) } else { newton.linear_solver(iterative) }

@@ -6,7 +6,7 @@ use bainite::solve::Jacobi;
 use bainite::{Error, ErrorKind};
 
 use crate::property::Values;
-use crate::solid::Solid;
+use crate::solid::SolidModel;
 
 /// The share of the largest stress that ε E |u| / h may have in any cell. The error is up to five times that.
 const MOST_NOISE: f64 = 0.005;
@@ -32,7 +32,12 @@ pub struct Stress {
 }
 
 impl Stress {
-    pub fn new(solid: &Solid, order: usize, solution: &Vector, swelling: impl Fn(&Point) -> Expr) -> Result<Stress> {
+    pub fn new(
+        solid: &SolidModel,
+        order: usize,
+        solution: &Vector,
+        swelling: impl Fn(&Point) -> Expr,
+    ) -> Result<Stress> {
         let mut space = Space::builder(&solid.space.mesh());
         let field = space.scalar("stress", Discontinuous(order - 1));
         let space = space.build(solid.space.device())?;
@@ -73,7 +78,7 @@ impl Stress {
 
     /// Fails if the last digits of the displacement are worth much of the largest stress, as in a stiff part that is moved
     /// far. A body that bears almost nothing is measured against its softest material under the displacement's range.
-    pub fn ensure_resolved(&self, solid: &Solid, young: &Values, solution: &Vector, values: &[f64]) -> Result<()> {
+    pub fn ensure_resolved(&self, solid: &SolidModel, young: &Values, solution: &Vector, values: &[f64]) -> Result<()> {
         let (mesh, epsilon) = (solid.space.mesh(), solid.space.device().precision().epsilon());
         let along = |axis: usize| values.iter().copied().skip(axis).step_by(solid.dimension);
         let range = |axis| along(axis).fold(f64::MIN, f64::max) - along(axis).fold(f64::MAX, f64::min);

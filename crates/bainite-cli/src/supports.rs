@@ -6,7 +6,7 @@ use crate::options::{DECIMAL_POINT, Parsed, number};
 
 /// `SET[:xyz][=VALUE]`: the components of a displacement that are prescribed on a set.
 #[derive(Clone)]
-pub struct Support {
+pub struct SupportFlag {
     pub set: String,
     /// Without any, all axes.
     axes: Vec<usize>,
@@ -14,8 +14,8 @@ pub struct Support {
     pub values: Vec<f64>,
 }
 
-impl Support {
-    pub fn parse(text: &str) -> Parsed<Support> {
+impl SupportFlag {
+    pub fn parse(text: &str) -> Parsed<SupportFlag> {
         let (place, values) = text.rsplit_once('=').unwrap_or((text, "0"));
         let values = values.split(',').map(number).collect::<Parsed<_>>()?;
         let axes_of = |letters: &str| letters.chars().map(|letter| "xyz".find(letter)).collect::<Option<Vec<_>>>();
@@ -25,7 +25,7 @@ impl Support {
         if (1..axes.len()).any(|k| axes[..k].contains(&axes[k])) {
             return Err("it names an axis twice".into());
         }
-        Ok(Support { set: set.to_owned(), axes, values })
+        Ok(SupportFlag { set: set.to_owned(), axes, values })
     }
 
     /// Each axis that it holds in a space of `dimension`, with its value.

@@ -14,7 +14,7 @@ use crate::flux_checks::{ensure_conservative, is_linear};
 use crate::law::Law;
 use crate::links::Links;
 use crate::plan::Plan;
-use crate::problem::{BoundaryCondition, Outside, Problem, ReferenceTables, SourceTerm};
+use crate::problem::{BoundaryCondition, DgProblem, Outside, ReferenceTables, SourceTerm};
 use crate::reference::Reference;
 use crate::scheme::Scheme;
 use crate::simulation::Simulation;
@@ -180,7 +180,7 @@ impl SimulationBuilder {
         space.agree(index_count((cells.room * reference.len() * names.len()) as u64, "unknowns"))?;
 
         let (device, tables) = (device.clone(), ReferenceTables::new(device, &reference)?);
-        let problem = Problem { device, law, is_linear, names, boundaries, sources, reference, cells, tables };
+        let problem = DgProblem { device, law, is_linear, names, boundaries, sources, reference, cells, tables };
         Simulation::new(problem, (space, field), &links.halo_faces, scheme, filter, plan)
     }
 }

@@ -145,7 +145,7 @@ impl DeviceCells {
         let (lanes, record) = (lanes(len), RecordLayout::new(dimension));
         let (blocks, width) = (len.div_ceil(lanes), record.coefficients + coefficients.len());
         let room = blocks * lanes + links.halo_faces.len().next_multiple_of(lanes);
-        // A link has five bits less than an index for its cell.
+        // A link is 32 times a cell's place plus its side, so that product must fit an index too.
         mesh.ranks().agree(index_count((room.max(count) * width.max(32)) as u64, "numbers of the cells' geometry"))?;
 
         let mut records = geometry(links, shape, &mesh_cells, width);

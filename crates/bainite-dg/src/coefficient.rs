@@ -10,7 +10,7 @@ use bainite_space::{Revision, Snapshot, Space};
 
 use crate::halo::HaloExchange;
 use crate::links::HaloFace;
-use crate::problem::Problem;
+use crate::problem::DgProblem;
 use crate::state::Uniforms;
 
 /// A number that is constant in each cell.
@@ -93,7 +93,7 @@ pub(crate) struct Material {
 }
 
 impl Material {
-    pub fn new(problem: &Problem, space: &Space, faces: &[HaloFace]) -> Result<Material> {
+    pub fn new(problem: &DgProblem, space: &Space, faces: &[HaloFace]) -> Result<Material> {
         let (cells, mut copies, mut revisions) = (&problem.cells, Vec::new(), Vec::new());
         for (k, coefficient) in (0..).zip(&cells.coefficients) {
             if let CoefficientValues::Parameter(parameter) = &coefficient.0 {
@@ -122,7 +122,7 @@ impl Material {
     }
 
     /// Copies the cell data to the records, if a coefficient has changed.
-    pub fn update(&self, problem: &Problem) -> Result<()> {
+    pub fn update(&self, problem: &DgProblem) -> Result<()> {
         let mut copied = self.copied.lock().unwrap_or_else(PoisonError::into_inner);
         if !copied.as_ref().is_some_and(Snapshot::is_current) {
             let snapshot = self.snapshot();

@@ -24,7 +24,7 @@ pub(crate) fn has_timed_speed(law: &dyn Law, dimension: usize) -> Result<bool> {
     Ok(speed.used_inputs()[law.components(dimension).len() + 3])
 }
 
-/// Whether the flux is linear in the state, but for a constant, and independent of the position. Interpolating it at
+/// Whether the flux is affine in the state and independent of the position. Interpolating it at
 /// the nodes is then exact.
 pub(crate) fn is_linear(law: &dyn Law, dimension: usize) -> Result<bool> {
     let components = law.components(dimension).len();

@@ -76,7 +76,7 @@ impl Law for Euler {
     }
 
     fn wave_speed(&self, state: &State) -> Expr {
-        // Two roots, so that a negative density is no number even where the pressure is negative too.
+        // Separate square roots give NaN for a negative density even if the pressure is negative too.
         (state.vector(1).norm() + (self.gamma * self.pressure(state)).sqrt() * state[0].sqrt()) * state[0].recip()
     }
 
@@ -90,7 +90,7 @@ impl Law for Euler {
         Some(outer)
     }
 
-    /// The waves that leave have their strength inside, and those that enter have the far field's.
+    /// Of the characteristics p ± ρ c v·n, the outgoing come from the inner state and the incoming from the far field.
     fn absorbing(&self, inner: &State, normal: Vec3) -> Option<Vec<Expr>> {
         let far = self.far_field()?;
         let velocity = inner.vector(1) * inner[0].recip();
@@ -102,7 +102,7 @@ impl Law for Euler {
             (outflow + sign * sound).gt(0.0).select(strength(&near), strength(&far))
         });
         let (pressure, across) = (0.5 * (leaving + entering), 0.5 * (leaving - entering) / impedance);
-        // Entropy and vorticity drift with the gas.
+        // The entropy and the tangential velocity come from the upstream side.
         let upstream = |part: &dyn Fn(&Primitive) -> Expr| across.gt(0.0).select(part(&near), part(&far));
         let density = upstream(&|gas| gas.density * (1.0 + (pressure / gas.pressure - 1.0) / self.gamma));
         let along = Vec3::from_fn(|axis| upstream(&|gas| gas.velocity[axis]));

@@ -7,7 +7,7 @@ use bainite_ranks::Ranks;
 use bainite_sparse::Exchange;
 
 use crate::links::HaloFace;
-use crate::problem::Problem;
+use crate::problem::DgProblem;
 use crate::reference::ORIENTATIONS;
 
 pub(crate) struct HaloExchange {
@@ -20,7 +20,7 @@ impl HaloExchange {
     /// Each face sends `width` values. `source(place, face, item)` is the address of one in the array, and
     /// `target(ghost's place, item)` is its address on the rank that receives it.
     fn new(
-        problem: &Problem,
+        problem: &DgProblem,
         ranks: &Ranks,
         faces: &[HaloFace],
         width: u32,
@@ -43,7 +43,7 @@ impl HaloExchange {
     }
 
     /// For the state. A face's values become those on face 0 of the ghost cell.
-    pub fn of_state(problem: &Problem, ranks: &Ranks, faces: &[HaloFace]) -> Result<HaloExchange> {
+    pub fn of_state(problem: &DgProblem, ranks: &Ranks, faces: &[HaloFace]) -> Result<HaloExchange> {
         let (reference, cells) = (&problem.reference, &problem.cells);
         let (len, components) = (reference.face_len as u32, problem.names.len() as u32);
         let source = |place, face: u32, item: u32| {
@@ -58,7 +58,7 @@ impl HaloExchange {
     }
 
     /// For the coefficients in the cells' records.
-    pub fn of_coefficients(problem: &Problem, ranks: &Ranks, faces: &[HaloFace]) -> Result<HaloExchange> {
+    pub fn of_coefficients(problem: &DgProblem, ranks: &Ranks, faces: &[HaloFace]) -> Result<HaloExchange> {
         let (cells, count) = (&problem.cells, problem.cells.coefficients.len() as u32);
         let source = |place, _, k| cells.address_on_host(place, cells.width as u32, cells.width as u32 - count + k);
         HaloExchange::new(problem, ranks, faces, count, source, |ghost, k| cells.coefficient_address(ghost, k))

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use bainite_backend::Precision;
 use bainite_error::{Error, Result, bail, ensure, error};
 
-use crate::problem::Problem;
+use crate::problem::DgProblem;
 
 /// How the work of a stage is split across threads, within a thread and in sequence.
 ///
@@ -56,7 +56,7 @@ pub(crate) struct StageSizes {
 }
 
 impl Plan {
-    pub(crate) fn sizes(&self, problem: &Problem) -> StageSizes {
+    pub(crate) fn sizes(&self, problem: &DgProblem) -> StageSizes {
         let reference = &problem.reference;
         let volume = Rounds::new(reference.flux_element.len(), self.teams * self.depth);
         let at_once = if self.pairs_faces { reference.dimension + 1 } else { 1 };
@@ -66,7 +66,7 @@ impl Plan {
         StageSizes { volume, face: Rounds::new(reference.flux_face_len, columns / at_once), passes, stride, columns }
     }
 
-    pub(crate) fn ensure_fits(&self, problem: &Problem) -> Result<()> {
+    pub(crate) fn ensure_fits(&self, problem: &DgProblem) -> Result<()> {
         let (sizes, device) = (self.sizes(problem), &problem.device);
         let matrix = if self.shares_matrix { self.teams * sizes.stride } else { 0 };
         let bytes =
@@ -82,7 +82,7 @@ impl Plan {
     }
 
     /// The plan whose threads hold at most `rows` nodes, with as many teams as serve and fit.
-    pub(crate) fn with_rows(problem: &Problem, rows: usize) -> Plan {
+    pub(crate) fn with_rows(problem: &DgProblem, rows: usize) -> Plan {
         let (len, device) = (problem.reference.len(), &problem.device);
         let on_host = device.info().runs_on_host;
         let plan = |most: usize| {
@@ -100,7 +100,7 @@ impl Plan {
         (2..=most).rev().map(plan).find(|plan| plan.ensure_fits(problem).is_ok()).unwrap_or_else(|| plan(1))
     }
 
-    pub(crate) fn by_rule(problem: &Problem) -> Plan {
+    pub(crate) fn by_rule(problem: &DgProblem) -> Plan {
         let (device, components) = (&problem.device, problem.names.len());
         let rows = match device.precision() {
             _ if device.info().runs_on_host => 360 / components,

@@ -20,7 +20,7 @@ pub(crate) struct BoundaryCondition {
     pub outside: Outside,
 }
 
-/// The reference cell on the device. Its reals share one array, as a routine may have few.
+/// The reference cell on the device. The tables share one array, because a routine can bind only a few.
 pub(crate) struct ReferenceTables {
     reals: Reals,
     /// Where each [`ReferenceTable`] starts.
@@ -59,7 +59,7 @@ impl ReferenceTables {
     }
 }
 
-pub(crate) struct Problem {
+pub(crate) struct DgProblem {
     pub device: Device,
     pub law: Box<dyn Law>,
     /// Whether the flux is linear in the state, and independent of the position.
@@ -72,7 +72,7 @@ pub(crate) struct Problem {
     pub tables: ReferenceTables,
 }
 
-impl Problem {
+impl DgProblem {
     /// The number of owned nodes, the padding included.
     pub fn padded_nodes(&self) -> usize {
         self.cells.padded_len() * self.reference.len()

@@ -18,16 +18,16 @@ pub(crate) struct Reference {
     pub face_len: usize,
     /// The number of the fluxes' nodes on a face.
     pub flux_face_len: usize,
-    /// By face: where those lie.
+    /// By face: the reference points of the fluxes' nodes on it.
     pub flux_face_points: Vec<[f64; 3]>,
-    /// The shape functions of a face's nodes, at each of those.
+    /// The shape functions of a face's nodes, with a row for each of the fluxes' nodes on it.
     pub face_shapes: Dense,
     /// By face, orientation and the number of a node on the other side: the cell's node that it meets.
     pub face_nodes: Vec<u32>,
     mass: Dense,
-    /// By axis: the inverse mass times the integrals of ∂φᵢ φⱼ.
+    /// By axis: M⁻¹ ∫ ∂φᵢ ψⱼ, where M is the mass matrix and the ψ interpolate the fluxes.
     pub derivatives: Vec<Dense>,
-    /// By face: the inverse mass times the integrals of φᵢ φₖ over it.
+    /// By face: M⁻¹ ∫ φᵢ ψₖ over it.
     pub lifts: Vec<Dense>,
 }
 

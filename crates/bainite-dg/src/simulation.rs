@@ -14,16 +14,16 @@ use crate::flux_checks::has_timed_speed;
 use crate::halo::HaloExchange;
 use crate::links::HaloFace;
 use crate::plan::Plan;
-use crate::problem::Problem;
+use crate::problem::DgProblem;
 use crate::scheme::Scheme;
 use crate::stability::{Stability, StabilityCheck};
-use crate::stage::{Stage, StageArrays};
+use crate::stage::{StageArrays, StageJob};
 use crate::tuning::tune_in;
 
 /// The most steps that [`Simulation::advance_to`] takes between two measurements of the wave speed.
 const STEPS_PER_CHECK: usize = 20;
 
-/// By how much the stable step may fall below a step that has been taken, before that one cannot be trusted.
+/// `advance_to` fails if a step that it has taken turns out to be more than this many times the stable one.
 const SAFETY: f64 = 3.0;
 
 const UNSOUND: &str =
@@ -31,12 +31,12 @@ const UNSOUND: &str =
 
 /// A conservation law on a mesh, with its state on a device.
 pub struct Simulation {
-    pub(crate) problem: Problem,
+    pub(crate) problem: DgProblem,
     /// The space of one component.
     pub(crate) output: (Space, Field<Scalar>),
     pub(crate) arrays: StageArrays,
     scheme: Scheme,
-    pub(crate) stage: Stage,
+    pub(crate) stage: StageJob,
     halo: HaloExchange,
     filter: Option<Job>,
     stability_check: StabilityCheck,
@@ -54,11 +54,11 @@ pub struct Simulation {
     checked_material: Snapshot,
 }
 
-fn filter_job(problem: &Problem, matrix: &Dense, [from, to]: &[Slot<Expr>; 2]) -> Result<Job> {
+fn filter_job(problem: &DgProblem, matrix: &Dense, [from, to]: &[Slot<Expr>; 2]) -> Result<Job> {
     let matrix: Reals = problem.device.upload(matrix.entries())?;
     problem.device.map_job("dg_filter", problem.padded_nodes(), |index| {
         let (cell, node) = problem.site(index, problem.reference.len());
-        // The rounded rows do not sum to one. Acting on differences, they keep a constant all the same.
+        // uᵢ += Σⱼ Fᵢⱼ (uⱼ − uᵢ), which keeps a constant exactly although the rounded rows of F do not sum to one.
         let (len, own) = (problem.reference.len() as u32, problem.values(from.memory(), cell, node));
         let changes: Vec<Var<Expr>> = own.iter().map(|_| Var::new(0.0)).collect();
         for_range(0, len, |other| {
@@ -81,7 +81,7 @@ impl Simulation {
     }
 
     pub(crate) fn new(
-        problem: Problem,
+        problem: DgProblem,
         output: (Space, Field<Scalar>),
         halo_faces: &[HaloFace],
         scheme: Scheme,
@@ -89,7 +89,7 @@ impl Simulation {
         plan: Option<Plan>,
     ) -> Result<Simulation> {
         let (space, device) = (&output.0, &problem.device);
-        let stage = space.agree(Stage::new(&problem, plan.unwrap_or_else(|| Plan::by_rule(&problem))))?;
+        let stage = space.agree(StageJob::new(&problem, plan.unwrap_or_else(|| Plan::by_rule(&problem))))?;
         let zeros = || device.filled(problem.cells.room * problem.reference.len() * problem.names.len(), 0.0);
         let arrays =
             || Ok(StageArrays { state: zeros()?, next: zeros()?, carry: zeros()?, failure: device.filled(2, 0.0)? });

@@ -6,7 +6,7 @@ use bainite_error::{Result, ensure};
 use bainite_kernel::{Bool, Expr, Int, derivatives};
 use bainite_ranks::Ranks;
 
-use crate::problem::Problem;
+use crate::problem::DgProblem;
 use crate::stage::StageArrays;
 use crate::state::{State, Uniforms};
 
@@ -29,7 +29,7 @@ pub(crate) struct Stability {
 
 /// The rate at which the sources damp the state or make it oscillate: an estimate of their Jacobian's largest
 /// eigenvalue.
-fn stiffness(problem: &Problem, state: &State) -> Expr {
+fn stiffness(problem: &DgProblem, state: &State) -> Expr {
     if problem.sources.is_empty() {
         return Expr::ZERO;
     }
@@ -45,7 +45,7 @@ fn stiffness(problem: &Problem, state: &State) -> Expr {
 }
 
 impl StabilityCheck {
-    pub fn new(problem: &Problem) -> Result<StabilityCheck> {
+    pub fn new(problem: &DgProblem) -> Result<StabilityCheck> {
         let (state, time) = (Slot::default(), Uniform::new(0.0));
         let reducer =
             problem.device.reducer("dg_stability", problem.padded_nodes(), &[Reduction::Max; 4], |index| {

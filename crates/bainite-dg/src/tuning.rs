@@ -6,25 +6,25 @@ use bainite_backend::tuning::{Tunable, rough_size, tune};
 use bainite_error::Result;
 
 use crate::plan::Plan;
-use crate::problem::Problem;
+use crate::problem::DgProblem;
 use crate::scheme::StageWeights;
 use crate::simulation::Simulation;
-use crate::stage::{Stage, StageArrays};
+use crate::stage::{StageArrays, StageJob};
 
 struct StageTrials<'a> {
-    problem: &'a Problem,
+    problem: &'a DgProblem,
     arrays: &'a StageArrays,
 }
 
 impl Tunable for StageTrials<'_> {
     type Plan = Plan;
-    type Ready = Stage;
+    type Ready = StageJob;
 
     fn first(&self) -> Plan {
         Plan::by_rule(self.problem)
     }
 
-    fn rivals(&self, round: usize, &best: &Plan, _: &Stage) -> Option<Vec<Plan>> {
+    fn rivals(&self, round: usize, &best: &Plan, _: &StageJob) -> Option<Vec<Plan>> {
         Some(match round {
             0 => [4, 6, 9, 11, 14].map(|eighths| Plan::with_rows(self.problem, best.rows * eighths / 8)).to_vec(),
             1 => [best.resident + 1, (best.resident - 1).max(1)].map(|resident| Plan { resident, ..best }).to_vec(),
@@ -35,12 +35,12 @@ impl Tunable for StageTrials<'_> {
         })
     }
 
-    fn prepare(&self, &plan: &Plan) -> Result<Stage> {
-        Stage::new(self.problem, plan)
+    fn prepare(&self, &plan: &Plan) -> Result<StageJob> {
+        StageJob::new(self.problem, plan)
     }
 
     /// A step of size zero, which leaves the state alone and records no failure.
-    fn run(&self, stage: &mut Stage) -> Result<()> {
+    fn run(&self, stage: &mut StageJob) -> Result<()> {
         stage.run(
             self.arrays,
             0..self.problem.cells.blocks,
@@ -55,7 +55,7 @@ impl Tunable for StageTrials<'_> {
 pub fn tune_in(simulation: &mut Simulation, folder: Option<&Path>) -> Result<Plan> {
     simulation.check()?;
     let Simulation { problem, arrays, stage, output: (space, _), .. } = simulation;
-    let Problem { reference, names, cells, sources, .. } = &*problem;
+    let DgProblem { reference, names, cells, sources, .. } = &*problem;
     let (shape, nodes, size) =
         (reference.shape, [reference.len(), reference.flux_element.len()], rough_size(cells.len));
     let description = format!("dg {names:?} {shape:?} nodes {nodes:?}, size {size}, {} sources", sources.len());

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::hash::{Hash, Hasher};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bainite_error::Result;
@@ -15,7 +14,6 @@ use crate::orientation::{Transform, transforms};
 use crate::shape::Shape;
 use crate::table::Table;
 use crate::tensor_basis::ProductBasis;
-use crate::vector::{dot, sub};
 
 /// The shape functions of a family on a reference cell. Cloning is cheap.
 ///
@@ -164,10 +162,6 @@ impl Element {
         }
     }
 
-    fn key(&self) -> (Shape, Family, Option<CellType>) {
-        (self.0.shape, self.0.family, self.0.cell_type)
-    }
-
     fn build(shape: Shape, family: Family, cell_type: Option<CellType>) -> Element {
         let top = shape.dimension();
         let layout = |part: Shape| match (family, cell_type) {
@@ -209,7 +203,8 @@ impl Element {
             false => ShapeFunctions::Dense(DenseBasis::new(shape, family, components, &dofs)),
         };
         let (points, directions): (Vec<_>, _) = dofs.into_iter().unzip();
-        let facet_dofs = (0..shape.facets().len()).map(|facet| points_on_facet(shape, facet, &points)).collect();
+        let on_facet = |facet| (0..points.len()).filter(|&k| shape.height(facet, points[k]).abs() < 1e-10).collect();
+        let facet_dofs = (0..shape.facets().len()).map(on_facet).collect();
         Element(Arc::new(ElementData { shape, family, cell_type, points, directions, entities, facet_dofs, basis }))
     }
 }
@@ -218,38 +213,19 @@ fn value_size(shape: Shape, family: Family) -> usize {
     if family.mapping() == Mapping::Identity { 1 } else { shape.dimension() }
 }
 
-fn points_on_facet(shape: Shape, facet: usize, points: &[[f64; 3]]) -> Vec<usize> {
-    let (origin, normal) = (shape.facet_point(facet, [0.0; 3]), shape.facet_normal(facet));
-    (0..points.len()).filter(|&index| dot(sub(points[index], origin), normal).abs() < 1e-10).collect()
-}
-
 #[doc(hidden)]
 impl CellType {
     /// The element that interpolates between this cell type's nodes: unknown `i` is node `i`.
-    pub fn geometry(self) -> Element {
+    pub fn geometry(self) -> &'static Element {
         static CACHE: [OnceLock<Element>; CellType::ALL.len()] = [const { OnceLock::new() }; CellType::ALL.len()];
         let family = if self.is_serendipity() { Family::Serendipity(2) } else { Family::Lagrange(self.order()) };
-        CACHE[self as usize].get_or_init(|| Element::build(self.shape(), family, Some(self))).clone()
+        CACHE[self as usize].get_or_init(|| Element::build(self.shape(), family, Some(self)))
     }
 
     /// The weights of the corners in each node of a straight cell: the linear element at this cell type's nodes.
     pub fn corner_weights(self) -> &'static Table {
         static CACHE: [OnceLock<Table>; CellType::ALL.len()] = [const { OnceLock::new() }; CellType::ALL.len()];
         CACHE[self as usize].get_or_init(|| CellType::linear(self.shape()).geometry().tabulate(self.reference_nodes()))
-    }
-}
-
-impl PartialEq for Element {
-    fn eq(&self, other: &Element) -> bool {
-        self.key() == other.key()
-    }
-}
-
-impl Eq for Element {}
-
-impl Hash for Element {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.key().hash(state);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::OnceLock;
 
-use crate::vector::{AffineMap, cross, dot, sub};
+use crate::vector::{AffineMap, cross, dot, sub, unit};
 
 /// The shape of a cell. Its reference cell lies in the unit cube and numbers its corners as Gmsh does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -123,11 +123,8 @@ impl Shape {
 
     /// Whether a point lies in the reference cell, or outside it by at most `tolerance`.
     pub fn contains(self, point: [f64; 3], tolerance: f64) -> bool {
-        let within = |(facet, corners): (usize, &&[u8])| {
-            let (normal, origin) = (self.facet_normal(facet), self.corners()[usize::from(corners[0])]);
-            dot(normal, sub(point, origin)) <= tolerance * dot(normal, normal).sqrt()
-        };
-        self.facets().iter().enumerate().all(within) && point[self.dimension()..].iter().all(|x| x.abs() <= tolerance)
+        let within = |facet: usize| self.height(facet, point) <= tolerance;
+        (0..self.facets().len()).all(within) && point[self.dimension()..].iter().all(|x| x.abs() <= tolerance)
     }
 
     /// The affine map that takes corner `k` of `part` to corner `corners[k]` of this shape.
@@ -209,6 +206,11 @@ impl Shape {
         };
         // Adding zero turns −0 into 0.
         normal.map(|x| x + 0.0)
+    }
+
+    /// How far a point lies outside the plane of a facet; negative on the cell's side.
+    pub fn height(self, facet: usize, point: [f64; 3]) -> f64 {
+        dot(unit(self.facet_normal(facet)), sub(point, self.corners()[usize::from(self.facets()[facet][0])]))
     }
 
     /// Every rotation and reflection, in lexicographic order, so the identity is first.

@@ -40,7 +40,7 @@ fn main() -> Result<()> {
             let cell = VtkCell::new(shape, order)?;
             let points: Vec<_> = cell.reference_nodes().iter().map(|&node| position(node, false)).collect();
             let mut file = VtuFile::new(&points);
-            file.add_cells(&cell, &(0..points.len() as u32).collect::<Vec<_>>())?;
+            file.push(cell.code(), 0..points.len() as u32);
             let path = folder.join(format!("{shape}-order{order}.vtu"));
             write(file, cell.reference_nodes(), &one_cell(CellType::linear(shape), false)?, false, &path)?;
         }

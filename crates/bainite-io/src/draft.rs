@@ -98,7 +98,7 @@ impl Draft {
             } else if is_nodes && are_points && top == 1 {
                 // The points of a line mesh serve both as its facets and as nodes.
                 let ends = members.iter().map(|&node| vec![node]).collect();
-                builder.point_set(&name, members).unlisted(true).facet_set_of_file(&name, sides, ends, exposed)
+                builder.point_set(&name, members).unlisted(true).any_facet_set(&name, sides, ends, exposed)
             } else if is_nodes {
                 if are_points { builder.point_set(&name, members) } else { builder.node_set(&name, members) }
             } else if dimension + 1 == top {
@@ -109,7 +109,7 @@ impl Draft {
                     }
                     vertices
                 };
-                builder.facet_set_of_file(&name, sides, members.iter().map(vertices).collect(), exposed)
+                builder.any_facet_set(&name, sides, members.iter().map(vertices).collect(), exposed)
             } else {
                 let of_side = |side: &Facet| {
                     let (block, nodes) = elements[dimension + 1].get(side.cell as usize);

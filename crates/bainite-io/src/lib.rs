@@ -6,7 +6,6 @@ mod abaqus;
 mod draft;
 mod gmsh;
 mod limits;
-mod matrix_market;
 mod numbering;
 mod output;
 mod picture;
@@ -14,7 +13,6 @@ mod read;
 mod text;
 mod vtk;
 
-pub use matrix_market::{write_matrix_market, write_matrix_market_vector};
 pub use output::write_file;
 pub use picture::{Patches, Picture, Projection};
 pub use read::{parse_abaqus, parse_gmsh, read_mesh};

@@ -17,16 +17,14 @@ use tempfile::NamedTempFile;
 /// # Errors
 /// If the file cannot be made or `write` fails, as on a full disk.
 pub fn write_file(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-    let mut write = Some(write);
-    let mut fill = |file: &File| {
+    let fill = |file: &File| {
         let mut buffered = BufWriter::with_capacity(1 << 18, file);
-        write.take().map_or(Ok(()), |write| write(&mut buffered))?;
-        buffered.flush()
+        write(&mut buffered).and_then(|()| buffered.flush())
     };
-    replace(path, &mut fill).map_err(|cause| error!(Io, "cannot write {}", path.display()).caused_by(cause))
+    replace(path, fill).map_err(|cause| error!(Io, "cannot write {}", path.display()).caused_by(cause))
 }
 
-fn replace(path: &Path, fill: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Result<()> {
+fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     let is_special = existing.as_ref().is_some_and(|metadata| !metadata.is_file());
     let (false, Some(target)) = (is_special, follow_links(path)?) else {
@@ -35,7 +33,7 @@ fn replace(path: &Path, fill: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Re
     if existing.as_ref().is_some_and(|metadata| metadata.permissions().readonly()) {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
     }
-    let mut complete = |file: &File| {
+    let complete = |file: &File| {
         fill(file)?;
         if let Some(metadata) = &existing {
             // Some file systems have no permissions, which is no reason to lose the result.

@@ -12,7 +12,7 @@ use crate::mesh::Mesh;
 use crate::model::{Model, Unsupported};
 use crate::notes::Note;
 use crate::periodic::{self, PeriodicLink};
-use crate::sets::{Members, NamedSet, SetKind, Sets};
+use crate::sets::{Content, NamedSet, SetKind, Sets};
 use crate::{symmetry, validate};
 
 /// Makes a [`Mesh`] from arrays, and checks it as a file's mesh is checked.
@@ -36,16 +36,9 @@ pub struct MeshBuilder {
 #[derive(Debug)]
 struct GivenSet {
     set: NamedSet,
-    facets: WantedFacets,
-}
-
-#[derive(Debug, Default)]
-struct WantedFacets {
     by_vertices: Vec<Vec<u32>>,
     /// The cells whose facets on the boundary belong to the set.
     exposed: Vec<u32>,
-    /// A file's set keeps its count, and an element that is no facet is an error only when the set is used.
-    from_file: bool,
 }
 
 impl MeshBuilder {
@@ -70,23 +63,23 @@ impl MeshBuilder {
 
     /// Adds a set of cells.
     pub fn cell_set(self, name: &str, cells: impl IntoIterator<Item = u32>) -> MeshBuilder {
-        self.set(name, SetKind::Cells, Members { cells: cells.into_iter().collect(), ..Members::default() })
+        self.set(name, SetKind::Cells, Content { cells: cells.into_iter().collect(), ..Content::default() })
     }
 
     /// Adds a set of facets, each given by its vertices in any order.
     pub fn facet_set<V: AsRef<[u32]>>(self, name: &str, facets: impl IntoIterator<Item = V>) -> MeshBuilder {
         let by_vertices = facets.into_iter().map(|vertices| vertices.as_ref().to_vec()).collect();
-        self.facets(name, Vec::new(), WantedFacets { by_vertices, ..WantedFacets::default() })
+        self.any_facet_set(name, Vec::new(), by_vertices, Vec::new())
     }
 
     /// Adds a set of facets, each given by its cell and its number in that cell as it was passed in.
     pub fn facet_set_by_cell(self, name: &str, facets: impl IntoIterator<Item = Facet>) -> MeshBuilder {
-        self.facets(name, facets.into_iter().collect(), WantedFacets::default())
+        self.any_facet_set(name, facets.into_iter().collect(), Vec::new(), Vec::new())
     }
 
     /// Adds a set of edges of a three-dimensional mesh, each given by its nodes, the two ends first.
     pub fn edge_set<V: AsRef<[u32]>>(mut self, name: &str, edges: impl IntoIterator<Item = V>) -> MeshBuilder {
-        let mut members = Members::default();
+        let mut members = Content::default();
         for nodes in edges {
             match *nodes.as_ref() {
                 [a, b, ..] => members.edges.push([a.min(b), a.max(b)]),
@@ -103,17 +96,15 @@ impl MeshBuilder {
 
     /// Adds a set of nodes.
     pub fn node_set(self, name: &str, nodes: impl IntoIterator<Item = u32>) -> MeshBuilder {
-        self.set(name, SetKind::Nodes, Members { nodes: nodes.into_iter().collect(), ..Members::default() })
+        self.set(name, SetKind::Nodes, Content { nodes: nodes.into_iter().collect(), ..Content::default() })
     }
 
-    fn set(mut self, name: &str, kind: SetKind, members: Members) -> MeshBuilder {
-        self.sets.push(GivenSet { set: NamedSet::new(name, kind, members), facets: WantedFacets::default() });
-        self
-    }
-
-    fn facets(mut self, name: &str, by_cell: Vec<Facet>, facets: WantedFacets) -> MeshBuilder {
-        let set = NamedSet::new(name, SetKind::Facets, Members { facets: by_cell, ..Members::default() });
-        self.sets.push(GivenSet { set, facets });
+    fn set(mut self, name: &str, kind: SetKind, members: Content) -> MeshBuilder {
+        self.sets.push(GivenSet {
+            set: NamedSet::new(name, kind, members),
+            by_vertices: Vec::new(),
+            exposed: Vec::new(),
+        });
         self
     }
 
@@ -159,19 +150,21 @@ impl MeshBuilder {
 impl MeshBuilder {
     /// Adds a set of separate points, which refinement leaves as it is.
     pub fn point_set(self, name: &str, nodes: Vec<u32>) -> MeshBuilder {
-        self.set(name, SetKind::Nodes, Members { nodes, are_points: true, ..Members::default() })
+        self.set(name, SetKind::Nodes, Content { nodes, are_points: true, ..Content::default() })
     }
 
-    /// Adds a file's set of facets: distinct sides of cells, elements by their vertices, and the sides that the
+    /// Adds a set of facets: distinct sides of cells, elements by their vertices, and the sides that the
     /// `exposed` cells have on the boundary.
-    pub fn facet_set_of_file(
-        self,
+    pub fn any_facet_set(
+        mut self,
         name: &str,
         by_cell: Vec<Facet>,
         by_vertices: Vec<Vec<u32>>,
         exposed: Vec<u32>,
     ) -> MeshBuilder {
-        self.facets(name, by_cell, WantedFacets { by_vertices, exposed, from_file: true })
+        let set = NamedSet::new(name, SetKind::Facets, Content { facets: by_cell, ..Content::default() });
+        self.sets.push(GivenSet { set, by_vertices, exposed });
+        self
     }
 
     /// Starts from the nodes and cells of a file, and what its reader has to say about it.
@@ -214,16 +207,18 @@ fn mirror(cells: &mut Cells, inverted: &[u32], sets: &mut [GivenSet]) {
 fn add_sets(mesh: &mut Mesh, sets: Vec<GivenSet>) -> Result<()> {
     // One search over the cells serves every set.
     let (node_count, mut wanted) = (mesh.nodes().len(), Vec::new());
-    for GivenSet { set: NamedSet { name, .. }, facets } in &sets {
-        for vertices in &facets.by_vertices {
+    for GivenSet { set: NamedSet { name, .. }, by_vertices, .. } in &sets {
+        for vertices in by_vertices {
             let valid = (1..=4).contains(&vertices.len()) && vertices.iter().all(|&v| (v as usize) < node_count);
             ensure!(valid, Mesh, "the set {name:?} lists {vertices:?}, which are not the vertices of a facet");
             wanted.push(Corners::new(vertices));
         }
     }
     let (mut found, mut names) = (facets::find(&mesh.cells, node_count, &wanted).into_iter(), FxHashSet::default());
-    for GivenSet { mut set, facets: WantedFacets { by_vertices, exposed, from_file } } in sets {
-        let (name, Members { facets, loose, .. }) = (&set.name, &mut set.members);
+    for GivenSet { mut set, by_vertices, exposed } in sets {
+        // A file's set keeps its count, and an element that is no facet is an error only when the set is used.
+        let from_file = set.kind == SetKind::Facets && mesh.sets.source.is_some();
+        let (name, Content { facets, loose, .. }) = (&set.name, &mut set.members);
         let is_possible = set.kind != SetKind::Edges || mesh.dimension() == 3;
         ensure!(is_possible, Invalid, "the edge set {name:?} needs a 3D mesh; in 2D an edge is a facet");
         ensure!(names.insert((name.clone(), set.kind)), Invalid, "two sets of one kind are named {name:?}");

@@ -12,7 +12,7 @@ use crate::cells::Cells;
 use crate::facets::Facet;
 use crate::mesh::Mesh;
 use crate::random::Sequence;
-use crate::sets::Members;
+use crate::sets::Content;
 use crate::symmetry;
 
 impl Mesh {
@@ -120,7 +120,7 @@ impl Mesh {
         let mut mesh = Mesh::from_valid(nodes, cells, self.space_dimension());
         mesh.sets = self.sets.clone();
         for set in &mut Arc::make_mut(&mut mesh.sets).all {
-            let Members { cells, facets, edges, nodes, .. } = &mut Arc::make_mut(set).members;
+            let Content { cells, facets, edges, nodes, .. } = &mut Arc::make_mut(set).members;
             replace_each(cells, |cell| new_cell[cell as usize]);
             replace_each(nodes, |node| new_node[node as usize]);
             replace_each(facets, |Facet { cell, local }| {

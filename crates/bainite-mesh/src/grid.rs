@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use crate::cells::Cells;
 use crate::facets::Facet;
 use crate::mesh::Mesh;
-use crate::sets::{Members, NamedSet, SetKind};
+use crate::sets::{Content, NamedSet, SetKind};
 
 const SIDES: [[&str; 2]; 3] = [["left", "right"], ["bottom", "top"], ["front", "back"]];
 
@@ -93,7 +93,7 @@ impl Grid {
                 if window.first[axis] + end * window.counts[axis] != end * self.divisions[axis] {
                     facets = Vec::new();
                 }
-                let set = NamedSet::new(name, SetKind::Facets, Members { facets, ..Members::default() });
+                let set = NamedSet::new(name, SetKind::Facets, Content { facets, ..Content::default() });
                 mesh.push_set(NamedSet { listed, ..set });
             }
         }

@@ -35,18 +35,8 @@ impl CurveKeys {
 /// The upper and the lower word of each node's key. Nodes outside `bounds` count as lying on it.
 pub fn keys(mesh: &Mesh, bounds: [[f64; 3]; 2]) -> [Vec<u32>; 2] {
     let frame = CurveKeys::new(mesh, bounds);
-    let nodes = mesh.nodes();
-    let (mut upper, mut lower) = (vec![0; nodes.len()], vec![0; nodes.len()]);
-    const JOB: usize = 1 << 13;
-    (nodes.par_chunks(JOB), upper.par_chunks_mut(JOB), lower.par_chunks_mut(JOB)).into_par_iter().for_each(
-        |(nodes, upper, lower)| {
-            for ((node, upper), lower) in nodes.iter().zip(upper).zip(lower) {
-                let key = frame.key(*node);
-                (*upper, *lower) = ((key >> 32) as u32, key as u32);
-            }
-        },
-    );
-    [upper, lower]
+    let keys = mesh.nodes().par_iter().with_min_len(1 << 13).map(|&node| frame.key(node));
+    keys.map(|key| ((key >> 32) as u32, key as u32)).unzip().into()
 }
 
 /// The box around the nodes that cells use, which is quicker to find if `is_all_used`.
@@ -58,7 +48,7 @@ pub fn bounds(mesh: &Mesh, is_all_used: bool) -> [[f64; 3]; 2] {
     vector::bounds(corners.collect::<Vec<_>>())
 }
 
-/// The cells that stand for a mesh of `count`.
+/// Some sample cells of a mesh of `count`.
 pub(crate) fn sampled_cells(count: usize) -> impl Iterator<Item = usize> {
     const SAMPLES: usize = 2048;
     // A large prime stride keeps the samples out of step with the rows of a lattice.
@@ -79,7 +69,7 @@ pub(crate) fn proportions(mesh: &Mesh, cell: usize) -> [f64; 3] {
 pub(crate) fn stretch(mesh: &Mesh, samples: impl Iterator<Item = [f64; 3]>) -> [f64; 3] {
     let widths = samples.fold([0.0; 3], |sum, sample| [0, 1, 2].map(|axis| sum[axis] + sample[axis]));
     let widest = widths.into_iter().fold(0.0, f64::max);
-    // A curve or surface that is nearly level has no width to restore.
+    // Do not stretch a curve or surface in 3D: if it is nearly level, its cells have no extent along one axis.
     let most = if mesh.dimension() == mesh.space_dimension() { 1e9 } else { 1.0 };
     widths.map(|width| {
         let mut factor = 1.0;

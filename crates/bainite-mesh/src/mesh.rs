@@ -63,7 +63,7 @@ impl Mesh {
         }
     }
 
-    /// Says which facets are the boundary, before anybody has asked.
+    /// Sets the boundary facets, so that they are not searched for.
     pub(crate) fn set_boundary(&mut self, facets: Vec<Facet>) {
         self.neighbours = Arc::new(Neighbours { boundary: facets.into(), interior: OnceLock::new() });
     }

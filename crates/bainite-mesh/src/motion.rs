@@ -77,7 +77,7 @@ fn rotation(pairs: &[[Triple; 2]]) -> Option<Motion> {
         let y = if is_plane { [0.0, 0.0, 1.0] } else { unit(perpendicular(aside[k], x)) };
         [x, y, cross(x, y)]
     });
-    // Each direction moves at right angles to the axis.
+    // R v − v is perpendicular to the axis for every v, so the cross product of two such moves is along it.
     let moves = [0, 1, 2].map(|k| sub(to[k], from[k]));
     let normals = [0, 1, 2].map(|k| cross(moves[k], moves[(k + 1) % 3]));
     let axis = if is_plane { from[1] } else { unit(normals.into_iter().max_by(|a, b| norm(*a).total_cmp(&norm(*b)))?) };

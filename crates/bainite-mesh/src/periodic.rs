@@ -14,7 +14,7 @@ use crate::model::Unsupported;
 use crate::motion::{self, Motion};
 use crate::notes::Note;
 use crate::section::normal;
-use crate::sets::{Members, NamedSet, SetKind};
+use crate::sets::{Content, NamedSet, SetKind};
 
 /// Two facet sets that a motion lays on each other, as `Constraints::periodic` takes them.
 ///
@@ -88,7 +88,7 @@ pub(crate) fn add_links(mesh: &mut Mesh, links: &[PeriodicLink], refusal: Unsupp
             facets.sort_unstable();
             facets.dedup();
             let name = format!("$Periodic {number} {role}");
-            let set = NamedSet::new(&name, SetKind::Facets, Members { facets, ..Members::default() });
+            let set = NamedSet::new(&name, SetKind::Facets, Content { facets, ..Content::default() });
             mesh.push_set(NamedSet { is_unlisted: true, ..set });
             name
         });
@@ -127,7 +127,7 @@ impl<'a> BoundaryIndex<'a> {
         let targets = PointIndex::new(targets.iter().map(|&node| (x(node), node)).collect(), reach);
         let nodes: Vec<_> = sources.iter().filter_map(|&node| Some([node, targets.nearest(image(node))?])).collect();
         let matched = self.matched(&nodes)?;
-        // A ridge that only one of the facets has is on their rim.
+        // The rim is the edges (in 2D the vertices) that only one of the facets has.
         let mut rim = FxHashSet::default();
         for corners in matched.facets.iter().map(|pair| Corners::of(&self.mesh.cells, pair[1])) {
             let ring = corners.vertices();
@@ -149,7 +149,7 @@ impl<'a> BoundaryIndex<'a> {
             let images: Option<Vec<u32>> = corners.vertices().iter().map(|v| partners.get(v).copied()).collect();
             Some([source, *self.by_key.get(&Corners::new(&images?).key())?])
         };
-        // Under a periodicity, what leaves through one side enters through the other.
+        // The motion must turn the source's outward normal into the target's inward one.
         let is_opposite = |&[source, target]: &[Facet; 2]| {
             let x = self.mesh.cell_centre(source.cell as usize);
             let outward = sub(motion.apply(add_scaled(x, 1.0, normal(self.mesh, source))), motion.apply(x));

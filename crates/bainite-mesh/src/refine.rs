@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use crate::cells::Cells;
 use crate::facets::Facet;
 use crate::mesh::Mesh;
-use crate::sets::{Members, SetKind};
+use crate::sets::{Content, SetKind};
 use crate::subdivide::{ChildNode, DIAGONALS, Template, WHOLE};
 use crate::validate;
 
@@ -76,7 +76,7 @@ impl Mesh {
         let on_boundary = LazyCell::new(|| boundary_nodes(&mesh));
         for set in sets.all.iter_mut().map(Arc::make_mut) {
             set.listed = None;
-            let Members { cells, facets, edges, nodes, are_points, .. } = &mut set.members;
+            let Content { cells, facets, edges, nodes, are_points, .. } = &mut set.members;
             *cells = cells.iter().flat_map(|&cell| work.children(cell)).collect();
             *facets = work.child_facets(facets);
             work.follow_edges(edges, nodes, halves_edges);
@@ -96,18 +96,19 @@ fn boundary_nodes(mesh: &Mesh) -> Vec<bool> {
     on_boundary
 }
 
-/// A point on an edge or face, the same from every cell that has it: its vertices, descending, with their weights.
-type Key = [(u32, u32); 4];
+type SharedPoint = [(u32, u32); 4];
 
-fn key(corners: impl IntoIterator<Item = (u32, u32)>) -> Key {
+/// The name that all cells give a point on an edge or a face: its vertices with their weights, in descending order.
+pub fn shared_point(corners: impl IntoIterator<Item = (u32, u32)>) -> SharedPoint {
     let mut key = [(0, 0); 4];
     key.iter_mut().zip(corners).for_each(|(slot, corner)| *slot = corner);
     key.sort_unstable_by(|a, b| b.cmp(a));
     key
 }
 
-fn key_of(point: &ChildNode, nodes: &[u32]) -> Option<Key> {
-    (point.corners.len() > 1).then(|| key(point.corners.iter().map(|&(corner, weight)| (nodes[corner], weight))))
+fn key_of(point: &ChildNode, nodes: &[u32]) -> Option<SharedPoint> {
+    (point.corners.len() > 1)
+        .then(|| shared_point(point.corners.iter().map(|&(corner, weight)| (nodes[corner], weight))))
 }
 
 struct Rebuild<'a> {
@@ -115,7 +116,7 @@ struct Rebuild<'a> {
     /// For each block, the ways to replace a cell.
     templates: &'a [Vec<Template>],
     nodes: Vec<Triple>,
-    shared: FxHashMap<Key, u32>,
+    shared: FxHashMap<SharedPoint, u32>,
     /// The cell and the point that each new node was made for.
     origins: Vec<(u32, &'a ChildNode)>,
     first_child: Vec<u32>,
@@ -189,7 +190,7 @@ impl<'a> Rebuild<'a> {
 
     fn follow_edges(&self, edges: &mut Vec<[u32; 2]>, nodes: &mut Vec<u32>, halves_edges: bool) {
         let at = |[a, b]: [u32; 2], twelfths: u32| {
-            self.shared.get(&key([(a, twelfths * WHOLE / 12), (b, (12 - twelfths) * WHOLE / 12)])).copied()
+            self.shared.get(&shared_point([(a, twelfths * WHOLE / 12), (b, (12 - twelfths) * WHOLE / 12)])).copied()
         };
         nodes.extend(edges.iter().flat_map(|&edge| (1..12).filter_map(move |twelfths| at(edge, twelfths))));
         nodes.sort_unstable();
@@ -207,7 +208,7 @@ impl<'a> Rebuild<'a> {
         let first_new = self.old.nodes().len();
         let mut is_member = vec![false; first_new];
         nodes.iter().for_each(|&node| is_member[node as usize] = true);
-        // An edge that cuts a corner has both ends on the boundary, but is no part of it.
+        // A set on the boundary gains no inner nodes, though an inner edge may have both its ends in the set.
         let is_boundary = nodes.len() < first_new && nodes.iter().all(|&node| on_boundary[node as usize]);
         for (node, &(cell, point)) in (first_new..).zip(&self.origins) {
             let is_surrounded =

@@ -1,25 +1,18 @@
 //! The side from which the facets of a flat section are seen.
 
-use bainite_element::vector::{Triple, dot, norm, perpendicular, sub, unit};
+use bainite_element::vector::{Triple, dot, norm, perpendicular};
 use bainite_error::Result;
 
-use crate::facets::Facet;
+use crate::facets::{Corners, Facet};
 use crate::mesh::Mesh;
+use crate::polygon::{Points, outward_normal};
 
 /// Angles below this come from the rounding of a file's coordinates.
 const TOLERANCE: f64 = 1e-4;
 
-/// The outward unit normal of the line or plane through a facet's first vertices.
 pub(crate) fn normal(mesh: &Mesh, facet: Facet) -> Triple {
-    let (cell_type, nodes) = mesh.cell(facet.cell as usize);
-    let vertices = cell_type.shape().facets()[usize::from(facet.local)];
-    let vertex = |k: usize| mesh.nodes()[nodes[usize::from(vertices[k])] as usize];
-    let (mut outward, mut tangent) = (sub(vertex(0), mesh.cell_centre(facet.cell as usize)), [0.0; 3]);
-    for k in 1..mesh.dimension() {
-        tangent = unit(perpendicular(sub(vertex(k), vertex(0)), tangent));
-        outward = perpendicular(outward, tangent);
-    }
-    unit(outward)
+    let vertices: Points = mesh.positions(Corners::of(&mesh.cells, facet).vertices()).collect();
+    outward_normal(&vertices, || mesh.cell_centre(facet.cell as usize))
 }
 
 /// If all `facets` are parallel, puts first those whose normal has a positive first component that is not zero.

@@ -39,7 +39,7 @@ impl SetKind {
 
 /// The members of a set, sorted and distinct. The lists of other kinds are empty, but edges have their nodes too.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Members {
+pub(crate) struct Content {
     pub cells: Vec<u32>,
     pub facets: Vec<Facet>,
     pub edges: Vec<[u32; 2]>,
@@ -60,12 +60,12 @@ pub struct NamedSet {
     pub(crate) listed: Option<usize>,
     /// It can be used by name, but is left out of lists.
     pub(crate) is_unlisted: bool,
-    pub(crate) members: Members,
+    pub(crate) members: Content,
 }
 
 impl NamedSet {
     /// The set gets its dimension when a mesh [takes](Mesh::push_set) it.
-    pub(crate) fn new(name: &str, kind: SetKind, members: Members) -> NamedSet {
+    pub(crate) fn new(name: &str, kind: SetKind, members: Content) -> NamedSet {
         NamedSet { name: name.to_owned(), kind, dimension: 0, listed: None, is_unlisted: false, members }
     }
 
@@ -118,7 +118,7 @@ impl NamedSet {
 
     /// The number of distinct members, as the file lists them.
     pub fn count(&self) -> usize {
-        let Members { cells, facets, edges, nodes, loose, .. } = &self.members;
+        let Content { cells, facets, edges, nodes, loose, .. } = &self.members;
         let kept = if self.kind == SetKind::Edges { edges.len() } else { cells.len() + facets.len() + nodes.len() };
         self.listed.unwrap_or(kept + loose)
     }
@@ -262,7 +262,7 @@ impl Mesh {
         Arc::make_mut(&mut self.sets).all.push(Arc::new(set));
     }
 
-    fn with_set(&self, name: &str, kind: SetKind, members: Members) -> Result<Mesh> {
+    fn with_set(&self, name: &str, kind: SetKind, members: Content) -> Result<Mesh> {
         let (mut mesh, mut set) = (self.clone(), NamedSet::new(name, kind, members));
         set.sort_and_check(&self.cells, self.nodes().len())?;
         facets::keep_distinct(&self.cells, &mut set.members.facets);
@@ -287,7 +287,7 @@ impl Mesh {
     /// If a cell set has this name already, or a cell does not exist.
     pub fn with_cell_set(&self, name: &str, cells: impl IntoIterator<Item = u32>) -> Result<Mesh> {
         self.refuse_indices("`with_cell_set`")?;
-        self.with_set(name, SetKind::Cells, Members { cells: cells.into_iter().collect(), ..Members::default() })
+        self.with_set(name, SetKind::Cells, Content { cells: cells.into_iter().collect(), ..Content::default() })
     }
 
     /// This mesh with one more facet set. A facet given from both sides is kept as first given.
@@ -296,7 +296,7 @@ impl Mesh {
     /// If a facet set has this name already, or a facet does not exist.
     pub fn with_facet_set(&self, name: &str, facets: impl IntoIterator<Item = Facet>) -> Result<Mesh> {
         self.refuse_indices("`with_facet_set`")?;
-        self.with_set(name, SetKind::Facets, Members { facets: facets.into_iter().collect(), ..Members::default() })
+        self.with_set(name, SetKind::Facets, Content { facets: facets.into_iter().collect(), ..Content::default() })
     }
 
     /// This mesh with one more node set.
@@ -305,7 +305,7 @@ impl Mesh {
     /// If a node set has this name already, or a node does not exist.
     pub fn with_node_set(&self, name: &str, nodes: impl IntoIterator<Item = u32>) -> Result<Mesh> {
         self.refuse_indices("`with_node_set`")?;
-        self.with_set(name, SetKind::Nodes, Members { nodes: nodes.into_iter().collect(), ..Members::default() })
+        self.with_set(name, SetKind::Nodes, Content { nodes: nodes.into_iter().collect(), ..Content::default() })
     }
 
     /// This mesh with a set of the cells whose [centre](Self::cell_centre) satisfies `test`.
@@ -315,7 +315,7 @@ impl Mesh {
     pub fn with_cells_where(&self, name: &str, test: impl Fn([f64; 3]) -> bool) -> Result<Mesh> {
         let cells = (0..self.cell_count() as u32).filter(|&cell| test(self.cell_centre(cell as usize)));
         let cells = self.at_least_one(name, "cell", cells)?;
-        self.with_set(name, SetKind::Cells, Members { cells, ..Members::default() })
+        self.with_set(name, SetKind::Cells, Content { cells, ..Content::default() })
     }
 
     /// This mesh with a set of the boundary facets whose nodes all satisfy `test`.
@@ -325,7 +325,7 @@ impl Mesh {
     pub fn with_boundary_where(&self, name: &str, test: impl Fn([f64; 3]) -> bool) -> Result<Mesh> {
         let facets = self.boundary_facets().iter().copied().filter(|&facet| self.facet_passes(facet, &test));
         let facets = self.at_least_one(name, "boundary facet", facets)?;
-        self.with_set(name, SetKind::Facets, Members { facets, ..Members::default() })
+        self.with_set(name, SetKind::Facets, Content { facets, ..Content::default() })
     }
 
     /// This mesh with a set of the facets, on the boundary or inside, whose nodes all satisfy `test`.
@@ -343,7 +343,7 @@ impl Mesh {
         let facets = (0..self.cell_count() as u32).flat_map(of_cell).filter(|&facet| self.facet_passes(facet, &test));
         let mut facets = self.at_least_one(name, "facet", facets)?;
         put_one_side_first(self, &mut facets)?;
-        self.with_set(name, SetKind::Facets, Members { facets, ..Members::default() })
+        self.with_set(name, SetKind::Facets, Content { facets, ..Content::default() })
     }
 
     /// This mesh with a set of the nodes that satisfy `test`.
@@ -353,7 +353,7 @@ impl Mesh {
     pub fn with_nodes_where(&self, name: &str, test: impl Fn([f64; 3]) -> bool) -> Result<Mesh> {
         let nodes = (0..self.nodes().len() as u32).filter(|&node| test(self.nodes()[node as usize]));
         let nodes = self.at_least_one(name, "node", nodes)?;
-        self.with_set(name, SetKind::Nodes, Members { nodes, ..Members::default() })
+        self.with_set(name, SetKind::Nodes, Content { nodes, ..Content::default() })
     }
 
     fn facet_passes(&self, facet: Facet, test: &dyn Fn([f64; 3]) -> bool) -> bool {

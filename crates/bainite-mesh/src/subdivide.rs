@@ -1,6 +1,6 @@
 //! How one reference cell is replaced by others.
 
-use bainite_element::vector::{Triple, add_scaled, dot, norm, scale, sub};
+use bainite_element::vector::{Triple, add_scaled, norm, scale, sub};
 use bainite_element::{CellType, Shape};
 
 use crate::jacobian::oriented_measure;
@@ -82,9 +82,7 @@ impl Template {
 
     fn new(parent: CellType, children: Vec<(CellType, Vec<Triple>)>) -> Template {
         let shape = parent.shape();
-        let is_on = |facet: usize, x: Triple| {
-            dot(shape.facet_normal(facet), sub(x, shape.corners()[usize::from(shape.facets()[facet][0])])).abs() < 1e-9
-        };
+        let is_on = |facet: usize, x: Triple| shape.height(facet, x).abs() < 1e-9;
         let facets_at = |x: Triple| (0..shape.facets().len()).filter(move |&facet| is_on(facet, x));
 
         let mut positions = parent.reference_nodes().to_vec();

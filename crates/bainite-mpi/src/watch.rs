@@ -1,7 +1,7 @@
 //! Noticing that a rank waits for a message that will never come.
 //!
 //! All ranks make the same calls in the same order. A rank that ends, or waits long in a gather, tells the others how
-//! far it has come. Whoever still waits for it in an earlier call knows that it has passed that call by.
+//! far it has come. A rank that still waits for it in an earlier call then knows that it has skipped that call.
 
 use mpi::request::{Request, StaticScope};
 use mpi::topology::SimpleCommunicator;

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use bainite_element::Family;
 use bainite_element::vector::padded;
 use bainite_error::{Result, ensure};
-use bainite_io::{PvdFile, PvtuFiles, VtuFile};
+use bainite_io::{PvdFile, PvtuFiles, VtkCell, VtuFile};
 use bainite_mesh::Mesh;
 use bainite_space::{Field, FieldId, Function, Space, sample_cells, values_at_nodes};
 use bainite_sparse::Vector;
 
-use crate::lattice::Lattice;
+use crate::lattice;
 
 /// The content of a VTU file. Mistakes are reported by [`write`](Self::write).
 ///
@@ -111,8 +111,11 @@ impl<'a> Vtu<'a> {
             ensure!(space.mesh().has_same_cells(mesh), Invalid, "{:?} is on another mesh than the file", field.name);
             families.extend(field.family.filter(|family| family.order() > 0));
         }
-        let lattice = Lattice::new(mesh, &families)?;
-        let mut file = lattice.as_ref().map_or_else(|| Ok(VtuFile::of_mesh(mesh)), |lattice| lattice.file(mesh))?;
+        let lattice = lattice::cells(mesh, &families)?;
+        let mut file = match &lattice {
+            Some(cells) => lattice::file(mesh, cells, lattice::are_continuous(&families))?,
+            None => VtuFile::of_mesh(mesh),
+        };
         for &Added { ref name, space, id, vector } in &self.fields {
             let field = space.field(id)?;
             let (name, width) = (name.as_ref().unwrap_or(&field.name), field.width);
@@ -122,19 +125,25 @@ impl<'a> Vtu<'a> {
                 true => values.chunks(width).flat_map(padded).collect(),
                 false => values,
             };
+            let mut cells = 0..mesh.cell_count() as u32;
             if field.family == Some(Family::Discontinuous(0)) {
                 let (mut values, anywhere) = (vec![f64::NAN; mesh.cell_count() * width], [[0.25, 0.0, 0.0]]);
-                let (mut cells, points) = (0..mesh.cell_count() as u32, vec![&anywhere[..]; mesh.blocks().len()]);
+                let points = vec![&anywhere[..]; mesh.blocks().len()];
                 sample_cells(space, id, vector, &mut cells, &points, &mut |cell, sample| {
                     values[cell as usize * width..][..width].copy_from_slice(sample);
                 })?;
                 file.add_cell_data(name, components, widened(values))?;
-            } else {
-                let values = match &lattice {
-                    Some(lattice) => lattice.values(space, id, vector)?,
-                    None => values_at_nodes(space, id, vector)?,
-                };
+            } else if let Some(lattice) = &lattice {
+                let mut values = vec![f64::NAN; file.points.len() * width];
+                let points: Vec<_> = lattice.iter().map(VtkCell::reference_nodes).collect();
+                sample_cells(space, id, vector, &mut cells, &points, &mut |cell, samples| {
+                    for (&point, sample) in file.points_of(cell as usize).iter().zip(samples.chunks(width)) {
+                        values[point as usize * width..][..width].copy_from_slice(sample);
+                    }
+                })?;
                 file.add_point_data(name, components, widened(values))?;
+            } else {
+                file.add_point_data(name, components, widened(values_at_nodes(space, id, vector)?))?;
             }
         }
         for &(ref name, components, values) in &self.cell_data {

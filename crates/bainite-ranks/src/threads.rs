@@ -8,7 +8,7 @@ use bainite_error::{Error, Result, ensure, error};
 
 use crate::{Communicator, Message};
 
-/// Messages and gathers overtake each other, as they do in MPI.
+/// Messages and gathers have separate mailboxes, as MPI keeps no order between the two.
 const MESSAGES: usize = 0;
 const GATHERS: usize = 1;
 
@@ -22,8 +22,6 @@ enum Activity {
 
 struct Mail {
     mailboxes: Vec<VecDeque<Vec<u8>>>,
-    /// The envelopes of messages that have been read.
-    spare: Vec<Vec<u8>>,
     activities: Vec<Activity>,
     failure: Option<Error>,
 }
@@ -67,10 +65,7 @@ impl Thread {
     fn send<'a>(&self, kind: usize, messages: impl Iterator<Item = (usize, &'a [u8])>) {
         let mut mail = self.mail();
         for (to, bytes) in messages {
-            let mut envelope = mail.spare.pop().unwrap_or_default();
-            envelope.clear();
-            envelope.extend_from_slice(bytes);
-            mail.mailboxes[self.mailbox(kind, self.rank, to)].push_back(envelope);
+            mail.mailboxes[self.mailbox(kind, self.rank, to)].push_back(bytes.to_vec());
         }
         self.office.news.notify_all();
     }
@@ -96,7 +91,6 @@ impl Thread {
         let (envelope, len) = (envelope?, bytes.len());
         ensure!(envelope.len() == len, Invalid, "rank {from} sends {} bytes where {len} are awaited", envelope.len());
         bytes.copy_from_slice(&envelope);
-        mail.spare.push(envelope);
         Ok(())
     }
 }
@@ -144,7 +138,7 @@ pub fn on_thread_ranks<T: Send>(
 ) -> Result<Vec<T>> {
     ensure!(size > 0, Invalid, "there is at least one rank");
     let (mailboxes, activities) = (vec![VecDeque::new(); 2 * size * size], vec![Activity::Working; size]);
-    let mail = Mutex::new(Mail { mailboxes, spare: Vec::new(), activities, failure: None });
+    let mail = Mutex::new(Mail { mailboxes, activities, failure: None });
     let office = Arc::new(Office { size, mail, news: Condvar::new() });
     let run = |rank: usize| {
         let thread = Arc::new(Thread { rank, office: office.clone() });
@@ -182,6 +176,7 @@ mod tests {
             let received = ranks.all_to_all(&Vec::from_iter((0..4).map(|to| part(own, to))))?;
             assert_eq!(received, Vec::from_iter((0..4).map(|from| part(from, own))));
             assert_eq!(ranks.gather_all(&part(own, 0))?, [10, 20, 20]);
+            assert_eq!(ranks.gather_values(&vec![own.to_string(); own])?, ["1", "2", "2", "3", "3", "3"]);
             assert_eq!([ranks.any(own == 2)?, ranks.any(false)?], [true, false]);
             let shared = ranks.agree(if own < 2 { Ok(()) } else { Err(error!(Solver, "from {own}")) });
             assert_eq!(shared, Err(Error::new(ErrorKind::Solver, "from 2")));

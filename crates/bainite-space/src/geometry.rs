@@ -3,6 +3,7 @@
 use bainite_element::vector::{AXES, Triple, combine, cross, dot, duals, padded, scale, unit};
 use bainite_element::{Mapping, Table};
 use bainite_mesh::Mesh;
+use bytemuck::{Pod, Zeroable};
 
 use crate::field::FieldId;
 use crate::local::LocalCell;
@@ -56,29 +57,20 @@ impl Jacobian {
 }
 
 /// What an unknown is: `direction` dotted with the components `first..first + 3` of its field's value at `point`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct Site {
-    pub unknown: u32,
     pub point: Triple,
     pub direction: Triple,
+    pub unknown: u32,
     /// Zero, except in a field of [`Components`](crate::Components).
-    pub first: usize,
+    pub first: u32,
 }
 
 impl Site {
     /// The unknown, for a field that has this `value` at the point.
     pub fn unknown_for(&self, value: &[f64]) -> f64 {
-        dot(self.direction, padded(&value[self.first..]))
-    }
-
-    /// The site as a message to another rank, which knows the unknown by `number`. That is far below 2⁵³.
-    pub fn packed(&self, number: u64) -> [Triple; 3] {
-        [[number as f64, self.first as f64, 0.0], self.point, self.direction]
-    }
-
-    /// The number and the site of such a message.
-    pub fn unpacked([[number, first, _], point, direction]: [Triple; 3]) -> (u64, Site) {
-        (number as u64, Site { unknown: number as u32, point, direction, first: first as usize })
+        dot(self.direction, padded(&value[self.first as usize..]))
     }
 }
 
@@ -109,7 +101,7 @@ impl<'a> Sites<'a> {
             scale(cell.sign(dof), jacobian.direction(element.mapping(), element.directions()[dof]))
         });
         let site = move |c| {
-            let (first, axis) = if info.is_vector { (0, c) } else { (c, 0) };
+            let (first, axis) = if info.is_vector { (0, c) } else { (c as u32, 0) };
             Site { unknown: info.unknown(function, c), point, direction: own.unwrap_or(AXES[axis]), first }
         };
         (0..info.components as usize).map(site)

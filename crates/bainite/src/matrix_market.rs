@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use bainite_io::write_file;
+
 use crate::Result;
 use crate::sparse::{Matrix, Vector};
 
@@ -10,8 +12,12 @@ use crate::sparse::{Matrix, Vector};
 /// # Errors
 /// If the device has failed, or the file cannot be written.
 pub fn write_matrix(path: impl AsRef<Path>, matrix: &Matrix) -> Result<()> {
-    let entries: Vec<_> = matrix.to_host()?.triplets().collect();
-    bainite_io::write_matrix_market(path.as_ref(), [matrix.rows(), matrix.columns()], entries.iter().copied())
+    let matrix = matrix.to_host()?;
+    write_file(path.as_ref(), |out| {
+        writeln!(out, "%%MatrixMarket matrix coordinate real general")?;
+        writeln!(out, "{} {} {}", matrix.rows(), matrix.columns(), matrix.values().len())?;
+        matrix.triplets().try_for_each(|(row, column, value)| writeln!(out, "{} {} {value:e}", row + 1, column + 1))
+    })
 }
 
 /// Writes a vector as a Matrix Market file of one column, with every digit.
@@ -19,5 +25,9 @@ pub fn write_matrix(path: impl AsRef<Path>, matrix: &Matrix) -> Result<()> {
 /// # Errors
 /// If the device has failed, or the file cannot be written.
 pub fn write_vector(path: impl AsRef<Path>, vector: &Vector) -> Result<()> {
-    bainite_io::write_matrix_market_vector(path.as_ref(), &vector.to_host()?)
+    let values = vector.to_host()?;
+    write_file(path.as_ref(), |out| {
+        writeln!(out, "%%MatrixMarket matrix array real general\n{} 1", values.len())?;
+        values.iter().try_for_each(|value| writeln!(out, "{value:e}"))
+    })
 }

@@ -215,10 +215,10 @@ impl Batch {
             if integrand.sources.iter().any(|source| source.is(&Source::CellSize { side: index })) {
                 let degree = dimension * cell_type.order() - if cell.is_simplex() { dimension } else { 1 };
                 let rule = Quadrature::gauss(cell, degree)?;
-                let basis = Basis::new(device, Some(&geometry), dimension, &rule, rule.points())?;
+                let basis = Basis::new(device, Some(geometry), dimension, &rule, rule.points())?;
                 volume = Some((basis, device.upload(rule.weights())?));
             }
-            let geometry = Basis::new(device, Some(&geometry), dimension, &rule, &own)?;
+            let geometry = Basis::new(device, Some(geometry), dimension, &rule, &own)?;
             sides.push(Side { group, cells, variants, geometry, volume });
             points.push(own);
         }

@@ -10,9 +10,8 @@ use disjoint::DisjointSet;
 
 use super::problem::Heat;
 use crate::parts::join;
-use crate::periodic::imposed;
 use crate::property::Property;
-use crate::run::Run;
+use crate::run::CommandRun;
 
 /// The sweeps end once no excess is above this share of the range, or after so many.
 const TOLERANCE: f64 = 1e-5;
@@ -71,13 +70,13 @@ impl Worklist {
 impl Limiter {
     /// The limiter for steps whose end temperature drives convection during `implicit_time`, which is θ Δt.
     pub fn new(
-        run: &Run,
+        run: &CommandRun,
         heat: &Heat,
         capacity: &Property,
         implicit_time: f64,
-        assembler: &Assembler,
+        constraints: &Constraints,
     ) -> Result<Limiter> {
-        let (shares, masters) = (shares(run, heat, capacity, implicit_time)?, masters(assembler)?);
+        let (shares, masters) = (shares(run, heat, capacity, implicit_time)?, masters(constraints, heat.space.dofs())?);
         let merged = shares.triplets().map(|(cell, node, share)| (cell, masters[node].unwrap_or(node), share));
         let by_cell = HostMatrix::from_triplets(shares.rows(), shares.columns(), merged)?;
         let by_node = by_cell.to_layout(Layout::Csc).transpose();
@@ -167,7 +166,7 @@ impl Limiter {
 
 /// The matrix of ∫ C φ over each cell. A surface that the limiter cools by δ gains h θ Δt δ more from its surroundings
 /// in the step, so the film of convection counts as a capacity h θ Δt.
-fn shares(run: &Run, heat: &Heat, capacity: &Property, implicit_time: f64) -> Result<HostMatrix> {
+fn shares(run: &CommandRun, heat: &Heat, capacity: &Property, implicit_time: f64) -> Result<HostMatrix> {
     let mut cells = Space::builder(&heat.space.mesh());
     let indicator = cells.scalar("cell", Discontinuous(0));
     let cells = cells.build(&run.device)?;
@@ -184,13 +183,11 @@ fn shares(run: &Run, heat: &Heat, capacity: &Property, implicit_time: f64) -> Re
     Assembler::unconstrained(&form)?.system()?.0.to_host()
 }
 
-/// The unknown whose value each unknown has under the assembler's constraints, unless it is fixed.
-fn masters(assembler: &Assembler) -> Result<Vec<Option<usize>>> {
-    // Each index travels as two digits, which `f32` holds exactly.
-    const BASE: usize = 1 << 16;
-    let zeros = imposed(assembler, |_| 0.0)?;
-    let low = imposed(assembler, |unknown| (1 + unknown % BASE) as f64)?;
-    let high = imposed(assembler, |unknown| (unknown / BASE) as f64)?;
-    let master = |k: usize| (low[k] != zeros[k]).then(|| high[k].round() as usize * BASE + low[k].round() as usize - 1);
-    Ok((0..zeros.len()).map(master).collect())
+/// The unknown whose value each of `count` unknowns has, unless it is fixed.
+fn masters(constraints: &Constraints, count: usize) -> Result<Vec<Option<usize>>> {
+    let mut all: Vec<_> = (0..count).map(Some).collect();
+    for (unknown, masters) in constraints.constrained()?.into_iter().zip(constraints.masters()?) {
+        all[unknown] = masters.first().map(|&(master, _)| master);
+    }
+    Ok(all)
 }

@@ -11,11 +11,11 @@ use std::path::Path;
 use bainite::prelude::*;
 use clap::{ArgMatches, Command};
 
-use crate::body::Physics;
+use crate::body::Discipline;
 use crate::options::{Parsed, analysis, count, number, number_that, on_set, option, positive, repeated, viewed};
 use crate::output::digits;
 use crate::property::setting;
-use crate::run::Run;
+use crate::run::CommandRun;
 use conditions::extremes;
 use problem::Heat;
 
@@ -74,7 +74,7 @@ fn draw(heat: &Heat, matches: &ArgMatches, temperatures: &Vector, [low, high]: [
 }
 
 pub fn run(matches: &ArgMatches) -> Result<String> {
-    let mut run = Run::start(matches, Physics::Heat)?;
+    let mut run = CommandRun::start(matches, Discipline::Heat)?;
     let heat = Heat::new(&run)?;
     let values = match matches.get_one("end-time") {
         Some(&end) => transient::solve(&mut run, &heat, end),

@@ -7,11 +7,11 @@ use bainite::mesh::Facet;
 use bainite::prelude::*;
 
 use super::conditions::Conditions;
-use crate::body::Measure;
+use crate::body::BodyMeasure;
 use crate::options::{all, given};
 use crate::parts::nodes_of_set;
 use crate::property::{Property, Setting, Values};
-use crate::run::Run;
+use crate::run::CommandRun;
 use crate::{invalid, periodic};
 
 /// The name of the facet set that `--fix-boundary` fixes.
@@ -22,14 +22,14 @@ pub struct Heat {
     pub level: f64,
     pub space: Space,
     pub temperature: Field<Scalar>,
-    pub measure: Measure,
+    pub measure: BodyMeasure,
     pub conditions: Conditions,
     pub conductivity: Values,
     conductivity_on_device: Property,
 }
 
 impl Heat {
-    pub fn new(run: &Run) -> Result<Heat> {
+    pub fn new(run: &CommandRun) -> Result<Heat> {
         let (mut mesh, matches) = (run.mesh.clone(), run.matches);
         let sources: Vec<Setting> = [(None, 0.0)].into_iter().chain(all(matches, "source")).collect();
         let mut conditions = Conditions {
@@ -58,12 +58,12 @@ impl Heat {
     }
 
     /// An empty form that integrates over the body.
-    pub fn form(&self, run: &Run) -> Form {
+    pub fn form(&self, run: &CommandRun) -> Form {
         self.measure.apply(run.with_rule(Form::new(&self.space)))
     }
 
     /// The residual of conduction under some conditions, and the constraints.
-    pub fn equations(&self, run: &Run, conditions: &Conditions) -> Result<(Form, Constraints)> {
+    pub fn equations(&self, run: &CommandRun, conditions: &Conditions) -> Result<(Form, Constraints)> {
         let temperature = self.temperature;
         let conduction = Diffusion::new(temperature, self.conductivity_on_device.clone());
         let mut form =
@@ -83,7 +83,7 @@ impl Heat {
     }
 
     /// The integral of the temperature over the body.
-    pub fn integral(&self, run: &Run, solution: &Vector) -> Result<f64> {
+    pub fn integral(&self, run: &CommandRun, solution: &Vector) -> Result<f64> {
         let level = Parameter::new(self.level);
         self.form(run).on_cells(|p: &Point| p.unknown(self.temperature).value() + p.get(&level)).integrate(solution)
     }
@@ -104,7 +104,7 @@ impl Heat {
 }
 
 /// The facets on which the conditions act. It fails if a set is misspelt or empty.
-fn named_facets(run: &Run, conditions: &Conditions) -> Result<HashSet<Facet>> {
+fn named_facets(run: &CommandRun, conditions: &Conditions) -> Result<HashSet<Facet>> {
     let (mesh, mut named) = (&run.mesh, HashSet::new());
     let fluxes = conditions.fluxes.iter().map(|(set, _)| ("flux", set));
     for (option, set) in fluxes.chain(conditions.convection.iter().map(|(set, _)| ("convection", set))) {
@@ -126,7 +126,7 @@ fn named_facets(run: &Run, conditions: &Conditions) -> Result<HashSet<Facet>> {
 }
 
 /// The body's surface without the `named` facets. Periodic sides and the axis of revolution lie inside the body.
-fn remaining_surface(run: &Run, mut named: HashSet<Facet>) -> Result<Vec<Facet>> {
+fn remaining_surface(run: &CommandRun, mut named: HashSet<Facet>) -> Result<Vec<Facet>> {
     let (mesh, body) = (&run.mesh, &run.body);
     for set in body.periodic.iter().flat_map(|pair| [&pair.source, &pair.target]) {
         named.extend(mesh.facet_set(set)?);

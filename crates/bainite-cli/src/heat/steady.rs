@@ -8,11 +8,11 @@ use super::problem::{BOUNDARY, Heat};
 use crate::parts::{Parts, nodes_of_facets, nodes_of_set};
 use crate::property::Values;
 use crate::reactions::reactions;
-use crate::run::Run;
+use crate::run::CommandRun;
 use crate::{invalid, progress};
 
 /// Solves, records the heat flows and the integral, and gives the values of the unknowns.
-pub fn solve(run: &mut Run, heat: &Heat) -> Result<Vec<f64>> {
+pub fn solve(run: &mut CommandRun, heat: &Heat) -> Result<Vec<f64>> {
     ensure_held(run, heat)?;
     let (form, constraints) = heat.equations(run, &heat.conditions)?;
     let solution = run.solve(Assembler::new(&form, &constraints)?)?;
@@ -38,7 +38,7 @@ pub fn solve(run: &mut Run, heat: &Heat) -> Result<Vec<f64>> {
 
 /// Fails unless each part of the mesh has a node that is fixed, or exchanges heat with known surroundings. Without one
 /// its steady temperature has no level.
-fn ensure_held(run: &Run, heat: &Heat) -> Result<()> {
+fn ensure_held(run: &CommandRun, heat: &Heat) -> Result<()> {
     let (mesh, mut held) = (&heat.space.mesh(), Vec::new());
     for (set, _) in &heat.conditions.fixed {
         held.extend(nodes_of_set(mesh, set)?);

@@ -19,7 +19,7 @@ use crate::options::given;
 use crate::output::digits;
 use crate::parts::nodes_of_set;
 use crate::property::{Property, Values};
-use crate::run::Run;
+use crate::run::CommandRun;
 use crate::{interrupt, invalid, progress, solver};
 
 /// Each of the first steps is two half steps of backward Euler, after Rannacher. They damp what the sudden start
@@ -55,7 +55,7 @@ struct Transient<'a> {
 }
 
 /// Steps to the time `end`, writes the series if there is one, records the integral and gives the last values.
-pub fn solve(run: &mut Run, heat: &Heat, end: f64) -> Result<Vec<f64>> {
+pub fn solve(run: &mut CommandRun, heat: &Heat, end: f64) -> Result<Vec<f64>> {
     let (steps, initial): (usize, f64) = (given(run.matches, "steps"), given(run.matches, "initial"));
     let capacity = Values::of_material(&run.mesh, run.matches, "capacity", 1.0)?;
     run.body.ensure_told_apart("capacity", &capacity)?;
@@ -133,7 +133,7 @@ fn extents(mesh: &Mesh, cell: usize) -> [f64; 2] {
 }
 
 impl Transient<'_> {
-    fn march(&self, run: &Run, conditions: &Conditions) -> Result<March> {
+    fn march(&self, run: &CommandRun, conditions: &Conditions) -> Result<March> {
         let (form, constraints) = self.heat.equations(run, conditions)?;
         let mut state = self.heat.space.zeros()?;
         state.fill(self.initial)?;
@@ -155,7 +155,7 @@ impl Transient<'_> {
 
     /// Whether a fixed temperature differs from the initial one, and by `time` has not reached half way to the next nodes.
     /// The result is then in range, but the cells at that face hold too much of the change.
-    fn hides_layer(&self, run: &Run, time: f64) -> Result<bool> {
+    fn hides_layer(&self, run: &CommandRun, time: f64) -> Result<bool> {
         let (mesh, diffusivity, mut nodes) = (&run.mesh, self.diffusivity(), HashSet::new());
         for (set, _) in self.heat.conditions.fixed.iter().filter(|(_, value)| value - self.heat.level != self.initial) {
             nodes.extend(nodes_of_set(&self.heat.space.mesh(), set)?);
@@ -173,7 +173,7 @@ impl Transient<'_> {
     }
 
     /// Makes the step that ends at `time`.
-    fn advance(&mut self, run: &mut Run, march: &mut March, number: usize, time: f64) -> Result<()> {
+    fn advance(&mut self, run: &mut CommandRun, march: &mut March, number: usize, time: f64) -> Result<()> {
         let (theta, parts) = if self.theta < 1.0 && number <= DAMPED_STEPS { (1.0, 2) } else { (self.theta, 1) };
         let mut stepper = match march.stepper.take().filter(|(_, own)| *own == theta) {
             Some((stepper, _)) => stepper,
@@ -204,7 +204,7 @@ impl Transient<'_> {
     }
 
     /// The values of a march's unknowns within their range, and with the same heat.
-    fn limited(&mut self, run: &Run, march: &March, time: f64) -> Result<Vec<f64>> {
+    fn limited(&mut self, run: &CommandRun, march: &March, time: f64) -> Result<Vec<f64>> {
         let mut values = march.state.to_host()?;
         let ([low, high], reached) = (march.envelope.at(time), extremes(values.iter().copied()));
         let (excess, scale) = (march.envelope.excess(time, reached), march.envelope.scale(reached));
@@ -218,14 +218,8 @@ impl Transient<'_> {
         let limiter = match &mut self.limiter {
             Some(limiter) => limiter,
             none => {
-                let constraints = Assembler::new(&march.form, &march.constraints)?;
-                none.insert(Limiter::new(
-                    run,
-                    self.heat,
-                    &self.capacity_on_device,
-                    self.theta * self.step,
-                    &constraints,
-                )?)
+                let (capacity, implicit_time) = (&self.capacity_on_device, self.theta * self.step);
+                none.insert(Limiter::new(run, self.heat, capacity, implicit_time, &march.constraints)?)
             }
         };
         if limiter.apply(&mut values, [low, high], scale) > MOST_IMBALANCE * scale {

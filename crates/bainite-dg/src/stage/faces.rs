@@ -47,7 +47,7 @@ impl StageThread<'_> {
         let inner = problem.state(inner, side.cell, position, &self.uniforms);
         for (k, boundary) in problem.boundaries.iter().enumerate() {
             let applies = side.link.equals((k as u32) << SIDE_BITS | BOUNDARY);
-            // A linear law's own conditions cost less than a branch, which would hold up the next loads.
+            // A linear law's wall or absorbing state is cheap, so compute and select it: a branch would delay loads.
             outer = if problem.is_linear && boundary.kind != "given" {
                 let outside = self.outside(boundary, &inner, side.normal);
                 outside.into_iter().zip(outer).map(|(outside, other)| applies.select(outside, other)).collect()

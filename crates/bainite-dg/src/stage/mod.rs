@@ -17,7 +17,7 @@ use bainite_error::Result;
 use bainite_kernel::{Expr, Int, Memory, Var, group, thread, when};
 
 use crate::plan::{Plan, StageSizes};
-use crate::problem::Problem;
+use crate::problem::DgProblem;
 use crate::scheme::StageWeights;
 use crate::state::Uniforms;
 use thread::StageThread;
@@ -27,7 +27,7 @@ pub(crate) struct StageArrays {
     pub state: Reals,
     pub next: Reals,
     pub carry: Reals,
-    /// The time and the step of the first stage that gave something other than numbers; zeros before that.
+    /// The time and the step of the first stage whose result was not finite; zeros before that.
     pub failure: Reals,
 }
 
@@ -37,7 +37,7 @@ struct StageArguments {
     first_block: Uniform<Int>,
 }
 
-pub(crate) struct Stage {
+pub(crate) struct StageJob {
     pub plan: Plan,
     job: Job,
     /// The groups for each block.
@@ -46,7 +46,7 @@ pub(crate) struct Stage {
 }
 
 /// The matrix by pass, column, team and row, with zeros where a round or a team is not full.
-fn matrix(problem: &Problem, plan: &Plan, sizes: &StageSizes) -> Vec<f64> {
+fn matrix(problem: &DgProblem, plan: &Plan, sizes: &StageSizes) -> Vec<f64> {
     let reference = &problem.reference;
     let mut columns = Vec::new();
     for node in 0..sizes.volume.count * sizes.volume.width {
@@ -78,8 +78,8 @@ fn matrix(problem: &Problem, plan: &Plan, sizes: &StageSizes) -> Vec<f64> {
     entries
 }
 
-impl Stage {
-    pub fn new(problem: &Problem, plan: Plan) -> Result<Stage> {
+impl StageJob {
+    pub fn new(problem: &DgProblem, plan: Plan) -> Result<StageJob> {
         plan.ensure_fits(problem)?;
         let (device, sizes, components) = (&problem.device, plan.sizes(problem), problem.names.len());
         let matrix: Reals = device.upload(&matrix(problem, &plan, &sizes))?;
@@ -127,7 +127,7 @@ impl Stage {
                 });
             });
         })?;
-        Ok(Stage { plan, job, passes: sizes.passes, arguments })
+        Ok(StageJob { plan, job, passes: sizes.passes, arguments })
     }
 
     /// Writes some blocks of `arrays.next` from `arrays.state`, for the step from `time`.

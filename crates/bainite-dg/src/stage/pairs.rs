@@ -9,7 +9,7 @@ use bainite_kernel::{Expr, Int, Var, barrier, for_range, for_step, when, when_el
 
 use super::thread::StageThread;
 use crate::links::{BOUNDARY, SIDE_BITS};
-use crate::problem::Problem;
+use crate::problem::DgProblem;
 use crate::reference::ORIENTATIONS;
 
 /// A task's low bits are its side's face, then comes this flag for a task that serves both sides, and then the lane.
@@ -17,7 +17,7 @@ const IS_PAIR: u32 = 4;
 const LANE_SHIFT: u32 = 3;
 
 /// The tasks of each block, laid out as its links are: the pairs, then the single sides, then none.
-pub(super) fn tasks(problem: &Problem) -> Result<Ints> {
+pub(super) fn tasks(problem: &DgProblem) -> Result<Ints> {
     let (lanes, faces, orientations) =
         (problem.cells.lanes, problem.reference.dimension as u32 + 1, ORIENTATIONS.len() as u32);
     let (links, mut tasks) = (problem.cells.links.to_host()?, Vec::new());

@@ -5,12 +5,12 @@ use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, thread, when};
 
 use crate::cells::Cell;
 use crate::plan::{Plan, StageSizes};
-use crate::problem::Problem;
+use crate::problem::DgProblem;
 use crate::state::Uniforms;
 
 /// One thread, while the routine is traced.
 pub(super) struct StageThread<'a> {
-    pub problem: &'a Problem,
+    pub problem: &'a DgProblem,
     pub plan: Plan,
     pub sizes: StageSizes,
     pub cell: Cell,

@@ -47,11 +47,11 @@ fn permuted_nodes_describe_the_same_curved_cell() {
         let point = sample(shape, 1)[0];
         for symmetry in shape.symmetries() {
             let permuted = pick(&nodes, cell.node_permutation(symmetry));
-            let before = map(&geometry, &nodes, shape.frame(shape, symmetry).point(point)).0;
-            assert!(distance(map(&geometry, &permuted, point).0, before) < 1e-13, "{cell} {symmetry:?}");
+            let before = map(geometry, &nodes, shape.frame(shape, symmetry).point(point)).0;
+            assert!(distance(map(geometry, &permuted, point).0, before) < 1e-13, "{cell} {symmetry:?}");
         }
         let mirrored = pick(cell.reference_nodes(), cell.node_permutation(shape.mirror()));
-        assert!((determinant(map(&geometry, &mirrored, point).1) + 1.0).abs() < 1e-13, "{cell}");
+        assert!((determinant(map(geometry, &mirrored, point).1) + 1.0).abs() < 1e-13, "{cell}");
     }
 }
 
@@ -62,8 +62,8 @@ fn facet_nodes_describe_the_curved_facet() {
         for facet in 0..cell.shape().facets().len() {
             let part = cell.facet_type(facet).unwrap();
             let point = sample(part.shape(), 1)[0];
-            let on_facet = map(&part.geometry(), &pick(&nodes, cell.facet_nodes(facet)), point).0;
-            let in_cell = map(&cell.geometry(), &nodes, cell.shape().facet_point(facet, point)).0;
+            let on_facet = map(part.geometry(), &pick(&nodes, cell.facet_nodes(facet)), point).0;
+            let in_cell = map(cell.geometry(), &nodes, cell.shape().facet_point(facet, point)).0;
             assert!(distance(on_facet, in_cell) < 1e-13, "{cell} {facet}");
         }
     }
@@ -73,7 +73,7 @@ fn facet_nodes_describe_the_curved_facet() {
 fn a_reference_cell_has_the_identity_as_its_jacobian_even_at_its_nodes() {
     for &cell in CellType::ALL {
         for &point in cell.reference_nodes().iter().chain(&sample(cell.shape(), 3)) {
-            let (position, [a, b, c]) = map(&cell.geometry(), cell.reference_nodes(), point);
+            let (position, [a, b, c]) = map(cell.geometry(), cell.reference_nodes(), point);
             let error = distance(a, [1., 0., 0.]) + distance(b, [0., 1., 0.]) + distance(c, [0., 0., 1.]);
             assert!(error + distance(position, point) < 1e-13, "{cell} at {point:?}");
         }
@@ -85,7 +85,7 @@ fn a_moved_mid_side_node_changes_the_volume() {
     let mut nodes = CellType::Tet10.reference_nodes().to_vec();
     nodes[9] = [0.6, 0.0, 0.5];
     let rule = Quadrature::gauss(Shape::Tetrahedron, 3).unwrap();
-    let density = |&point| determinant(map(&CellType::Tet10.geometry(), &nodes, point).1);
+    let density = |&point| determinant(map(CellType::Tet10.geometry(), &nodes, point).1);
     let volume: f64 = rule.points().iter().map(density).zip(rule.weights()).map(|(d, w)| d * w).sum();
     assert!((volume - 11.0 / 60.0).abs() < 1e-15);
 }

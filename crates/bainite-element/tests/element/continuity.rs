@@ -24,9 +24,9 @@ fn traces(element: &Element, vertices: &[u32], shared: &[u32], point: Point) -> 
     let reference = shape.frame(part, &corners).point(point);
 
     let place = |vertices: &[u32]| vertices.iter().map(|&vertex| position(vertex, top)).collect::<Vec<_>>();
-    let [s, t, _] = map(&CellType::linear(part).geometry(), &place(shared), point).1;
+    let [s, t, _] = map(CellType::linear(part).geometry(), &place(shared), point).1;
     let normal = cross(s, if top == 2 { [0.0, 0.0, 1.0] } else { t });
-    let columns @ [a, b, c] = map(&CellType::linear(shape).geometry(), &place(vertices), reference).1;
+    let columns @ [a, b, c] = map(CellType::linear(shape).geometry(), &place(vertices), reference).1;
     let cofactors = [cross(b, c), cross(c, a), cross(a, b)];
 
     let table = element.tabulate(&[reference]);

@@ -6,7 +6,7 @@ use bainite_error::ErrorKind;
 use crate::{Point, all_elements, cross, distance, dot, exponents, monomial, sample};
 
 fn with_geometries() -> Vec<Element> {
-    all_elements().into_iter().chain(CellType::ALL.iter().map(|cell| cell.geometry())).collect()
+    all_elements().into_iter().chain(CellType::ALL.iter().map(|cell| cell.geometry().clone())).collect()
 }
 
 fn vector(table: &Table, point: usize, dof: usize) -> Point {
@@ -137,7 +137,7 @@ fn order_eight_nodes_have_small_lebesgue_constants() {
 
 #[test]
 fn linear_simplices_have_whole_gradients() {
-    for element in [Element::new(Tetrahedron, Lagrange(1)).unwrap(), CellType::Tet4.geometry()] {
+    for element in [Element::new(Tetrahedron, Lagrange(1)).unwrap(), CellType::Tet4.geometry().clone()] {
         let table = element.tabulate(&sample(Tetrahedron, 20));
         for point in 0..20 {
             let gradients = [0, 1, 2, 3].map(|dof| table.gradient(point, dof, 0));

@@ -127,28 +127,27 @@ impl<'a> Expander<'a> {
         SetEntry { scope, members: SetMembers::Set { class, index, items: items.len() }, place }
     }
 
-    fn node(&self, scope: u32, position: u32) -> u32 {
-        self.assembly.first_node[scope as usize].unwrap_or(0) + position
+    /// Adds a node, or the nodes of an element, to the part of dimension 0.
+    fn add_nodes(&mut self, (class, scope, position): SetMember, parts: &mut [DraftSet; 4]) -> Result<()> {
+        if class == LabelKind::Node {
+            parts[0].members.push(self.assembly.first_node[scope as usize].unwrap_or(0) + position);
+            return Ok(());
+        }
+        let element = self.assembly.element(scope, position).0;
+        self.assembly.element_nodes(scope, element, &mut self.nodes)?;
+        parts[0].members.extend(&self.nodes);
+        self.budget.spend(self.nodes.len()).map_err(|cause| self.assembly.model.at(element.place, cause))
     }
 
     fn set(&mut self, scope: u32, class: LabelKind, index: usize) -> Result<[DraftSet; 4]> {
-        let whole @ SetEntry { place, .. } = self.whole_set(scope, class, index);
         let mut parts: [DraftSet; 4] = Default::default();
-        for (member_class, scope, position) in self.expand(class, &whole)? {
-            if member_class == LabelKind::Node {
-                parts[0].members.push(self.node(scope, position));
-                continue;
-            }
-            match (class, self.assembly.element(scope, position)) {
-                (LabelKind::Node, (element, _)) => {
-                    self.assembly.element_nodes(scope, element, &mut self.nodes)?;
-                    self.budget.spend(self.nodes.len()).map_err(|cause| self.assembly.model.at(place, cause))?;
-                    parts[0].members.extend(&self.nodes);
-                }
-                (_, (DeckElement { kind: Some(kind), .. }, index)) => {
-                    parts[kind.cell_type.shape().dimension()].members.push(index)
-                }
-                _ => parts[0].are_points = true,
+        for member @ (_, scope, position) in self.expand(class, &self.whole_set(scope, class, index))? {
+            if class == LabelKind::Node {
+                self.add_nodes(member, &mut parts)?;
+            } else if let (DeckElement { kind: Some(kind), .. }, index) = self.assembly.element(scope, position) {
+                parts[kind.cell_type.shape().dimension()].members.push(index);
+            } else {
+                parts[0].are_points = true;
             }
         }
         Ok(parts)
@@ -162,14 +161,10 @@ impl<'a> Expander<'a> {
         }
         let (other, members) = model.target(scope, line.class, &line.target).map_err(at)?;
         let item = SetEntry { scope: other.unwrap_or(scope), members, place: line.place };
-        for (class, scope, position) in self.expand(line.class, &item)? {
-            match (line.class, class) {
-                (_, LabelKind::Node) => parts[0].members.push(self.node(scope, position)),
-                (LabelKind::Node, _) => {
-                    self.assembly.element_nodes(scope, self.assembly.element(scope, position).0, &mut self.nodes)?;
-                    parts[0].members.extend(&self.nodes);
-                }
-                _ => self.add_face(scope, position, &line.face, parts).map_err(at)?,
+        for member @ (_, scope, position) in self.expand(line.class, &item)? {
+            match line.class {
+                LabelKind::Node => self.add_nodes(member, parts)?,
+                LabelKind::Element => self.add_face(scope, position, &line.face, parts).map_err(at)?,
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use bainite_error::{Error, error};
 
-use super::blocks::DataBlock;
+use super::blocks::DataBlock::{self, Elements, Nodes, Set, Surface};
 use super::keyword::{Keyword, number_fields};
 use super::model::SourceLine;
 use crate::text;
@@ -54,14 +54,8 @@ impl SuspectKeyword {
         earlier: Option<SuspectKeyword>,
     ) -> Option<SuspectKeyword> {
         let Keyword { name, written, .. } = keyword;
-        let is_amid_data = earlier.is_some_and(|suspect| matches!(suspect.kind, Symptom::Malformed | Symptom::Spaced))
-            || matches!(
-                before,
-                DataBlock::Nodes { .. }
-                    | DataBlock::Elements { .. }
-                    | DataBlock::Set { .. }
-                    | DataBlock::Surface { .. }
-            );
+        let is_amid_data = matches!(before, Nodes { .. } | Elements { .. } | Set { .. } | Surface { .. })
+            || earlier.is_some_and(|suspect| matches!(suspect.kind, Symptom::Malformed | Symptom::Spaced));
         let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
             && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
         let is_near = |meant: &&str| {
@@ -74,7 +68,7 @@ impl SuspectKeyword {
             None if !is_word => Symptom::Malformed,
             None if keyword.has_values() || BARE_KEYWORDS.contains(&&**name) => return None,
             None if written[1..].starts_with(char::is_whitespace) => Symptom::Spaced,
-            None if matches!(before, DataBlock::Elements { .. }) => Symptom::Bare,
+            None if matches!(before, Elements { .. }) => Symptom::Bare,
             None => return None,
         };
         Some(SuspectKeyword { place, written: written.clone(), kind })

@@ -149,7 +149,8 @@ impl GmshReader<'_> {
     }
 
     #[inline]
-    fn add_node_tag(&mut self, tag: u64) -> Result<()> {
+    fn read_node_tag(&mut self) -> Result<()> {
+        let tag = self.read_tag("a node tag")?;
         ensure!(self.node_numbers.insert(tag).is_ok(), Parse, "expected a new node tag, but {tag} is taken");
         Ok(())
     }

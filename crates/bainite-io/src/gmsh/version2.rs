@@ -21,9 +21,8 @@ impl GmshReader<'_> {
         self.draft.nodes.reserve(count);
         self.node_numbers.expect(count);
         for _ in 0..count {
-            let tag = self.read_tag("a node tag")?;
+            self.read_node_tag()?;
             let mark = self.scanner.mark();
-            self.add_node_tag(tag)?;
             self.read_position()?;
             if is_parametric {
                 let dimension = self.scanner.natural("the dimension of a node's entity")?;

@@ -103,10 +103,13 @@ impl GmshReader<'_> {
             let count = self.scanner.size("the number of nodes in a block")?;
             let count = self.scanner.promised(count, 4, "nodes")?;
             // Version 4.1 lists a block's tags before its coordinates.
-            let (tags_first, tags_each) = if self.version == Version::V41 { (count, 0) } else { (0, 1) };
-            self.read_node_tags(tags_first)?;
+            if self.version == Version::V41 {
+                (0..count).try_for_each(|_| self.read_node_tag())?;
+            }
             for _ in 0..count {
-                self.read_node_tags(tags_each)?;
+                if self.version == Version::V40 {
+                    self.read_node_tag()?;
+                }
                 let mark = self.read_position()?;
                 // Only version 4.1 has parameters inside a volume, and some writers leave them out there too.
                 let lacks_them = parameters == 3 && (self.version == Version::V40 || self.scanner.is_at_line_end());
@@ -115,15 +118,6 @@ impl GmshReader<'_> {
             }
         }
         self.check_total(header, self.draft.nodes.len() - before, "nodes")
-    }
-
-    #[inline]
-    fn read_node_tags(&mut self, count: usize) -> Result<()> {
-        for _ in 0..count {
-            let tag = self.read_tag("a node tag")?;
-            self.add_node_tag(tag)?;
-        }
-        Ok(())
     }
 
     pub(super) fn read_elements_v4(&mut self) -> Result<()> {

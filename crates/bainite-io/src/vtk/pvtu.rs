@@ -84,14 +84,13 @@ impl VtuFile<'_> {
         let cells: Vec<usize> = (0..self.codes.len()).filter(|&cell| wanted(cell)).collect();
         let (mut piece, mut points, mut places) = (VtuFile::default(), Vec::new(), vec![None; self.points.len()]);
         for &cell in &cells {
-            let start = cell.checked_sub(1).map_or(0, |before| self.ends[before] as usize);
             let place = |&point: &u32| {
                 *places[point as usize].get_or_insert_with(|| {
                     points.push(point as usize);
                     points.len() as u32 - 1
                 })
             };
-            piece.push(self.codes[cell], self.connectivity[start..self.ends[cell] as usize].iter().map(place));
+            piece.push(self.codes[cell], self.points_of(cell).iter().map(place));
         }
         let pick = |arrays: &[DataArray], rows: &[usize]| {
             let of_array = |&DataArray { ref name, components, ref values }: &DataArray| {

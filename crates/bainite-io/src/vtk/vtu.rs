@@ -15,7 +15,8 @@ use crate::output::write_file;
 /// The content of a VTU file. Arrays are written in binary, as base 64, so that the file is well-formed XML.
 #[derive(Clone, Debug, Default)]
 pub struct VtuFile<'a> {
-    pub(super) points: Cow<'a, [[f64; 3]]>,
+    /// The points that the cells refer to.
+    pub points: Cow<'a, [[f64; 3]]>,
     pub(super) connectivity: Vec<u32>,
     pub(super) ends: Vec<i64>,
     pub(super) codes: Vec<u8>,
@@ -53,23 +54,17 @@ impl<'a> VtuFile<'a> {
         file
     }
 
-    pub(super) fn push(&mut self, code: u8, points: impl Iterator<Item = u32>) {
+    /// Appends a cell of VTK's type `code`, with its points in the order of [`VtkCell::reference_nodes`].
+    pub fn push(&mut self, code: u8, points: impl IntoIterator<Item = u32>) {
         self.connectivity.extend(points);
         self.ends.push(self.connectivity.len() as i64);
         self.codes.push(code);
     }
 
-    /// Appends one or more cells of a type. Each lists its points in the order of [`VtkCell::reference_nodes`].
-    ///
-    /// # Errors
-    /// If `connectivity` is not a whole number of cells or names a point that does not exist, or after cell data.
-    pub fn add_cells(&mut self, cell: &VtkCell, connectivity: &[u32]) -> Result<()> {
-        let (width, length, points) = (cell.reference_nodes().len(), connectivity.len(), self.points.len());
-        ensure!(self.cell_data.is_empty(), Invalid, "cells must be added before the data on them");
-        ensure!(length.is_multiple_of(width), Invalid, "{length} points are not a whole number of cells of {width}");
-        ensure!(connectivity.iter().all(|&p| (p as usize) < points), Invalid, "a cell uses a point past all {points}");
-        connectivity.chunks(width).for_each(|points| self.push(cell.code(), points.iter().copied()));
-        Ok(())
+    /// The points of a cell.
+    pub fn points_of(&self, cell: usize) -> &[u32] {
+        let start = cell.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.connectivity[start as usize..self.ends[cell] as usize]
     }
 
     /// Adds `components` values for each point. ParaView takes 3 as a vector, and 6 or 9 as a tensor.

@@ -1,7 +1,7 @@
 use std::{fs, io};
 
-use bainite_element::{CellType, Shape};
-use bainite_io::{PvdFile, PvtuFiles, VtkCell, VtuFile, write_file, write_matrix_market, write_matrix_market_vector};
+use bainite_element::Shape;
+use bainite_io::{PvdFile, PvtuFiles, VtkCell, VtuFile, write_file};
 use bainite_mesh::Grid;
 use base64::Engine;
 
@@ -56,7 +56,6 @@ fn a_vtu_file_holds_its_arrays_and_keeps_names_as_text() {
     let mut file = VtuFile::of_mesh(&mesh);
     file.add_point_data("\"/><b>\0", 1, &[1.5, f64::MIN_POSITIVE, -3.0][..]).unwrap();
     assert_fails(file.add_cell_data("stress", 3, vec![0.0; 5]), "has 5 values, not 3 for each of 2 cells");
-    assert_fails(file.add_cells(&VtkCell::of(CellType::Line2), &[0, 3]), "past all 3");
     let path = series.next_path();
     file.write(&path).unwrap();
     series.add(0.25, &path).unwrap();
@@ -156,16 +155,4 @@ fn vtk_cells_have_every_point_of_their_lattice_once() {
             assert!(cell.reference_nodes().iter().all(|&x| shape.contains(x, 1e-12)));
         }
     }
-}
-
-#[test]
-fn matrix_market_counts_from_one_and_keeps_every_digit() {
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("a.mtx");
-    write_matrix_market(&path, [2, 3], [(0, 2, 0.1 + 0.2), (1, 0, -4e300)].into_iter()).unwrap();
-    let expected = "%%MatrixMarket matrix coordinate real general\n2 3 2\n1 3 3.0000000000000004e-1\n2 1 -4e300\n";
-    assert_eq!(fs::read_to_string(&path).unwrap(), expected);
-    assert_fails(write_matrix_market(&path, [2, 3], [(2, 0, 1.0)].into_iter()), "outside a 2 × 3 matrix");
-    write_matrix_market_vector(&path, &[1.0, 2.5]).unwrap();
-    assert_eq!(fs::read_to_string(&path).unwrap(), "%%MatrixMarket matrix array real general\n2 1\n1e0\n2.5e0\n");
 }

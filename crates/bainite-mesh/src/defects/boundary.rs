@@ -1,13 +1,13 @@
 //! The boundary facets with their normals, and how they meet at each vertex.
 
-use bainite_element::vector::{OBLIQUE, Triple, add_scaled, cross, dot, perpendicular, sub, unit};
+use bainite_element::vector::{OBLIQUE, Triple, add_scaled, cross, dot, sub, unit};
 use disjoint::DisjointSet;
 use rayon::prelude::*;
 
 use super::geometry::Geometry;
-use super::polygon::{Points, centre_of, longest_side, vector_area};
 use crate::facets::{self, Corners, Facet};
 use crate::part::CellGraph;
+use crate::polygon::Points;
 
 pub(super) struct Boundary<'a> {
     pub geometry: &'a Geometry<'a>,
@@ -20,23 +20,10 @@ pub(super) struct Boundary<'a> {
     is_regular: Vec<bool>,
 }
 
-/// The outward unit normal of the line or plane through a facet's vertices.
-pub(super) fn normal(geometry: &Geometry, facet: Facet, points: &Points) -> Triple {
-    let outward = || sub(points[0], centre_of(&geometry.points(geometry.vertices(facet.cell))));
-    unit(match points.len() {
-        1 => outward(),
-        2 => perpendicular(outward(), unit(longest_side(points))),
-        _ => vector_area(points),
-    })
-}
-
 impl<'a> Boundary<'a> {
     pub fn new(geometry: &'a Geometry) -> Boundary<'a> {
         let (mesh, facets) = (geometry.mesh, geometry.mesh.boundary_facets());
-        let describe = |&facet: &Facet| {
-            let corners = Corners::of(&mesh.cells, facet);
-            (corners, normal(geometry, facet, &geometry.points(corners.vertices())))
-        };
+        let describe = |&facet: &Facet| (Corners::of(&mesh.cells, facet), geometry.normal(facet));
         let (corners, normals): (Vec<_>, Vec<_>) = facets.par_iter().with_min_len(1024).map(describe).unzip();
         let uses = || (0..).zip(&corners).flat_map(|(facet, own)| own.vertices().iter().map(move |&v| (v, facet)));
         let at_vertex = CellGraph::new(mesh.nodes().len(), uses);
@@ -58,7 +45,7 @@ impl<'a> Boundary<'a> {
         self.at_vertex.list(vertex)
     }
 
-    /// Whether the solid around a vertex is plainly one piece, so that its cells can neither overlap nor touch.
+    /// Whether the boundary at a vertex is a single sheet, so that the cells there can neither overlap nor touch.
     #[inline]
     pub fn is_regular(&self, vertex: u32) -> bool {
         self.is_regular[vertex as usize]

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bainite_element::vector::{Triple, add_scaled, dot, sub};
 
-use super::polygon::{Points, heights};
+use crate::polygon::{Points, heights};
 
 const LEAF: usize = 4;
 

@@ -4,7 +4,7 @@ use bainite_element::vector::{Triple, add_scaled, cross, dot, norm, range, sub};
 
 use super::boundary::Boundary;
 use super::hull::frame;
-use super::polygon::{Points, centre_of, measure_of, sides, vector_area};
+use crate::polygon::{Points, centre_of, measure_of, sides, vector_area};
 
 /// Facets face each other if the cosine between their normals is below this. Coarse cells on a curve differ so much.
 const FACING: f64 = -0.8;
@@ -56,7 +56,7 @@ impl Contact {
         };
         let gap = Some(range(samples.iter().chain([&centre]).filter_map(gap_at))).filter(|[low, high]| low <= high)?;
         let half_thickness = |k: usize| {
-            let cell = geometry.points(geometry.vertices(boundary.facets[facets[k] as usize].cell));
+            let cell = geometry.corners(boundary.facets[facets[k] as usize].cell);
             dot(sub(centre_of(&points[k]), centre_of(&cell)), normals[k]).abs()
         };
         let position = on_facet(1, centre).unwrap_or(centre);

@@ -3,9 +3,9 @@
 use bainite_element::CellType;
 use bainite_element::vector::{Triple, add_scaled, combine, dot, duals, norm, scale, sub};
 
-use super::polygon::Points;
-use crate::facets::Facet;
+use crate::facets::{Corners, Facet};
 use crate::mesh::Mesh;
+use crate::polygon::{Points, centre_of, outward_normal};
 
 /// Bodies touch across a gap below this share of the mesh's size, which is what single precision resolves...
 const GAP_OF_MESH: f64 = 3e-7;
@@ -51,9 +51,15 @@ impl<'a> Geometry<'a> {
         GAP_OF_MESH.min(GAP_OF_CELL * thickness) + self.rounding
     }
 
+    /// The vertices of a cell.
     #[inline]
-    pub fn vertices(&self, cell: u32) -> &'a [u32] {
-        self.mesh.cells.vertices(cell as usize)
+    pub fn corners(&self, cell: u32) -> Points {
+        self.points(self.mesh.cells.vertices(cell as usize))
+    }
+
+    pub fn normal(&self, facet: Facet) -> Triple {
+        let vertices = self.points(Corners::of(&self.mesh.cells, facet).vertices());
+        outward_normal(&vertices, || centre_of(&self.corners(facet.cell)))
     }
 
     #[inline]

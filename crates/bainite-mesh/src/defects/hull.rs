@@ -5,7 +5,7 @@ use bainite_element::vector::{AXES, Triple, cross, dot, norm, perpendicular, sub
 
 use super::boxes::OrientedBox;
 use super::geometry::Geometry;
-use super::polygon::{Points, heights, longest_side, vector_area};
+use crate::polygon::{Points, heights, longest_side, vector_area};
 
 /// The middle of a face bulges up to twice as far as the nodes on its edges.
 pub(super) const BULGE: f64 = 2.0;
@@ -17,19 +17,14 @@ pub(super) struct Hull {
 
 /// What is measured once for a cell.
 #[derive(Clone, Copy)]
-pub(super) struct Size {
+pub(super) struct Measured {
+    pub cell: u32,
+    /// A tight box around the true cell.
+    pub bounds: OrientedBox,
     /// The least width of its vertices.
     pub thickness: f64,
     /// How far warped faces and curved edges may lie from the hull.
     pub slack: f64,
-}
-
-/// A cell with its measures.
-#[derive(Clone, Copy)]
-pub(super) struct Measured<'a> {
-    pub cell: u32,
-    pub bounds: &'a OrientedBox,
-    pub size: Size,
 }
 
 /// Orthonormal axes, of which the first lie along a segment or a polygon.
@@ -52,10 +47,40 @@ pub(super) fn offsets<'a>(geometry: &'a Geometry, cell: u32, points: &'a Points)
     })
 }
 
+impl Measured {
+    pub fn new(geometry: &Geometry, cell: u32) -> Measured {
+        let hull = Hull::new(geometry, cell);
+        let (mut largest, mut most, mut warp) = (hull.points.clone(), 0.0, 0.0_f64);
+        for face in hull.facets().filter(|face| face.len() > 2) {
+            let area = vector_area(&face);
+            let measure = norm(area);
+            if face.len() == 4 {
+                warp = warp.max(dot(sub(face[1], face[0]), area).abs() / measure);
+            }
+            if measure > most {
+                (largest, most) = (face, measure);
+            }
+        }
+        let axes = frame(&largest);
+        let mut ranges = axes.map(|axis| heights(&hull.points, hull.points[0], axis));
+        let thickness = ranges[..geometry.dimension].iter().map(|[low, high]| high - low).fold(f64::INFINITY, f64::min);
+        let (straight, mut bend) = (ranges, 0.0_f64);
+        for offset in offsets(geometry, cell, &hull.points) {
+            bend = bend.max(BULGE * norm(offset));
+            for k in 0..3 {
+                let [low, high] = straight[k].map(|end| end + BULGE * dot(offset, axes[k]));
+                ranges[k] = [ranges[k][0].min(low), ranges[k][1].max(high)];
+            }
+        }
+        let bounds = OrientedBox::spanning(hull.points[0], axes, ranges).widened(geometry.gap_tolerance(thickness));
+        Measured { cell, bounds, thickness, slack: 1.5 * warp + bend }
+    }
+}
+
 impl Hull {
     #[inline]
     pub fn new(geometry: &Geometry, cell: u32) -> Hull {
-        Hull { shape: geometry.mesh.cell(cell as usize).0.shape(), points: geometry.points(geometry.vertices(cell)) }
+        Hull { shape: geometry.mesh.cell(cell as usize).0.shape(), points: geometry.corners(cell) }
     }
 
     /// The faces of a solid, the sides of a polygon, or the ends of a line.
@@ -68,34 +93,6 @@ impl Hull {
         edges.map(|ends| sub(self.points[usize::from(ends[1])], self.points[usize::from(ends[0])]))
     }
 
-    /// A tight box around the true cell, and its size.
-    pub fn measure(&self, geometry: &Geometry, cell: u32) -> (OrientedBox, Size) {
-        let (mut largest, mut most, mut warp) = (self.points.clone(), 0.0, 0.0_f64);
-        for face in self.facets().filter(|face| face.len() > 2) {
-            let area = vector_area(&face);
-            let measure = norm(area);
-            if face.len() == 4 {
-                warp = warp.max(dot(sub(face[1], face[0]), area).abs() / measure);
-            }
-            if measure > most {
-                (largest, most) = (face, measure);
-            }
-        }
-        let axes = frame(&largest);
-        let mut ranges = axes.map(|axis| heights(&self.points, self.points[0], axis));
-        let thickness = ranges[..geometry.dimension].iter().map(|[low, high]| high - low).fold(f64::INFINITY, f64::min);
-        let (straight, mut bend) = (ranges, 0.0_f64);
-        for offset in offsets(geometry, cell, &self.points) {
-            bend = bend.max(BULGE * norm(offset));
-            for k in 0..3 {
-                let [low, high] = straight[k].map(|end| end + BULGE * dot(offset, axes[k]));
-                ranges[k] = [ranges[k][0].min(low), ranges[k][1].max(high)];
-            }
-        }
-        let bounds = OrientedBox::spanning(self.points[0], axes, ranges).widened(geometry.gap_tolerance(thickness));
-        (bounds, Size { thickness, slack: 1.5 * warp + bend })
-    }
-
     /// Whether two curves or surfaces in 3D lie in one line or plane.
     pub fn is_flush_with(&self, other: &Hull, tolerance: f64) -> bool {
         let is_flat =
@@ -103,7 +100,7 @@ impl Hull {
         frame(&self.points)[self.shape.dimension()..].iter().all(is_flat)
     }
 
-    /// The directions that may separate this hull from another, but for those that need both.
+    /// The facets' normals: the separating axes that depend on this hull alone.
     fn normals(&self) -> impl Iterator<Item = Triple> {
         self.facets().map(|facet| match facet.len() {
             1 => longest_side(&self.points),

@@ -10,7 +10,6 @@ mod geometry;
 mod hull;
 mod nonconforming;
 mod overlap;
-mod polygon;
 mod probes;
 mod search;
 

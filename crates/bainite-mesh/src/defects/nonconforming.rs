@@ -8,10 +8,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::boundary::Boundary;
 use super::contact::Contact;
 use super::geometry::{Geometry, Map};
-use super::polygon::{centre_of, longest_side, width};
 use super::{CellDefect, DefectKind};
 use crate::cells::unordered_hash;
 use crate::facets::{self, Corners, Facet};
+use crate::polygon::{centre_of, longest_side, width};
 
 /// A hanging node lies within this share of a facet's length from it, even on a curved interface. More is a hole.
 const HANGING: f64 = 0.1;
@@ -21,8 +21,8 @@ const CURVATURE: f64 = 1e-3;
 
 /// The defects among `contacts` whose facets share a vertex.
 ///
-/// Contacts join facets into patches with two flanks. Both flanks of a crack have vertices of their own, by which it
-/// opens. A flank whose vertices all belong to the other was meant to be joined to it.
+/// Facets in contact form patches with two flanks. If each flank has a vertex that the other lacks, the patch is a
+/// crack. If only one has, that vertex is a hanging node. If neither has, the faces do not match.
 pub(super) fn hanging_nodes(boundary: &Boundary, contacts: &[Contact]) -> Vec<CellDefect> {
     if contacts.is_empty() {
         return Vec::new();

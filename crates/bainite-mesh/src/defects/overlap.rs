@@ -3,13 +3,13 @@
 use bainite_element::vector::{Triple, dot, norm, sub};
 use rayon::prelude::*;
 
-use super::boundary::{self, Bodies, Boundary};
+use super::boundary::{Bodies, Boundary};
 use super::boxes::{OrientedBox, Tree};
 use super::geometry::Geometry;
 use super::hull::{Hull, Measured, frame};
-use super::polygon::heights;
 use super::{CellDefect, DefectKind};
-use crate::facets::{self, Corners, Facet};
+use crate::facets::{self};
+use crate::polygon::heights;
 
 /// Cells that overlap by less than this share of their thickness only touch. Files round their coordinates.
 pub(super) const SHALLOW: f64 = 0.01;
@@ -17,7 +17,7 @@ pub(super) const SHALLOW: f64 = 0.01;
 /// Facets that differ by more than about 60° meet at an edge of the body, and not on a smooth surface.
 const SMOOTH: f64 = 0.49;
 
-/// An overlap that may yet be no more than the faceting of a curved interface.
+/// An apparent overlap. It may only be where two facetings of one curved interface cross.
 #[derive(Clone, Copy)]
 pub(super) struct Suspect {
     pub cells: [u32; 2],
@@ -37,10 +37,10 @@ pub(super) enum Hulls {
 }
 
 impl Hulls {
-    /// For cells that `are_adjacent`, all but an overlap may count as grazing.
-    pub fn compare(geometry: &Geometry, [a, b]: [Measured; 2], are_adjacent: bool) -> Hulls {
+    /// For cells that `are_adjacent` the test stops early, and only the answer `Overlapping` is exact.
+    pub fn compare(geometry: &Geometry, [a, b]: [&Measured; 2], are_adjacent: bool) -> Hulls {
         let (cells, hulls) = ([a.cell, b.cell], [a, b].map(|own| Hull::new(geometry, own.cell)));
-        let (thickness, slack) = (a.size.thickness.min(b.size.thickness), a.size.slack + b.size.slack);
+        let (thickness, slack) = (a.thickness.min(b.thickness), a.slack + b.slack);
         let (tolerance, allowed) = (geometry.gap_tolerance(thickness), SHALLOW * thickness + geometry.rounding + slack);
         if !geometry.fills_space && !hulls[0].is_flush_with(&hulls[1], tolerance) {
             return Hulls::Close;
@@ -60,18 +60,19 @@ impl Hulls {
     }
 }
 
-/// The cells of a curve or a surface in 3D that lie on a neighbour. Having no orientation, they pass as a mesh.
+/// The cells of a curve or a surface in 3D that lie on a neighbour. They have no orientation, so validation misses it.
 pub(super) fn folded_sheets(geometry: &Geometry) -> Vec<Suspect> {
     let mesh = geometry.mesh;
-    let normal =
-        |facet: Facet| boundary::normal(geometry, facet, &geometry.points(Corners::of(&mesh.cells, facet).vertices()));
     facets::select_interior(&mesh.cells, mesh.nodes().len(), |[a, b]| {
-        if dot(normal(a), normal(b)) < 0.9 {
+        if dot(geometry.normal(a), geometry.normal(b)) < 0.9 {
             return None;
         }
-        let measures = [a.cell, b.cell].map(|cell| (cell, Hull::new(geometry, cell).measure(geometry, cell)));
-        let pair = measures.each_ref().map(|&(cell, (ref bounds, size))| Measured { cell, bounds, size });
-        if let Hulls::Overlapping(suspect) = Hulls::compare(geometry, pair, true) { Some(suspect) } else { None }
+        let pair = [a.cell, b.cell].map(|cell| Measured::new(geometry, cell));
+        if let Hulls::Overlapping(suspect) = Hulls::compare(geometry, pair.each_ref(), true) {
+            Some(suspect)
+        } else {
+            None
+        }
     })
 }
 
@@ -94,8 +95,8 @@ fn sagitta(boundary: &Boundary, facet: u32) -> f64 {
     0.25 * rise * if is_curved { (1.0 - cosine) / 8.0 } else { 1.0 }
 }
 
-/// Tells overlaps from the lenses in which two different facetings of one curved interface cross. Between separate
-/// bodies those are contact, and within one they are a crack. `borders` says whether a body's boundary meets a box.
+/// Two facetings of one curved interface cross in thin lenses. A suspect that fits in a lens is contact between two
+/// bodies, or a crack within one; any other is an overlap. `borders` says whether a body's boundary meets a box.
 pub(super) fn judge(
     boundary: &Boundary,
     bodies: &Bodies,
@@ -109,8 +110,7 @@ pub(super) fn judge(
     let lens = |facet: u32| {
         let (sagitta, points) = (sagitta(boundary, facet), boundary.points(facet));
         (sagitta > geometry.rounding).then(|| {
-            let cell = boundary.facets[facet as usize].cell;
-            let bend = Hull::new(geometry, cell).measure(geometry, cell).1.slack;
+            let bend = Measured::new(geometry, boundary.facets[facet as usize].cell).slack;
             (OrientedBox::around(&points, frame(&points)).widened(sagitta + bend), sagitta)
         })
     };
@@ -118,15 +118,17 @@ pub(super) fn judge(
         (0..boundary.facets.len() as u32).into_par_iter().filter_map(lens).unzip();
     let lenses = Tree::new(boxes);
     let finding = |&Suspect { cells, depth, position }: &Suspect| {
-        let [a, b] = cells.map(|cell| Hull::new(geometry, cell).measure(geometry, cell));
+        let [a, b] = cells.map(|cell| Measured::new(geometry, cell));
         // A probe lies at least so deep in its own cell.
-        let depth = depth.unwrap_or(0.1 * a.1.thickness.min(b.1.thickness));
+        let depth = depth.unwrap_or(0.1 * a.thickness.min(b.thickness));
         let explains = |lens: usize| {
             let bounds = &lenses.boxes[lens];
-            depth <= sagittas[lens] && bounds.meets(&b.0) && cells.iter().all(|&cell| borders(bodies.of(cell), bounds))
+            depth <= sagittas[lens]
+                && bounds.meets(&b.bounds)
+                && cells.iter().all(|&cell| borders(bodies.of(cell), bounds))
         };
         let mut is_faceting = false;
-        lenses.near(&a.0, &mut |lens| is_faceting = is_faceting || explains(lens));
+        lenses.near(&a.bounds, &mut |lens| is_faceting = is_faceting || explains(lens));
         let kind = if is_faceting { DefectKind::TouchingBodies } else { DefectKind::Overlap };
         (!is_faceting || bodies.of(cells[0]) != bodies.of(cells[1])).then_some(CellDefect { kind, cells, position })
     };

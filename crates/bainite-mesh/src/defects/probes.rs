@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::boundary::{Bodies, Boundary};
 use super::boxes::{OrientedBox, Tree};
 use super::geometry::Geometry;
-use super::hull::{self, Hull, Measured};
+use super::hull::{self, Measured};
 use super::overlap::Suspect;
 
 fn point_box(x: Triple) -> OrientedBox {
@@ -15,7 +15,7 @@ fn point_box(x: Triple) -> OrientedBox {
 
 fn holds(geometry: &Geometry, host: &Measured, x: Triple) -> bool {
     host.bounds.meets(&point_box(x)) && {
-        let (map, reach) = (geometry.cell_map(host.cell), geometry.gap_tolerance(host.size.thickness));
+        let (map, reach) = (geometry.cell_map(host.cell), geometry.gap_tolerance(host.thickness));
         let is_on = |found: Triple| geometry.fills_space || norm(sub(found, x)) <= reach;
         let found = map.invert(x, &host.bounds.axes);
         found.is_some_and(|(at, found)| map.cell_type.shape().contains(at, 1e-9) && is_on(found))
@@ -23,13 +23,13 @@ fn holds(geometry: &Geometry, host: &Measured, x: Triple) -> bool {
 }
 
 /// Probes two cells with each other's centre, and with a point near each corner.
-pub(super) fn between(geometry: &Geometry, [a, b]: [Measured; 2]) -> Option<Suspect> {
-    let probe = |guest: Measured, host: Measured| {
+pub(super) fn between(geometry: &Geometry, [a, b]: [&Measured; 2]) -> Option<Suspect> {
+    let probe = |guest: &Measured, host: &Measured| {
         let map = geometry.cell_map(guest.cell);
         let shape = map.cell_type.shape();
         let inside = shape.corners().iter().map(|&corner| add_scaled(corner, 0.25, sub(shape.centroid(), corner)));
         let mut points = [shape.centroid()].into_iter().chain(inside).map(|point| map.at(point).0);
-        points.find(|&x| holds(geometry, &host, x))
+        points.find(|&x| holds(geometry, host, x))
     };
     probe(a, b).or_else(|| probe(b, a)).map(|position| Suspect { cells: [a.cell, b.cell], depth: None, position })
 }
@@ -60,13 +60,13 @@ pub(super) fn locate(geometry: &Geometry, mut guests: Vec<u32>) -> Vec<Suspect> 
     let tree = Tree::new(guests.par_iter().map(centre).collect());
     let Some(all) = tree.bounds() else { return Vec::new() };
     let hosted = |cell: u32| {
-        let (hull, mut found) = (Hull::new(geometry, cell), Vec::new());
-        let bend = hull::offsets(geometry, cell, &hull.points).map(norm).fold(0.0, f64::max);
-        if all.meets(&OrientedBox::around(&hull.points, AXES).widened(hull::BULGE * bend)) {
-            let (bounds, size) = hull.measure(geometry, cell);
-            tree.near(&bounds, &mut |index| {
+        let (corners, mut found) = (geometry.corners(cell), Vec::new());
+        let bend = hull::offsets(geometry, cell, &corners).map(norm).fold(0.0, f64::max);
+        if all.meets(&OrientedBox::around(&corners, AXES).widened(hull::BULGE * bend)) {
+            let host = Measured::new(geometry, cell);
+            tree.near(&host.bounds, &mut |index| {
                 let (guest, position) = (guests[index], tree.boxes[index].centre);
-                if guest != cell && holds(geometry, &Measured { cell, bounds: &bounds, size }, position) {
+                if guest != cell && holds(geometry, &host, position) {
                     found.push(Suspect { cells: [cell, guest], depth: None, position });
                 }
             });

@@ -8,18 +8,18 @@ use super::boundary::{Bodies, Boundary};
 use super::boxes::{OrientedBox, Tree};
 use super::contact::Contact;
 use super::geometry::Geometry;
-use super::hull::{Hull, Measured, Size};
+use super::hull::Measured;
 use super::overlap::{self, Hulls, Suspect};
-use super::polygon::width;
 use super::{CellDefect, DefectKind, nonconforming, probes};
+use crate::polygon::width;
 
 /// Facets that share a vertex touch only if they stay within this share of their width. More is a notch.
 const NOTCH: f64 = 0.01;
 
 enum Encounter {
     Overlap(Suspect),
-    /// Cells that meet without a common vertex. Two boundaries may cross just there, along the edges of both, so that
-    /// only inner cells overlap them.
+    /// Cells that touch without a common vertex. If two boundaries cross exactly along cell edges, no two boundary
+    /// cells overlap, so these are also tested against the inner cells.
     Graze([u32; 2]),
     Touch(CellDefect),
     /// Facets that face each other and share a vertex.
@@ -29,9 +29,9 @@ enum Encounter {
 struct PairSearch<'a> {
     boundary: &'a Boundary<'a>,
     bodies: &'a Bodies,
-    /// The boundary facets of each cell that has some. The sizes and the boxes are those of the same cells.
+    /// The cells that have boundary facets, those facets of each, and the tree of their boxes.
+    cells: Vec<Measured>,
     facets: Vec<Range<u32>>,
-    sizes: Vec<Size>,
     tree: Tree,
 }
 
@@ -66,40 +66,32 @@ impl<'a> PairSearch<'a> {
             let first = facets.last().map_or(0, |last| last.end);
             facets.push(first..first + of_cell.len() as u32);
         }
-        let measure = |own: &Range<u32>| {
-            let cell = boundary.facets[own.start as usize].cell;
-            Hull::new(boundary.geometry, cell).measure(boundary.geometry, cell)
-        };
-        let (boxes, sizes) = facets.par_iter().with_min_len(1024).map(measure).unzip();
-        PairSearch { boundary, bodies, facets, sizes, tree: Tree::new(boxes) }
-    }
-
-    fn cell(&self, index: usize) -> u32 {
-        self.boundary.facets[self.facets[index].start as usize].cell
+        let measure = |own: &Range<u32>| Measured::new(boundary.geometry, boundary.facets[own.start as usize].cell);
+        let cells: Vec<_> = facets.par_iter().with_min_len(1024).map(measure).collect();
+        PairSearch { boundary, bodies, facets, tree: Tree::new(cells.iter().map(|cell| cell.bounds).collect()), cells }
     }
 
     /// Whether a boundary cell of a body meets a box.
     fn borders(&self, body: u32, bounds: &OrientedBox) -> bool {
         let mut is_found = false;
-        self.tree.near(bounds, &mut |index| is_found |= self.bodies.of(self.cell(index)) == body);
+        self.tree.near(bounds, &mut |index| is_found |= self.bodies.of(self.cells[index].cell) == body);
         is_found
     }
 
     fn compare(&self, pair: [usize; 2], events: &mut Vec<Encounter>) {
         let (boundary, geometry) = (self.boundary, self.boundary.geometry);
-        let cells = pair.map(|index| self.cell(index));
-        let ([own, theirs], mut are_adjacent) = (cells.map(|cell| geometry.vertices(cell)), false);
+        let measured = pair.map(|index| &self.cells[index]);
+        let cells = measured.map(|own| own.cell);
+        let ([own, theirs], mut are_adjacent) = (cells.map(|cell| geometry.mesh.cells.vertices(cell as usize)), false);
         for &vertex in own.iter().filter(|vertex| theirs.contains(vertex)) {
             if boundary.is_regular(vertex) {
                 return;
             }
             are_adjacent = true;
         }
-        let measured =
-            [0, 1].map(|k| Measured { cell: cells[k], bounds: &self.tree.boxes[pair[k]], size: self.sizes[pair[k]] });
         let are_separate = self.bodies.of(cells[0]) != self.bodies.of(cells[1]);
         let hulls = Hulls::compare(geometry, measured, are_adjacent);
-        let is_bent = measured.iter().any(|own| own.size.slack > overlap::SHALLOW * own.size.thickness);
+        let is_bent = measured.iter().any(|own| own.slack > overlap::SHALLOW * own.thickness);
         match hulls {
             Hulls::Apart if !are_adjacent => return,
             Hulls::Overlapping(suspect) => events.push(Encounter::Overlap(suspect)),
@@ -119,18 +111,15 @@ impl<'a> PairSearch<'a> {
             };
             events.extend(is_joint.then_some(Encounter::Joint(contact)));
             if are_separate && self.touches(&contact, measured, is_joint) {
-                events.push(Encounter::Touch(CellDefect {
-                    kind: DefectKind::TouchingBodies,
-                    cells,
-                    position: contact.position,
-                }));
+                let (kind, position) = (DefectKind::TouchingBodies, contact.position);
+                events.push(Encounter::Touch(CellDefect { kind, cells, position }));
             }
         }
     }
 
-    fn touches(&self, contact: &Contact, [a, b]: [Measured; 2], is_joint: bool) -> bool {
+    fn touches(&self, contact: &Contact, [a, b]: [&Measured; 2], is_joint: bool) -> bool {
         let geometry = self.boundary.geometry;
-        let (tolerance, [least, most]) = (geometry.gap_tolerance(a.size.thickness.min(b.size.thickness)), contact.gap);
+        let (tolerance, [least, most]) = (geometry.gap_tolerance(a.thickness.min(b.thickness)), contact.gap);
         if is_joint {
             return most.max(-least) <= NOTCH * width(&self.boundary.points(contact.facets[0])) + tolerance;
         }

@@ -11,7 +11,7 @@ use super::partition::CellGraph;
 use crate::cells::Cells;
 use crate::facets::Facet;
 use crate::mesh::Mesh;
-use crate::sets::{Members, NamedSet, Sets};
+use crate::sets::{Content, NamedSet, Sets};
 
 /// What a rank is sent. Its indices of cells and nodes are that rank's own.
 #[derive(Serialize, Deserialize)]
@@ -89,7 +89,7 @@ fn facets_among(facets: &[Facet], cells: &[u32]) -> Vec<Facet> {
 /// The part of a set that lies among some cells and nodes, which ascend.
 fn set_among(set: &NamedSet, cells: &[u32], nodes: &[u32]) -> Arc<NamedSet> {
     let place = |node: u32| Some(nodes.binary_search(&node).ok()? as u32);
-    let members = Members {
+    let members = Content {
         cells: places(&set.members.cells, cells),
         facets: facets_among(&set.members.facets, cells),
         edges: set.members.edges.iter().filter_map(|&[a, b]| Some([place(a)?, place(b)?])).collect(),

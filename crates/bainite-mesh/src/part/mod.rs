@@ -23,7 +23,7 @@ pub(crate) use whole::GlobalSummary;
 
 use crate::facets::{self, Facet};
 use crate::mesh::Mesh;
-use crate::sets::{Members, NamedSet};
+use crate::sets::{Content, NamedSet};
 
 /// One rank's share of a mesh. The lists are empty if the mesh is not distributed.
 ///
@@ -158,7 +158,7 @@ impl Mesh {
     /// Trims a set that each rank of a distributed mesh has made of its own part, and counts its members on all ranks.
     pub(crate) fn complete(&self, set: &mut NamedSet) -> Result<()> {
         self.trim([&mut *set]);
-        let Members { cells, facets, nodes, .. } = &set.members;
+        let Content { cells, facets, nodes, .. } = &set.members;
         let cells = cells.iter().chain(facets.iter().map(|facet| &facet.cell));
         let owned = cells.filter(|&&cell| self.part.is_owned(cell as usize)).count()
             + nodes.iter().filter(|&&node| self.part.owns_node(node as usize)).count();

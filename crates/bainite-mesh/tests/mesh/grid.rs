@@ -59,3 +59,12 @@ fn impossible_grids_are_errors() {
     assert_eq!(kind(Grid::new(Shape::Line, 2).spanning([1.0], [f64::NAN])), ErrorKind::Invalid);
     assert_eq!(kind(Grid::new(Shape::Line, 100).spanning([1e16], [1e16 + 2.0])), ErrorKind::Invalid);
 }
+
+#[test]
+fn a_motion_pairs_points_that_differ_only_by_rounding() {
+    let angle = std::f64::consts::FRAC_PI_2;
+    let turn = bainite_mesh::Motion::Rotation { centre: [1.0, 0.0, 0.0], axis: [0.0, 0.0, 1.0], angle };
+    let sources = [[2.0, 0.0, 0.0], [3.0, 0.0, 0.5], [4.0, 0.0, 0.0]];
+    let targets = [[1.0, 3.01, 0.0], [1.0, 2.000001, 0.5], [1.0, 1.0, 0.0]];
+    assert_eq!(turn.partners(&sources, &targets), [Some(2), Some(1), None]);
+}

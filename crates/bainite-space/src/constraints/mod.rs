@@ -184,6 +184,18 @@ impl Constraints {
         Ok(self.resolved()?.unknowns.iter().map(|&unknown| unknown as usize).collect())
     }
 
+    /// For each of [`constrained`](Self::constrained): the free unknowns that it follows, with their weights.
+    ///
+    /// # Errors
+    /// As [`constrained`](Self::constrained).
+    pub fn masters(&self) -> Result<Vec<Vec<(usize, f64)>>> {
+        let mut all = vec![Vec::new(); self.constrained()?.len()];
+        for (tied, masters) in self.resolved()?.tied() {
+            all[tied.row as usize] = masters.map(|(master, weight)| (master.unknown as usize, weight)).collect();
+        }
+        Ok(all)
+    }
+
     /// The number of unknowns that are fixed or follow from others.
     ///
     /// # Errors

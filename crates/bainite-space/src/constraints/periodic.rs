@@ -127,14 +127,11 @@ fn all_unknowns(space: &Space, id: FieldId, set: &str) -> Result<Vec<Unknown>> {
     let gathered = |own: Vec<Site>| space.ownership().gather(own.iter());
     let sites = gathered(select::on_facet_set(space, id, set, None)?)?;
     let centres = gathered(select::centres_on_facet_set(space, id, set)?)?;
-    let numbered = sites.into_iter().zip(centres).zip(0..);
-    Ok(numbered
-        .map(|(((number, site), (_, moved)), unknown)| Unknown {
-            number,
-            site: Site { unknown, ..site },
-            centre: moved.point,
-        })
-        .collect())
+    let unknown = |(k, &(number, site)): (usize, &(u64, Site))| {
+        let (site, centre) = (Site { unknown: k as u32, ..site }, centres[k].1.point);
+        Unknown { number, site, centre }
+    };
+    Ok(sites.iter().enumerate().map(unknown).collect())
 }
 
 fn checked_jump(field: &FieldInfo, dimension: usize, how: &Periodicity) -> Result<Vec<f64>> {

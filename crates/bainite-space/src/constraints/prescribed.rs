@@ -153,8 +153,7 @@ impl Prescribed {
             FixedValue::Traced(traced) => {
                 let (program, width) = (rate(traced, self.order)?, traced.program.output_count());
                 // For each site: its point, then the weight of each component of the value in its unknown.
-                let weight =
-                    |site: &Site, c: usize| c.checked_sub(site.first).and_then(|k| site.direction.get(k).copied());
+                let weight = |site: &Site, c: usize| site.direction.get(c.checked_sub(site.first as usize)?).copied();
                 let numbers = |site| (0..width).map(move |c| weight(site, c).unwrap_or(0.0));
                 let table: Vec<f64> = sites().flat_map(|site| site.point.into_iter().chain(numbers(site))).collect();
                 let table: Reals = device.upload(&table)?;

@@ -104,19 +104,19 @@ impl Ownership {
     pub fn sync_ghost_sites(&self, mut sites: Vec<Site>) -> Result<Vec<Site>> {
         sites.retain(|site| self.owns(site.unknown));
         let copy = |&[own, there]: &[u32; 2]| {
-            Some(sites[sites.binary_search_by_key(&own, |site| site.unknown).ok()?].packed(there.into()))
+            Some(Site { unknown: there, ..sites[sites.binary_search_by_key(&own, |site| site.unknown).ok()?] })
         };
         let messages: Vec<_> = self.copies.iter().map(|copies| copies.iter().filter_map(copy).collect()).collect();
-        sites.extend(self.ranks.all_to_all(&messages)?.into_iter().flatten().map(|message| Site::unpacked(message).1));
+        sites.extend(self.ranks.all_to_all(&messages)?.concat());
         sites.sort_unstable_by_key(|site| site.unknown);
         Ok(sites)
     }
 
     /// The owned `sites` of all ranks, each with its global number.
     pub fn gather<'a>(&self, sites: impl Iterator<Item = &'a Site>) -> Result<Vec<(u64, Site)>> {
-        let packed = |site: &Site| site.packed(self.global(site.unknown));
-        let own: Vec<_> = sites.filter(|site| self.owns(site.unknown)).map(packed).collect();
-        Ok(self.ranks.gather_all(&own)?.into_iter().map(Site::unpacked).collect())
+        let sites: Vec<Site> = sites.filter(|site| self.owns(site.unknown)).copied().collect();
+        let numbers: Vec<u64> = sites.iter().map(|site| self.global(site.unknown)).collect();
+        Ok(self.ranks.gather_all(&numbers)?.into_iter().zip(self.ranks.gather_all(&sites)?).collect())
     }
 }
 

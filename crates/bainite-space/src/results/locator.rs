@@ -1,6 +1,5 @@
 //! Finding the cell that holds a point.
 
-use bainite_element::Element;
 use bainite_element::vector::{Triple, add_scaled, bounds, dot, norm, sub};
 use bainite_mesh::Mesh;
 use rayon::prelude::*;
@@ -33,7 +32,6 @@ pub(crate) struct Hit {
 /// A balanced tree of boxes around the cells.
 pub(crate) struct Locator {
     pub mesh: Mesh,
-    geometries: Vec<Element>,
     /// Each node of the tree covers a range of these, and its two children the halves.
     cells: Vec<u32>,
     /// The nodes in preorder, with room for a full tree.
@@ -76,8 +74,7 @@ impl Locator {
         let mut cells: Vec<_> = (0..mesh.cell_count()).into_par_iter().with_min_len(1 << 12).map(centre).collect();
         let mut boxes = vec![[[0.0; 3]; 2]; 2 * cells.len().div_ceil(LEAF).next_power_of_two() - 1];
         build(&mesh, &mut cells, &mut boxes);
-        let geometries = mesh.blocks().iter().map(|block| block.cell_type().geometry()).collect();
-        Locator { geometries, cells: cells.into_iter().map(|(_, cell)| cell).collect(), boxes, mesh }
+        Locator { cells: cells.into_iter().map(|(_, cell)| cell).collect(), boxes, mesh }
     }
 
     /// The lowest `wanted` cell that holds a point. If none does, the nearest that the point may belong to.
@@ -115,8 +112,8 @@ impl Locator {
 
     /// The image of a reference point less `point`, and the derivative of the cell's map there.
     pub(super) fn miss(&self, cell: u32, reference: Triple, point: Triple) -> (Triple, Jacobian) {
-        let nodes = self.mesh.cell(cell as usize).1;
-        let table = self.geometries[self.mesh.block_of(cell as usize).0].tabulate(&[reference]);
+        let (cell_type, nodes) = self.mesh.cell(cell as usize);
+        let table = cell_type.geometry().tabulate(&[reference]);
         let miss = table.position(0, self.mesh.positions(nodes).map(|x| sub(x, point)));
         (miss, Jacobian::new(&self.mesh, nodes, &table, 0))
     }

@@ -49,7 +49,7 @@ fn nearest_if_linear(shape: Shape, from: Triple, miss: Triple, jacobian: &Jacobi
 }
 
 impl Locator {
-    /// The point of a cell that is nearest to `point`, if it is near enough to stand for it.
+    /// The point of a cell that is nearest to `point`, if it is near enough to be used in its place.
     pub(super) fn project(&self, cell: u32, point: Triple) -> Option<Hit> {
         let (cell_type, size) = (self.mesh.cell(cell as usize).0, self.size(cell, point));
         let (shape, rounding) = (cell_type.shape(), 1e-14 * size);
@@ -85,9 +85,7 @@ impl Locator {
     /// How far the true surface may be from a point on a cell's surface.
     fn gap_at(&self, hit: &Hit) -> f64 {
         let shape = self.mesh.cell(hit.cell as usize).0.shape();
-        let touches = |&facet: &usize| {
-            dot(sub(hit.reference, shape.facet_point(facet, [0.0; 3])), shape.facet_normal(facet)) > -1e-9
-        };
+        let touches = |&facet: &usize| shape.height(facet, hit.reference) > -1e-9;
         let faces: Vec<&[u8]> = match self.is_embedded() {
             true => shape.entities(shape.dimension()).to_vec(),
             false => (0..shape.facets().len()).filter(touches).map(|facet| shape.facets()[facet]).collect(),

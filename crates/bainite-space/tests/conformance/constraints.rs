@@ -220,6 +220,16 @@ fn long_chains_and_wide_ties_resolve() {
 }
 
 #[test]
+fn masters_are_the_free_unknowns_at_the_ends_of_chains() -> bainite_error::Result<()> {
+    let (space, ..) = springs(&devices()[0], 3);
+    let chain =
+        Constraints::new(&space).tie(0, &[], 1.0)?.tie(1, &[(3, 2.0), (0, 1.0)], 0.0)?.tie(3, &[(2, 4.0)], 0.0)?;
+    assert_eq!(chain.constrained()?, [0, 1, 3]);
+    assert_eq!(chain.masters()?, [vec![], vec![(2, 8.0)], vec![(2, 4.0)]]);
+    Ok(())
+}
+
+#[test]
 fn contradictions_are_named() {
     let (space, u, dofs, _) = springs(&devices()[0], 3);
     let cycle = Constraints::new(&space).tie(dofs[1], &[(dofs[2], 1.0)], 1.0).unwrap();

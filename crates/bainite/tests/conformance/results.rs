@@ -72,10 +72,13 @@ fn strains_are_recovered_in_a_body_of_revolution() -> Result<()> {
 #[test]
 fn matrix_market_files_count_from_one() -> Result<()> {
     let (folder, device) = (tempfile::tempdir().unwrap(), &devices()[0]);
-    let (path, matrix) = (folder.path().join("a.mtx"), HostMatrix::from_triplets(2, 3, [(1, 2, 0.5)])?);
+    let (path, matrix) = (folder.path().join("a.mtx"), HostMatrix::from_triplets(2, 3, [(0, 2, 0.25), (1, 0, -0.5)])?);
     write_matrix(&path, &matrix.to_device(device)?)?;
-    assert!(std::fs::read_to_string(&path).unwrap().ends_with("general\n2 3 1\n2 3 5e-1\n"));
+    assert!(std::fs::read_to_string(&path).unwrap().ends_with("general\n2 3 2\n1 3 2.5e-1\n2 1 -5e-1\n"));
     write_vector(&path, &Vector::from_host(device, &[1.0, -2.0])?)?;
     assert!(std::fs::read_to_string(&path).unwrap().ends_with("general\n2 1\n1e0\n-2e0\n"));
+    let third = Vector::from_host(device, &[1.0 / 3.0])?;
+    write_vector(&path, &third)?;
+    assert_eq!(std::fs::read_to_string(&path).unwrap().lines().last().unwrap().parse(), Ok(third.to_host()?[0]));
     Ok(())
 }
