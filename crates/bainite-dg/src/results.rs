@@ -18,6 +18,7 @@ impl Simulation {
     /// If the solution has blown up, or the integral is not finite.
     pub fn integrate(&self, integrand: impl FnOnce(&State) -> Expr) -> Result<f64> {
         self.check()?;
+        // This reads the interleaved state in place. A `Form` would need a copy of it in the space's order.
         let problem = &self.problem;
         let (device, reference, cells) = (&problem.device, &problem.reference, &problem.cells);
         let rule = Quadrature::gauss(reference.shape, 2 * reference.order + 2)?;

@@ -14,7 +14,7 @@ mod text;
 mod vtk;
 
 pub use output::write_file;
-pub use picture::{Patches, Picture, Projection};
+pub use picture::{Patches, Picture, ViewKind};
 pub use read::{parse_abaqus, parse_gmsh, read_mesh};
 pub use vtk::{PvdFile, PvtuFiles, VtkCell, VtuFile};
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use bainite_element::vector::{Triple, add_scaled, dot, padded, sub};
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, bail, ensure};
-use bainite_io::{Patches, Picture, Projection};
+use bainite_io::{Patches, Picture, ViewKind};
 use bainite_mesh::{Facet, Mesh};
 use bainite_space::{Field, FieldId, Function, Space, Vectorial, sample_cells};
 use bainite_sparse::Vector;
@@ -127,9 +127,9 @@ impl<'a> Plot<'a> {
         let divisions = divisions(&mesh, groups.iter().map(|group| group.cells.len()).sum());
         let patches = groups.iter().map(|group| self.patches(&mesh, group, divisions)).collect::<Result<_>>()?;
         let view = match (mesh.space_dimension(), self.direction) {
-            (1, None) => Projection::Graph,
-            (2, None) => Projection::Plane,
-            (_, direction) => Projection::Space(direction),
+            (1, None) => ViewKind::Graph,
+            (2, None) => ViewKind::Plane,
+            (_, direction) => ViewKind::Space(direction),
         };
         Ok(Picture { title: self.title.as_deref().unwrap_or(name), size: self.size, range: self.range, view, patches })
     }

@@ -129,7 +129,7 @@ impl dyn Communicator + '_ {
         Ok(all)
     }
 
-    /// As [`gather_all`](Self::gather_all), for values that are not plain bytes.
+    /// As `gather_all`, for values that are not plain bytes.
     pub fn gather_values<T: Serialize + DeserializeOwned>(&self, own: &[T]) -> Result<Vec<T>> {
         let garbled = |cause| error!(Invalid, "the ranks cannot exchange their values").caused_by(cause);
         let bytes = self.gather_all(&postcard::to_allocvec(own).map_err(garbled)?)?;

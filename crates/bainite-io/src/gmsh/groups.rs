@@ -16,7 +16,7 @@ use crate::limits::Budget;
 type DimensionTag = (usize, u64);
 
 /// By dimension: each element's final index and whether it faces the other way there; empty if none changes.
-type Renumbering = [Vec<(u32, bool)>; 4];
+type NewIndices = [Vec<(u32, bool)>; 4];
 
 /// What a run of elements belongs to.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,7 +67,7 @@ impl PhysicalGroups {
     }
 
     /// The groups by dimension and tag.
-    pub fn resolve(&self, points: &[u32], renumbering: &Renumbering, scanner: &mut Scanner) -> Result<Vec<DraftSet>> {
+    pub fn resolve(&self, points: &[u32], renumbering: &NewIndices, scanner: &mut Scanner) -> Result<Vec<DraftSet>> {
         let mut budget = Budget::default();
         budget.earn(scanner.mark());
         let mut members: BTreeMap<DimensionTag, DraftSet> = BTreeMap::new();

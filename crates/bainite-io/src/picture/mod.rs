@@ -32,7 +32,7 @@ pub struct Patches {
 
 /// How the patches are seen.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Projection {
+pub enum ViewKind {
     /// As a graph of the value against x.
     Graph,
     /// As the plane z = 0.
@@ -51,7 +51,7 @@ pub struct Picture<'a> {
     /// The ends of the colour bar; by default the extremes of the values.
     pub range: Option<[f64; 2]>,
     /// How it is seen.
-    pub view: Projection,
+    pub view: ViewKind,
     /// What is drawn.
     pub patches: Vec<Patches>,
 }
@@ -85,7 +85,7 @@ impl Picture<'_> {
         let frame = Viewport { low: [2.0 * MARGIN as f64, top as f64], high: [right as f64, bottom as f64] };
 
         let camera = match self.view {
-            Projection::Graph => {
+            ViewKind::Graph => {
                 let along =
                     Scale::new(None, self.patches.iter().flat_map(|patches| &patches.points).map(|point| &point[0]))?;
                 for Patches { points, values, .. } in &mut self.patches {
@@ -97,14 +97,14 @@ impl Picture<'_> {
                 graph_axes(&mut canvas, &along, &scale, &frame);
                 Camera::of_pixels(&frame)
             }
-            Projection::Plane => Camera::fitted([0.0, 0.0, 1.0], &self.patches, &frame)?,
-            Projection::Space(direction) => Camera::fitted(
+            ViewKind::Plane => Camera::fitted([0.0, 0.0, 1.0], &self.patches, &frame)?,
+            ViewKind::Space(direction) => Camera::fitted(
                 direction.unwrap_or_else(|| camera::good_direction(&self.patches)),
                 &self.patches,
                 &frame,
             )?,
         };
-        let is_in_space = matches!(self.view, Projection::Space(_));
+        let is_in_space = matches!(self.view, ViewKind::Space(_));
         Raster::of(&self.patches, &camera, &scale, is_in_space, self.size).paint(&mut canvas);
         if is_in_space {
             triad(&mut canvas, &camera, [44.0, height as f64 - 44.0]);
