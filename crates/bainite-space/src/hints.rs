@@ -9,7 +9,7 @@ use bainite_error::Result;
 use bainite_kernel::ir::Atomic;
 use bainite_kernel::{Expr, Int, for_range, when};
 use bainite_mesh::hilbert;
-use bainite_sparse::{FieldRange, Hints, Layout, Matrix, Pattern, Projection, Split, Vector};
+use bainite_sparse::{FieldRange, Hints, Layout, Matrix, Pattern, Split, TieProjection, Vector};
 
 use crate::builder::SpaceBuilder;
 use crate::constraints::{Condensation, Constraints};
@@ -129,7 +129,7 @@ impl Hints for SpaceHints {
         self.constraints.free_count()
     }
 
-    fn ties(&self) -> Result<Option<Projection>> {
+    fn ties(&self) -> Result<Option<TieProjection>> {
         if !self.constraints.has_ties()? {
             return Ok(None);
         }

@@ -18,7 +18,7 @@ pub struct FieldRange {
 }
 
 /// A projection of vectors, in place.
-pub type Projection = Box<dyn Fn(&mut Vector) -> Result<()>>;
+pub type TieProjection = Box<dyn Fn(&mut Vector) -> Result<()>>;
 
 /// Facts about the unknowns that a matrix acts on, for preconditioners. They are computed only when asked for.
 pub trait Hints: Send + Sync {
@@ -40,7 +40,7 @@ pub trait Hints: Send + Sync {
     fn free_count(&self) -> Result<usize>;
 
     /// What makes the tied unknowns of a vector follow their masters, if there are ties.
-    fn ties(&self) -> Result<Option<Projection>>;
+    fn ties(&self) -> Result<Option<TieProjection>>;
 
     /// The fields, which may have unlike units.
     fn fields(&self) -> Result<Vec<FieldRange>>;

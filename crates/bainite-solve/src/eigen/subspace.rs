@@ -3,7 +3,7 @@
 use bainite_backend::{Binding, Slot, Uniform};
 use bainite_error::Result;
 use bainite_kernel::Expr;
-use bainite_sparse::{Projection, Vector};
+use bainite_sparse::{TieProjection, Vector};
 
 use crate::passes::{Norms, VectorPass};
 use crate::probe::randomise;
@@ -14,7 +14,7 @@ const WIDTH: usize = 6;
 pub struct Subspace {
     pub norms: Norms,
     pub free: Vector,
-    ties: Option<Projection>,
+    ties: Option<TieProjection>,
     many: [Slot<Expr>; WIDTH],
     single: Slot<Expr>,
     weights: [Uniform<Expr>; WIDTH],
@@ -24,7 +24,7 @@ pub struct Subspace {
 
 impl Subspace {
     /// For vectors that are zero where `free` is, and satisfy the `ties`.
-    pub fn new(free: Vector, ties: Option<Projection>) -> Result<Subspace> {
+    pub fn new(free: Vector, ties: Option<TieProjection>) -> Result<Subspace> {
         let (many, single) = (<[Slot<Expr>; WIDTH]>::default(), Slot::<Expr>::default());
         let weights = [0.0; WIDTH].map(Uniform::<Expr>::new);
         let dots = VectorPass::sum(&free, "block_dots", |i| {

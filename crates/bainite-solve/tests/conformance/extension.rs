@@ -6,9 +6,9 @@ use bainite_assembly::{Assembler, Form, Point};
 use bainite_backend::Device;
 use bainite_element::Shape::{Hexahedron, Quadrilateral};
 use bainite_error::Result;
-use bainite_solve::{Cg, LinearSolver, Newton, NonlinearProblem, Report};
+use bainite_solve::{Cg, LinearSolver, Lu, Newton, NonlinearProblem, Report};
 use bainite_space::Constraints;
-use bainite_sparse::{Matrix, Operator, Vector};
+use bainite_sparse::{HostMatrix, Matrix, Operator, Vector};
 use bainite_testing::devices;
 
 use crate::models::{irregular, scalar_space, solid};
@@ -89,5 +89,20 @@ fn a_users_operator_gets_the_multigrid_of_its_approximation() -> Result<()> {
         let (expected, found) = (Cg::new().solve(&matrix, &rhs)?, Cg::new().solve(&Wrapped(Wrapped(matrix)), &rhs)?);
         assert_eq!((found.report, found.to_host()?), (expected.report, expected.to_host()?));
     }
+    Ok(())
+}
+
+#[test]
+fn a_users_operator_is_refused_where_rounding_spoils_its_matrix() -> Result<()> {
+    // A stiff chain on one soft spring. Rounding its entries may change that spring by 0.1%.
+    let (device, size) = (&devices()[0], 20);
+    let stiff = 0.05 / device.precision().epsilon();
+    let link = |i: usize| [(i, i, stiff), (i, i + 1, -stiff), (i + 1, i, -stiff), (i + 1, i + 1, stiff)];
+    let matrix = HostMatrix::from_triplets(size, size, (0..size - 1).flat_map(link).chain([(0, 0, 1000.3)]))?;
+    let (matrix, rhs) = (matrix.to_device(device)?, Vector::from_host(device, &vec![1.0 / 3.0; size])?);
+    let own = Lu::new().solve(&matrix, &rhs).map(|solution| solution.report);
+    let wrapped = Lu::new().solve(&Wrapped(matrix), &rhs).map(|solution| solution.report);
+    assert!(own.as_ref().is_err_and(|error| error.to_string().contains("rounding may put")), "{own:?}");
+    assert_eq!(wrapped, own);
     Ok(())
 }

@@ -7,7 +7,7 @@ use bainite_backend::{NONE, uniform_size};
 use bainite_error::{Result, ensure};
 
 use super::off_rank::OffRankPattern;
-use super::selection::{Renumbering, Selection};
+use super::selection::{ColumnNumbers, Selection};
 use crate::Matrix;
 
 /// A copy of those rows and columns of a distributed matrix that each rank names among its own.
@@ -34,7 +34,7 @@ pub fn block_of(matrix: &Matrix, rows: Range<usize>, columns: Range<usize>) -> R
     };
     let lines = device.map("block_rows", rows.len() / height, |node| node + uniform_size(rows.start / height))?;
     let select = |part: &Matrix, numbers: Vec<u32>, count: usize| {
-        let columns = Renumbering { numbers: device.upload(&numbers)?, count, keeps_order: true };
+        let columns = ColumnNumbers { numbers: device.upload(&numbers)?, count, keeps_order: true };
         Selection::new(part.pattern(), &lines, &columns)
     };
     let inside =

@@ -22,7 +22,7 @@ pub(super) struct Selection {
 }
 
 /// The new number of each column node, or `NONE`.
-pub(super) struct Renumbering {
+pub(super) struct ColumnNumbers {
     pub numbers: Ints,
     pub count: usize,
     pub keeps_order: bool,
@@ -30,7 +30,7 @@ pub(super) struct Renumbering {
 
 impl Selection {
     /// The part that has the given row nodes, and the columns that have a new number.
-    pub fn new(whole: &Pattern, rows: &Ints, columns: &Renumbering) -> Result<Selection> {
+    pub fn new(whole: &Pattern, rows: &Ints, columns: &ColumnNumbers) -> Result<Selection> {
         let (device, old) = (whole.device(), whole.adjacency());
         let number = |position: Int| columns.numbers.load(old.targets.load(position));
         let count = |row: Int, counts: &dyn Fn(Int) -> Bool| {

@@ -8,7 +8,7 @@ use bainite_kernel::Int;
 
 use super::Halo;
 use super::off_rank::OffRankPattern;
-use super::selection::{Renumbering, Selection};
+use super::selection::{ColumnNumbers, Selection};
 use crate::{Layout, Matrix, Pattern};
 
 /// How the owned rows of local matrices with one pattern become the two blocks of a distributed matrix.
@@ -37,13 +37,13 @@ impl Halo {
     }
 
     /// Numbers the local nodes whose places are `count` from `first`.
-    fn renumbering(&self, block: usize, first: usize, count: usize) -> Result<Renumbering> {
+    fn renumbering(&self, block: usize, first: usize, count: usize) -> Result<ColumnNumbers> {
         let numbers = self.places().device().map("number_nodes", self.places().len() / block, |node| {
             let (block, first) = (uniform_size(block), uniform_size(first));
             let place = self.places().load(node * block);
             (place.ge(first) & (place - first).lt(uniform_size(count))).select_int((place - first) / block, NONE)
         })?;
-        Ok(Renumbering { numbers, count: count / block, keeps_order: first == 0 && count == self.owned().len() })
+        Ok(ColumnNumbers { numbers, count: count / block, keeps_order: first == 0 && count == self.owned().len() })
     }
 }
 

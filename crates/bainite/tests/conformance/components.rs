@@ -51,6 +51,19 @@ fn reacting_species_have_their_exact_solution_for_any_count() -> Result<()> {
 }
 
 #[test]
+fn many_species_take_no_more_iterations_than_one() -> Result<()> {
+    let iterations = |count| {
+        let (space, c) = space_of(&devices()[0], &irregular(Shape::Triangle, 48, 1), Lagrange(1), count)?;
+        let rim = Constraints::new(&space).fix_boundary(c, quadratics(count))?;
+        let (matrix, load) = Assembler::new(&ring(&space, c), &rim)?.system()?;
+        bainite::solve::Gmres::new().solve(&matrix, &load).map(|solution| solution.report.iterations)
+    };
+    let [one, nine, many] = [iterations(1)?, iterations(9)?, iterations(33)?];
+    assert!(nine.max(many) <= one + one / 2, "{one}, {nine} and {many} iterations");
+    Ok(())
+}
+
+#[test]
 fn every_plan_and_the_operator_without_a_matrix_serve_five_components() -> Result<()> {
     for device in devices() {
         let (space, c) = space_of(&device, &irregular(Shape::Triangle, 3, 2), Lagrange(2), 5)?;
