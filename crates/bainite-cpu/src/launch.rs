@@ -28,7 +28,7 @@ thread_local! {
     static SCRATCH: Cell<Option<HostBuffer>> = const { Cell::new(None) };
 }
 
-struct Launch<'a> {
+struct CpuLaunch<'a> {
     code: &'a Code,
     buffers: &'a [&'a HostBuffer],
     scalars: &'a [Scalar],
@@ -59,7 +59,7 @@ pub fn launch(
     let (groups, threads) = (u64::from(groups), pool.current_num_threads() as u64);
     let batch = groups.div_ceil(threads * BATCHES);
     let launch =
-        Launch { code, buffers, scalars, driver, groups, batch, next: AtomicU64::new(0), failure: OnceLock::new() };
+        CpuLaunch { code, buffers, scalars, driver, groups, batch, next: AtomicU64::new(0), failure: OnceLock::new() };
     let useful_threads = || {
         let left = groups.saturating_sub(launch.next.load(Relaxed));
         let time = if driver.is_some() { WORTH_A_THREAD } else { code.group_time.load(Relaxed) };
@@ -80,7 +80,7 @@ pub fn launch(
 
 /// A launch on one thread.
 struct Core<'a> {
-    launch: &'a Launch<'a>,
+    launch: &'a CpuLaunch<'a>,
     machine: Machine<'a>,
     views: &'a [ArrayView],
     scratch: &'a HostBuffer,
@@ -100,7 +100,7 @@ impl Groups for Core<'_> {
     }
 }
 
-impl Launch<'_> {
+impl CpuLaunch<'_> {
     fn take(&self) -> Option<Range<u32>> {
         let first = self.next.fetch_add(self.batch, Relaxed);
         (first < self.groups).then(|| first as u32..(first + self.batch).min(self.groups) as u32)

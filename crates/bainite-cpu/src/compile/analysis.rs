@@ -33,7 +33,7 @@ enum Event {
 }
 
 #[derive(Clone, Default)]
-pub struct Variable {
+pub struct VariableUse {
     pub shape: Option<LanePattern>,
     /// Whether it is used outside the block that first sets it.
     pub escapes: bool,
@@ -54,7 +54,7 @@ pub struct Analysis<'a> {
     pub shapes: Vec<LanePattern>,
     /// How often each value is an operand.
     pub uses: Vec<u32>,
-    pub variables: Vec<Variable>,
+    pub variables: Vec<VariableUse>,
     /// For each assignment in the routine's order, whether inactive lanes must keep what they hold.
     pub masked: Vec<bool>,
 }
@@ -75,7 +75,7 @@ impl<'a> Analysis<'a> {
             homes,
             shapes,
             uses: vec![0; routine.values.len()],
-            variables: vec![Variable::default(); routine.vars.len()],
+            variables: vec![VariableUse::default(); routine.vars.len()],
             masked: Vec::new(),
         };
         analysis.visit(&routine.body, BODY);
@@ -154,7 +154,7 @@ impl<'a> Analysis<'a> {
         }
     }
 
-    fn only_loop(&self, variable: &Variable) -> Option<usize> {
+    fn only_loop(&self, variable: &VariableUse) -> Option<usize> {
         let child = |&reader: &usize| self.enclosing(reader).take_while(|&block| Some(block) != variable.scope).last();
         let first = child(variable.readers.first()?)?;
         let holds_all = variable.readers.iter().all(|reader| child(reader) == Some(first));
@@ -162,7 +162,7 @@ impl<'a> Analysis<'a> {
     }
 
     /// Whether a lane that is inactive in `block` may read the variable later.
-    fn leaves_lanes_behind(&self, variable: &Variable, block: usize) -> bool {
+    fn leaves_lanes_behind(&self, variable: &VariableUse, block: usize) -> bool {
         self.enclosing(block).take_while(|&block| Some(block) != variable.scope).any(|block| {
             Some(block) != variable.only_loop && self.blocks[block].condition.is_some_and(|id| !self.is_uniform(id))
         })

@@ -11,7 +11,7 @@ use crate::code::{Class, Instruction, Opcode, Preset, Register, step};
 
 /// What becomes of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum ChainRole {
     /// It gets a register.
     Stored,
     /// It is the running value of the chain that uses it.
@@ -27,7 +27,7 @@ pub fn is_chained(routine: &Routine, analysis: &Analysis, id: Id) -> bool {
     fits && kind == Type::Real && !analysis.is_uniform(id)
 }
 
-pub fn roles(routine: &Routine, analysis: &Analysis) -> Vec<Role> {
+pub fn roles(routine: &Routine, analysis: &Analysis) -> Vec<ChainRole> {
     let op = |id: Id| routine.values[id.index()].0;
     let is_product = |id: Id| matches!(op(id), Op::Binary(Binary::Mul, ..));
     let is_sum = |id: Id| matches!(op(id), Op::Binary(Binary::Add | Binary::Sub, ..));
@@ -44,9 +44,9 @@ pub fn roles(routine: &Routine, analysis: &Analysis) -> Vec<Role> {
         op(id).operands().filter(|&x| is_sum(id) && is_near(x, id)).for_each(|x| uses_in_sums[x.index()] += 1);
     }
 
-    let mut roles = vec![Role::Stored; routine.values.len()];
+    let mut roles = vec![ChainRole::Stored; routine.values.len()];
     for id in chained.rev() {
-        if roles[id.index()] == Role::Term {
+        if roles[id.index()] == ChainRole::Term {
             continue;
         }
         // A product can join a sum as a term, so the link goes to the other operand.
@@ -56,9 +56,9 @@ pub fn roles(routine: &Routine, analysis: &Analysis) -> Vec<Role> {
             // Adding a multiple of a vector costs no more than adding the vector, so it is worth repeating.
             let is_cheap = analysis.uses[x.index()] == 1 || op(x).operands().any(|factor| analysis.is_uniform(factor));
             if Some(x) == link {
-                roles[x.index()] = Role::Link;
+                roles[x.index()] = ChainRole::Link;
             } else if is_product(x) && is_cheap && uses_in_sums[x.index()] == analysis.uses[x.index()] {
-                roles[x.index()] = Role::Term;
+                roles[x.index()] = ChainRole::Term;
             }
         }
     }
@@ -75,7 +75,7 @@ impl Emitter<'_> {
         let (mut steps, mut link) = (Vec::new(), Some((end, false)));
         // The steps are found from the last to the first.
         while let Some((id, minus)) = link.take() {
-            let is_link = |x: Id| self.roles[x.index()] == Role::Link;
+            let is_link = |x: Id| self.roles[x.index()] == ChainRole::Link;
             let mut terms = match self.op(id) {
                 Op::Binary(Binary::Mul, a, b) if is_link(a) || is_link(b) => {
                     let (inner, factor) = if is_link(a) { (a, b) } else { (b, a) };
@@ -104,7 +104,7 @@ impl Emitter<'_> {
 
     fn term(&mut self, id: Id, minus: bool) -> Instruction {
         let (vector, factor) = match self.op(id) {
-            Op::Binary(_, a, b) if self.roles[id.index()] == Role::Term => return self.product(a, b, minus),
+            Op::Binary(_, a, b) if self.roles[id.index()] == ChainRole::Term => return self.product(a, b, minus),
             _ if self.analysis.is_uniform(id) => {
                 (self.constant_vector(Preset::Real(1.0_f64.to_bits())), self.signed(id, minus))
             }

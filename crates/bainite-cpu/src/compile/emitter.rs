@@ -5,7 +5,7 @@ use bainite_kernel::{Routine, Type};
 use rustc_hash::FxHashMap;
 
 use super::analysis::{Analysis, LanePattern};
-use super::chains::{Role, roles};
+use super::chains::{ChainRole, roles};
 use super::integers::Linear;
 use super::statements::Write;
 use crate::code::{Class, Instruction, Opcode, Preset, Register};
@@ -34,7 +34,7 @@ pub struct Forms {
 pub struct Emitter<'a> {
     pub routine: &'a Routine,
     pub analysis: Analysis<'a>,
-    pub roles: Vec<Role>,
+    pub roles: Vec<ChainRole>,
     pub forms: Vec<Forms>,
     /// The code of each open block, by depth. What is added to an outer one runs before the inner ones.
     pub blocks: Vec<Vec<Instruction>>,

@@ -5,7 +5,7 @@ use bainite_kernel::Type;
 use bainite_kernel::ir::{Binary, Id, Op, Unary};
 
 use super::analysis::LanePattern;
-use super::chains::{Role, is_chained};
+use super::chains::{ChainRole, is_chained};
 use super::emitter::Emitter;
 use crate::code::{ALL, Class, Instruction, Opcode, Preset, Register};
 
@@ -71,7 +71,7 @@ impl Emitter<'_> {
     }
 
     fn emit(&mut self, id: Id) -> Result<()> {
-        if self.roles[id.index()] != Role::Stored {
+        if self.roles[id.index()] != ChainRole::Stored {
             return Ok(());
         }
         if self.kind(id) == Type::Int
