@@ -308,3 +308,17 @@ fn newmark_carries_a_body_along_with_its_support() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_kernel_that_rounds_a_tiny_strain_away_is_named_as_the_cause() -> Result<()> {
+    let (space, u) = vector_space(&devices()[0], &irregular(Quadrilateral, 4)?, 1)?;
+    let form = Form::new(&space).on_cells(|p: &Point| {
+        let deformation = Mat3::identity() + p.unknown(u).grad();
+        let volume = deformation.det().ln();
+        1e11 * p.variation(0.5 * deformation.ddot(deformation) - volume + volume * volume) - p.test(u).value()[1]
+    });
+    let mut problem = Assembler::new(&form, &Constraints::new(&space).fix(u, "left", 0.0)?)?;
+    let error = Newton::new().solve(&mut problem, &mut space.zeros()?).unwrap_err().to_string();
+    assert!(error.contains("A kernel may lose digits"), "{error}");
+    Ok(())
+}
