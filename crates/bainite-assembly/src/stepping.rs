@@ -278,7 +278,7 @@ impl Newmark {
 
     /// Solves the equation of motion for the first acceleration.
     fn start(&mut self, u: &Vector, dt: f64) -> Result<()> {
-        self.supports.start(self.stepper.time, dt)?;
+        self.supports.start(u, self.stepper.time, dt)?;
         self.supports.impose(VELOCITY, &mut self.velocity)?;
         self.acceleration.fill(0.0)?;
         self.supports.impose(ACCELERATION, &mut self.acceleration)?;

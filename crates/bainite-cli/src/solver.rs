@@ -92,7 +92,7 @@ fn watch(run: &CommandRun, unknowns: usize, slow: usize) -> impl FnMut(Progress)
 fn with_advice<T>(run: &CommandRun, result: Result<T>) -> Result<T> {
     result.map_err(|error| match (error.kind(), run.device.precision()) {
         (ErrorKind::Solver, Precision::F32) => {
-            Error::new(ErrorKind::Solver, format_args!("{error}\nTry --precision f64"))
+            Error::new(ErrorKind::Solver, format_args!("{error}\nTry --precision f64")).caused_by(error)
         }
         _ => error,
     })

@@ -41,7 +41,7 @@ impl Stress {
         let mut space = Space::builder(&solid.space.mesh());
         let field = space.scalar("stress", Discontinuous(order - 1));
         let space = space.build(solid.space.device())?;
-        let displacement = KnownField::new(&solid.space, solid.displacement, solution)?;
+        let displacement = Function::new(&solid.space, solid.displacement, solution)?;
 
         // One kernel serves all entries, and the weights choose among them.
         let entries = &ENTRIES[..2 * solid.dimension];

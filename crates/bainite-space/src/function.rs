@@ -5,6 +5,7 @@ use bainite_error::Result;
 use bainite_sparse::Vector;
 
 use crate::field::{Field, FieldId};
+use crate::parameter::Reads;
 use crate::revision::Revision;
 use crate::space::Space;
 use crate::value::{FieldKind, FieldValue};
@@ -81,8 +82,9 @@ impl<K> Function<K> {
     }
 
     fn write(&self, change: impl FnOnce(&mut Vector) -> Result<()>) -> Result<()> {
-        self.local.revision.advance();
         let outcome = self.vector.lend(change);
+        // Afterwards, since `change` may itself assemble with the old values.
+        self.local.revision.advance();
         self.space().halo().map_or(Ok(()), |halo| halo.expand(&self.vector, &self.local.values)).and(outcome)
     }
 
@@ -103,12 +105,21 @@ impl<K> Function<K> {
 }
 
 impl<K: FieldKind> Function<K> {
+    /// The values, for the host. A closure that reads them here then depends on the function.
+    fn read(&self) -> Result<&Vector> {
+        if Reads::note(|reads| &mut reads.functions, &self.local.revision) {
+            // Each rank would ask for other points, and a search needs all ranks.
+            self.space().refuse_distributed("probing a function inside a closure", "Read it with `p.known`.")?;
+        }
+        Ok(&self.vector)
+    }
+
     /// The value at a point.
     ///
     /// # Errors
     /// If the field has no cell there.
     pub fn value_at(&self, point: [f64; 3]) -> Result<K::Value> {
-        self.space().value_at(self.field, &self.vector, point)
+        self.space().value_at(self.field, self.read()?, point)
     }
 
     /// The value at each point, as by [`Space::values_at`].
@@ -116,7 +127,7 @@ impl<K: FieldKind> Function<K> {
     /// # Errors
     /// If the device has failed.
     pub fn values_at(&self, points: &[[f64; 3]]) -> Result<Vec<Option<K::Value>>> {
-        self.space().values_at(self.field, &self.vector, points)
+        self.space().values_at(self.field, self.read()?, points)
     }
 
     /// The gradient at each point, as by [`Space::gradients_at`].
@@ -124,7 +135,7 @@ impl<K: FieldKind> Function<K> {
     /// # Errors
     /// If the device has failed.
     pub fn gradients_at(&self, points: &[[f64; 3]]) -> Result<Vec<Option<K::Gradient>>> {
-        self.space().gradients_at(self.field, &self.vector, points)
+        self.space().gradients_at(self.field, self.read()?, points)
     }
 
     /// The value at each node of the mesh.
@@ -132,7 +143,7 @@ impl<K: FieldKind> Function<K> {
     /// # Errors
     /// As [`Space::node_values`].
     pub fn node_values(&self) -> Result<Vec<K::Value>> {
-        self.space().node_values(self.field, &self.vector)
+        self.space().node_values(self.field, self.read()?)
     }
 }
 

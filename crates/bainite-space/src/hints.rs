@@ -126,7 +126,7 @@ impl Hints for SpaceHints {
     }
 
     fn free_count(&self) -> Result<usize> {
-        self.constraints.free_count()
+        self.constraints.unconstrained_count()
     }
 
     fn ties(&self) -> Result<Option<TieProjection>> {

@@ -31,12 +31,8 @@ impl Parameter {
     /// A kernel reads a parameter with `p.get(&parameter)`. If it calls this method, the value is compiled in, and
     /// running the kernel after a change is an error.
     pub fn get(&self) -> f64 {
-        let bits = self.bits.get();
-        RECORDING.with_borrow_mut(|recording| {
-            let is_new = |reads: &&mut Snapshot| !reads.0.iter().any(|read| read.0.is(&self.bits));
-            recording.as_mut().filter(is_new).into_iter().for_each(|reads| reads.0.push((self.bits.clone(), bits)));
-        });
-        f64::from_bits(bits)
+        Reads::note(|reads| &mut reads.parameters, &self.bits);
+        self.value()
     }
 
     /// Changes its value for later assemblies.
@@ -128,39 +124,48 @@ impl Parameters {
 }
 
 thread_local! {
-    static RECORDING: RefCell<Option<Snapshot>> = const { RefCell::new(None) };
+    static RECORDING: RefCell<Option<Reads>> = const { RefCell::new(None) };
 }
 
-/// The parameters that some code has read with [`Parameter::get`], and the values that it saw.
+/// What some code has read on the host: parameters with [`Parameter::get`], and functions at points.
 #[derive(Clone, Debug, Default)]
-pub struct Reads(Snapshot);
+pub struct Reads {
+    parameters: Snapshot,
+    pub(crate) functions: Snapshot,
+}
 
 impl Reads {
     /// Runs `body`, and records what it reads on this thread.
     pub fn record<R>(body: impl FnOnce() -> R) -> (R, Reads) {
         /// Brings an outer recording back, also if `body` unwinds.
-        struct Outer(Option<Snapshot>);
+        struct Outer(Option<Reads>);
         impl Drop for Outer {
             fn drop(&mut self) {
                 RECORDING.set(self.0.take());
             }
         }
-        let _outer = Outer(RECORDING.replace(Some(Snapshot::default())));
+        let _outer = Outer(RECORDING.replace(Some(Reads::default())));
         let result = body();
-        (result, Reads(RECORDING.take().unwrap_or_default()))
+        (result, RECORDING.take().unwrap_or_default())
+    }
+
+    /// Adds an input to one `list` of the running recording, and says whether there is one.
+    pub(crate) fn note(list: fn(&mut Reads) -> &mut Snapshot, input: &Revision) -> bool {
+        RECORDING.with_borrow_mut(|recording| recording.as_mut().map(|reads| list(reads).add(input)).is_some())
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.0.0.is_empty()
+        self.parameters.0.is_empty() && self.functions.0.is_empty()
     }
 
     pub(crate) fn is_current(&self) -> bool {
-        self.0.is_current()
+        self.parameters.is_current() && self.functions.is_current()
     }
 
-    /// Fails if a parameter has changed that `what` has compiled in. `call` is how it should read one.
+    /// Fails if something has changed that `what` has compiled in. `call` is how it should read a parameter.
     pub fn ensure_current(&self, what: &str, call: &str) -> Result<()> {
-        let Some((bits, then)) = self.0.first_change().map(|position| &self.0.0[position]) else { return Ok(()) };
+        ensure!(self.functions.is_current(), Kernel, "{what} has compiled in a value of a function that has changed");
+        let Some((bits, then)) = self.parameters.first_change().map(|k| &self.parameters.0[k]) else { return Ok(()) };
         let [then, now] = [*then, bits.get()].map(f64::from_bits);
         bail!(
             Kernel,

@@ -48,6 +48,13 @@ impl Snapshot {
         Snapshot(revisions.into_iter().map(|revision| (revision.clone(), revision.get())).collect())
     }
 
+    /// Adds the present number of a revision, unless it has one of it.
+    pub(crate) fn add(&mut self, revision: &Revision) {
+        if !self.0.iter().any(|known| known.0.is(revision)) {
+            self.0.push((revision.clone(), revision.get()));
+        }
+    }
+
     /// The position of the first revision that has changed since.
     pub fn first_change(&self) -> Option<usize> {
         self.0.iter().position(|(revision, then)| revision.get() != *then)

@@ -6,7 +6,7 @@ use bainite_sparse::{Time, Vector};
 
 use super::Assembler;
 use crate::form::weak::WeakForm;
-use crate::form::{Form, Parameter, Term, time_for};
+use crate::form::{Form, Parameter, Term};
 
 /// The inputs that a matrix depends on.
 pub(super) struct MatrixInputs {
@@ -56,13 +56,14 @@ impl Assembler {
 
     /// Runs `work` while the kernels see the time of the solution `u`. If that has none, a time that was set stays.
     pub(super) fn at_time_of<R>(&mut self, u: &Vector, work: impl FnOnce(&mut Assembler) -> Result<R>) -> Result<R> {
-        let own = self.arguments.time.value();
-        if !self.is_time_set || u.time().is_some() {
-            self.arguments.time.set(time_for(&self.form, u)?);
-        }
-        let result = work(self);
-        self.arguments.time.set(own);
-        result
+        let stays = !self.form.reads_time() || (self.is_time_set && u.time().is_none());
+        let time = (!stays).then(|| self.space().time_of(u)).transpose()?;
+        // Others may share the clock, so another time takes another assembler.
+        let Some(time) = time.filter(|&time| time != self.arguments.time.value()) else { return work(self) };
+        work(&mut Assembler {
+            options: self.options,
+            ..Assembler::with_clock(&self.form, &self.constraints, &time.into())?
+        })
     }
 
     /// Runs `work` at the time that was set, or without one at that of the solution `u`.

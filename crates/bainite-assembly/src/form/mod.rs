@@ -162,6 +162,10 @@ impl Form {
         self.test_space.is(&self.trial_space)
     }
 
+    pub(crate) fn reads_time(&self) -> bool {
+        self.terms.iter().flatten().flat_map(|term| &term.integrand.sources).any(|source| source.is(&Source::Time))
+    }
+
     /// The integrals, each with the rule that was asked for, or the first fault.
     pub(crate) fn terms(&self) -> Result<Vec<Term>> {
         ensure_same_mesh(&self.test_space, &self.trial_space, "the trial space")?;
@@ -187,8 +191,7 @@ pub fn empty_like(form: &Form, test_space: &Space, trial_space: &Space) -> Form 
 
 /// The time at which to evaluate a form with a `solution`. It may be unknown only if no kernel reads it.
 pub fn time_for(form: &Form, solution: &Vector) -> Result<f64> {
-    let mut sources = form.terms.iter().flatten().flat_map(|term| &term.integrand.sources);
-    if sources.any(|source| source.is(&Source::Time)) { form.trial_space.time_of(solution) } else { Ok(0.0) }
+    if form.reads_time() { form.trial_space.time_of(solution) } else { Ok(0.0) }
 }
 
 pub(crate) fn ensure_same_mesh(space: &Space, other: &Space, what: &str) -> Result<()> {

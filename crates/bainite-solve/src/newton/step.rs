@@ -8,8 +8,8 @@ use crate::accuracy::{ErrorEstimator, ResidualNorms, larger};
 use crate::solver::{NOT_FINITE, vectors};
 use crate::{LinearSolver, NonlinearProblem, Outcome};
 
-/// How often the line search halves a step.
-const HALVINGS: i32 = 10;
+/// The lengths that the line search tries, each half the last.
+const LENGTHS: i32 = 10;
 
 /// The matrix and the vectors of the method.
 pub(super) struct Iterates {
@@ -57,12 +57,12 @@ impl Iterates {
         self.step.update(0.0, &[(1.0, &self.trial), (-1.0, u)])?;
         if !problem.is_linear() && self.estimator.measure.norm(&self.step)? > 0.0 {
             // r(u) + J δ for the change δ of the prescribed values, with J δ as a finite difference.
-            let share = u.device().precision().epsilon().powf(0.25);
-            self.trial.update(0.0, &[(1.0, u), (share, &self.step)])?;
+            let delta = u.device().precision().epsilon().powf(0.25);
+            self.trial.update(0.0, &[(1.0, u), (delta, &self.step)])?;
             problem.residual(u, &mut self.residual)?;
             problem.residual(&self.trial, &mut self.trial_residual)?;
             self.trial_residual.add_scaled(-1.0, &self.residual)?;
-            self.residual.add_scaled(1.0 / share, &self.trial_residual)?;
+            self.residual.add_scaled(1.0 / delta, &self.trial_residual)?;
             let norm = self.estimator.measure.norm(&self.residual)?;
             if norm != 0.0 {
                 return Ok((norm, true));
@@ -112,17 +112,18 @@ impl Iterates {
         u.copy_from(&self.trial)
     }
 
-    /// Whether step · r, the slope of the energy along the step, is smaller at the trial than at `u`.
+    /// Whether step · r, the slope of the energy along the step, is smaller at the trial than at `u`, and has not
+    /// overshot to below −½ of it.
     ///
     /// A step that is too short lowers a convex energy even if ‖r‖ grows, and halving it cannot help. An example is the
     /// elastic first step of a body that has largely yielded.
-    fn lowers_work(&self, length: f64) -> Result<bool> {
+    fn lowers_slope(&self, length: f64) -> Result<bool> {
         let before = self.estimator.measure.dot(&self.step, &self.residual)?;
         let most = if before > 0.0 { 1.0 - 1e-4 * length } else { 0.5 };
         Ok((-0.5..=most).contains(&(self.estimator.measure.dot(&self.step, &self.trial_residual)? / before)))
     }
 
-    /// Halves the `step` until the residual is finite and, if it `searches`, until its norm or its work falls. Says
+    /// Halves the `step` until the residual is finite and, if it `searches`, until its norm or the slope falls. Says
     /// whether that has happened. The trial is then the last length that was tried.
     pub fn line_search(
         &mut self,
@@ -133,13 +134,13 @@ impl Iterates {
     ) -> Result<bool> {
         // Residuals cannot be compared if the prescribed values have just moved, or if rounding hides the gain.
         let must_fall = searches && !step.is_predictor && !step.is_rounding && !step.is_short;
-        for halvings in 0..HALVINGS {
+        for halvings in 0..LENGTHS {
             let length = 0.5_f64.powi(halvings);
             if halvings > 0 {
                 step.reached = self.try_step(problem, u, length)?;
             }
             let falls = step.reached.share_of(&step.before) <= 1.0 - 1e-2 * length;
-            if step.reached.plain.is_finite() && (!must_fall || falls || self.lowers_work(length)?) {
+            if step.reached.plain.is_finite() && (!must_fall || falls || self.lowers_slope(length)?) {
                 return Ok(true);
             }
         }

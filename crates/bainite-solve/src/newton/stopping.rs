@@ -30,9 +30,9 @@ pub(super) struct FullStep {
     norms: Vec<f64>,
     /// The largest ‖step‖∞ / ‖u‖∞ among the fields.
     share: f64,
-    /// Whether it leaves a residual that may be rounding.
+    /// Whether the residual after it is at the level of rounding.
     pub is_rounding: bool,
-    /// Whether it is so short that rounding in the residual may hide what it gains.
+    /// Whether ‖step‖ / ‖u‖ is too small for the residual to show a gain.
     pub is_short: bool,
 }
 
@@ -47,7 +47,7 @@ impl FullStep {
         let reached = work.try_step(problem, u, 1.0)?;
         let (estimator, precision) = (&mut work.estimator, u.device().precision());
         let (norms, sizes) = (estimator.max_norms(&work.step)?, estimator.sizes(&estimator.max_norms(&work.trial)?));
-        // An unloaded body is zero only up to the rounding that it had under load, so earlier solutions set a least size.
+        // A field's size counts as at least ε^¼ of its largest earlier norm, so that unloading to zero converges.
         work.largest_norms.resize(sizes.len(), 0.0);
         let least = Vec::from_iter(work.largest_norms.iter().map(|norm| precision.epsilon().powf(0.25) * norm));
         let share = largest_ratio(&norms, &larger(&sizes, &least));
@@ -98,7 +98,7 @@ impl StoppingTest {
         self.residual = step.reached.plain / self.first;
         if self.is_norm_small() {
             let (error, share) = self.estimate_error(work, u, step)?;
-            // A step is about the error before it, and the error after it is far smaller.
+            // ‖step‖ estimates the error before the step, and so bounds the error after it.
             if error <= allowed_error(self.tolerance) || (!step.is_predictor && share <= self.tolerance) {
                 return Ok(Some(Outcome::Converged));
             }
@@ -107,7 +107,8 @@ impl StoppingTest {
         Ok(self.has_stagnated(step, u.device().precision().epsilon()).then_some(outcome))
     }
 
-    /// The bound on the error in the worst field, and the size of the step, both relative to the change since the first guess.
+    /// The bound on the error in the worst field, and the size of the step, both relative to the change since the first
+    /// guess. It calibrates the estimator on this step alone, and overwrites `work.trial`.
     fn estimate_error(&mut self, work: &mut Iterates, u: &Vector, step: &FullStep) -> Result<(f64, f64)> {
         let (estimator, change) = (&mut work.estimator, &mut work.trial);
         change.update(0.0, &[(1.0, u), (-1.0, &work.start)])?;

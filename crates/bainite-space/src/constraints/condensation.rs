@@ -127,7 +127,7 @@ impl Condensation {
 
     /// Brings g up to date with the time and its other inputs, as each use of it does.
     pub fn update(&self) -> Result<()> {
-        self.values.current().map(drop)
+        self.values.update().map(drop)
     }
 
     /// Whether g was zero when it was last used.
@@ -221,9 +221,14 @@ impl Condensation {
 
     /// y ← y + CᵀDC x, for an operator without a matrix.
     pub fn add_action(&self, x: &Reals, y: &Reals) -> Result<()> {
-        self.run(&self.load_rows, x)?;
-        self.rows_from_masters.add(x, &self.work)?;
+        self.rows_of(x)?;
         self.add_work(y)
+    }
+
+    /// C x, in the array `work`.
+    pub(super) fn rows_of(&self, x: &Reals) -> Result<&Reals> {
+        self.run(&self.load_rows, x)?;
+        self.rows_from_masters.add(x, &self.work).map(|()| &self.work)
     }
 
     /// Takes D from the diagonal of an unconstrained operator without a matrix.

@@ -181,7 +181,7 @@ impl Constraints {
     /// If ties contradict each other, or the mesh is distributed.
     pub fn constrained(&self) -> Result<Vec<usize>> {
         self.space.refuse_distributed("`constrained`", "`constrained_count` counts the unknowns.")?;
-        Ok(self.resolved()?.unknowns.iter().map(|&unknown| unknown as usize).collect())
+        Ok(self.checked()?.unknowns.iter().map(|&unknown| unknown as usize).collect())
     }
 
     /// For each of [`constrained`](Self::constrained): the free unknowns that it follows, with their weights.
@@ -201,8 +201,7 @@ impl Constraints {
     /// # Errors
     /// If ties contradict each other.
     pub fn constrained_count(&self) -> Result<usize> {
-        let is_owned = |&&unknown: &&u32| self.space.ownership().owns(unknown);
-        Ok(self.space.total(self.resolved()?.unknowns.iter().filter(is_owned).count() as f64)? as usize)
+        self.checked()?.count()
     }
 
     /// The number of the other unknowns.
@@ -211,6 +210,11 @@ impl Constraints {
     /// If ties contradict each other.
     pub fn free_count(&self) -> Result<usize> {
         Ok(self.space.dofs() - self.constrained_count()?)
+    }
+
+    /// The [`free_count`](Self::free_count), whatever the values are.
+    pub(crate) fn unconstrained_count(&self) -> Result<usize> {
+        Ok(self.space.dofs() - self.resolved()?.count()?)
     }
 
     /// Whether some unknown follows from free ones.
@@ -228,14 +232,17 @@ impl Constraints {
         Constraints { resolved: OnceLock::new(), ..self }
     }
 
+    /// The rows, unless the ties contradict each other, or the values as they are now and at time zero.
+    fn checked(&self) -> Result<&Resolved> {
+        let resolved = self.resolved()?;
+        if !resolved.checks.is_empty() {
+            Prescribed::new(resolved, &0.0.into())?.current()?;
+        }
+        Ok(resolved)
+    }
+
     fn resolved(&self) -> Result<&Arc<Resolved>> {
-        let resolve = || {
-            let resolved = Arc::new(Resolved::new(&self.space, &self.fixes, &self.ties)?);
-            if !resolved.checks.is_empty() {
-                Prescribed::new(&resolved, &0.0.into())?.current()?;
-            }
-            Ok(resolved)
-        };
+        let resolve = || Resolved::new(&self.space, &self.fixes, &self.ties).map(Arc::new);
         self.resolved.get_or_init(resolve).as_ref().map_err(Clone::clone)
     }
 }

@@ -74,9 +74,11 @@ impl SupportMotion {
             Prescribed::derivative(&condensation.resolved, &end, order, host_part)
         };
         let zeros = || space.device().filled(condensation.unknowns().len(), 0.0);
+        let at_start = Prescribed::new(&condensation.resolved, &start)?;
+        at_start.update()?;
         Ok(SupportMotion {
             rates: [rate(1)?, rate(2)?],
-            at_start: Prescribed::new(&condensation.resolved, &start)?,
+            at_start,
             accepted: zeros()?,
             drift: zeros()?,
             accepted_drift: zeros()?,
@@ -88,12 +90,18 @@ impl SupportMotion {
         })
     }
 
-    /// Takes the motion at `time`, where the first `step` begins.
-    pub fn start(&mut self, time: f64, step: f64) -> Result<()> {
+    /// Takes the motion at `time`, where the first `step` begins with the displacements `u`.
+    pub fn start(&mut self, u: &Vector, time: f64, step: f64) -> Result<()> {
         self.end.set(time);
         self.step.set(-step);
         self.drift.fill(0.0)?;
-        self.accept()
+        self.accept()?;
+        // An input that has changed since may state where the supports start, or where the step takes them. `u` tells.
+        if self.at_start.update()? {
+            let rows = self.condensation.rows_of(&self.local.read(u, "the solution")?)?;
+            self.accepted.copy_from(0, rows, 0..rows.len())?;
+        }
+        Ok(())
     }
 
     /// Takes the motion at the end of a `step` from `time`.

@@ -194,8 +194,13 @@ impl Prescribed {
         self.last().as_ref().is_none_or(|last| last.is_zero)
     }
 
-    /// The values, which are computed again if an input has changed. Every rank calls this.
+    /// The values, after an [`update`](Self::update).
     pub fn current(&self) -> Result<&Reals> {
+        self.update().map(|_| &self.values)
+    }
+
+    /// Computes the values again if an input has changed, and says whether it has. Every rank calls this.
+    pub fn update(&self) -> Result<bool> {
         let (space, mut last) = (&self.resolved.space, self.last());
         for (fix, _) in &self.resolved.fixes {
             if let FixedValue::Traced(traced) = &fix.value {
@@ -207,7 +212,7 @@ impl Prescribed {
             Some(old) if !old.varies || !space.anywhere(!old.reads.is_current())? => {
                 if self.inputs.is_empty() || !space.anywhere(!old.inputs.is_current())? {
                     *last = Some(old);
-                    return Ok(&self.values);
+                    return Ok(false);
                 }
                 old
             }
@@ -219,7 +224,7 @@ impl Prescribed {
             self.check_ties()?;
         }
         *last = Some(evaluation);
-        Ok(&self.values)
+        Ok(true)
     }
 
     /// Computes the host's part and uploads it.

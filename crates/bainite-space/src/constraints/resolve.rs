@@ -116,6 +116,12 @@ impl Resolved {
         Ok(resolved)
     }
 
+    /// The constrained unknowns of all ranks.
+    pub fn count(&self) -> Result<usize> {
+        let owned = self.unknowns.iter().filter(|&&unknown| self.space.ownership().owns(unknown));
+        Ok(self.space.total(owned.count() as f64)? as usize)
+    }
+
     /// The row of a constrained local unknown.
     pub fn row(&self, unknown: u32) -> u32 {
         index_of(&self.unknowns, unknown)

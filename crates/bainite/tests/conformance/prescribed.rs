@@ -182,3 +182,68 @@ fn results_see_the_time_that_a_vector_is_given() -> Result<()> {
     assert_refused(time.integrate(&u), "NaN");
     Ok(())
 }
+
+#[test]
+fn values_follow_a_function_that_is_solved_for_in_place_or_probed_on_the_host() -> Result<()> {
+    let (space, u) = scalar_space(&devices()[0], &Grid::new(Shape::Line, 2).build()?, Lagrange(1))?;
+    let mut g = Function::interpolate(&space, u, 1.0)?;
+    let probed = g.clone();
+    let fixed = Constraints::new(&space).fix(u, "left", &g)?;
+    let fixed = fixed.fix(u, "right", move |_: [f64; 3]| probed.value_at([0.0; 3]).unwrap())?;
+    let (mut x, assembler) = (space.zeros()?, Assembler::new(&Form::new(&space), &fixed)?);
+    let at_a_point = Form::new(&space).on_cells(|_: &Point| g.value_at([0.0; 3]).unwrap().into());
+    g.modify(|values| assembler.impose(values).and_then(|()| values.scale(3.0)))?;
+    assembler.impose(&mut x)?;
+    assert_eq!(space.node_values(u, &x)?, [3.0, 0.0, 3.0]);
+    assert_refused(at_a_point.integrate(&x), "a function that has changed");
+    Ok(())
+}
+
+#[test]
+fn a_contradiction_ends_when_the_values_agree() -> Result<()> {
+    let (space, u) = scalar_space(&devices()[0], &Grid::new(Shape::Line, 2).build()?, Lagrange(1))?;
+    let (level, periodic) = (Parameter::new(2.0), Constraints::new(&space).periodic(u, "left", "right", [1.0])?);
+    let fixed = periodic.fix(u, "left", |p: &Point| p.time().recip())?.fix(u, "right", &level)?;
+    let at_time_one = || Assembler::with_clock(&Form::new(&space), &fixed, &Parameter::new(1.0));
+    assert_refused(at_time_one(), "contradicts");
+    level.set(1.0);
+    let mut x = space.zeros()?;
+    at_time_one()?.impose(&mut x)?;
+    assert_eq!(space.node_values(u, &x)?, [1.0, 0.0, 1.0]);
+    Ok(())
+}
+
+#[test]
+fn the_reaction_of_an_earlier_solution_leaves_a_shared_clock_alone() -> Result<()> {
+    let (space, u) = scalar_space(&devices()[0], &Grid::new(Shape::Line, 2).build()?, Lagrange(1))?;
+    let form = Form::new(&space).on_cells((Diffusion::new(u, 1.0), Source::new(u, |p: &Point| p.time())));
+    let clock = Parameter::new(2.0);
+    let mut assembler = Assembler::with_clock(&form, &Constraints::new(&space).fix(u, "left", 0.0)?, &clock)?;
+    let (a, b) = assembler.system()?;
+    let earlier = Cholesky::new().solve(&a, &b)?;
+    clock.set(5.0);
+    let reaction = std::thread::scope(|scope| {
+        let reaction = scope.spawn(|| assembler.reaction(&earlier, u, "left"));
+        while !reaction.is_finished() {
+            assert_eq!(clock.get(), 5.0);
+        }
+        reaction.join().unwrap()
+    })?;
+    assert_close(&reaction, &[-2.0], 1e-13, "the reaction");
+    Ok(())
+}
+
+#[test]
+fn a_parameter_moves_a_support_in_the_first_step_unless_it_starts_there() -> Result<()> {
+    let (space, u) = scalar_space(&devices()[0], &Grid::new(Shape::Line, 2).build()?, Lagrange(1))?;
+    for (start, velocity) in [(0.0, 3.0), (0.3, 0.0)] {
+        let (level, mass) = (Parameter::new(0.0), Form::new(&space).on_cells(Mass::new(u, 1.0)));
+        let mut newmark = Newmark::new(&mass, &mass, &Constraints::new(&space).fix(u, "left", &level)?)?;
+        let mut x = space.zeros()?;
+        x.fill(start)?;
+        level.set(0.3);
+        newmark.step(&mut x, 0.1)?;
+        assert_close(&[1.0 + space.value_at(u, newmark.velocity(), [0.0; 3])?], &[1.0 + velocity], 1e-13, start);
+    }
+    Ok(())
+}

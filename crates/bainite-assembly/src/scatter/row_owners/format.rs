@@ -29,8 +29,8 @@ pub(super) struct RecordFormat {
 }
 
 impl RecordFormat {
-    /// For items with `rows` block rows and `columns` block columns. A record has `nodes[0]` mesh nodes out of the
-    /// tile's `nodes[1]`, and an item's position out of `positions`.
+    /// For items with `rows` block rows and `columns` block columns. `nodes` counts the mesh nodes of a record
+    /// and of a tile, and `positions` the items among which a record names its own.
     pub fn new(
         [rows, columns]: [usize; 2],
         offset_bits: u32,

@@ -39,6 +39,7 @@ pub(crate) struct Sizes {
     /// The block rows of a tile.
     pub rows: u32,
     pub threads: u32,
+    /// The groups that should fit on a multiprocessor, or zero for the compiler's choice.
     pub resident: u32,
     /// The records that a thread prefetches.
     pub ahead: u32,
@@ -120,7 +121,7 @@ impl RowOwners {
         Ok(Launches(jobs))
     }
 
-    /// The job that runs the first stage of each item of a chunk, into the scratch array.
+    /// The job that stages each item of a chunk in the scratch array. Several threads may each take a *share* of one.
     fn stage_job(&self, source: &dyn RowSource, chunk: &Chunk) -> Result<Job> {
         let (len, shares) = (chunk.items.as_ref().map_or(source.batch().len, Ints::len), source.shares() as u32);
         let (lanes, group_size) = (interleaved(source), source.items_in_group().map_or(128, |items| items * shares));

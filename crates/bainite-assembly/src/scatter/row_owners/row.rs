@@ -240,7 +240,7 @@ impl<'a> RowSum<'a> {
         if tile.source.batch().sides.len() > 1 {
             return nonzero.iter().for_each(|(column, value)| memory.accumulate(address(*column), *value));
         }
-        // A row's first item would load only zeros.
+        // The sums in shared memory are still zero at a row's first item, so it skips the load.
         let must_load = if shared_len.is_some() && tile.team_size() == 1 { k.gt(0) } else { true.into() };
         for some in nonzero.chunks(SUMS_AT_ONCE) {
             let sums: Vec<(Int, Var<Expr>)> =

@@ -122,7 +122,7 @@ impl<'a> Setup<'a> {
         (batch.len * reals * batch.device().precision().bytes()).div_ceil(self.sizes.scratch_bytes)
     }
 
-    /// Writes the records of a class in the chunk of `items`, which are all if absent.
+    /// Writes the records of a class. `items` is its chunk's list, and `None` stands for the whole batch.
     fn with_records(&self, members: Members, items: Option<&Ints>, longest_chunk: usize) -> Result<TileClass> {
         let Setup { source, target, sizes, keeps_own_node, .. } = *self;
         let Members { capacity, tiles, staged } = members;
