@@ -34,6 +34,8 @@ use unrounded::LinearForm;
 ///
 /// With constraints, the rows and columns of the constrained unknowns are condensed, which keeps a symmetric matrix
 /// symmetric. A fixed unknown keeps the magnitude of its diagonal entry.
+#[derive(derive_more::Debug)]
+#[debug("Assembler {{ .. }}")]
 pub struct Assembler {
     form: Form,
     constraints: Constraints,
@@ -241,19 +243,11 @@ impl Assembler {
         Ok(self.cache.lift.clone())
     }
 
-    fn condense(&mut self, a: Option<&Reals>, r: Option<&Reals>) -> Result<()> {
-        if self.condensation.is_empty() {
-            return Ok(());
-        }
-        a.map_or(Ok(()), |a| self.condensation.condense_matrix(a, self.options.diagonal))?;
-        r.map_or(Ok(()), |r| self.condensation.condense_residual(r))
-    }
-
     fn assemble_at(&mut self, u: &Vector, a: Option<&Matrix>, r: Option<&mut Vector>) -> Result<()> {
         let state = self.state(u)?;
         self.write_to(a, r.as_deref(), |this, a, r| {
             this.assemble(Arrays { state: Some(&state), matrix: a, vector: r }, false)?;
-            this.condense(a, r)
+            this.condensation.condense(a, r, this.options.diagonal)
         })?;
         r.into_iter().for_each(|r| r.set_origin(self.time().into()));
         Ok(())
@@ -305,7 +299,8 @@ impl Assembler {
         let state = self.linear_state()?;
         self.write_to(a, Some(b), |this, a, b| {
             this.assemble(Arrays { state: state.as_ref(), matrix: a, vector: b }, true)?;
-            b.map_or(Ok(()), |b| this.condensation.condense_system(a, b, this.options.diagonal))
+            this.condensation.condense(a, b, this.options.diagonal)?;
+            b.map_or(Ok(()), |b| this.condensation.add_values(b))
         })?;
         let lifting = Lifting {
             inputs: self.matrix_inputs.snapshot().digest(),

@@ -81,6 +81,8 @@ fn owned_cells(space: &Space) -> Result<Option<Ints>> {
 /// The value of a form without test functions: an energy, a norm, a flux.
 ///
 /// Its kernels see the time of the solution, unless [`set_time`](Integral::set_time) gives another.
+#[derive(derive_more::Debug)]
+#[debug("Integral {{ .. }}")]
 pub struct Integral {
     form: Form,
     /// What replaces the time of the solution.

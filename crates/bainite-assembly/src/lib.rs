@@ -12,7 +12,6 @@
 mod assembler;
 mod averages;
 mod check;
-mod debug;
 mod dense_rows;
 mod form;
 mod host;
@@ -25,8 +24,6 @@ mod pass;
 mod plan;
 mod scatter;
 mod stepping;
-#[cfg(test)]
-mod tests;
 
 pub use assembler::Assembler;
 pub use assembler::tuning::tune_in;

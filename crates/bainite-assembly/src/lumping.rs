@@ -3,7 +3,7 @@
 use bainite_backend::{Adjacency, Ints, Reals, uniform_size};
 use bainite_element::Mapping;
 use bainite_error::{Result, ensure, index_count};
-use bainite_kernel::{Expr, Int, Var, for_range};
+use bainite_kernel::{Expr, Int, for_range, sum_range};
 use bainite_sparse::Vector;
 
 use crate::form::Form;
@@ -70,12 +70,6 @@ fn densities(batch: &Batch, weak: &WeakForm, part: &OperandDofs) -> Result<Point
     Ok(program)
 }
 
-fn sum(start: Int, end: Int, term: impl Fn(Int) -> Expr) -> Expr {
-    let total = Var::<Expr>::new(0.0);
-    for_range(start, end, |k| total.increase(term(k)));
-    total.get()
-}
-
 /// Adds the masses of one part's functions.
 fn add(batch: &Batch, weak: &WeakForm, part: &OperandDofs, lumping: Lumping, masses: &Reals) -> Result<()> {
     let (device, program, side) = (batch.device(), densities(batch, weak, part)?, batch.operand(part.operand).side);
@@ -96,7 +90,7 @@ fn add(batch: &Batch, weak: &WeakForm, part: &OperandDofs, lumping: Lumping, mas
     let shares: Reals = device.map("share_masses", count(functions)?, |k| {
         let (index, i, c) = split(k);
         let item = batch.item(index);
-        sum(0.into(), points.into(), |q| {
+        sum_range(0, points, |q| {
             let value = batch.bases[part.operand].entry(item.table_point(side, q), 0, i);
             at_point(index, q, c) * if lumping == Lumping::RowSums { value } else { value * value }
         })
@@ -105,8 +99,8 @@ fn add(batch: &Batch, weak: &WeakForm, part: &OperandDofs, lumping: Lumping, mas
         device.for_each("scale_masses", count(1)?, |k| {
             let (item, c) = (k / components, k % components);
             let place = |i: Int| (item * functions + i) * components + c;
-            let trace = sum(0.into(), functions.into(), |i| shares.load(place(i)));
-            let scale = trace.abs().gt(0.0).select(sum(0.into(), points.into(), |q| at_point(item, q, c)) / trace, 0.0);
+            let trace = sum_range(0, functions, |i| shares.load(place(i)));
+            let scale = trace.abs().gt(0.0).select(sum_range(0, points, |q| at_point(item, q, c)) / trace, 0.0);
             for_range(0, uniform_size(part.functions), |i| shares.store(place(i), scale * shares.load(place(i))));
         })?;
     }
@@ -117,6 +111,6 @@ fn add(batch: &Batch, weak: &WeakForm, part: &OperandDofs, lumping: Lumping, mas
     let uses = Adjacency::invert(&unknowns, masses.len())?;
     device.for_each("gather_masses", masses.len(), |row| {
         let (start, end) = uses.range(row);
-        masses.accumulate(row, sum(start, end, |at| shares.load(uses.targets.load(at))));
+        masses.accumulate(row, sum_range(start, end, |at| shares.load(uses.targets.load(at))));
     })
 }

@@ -155,16 +155,12 @@ macro_rules! stepper_methods {
                 self.stepper.time
             }
         }
-
-        impl std::fmt::Debug for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-                f.debug_struct(stringify!($name)).field("time", &self.time()).finish_non_exhaustive()
-            }
-        }
     };
 }
 
 /// The θ method for `m(du/dt) + r(u, t) = 0`, such as transient heat conduction.
+#[derive(derive_more::Debug)]
+#[debug("Theta {{ time: {}, .. }}", self.time())]
 pub struct Theta {
     stepper: Stepper,
 }
@@ -208,6 +204,8 @@ const ACCELERATION: [f64; 3] = [0.0, 0.0, 1.0];
 ///
 /// By default it averages the acceleration, which is of second order and keeps the energy of a linear problem.
 /// Constrained unknowns have the velocity and the acceleration of their prescribed motion.
+#[derive(derive_more::Debug)]
+#[debug("Newmark {{ time: {}, .. }}", self.time())]
 pub struct Newmark {
     stepper: Stepper,
     beta: f64,

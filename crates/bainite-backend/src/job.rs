@@ -27,8 +27,8 @@ enum BufferSource {
 enum ScalarSource {
     /// A uniform's key, and its value unless a run binds it.
     Uniform(u64, Scalar),
-    /// The bits of a real, as they are at each launch.
-    Shared(Arc<AtomicU64>),
+    /// The bits of a real, as they are at each launch, and that real in the trace.
+    Shared(Arc<AtomicU64>, Expr),
 }
 
 #[derive(Clone, Default)]
@@ -173,8 +173,17 @@ pub fn uniform_real(value: f64) -> Expr {
 
 /// The real that has these `bits` at each launch, inside a trace.
 pub fn shared_real(bits: &Arc<AtomicU64>) -> Expr {
-    with_arguments(|arguments| arguments.scalars.push(ScalarSource::Shared(bits.clone())));
-    bainite_kernel::scalar()
+    with_arguments(|arguments| {
+        let known = arguments.scalars.iter().find_map(|source| match source {
+            ScalarSource::Shared(other, real) if Arc::ptr_eq(other, bits) => Some(*real),
+            _ => None,
+        });
+        known.unwrap_or_else(|| {
+            let real = bainite_kernel::scalar();
+            arguments.scalars.push(ScalarSource::Shared(bits.clone(), real));
+            real
+        })
+    })
 }
 
 /// A compiled routine with its arguments. It keeps the arrays that it uses alive.
@@ -345,7 +354,7 @@ impl Job {
     ) -> Result<()> {
         let arrays = self.arrays(bindings)?;
         let scalar = |source: &ScalarSource| match source {
-            ScalarSource::Shared(bits) => Expr::scalar(f64::from_bits(bits.load(Ordering::Relaxed))),
+            ScalarSource::Shared(bits, _) => Expr::scalar(f64::from_bits(bits.load(Ordering::Relaxed))),
             ScalarSource::Uniform(key, default) => match bound(bindings, *key) {
                 Some(Bound::Scalar(value)) => value,
                 _ => *default,

@@ -25,7 +25,8 @@ pub use backend::{Backend, BackendKind, Buffer, Compiled, Driver, Groups, Info, 
 pub use device::{Counters, Device};
 pub use job::{Binding, Job, Slot, Uniform, shared_real, uniform, uniform_real};
 pub use primitives::{
-    Adjacency, Factor, NONE, Reducer, Reducible, Reduction, Right, first_not_below, reduce_teams, uniform_size,
+    Adjacency, Factor, NONE, Reducer, Reducible, Reduction, Right, bits_below, first_not_below, reduce_teams,
+    uniform_size,
 };
 pub use report::{DeviceReport, Phase, PhaseReport};
 pub use staging::{AsyncCopies, StagingBuffers, Transfer};

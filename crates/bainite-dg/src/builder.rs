@@ -1,7 +1,5 @@
 //! Setting a simulation up.
 
-use std::fmt;
-
 use bainite_backend::Device;
 use bainite_element::{CellType, Family, Shape};
 use bainite_error::{Result, ensure, index_count};
@@ -23,7 +21,9 @@ use crate::state::State;
 const HIGHEST_ORDER: usize = 8;
 
 /// Collects the boundaries and options of a [`Simulation`]. Mistakes are reported by [`build`](Self::build).
+#[derive(derive_more::Debug)]
 #[must_use]
+#[debug("SimulationBuilder {{ order: {order:?}, .. }}")]
 pub struct SimulationBuilder {
     mesh: Mesh,
     law: Box<dyn Law>,
@@ -182,11 +182,5 @@ impl SimulationBuilder {
         let (device, tables) = (device.clone(), ReferenceTables::new(device, &reference)?);
         let problem = DgProblem { device, law, is_linear, names, boundaries, sources, reference, cells, tables };
         Simulation::new(problem, (space, field), &links.halo_faces, scheme, filter, plan)
-    }
-}
-
-impl fmt::Debug for SimulationBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("SimulationBuilder").field("order", &self.order).finish_non_exhaustive()
     }
 }

@@ -64,7 +64,7 @@ impl Coefficient {
     pub(crate) fn everywhere(&self, uniforms: &Uniforms) -> Option<Expr> {
         match &self.0 {
             CoefficientValues::Constant(value) => Some((*value).into()),
-            CoefficientValues::Parameter(parameter) => Some(uniforms.get(parameter)),
+            CoefficientValues::Parameter(parameter) => Some((uniforms.parameter)(parameter)),
             _ => None,
         }
     }

@@ -13,7 +13,7 @@ fn program(law: &dyn Law, dimension: usize, function: impl FnOnce(&State) -> Vec
         let inputs = |count: usize| (0..count).map(|_| Program::input()).collect();
         let (values, position) = (inputs(law.components(dimension).len()), Vec3::from_fn(|_| Program::input()));
         let (uniforms, coefficients) =
-            (Uniforms::new(Program::input(), |_| Program::input()), inputs(law.coefficients().len()));
+            (Uniforms { time: Program::input(), parameter: |_| Program::input() }, inputs(law.coefficients().len()));
         function(&State { values, coefficients, position, uniforms, dimension })
     })
 }
@@ -51,8 +51,10 @@ fn differ(a: Vec<Expr>, b: impl IntoIterator<Item = Expr>) -> bool {
 
 /// Checks on sample states that F is linear in n, that F*(u, v, n) = −F*(v, u, −n), and that F*(u, u, n) = F(u) · n.
 pub(crate) fn ensure_conservative(law: &dyn Law, dimension: usize) -> Result<()> {
-    let (components, uniforms) =
-        (law.components(dimension).len(), Uniforms::new(0.3.into(), |parameter| parameter.value().into()));
+    let (components, uniforms) = (
+        law.components(dimension).len(),
+        Uniforms { time: 0.3.into(), parameter: |parameter| parameter.value().into() },
+    );
     // A coefficient that is given by cell differs between the sides.
     let coefficients =
         |by_cell: f64| law.coefficients().iter().map(|c| c.everywhere(&uniforms).unwrap_or(by_cell.into())).collect();

@@ -1,7 +1,5 @@
 //! Ready-made linear laws.
 
-use std::fmt;
-
 use bainite_kernel::{Expr, Vec3};
 
 use crate::coefficient::Coefficient;
@@ -28,6 +26,8 @@ fn at_rest(state: &State) -> Option<Vec<Expr>> {
 /// Transport of one component `u` by a given velocity `v`, with the upwind flux.
 ///
 /// It solves ∂u/∂t + ∇·(v u) = 0, which conserves `u`. Where ∇·v is not zero, that is not ∂u/∂t + v·∇u = 0.
+#[derive(derive_more::Debug)]
+#[debug("Advection {{ .. }}")]
 pub struct Advection {
     velocity: Box<dyn Fn(&State) -> Vec3 + Send + Sync>,
 }
@@ -41,12 +41,6 @@ impl Advection {
     /// With a velocity that is a continuous function of the position, the time and parameters, but not of `u`.
     pub fn varying(velocity: impl Fn(&State) -> Vec3 + Send + Sync + 'static) -> Advection {
         Advection { velocity: Box::new(velocity) }
-    }
-}
-
-impl fmt::Debug for Advection {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Advection").finish_non_exhaustive()
     }
 }
 

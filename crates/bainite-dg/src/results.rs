@@ -1,5 +1,6 @@
 //! Integrals, probes and copies of components.
 
+use bainite_assembly::Parameter;
 use bainite_backend::{NONE, Reals, Reduction, uniform, uniform_real};
 use bainite_element::Quadrature;
 use bainite_error::{Result, ensure, error};
@@ -30,7 +31,7 @@ impl Simulation {
             let (cell, point) = problem.site(index, rule.len());
             let values = problem.combine(&shapes, point, self.arrays.state.memory(), cell);
             let position = cells.position(cell, |axis| points.load(point * 4 + axis));
-            let uniforms = Uniforms::new(uniform_real(self.time()), |parameter| uniform_real(parameter.value()));
+            let uniforms = Uniforms { time: uniform_real(self.time()), parameter: Parameter::traced };
             let value = integrand(&problem.state(values, cell, position, &uniforms));
             let weight = points.load(point * 4 + 3) * cells.determinant(cell);
             cell.place().lt(uniform(cells.len as u32)).select(weight * value, 0.0)
@@ -78,7 +79,9 @@ impl Simulation {
                 values.store(field.functions.load(node) * count + component, value);
             });
         })?;
-        space.vector_of(values)
+        let mut vector = space.vector_of(values)?;
+        vector.set_time(self.time());
+        Ok(vector)
     }
 
     /// A copy of one component, on the device.

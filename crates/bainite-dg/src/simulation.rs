@@ -1,6 +1,5 @@
 //! Stepping in time.
 
-use std::fmt;
 use std::mem::swap;
 
 use bainite_backend::{Job, Reals, Slot, cache};
@@ -30,6 +29,8 @@ const UNSOUND: &str =
     "somewhere the wave speed is negative, or it or the state is not finite, as at a negative pressure";
 
 /// A conservation law on a mesh, with its state on a device.
+#[derive(derive_more::Debug)]
+#[debug("Simulation {{ components: {:?}, time: {time:?}, .. }}", self.components())]
 pub struct Simulation {
     pub(crate) problem: DgProblem,
     /// The space of one component.
@@ -222,7 +223,9 @@ impl Simulation {
             (Some([time, step]), ..) => self.blow_up(time, step),
             (None, Some(stable), _) => Ok(stable),
             (None, None, Some(step)) => self.blow_up(self.time, step),
-            (None, None, None) => bail!(Invalid, "{UNSOUND}. Give another with `set_state`."),
+            (None, None, None) => {
+                bail!(Invalid, "{UNSOUND}. Check the material, or give another state with `set_state`.")
+            }
         }
     }
 
@@ -307,14 +310,5 @@ impl Simulation {
                 self.time = end;
             }
         }
-    }
-}
-
-impl fmt::Debug for Simulation {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Simulation")
-            .field("components", &self.components())
-            .field("time", &self.time)
-            .finish_non_exhaustive()
     }
 }

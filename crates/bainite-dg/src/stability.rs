@@ -50,7 +50,8 @@ impl StabilityCheck {
         let reducer =
             problem.device.reducer("dg_stability", problem.padded_nodes(), &[Reduction::Max; 4], |index| {
                 let (cell, node) = problem.site(index, problem.reference.len());
-                let state = problem.state_at(state.memory(), cell, node, &Uniforms::new(time.get(), Parameter::traced));
+                let uniforms = Uniforms { time: time.get(), parameter: Parameter::traced };
+                let state = problem.state_at(state.memory(), cell, node, &uniforms);
                 let faces = (0..=problem.reference.dimension as u32).map(Int::from);
                 let rate = problem.law.wave_speed(&state) * faces.map(|f| problem.cells.face(cell, f).1).sum::<Expr>();
                 let is_sound =

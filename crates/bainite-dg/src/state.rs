@@ -1,43 +1,24 @@
 //! What a law sees at a point.
 
-use std::cell::RefCell;
-use std::fmt;
 use std::ops::Index;
-use std::rc::Rc;
 
 use bainite_assembly::Parameter;
 use bainite_error::error;
 use bainite_kernel::{Expr, Vec3, fail};
 
-/// What is the same at all points of one trace: the time, and the parameters that have been read.
+/// What is the same at all points of one trace.
 #[derive(Clone)]
 pub(crate) struct Uniforms {
     pub time: Expr,
     /// What a parameter is in this trace: an argument of a launch, an input of a program or a number.
-    declare: fn(&Parameter) -> Expr,
-    read: Rc<RefCell<Vec<(Parameter, Expr)>>>,
-}
-
-impl Uniforms {
-    pub fn new(time: Expr, declare: fn(&Parameter) -> Expr) -> Uniforms {
-        Uniforms { time, declare, read: Rc::default() }
-    }
-
-    pub fn get(&self, parameter: &Parameter) -> Expr {
-        let mut read = self.read.borrow_mut();
-        if let Some((_, value)) = read.iter().find(|known| known.0.is(parameter)) {
-            return *value;
-        }
-        let value = (self.declare)(parameter);
-        read.push((parameter.clone(), value));
-        value
-    }
+    pub parameter: fn(&Parameter) -> Expr,
 }
 
 /// The solution and the material at a point. Component `k` is `state[k]`.
 ///
 /// Reading a component or a coefficient that the law lacks does not panic: the call that traces it gives an error.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("State {{ values: {values:?}, .. }}")]
 pub struct State {
     pub(crate) values: Vec<Expr>,
     pub(crate) coefficients: Vec<Expr>,
@@ -89,17 +70,11 @@ impl State {
 
     /// The value of a parameter. A change takes effect at the next step, and compiles nothing.
     pub fn get(&self, parameter: &Parameter) -> Expr {
-        self.uniforms.get(parameter)
+        (self.uniforms.parameter)(parameter)
     }
 
     /// The dimension of the mesh.
     pub fn dimension(&self) -> usize {
         self.dimension
-    }
-}
-
-impl fmt::Debug for State {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("State").field("values", &self.values).finish_non_exhaustive()
     }
 }

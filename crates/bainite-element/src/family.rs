@@ -1,6 +1,5 @@
 //! The kinds of element, and which cells have them.
 
-use std::fmt;
 use std::ops::RangeInclusive;
 
 use bainite_error::{Result, bail, ensure};
@@ -8,8 +7,9 @@ use bainite_error::{Result, bail, ensure};
 use crate::shape::Shape;
 
 /// A kind of finite element, with its order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, derive_more::Display)]
 #[non_exhaustive]
+#[display("{} of order {}", self.name(), self.order())]
 pub enum Family {
     /// Continuous functions: order 1 to 4, to 8 on lines, quadrilaterals and hexahedra, and to 2 on pyramids.
     Lagrange(usize),
@@ -96,11 +96,5 @@ impl Family {
             Family::RaviartThomas(_) => Mapping::Contravariant,
             _ => Mapping::Identity,
         }
-    }
-}
-
-impl fmt::Display for Family {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} of order {}", self.name(), self.order())
     }
 }

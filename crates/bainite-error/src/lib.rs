@@ -39,7 +39,9 @@ pub enum ErrorKind {
 ///
 /// Where the operating system or another library has failed, [`source`](std::error::Error::source) is its error.
 /// Errors are equal if their kinds and messages are.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Display, derive_more::Debug)]
+#[display("{message}")]
+#[debug("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: Box<str>,
@@ -88,19 +90,7 @@ impl Eq for Error {}
 impl UnwindSafe for Error {}
 impl RefUnwindSafe for Error {}
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
 // A `main` that returns an error prints this form, so it is the message too.
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         Some(self.cause.as_deref()?)

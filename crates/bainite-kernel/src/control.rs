@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use bainite_error::error;
 
+use crate::expr::Expr;
 use crate::int::{Bool, Int};
 use crate::ir::{Access, Atomic, Declaration, Id, Op, Place, Statement, Type};
 use crate::tape::{Tape, Value, emit, fail, with};
@@ -77,6 +78,13 @@ pub fn while_loop(condition: impl FnOnce() -> Bool, body: impl FnOnce()) {
 /// Runs `body` for each integer of `start..end`.
 pub fn for_range(start: impl Into<Int>, end: impl Into<Int>, body: impl FnOnce(Int)) {
     for_step(start, end, 1, body);
+}
+
+/// The sum of `term` over the integers from `start` and below `end`, in their order.
+pub fn sum_range(start: impl Into<Int>, end: impl Into<Int>, term: impl FnOnce(Int) -> Expr) -> Expr {
+    let total = Var::<Expr>::new(0.0);
+    for_range(start, end, |k| total.increase(term(k)));
+    total.get()
 }
 
 /// Runs `body` for `start`, `start + step` and so on below `end`. `end + step` must not wrap.

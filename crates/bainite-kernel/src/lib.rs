@@ -26,7 +26,9 @@ mod spectral;
 mod tape;
 mod tensor;
 
-pub use control::{Memory, Var, barrier, for_range, for_step, group, scalar, thread, when, when_else, while_loop};
+pub use control::{
+    Memory, Var, barrier, for_range, for_step, group, scalar, sum_range, thread, when, when_else, while_loop,
+};
 pub use derivative::{derivatives, energy_gradient};
 pub use expr::Expr;
 pub use int::{Bool, Int};

@@ -66,8 +66,9 @@ pub struct Location {
 }
 
 /// A keyword or element type that changes the problem, and that the mesh does not hold. It prints as a clause.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
 #[non_exhaustive]
+#[display("{}: {} states {}, which is not supported", self.location, self.keyword, self.feature)]
 pub struct Unsupported {
     /// What it states.
     pub feature: Feature,
@@ -198,11 +199,5 @@ impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.file)?;
         self.line.map_or(Ok(()), |line| write!(f, ", line {line}"))
-    }
-}
-
-impl fmt::Display for Unsupported {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}: {} states {}, which is not supported", self.location, self.keyword, self.feature)
     }
 }

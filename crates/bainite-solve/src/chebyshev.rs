@@ -131,6 +131,8 @@ impl Smoother {
 ///
 /// It trades a solver's iterations, with their inner products, for plain products. It needs only the operator's
 /// diagonal.
+#[derive(derive_more::Debug)]
+#[debug("Chebyshev({})", self.steps - 1)]
 pub struct Chebyshev {
     steps: usize,
     prepared: Option<Smoother>,
@@ -159,11 +161,5 @@ impl Preconditioner for Chebyshev {
         let smoother = self.prepared.as_mut().ok_or_else(|| unprepared("Chebyshev"))?;
         ensure_pair(&smoother.diagonal.rows, r, z)?;
         smoother.smooth(operator, r, z, true)
-    }
-}
-
-impl std::fmt::Debug for Chebyshev {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "Chebyshev({})", self.steps - 1)
     }
 }

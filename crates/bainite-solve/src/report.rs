@@ -1,7 +1,7 @@
 //! What a solve gives back.
 
 use std::fmt;
-use std::ops::{ControlFlow, Deref};
+use std::ops::ControlFlow;
 
 use bainite_error::Result;
 use bainite_sparse::Vector;
@@ -64,21 +64,14 @@ pub struct Progress {
 pub(crate) type Callback = Box<dyn FnMut(Progress) -> ControlFlow<()> + Send>;
 
 /// A solution on the device, with its report. It dereferences to its vector.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Deref)]
 #[non_exhaustive]
 pub struct Solution {
     /// The solution.
+    #[deref]
     pub vector: Vector,
     /// How the solve went.
     pub report: Report,
-}
-
-impl Deref for Solution {
-    type Target = Vector;
-
-    fn deref(&self) -> &Vector {
-        &self.vector
-    }
 }
 
 /// Calls the callback, if there is one, and says whether it stops the solve on any of the ranks that share `like`.

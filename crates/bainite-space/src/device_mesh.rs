@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, OnceLock};
 
-use bainite_backend::{Device, Ints};
+use bainite_backend::{Device, Ints, bits_below};
 use bainite_element::CellType;
 use bainite_error::{Result, index_count};
 use bainite_kernel::{Int, for_range};
 use bainite_mesh::{CellBlock, Mesh, device_copy, hilbert};
 
-use crate::gather::{bits_below, gather_rows, inverse, least, order_code, order_codes, sort_by_keys, sort_few};
+use crate::gather::{gather_rows, inverse, least, order_code, order_codes, sort_by_keys, sort_few};
 
 /// What all spaces on one mesh and device share.
 pub(crate) struct DeviceMesh {

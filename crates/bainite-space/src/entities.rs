@@ -1,11 +1,11 @@
 //! The distinct edges or faces of a mesh.
 
-use bainite_backend::{Ints, uniform};
+use bainite_backend::{Ints, bits_below, uniform};
 use bainite_error::{Result, index_count};
 use bainite_kernel::{Bool, Int, when};
 
 use crate::device_mesh::DeviceMesh;
-use crate::gather::{bits_below, sort_by_keys, sort_few};
+use crate::gather::{sort_by_keys, sort_few};
 
 /// The entities of one dimension, in the lexicographic order of their ascending vertices.
 pub(crate) struct MeshEntities {

@@ -30,11 +30,6 @@ pub(crate) fn sort_by_keys(order: &Ints, keys: &Ints, bits: u32) -> Result<Ints>
     gather_rows(order, 1, &sorted)
 }
 
-/// The bits that hold every integer below `count`.
-pub(crate) fn bits_below(count: usize) -> u32 {
-    count.next_power_of_two().trailing_zeros()
-}
-
 /// The least of some integers.
 pub(crate) fn least(values: &[Int]) -> Int {
     values[1..].iter().fold(values[0], |least, &value| least.min(value))

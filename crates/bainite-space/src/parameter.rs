@@ -1,7 +1,6 @@
 //! Numbers that change between assemblies, and the record of which of them a closure has read.
 
 use std::cell::RefCell;
-use std::fmt;
 
 use bainite_backend::{Reals, shared_real};
 use bainite_error::{Result, bail, ensure};
@@ -11,7 +10,8 @@ use bainite_sparse::Vector;
 use crate::revision::{Revision, Snapshot};
 
 /// A number that is the same everywhere, and can change between assemblies. Clones are the same parameter.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Parameter({})", self.value())]
 pub struct Parameter {
     bits: Revision,
     /// Its array and its index, if it is one of some [`Parameters`]. Otherwise each launch takes it as an argument.
@@ -70,12 +70,6 @@ impl Parameter {
 impl From<f64> for Parameter {
     fn from(value: f64) -> Parameter {
         Parameter::new(value)
-    }
-}
-
-impl fmt::Debug for Parameter {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Parameter({})", self.value())
     }
 }
 

@@ -1,6 +1,5 @@
 //! A mesh with fields and their unknowns.
 
-use std::fmt;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -26,7 +25,8 @@ use crate::revision::Revision;
 /// follow one another in the order of their declaration, with global unknowns last, and the components of a vector
 /// at one node are consecutive. On a distributed mesh each rank's unknowns are in that order, and the ranks follow one
 /// another.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Space {{ fields: {:?}, device: {:?} }}", self.fields(), self.device())]
 pub struct Space(Arc<Shared>);
 
 struct Shared {
@@ -146,7 +146,7 @@ impl Space {
 
     /// The number of unknowns, constrained ones included, on all ranks together.
     pub fn dofs(&self) -> usize {
-        self.ownership().total() as usize
+        self.distribution().total() as usize
     }
 
     /// The unknowns of a field.
@@ -270,9 +270,8 @@ impl Space {
     }
 
     /// Who owns its unknowns.
-    pub fn distribution(&self) -> Distribution {
-        let serial = || Distribution::serial(self.device(), self.dofs());
-        self.halo().map_or_else(serial, |halo| halo.distribution().clone())
+    pub fn distribution(&self) -> &Distribution {
+        &self.ownership().distribution
     }
 
     /// What its vectors carry to tell them from those of other spaces.
@@ -375,11 +374,5 @@ impl Space {
         };
         let mut vector = self.zeros()?;
         halo.restrict(&local, &mut vector).map(|()| vector)
-    }
-}
-
-impl fmt::Debug for Space {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Space").field("fields", &self.fields()).field("device", self.device()).finish()
     }
 }

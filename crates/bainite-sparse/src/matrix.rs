@@ -1,6 +1,5 @@
 //! Sparse matrices on a device.
 
-use std::fmt;
 use std::sync::Arc;
 
 use bainite_backend::{Device, Reals};
@@ -35,6 +34,8 @@ impl Layout {
 ///
 /// Under MPI each rank holds its part of the rows. The methods still speak of the whole matrix, and all ranks call them
 /// together.
+#[derive(derive_more::Debug)]
+#[debug("Matrix({} by {}, {} entries on {})", self.rows(), self.columns(), self.entries(), self.device())]
 pub struct Matrix {
     pattern: Pattern,
     layout: Layout,
@@ -228,11 +229,5 @@ impl Matrix {
     /// Who owns the rows and the columns.
     pub fn distributions(&self) -> [&Distribution; 2] {
         self.layout.orient(self.off_rank().map_or(self.pattern.serial_distributions(), OffRank::distributions))
-    }
-}
-
-impl fmt::Debug for Matrix {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Matrix({} by {}, {} entries on {})", self.rows(), self.columns(), self.entries(), self.device())
     }
 }

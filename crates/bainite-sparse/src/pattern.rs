@@ -1,6 +1,5 @@
 //! Which entries a matrix stores.
 
-use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use bainite_backend::{Adjacency, Device, Factor, Right};
@@ -15,7 +14,8 @@ use crate::transpose::Columns;
 ///
 /// It connects nodes. A node is a run of consecutive unknowns, such as the components of a displacement, and two
 /// connected nodes have a dense block of entries.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Pattern({} by {}, {} entries)", self.rows(), self.columns(), self.entries())]
 pub struct Pattern(Arc<PatternData>);
 
 struct PatternData {
@@ -162,11 +162,5 @@ impl Pattern {
     pub fn row(&self, node_row: Int) -> NodeRow {
         let (start, end) = self.0.adjacency.range(node_row);
         NodeRow { start, len: end - start, blocks: self.0.blocks.map(|block| block as u32) }
-    }
-}
-
-impl fmt::Debug for Pattern {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Pattern({} by {}, {} entries)", self.rows(), self.columns(), self.entries())
     }
 }

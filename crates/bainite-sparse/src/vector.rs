@@ -1,6 +1,5 @@
 //! Vectors on a device.
 
-use std::fmt;
 use std::sync::Arc;
 
 use bainite_backend::{Device, Precision, Reals, Reduction, uniform_real};
@@ -17,6 +16,8 @@ use crate::{Distribution, Numbering, Origin, Time, ensure_same_numbering};
 ///
 /// Under MPI each rank holds its part of the elements. The methods still speak of the whole vector, and all ranks call
 /// them together.
+#[derive(derive_more::Debug)]
+#[debug("Vector({} elements on {})", self.len(), self.device())]
 pub struct Vector {
     values: Reals,
     distribution: Distribution,
@@ -260,11 +261,5 @@ impl Vector {
         let reducer = self.device().reducer(name, self.values.len(), &[reduction], |i| vec![value(i)])?;
         reducer.run(&[])?;
         Ok(self.distribution.combine(name, &[reducer.results().get(0)?], reduction)?[0])
-    }
-}
-
-impl fmt::Debug for Vector {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Vector({} elements on {})", self.len(), self.device())
     }
 }

@@ -7,7 +7,6 @@
 #![doc = include_str!("../examples/heat_mpi.rs")]
 //! ```
 
-use std::fmt;
 use std::path::Path;
 
 use bainite_mesh::{distribute, part_of_grid, partition_along_curve};
@@ -32,7 +31,8 @@ pub enum Partition {
 ///
 /// MPI ends when the process does. If a rank ends early, as by an error or a panic, the others end at their next
 /// message, and the job's status is not zero.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("World(rank {} of {})", self.rank(), self.size())]
 pub struct World(&'static Process);
 
 impl World {
@@ -114,11 +114,5 @@ impl World {
     /// As [`Grid::build`], where the limits are those of one part.
     pub fn grid(&self, grid: &Grid) -> Result<Mesh> {
         part_of_grid(&self.0.ranks(), grid)
-    }
-}
-
-impl fmt::Debug for World {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "World(rank {} of {})", self.rank(), self.size())
     }
 }

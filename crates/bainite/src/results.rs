@@ -164,11 +164,6 @@ impl<'a> Results<'a> {
         }
     }
 
-    /// A function, whose field is the unknown of the expressions.
-    pub fn of<K>(function: &'a Function<K>) -> Results<'a> {
-        Results::new(&Form::new(function.space()), function.vector())
-    }
-
     /// Evaluates expressions only on a named set of cells.
     #[must_use]
     pub fn on_cell_set(self, set: &'a str) -> Results<'a> {
@@ -240,7 +235,12 @@ impl<'a> Results<'a> {
         value: impl Fn(&Point) -> V,
         vector: &mut Vector,
     ) -> Result<()> {
-        let load = |p: &Point| value(p).widened().dot(V::value(p.test(field)));
+        let load = |p: &Point| {
+            let value = value(p).widened();
+            let fits = value.to_array()[p.dimension()..].iter().all(|beyond| beyond.is_zero());
+            p.require(fits, "the vector has a component out of the mesh's space; project that as a scalar");
+            value.dot(V::value(p.test(field)))
+        };
         let form = empty_like(&self.form, space, self.form.trial_space()).on(self.domain(), load);
         let (mut load, mut rhs) = (Assembler::unconstrained(&form)?, space.zeros()?);
         let time = time_for(&form, &self.solution())?;

@@ -1,7 +1,5 @@
 //! A whole problem in one call.
 
-use std::ops::Deref;
-
 use crate::Result;
 use crate::assembly::Assembler;
 use crate::form::{Form, Point};
@@ -30,10 +28,11 @@ pub fn solve(form: &Form, constraints: &Constraints) -> Result<Solved> {
 }
 
 /// A problem with its solution, from [`solve`]. It dereferences to the vector of all unknowns.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Deref)]
 pub struct Solved {
     form: Form,
     constraints: Constraints,
+    #[deref]
     vector: Vector,
     report: Report,
 }
@@ -71,13 +70,5 @@ impl Solved {
     /// How the solve went.
     pub fn report(&self) -> Report {
         self.report
-    }
-}
-
-impl Deref for Solved {
-    type Target = Vector;
-
-    fn deref(&self) -> &Vector {
-        &self.vector
     }
 }

@@ -37,7 +37,8 @@ impl Input for Function<Scalar> {
 }
 
 /// Numbers for each cell, on the device. Clones are the same data.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("CellData {{ components: {}, .. }}", self.components())]
 pub struct CellData(pub(crate) Arc<MeshData>);
 
 impl CellData {
@@ -118,7 +119,8 @@ pub fn first_component<'a>(data: &'a CellData, space: &Space) -> Result<(&'a Rea
 ///
 /// Kernels read the committed values. What they [`store`](Point::store) waits as trial values until
 /// [`commit`](PointData::commit), so a step that fails leaves no trace.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("PointData {{ components: {}, .. }}", self.components())]
 pub struct PointData {
     pub(crate) committed: Arc<MeshData>,
     pub(crate) trial: Arc<MeshData>,

@@ -49,7 +49,8 @@ pub use routine::{ElementRoutine, ElementSystem};
 ///
 /// A form that is linear in the test functions is the residual of a problem, for an [`Assembler`](crate::Assembler).
 /// A form without them is a number, for an [`Integral`](crate::Integral). Those two report what is wrong with a form.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Form {{ .. }}")]
 pub struct Form {
     pub(crate) test_space: Space,
     pub(crate) trial_space: Space,

@@ -44,6 +44,8 @@ impl<F: Fn(&Point) -> Expr> Kernel for F {
 
 /// A quadrature point, from which a kernel takes its inputs. Asking for one that does not exist here makes the form
 /// invalid, with an error that says why.
+#[derive(derive_more::Debug)]
+#[debug("Point {{ .. }}")]
 pub struct Point {
     trace: Rc<Trace>,
     /// The cell that the point is seen from; none on an interior facet until the kernel chooses.

@@ -14,7 +14,7 @@ const READS: &str = "a prescribed value reads only the position, the time, param
 impl TracedPoint for Point {
     fn trace(space: &Space, body: &dyn Fn(&Point) -> Vec<Expr>) -> Result<TracedValue> {
         let Integrand { operands, sources, stores, program, reads, limits, .. } =
-            Integrand::trace(&Form::new(space), Region::Cells, body)?;
+            Integrand::trace(&Form::new(space), Region::Facets, body)?;
         ensure!(stores.is_empty() && limits.is_empty(), Unsupported, "{READS}, with `get` and `known`");
         // A jet declares its derivatives too, whether they are used or not.
         let input = |(source, is_used): (Source, bool)| {

@@ -16,8 +16,9 @@ use super::{Form, Kernel, Point, Region};
 ///
 /// What is not given is zero. Parameters have their present values, the sizes of the cell and the facet are one, and
 /// data is that of the first point of the first cell.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 #[must_use]
+#[debug("Probe {{ .. }}")]
 pub struct Probe {
     form: Form,
     fields: Vec<(Operand, Vec<f64>)>,

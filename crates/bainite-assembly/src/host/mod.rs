@@ -21,8 +21,9 @@ const CELLS_AT_ONCE: usize = 1 << 16;
 /// A plain loop over cells on the host, in the mesh's order, whose body is any Rust.
 ///
 /// It runs on one thread, and is far slower than a [`Form`](crate::Form).
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
 #[must_use = "nothing runs before `for_each`"]
+#[debug("CellLoop {{ .. }}")]
 pub struct CellLoop<'a> {
     space: &'a Space,
     set: Option<&'a str>,

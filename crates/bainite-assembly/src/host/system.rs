@@ -5,7 +5,8 @@ use bainite_space::{Condensation, Constraints, Diagonal, Space};
 use bainite_sparse::{HostMatrix, Layout, Matrix, Vector};
 
 /// A matrix and a right-hand side on the host, to which a [`CellLoop`](crate::CellLoop) adds.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("HostSystem {{ .. }}")]
 pub struct HostSystem {
     space: Space,
     /// The entries of each row, by ascending column.
@@ -91,7 +92,8 @@ impl HostSystem {
         condensation.impose(vector.values())?;
         let lifted = host.multiply(&vector.to_host()?)?;
         vector.copy_from_host(&self.vector.iter().zip(lifted).map(|(b, lifted)| b - lifted).collect::<Vec<_>>())?;
-        condensation.condense_system(Some(matrix.values()), vector.values(), Diagonal::Keep)?;
+        condensation.condense(Some(matrix.values()), Some(vector.values()), Diagonal::Keep)?;
+        condensation.add_values(vector.values())?;
         Ok((matrix, vector))
     }
 }

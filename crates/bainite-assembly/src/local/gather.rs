@@ -1,7 +1,7 @@
 //! Loads an item's nodes, fields and data, and evaluates a point program on them.
 
 use bainite_backend::Reals;
-use bainite_kernel::{Expr, Int, Var, Vec3, for_range};
+use bainite_kernel::{Expr, Int, Var, Vec3, for_range, sum_range};
 use rustc_hash::FxHashMap;
 
 use super::basis::Basis;
@@ -166,16 +166,14 @@ impl Item<'_> {
         first: Int,
         density: impl Fn(CellMap) -> Expr,
     ) -> Expr {
-        let (sum, dimension) = (Var::<Expr>::new(0.0), self.batch.dimension());
-        for_range(0, basis.points as u32, |point| {
+        sum_range(0, basis.points as u32, |point| {
             let values = self.geometry(side, basis, At::Point(first + point));
             let entry = |column: usize, axis: usize| {
                 values.get(axis).and_then(|x| x.get(1 + column)).map_or(Expr::ZERO, |x| x[0])
             };
             let tangents = [0, 1, 2].map(|column| Vec3::from_fn(|axis| entry(column, axis)));
-            sum.increase(weights.load(point) * density(CellMap::new(tangents, dimension, values.len())));
-        });
-        sum.get()
+            weights.load(point) * density(CellMap::new(tangents, self.batch.dimension(), values.len()))
+        })
     }
 
     /// The user's index of the cell on one side.

@@ -2,7 +2,7 @@
 
 use bainite_backend::Reals;
 use bainite_error::Result;
-use bainite_kernel::{Expr, Int, Var, for_range, when};
+use bainite_kernel::{Expr, Int, Var, for_range, sum_range, when};
 
 use super::sum_factorisation::CellTeams;
 use crate::local::batch::{Arguments, Arrays, Batch};
@@ -88,12 +88,12 @@ impl DiagonalRows<'_> {
 
     /// The diagonal entry of one component of function `i` of the operand `test`.
     fn entry(&self, row: &Row, test: usize, component: usize, i: Int) -> Expr {
-        let (batch, item, sum) = (self.batch, self.batch.item(row.item), Var::<Expr>::new(0.0));
+        let (batch, item) = (self.batch, self.batch.item(row.item));
         let is_own = |operand: &usize| batch.operand(*operand).field == batch.operand(test).field;
         let unknowns = batch.unknowns.parts.iter().map(|part| part.operand).filter(is_own);
         let unknowns: Vec<_> = unknowns.map(|operand| (operand, self.same_function(&item, test, i, operand))).collect();
         let coefficients = self.points.coefficients(&item, row);
-        for_range(0, batch.rule.len() as u32, |point| {
+        sum_range(0, batch.rule.len() as u32, |point| {
             let slots = |operand: usize, function: Int| -> Vec<Expr> {
                 let (basis, at) = (&batch.bases[operand], item.table_point(batch.operand(operand).side, point));
                 (0..basis.slots).map(|slot| basis.entry(at, slot, function)).collect()
@@ -108,9 +108,8 @@ impl DiagonalRows<'_> {
                     }
                 }
             }
-            sum.increase(batch.weight(point) * total);
-        });
-        sum.get()
+            batch.weight(point) * total
+        })
     }
 }
 

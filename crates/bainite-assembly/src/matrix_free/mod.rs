@@ -31,6 +31,8 @@ use diagonal::DiagonalPass;
 /// Products and the diagonal follow the parameters, the data, the nodes and the assembler's time. A solver refuses a
 /// right-hand side that such a change has made wrong; take a new one from
 /// [`right_hand_side`](MatrixFree::right_hand_side).
+#[derive(derive_more::Debug)]
+#[debug("MatrixFree({} by {})", self.rows(), self.columns())]
 pub struct MatrixFree {
     /// The linearised form.
     form: Form,
@@ -284,12 +286,6 @@ impl Operator for MatrixFree {
     }
 
     fn distribution(&self) -> Option<&Distribution> {
-        self.form.test_space.halo().map(|halo| halo.distribution())
-    }
-}
-
-impl std::fmt::Debug for MatrixFree {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "MatrixFree({} by {})", self.rows(), self.columns())
+        Some(self.form.test_space.distribution())
     }
 }

@@ -2,11 +2,6 @@
 
 use bainite_kernel::{Int, Var, when};
 
-/// The bits that tell `count` values apart.
-pub(crate) fn needed(count: usize) -> u32 {
-    count.max(1).next_power_of_two().ilog2()
-}
-
 /// The field of `bits` bits that begins at bit `start` of the words that `word` gives.
 pub(crate) fn extract(word: impl Fn(Int) -> Int, start: Int, bits: u32) -> Int {
     let (index, shift, mask) = (start / 32, start % 32, u32::MAX.checked_shr(32 - bits).unwrap_or(0));

@@ -8,7 +8,7 @@ pub(crate) mod row_owners;
 #[cfg(test)]
 mod tests;
 
-use bainite_backend::{Adjacency, Binding, Ints, Job, Reduction};
+use bainite_backend::{Adjacency, Binding, Ints, Job, Reduction, bits_below};
 use bainite_error::Result;
 use bainite_sparse::Pattern;
 
@@ -42,9 +42,9 @@ impl ScatterTarget {
 
     /// The bits that an offset needs within the rows that the batch adds to.
     pub fn offset_bits(&self) -> Result<u32> {
-        let Some(rows) = self.pattern().map(Pattern::adjacency) else { return Ok(bits::needed(1)) };
+        let Some(rows) = self.pattern().map(Pattern::adjacency) else { return Ok(bits_below(1)) };
         let used_len = |row| self.incidence.row_len(row).gt(0).select_int(rows.row_len(row), 1);
-        Ok(bits::needed(rows.device().reduce("longest_used_row", rows.rows(), Reduction::Max, used_len)? as usize))
+        Ok(bits_below(rows.device().reduce("longest_used_row", rows.rows(), Reduction::Max, used_len)? as usize))
     }
 }
 

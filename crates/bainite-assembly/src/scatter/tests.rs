@@ -4,8 +4,7 @@ use bainite_kernel::Int;
 use bainite_sparse::Pattern;
 
 use super::ScatterTarget;
-use super::bits::{Writer, extract, needed};
-use crate::tests::imitation::cpu;
+use super::bits::{Writer, extract};
 
 /// Three triangles on six nodes, of which the last is in none.
 pub const CELLS: [[u32; 3]; 3] = [[0, 1, 2], [2, 1, 3], [4, 3, 2]];
@@ -26,13 +25,13 @@ pub fn offset_in_row(row: u32, column: u32) -> u32 {
 
 #[test]
 fn n_bits_tell_two_to_the_n_values_apart() {
-    assert_eq!([0, 1, 2, 3, 4, 5, 256, 257].map(needed), [0, 0, 1, 2, 2, 3, 8, 9]);
+    assert_eq!([0, 1, 2, 3, 4, 5, 256, 257].map(bainite_backend::bits_below), [0, 0, 1, 2, 2, 3, 8, 9]);
 }
 
 #[test]
 fn fields_of_any_width_are_read_back_across_words() -> Result<()> {
     const COUNT: u32 = 33;
-    let device = cpu(1);
+    let device = bainite_cpu::open(bainite_backend::Precision::F64, Some(1)).unwrap();
     for bits in [1, 5, 16, 31, 32] {
         let values: Vec<u32> = (1..=COUNT).map(|k| k.wrapping_mul(0x9e37_79b9) >> (32 - bits)).collect();
         let words: Ints = device.filled((COUNT * bits).div_ceil(32) as usize, 0)?;

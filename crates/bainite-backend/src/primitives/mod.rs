@@ -23,6 +23,6 @@ pub fn uniform_size(size: usize) -> Int {
 }
 
 /// The bits that the integers below `count` need.
-fn bits_below(count: usize) -> u32 {
+pub fn bits_below(count: usize) -> u32 {
     count.next_power_of_two().trailing_zeros()
 }

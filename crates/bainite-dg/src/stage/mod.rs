@@ -102,7 +102,7 @@ impl StageJob {
                 sizes,
                 cell: problem.cells.in_block(arguments.first_block.get() + group() / passes, lane),
                 team,
-                uniforms: Uniforms::new(time, Parameter::traced),
+                uniforms: Uniforms { time, parameter: Parameter::traced },
                 state,
                 matrix: &matrix,
                 shared_fluxes: Memory::shared(sizes.columns * components * lanes as usize),

@@ -120,7 +120,9 @@ fn the_step_follows_a_flow_that_turns_round() {
 #[test]
 fn parameters_change_a_run_without_compiling() {
     for device in fresh_devices() {
-        let (speed, gain, inflow) = (Parameter::new(1.0), Parameter::new(0.0), Parameter::new(0.0));
+        let values = bainite_sparse::Vector::from_host(&device, &[1.0, 0.0]).unwrap();
+        let (in_a_vector, gain) = (bainite_space::Parameters::from_vector(values).unwrap(), Parameter::new(0.0));
+        let [speed, inflow] = [0, 1].map(|k| in_a_vector.as_slice()[k].clone());
         let (own_speed, own_gain, own_inflow) = (speed.clone(), gain.clone(), inflow.clone());
         let law = Advection::varying(move |state| Vec3::new(state.get(&own_speed), Expr::ZERO, Expr::ZERO));
         let builder = Simulation::builder(&channel(), law, 1).periodic("bottom", "top").absorbing("right");
@@ -135,6 +137,7 @@ fn parameters_change_a_run_without_compiling() {
         gain.set(5.0);
         simulation.step(0.1).unwrap();
         assert_eq!(device.counters().compilations, compiled);
+        assert_eq!(simulation.component(&simulation.components()[0]).unwrap().time(), Some(simulation.time()));
         let total = simulation.integrate(|state| state[0] * state.get(&gain)).unwrap();
         assert!((total - 5.0 * 0.125 * (2.0 * 3.0 * 0.05 + 2.0 * 5.0 * 0.1)).abs() < 1e-12, "{total} on {device}");
     }

@@ -23,6 +23,8 @@ const PATIENCE: usize = 12;
 /// The lowest modes of `K x = λ M x`, where neither matrix has a negative eigenvalue.
 ///
 /// Fixed unknowns take no part. A body that nothing holds has its rigid motions as modes with λ = 0.
+#[derive(derive_more::Debug)]
+#[debug("Lobpcg {{ count: {count:?}, .. }}")]
 pub struct Lobpcg {
     count: usize,
     tolerance: f64,
@@ -258,10 +260,4 @@ fn lowest_pairs(
         Ok((form(stiffness, &weights, &weights) / norm, weights.iter().map(|weight| weight / norm.sqrt()).collect()))
     };
     (rank - width..rank).rev().map(pair).collect()
-}
-
-impl std::fmt::Debug for Lobpcg {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("Lobpcg").field("count", &self.count).finish_non_exhaustive()
-    }
 }

@@ -23,6 +23,8 @@ const MOST_RUNS: usize = 50;
 ///
 /// `M` may be indefinite instead, as the geometric stiffness of a buckling problem is, if `K` is positive definite.
 /// The modes satisfy the constraints.
+#[derive(derive_more::Debug)]
+#[debug("ShiftInvert {{ count: {count:?}, shift: {shift:?}, .. }}")]
 pub struct ShiftInvert {
     count: usize,
     shift: f64,
@@ -215,11 +217,5 @@ impl Lanczos<'_> {
                 estimate.max(if rank < count { beyond.fold(0.0, f64::hypot) / ritz.values[k].abs() } else { 0.0 });
         }
         Ok(Some((block, estimate)))
-    }
-}
-
-impl std::fmt::Debug for ShiftInvert {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("ShiftInvert").field("count", &self.count).field("shift", &self.shift).finish_non_exhaustive()
     }
 }

@@ -9,8 +9,6 @@ mod prolong;
 mod ranks;
 mod upwind;
 
-use std::fmt;
-
 use bainite_error::{Error, Result, ensure, error};
 use bainite_sparse::{Distribution, Layout, Matrix, Operator, Pattern, Vector};
 
@@ -30,7 +28,8 @@ use crate::solver::{ensure_system, vectors};
 /// A matrix from an assembler brings its rigid motions along, and a high order is first reduced to order 1. Prepared
 /// again with the same pattern, it keeps its interpolations, updates the coarse matrices and allocates nothing. It is
 /// built anew when some rows have stiffened tenfold against others, or when a solver finds it half as fast as it was.
-#[derive(Default)]
+#[derive(Default, derive_more::Debug)]
+#[debug("Multigrid {{ coarse_levels: {:?}, .. }}", self.coarse_levels())]
 pub struct Multigrid {
     settings: Settings,
     rebuilds: bool,
@@ -210,11 +209,5 @@ impl Preconditioner for Multigrid {
     fn rebuild(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
         self.prepared = None;
         self.prepare(operator, like)
-    }
-}
-
-impl fmt::Debug for Multigrid {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Multigrid").field("coarse_levels", &self.coarse_levels()).finish_non_exhaustive()
     }
 }

@@ -24,6 +24,8 @@ const FAILED_SEARCHES: usize = 3;
 ///
 /// It keeps its matrix and vectors, so that later solves of the same problem allocate nothing on the device. Each
 /// problem needs its own `Newton`.
+#[derive(derive_more::Debug)]
+#[debug("Newton {{ tolerance: {tolerance:?}, .. }}")]
 pub struct Newton {
     tolerance: f64,
     max_iterations: usize,
@@ -199,11 +201,5 @@ impl Newton {
 impl Default for Newton {
     fn default() -> Newton {
         Newton::new()
-    }
-}
-
-impl std::fmt::Debug for Newton {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("Newton").field("tolerance", &self.tolerance).finish_non_exhaustive()
     }
 }

@@ -198,25 +198,17 @@ impl Condensation {
         Ok(())
     }
 
-    /// b ← b + CᵀD g.
+    /// b ← b + CᵀD g, for a condensed right-hand side that was taken at the [`impose`](Self::impose)d values.
     pub fn add_values(&self, b: &Reals) -> Result<()> {
         self.ensure_fits(b)?;
         self.work.copy_from(0, self.values.current()?, 0..self.work.len())?;
         self.add_work(b)
     }
 
-    /// Condenses a linear system whose right-hand side was taken at the [`impose`](Self::impose)d values, so that its
-    /// solution includes them. Without a matrix, it is the one that was condensed last.
-    ///
-    /// # Errors
-    /// If an array does not fit, or the device fails.
-    pub fn condense_system(&self, matrix: Option<&Reals>, vector: &Reals, diagonal: Diagonal) -> Result<()> {
-        if self.is_empty() {
-            return Ok(());
-        }
-        matrix.map_or(Ok(()), |matrix| self.condense_matrix(matrix, diagonal))?;
-        self.condense_residual(vector)?;
-        self.add_values(vector)
+    /// Condenses a matrix, a residual or both.
+    pub fn condense(&self, matrix: Option<&Reals>, residual: Option<&Reals>, diagonal: Diagonal) -> Result<()> {
+        matrix.filter(|_| !self.is_empty()).map_or(Ok(()), |matrix| self.condense_matrix(matrix, diagonal))?;
+        residual.map_or(Ok(()), |residual| self.condense_residual(residual))
     }
 
     /// y ← y + CᵀDC x, for an operator without a matrix.

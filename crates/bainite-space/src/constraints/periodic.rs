@@ -1,7 +1,5 @@
 //! Ties between two sets of facets that a mapping lays on each other.
 
-use std::fmt;
-
 use bainite_element::Family;
 use bainite_element::vector::{AXES, Triple, add_scaled, combine, dot, duals, norm, padded, rotated, sub, unit};
 use bainite_error::{Result, bail, ensure, error};
@@ -15,6 +13,8 @@ use crate::space::Space;
 /// How a point of one periodic boundary finds its partner, and how the field differs there.
 ///
 /// An array converts to a translation, and a closure to a mapping under which vectors keep their components.
+#[derive(derive_more::Debug)]
+#[debug("Periodicity {{ rotation: {rotation:?}, jump: {jump:?}, .. }}")]
 pub struct Periodicity {
     map: Box<dyn Fn(Triple) -> Triple + Send + Sync>,
     /// The images of the axes.
@@ -51,15 +51,6 @@ impl<const N: usize> From<[f64; N]> for Periodicity {
 impl<F: Fn([f64; 3]) -> [f64; 3] + Send + Sync + 'static> From<F> for Periodicity {
     fn from(map: F) -> Periodicity {
         Periodicity { map: Box::new(map), rotation: AXES, components: None, jump: None }
-    }
-}
-
-impl fmt::Debug for Periodicity {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Periodicity")
-            .field("rotation", &self.rotation)
-            .field("jump", &self.jump)
-            .finish_non_exhaustive()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use bainite_backend::{Adjacency, Ints, Job, Reals, Slot};
 use bainite_error::{Result, index_count};
-use bainite_kernel::{Expr, Var, for_range};
+use bainite_kernel::{Expr, sum_range};
 use bainite_sparse::Exchange;
 
 use crate::space::Space;
@@ -60,12 +60,12 @@ impl Sums {
             let runs = Adjacency { starts: device.upload(&starts)?, targets: sources.clone() };
             let totals: Reals = device.allocate(next.len())?;
             sums.jobs.push(device.map_job("sum_ties", next.len(), |run| {
-                let ((start, end), total) = (runs.range(run), Var::<Expr>::new(0.0));
-                for_range(start, end, |k| match &partial {
-                    Some(partial) => total.increase(partial.load(k)),
-                    None => total.increase(weights.load(k) * sums.input.load(sources.load(k))),
-                });
-                totals.store(run, total.get());
+                let (start, end) = runs.range(run);
+                let first_term = |k| weights.load(k) * sums.input.load(sources.load(k));
+                totals.store(
+                    run,
+                    sum_range(start, end, |k| partial.as_ref().map_or_else(|| first_term(k), |sums| sums.load(k))),
+                );
             })?);
             targets = next;
             if targets.is_sorted_by(|a, b| a < b) {

@@ -82,9 +82,14 @@ impl FixedField<'_> {
     fn ensure_same_elements(&self, LocalField { space, field, .. }: &LocalField) -> Result<()> {
         let (own, other) = (self.info, space.field(*field)?);
         self.space.device().ensure_same(space.device(), "the function")?;
-        let is_alike = space.shares_cells(self.space)
-            && other.family == own.family
-            && space.presence(*field) == self.space.presence(self.id);
+        let is_on_mesh = space.shares_cells(self.space) && space.mesh().nodes() == self.space.mesh().nodes();
+        ensure!(
+            !self.space.anywhere(!is_on_mesh)?,
+            Invalid,
+            "the function {:?} is on another mesh, or its nodes have moved",
+            other.name
+        );
+        let is_alike = other.family == own.family && space.presence(*field) == self.space.presence(self.id);
         ensure!(
             !self.space.anywhere(!is_alike)?,
             Invalid,
@@ -151,7 +156,11 @@ impl<P: TracedPoint, F: Fn(&P) -> Expr> PrescribedValue<Scalar, OfPoint<P>> for 
 
 impl<P: TracedPoint, F: Fn(&P) -> Vec3> PrescribedValue<Vectorial, OfPoint<P>> for F {
     fn prepare(self, target: &FixedField) -> Result<FixedValue> {
-        target.traced(&|p| self(p).to_array()[..target.width()].to_vec())
+        target.traced(&|p| {
+            // A component past the mesh's axes counts, and is refused, unless it is zero.
+            let all = self(p).to_array();
+            all[..target.width().max(all.iter().rposition(|x| !x.is_zero()).map_or(0, |last| last + 1))].to_vec()
+        })
     }
 }
 

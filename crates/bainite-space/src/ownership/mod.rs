@@ -10,7 +10,6 @@ mod owners;
 use std::ops::Range;
 
 use bainite_error::Result;
-use bainite_ranks::Ranks;
 use bainite_sparse::{Distribution, Halo};
 
 pub use local_vector::LocalVector;
@@ -20,9 +19,8 @@ use crate::space::Space;
 
 /// Who owns the local unknowns of a space.
 pub(crate) struct Ownership {
-    ranks: Ranks,
-    /// The first global number of each rank, and the end of the last.
-    starts: Vec<u64>,
+    /// The global numbers of each rank.
+    pub distribution: Distribution,
     /// The local unknowns of other ranks, ascending, and their global numbers.
     ghosts: Vec<u32>,
     ghost_numbers: Vec<u64>,
@@ -34,28 +32,16 @@ pub(crate) struct Ownership {
 impl Ownership {
     /// That of a whole mesh.
     pub fn alone(space: &Space) -> Ownership {
-        let (starts, copies) = (vec![0, space.local_dofs() as u64], vec![Vec::new()]);
-        Ownership {
-            ranks: space.ranks().clone(),
-            starts,
-            ghosts: Vec::new(),
-            ghost_numbers: Vec::new(),
-            copies,
-            halo: None,
-        }
+        let (distribution, copies) = (Distribution::serial(space.device(), space.local_dofs()), vec![Vec::new()]);
+        Ownership { distribution, ghosts: Vec::new(), ghost_numbers: Vec::new(), copies, halo: None }
     }
 
     /// The halo of `local` unknowns, and after them the `ghost_columns`, which are given by their global numbers.
-    fn new_halo(&self, distribution: Distribution, local: usize, ghost_columns: &[u64]) -> Result<Halo> {
-        let (mut ghosts, mut owned) = (self.ghosts().peekable(), distribution.range());
+    fn new_halo(&self, local: usize, ghost_columns: &[u64]) -> Result<Halo> {
+        let (mut ghosts, mut owned) = (self.ghosts().peekable(), self.distribution.range());
         let global = |k: u32| ghosts.next_if(|ghost| ghost.1 == k).map(|ghost| ghost.0).or_else(|| owned.next());
         let globals: Vec<u64> = (0..local as u32).filter_map(global).chain(ghost_columns.iter().copied()).collect();
-        Halo::from_globals(distribution, &globals)
-    }
-
-    /// The unknowns of all ranks.
-    pub fn total(&self) -> u64 {
-        self.starts[self.ranks.size()]
+        Halo::from_globals(self.distribution.clone(), &globals)
     }
 
     pub fn owns(&self, unknown: u32) -> bool {
@@ -72,19 +58,19 @@ impl Ownership {
     pub fn global(&self, unknown: u32) -> u64 {
         match self.ghosts.binary_search(&unknown) {
             Ok(ghost) => self.ghost_numbers[ghost],
-            Err(before) => self.starts[self.ranks.rank()] + u64::from(unknown) - before as u64,
+            Err(before) => self.distribution.range().start + u64::from(unknown) - before as u64,
         }
     }
 
     /// The rank that owns a global number.
     pub fn owner(&self, global: u64) -> usize {
-        self.starts.partition_point(|&start| start <= global) - 1
+        self.distribution.locate(global).0
     }
 
     /// The local unknown of a global number that this rank owns.
     pub fn owned(&self, global: u64) -> Option<u32> {
-        let rank = self.ranks.rank();
-        let position = (self.owner(global) == rank).then(|| (global - self.starts[rank]) as usize)?;
+        let owned = self.distribution.range();
+        let position = owned.contains(&global).then(|| (global - owned.start) as usize)?;
         // The ghost `k` has `ghosts[k] - k` owned unknowns before it.
         let (mut low, mut high) = (0, self.ghosts.len());
         while low < high {
@@ -107,7 +93,7 @@ impl Ownership {
             Some(Site { unknown: there, ..sites[sites.binary_search_by_key(&own, |site| site.unknown).ok()?] })
         };
         let messages: Vec<_> = self.copies.iter().map(|copies| copies.iter().filter_map(copy).collect()).collect();
-        sites.extend(self.ranks.all_to_all(&messages)?.concat());
+        sites.extend(self.distribution.communicator().all_to_all(&messages)?.concat());
         sites.sort_unstable_by_key(|site| site.unknown);
         Ok(sites)
     }
@@ -116,7 +102,13 @@ impl Ownership {
     pub fn gather<'a>(&self, sites: impl Iterator<Item = &'a Site>) -> Result<Vec<(u64, Site)>> {
         let sites: Vec<Site> = sites.filter(|site| self.owns(site.unknown)).copied().collect();
         let numbers: Vec<u64> = sites.iter().map(|site| self.global(site.unknown)).collect();
-        Ok(self.ranks.gather_all(&numbers)?.into_iter().zip(self.ranks.gather_all(&sites)?).collect())
+        Ok(self
+            .distribution
+            .communicator()
+            .gather_all(&numbers)?
+            .into_iter()
+            .zip(self.distribution.communicator().gather_all(&sites)?)
+            .collect())
     }
 }
 
@@ -127,8 +119,6 @@ impl Space {
         if !self.anywhere(!ghost_columns.is_empty())? {
             return Ok(self.halo().cloned());
         }
-        let extended =
-            |halo: &Halo| self.ownership().new_halo(halo.distribution().clone(), self.local_dofs(), ghost_columns);
-        self.halo().map(extended).transpose()
+        self.ownership().new_halo(self.local_dofs(), ghost_columns).map(Some)
     }
 }

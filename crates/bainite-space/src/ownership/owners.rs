@@ -71,10 +71,8 @@ impl Ownership {
         let interface: Vec<_> = space.field_ids().map(|id| Interface::new(space, part, id)).collect::<Result<_>>()?;
         let ghosts: Vec<u32> = interface.iter().flat_map(|interface| interface.ghosts(part)).collect();
         let distribution = Distribution::new(space.device(), ranks, space.local_dofs() - ghosts.len())?;
-        let starts =
-            (0..ranks.size()).map(|rank| distribution.range_of(rank).start).chain([distribution.total()]).collect();
         let ghost_numbers = vec![UNKNOWN; ghosts.len()];
-        let mut numbers = Ownership { starts, ghost_numbers, ghosts, ..Ownership::alone(space) };
+        let mut numbers = Ownership { distribution, ghost_numbers, ghosts, ..Ownership::alone(space) };
         // The first round completes the owned cells, and the second their copies.
         for interface in interface.iter().chain(&interface) {
             interface.send_global_numbers(part, &mut numbers)?;
@@ -88,7 +86,7 @@ impl Ownership {
         }
         let copy = |[number, there]: [u64; 2]| Some([numbers.owned(number)?, there as u32]);
         let copies = ranks.all_to_all(&wanted)?.into_iter().map(|list| list.into_iter().filter_map(copy).collect());
-        let (copies, halo) = (copies.collect(), numbers.new_halo(distribution, space.local_dofs(), &[])?);
+        let (copies, halo) = (copies.collect(), numbers.new_halo(space.local_dofs(), &[])?);
         Ok(Ownership { copies, halo: Some(halo), ..numbers })
     }
 }

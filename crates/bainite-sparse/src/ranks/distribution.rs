@@ -12,7 +12,8 @@ use crate::Vector;
 /// Elements with 64-bit numbers, of which one rank after another owns a range. Clones are cheap.
 ///
 /// Every vector and matrix has one. Without MPI it is the case of one rank, so solvers need not ask which it is.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("{} elements on {}", self.total(), self.device)]
 pub struct Distribution {
     device: Device,
     ranks: Ranks,
@@ -130,11 +131,5 @@ impl Distribution {
 impl PartialEq for Distribution {
     fn eq(&self, other: &Distribution) -> bool {
         self.device == other.device && self.starts == other.starts
-    }
-}
-
-impl std::fmt::Debug for Distribution {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "{} elements on {}", self.total(), self.device)
     }
 }

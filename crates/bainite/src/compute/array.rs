@@ -1,10 +1,7 @@
 //! The arrays that items read.
 
-use std::fmt;
-
 use bainite_backend::Ints;
 use bainite_error::ensure;
-use bainite_sparse::Distribution;
 
 use crate::Result;
 use crate::device::Device;
@@ -12,6 +9,8 @@ use crate::math::{Expr, Int};
 use crate::sparse::Vector;
 
 /// An array of `u32` on a device, such as indices or counts.
+#[derive(derive_more::Debug)]
+#[debug("Integers({} elements on {})", self.len(), self.device())]
 pub struct Integers(pub(super) Ints);
 
 impl Integers {
@@ -56,30 +55,22 @@ impl Integers {
     }
 }
 
-impl fmt::Debug for Integers {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Integers({} elements on {})", self.len(), self.device())
-    }
-}
-
 /// An array with elements of type `T`: a [`Vector`] of [`Expr`], or [`Integers`] of [`Int`].
 pub trait Array<T>: Sealed<T> {}
 
 impl Array<Expr> for Vector {}
 impl Array<Int> for Integers {}
 
-pub type Locate<'a> = dyn Fn(usize, Option<&Distribution>) -> Result<Int> + 'a;
+pub type Locate<'a> = dyn Fn(usize, Option<&Vector>) -> Result<Int> + 'a;
 
 pub trait Sealed<T> {
-    /// Traces a load at the place that `index` gives for the array's length and its owners.
+    /// Traces a load at the place that `index` gives for the array's length, and the array if it is a vector.
     fn read(&self, index: &Locate) -> T;
 }
 
 impl Sealed<Expr> for Vector {
     fn read(&self, index: &Locate) -> Expr {
-        or_zero(
-            index(self.len(), Some(self.distribution()).filter(|rows| !rows.is_serial())).map(|index| self.load(index)),
-        )
+        or_zero(index(self.len(), Some(self)).map(|index| self.load(index)))
     }
 }
 

@@ -1,7 +1,6 @@
 //! What a closure can read.
 
 use std::cell::{Cell, OnceCell};
-use std::fmt;
 
 use bainite_backend::{Ints, uniform};
 use bainite_error::ensure;
@@ -13,6 +12,7 @@ use super::{Array, random};
 use crate::Result;
 use crate::device::Device;
 use crate::math::{Expr, Int};
+use crate::sparse::Vector;
 
 const SPREAD: &str = "a vector that is spread over ranks is read only by `get`, in a `map_into` whose result is spread \
                       in the same way. `Vector::sum`, `dot` and `max_norm` reduce one";
@@ -21,44 +21,59 @@ const SPREAD: &str = "a vector that is spread over ranks is read only by `get`, 
 pub(super) struct Items<'a> {
     device: &'a Device,
     len: usize,
-    /// Who owns the items, if there are ranks.
-    spread: Option<&'a Distribution>,
+    /// The vector that the items write, if there is one.
+    result: Option<&'a Vector>,
     /// The greatest index that a gather found outside its array. Zero is inside every array that can be read.
     fault: OnceCell<Result<Ints>>,
 }
 
+/// Who owns the elements of a vector, if there are ranks.
+fn spread_of(vector: Option<&Vector>) -> Option<&Distribution> {
+    vector.map(Vector::distribution).filter(|rows| !rows.is_serial())
+}
+
 impl Items<'_> {
-    /// Gives what `launch` gives, unless a gather went wrong. Only a pass that gathers waits for the device here.
-    pub fn run<R>(device: &Device, len: usize, launch: impl FnOnce(&Items) -> Result<R>) -> Result<R> {
-        Items::run_spread(device, len, None, launch)
+    /// Fails unless an item may read other elements of a vector than its own.
+    fn ensure_shared(&self, vector: Option<&Vector>) -> Result<()> {
+        ensure!(spread_of(vector).is_none(), Unsupported, "{SPREAD}");
+        let is_result = vector.zip(self.result).is_some_and(|(read, written)| read.values().is(written.values()));
+        ensure!(!is_result, Invalid, "an item reads other elements of the vector that is being written; read a copy");
+        Ok(())
     }
 
-    /// The same for items of which each rank may own a part. It then launches only those.
-    pub fn run_spread<R>(
+    /// Gives what `launch` gives, unless a gather went wrong. Only a pass that gathers waits for the device here.
+    pub fn run<R>(device: &Device, len: usize, launch: impl FnOnce(&Items) -> Result<R>) -> Result<R> {
+        Items::run_into(device, len, None, launch)
+    }
+
+    /// The same for the elements of a vector, of which each rank launches those that it owns.
+    pub fn run_into<R>(
         device: &Device,
         len: usize,
-        spread: Option<&Distribution>,
+        result: Option<&Vector>,
         launch: impl FnOnce(&Items) -> Result<R>,
     ) -> Result<R> {
-        let pass = Items { device, len, spread, fault: OnceCell::new() };
-        let result = launch(&pass)?;
+        let pass = Items { device, len, result, fault: OnceCell::new() };
+        let outcome = launch(&pass)?;
         let mut index = pass.fault.into_inner().map_or(Ok(0), |fault| fault?.get(0))?;
-        if let Some(spread) = spread {
+        if let Some(spread) = spread_of(result) {
             index = spread.communicator().gather_one(index)?.into_iter().fold(0, u32::max);
         }
         let hint = if index > u32::MAX / 2 { ". Integers have no sign: 0 - 1 is 4294967295" } else { "" };
         ensure!(index == 0, Invalid, "`gather` is given the index {index}, which is outside its array{hint}");
-        Ok(result)
+        Ok(outcome)
     }
 
     /// The item with an index among those of this rank.
     pub fn item(&self, own: Int) -> Item<'_> {
-        let index = self.spread.map_or(own, |spread| own + uniform(spread.range().start as u32));
+        let index = spread_of(self.result).map_or(own, |spread| own + uniform(spread.range().start as u32));
         Item { pass: self, own, index, draws: Cell::new(0), key: Cell::new(None) }
     }
 }
 
 /// The item whose value a closure computes, and through which it reads.
+#[derive(derive_more::Debug)]
+#[debug("Item(one of {})", self.pass.len)]
 pub struct Item<'a> {
     pass: &'a Items<'a>,
     own: Int,
@@ -83,9 +98,11 @@ impl Item<'_> {
     /// The element `offset` places from its own, in an array with one for each item. Past an end of the array this is
     /// the element at that end.
     pub fn neighbour<T>(&self, array: &impl Array<T>, offset: i32) -> T {
-        array.read(&|len, spread| {
-            if spread.is_some() {
-                ensure!(spread == self.pass.spread && offset == 0, Unsupported, "{SPREAD}");
+        array.read(&|len, vector| {
+            if offset != 0 {
+                self.pass.ensure_shared(vector)?;
+            } else if spread_of(vector).is_some() {
+                ensure!(spread_of(vector) == spread_of(self.pass.result), Unsupported, "{SPREAD}");
                 return Ok(self.own);
             }
             let (items, index, distance) = (self.pass.len, self.index, offset.unsigned_abs());
@@ -108,8 +125,8 @@ impl Item<'_> {
     /// so select the index and not the element. To learn of it, the call waits for the device.
     pub fn gather<T>(&self, array: &impl Array<T>, index: impl Into<Int>) -> T {
         let index = index.into();
-        array.read(&|len, spread| {
-            ensure!(spread.is_none(), Unsupported, "{SPREAD}");
+        array.read(&|len, vector| {
+            self.pass.ensure_shared(vector)?;
             ensure!(len > 0, Invalid, "`gather` is given an empty array");
             let fault = self.pass.fault.get_or_init(|| self.pass.device.upload(&[0])).clone()?;
             let last = uniform(len as u32 - 1);
@@ -129,11 +146,5 @@ impl Item<'_> {
         self.key.set(Some((seed, key)));
         let draw = self.draws.replace(self.draws.get() + 1);
         random::to_unit_interval(random::threefry([self.index, draw.into()], key), self.pass.device.precision())
-    }
-}
-
-impl fmt::Debug for Item<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "Item(one of {})", self.pass.len)
     }
 }

@@ -63,7 +63,7 @@ pub fn map_into(result: &mut Vector, value: impl FnOnce(&Item) -> Expr) -> Resul
     }
     result.set_origin(Default::default());
     let (device, values) = (result.device(), result.values());
-    Items::run_spread(device, result.len(), Some(result.distribution()).filter(|rows| !rows.is_serial()), |pass| {
+    Items::run_into(device, result.len(), Some(result), |pass| {
         // A rank that owns nothing traces too, so that it meets the same errors.
         device.map_job("map", values.len(), |index| values.store(index, value(&pass.item(index))))?.run(&[])
     })

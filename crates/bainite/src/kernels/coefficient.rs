@@ -7,19 +7,14 @@ use crate::form::{Input, Point};
 use crate::math::{Expr, Vec3};
 
 /// Any [`Input`], for where inputs of different types meet, as in the components of a vector.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Debug)]
+#[debug("Coefficient {{ .. }}")]
 pub struct Coefficient(Arc<dyn Input + Send + Sync>);
 
 impl Coefficient {
     /// The coefficient that reads `input`.
     pub fn new(input: impl Input + Send + Sync + 'static) -> Coefficient {
         Coefficient(Arc::new(input))
-    }
-}
-
-impl fmt::Debug for Coefficient {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.debug_struct("Coefficient").finish_non_exhaustive()
     }
 }
 

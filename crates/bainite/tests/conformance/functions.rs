@@ -75,8 +75,9 @@ fn an_expression_at_a_point_reads_data_time_curls_and_the_named_side() -> Result
         let swirl = Function::interpolate(&edges, e, |x: [f64; 3]| [-x[1], x[0]])?;
         let outflow = Function::interpolate(&faces, q, |x: [f64; 3]| [3.0 * x[0], 3.0 * x[1]])?;
         let (data, factor) = (CellData::by_set(&edges, &[("west", 1.0), ("east", 5.0)])?, Parameter::new(2.0));
-        let (results, joint) = (Results::of(&swirl).with_time(7.0), [0.5, 0.3, 0.0]);
+        let (results, joint) = (Results::new(&Form::new(&edges), swirl.vector()).with_time(7.0), [0.5, 0.3, 0.0]);
         let all = |p: &Point| Vec3::new(p.unknown(e).curl()[2], p.known(&outflow).div(), p.time() * p.position()[1]);
+        assert_refused(results.projection("curl", Lagrange(1), |p| p.unknown(e).curl()), "as a scalar");
         assert_close(&results.value_at(joint, all)?, &[2.0, 6.0, 2.1], 1e-9, &device);
         let on = |set| results.clone().on_cell_set(set).value_at(joint, |p| p.get(&data) * p.get(&factor));
         assert_eq!([on("west")?, on("east")?], [2.0, 10.0]);
@@ -101,7 +102,8 @@ fn a_form_follows_a_function_through_its_clones() -> Result<()> {
         level.clone().set(Function::interpolate(&space, u, |x: [f64; 3]| x[0])?.vector())?;
         level.set(level.vector())?;
         assert_close(&[before, total.evaluate(level.vector())?], &[4.0, 1.0], 1e-13, &device);
-        let slope = Results::of(&level).projection("slope", Discontinuous(0), |p| p.unknown(u).grad())?;
+        let slope = Results::new(&Form::new(&space), level.vector())
+            .projection("slope", Discontinuous(0), |p| p.unknown(u).grad())?;
         assert_close(&slope.value_at([0.2, 0.9, 0.0])?, &[1.0, 0.0, 0.0], 1e-12, &device);
     }
     Ok(())

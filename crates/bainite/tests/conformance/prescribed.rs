@@ -109,6 +109,14 @@ fn what_a_value_cannot_read_or_give_is_named() -> Result<()> {
     assert_refused(free().fix(u, "left", &fine), "other elements");
     assert_refused(free().fix(u, "left", |p: &Point| p.known(&fine).value()), "other elements");
     assert_refused(free().fix(u, "left", |p: &Point| p.known(&own).grad()[0]), "reads only");
+    let (moved, plane) = (
+        scalar_space(device, &mesh.mapped(|x| x.map(|x| 2.0 * x))?, Lagrange(1))?,
+        vector_space(device, &mesh, Lagrange(1))?,
+    );
+    assert_refused(free().fix(u, "left", &Function::interpolate(&moved.0, moved.1, 1.0)?), "another mesh");
+    let lifted = |p: &Point| Vec3::new(Expr::ZERO, Expr::ZERO, p.time());
+    assert_refused(Constraints::new(&plane.0).fix(plane.1, "left", lifted), "3 components");
+    assert_refused(free().fix(u, "left", |p: &Point| p.normal()[0]), "reads only");
     assert_refused(free().fix(u, "left", |p: &Point| p.unknown(u).value()), "reads only");
     assert_refused(free().fix(u.as_components(), "left", |p: &Point| [p.time(); 2]), "2 components");
     assert_refused(imposed(&free().fix(u, "left", |p: &Point| (1.0 - p.time()).recip())?, 1.0), "is inf at time 1");

@@ -82,3 +82,16 @@ fn a_vector_that_does_not_fit_is_refused() -> Result<()> {
     assert_close(&[value_of(&Form::new(&space).on_cells(|p: &Point| p.get(&data)))?], &[2.0], 1e-14, "the old numbers");
     Ok(())
 }
+
+#[test]
+fn a_filter_cannot_read_the_neighbours_that_it_overwrites() -> Result<()> {
+    let (space, _) = scalar_space(&devices()[0], &square()?, Lagrange(1))?;
+    let mut density = CellData::new(&space, 1, &[1.0, 2.0, 3.0, 4.0])?;
+    let same = density.clone();
+    let old = same.values()?;
+    assert_refused(density.modify(|new| compute::map_into(new, |item| item.neighbour(old, -1))), "being written");
+    assert_refused(density.modify(|new| compute::map_into(new, |item| item.gather(old, 0))), "being written");
+    density.modify(|new| compute::map_into(new, |item| 2.0 * item.get(old)))?;
+    assert_eq!(old.to_host()?, [2.0, 4.0, 6.0, 8.0]);
+    Ok(())
+}

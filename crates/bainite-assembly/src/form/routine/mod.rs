@@ -34,6 +34,8 @@ impl<F: Fn(&CellValues, &mut ElementSystem)> ElementRoutine for F {
 /// What an [`ElementRoutine`] fills, by the cell's unknowns u. The cell's residual is `residual + stiffness u − load`.
 ///
 /// A linear problem gives a stiffness and a load. Any problem may give a residual, which the library differentiates.
+#[derive(derive_more::Debug)]
+#[debug("ElementSystem {{ .. }}")]
 pub struct ElementSystem {
     len: usize,
     /// Less the load.

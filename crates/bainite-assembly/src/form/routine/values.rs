@@ -36,6 +36,8 @@ pub(crate) struct FieldValues<R> {
 /// A [`CellLoop`](crate::CellLoop) gives them as `f64` and an [`ElementRoutine`](crate::ElementRoutine) as [`Expr`], so a function that is
 /// generic over [`Real`] serves both. The cell's unknowns are numbered from zero, one field after another. A vector
 /// field has a shape function for each component at each node.
+#[derive(derive_more::Debug)]
+#[debug("CellValues {{ .. }}")]
 pub struct CellValues<R = Expr> {
     pub(crate) dimension: usize,
     pub(crate) nodes: Vec<Vec3<R>>,

@@ -6,11 +6,10 @@ use super::intervals;
 use super::offsets::{HostOffsets, Offsets};
 use crate::scatter::WriteMode;
 use crate::scatter::tests::{CELLS, offset_in_row, triangles};
-use crate::tests::imitation::cpu;
 
 #[test]
 fn offsets_locate_each_entry_and_mark_its_first_term() -> Result<()> {
-    let target = triangles(&cpu(1))?;
+    let target = triangles(&bainite_cpu::open(bainite_backend::Precision::F64, Some(1)).unwrap())?;
     let (pattern, columns) = target.matrix.as_ref().unwrap();
     for mode in [WriteMode::Overwrite, WriteMode::Add] {
         let (overwrites, mut seen) = (mode == WriteMode::Overwrite, BTreeSet::new());

@@ -1,5 +1,6 @@
 //! The bit fields of a record, which tells a row what to do with one of the items that touch it.
 
+use bainite_backend::bits_below;
 use bainite_kernel::Int;
 
 use crate::scatter::bits;
@@ -37,12 +38,11 @@ impl RecordFormat {
         nodes: Option<[u32; 2]>,
         positions: Option<usize>,
     ) -> RecordFormat {
-        let ([node_count, tile_nodes], local_row_bits) = (nodes.unwrap_or([0, 0]), bits::needed(rows));
-        let (nodes_start, node_bits) =
-            (local_row_bits + offset_bits * columns as u32, bits::needed(tile_nodes as usize));
+        let ([node_count, tile_nodes], local_row_bits) = (nodes.unwrap_or([0, 0]), bits_below(rows));
+        let (nodes_start, node_bits) = (local_row_bits + offset_bits * columns as u32, bits_below(tile_nodes as usize));
         let end = nodes_start + node_bits * node_count;
         let position_start = if nodes.is_some() { end.next_multiple_of(32) } else { end };
-        let words = (position_start + positions.map_or(0, |count| bits::needed(count).max(1))).div_ceil(32);
+        let words = (position_start + positions.map_or(0, |count| bits_below(count).max(1))).div_ceil(32);
         let hot_words = words - u32::from(nodes.is_some() && positions.is_some());
         let has_half = positions.is_none() && (1..=16).contains(&(end % 32));
         RecordFormat {

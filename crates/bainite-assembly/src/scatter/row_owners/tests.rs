@@ -6,14 +6,13 @@ use super::classes::{Capacity, TileSize, capacities, tile_sizes};
 use super::format::RecordFormat;
 use super::records::{Positions, Records};
 use crate::scatter::tests::{CELLS, offset_in_row, triangles};
-use crate::tests::imitation::cpu;
 
 /// The local row, three offsets, three node positions and the item's position.
 const FIELDS: usize = 8;
 
 /// Writes the triangles' records in tiles of four rows, and reads them back by row, with room for three each.
 fn round_trip(format: RecordFormat) -> Result<Vec<u32>> {
-    let device = cpu(1);
+    let device = bainite_cpu::open(bainite_backend::Precision::F64, Some(1)).unwrap();
     let target = triangles(&device)?;
     let (item, node) = (|_, item: Int| item + 4, |_, item: Int, j: Int| target.rows.load(item * 3 + j));
     let positions = Positions { item: &item, node: &node, skips_own_node: false, sorts_records: false };

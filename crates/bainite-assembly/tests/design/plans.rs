@@ -9,8 +9,8 @@ use bainite_mesh::Grid;
 use bainite_space::Space;
 
 use super::imitation::{cpu, gpu};
-use crate::{Assembler, CellValues, Domain, ElementSystem, Form, Point, Rule};
 use Physics::*;
+use bainite_assembly::{Assembler, CellValues, Domain, ElementSystem, Form, Point, Rule};
 
 #[derive(Clone, Copy, Debug)]
 enum Physics {
