@@ -3,7 +3,7 @@
 use bainite_error::{Result, ensure};
 use bainite_sparse::{Matrix, Time, Vector, block_of, ensure_same_numbering};
 
-use crate::field::{Field, FieldId};
+use crate::field::Field;
 use crate::space::Space;
 
 impl Space {

@@ -358,15 +358,6 @@ impl Space {
         LocalVector::new(self).read(vector, what)
     }
 
-    /// Copies the values of `vector` at the local unknowns to an array.
-    pub fn copy_to_local(&self, vector: &Vector, local: &Reals) -> Result<()> {
-        self.ensure_fits(vector, "the vector")?;
-        match self.halo() {
-            Some(halo) => halo.expand(vector, local),
-            None => local.copy_from(0, vector.values(), 0..local.len()),
-        }
-    }
-
     /// The vector with some values at the local unknowns. It may share their array.
     pub fn vector_of(&self, local: Reals) -> Result<Vector> {
         let Some(halo) = self.halo() else {

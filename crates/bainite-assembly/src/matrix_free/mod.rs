@@ -124,8 +124,8 @@ impl MatrixFree {
     /// # Errors
     /// If `u` is not a vector of the space, or the device fails.
     pub fn update(&mut self, u: &Vector) -> Result<()> {
-        self.form.trial_space.ensure_fits(u, "the solution")?;
-        self.state.iter().try_for_each(|state| self.form.trial_space.copy_to_local(u, state))?;
+        let local = self.argument.read(u, "the solution")?;
+        self.state.iter().try_for_each(|state| state.copy_from(0, &local, 0..local.len()))?;
         self.refresh()
     }
 
