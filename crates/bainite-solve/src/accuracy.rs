@@ -2,10 +2,9 @@
 //!
 //! A small ‖r‖ / ‖b‖ does not show a small error: penalty rows, or the lifting of fixed values through a stiff
 //! material, can make ‖b‖ as large as they like. The bound ‖e‖∞ ≤ ‖A⁻¹‖∞ ‖r‖∞ does not involve b, so every solver also
-//! holds that against the size of the solution.
+//! holds that against the size of the solution. Each component of a field that is not a vector counts as a field.
 
 use std::borrow::Borrow;
-use std::ops::Range;
 
 use bainite_backend::{Precision, Reducible, Reduction, Slot, Uniform, uniform_real, uniform_size};
 use bainite_error::Result;
@@ -45,6 +44,12 @@ pub(crate) fn largest_ratio(a: &[f64], b: &[f64]) -> f64 {
     largest(a.iter().zip(b).map(|(a, b)| a / b))
 }
 
+/// Sets `r` to `b − A x`.
+pub(crate) fn write_residual(operator: &dyn Operator, b: &Vector, x: &Vector, r: &mut Vector) -> Result<()> {
+    operator.apply(x, r)?;
+    r.update(-1.0, &[(1.0, b)])
+}
+
 /// The norms of a residual.
 #[derive(Clone)]
 pub(crate) struct ResidualNorms {
@@ -68,14 +73,13 @@ impl ResidualNorms {
 
 /// The scales of an operator's rows and fields, and what is known of its inverse.
 ///
-/// Nothing here allocates after [`ErrorEstimator::new`].
+/// Nothing here allocates after the first [`ErrorEstimator::reset`] for a space.
 pub(crate) struct ErrorEstimator {
     fields: Vec<FieldRange>,
     /// W: one over the size of the terms that each row sums, if the largest field is of size 1.
     pub weights: Vector,
     spare: [Vector; 2],
     pub measure: Norms,
-    /// ‖v‖∞ and ‖W v‖∞.
     maxima: RangeMaxima,
     /// The largest v and the largest −v.
     extremes: RangeMaxima,
@@ -96,36 +100,51 @@ struct RangeMaxima {
     vector: Slot<Expr>,
     /// The start, the end and the stride.
     range: [Uniform<Int>; 3],
+    is_strided: bool,
     pass: VectorPass,
 }
 
 impl RangeMaxima {
     /// The pass for the maxima of two `terms`, which get an index and the element there.
-    fn new(
-        like: &Vector,
-        name: &str,
-        terms: impl FnOnce(Int, Expr) -> [Expr; 2],
-        is_strided: bool,
-    ) -> Result<RangeMaxima> {
+    fn new(like: &Vector, terms: impl FnOnce(Int, Expr) -> [Expr; 2], is_strided: bool) -> Result<RangeMaxima> {
         let (vector, range) = (Slot::<Expr>::default(), [1; 3].map(Uniform::<Int>::new));
-        let pass = VectorPass::max(like, name, |i| {
-            let [start, end, stride] = range.map(|bound| bound.get());
-            let is_on_stride = if is_strided { ((i - start) % stride).equals(0) } else { true.into() };
-            let counts = i.ge(start) & i.lt(end) & is_on_stride;
+        let pass = VectorPass::max(like, "field_maxima", |i| {
+            let counts = is_among(i, range.map(|bound| bound.get()), is_strided);
             let least = <Expr as Reducible>::identity(Reduction::Max, like.device().precision());
             terms(i, vector.load(i)).map(|term| counts.select(term, least))
         })?;
-        Ok(RangeMaxima { vector, range, pass })
+        Ok(RangeMaxima { vector, range, is_strided, pass })
     }
 
-    fn of(&self, vector: &Vector, range: Range<usize>, stride: usize) -> Result<[f64; 2]> {
-        let [start, end, stride] = [0, 1, 2].map(|k| self.range[k].bind([range.start, range.end, stride][k] as u32));
+    /// ‖v‖∞ and ‖W v‖∞.
+    fn of_norms(weights: &Vector, is_strided: bool) -> Result<RangeMaxima> {
+        RangeMaxima::new(weights, |i, v| [v.abs(), v.abs() * weights.load(i)], is_strided)
+    }
+
+    /// The maxima over every `step`th element of a field, from its element `first` on.
+    fn of(&self, vector: &Vector, field: &FieldRange, first: usize, step: usize) -> Result<[f64; 2]> {
+        let range = [field.range.start + first * field.stride, field.range.end, step * field.stride];
+        let [start, end, stride] = [0, 1, 2].map(|k| self.range[k].bind(range[k] as u32));
         self.pass.results(&[self.vector.bind(vector.values()), start, end, stride]).map(|found| [found[0], found[1]])
     }
 }
 
-fn is_within(i: Int, range: &Range<usize>) -> Bool {
-    i.ge(uniform_size(range.start)) & i.lt(uniform_size(range.end))
+fn is_among(i: Int, [start, end, stride]: [Int; 3], is_strided: bool) -> Bool {
+    i.ge(start) & i.lt(end) & if is_strided { ((i - start) % stride).equals(0) } else { true.into() }
+}
+
+fn is_within(i: Int, FieldRange { range, stride, .. }: &FieldRange) -> Bool {
+    is_among(i, [range.start, range.end, *stride].map(uniform_size), *stride > 1)
+}
+
+/// Multiplies each field by its factor. A launch takes few fields, since its uniforms are limited.
+fn scale_fields(vector: &mut Vector, fields: &[FieldRange], factors: &[f64]) -> Result<()> {
+    fields.chunks(16).zip(factors.chunks(16)).try_for_each(|(fields, factors)| {
+        vector.modify("scale_fields", |i, value| {
+            let pick = |other, (field, own): (_, &f64)| is_within(i, field).select(uniform_real(*own), other);
+            value * fields.iter().zip(factors).fold(Expr::ONE, pick)
+        })
+    })
 }
 
 impl ErrorEstimator {
@@ -133,8 +152,8 @@ impl ErrorEstimator {
         let [weights, first, second] = vectors(like)?;
         Ok(ErrorEstimator {
             fields: Vec::new(),
-            maxima: RangeMaxima::new(like, "field_maxima", |i, v| [v.abs(), v.abs() * weights.load(i)], false)?,
-            extremes: RangeMaxima::new(like, "field_extremes", |_, v| [v, -v], true)?,
+            maxima: RangeMaxima::of_norms(&weights, false)?,
+            extremes: RangeMaxima::new(like, |_, v| [v, -v], true)?,
             weights,
             spare: [first, second],
             measure: Norms::new(like)?,
@@ -151,9 +170,11 @@ impl ErrorEstimator {
 
     /// Takes the fields of a new operator, and forgets the last one.
     pub fn reset(&mut self, operator: &dyn Operator) -> Result<()> {
-        let whole =
-            || Ok(vec![FieldRange { name: String::new(), range: 0..self.weights.values().len(), components: 1 }]);
-        self.fields = operator.known_hints().map_or_else(whole, |hints| hints.fields())?;
+        let whole = FieldRange { name: String::new(), range: 0..self.weights.values().len(), stride: 1, components: 1 };
+        self.fields = operator.known_hints().map_or(Ok(vec![whole]), |hints| hints.fields())?;
+        if self.fields.iter().any(|field| field.stride > 1) && !self.maxima.is_strided {
+            self.maxima = RangeMaxima::of_norms(&self.weights, true)?;
+        }
         (self.inverse_norms, self.implied_sizes) = (vec![0.0; self.fields.len()], vec![0.0; self.fields.len()]);
         self.amplification = 0.0;
         Ok(())
@@ -166,8 +187,8 @@ impl ErrorEstimator {
     /// Estimates ‖A⁻¹‖∞ as ‖M⁻¹ 1‖∞, which is exact for an M-matrix and its true inverse.
     pub fn probe_inverse(&mut self, mut invert: impl FnMut(&Vector, &mut Vector) -> Result<()>) -> Result<()> {
         for field in 0..self.fields.len() {
-            let ([ones, image], range) = (&mut self.spare, &self.fields[field].range);
-            ones.assign("field_ones", |i| is_within(i, range).select(1.0, 0.0))?;
+            let [ones, image] = &mut self.spare;
+            ones.assign("field_ones", |i| is_within(i, &self.fields[field]).select(1.0, 0.0))?;
             invert(ones, image)?;
             self.inverse_norms[field] = self.maxima_in(field, &self.spare[1])?[0];
         }
@@ -175,7 +196,7 @@ impl ErrorEstimator {
     }
 
     fn maxima_in(&self, field: usize, vector: &Vector) -> Result<[f64; 2]> {
-        Ok(self.maxima.of(vector, self.fields[field].range.clone(), 1)?.map(|norm| norm.max(0.0)))
+        Ok(self.maxima.of(vector, &self.fields[field], 0, 1)?.map(|norm| norm.max(0.0)))
     }
 
     /// ‖v‖∞ in each field.
@@ -187,13 +208,21 @@ impl ErrorEstimator {
     pub fn sizes(&self, norms: &[f64]) -> Vec<f64> {
         let share = self.precision().epsilon().powf(0.25) * largest(norms);
         let size = |(norm, implied): (&f64, &f64)| norm.max(share * implied).max(underflow(self.precision()));
-        norms.iter().zip(&self.implied_sizes).map(size).collect()
+        self.floored(norms).iter().zip(&self.implied_sizes).map(size).collect()
+    }
+
+    /// Raises a component's norm to ε^(3/2) of its field's. Without that, one that tends to zero never converges.
+    fn floored(&self, norms: &[f64]) -> Vec<f64> {
+        let named = || self.fields.iter().map(|field| &field.name).zip(norms);
+        let whole = |name| largest(named().filter(|other| other.0 == name).map(|other| other.1));
+        let least = self.precision().epsilon().powf(1.5);
+        named().map(|(name, &norm)| if norm > 0.0 { norm.max(least * whole(name)) } else { 0.0 }).collect()
     }
 
     /// Computes the weights, for fields of about the given max norms.
     pub fn equilibrate(&mut self, operator: &dyn Operator, norms: &[f64]) -> Result<()> {
         let has_diagonal = operator.diagonal_into(&mut self.weights)?;
-        let largest = largest(norms);
+        let (largest, norms) = (largest(norms), self.floored(norms));
         let sizes: Vec<f64> = norms.iter().map(|norm| if largest > 0.0 { norm / largest } else { 1.0 }).collect();
         let (terms, [signs, image]) = (self.weights.share(), &mut self.spare);
         // With one field the diagonal serves, unless it has zeros.
@@ -202,23 +231,17 @@ impl ErrorEstimator {
             signs.assign("zero_diagonal", |i| terms.load(i).equals(0.0).select(1.0, 0.0))?;
             needs_probes = self.measure.dot(signs, signs)? > 0.0;
         }
-        let fields = &self.fields;
-        let size_at = |i: Int| {
-            let pick =
-                |size, (field, own): (&FieldRange, &f64)| is_within(i, &field.range).select(uniform_real(*own), size);
-            fields.iter().zip(&sizes).fold(Expr::ZERO, pick)
-        };
         if has_diagonal && needs_probes {
-            self.weights.assign("diagonal_terms", |i| terms.load(i).abs() * size_at(i))?;
+            scale_fields(&mut self.weights, &self.fields, &sizes)?;
         } else if !has_diagonal {
             self.weights.fill(0.0)?;
         }
         // Random signs keep a row's terms from cancelling.
         for seed in (0..PROBES).filter(|_| needs_probes) {
             randomise(signs, seed)?;
-            signs.modify("random_fields", |i, random| random * size_at(i))?;
+            scale_fields(signs, &self.fields, &sizes)?;
             operator.apply(signs, image)?;
-            self.weights.assign("largest_terms", |i| terms.load(i).max(image.load(i).abs()))?;
+            self.weights.assign("largest_terms", |i| terms.load(i).abs().max(image.load(i).abs()))?;
         }
         if self.fields.len() > 1 && has_diagonal {
             self.implied_sizes = self.find_implied_sizes(operator)?;
@@ -240,7 +263,7 @@ impl ErrorEstimator {
             let mut size = self.maxima_in(field, &found)?[0];
             if size == 0.0 {
                 randomise(&mut found, 0)?;
-                given.assign("random_field", |i| is_within(i, &self.fields[field].range).select(found.load(i), 0.0))?;
+                given.assign("random_field", |i| is_within(i, &self.fields[field]).select(found.load(i), 0.0))?;
                 operator.apply(&given, &mut found)?;
                 given.assign("terms_over_diagonal", |i| ratio(found.load(i), terms.load(i)))?;
                 let effect = largest(self.max_norms(&given)?);
@@ -264,6 +287,12 @@ impl ErrorEstimator {
         Ok(ResidualNorms { plain, weighted, peak, by_field })
     }
 
+    /// The norms of `b − A x`.
+    pub fn residual_of(&mut self, operator: &dyn Operator, b: &Vector, x: &Vector) -> Result<ResidualNorms> {
+        write_residual(operator, b, x, &mut self.spare[1])?;
+        self.residual(&self.spare[1].share())
+    }
+
     /// Learns from a correction of `residual` that has changed the fields by the given `share` of their `sizes`.
     pub fn observe(&mut self, residual: &ResidualNorms, share: f64, sizes: &[f64]) {
         // At the level of rounding a correction is noise.
@@ -283,10 +312,10 @@ impl ErrorEstimator {
     /// How many times each field of `x` is as large as its variation. Flows and stresses come from the variation, so an
     /// offset, such as 300 K or a rigid translation, must not loosen the test.
     fn offsets(&self, x: &Vector) -> Result<Vec<f64>> {
-        let of_field = |FieldRange { range, components, .. }: &FieldRange| {
+        let of_field = |field: &FieldRange| {
             let (mut size, mut variation) = (0.0_f64, 0.0_f64);
-            for component in 0..*components {
-                let [highest, minus_lowest] = self.extremes.of(x, range.start + component..range.end, *components)?;
+            for component in 0..field.components {
+                let [highest, minus_lowest] = self.extremes.of(x, field, component, field.components)?;
                 (size, variation) = (size.max(highest).max(minus_lowest), variation.max(highest + minus_lowest));
             }
             Ok(if size > variation { size / variation.max(self.precision().epsilon() * size) } else { 1.0 })

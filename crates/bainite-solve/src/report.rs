@@ -33,6 +33,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// The report of your own [`LinearSolver`](crate::LinearSolver).
+    pub fn new(outcome: Outcome, iterations: usize, residual: f64) -> Report {
+        Report { outcome, iterations, residual }
+    }
+
     /// Whether the solution meets the tolerance, or is as good as the precision allows.
     pub fn is_solved(&self) -> bool {
         matches!(self.outcome, Outcome::Converged | Outcome::RoundingLimit)

@@ -141,15 +141,14 @@ impl Hints for SpaceHints {
     }
 
     fn fields(&self) -> Result<Vec<FieldRange>> {
-        let field = |id| {
-            let (info, range) = (self.space.field(id)?, self.space.owned_range(id)?);
-            Ok(FieldRange {
-                name: info.name.clone(),
-                range,
-                components: info.family.map_or(0, |_| info.components as usize),
-            })
-        };
-        self.space.field_ids().map(field).collect()
+        let mut fields = Vec::new();
+        for (id, info) in self.space.field_ids().zip(self.space.fields()) {
+            let (all, stride) = (self.space.owned_range(id)?, if info.is_vector { 1 } else { info.width });
+            let components = info.family.map_or(0, |_| info.components as usize / stride);
+            let part = |k| FieldRange { name: info.name.clone(), range: all.start + k..all.end, stride, components };
+            fields.extend((0..stride).map(part));
+        }
+        Ok(fields)
     }
 
     fn free_unknowns(&self) -> Result<Vector> {

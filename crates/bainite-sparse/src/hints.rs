@@ -7,13 +7,15 @@ use bainite_error::Result;
 
 use crate::{Matrix, Numbering, Vector};
 
-/// Where this rank's vectors hold a field.
+/// Where this rank's vectors hold a field, or one component of a field that is not a vector.
 pub struct FieldRange {
-    /// Its name.
+    /// The field's name.
     pub name: String,
-    /// Its elements.
+    /// It has every `stride`th of these elements.
     pub range: Range<usize>,
-    /// The unknowns at each node, which follow one another; zero for a global unknown.
+    /// The step between its elements.
+    pub stride: usize,
+    /// Its unknowns at each node, which follow one another; zero for a global unknown.
     pub components: usize,
 }
 
@@ -42,7 +44,7 @@ pub trait Hints: Send + Sync {
     /// What makes the tied unknowns of a vector follow their masters, if there are ties.
     fn ties(&self) -> Result<Option<TieProjection>>;
 
-    /// The fields, which may have unlike units.
+    /// The fields and components that may have unlike units.
     fn fields(&self) -> Result<Vec<FieldRange>>;
 
     /// The interpolation from a space of lower order, in CSR with the nodes and blocks of this space as its rows. Its

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use bainite_error::{Result, ensure};
+use bainite_error::{Error, Result, bail, ensure};
 use bainite_faer::symmetric_eigen;
 use bainite_sparse::{Matrix, Vector};
 
@@ -83,9 +83,8 @@ impl ShiftInvert {
         let (subspace, total) = admissible(stiffness, mass, &like, count)?;
         let mut shifted = stiffness.duplicate()?;
         shifted.add_scaled(-shift, mass)?;
-        let context = |error: bainite_error::Error| {
-            error.context(format_args!("with the shift {shift}, which must not be an eigenvalue"))
-        };
+        let context =
+            |error: Error| error.context(format_args!("with the shift {shift}, which must not be an eigenvalue"));
         self.solver.prepare(&shifted, &like).map_err(context)?;
         let mut pencil = Pencil::new(stiffness, mass, &subspace.free)?;
         let mut lanczos =
@@ -126,7 +125,7 @@ impl ShiftInvert {
             };
             return pencil.modes(vectors, count, shift, Report { outcome, iterations, residual });
         }
-        bainite_error::bail!(
+        bail!(
             Solver,
             "shift-invert is at a relative residual of {best:.1e} after {iterations} solves. Move the shift nearer the modes"
         )
@@ -183,7 +182,7 @@ impl Lanczos<'_> {
             solver.solve_step(1000.0 * lanczos.epsilon(), &lanczos.shifted, &lanczos.image, &mut result)?;
             *solves += 1;
             lanczos.subspace.constrain(&mut result)?;
-            Ok::<_, bainite_error::Error>(result)
+            Ok::<_, Error>(result)
         };
         // A first application removes the components in the null space of the mass.
         self.basis.clear();

@@ -5,7 +5,7 @@ use bainite_sparse::{Operator, Vector};
 
 use super::refinement::Refinement;
 use super::{Kind, SolverSettings, System};
-use crate::accuracy::largest_ratio;
+use crate::accuracy::{largest_ratio, write_residual};
 use crate::preconditioner::{Cost, approximation_of, unprepared};
 use crate::probe::randomise;
 use crate::rounding::{SHARE_OF_WORST_CASE, allowed_rounding, ensure_accurate};
@@ -14,12 +14,14 @@ use crate::{Outcome, Preconditioner, Report};
 
 /// The tolerance of a solve for an error or a correction, of which one or two digits matter.
 const ROUGH: f64 = 1e-3;
+const APPROXIMATED: &str = "the preconditioner is built for the operator's `approximation`, which must not be singular \
+                            unless `Multigrid::allow_singular` is set, and fails there";
 
 pub struct SolverDriver {
     pub kind: Kind,
     pub settings: SolverSettings,
     work: Option<Prepared>,
-    is_prepared: bool,
+    pub is_prepared: bool,
 }
 
 struct Prepared {
@@ -30,13 +32,8 @@ struct Prepared {
     error: Option<[Vector; 2]>,
 }
 
-/// What is known of the relative error that rounding leaves.
-#[derive(Clone, Copy)]
-enum Rounding {
-    Shown(f64),
-    /// The solve for it has ended early, in this way.
-    Unknown(Outcome),
-}
+/// The relative error that rounding leaves, or the way in which the solve for it has ended early.
+type Rounding = std::result::Result<f64, Outcome>;
 
 impl SolverDriver {
     pub fn new(kind: Kind, preconditioner: Box<dyn Preconditioner>) -> SolverDriver {
@@ -46,23 +43,17 @@ impl SolverDriver {
         SolverDriver { kind, settings, work: None, is_prepared: false }
     }
 
-    pub fn set_preconditioner(&mut self, preconditioner: Box<dyn Preconditioner>) {
-        (self.settings.preconditioner, self.is_prepared) = (preconditioner, false);
-    }
-
     pub fn prepare(&mut self, operator: &dyn Operator, rhs: &Vector) -> Result<()> {
         self.is_prepared = false;
         ensure_system(operator, rhs)?;
         let _phase = rhs.device().phase("solver set-up");
-        self.settings.preconditioner.prepare(approximation_of(operator), rhs)?;
+        let outcome = self.settings.preconditioner.prepare(approximation_of(operator), rhs);
+        outcome
+            .map_err(|error| if operator.approximation().is_some() { error.context(APPROXIMATED) } else { error })?;
         let purpose = (self.kind, self.settings.preconditioner.cost() != Cost::Nothing);
         let kept = self.work.take().filter(|work| work.refinement.purpose == purpose && serves(&work.fingerprint, rhs));
-        let work = self.work.insert(match kept {
-            Some(work) => work,
-            None => {
-                Prepared { refinement: Refinement::new(rhs, purpose)?, fingerprint: rhs.zeros_like()?, error: None }
-            }
-        });
+        let new = |refinement| Ok(Prepared { refinement, fingerprint: rhs.zeros_like()?, error: None });
+        let work = self.work.insert(kept.map_or_else(|| Refinement::new(rhs, purpose).and_then(new), Ok)?);
         let [mut random, _] = work.refinement.spare();
         randomise(&mut random, 0)?;
         operator.apply(&random, &mut work.fingerprint)?;
@@ -154,14 +145,16 @@ impl Prepared {
         let entries = operator.matrix().or(approximation_of(operator).matrix());
         let bound = entries.map_or(Ok(0.0), |matrix| estimator.entry_rounding(matrix, x, &sizes, &mut rounding))?;
         let (allowed, last_change) = (allowed_rounding(precision), self.refinement.last_change);
-        let mut error = Rounding::Shown(last_change);
+        let mut error = Ok(last_change);
         if bound > 0.01 * allowed {
             self.error_vectors(x)?[0].copy_from(&rounding)?;
             if let Some(left) = self.correct_by_form(system, rhs, x, &sizes)? {
-                (error, report.residual) = (left, self.refinement.relative_residual(operator, rhs, x)?);
+                write_residual(operator, rhs, x, &mut rounding)?;
+                let measure = &self.refinement.estimator.measure;
+                (error, report.residual) = (left, measure.norm(&rounding)? / measure.norm(rhs)?);
             } else if bound > allowed {
                 error = match self.solve_for_error(system, &sizes) {
-                    Ok(Rounding::Shown(worst)) => Rounding::Shown(last_change.max(SHARE_OF_WORST_CASE * worst)),
+                    Ok(Ok(worst)) => Ok(last_change.max(SHARE_OF_WORST_CASE * worst)),
                     // A singular matrix has no solution for this load. Its own solution stands if its load was balanced.
                     Err(cause) if cause.kind() == ErrorKind::Solver && report.residual <= allowed => error,
                     other => other?,
@@ -169,8 +162,8 @@ impl Prepared {
             }
         }
         let outcome = match error {
-            Rounding::Unknown(outcome) => outcome,
-            Rounding::Shown(error) => {
+            Err(outcome) => outcome,
+            Ok(error) => {
                 ensure_accurate(error, report.residual, precision)?;
                 if report.residual <= system.settings.tolerance { Outcome::Converged } else { Outcome::RoundingLimit }
             }
@@ -190,7 +183,7 @@ impl Prepared {
         error.fill(0.0)?;
         let report = self.refinement.solve(system, &residual, &mut error, ROUGH)?;
         let share = largest_ratio(&self.refinement.estimator.max_norms(&error)?, sizes);
-        Ok(if report.is_solved() { Rounding::Shown(share) } else { Rounding::Unknown(report.outcome) })
+        Ok(if report.is_solved() { Ok(share) } else { Err(report.outcome) })
     }
 
     /// Refines `x` by the residual of the matrix's form, and gives the last correction. Without a form it does nothing.
@@ -217,7 +210,7 @@ impl Prepared {
         // Each correction must halve the last, so this ends.
         loop {
             let error = self.solve_for_error(system, sizes)?;
-            let Rounding::Shown(share) = error else { return Ok(Some(error)) };
+            let Ok(share) = error else { return Ok(Some(error)) };
             x.add_scaled(1.0, &correction)?;
             if share <= enough || share > 0.5 * before || !form.residual(rhs, x, &mut residual)? {
                 return Ok(Some(error));

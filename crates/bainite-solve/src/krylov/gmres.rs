@@ -72,24 +72,11 @@ pub fn registers(length: usize) -> Result<usize> {
     Ok((length + 5) * (length + 1))
 }
 
-struct Gmres {
-    x: Vector,
-    z: Vector,
-    basis: Vec<Vector>,
-    /// The basis vector to remove, the one to project on, and the new one.
-    slots: [Slot<Expr>; 3],
-    row: Uniform<Int>,
-    column: Uniform<Int>,
-    project: VectorPass,
-    close: VectorPass,
-    normalise: VectorPass,
-    substitute: VectorPass,
-    gather: VectorPass,
-}
-
-pub fn new(Workspace { x, r, weights, state }: &Workspace, length: usize) -> Result<Box<dyn Method>> {
-    let basis = [Ok(r.share())].into_iter().chain((0..length).map(|_| r.zeros_like())).collect::<Result<_>>()?;
-    let (hessenberg, z, slots) = (Hessenberg(length as u32), r.zeros_like()?, <[Slot<Expr>; 3]>::default());
+pub fn new(Workspace { x, r, weights, state }: &Workspace, length: usize) -> Result<Method> {
+    let mut basis =
+        [Ok(r.share())].into_iter().chain((0..length).map(|_| r.zeros_like())).collect::<Result<Vec<_>>>()?;
+    let (hessenberg, mut z, slots) = (Hessenberg(length as u32), r.zeros_like()?, <[Slot<Expr>; 3]>::default());
+    // The basis vector to remove, the one to project on, and the new one.
     let ([last, next, new], [row, column]) = (slots, [0; 2].map(Uniform::<Int>::new));
     let latest = || hessenberg.at(Hessenberg::LATEST, 0);
     let remove_last = |i| {
@@ -113,31 +100,28 @@ pub fn new(Workspace { x, r, weights, state }: &Workspace, length: usize) -> Res
     let gather = VectorPass::map(r, "gmres_gather", |i| {
         z.values().accumulate(i, state.get(hessenberg.at(Hessenberg::SOLUTION, column.get())) * next.load(i));
     })?;
-    Ok(Box::new(Gmres { x: x.share(), z, basis, slots, row, column, project, close, normalise, substitute, gather }))
-}
-
-impl Method for Gmres {
-    fn step(&mut self, system: &mut System, index: usize) -> Result<()> {
-        let Some((known, [new, ..])) = self.basis.split_at_mut_checked(index + 1) else { return Ok(()) };
-        system.precondition(&known[index], &mut self.z)?;
-        system.operator.apply(&self.z, new)?;
-        let bindings = |row: usize| {
-            let vectors = [&known[row.saturating_sub(1)], &known[row.min(index)], &*new];
-            let [last, next, new] = [0, 1, 2].map(|k| self.slots[k].bind(vectors[k].values()));
-            [last, next, new, self.row.bind(row as u32), self.column.bind(index as u32)]
-        };
-        (0..=index).try_for_each(|row| self.project.run(&bindings(row)))?;
-        self.close.run(&bindings(index + 1))?;
-        self.normalise.run(&bindings(index + 1))
-    }
-
-    fn finish(&mut self, system: &mut System, steps: usize) -> Result<()> {
-        self.z.fill(0.0)?;
-        for (column, vector) in self.basis[..steps].iter().enumerate().rev() {
-            let bindings = [self.column.bind(column as u32), self.slots[1].bind(vector.values())];
-            self.substitute.run(&bindings)?;
-            self.gather.run(&bindings)?;
+    let (mut x, mut sum, found) = (x.share(), z.share(), Vec::from_iter(basis.iter().map(Vector::share)));
+    let finish = move |system: &mut System, steps: usize| {
+        sum.fill(0.0)?;
+        for (index, vector) in found[..steps].iter().enumerate().rev() {
+            let bindings = [column.bind(index as u32), next.bind(vector.values())];
+            substitute.run(&bindings)?;
+            gather.run(&bindings)?;
         }
-        system.precondition(&self.z, &mut self.x)
-    }
+        system.precondition(&sum, &mut x)
+    };
+    let step = move |system: &mut System, index: usize| {
+        let Some((known, [new, ..])) = basis.split_at_mut_checked(index + 1) else { return Ok(()) };
+        system.precondition(&known[index], &mut z)?;
+        system.operator.apply(&z, new)?;
+        let bindings = |at: usize| {
+            let vectors = [&known[at.saturating_sub(1)], &known[at.min(index)], &*new];
+            let [last, next, new] = [0, 1, 2].map(|k| slots[k].bind(vectors[k].values()));
+            [last, next, new, row.bind(at as u32), column.bind(index as u32)]
+        };
+        (0..=index).try_for_each(|row| project.run(&bindings(row)))?;
+        close.run(&bindings(index + 1))?;
+        normalise.run(&bindings(index + 1))
+    };
+    Ok(Method { step: Box::new(step), finish: Some(Box::new(finish)) })
 }

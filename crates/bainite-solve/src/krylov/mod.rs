@@ -77,28 +77,27 @@ impl System<'_> {
     }
 }
 
-trait Method: Send {
-    /// Starts the step with the given index, without waiting for the device.
-    fn step(&mut self, system: &mut System, index: usize) -> Result<()>;
+/// A part of a method, which gets a number of steps.
+type Stage = Box<dyn FnMut(&mut System, usize) -> Result<()> + Send>;
 
-    /// Brings the solution up to date after the given number of steps. More steps may follow.
-    fn finish(&mut self, _system: &mut System, _steps: usize) -> Result<()> {
-        Ok(())
-    }
+struct Method {
+    /// Starts the step with the given index, without waiting for the device.
+    step: Stage,
+    /// Brings the solution up to date after the given number of steps, if they do not. More steps may follow.
+    finish: Option<Stage>,
 }
 
-/// A method whose steps leave the solution up to date is the closure that starts a step.
-impl<F: FnMut(&mut System, usize) -> Result<()> + Send> Method for F {
-    fn step(&mut self, system: &mut System, index: usize) -> Result<()> {
-        self(system, index)
+impl Method {
+    fn new(step: impl FnMut(&mut System, usize) -> Result<()> + Send + 'static) -> Method {
+        Method { step: Box::new(step), finish: None }
     }
 }
 
 /// The method of a direct solver: its preconditioner is exact, so a run has one step.
-fn substitution(Workspace { x, r, state, .. }: &Workspace) -> Result<Box<dyn Method>> {
+fn substitution(Workspace { x, r, state, .. }: &Workspace) -> Result<Method> {
     let finish = VectorPass::scalars(r, "finish_substitution", || state.finish_step(0.0.into()))?;
     let (r, mut x) = (r.share(), x.share());
-    Ok(Box::new(move |system: &mut System, _| {
+    Ok(Method::new(move |system, _| {
         system.precondition(&r, &mut x)?;
         finish.run(&[])
     }))
@@ -136,7 +135,7 @@ macro_rules! krylov_solver {
             /// [`Jacobi`](crate::Jacobi) for an operator that gives only its diagonal, or else none.
             #[must_use]
             pub fn preconditioner(mut self, preconditioner: impl Preconditioner + 'static) -> $name {
-                self.0.set_preconditioner(Box::new(preconditioner));
+                (self.0.settings.preconditioner, self.0.is_prepared) = (Box::new(preconditioner), false);
                 self
             }
 

@@ -9,7 +9,7 @@ use bainite_sparse::{Operator, Vector};
 
 use super::scalars::{Readout, Scalars, StepStatus};
 use super::{Kind, Method, System, Workspace, bicgstab, cg, gmres, minres, substitution};
-use crate::accuracy::{ErrorEstimator, ResidualNorms, allowed_error, larger, largest_ratio};
+use crate::accuracy::{ErrorEstimator, ResidualNorms, allowed_error, larger, largest_ratio, write_residual};
 use crate::preconditioner::{Cost, approximation_of};
 use crate::report::asks_to_stop;
 use crate::rounding::{NO_DIGIT, SINGULAR, underflow};
@@ -30,7 +30,7 @@ pub(super) struct Refinement {
     pub purpose: (Kind, bool),
     pub estimator: ErrorEstimator,
     space: Workspace,
-    method: Box<dyn Method>,
+    method: Method,
     /// The true residual.
     residual: Vector,
     /// The part of the run's correction that the solution has taken.
@@ -105,17 +105,6 @@ impl Refinement {
         self.prepare(system.operator, &mut *system.settings.preconditioner)
     }
 
-    fn write_residual(&mut self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<()> {
-        operator.apply(x, &mut self.residual)?;
-        self.residual.update(-1.0, &[(1.0, rhs)])
-    }
-
-    /// ‖b − A x‖ / ‖b‖.
-    pub fn relative_residual(&mut self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<f64> {
-        self.write_residual(operator, rhs, x)?;
-        Ok(self.estimator.measure.norm(&self.residual)? / self.estimator.measure.norm(rhs)?)
-    }
-
     /// The weights of several fields depend on their sizes, which the solution or the preconditioner suggests.
     fn equilibrate(&mut self, system: &mut System, norms: &[f64]) -> Result<()> {
         if !self.estimator.has_several_fields() {
@@ -149,7 +138,7 @@ impl Refinement {
             x.fill(0.0)?;
             return Ok(Report { outcome: Outcome::Converged, iterations: system.iterations, residual: 0.0 });
         }
-        self.write_residual(system.operator, rhs, x)?;
+        write_residual(system.operator, rhs, x, &mut self.residual)?;
         let mut norms = self.estimator.max_norms(x)?;
         self.equilibrate(system, &norms)?;
         self.estimator.amplification = 0.0;
@@ -187,7 +176,7 @@ impl Refinement {
             let pause = self.advance(system, &mut run, gain)?;
 
             let change = self.take_correction(&run, x)?;
-            self.write_residual(system.operator, rhs, x)?;
+            write_residual(system.operator, rhs, x, &mut self.residual)?;
             let before = std::mem::replace(&mut residual, self.measure_residual()?);
             norms = self.estimator.max_norms(x)?;
             sizes = self.estimator.sizes(&norms);
@@ -271,7 +260,7 @@ impl Refinement {
         let pace = self.fresh_pace.filter(|_| system.settings.preconditioner.is_reused());
         let patience = system.settings.preconditioner.patience().saturating_add(system.iterations);
         let pause = loop {
-            self.method.step(system, run.steps)?;
+            (self.method.step)(system, run.steps)?;
             run.steps += 1;
             let is_last = run.origin.iterations + run.steps >= system.settings.max_iterations;
             if !(reads_every_step || is_last || run.steps.is_multiple_of(STEPS_PER_READ)) {
@@ -298,7 +287,7 @@ impl Refinement {
                 return Err(stalled(kind, at));
             }
         };
-        self.method.finish(system, run.readout.steps).map(|()| pause)
+        self.method.finish.as_mut().map_or(Ok(()), |finish| finish(system, run.readout.steps)).map(|()| pause)
     }
 
     /// Adds what the run has gained since its last pause to `x`, and gives the max norm of that in each field.

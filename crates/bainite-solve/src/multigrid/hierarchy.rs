@@ -9,6 +9,7 @@ use super::prolong::{NearNullSpace, by_aggregation, without_fixed};
 use super::ranks::{OnOneRank, is_worth_gathering};
 use super::upwind::{symmetric_part, upwind};
 use super::{Settings, needs_entries};
+use crate::accuracy::write_residual;
 use crate::chebyshev::Smoother;
 
 /// The most unknowns that are solved for exactly.
@@ -93,9 +94,10 @@ impl Level {
         }
         let operator = upwinded.as_ref().map_or(operator, |matrix| matrix);
         let mut smoother = Smoother::new(operator, like, upwinded.is_some())?;
+        let is_lower_order = matches!(coarsening, Coarsening::LowerOrder(..));
         let coarser = Coarser::new(operator, &smoother, coarsening, settings)?;
         // A steep fall in order leaves more to the smoother. Coarse levels are cheap, and their errors add up.
-        if coarser.as_ref().is_some_and(|coarser| coarser.is_lower_order() && like.len() > 12 * coarser.rhs.len()) {
+        if coarser.as_ref().is_some_and(|coarser| is_lower_order && like.len() > 12 * coarser.rhs.len()) {
             smoother.steps = 4;
         } else if settings.is_coarse || upwinded.is_some() {
             smoother.steps = 3;
@@ -136,8 +138,7 @@ impl Level {
         let operator = upwinded.as_ref().map_or(operator, |matrix| matrix);
         smoother.smooth(operator, rhs, x, true)?;
         let Some(coarser) = coarser else { return Ok(()) };
-        operator.apply(x, &mut smoother.image)?;
-        smoother.image.update(-1.0, &[(1.0, rhs)])?;
+        write_residual(operator, rhs, x, &mut smoother.image)?;
         coarser.restriction.multiply(&smoother.image, &mut coarser.rhs)?;
         coarser.level.cycle(&coarser.matrix, &coarser.rhs, &mut coarser.solution)?;
         coarser.prolongation.multiply_add(1.0, &coarser.solution, 1.0, x)?;
@@ -196,10 +197,6 @@ impl Coarser {
         let lone_nodes = image.is_some().then(lone_nodes).transpose()?;
         let level = Level::new(&matrix, &rhs, modes, Settings { is_coarse: true, ..settings })?;
         Ok(Some(Coarser { prolongation, restriction, image, lone_nodes, matrix, level, rhs, solution }))
-    }
-
-    fn is_lower_order(&self) -> bool {
-        self.prolongation.hints().is_some()
     }
 }
 

@@ -135,14 +135,6 @@ impl Multigrid {
 }
 
 impl Hierarchy {
-    fn update(&mut self, operator: &dyn Operator) -> Result<()> {
-        if let Some((matrix, by_rows)) = operator.matrix().zip(self.by_rows.as_mut()) {
-            matrix.transpose_into(by_rows)?;
-        }
-        self.is_reused = true;
-        self.level.update(self.by_rows.as_ref().map_or(operator, |matrix| matrix))
-    }
-
     /// Fails if the matrix has a null vector. A small pivot on the coarsest level may as well come from a slender
     /// body, so inverse iteration looks for a vector whose energy is lost in rounding.
     fn ensure_regular(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
@@ -186,7 +178,13 @@ impl Preconditioner for Multigrid {
             kept = None;
         }
         let mut prepared = match kept {
-            Some(mut kept) => kept.update(operator).map(|()| kept)?,
+            Some(mut kept) => {
+                if let Some((matrix, by_rows)) = operator.matrix().zip(kept.by_rows.as_mut()) {
+                    matrix.transpose_into(by_rows)?;
+                }
+                kept.level.update(kept.by_rows.as_ref().map_or(operator, |matrix| matrix))?;
+                Hierarchy { is_reused: true, ..kept }
+            }
             None => self.build(operator, like, pattern)?,
         };
         if !self.settings.allows_singular {

@@ -19,6 +19,8 @@ use crate::{Gmres, LinearSolver, NonlinearProblem, Outcome, Progress, Report};
 const LOAD_HALVINGS: u32 = 8;
 /// The line searches in a row that may fail.
 const FAILED_SEARCHES: usize = 3;
+const SINGULAR_GUESS: &str = ", whose Jacobian may be singular at the first guess, as that of a conductivity k = u is \
+                              at u = 0 (if so, give `Newton::solve` another guess)";
 
 /// Newton's method with a line search.
 ///
@@ -168,7 +170,11 @@ impl Newton {
         let mut is_linearised = revision.is_some() && work.revision.take() == revision;
         let mut failed_searches = 0;
         for iterations in 1..=self.max_iterations {
-            let context = |error: Error| error.context(format_args!("in iteration {iterations} of Newton's method"));
+            let is_at_guess = iterations == 1 && !problem.is_linear();
+            let context = |error: Error| {
+                let hint = if is_at_guess && error.kind() == ErrorKind::Solver { SINGULAR_GUESS } else { "" };
+                error.context(format_args!("in iteration {iterations} of Newton's method{hint}"))
+            };
             if !is_linearised {
                 work.linearise(&mut *self.solver, problem, u).map_err(context)?;
             }
@@ -185,7 +191,8 @@ impl Newton {
             if failed_searches == FAILED_SEARCHES {
                 return Err(test.failure("stalls, since no step lowers the residual"));
             }
-            work.accept(u)?;
+            std::mem::swap(&mut work.residual, &mut work.trial_residual);
+            u.copy_from(&work.trial)?;
             let verdict = test.verdict(work, u, &step)?;
             let stops = asks_to_stop(&mut self.progress, Progress { iterations, residual: test.residual }, u)?;
             if let Some(outcome) = stops.then_some(Outcome::Stopped).or(verdict) {

@@ -32,18 +32,9 @@ pub(super) struct Iterates {
 impl Iterates {
     pub fn new(problem: &mut dyn NonlinearProblem, like: &Vector) -> Result<Iterates> {
         let [residual, step, trial, trial_residual, start] = vectors(like)?;
-        let (jacobian, estimator, largest_norms) = (problem.matrix()?, ErrorEstimator::new(like)?, Vec::new());
-        Ok(Iterates {
-            jacobian,
-            revision: None,
-            residual,
-            step,
-            trial,
-            trial_residual,
-            start,
-            estimator,
-            largest_norms,
-        })
+        let (jacobian, revision) = (problem.matrix()?, None);
+        let (estimator, largest_norms) = (ErrorEstimator::new(like)?, Vec::new());
+        Ok(Iterates { jacobian, revision, residual, step, trial, trial_residual, start, estimator, largest_norms })
     }
 
     /// Computes the first residual. Gives its norm, and whether `u` has yet to take the prescribed values.
@@ -104,12 +95,6 @@ impl Iterates {
         problem.impose(&mut self.trial)?;
         problem.residual(&self.trial, &mut self.trial_residual)?;
         self.estimator.residual(&self.trial_residual)
-    }
-
-    /// Moves to the last trial.
-    pub fn accept(&mut self, u: &mut Vector) -> Result<()> {
-        std::mem::swap(&mut self.residual, &mut self.trial_residual);
-        u.copy_from(&self.trial)
     }
 
     /// Whether step · r, the slope of the energy along the step, is smaller at the trial than at `u`, and has not

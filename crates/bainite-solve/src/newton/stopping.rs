@@ -5,7 +5,7 @@ use bainite_sparse::Vector;
 
 use super::step::Iterates;
 use crate::accuracy::{ResidualNorms, allowed_error, larger, largest_ratio};
-use crate::rounding::allowed_rounding;
+use crate::rounding::{allowed_rounding, underflow};
 use crate::{NonlinearProblem, Outcome};
 
 /// The short steps in a row, none of which halves the residual, that show stagnation. One is not enough where the
@@ -26,6 +26,8 @@ pub(super) struct FullStep {
     pub is_predictor: bool,
     /// Whether it fails to halve the residual.
     gains_little: bool,
+    /// Whether that is because it does not solve its linear system.
+    is_unsolved: bool,
     /// ‖step‖∞ in each field.
     norms: Vec<f64>,
     /// The largest ‖step‖∞ / ‖u‖∞ among the fields.
@@ -56,11 +58,15 @@ impl FullStep {
             share <= precision.epsilon().sqrt() || (is_rounding && share <= 0.1 * allowed_rounding(precision));
         let before = estimator.residual(&work.residual)?;
         let gains_little = !reached.plain.is_finite() || reached.share_of(&before) > 0.5;
-        Ok(FullStep { before, reached, is_predictor, gains_little, norms, share, is_rounding, is_short })
+        let is_unsolved = gains_little
+            && before.plain.min(before.peak) > underflow(precision)
+            && estimator.residual_of(&work.jacobian, &work.residual, &work.step)?.share_of(&before) > 0.5;
+        Ok(FullStep { before, reached, is_predictor, gains_little, is_unsolved, norms, share, is_rounding, is_short })
     }
 }
 
 /// The state of the test, over one solve.
+#[derive(Default)]
 pub(super) struct StoppingTest {
     tolerance: f64,
     is_linear: bool,
@@ -73,12 +79,13 @@ pub(super) struct StoppingTest {
     /// The `share` of the step before.
     last_share: f64,
     idle_steps: usize,
+    /// Whether the last step `is_unsolved`.
+    is_unsolved: bool,
 }
 
 impl StoppingTest {
     pub fn new(tolerance: f64, is_linear: bool, first: f64) -> StoppingTest {
-        let (worst_field, last_share) = (String::new(), f64::INFINITY);
-        StoppingTest { tolerance, is_linear, first, residual: 1.0, worst_field, last_share, idle_steps: 0 }
+        StoppingTest { tolerance, is_linear, first, residual: 1.0, last_share: f64::INFINITY, ..Default::default() }
     }
 
     /// Whether the norm of the residual meets the tolerance. Soft rows or small fields may still need further steps.
@@ -95,16 +102,20 @@ impl StoppingTest {
 
     /// How the solve ends at the iterate `u`, if it does. `step`, or a part of it, has led there.
     pub fn verdict(&mut self, work: &mut Iterates, u: &Vector, step: &FullStep) -> Result<Option<Outcome>> {
-        self.residual = step.reached.plain / self.first;
+        (self.residual, self.is_unsolved) = (step.reached.plain / self.first, step.is_unsolved);
         if self.is_norm_small() {
             let (error, share) = self.estimate_error(work, u, step)?;
             // ‖step‖ estimates the error before the step, and so bounds the error after it.
-            if error <= allowed_error(self.tolerance) || (!step.is_predictor && share <= self.tolerance) {
+            let is_tiny = !step.is_predictor && !step.is_unsolved && share <= self.tolerance;
+            if error <= allowed_error(self.tolerance) || is_tiny {
                 return Ok(Some(Outcome::Converged));
             }
         }
-        let outcome = if self.is_norm_small() { Outcome::Converged } else { Outcome::RoundingLimit };
-        Ok(self.has_stagnated(step, u.device().precision().epsilon()).then_some(outcome))
+        match self.has_stagnated(step, u.device().precision().epsilon()) {
+            false => Ok(None),
+            true if step.is_unsolved => Err(self.failure("stalls")),
+            true => Ok(Some(if self.is_norm_small() { Outcome::Converged } else { Outcome::RoundingLimit })),
+        }
     }
 
     /// The bound on the error in the worst field, and the size of the step, both relative to the change since the first
@@ -136,16 +147,17 @@ impl StoppingTest {
     /// The error of a solve that ends unsolved in the given way, with its likely cause.
     pub fn failure(&self, ending: &str) -> Error {
         let (residual, field) = (self.residual, &self.worst_field);
-        let cause = if self.is_norm_small() && !field.is_empty() {
-            format!(
+        let cause = if self.is_unsolved {
+            "The linear solver's step does not halve the residual of its own system: check that solver"
+        } else if self.is_norm_small() && !field.is_empty() {
+            &format!(
                 "It has not solved for the field {field:?}. Apply the load in smaller steps, or start nearer the solution"
             )
         } else if residual < NEARLY_SOLVED {
             "A kernel may lose digits, as I + ∇u does at tiny strains: write it in ∇u, or loosen the tolerance. \
              Otherwise apply the load in smaller steps"
-                .into()
         } else {
-            "There may be no solution, as past a limit load; otherwise apply the load in smaller steps".into()
+            "There may be no solution, as past a limit load; otherwise apply the load in smaller steps"
         };
         error!(Solver, "Newton's method {ending}, at a relative residual of {residual:.1e}. {cause}")
     }

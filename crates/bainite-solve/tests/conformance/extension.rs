@@ -2,11 +2,11 @@
 
 use std::sync::{Arc, Mutex};
 
-use bainite_assembly::{Assembler, Form, Point};
+use bainite_assembly::{Assembler, Form, Point, Theta};
 use bainite_backend::Device;
 use bainite_element::Shape::{Hexahedron, Quadrilateral};
 use bainite_error::Result;
-use bainite_solve::{Cg, LinearSolver, Lu, Newton, NonlinearProblem, Report};
+use bainite_solve::{Cg, LinearSolver, Lu, Multigrid, Newton, NonlinearProblem, Outcome, Report};
 use bainite_space::Constraints;
 use bainite_sparse::{HostMatrix, Matrix, Operator, Vector};
 use bainite_testing::devices;
@@ -104,5 +104,83 @@ fn a_users_operator_is_refused_where_rounding_spoils_its_matrix() -> Result<()> 
     let wrapped = Lu::new().solve(&Wrapped(matrix), &rhs).map(|solution| solution.report);
     assert!(own.as_ref().is_err_and(|error| error.to_string().contains("rounding may put")), "{own:?}");
     assert_eq!(wrapped, own);
+    Ok(())
+}
+
+/// Gives a share of the solution, and reports the given outcome.
+struct Partial(f64, Outcome);
+
+impl LinearSolver for Partial {
+    fn prepare(&mut self, _: &dyn Operator, _: &Vector) -> Result<()> {
+        Ok(())
+    }
+
+    fn solve_prepared(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
+        Lu::new().solve_into(operator, rhs, x)?;
+        x.scale(self.0)?;
+        Ok(Report::new(self.1, 1, 1.0 - self.0))
+    }
+}
+
+#[test]
+fn newton_blames_a_linear_solver_that_does_not_solve() -> Result<()> {
+    let (space, u) = scalar_space(&devices()[0], &irregular(Quadrilateral, 4)?, 2)?;
+    let form = Form::new(&space).on_cells(|p: &Point| p.unknown(u).grad().dot(p.test(u).grad()) - p.test(u).value());
+    let mass = Form::new(&space).on_cells(|p: &Point| p.unknown(u).value() * p.test(u).value());
+    let cubic = form.clone().on_cells(|p: &Point| p.unknown(u).value().powi(3) * p.test(u).value());
+    let held = Constraints::new(&space).fix(u, "left", 0.0)?;
+    let newton = |share, outcome| Newton::new().linear_solver(Partial(share, outcome));
+    let mut x = space.zeros()?;
+    newton(1.0, Outcome::Converged).solve(&mut Assembler::new(&form, &held)?, &mut x)?;
+    assert!((space.value_at(u, &x, [0.5, 0.5, 0.0])? - 0.375).abs() < 1e-4);
+    for (share, outcome) in [(0.0, Outcome::Converged), (0.0, Outcome::IterationLimit), (1e-9, Outcome::Converged)] {
+        for (form, guess) in [(&form, 0.0), (&form, 1.0), (&cubic, 0.0), (&cubic, 1.0)] {
+            x.fill(guess)?;
+            let stepped = Theta::new(&mass, form, &held, 1.0)?.newton(newton(share, outcome)).step(&mut x, 1e6);
+            let solved = newton(share, outcome).solve(&mut Assembler::new(form, &held)?, &mut x);
+            for error in [stepped.unwrap_err(), solved.unwrap_err()] {
+                assert!(error.to_string().contains("The linear solver's step"), "{share} from {guess}: {error}");
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The sum of two matrices, with the first as its approximation.
+struct Sum(Matrix, Matrix);
+
+impl Operator for Sum {
+    fn device(&self) -> &Device {
+        self.0.device()
+    }
+
+    fn rows(&self) -> usize {
+        self.0.rows()
+    }
+
+    fn apply(&self, x: &Vector, y: &mut Vector) -> Result<()> {
+        self.0.multiply(x, y)?;
+        self.1.multiply_add(1.0, x, 1.0, y)
+    }
+
+    fn approximation(&self) -> Option<&dyn Operator> {
+        Some(&self.0)
+    }
+}
+
+#[test]
+fn a_singular_approximation_is_named_and_can_be_allowed() -> Result<()> {
+    for device in devices() {
+        let (space, u) = scalar_space(&device, &irregular(Quadrilateral, 8)?, 2)?;
+        let stiffness = Form::new(&space).on_cells(|p: &Point| p.unknown(u).grad().dot(p.test(u).grad()));
+        let mass = Form::new(&space).on_cells(|p: &Point| (p.unknown(u).value() - 1.0) * p.test(u).value());
+        let (mass, rhs) = Assembler::unconstrained(&mass)?.system()?;
+        let sum = Sum(Assembler::unconstrained(&stiffness)?.system()?.0, mass);
+        let error = Cg::new().solve(&sum, &rhs).unwrap_err().to_string();
+        assert!(error.contains("`approximation`") && error.contains("allow_singular"), "{error}");
+        let found = Cg::new().preconditioner(Multigrid::new().allow_singular()).solve(&sum, &rhs)?.to_host()?;
+        let allowed = 1e-7 + 1e4 * device.precision().epsilon();
+        assert!(found.iter().all(|value| (value - 1.0).abs() < allowed), "{found:?} on {device}");
+    }
     Ok(())
 }

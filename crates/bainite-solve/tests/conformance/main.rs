@@ -1,6 +1,7 @@
 //! The solvers on every device, against known solutions and residuals that the host computes.
 
 mod assembled;
+mod components;
 mod contrast;
 mod eigen;
 mod extension;

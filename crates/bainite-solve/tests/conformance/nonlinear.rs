@@ -322,3 +322,18 @@ fn a_kernel_that_rounds_a_tiny_strain_away_is_named_as_the_cause() -> Result<()>
     assert!(error.contains("A kernel may lose digits"), "{error}");
     Ok(())
 }
+
+#[test]
+fn a_jacobian_that_is_singular_at_the_first_guess_is_named() -> Result<()> {
+    let (space, u) = scalar_space(&devices()[0], &irregular(Quadrilateral, 6)?, 2)?;
+    let form = Form::new(&space).on_cells(|p: &Point| p.unknown(u).value() * p.unknown(u).grad().dot(p.test(u).grad()));
+    let ends = Constraints::new(&space).fix(u, "left", 1.0)?.fix(u, "right", 2.0)?;
+    let (mut problem, mut x) = (Assembler::new(&form, &ends)?, space.zeros()?);
+    let error = Newton::new().solve(&mut problem, &mut x).unwrap_err().to_string();
+    assert!(error.contains("singular at the first guess"), "{error}");
+    x.fill(1.0)?;
+    Newton::new().solve(&mut problem, &mut x)?;
+    // u² is linear in x.
+    assert!((space.value_at(u, &x, [0.5, 0.5, 0.0])? - 2.5_f64.sqrt()).abs() < 1e-3);
+    Ok(())
+}
