@@ -51,6 +51,12 @@ pub enum Unary {
     ToInt,
     /// The number of set bits of an integer.
     CountOnes,
+    /// The same real, across which no compiler may fold or reassociate. Only [`Routine::lowered`] makes these last three.
+    Opaque,
+    /// The 32 bits of a real that hold its sign and exponent: all of an `f32`.
+    HighWord,
+    /// The real with this high word, and zeros in any other bits.
+    FromHighWord,
 }
 
 /// An operation on two values of one type.
@@ -300,7 +306,9 @@ impl Unary {
             Unary::Sinh => libm::sinh(x),
             Unary::Cosh => libm::cosh(x),
             Unary::Tanh => libm::tanh(x),
+            Unary::Opaque => x,
             Unary::IsFinite | Unary::Not | Unary::ToReal | Unary::ToInt | Unary::CountOnes => return None,
+            Unary::HighWord | Unary::FromHighWord => return None,
         })
     }
 }

@@ -16,6 +16,7 @@ mod graph;
 mod int;
 mod intrinsic;
 pub mod ir;
+mod lowering;
 mod lu;
 mod program;
 mod real;

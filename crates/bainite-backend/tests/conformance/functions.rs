@@ -4,7 +4,9 @@ use bainite_backend::{Device, Ints, Precision, Reals, uniform_real};
 use bainite_error::Result;
 use bainite_kernel::ir::{Binary, Unary};
 use bainite_kernel::{Expr, Int};
-use bainite_testing::{all_devices, devices};
+use bainite_testing::devices;
+
+use crate::lowering::with_lowering;
 
 fn rounded(device: &Device, x: f64) -> f64 {
     if device.precision() == Precision::F32 { f64::from(x as f32) } else { x }
@@ -62,7 +64,7 @@ fn complaint<T: std::fmt::Debug>(limit: f64, errors: impl Iterator<Item = (f64, 
 fn functions_of_one_real_match_libm() -> Result<()> {
     use Unary::*;
     let mut failures = Vec::new();
-    for device in all_devices() {
+    for device in with_lowering() {
         let xs = arguments(&device);
         let input: Reals = device.upload(&xs)?;
         for op in [Neg, Abs, Floor, Sqrt, Exp, Ln, Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh] {
@@ -80,7 +82,7 @@ fn functions_of_one_real_match_libm() -> Result<()> {
 fn functions_of_two_reals_match_libm() -> Result<()> {
     use Binary::*;
     let mut failures = Vec::new();
-    for device in all_devices() {
+    for device in with_lowering() {
         let reach = range(&device).1.ln();
         let sizes = spread(20, -0.9 * reach, 0.9 * reach).chain(spread(30, -3.0, 7.0)).map(f64::exp);
         let xs = with_signs(&device, sizes.chain(spread(20, 0.7, 1.5)).chain(SPECIAL).chain([17.0, 100.0, 1.0001]));
@@ -110,7 +112,7 @@ fn functions_of_two_reals_match_libm() -> Result<()> {
 #[test]
 fn constants_keep_their_value_even_if_it_is_not_finite() -> Result<()> {
     let constants = [0.1, -1e-30, 1e300, -1e-300, f64::MAX, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
-    for device in all_devices() {
+    for device in with_lowering() {
         let found: Reals = device.allocate(2 * constants.len())?;
         device.for_each("constants", 1, |i| {
             for (k, x) in (0..).zip(constants) {
@@ -128,7 +130,7 @@ fn constants_keep_their_value_even_if_it_is_not_finite() -> Result<()> {
 #[test]
 fn what_is_not_finite_is_noticed_and_stays_in_its_branch() -> Result<()> {
     let xs = [1.0, 0.0, -1.0, f64::INFINITY, f64::NAN];
-    for device in all_devices() {
+    for device in with_lowering() {
         let input: Reals = device.upload(&xs)?;
         for (name, f, expected) in [
             ("itself", (|x| x) as fn(Expr) -> Expr, [1.0, 0.0, -1.0, 7.0, 7.0]),
@@ -201,7 +203,7 @@ fn conditions_follow_their_truth_tables() -> Result<()> {
 
 #[test]
 fn conversions_cover_the_range_of_the_integers() -> Result<()> {
-    for device in all_devices() {
+    for device in with_lowering() {
         let input: Ints = device.upload(&INTEGERS)?;
         let reals = device.map("to_real", 12, |i| input.load(i).to_real())?;
         assert_eq!(reals.to_host()?, INTEGERS.map(|n| rounded(&device, n.into())), "{device}");

@@ -3,6 +3,7 @@
 mod control;
 mod diagnosis;
 mod functions;
+mod lowering;
 mod memory;
 mod primitives;
 mod speed;

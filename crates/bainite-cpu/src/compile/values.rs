@@ -132,10 +132,10 @@ impl Emitter<'_> {
 /// Whether an operation exists for the class of its operands.
 fn is_defined(opcode: Opcode) -> bool {
     match opcode {
-        Opcode::WordUnary(op) => matches!(op, Unary::Not | Unary::ToReal | Unary::CountOnes),
-        Opcode::IntsUnary(op) => matches!(op, Unary::ToReal | Unary::CountOnes),
+        Opcode::WordUnary(op) => matches!(op, Unary::Not | Unary::ToReal | Unary::CountOnes | Unary::FromHighWord),
+        Opcode::IntsUnary(op) => matches!(op, Unary::ToReal | Unary::CountOnes | Unary::FromHighWord),
         Opcode::RealUnary(op) | Opcode::RealsUnary(op) => {
-            matches!(op, Unary::IsFinite | Unary::ToInt) || op.on_real(0.0).is_some()
+            matches!(op, Unary::IsFinite | Unary::ToInt | Unary::HighWord) || op.on_real(0.0).is_some()
         }
         Opcode::WordBinary(op) | Opcode::IntsBinary(op) => op.on_ints(0, 0).is_some(),
         Opcode::RealBinary(op) | Opcode::RealsBinary(op) => op.on_reals(0.0, 0.0).is_some(),

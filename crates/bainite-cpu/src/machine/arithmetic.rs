@@ -100,6 +100,7 @@ pub fn word_unary<R: Real>(op: Unary, frame: Frame, &Instruction { to, a, .. }: 
     match op {
         Unary::ToReal => frame.set(to, R::nearest(a.into())),
         Unary::CountOnes => frame.set(to, a.count_ones()),
+        Unary::FromHighWord => frame.set(to, R::from_high_word(a)),
         _ => frame.set(to, !a),
     }
 }
@@ -123,6 +124,7 @@ pub fn real_unary<R: Real>(op: Unary, frame: Frame, &Instruction { to, a, .. }: 
         Unary::Neg => frame.set(to, R::nearest(-a)),
         Unary::IsFinite => frame.set(to, condition(a.is_finite())),
         Unary::ToInt => frame.set(to, a as u32),
+        Unary::HighWord => frame.set(to, R::nearest(a).high_word()),
         _ => frame.set(to, R::nearest(op.on_real(a).unwrap_or(f64::NAN))),
     }
 }
@@ -144,6 +146,7 @@ pub fn ints_unary<R: Real>(op: Unary, frame: Frame, &Instruction { to, a, .. }: 
     let a = |lane| frame.at::<u32>(a, lane);
     match op {
         Unary::ToReal => frame.fill(to, |lane| R::nearest(a(lane).into())),
+        Unary::FromHighWord => frame.fill(to, |lane| R::from_high_word(a(lane))),
         _ => frame.fill(to, |lane| a(lane).count_ones()),
     }
 }
@@ -196,6 +199,7 @@ pub fn reals_unary<R: Real>(op: Unary, frame: Frame, mask: u32, &Instruction { t
         Unary::Exp => elementary::<R, true>(frame, to, from),
         Unary::Ln => elementary::<R, false>(frame, to, from),
         Unary::IsFinite => frame.test(to, |l| a(l).is_finite()),
+        Unary::HighWord => frame.fill(to, |l| frame.at::<R>(from, l).high_word()),
         Unary::ToInt => Lanes(mask).for_each(|l| frame.set_at(to, l, a(l) as u32)),
         _ => Lanes(mask).for_each(|l| frame.set_at(to, l, R::nearest(op.on_real(a(l)).unwrap_or(f64::NAN)))),
     }

@@ -25,6 +25,8 @@ pub trait Real:
 
     fn nearest(x: f64) -> Self;
     fn widen(self) -> f64;
+    fn high_word(self) -> u32;
+    fn from_high_word(word: u32) -> Self;
     fn splat<S: Simd>(self, simd: S) -> Self::Vector<S>;
     fn product<S: Simd>(simd: S, a: Self::Vector<S>, b: Self::Vector<S>) -> Self::Vector<S>;
     /// `a * b + c`, rounded once where the processor can.
@@ -46,6 +48,12 @@ macro_rules! reals {
             fn nearest(x: f64) -> $real { x as $real }
             #[inline(always)]
             fn widen(self) -> f64 { self.into() }
+            #[inline(always)]
+            fn high_word(self) -> u32 { (self.to_bits() >> (8 * size_of::<$real>() - 32)) as u32 }
+            #[inline(always)]
+            fn from_high_word(word: u32) -> $real {
+                $real::from_bits((u64::from(word) << (8 * size_of::<$real>() - 32)) as _)
+            }
             #[inline(always)]
             fn splat<S: Simd>(self, simd: S) -> S::$vector { simd.$splat(self) }
             #[inline(always)]

@@ -3,7 +3,6 @@
 pub mod c;
 mod dump;
 mod hazards;
-mod math;
 pub mod wgsl;
 
 use std::fmt::Write;

@@ -10,7 +10,7 @@ use bainite_error::Result;
 use bainite_kernel::Routine;
 use bainite_kernel::ir::{Access, Atomic, Binary, Declaration, Place, Type, Unary};
 
-use super::{Syntax, array_name, function_name, hazards, math, statements};
+use super::{Syntax, array_name, function_name, hazards, statements};
 
 /// How a launch's buffers are bound.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,14 +59,20 @@ fn element_name(array: &Declaration) -> &'static str {
     if array.access == Access::Atomic { "atomic<u32>" } else { type_name(array.element) }
 }
 
-/// A real as an expression. WGSL has no literal for an infinity or a NaN, and refuses constants that yield one.
-pub(super) fn literal(value: f64, precision: Precision) -> String {
-    let narrow = value as f32;
-    match precision {
-        Precision::F32 if narrow.is_finite() => format!("({narrow:e}f)"),
-        Precision::F32 => format!("from_bits({:#x}u)", narrow.to_bits()),
-        _ if value.is_finite() => format!("({value:e}lf)"),
-        _ => format!("from_bits({:#x}lu)", value.to_bits()),
+/// The type `Real` and the operations on its bits. The driver cannot know that `launch.zero` is zero.
+fn prelude(precision: Precision) -> &'static str {
+    if precision == Precision::F32 {
+        "alias Real = f32;
+fn opaque(x: f32) -> f32 { return bitcast<f32>(bitcast<u32>(x) ^ launch.zero); }
+fn high_word(x: f32) -> u32 { return bitcast<u32>(x); }
+fn from_high_word(word: u32) -> f32 { return bitcast<f32>(word); }
+"
+    } else {
+        "alias Real = f64;
+fn opaque(x: f64) -> f64 { return bitcast<f64>(bitcast<u64>(x) ^ u64(launch.zero)); }
+fn high_word(x: f64) -> u32 { return u32(bitcast<u64>(x) >> 32u); }
+fn from_high_word(word: u32) -> f64 { return bitcast<f64>(u64(word) << 32u); }
+"
     }
 }
 
@@ -153,7 +159,7 @@ impl Syntax for Wgsl<'_> {
     const LOOP: &'static str = "loop";
 
     fn real(&self, value: f64) -> String {
-        literal(value, self.precision)
+        if self.precision == Precision::F32 { format!("({:e}f)", value as f32) } else { format!("({value:e}lf)") }
     }
 
     fn input(&self, index: u32) -> String {
@@ -168,17 +174,17 @@ impl Syntax for Wgsl<'_> {
         match op {
             Unary::Neg => format!("-{a}"),
             Unary::Not => format!("!{a}"),
-            Unary::Abs | Unary::Sqrt | Unary::Floor => format!("{}({a})", function_name(op)),
-            Unary::IsFinite => format!("is_finite({a})"),
             Unary::ToReal => format!("Real({a})"),
-            Unary::ToInt => format!("to_int({a})"),
+            Unary::ToInt => format!("u32({a})"),
             Unary::CountOnes => format!("countOneBits({a})"),
-            _ => format!("real_{}({a})", function_name(op)),
+            Unary::HighWord => format!("high_word({a})"),
+            Unary::FromHighWord => format!("from_high_word({a})"),
+            _ => format!("{}({a})", function_name(op)),
         }
     }
 
-    fn function(&self, op: Binary, operands: Type, a: &str, b: &str) -> String {
-        format!("{}{}({a}, {b})", if operands == Type::Real { "real_" } else { "" }, function_name(op))
+    fn function(&self, op: Binary, _: Type, a: &str, b: &str) -> String {
+        format!("{}({a}, {b})", function_name(op))
     }
 
     fn special(&self, op: Binary, operands: Type, a: &str, b: &str) -> Option<String> {
@@ -210,6 +216,7 @@ impl Syntax for Wgsl<'_> {
 
 /// The shader, whose entry point is `main`. Groups are launched in rows, as an axis holds few of them.
 pub fn source(routine: &Routine, precision: Precision, layout: &BindingLayout) -> Result<String> {
+    let routine = &*routine.lowered(precision.bytes())?;
     let syntax = Wgsl { routine, precision, layout, barriers_on_buffers: hazards::barriers_on_buffers(routine) };
     let mut main = format!("@compute @workgroup_size({})\n", routine.group_size);
     main += "fn main(@builtin(local_invocation_id) local: vec3<u32>, @builtin(workgroup_id) cell: vec3<u32>) {\n";
@@ -224,5 +231,5 @@ pub fn source(routine: &Routine, precision: Precision, layout: &BindingLayout) -
     if layout.watches_loops {
         main += WATCH_LOOPS;
     }
-    Ok(format!("// {}\n{}{}{main}}}\n", routine.name, syntax.declarations(), math::library(precision, &main)))
+    Ok(format!("// {}\n{}{}{main}}}\n", routine.name, syntax.declarations(), prelude(precision)))
 }

@@ -57,6 +57,7 @@ fn unary(op: Unary, x: Expr, y: Expr) -> Expr {
         Unary::Cosh => x.sinh(),
         Unary::Tanh => 1.0 - y * y,
         Unary::Floor | Unary::IsFinite | Unary::Not | Unary::ToReal | Unary::ToInt | Unary::CountOnes => Expr::ZERO,
+        Unary::Opaque | Unary::HighWord | Unary::FromHighWord => unreachable!("only routines are lowered"),
     }
 }
 
