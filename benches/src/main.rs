@@ -21,7 +21,7 @@ use baseline::Baseline;
 use bench::{Bench, Case};
 
 struct Options {
-    device: Option<BackendKind>,
+    device: Option<DeviceId>,
     cases: Vec<String>,
     precision: Option<Precision>,
     threads: Option<usize>,
@@ -39,8 +39,8 @@ impl Options {
         let matches = Command::new("cargo xtask bench")
             .about("Times Bainite on problems whose results are checked")
             .args([
-                arg!(--device <D> "cpu, cuda, hip or wgpu [default: the best there is]")
-                    .value_parser(BackendKind::from_str),
+                arg!(--device <D> "cpu, cuda, hip or wgpu, or one card, as in cuda:1 [default: the best there is]")
+                    .value_parser(DeviceId::from_str),
                 arg!(--case <C>... "A case to run [default: heat-q2, tet-p1, tet-p2 and hex-elastic]"),
                 arg!(--precision <P> "f32 or f64 [default: both on a GPU, f64 on the CPU]")
                     .value_parser(Precision::from_str),
@@ -77,9 +77,11 @@ fn cases() -> Vec<Case> {
 
 fn open(options: &Options, precision: Precision) -> Result<Device> {
     match (options.device, options.threads) {
-        (None | Some(BackendKind::Cpu), Some(threads)) => bainite::device::open_cpu(precision, threads),
+        (None | Some(DeviceId { kind: BackendKind::Cpu, card: None, .. }), Some(threads)) => {
+            bainite::device::open_cpu(precision, threads)
+        }
         (None, None) => best_device(precision),
-        (Some(kind), _) => open_device(kind, precision),
+        (Some(id), _) => open_device(id, precision),
     }
 }
 

@@ -14,8 +14,8 @@ fn options() -> ArgMatches {
         .about("Computes the reference problems, and prints their values as one JSON object")
         .args([
             arg!(<DIR> "The folder that holds meshes/tri.msh and its like").value_parser(value_parser!(PathBuf)),
-            arg!(--device <D> "cpu, cuda, hip or wgpu [default: the best there is]")
-                .value_parser(BackendKind::from_str),
+            arg!(--device <D> "cpu, cuda, hip or wgpu, or one card, as in cuda:1 [default: the best there is]")
+                .value_parser(DeviceId::from_str),
             arg!(--only <KEY_PREFIX>... "Only the cases whose keys start so, such as laplace/tri [default: all]"),
         ])
         .get_matches()
@@ -25,8 +25,8 @@ fn compute(options: &ArgMatches) -> Result<Value> {
     let folder: PathBuf = options.get_one("DIR").cloned().unwrap_or_default();
     let prefixes: Vec<&str> = options.get_many("only").into_iter().flatten().map(String::as_str).collect();
     let cases = bainite_reference::select(&prefixes)?;
-    let device = match options.get_one("device") {
-        Some(&kind) => open_device(kind, Precision::F64)?,
+    let device = match options.get_one::<DeviceId>("device") {
+        Some(&id) => open_device(id, Precision::F64)?,
         None => best_device(Precision::F64)?,
     };
     let entries = cases.iter().map(|case| Ok((case.key.clone(), case.compute(&folder, &device)?)));

@@ -21,12 +21,14 @@ fn describe(card: &Card) -> String {
 
 pub fn run(matches: &ArgMatches) -> Result<String> {
     let cpu = open_device(BackendKind::Cpu, Precision::F64)?;
-    let mut lines = vec![format!("cpu   {}: f32 and f64", cpu.name())];
+    let mut lines = vec![format!("cpu     {}: f32 and f64", cpu.name())];
     let mut backends = json!({"cpu": {"devices": [{"name": cpu.name(), "f64": true, "software": false}]}});
     for kind in [BackendKind::Cuda, BackendKind::Hip, BackendKind::Wgpu] {
         backends[kind.to_string()] = match list_cards(kind) {
             Ok(cards) => {
-                lines.extend(cards.iter().map(|card| format!("{kind:<6}{}", describe(card))));
+                lines.extend(
+                    (0..).zip(&cards).map(|(i, card)| format!("{:<7} {}", DeviceId::new(kind, i), describe(card))),
+                );
                 let facts = |card: &Card| {
                     json!({
                         "name": card.name, "f64": card.has_f64, "software": card.is_software,
@@ -38,7 +40,7 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
             Err(error) => {
                 let message = error.to_string();
                 let cause = message.strip_prefix(&format!("{kind} is unavailable: ")).unwrap_or(&message);
-                lines.push(format!("{kind:<6}unavailable: {cause}"));
+                lines.push(format!("{kind:<7} unavailable: {cause}"));
                 json!({"devices": [], "unavailable": cause})
             }
         };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use bainite::mesh::{Grid, Shape};
-use bainite::prelude::{BackendKind, Plot, Precision};
+use bainite::prelude::{DeviceId, Plot, Precision};
 use clap::{Arg, ArgAction, ArgGroup, ArgMatches, Command, arg, value_parser};
 
 use crate::body;
@@ -64,8 +64,8 @@ pub fn analysis(name: &'static str, about: &'static str, own: impl IntoIterator<
             arg!(--"allow-touching" "Accept separate bodies that touch. Neither heat nor force passes between them"),
             option("order", "P", "The order of the Lagrange elements [default: that of the cells]", count),
             option("quadrature-degree", "Q", "The degree that quadrature is exact for [default: 2P]", whole),
-            arg!(--device <D> "cpu, cuda, hip or wgpu [default: the best there is]")
-                .value_parser(BackendKind::from_str),
+            arg!(--device <D> "cpu, cuda, hip or wgpu, or one card, as in cuda:1 [default: the best there is]")
+                .value_parser(DeviceId::from_str),
             arg!(--precision <P> "f32 or f64").value_parser(Precision::from_str).default_value("f64"),
             option("solver", "S", "multigrid, direct, or auto: multigrid unless it proves slow", Choice::parse)
                 .default_value("auto"),

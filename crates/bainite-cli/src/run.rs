@@ -38,8 +38,8 @@ impl<'a> Run<'a> {
         crate::interrupt::clean_up_on_signal(outputs.folders())
             .map_err(|cause| Error::new(ErrorKind::Io, format_args!("cannot watch for Ctrl-C: {cause}")))?;
         let (start, precision) = (Instant::now(), given(matches, "precision"));
-        let device = match matches.get_one("device") {
-            Some(&kind) => open_device(kind, precision),
+        let device = match matches.get_one::<DeviceId>("device") {
+            Some(&id) => open_device(id, precision),
             None => best_device(precision),
         }?;
         let (times, current) = (vec![("open", start.elapsed())], ("mesh", Instant::now(), Duration::ZERO));

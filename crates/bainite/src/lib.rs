@@ -80,7 +80,7 @@ pub mod prelude {
     #[doc(no_inline)]
     pub use crate::assembly::Assembler;
     #[doc(no_inline)]
-    pub use crate::device::{BackendKind, Device, Precision, best_device, open_device};
+    pub use crate::device::{BackendKind, Device, DeviceId, Precision, best_device, open_device};
     #[doc(no_inline)]
     pub use crate::form::{CellData, Domain, Form, Integral, Kernel, KnownField, Parameter, Point, PointData, Rule};
     #[doc(no_inline)]

@@ -14,7 +14,7 @@ use bainite_mesh::{distribute, part_of_grid, partition_along_curve};
 use bainite_mpi::{Process, partition_by_metis};
 
 use crate::Result;
-use crate::device::{BackendKind, Device, Precision, list_cards, open_best, open_cpu};
+use crate::device::{BackendKind, Device, DeviceId, Precision, list_cards, open_best, open_cpu, open_device, serves};
 use crate::mesh::{Grid, Mesh, read_mesh};
 
 /// How the cells of a mesh are shared among the ranks.
@@ -65,23 +65,24 @@ impl World {
     /// Opens this rank's device, of the backend that [`best_device`](crate::device::best_device) would take.
     ///
     /// The ranks of a machine take its cards in turn, and share them if there are too few. On the CPU they share out the
-    /// cores.
+    /// cores. A rank whose `BAINITE_DEVICE` names a card, as `cuda:1` does, takes that one.
     ///
     /// # Errors
     /// On every rank, if the device of one does not open.
     pub fn device(&self, precision: Precision) -> Result<Device> {
-        self.0.ranks().agree(open_best(precision, &|kind| self.open(kind, precision)))
+        self.0.ranks().agree(open_best(precision, &|id| self.open(id, precision)))
     }
 
-    fn open(&self, kind: BackendKind, precision: Precision) -> Result<Device> {
-        if kind == BackendKind::Cpu {
+    fn open(&self, mut id: DeviceId, precision: Precision) -> Result<Device> {
+        if id == BackendKind::Cpu.into() {
             return open_cpu(precision, self.0.threads());
         }
-        let cards = list_cards(kind)?;
-        let serves = |&index: &usize| cards[index].has_f64 || precision == Precision::F32;
-        let real: Vec<_> = (0..cards.len()).filter(serves).filter(|&index| !cards[index].is_software).collect();
-        let turn = self.0.rank_on_node().checked_rem(real.len());
-        bainite_gpu::open_card(kind, precision, turn.map(|turn| real[turn]))
+        if id.card.is_none() {
+            let cards = list_cards(id.kind)?;
+            let usable = (0..cards.len()).filter(|&index| serves(&cards[index], precision));
+            id.card = usable.cycle().nth(self.0.rank_on_node());
+        }
+        open_device(id, precision)
     }
 
     /// Reads a file on the first rank, as [`read_mesh`] does, and gives each rank its part by [`Partition::Metis`].

@@ -131,5 +131,24 @@ fn the_environment_can_choose_the_device() {
     for name in backends() {
         assert_eq!(serde_json::from_slice::<serde_json::Value>(&run(&name).stdout).unwrap()["device"], name);
     }
-    assert!(String::from_utf8_lossy(&run("gpu").stderr).contains("BAINITE_DEVICE is \"gpu\": the backends are cpu"));
+    assert!(String::from_utf8_lossy(&run("gpu").stderr).contains("BAINITE_DEVICE is \"gpu\": \"gpu\" is none of cpu"));
+}
+
+#[test]
+fn a_card_is_chosen_by_its_number_and_a_missing_one_lists_the_others() {
+    let (desk, heat) = (Desk::new(), "heat --grid tri:2 --fix left=0 --precision f32");
+    let (found, listing) = (desk.json("devices"), desk.text("devices"));
+    for kind in backends().into_iter().filter(|kind| kind != "cpu") {
+        let cards = found[&kind]["devices"].as_array().unwrap();
+        let (last, name) = (format!("{kind}:{}", cards.len() - 1), cards.last().unwrap()["name"].as_str().unwrap());
+        assert!(listing.lines().any(|line| line.starts_with(&last) && line.contains(name)), "{listing}");
+        assert_eq!(desk.json(&format!("{heat} --device {last}"))["device_name"], name);
+        desk.fails(&format!("{heat} --device {kind}:{}", cards.len()), &format!("{last} ({name})"));
+        let said = desk.command(heat).env("BAINITE_DEVICE", format!("{kind}:99")).output().unwrap().stderr;
+        assert!(String::from_utf8_lossy(&said).contains(&format!("there is no card {kind}:99, only {kind}:0")));
+    }
+    desk.fails(&format!("{heat} --device cpu:1"), "takes no number");
+    for name in ["cuda:", "cuda:-1", "cuda:first", "cuda:0:1"] {
+        desk.fails(&format!("{heat} --device {name}"), "is no card's number");
+    }
 }
