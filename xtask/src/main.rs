@@ -1,6 +1,7 @@
 //! Bainite's chores: `cargo xtask`.
 
 mod api;
+mod arm;
 mod cargo;
 mod docs;
 mod hip;
@@ -23,6 +24,8 @@ Usage: cargo xtask COMMAND
                               names a folder of real meshes, the readers' tests read those too
   test-ignored [FILTER]...    Run the tests that need a card, ROCm, NVRTC or the corpus, one at a time. Each fails
                               without what it needs
+  test-arm [FILTER]...        Run the CPU's conformance tests for aarch64 Linux under qemu-user. It needs that target
+                              from rustup, and Debian's qemu-user, gcc-aarch64-linux-gnu and libc6-dev-arm64-cross
   docs [--check]              Run the examples, draw the plots, check the pages and build the book, with mdbook.
                               `--check` leaves the plots in `docs/plots` as they are
   api [--check]               Write the snapshot of the public API, or compare with it. It needs MPI's headers
@@ -87,6 +90,7 @@ fn main() -> ExitCode {
     let outcome = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["test", rest @ ..] => test(rest),
         ["test-ignored", filters @ ..] => test_ignored(filters),
+        ["test-arm", filters @ ..] => arm::test(filters),
         ["bench", "--pack", folder] => pack::pack(Path::new(folder)),
         ["bench", rest @ ..] if rest.contains(&"--pack") => {
             Err("`bench --pack DIR` takes no other option; give those to the folder's `run`".into())

@@ -1,13 +1,16 @@
 //! The processor's instructions that runs use, in each width and precision.
 
+#[cfg(target_arch = "x86_64")]
 use bainite_backend::Precision;
+#[cfg(target_arch = "x86_64")]
 use iced_x86::{Code, Register};
 use pulp::Arch;
 
 #[derive(Clone, Copy)]
-#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
 pub enum Width {
+    #[cfg(target_arch = "x86_64")]
     Avx2,
+    #[cfg(target_arch = "x86_64")]
     Avx512,
 }
 
@@ -21,7 +24,10 @@ impl Width {
             _ => None,
         }
     }
+}
 
+#[cfg(target_arch = "x86_64")]
+impl Width {
     pub fn bytes(self) -> usize {
         32 << self as usize
     }
@@ -54,6 +60,7 @@ pub enum Operation {
     NegatedMulSub,
 }
 
+#[cfg(target_arch = "x86_64")]
 impl Operation {
     pub fn commutes(self) -> bool {
         matches!(self, Operation::Add | Operation::Mul | Operation::Xor)

@@ -5,6 +5,10 @@
 //! registers. It makes the same operations in the same order, so it gives the same bits, but for those that tell
 //! one NaN from another. The stretch stays in the routine, and is interpreted where the code cannot serve.
 
+// Other processors have no `Width`, so they find no runs.
+#![cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
+
+#[cfg(target_arch = "x86_64")]
 mod assembler;
 mod instructions;
 mod runs;
@@ -14,16 +18,23 @@ use bainite_backend::Precision;
 use memmap2::{Mmap, MmapMut};
 use pulp::Arch;
 
+#[cfg(target_arch = "x86_64")]
+use self::assembler::assemble;
 use self::instructions::Width;
 pub use self::runs::{Run, Surroundings};
 use crate::code::{ALL, Instruction, Register};
 
-/// A run's code, which takes the frame and the array.
+/// A run's code, which takes the frame and the array. The convention is named, so it holds on Windows too.
 #[cfg(target_arch = "x86_64")]
 type EntryFunction = unsafe extern "sysv64" fn(*mut u8, *mut u8);
 /// Other processors have no runs.
 #[cfg(not(target_arch = "x86_64"))]
 type EntryFunction = unsafe fn(*mut u8, *mut u8);
+
+#[cfg(not(target_arch = "x86_64"))]
+fn assemble(_: &[Run], _: &[Register], _: usize, width: Width, _: Precision) -> Option<(Vec<u8>, Vec<usize>, usize)> {
+    match width {}
+}
 
 /// The machine code of a routine's runs.
 #[derive(Default)]
@@ -53,15 +64,15 @@ impl MachineCode {
         arch: Arch,
         precision: Precision,
     ) -> MachineCode {
-        let assemble = || {
+        let make = || {
             let (width, scratch) = (Width::of(arch).filter(|_| !runs.is_empty())?, *frame_bytes);
-            let (bytes, starts, end) = assembler::assemble(runs, offsets, scratch, width, precision)?;
+            let (bytes, starts, end) = assemble(runs, offsets, scratch, width, precision)?;
             let mut memory = MmapMut::map_anon(bytes.len()).ok()?;
             memory.copy_from_slice(&bytes);
             let entries = runs.iter().zip(starts).map(|(run, start)| EntryPoint { start, array: run.array }).collect();
             Some((MachineCode { memory: Some(memory.make_exec().ok()?), entries }, end))
         };
-        let (machine_code, end) = assemble().unwrap_or((MachineCode::default(), *frame_bytes));
+        let (machine_code, end) = make().unwrap_or((MachineCode::default(), *frame_bytes));
         *frame_bytes = end;
         machine_code
     }
