@@ -1,5 +1,6 @@
 //! Ending on Ctrl-C, or on a request to terminate, without leaving a stray file.
 
+use std::path::PathBuf;
 use std::sync::Mutex;
 
 static WRITING: Mutex<()> = Mutex::new(());
@@ -10,10 +11,30 @@ pub fn deferred<T>(write: impl FnOnce() -> T) -> T {
     write()
 }
 
-/// From now on a signal first removes this process's unfinished files from `folders`. The library gives such files
-/// names only where the file system has no unnamed ones.
+/// The library gives unfinished files names only where the file system has no unnamed ones.
+fn remove_unfinished(folders: &[PathBuf]) {
+    let prefix = format!(".bainite-{}-", std::process::id());
+    let entries = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
+    for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix)) {
+        _ = std::fs::remove_file(entry.path());
+    }
+}
+
+/// From now on Ctrl-C first removes this process's unfinished files from `folders`.
+#[cfg(windows)]
+pub fn clean_up_on_signal(folders: Vec<PathBuf>) -> Result<(), ctrlc::Error> {
+    const STATUS_CONTROL_C_EXIT: u32 = 0xc000_013a;
+    ctrlc::set_handler(move || {
+        deferred(|| {
+            remove_unfinished(&folders);
+            std::process::exit(STATUS_CONTROL_C_EXIT.cast_signed())
+        })
+    })
+}
+
+/// From now on a signal first removes this process's unfinished files from `folders`.
 #[cfg(unix)]
-pub fn clean_up_on_signal(folders: Vec<std::path::PathBuf>) -> std::io::Result<()> {
+pub fn clean_up_on_signal(folders: Vec<PathBuf>) -> std::io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
     // Under `nohup` or in the background some signals are ignored, and they must stay so.
@@ -28,11 +49,7 @@ pub fn clean_up_on_signal(folders: Vec<std::path::PathBuf>) -> std::io::Result<(
     let watch = move || {
         let Some(signal) = signals.forever().next() else { return };
         deferred(|| {
-            let prefix = format!(".bainite-{}-", std::process::id());
-            let entries = folders.iter().flat_map(|folder| folder.read_dir()).flatten().flatten();
-            for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(&prefix)) {
-                _ = std::fs::remove_file(entry.path());
-            }
+            remove_unfinished(&folders);
             _ = signal_hook::low_level::emulate_default_handler(signal);
         });
     };

@@ -34,7 +34,6 @@ impl<'a> Run<'a> {
     /// Opens the device and gets the mesh. The phase `setup` then runs.
     pub fn start(matches: &'a ArgMatches, physics: Physics) -> Result<Run<'a>> {
         let (file, outputs) = (matches.get_one::<PathBuf>("MESH"), Outputs::new(matches)?);
-        #[cfg(unix)]
         crate::interrupt::clean_up_on_signal(outputs.folders())
             .map_err(|cause| Error::new(ErrorKind::Io, format_args!("cannot watch for Ctrl-C: {cause}")))?;
         let (start, precision) = (Instant::now(), given(matches, "precision"));

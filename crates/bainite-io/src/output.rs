@@ -42,7 +42,7 @@ fn replace(path: &Path, fill: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Re
             _ = file.set_permissions(metadata.permissions());
         }
         // A network file system may report a full disk only now.
-        file.sync_data()
+        sync(file)
     };
     #[cfg(target_os = "linux")]
     if let Ok(file) = unnamed::create(folder_of(&target)) {
@@ -58,6 +58,17 @@ fn replace(path: &Path, fill: &mut dyn FnMut(&File) -> io::Result<()>) -> io::Re
     let temporary = beside(&target, |path| File::options().write(true).create_new(true).open(path))?;
     complete(temporary.as_file())?;
     Ok(temporary.persist(&target).map(drop)?)
+}
+
+#[cfg(not(target_vendor = "apple"))]
+fn sync(file: &File) -> io::Result<()> {
+    file.sync_data()
+}
+
+/// `File::sync_data` asks macOS to empty the drive's own cache, which network shares refuse.
+#[cfg(target_vendor = "apple")]
+fn sync(file: &File) -> io::Result<()> {
+    Ok(rustix::fs::fsync(file)?)
 }
 
 /// Calls `make` with an unused hidden name in the folder of `target`.

@@ -60,6 +60,8 @@ impl Pvd {
         let name = target.strip_prefix(folder).unwrap_or(&target).to_str();
         let name =
             name.ok_or_else(|| error!(Invalid, "the name of {} is not UTF-8, as XML needs", target.display()))?;
+        // Every system's readers take slashes.
+        let name = &name.replace(std::path::MAIN_SEPARATOR, "/");
         let entry = format!("<DataSet timestep=\"{time:?}\" part=\"0\" file=\"{}\"/>\n", escape(name));
         if self.steps == 0 {
             let old = previous_text(&self.path);
