@@ -68,10 +68,15 @@ impl Drop for Storage {
 
 #[doc(hidden)]
 impl Device {
+    /// The size of one element of an array.
+    pub fn element_bytes<T: Element>(&self) -> usize {
+        if T::TYPE == Type::Real { self.precision().bytes() } else { 4 }
+    }
+
     /// An array with undefined contents.
     pub fn allocate<T: Element>(&self, len: usize) -> Result<Array<T>> {
         index_count(len as u64, "elements in one array")?;
-        let bytes = len.max(1) * if T::TYPE == Type::Real { self.precision().bytes() } else { 4 };
+        let bytes = len.max(1) * self.element_bytes::<T>();
         if let Some(free) = self.bytes_below_limit() {
             ensure!(
                 bytes as u64 <= free,
@@ -100,8 +105,8 @@ impl Device {
 }
 
 impl<T: Element> Array<T> {
-    /// An array in host memory that the device reaches. It takes none of the device's own.
-    pub(crate) fn in_host_memory(device: &Device, buffer: Box<dyn Buffer>, len: usize) -> Array<T> {
+    /// An array in memory that the device has not allocated, and does not count.
+    pub(crate) fn uncounted(device: &Device, buffer: Box<dyn Buffer>, len: usize) -> Array<T> {
         Array { storage: Arc::new(Storage { buffer, device: device.clone(), len, bytes: 0 }), element: PhantomData }
     }
 

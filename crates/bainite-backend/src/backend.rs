@@ -6,7 +6,7 @@ use std::fmt;
 use bainite_error::{Result, bail};
 use bainite_kernel::Routine;
 
-use crate::AsyncCopies;
+use crate::{AsyncCopies, Foreign, Location, Stream};
 
 /// The floating-point type that a device computes in. Numbers on the host are always `f64`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,6 +55,25 @@ pub enum BackendKind {
     Hip,
     /// Any Vulkan, Metal or DX12 card.
     Wgpu,
+    /// An NVIDIA card, through CubeCL's runtime for CUDA.
+    CubeclCuda,
+    /// An AMD card, through CubeCL's runtime for HIP.
+    CubeclHip,
+    /// A Vulkan or Metal card, through CubeCL's runtime for wgpu.
+    CubeclWgpu,
+}
+
+impl BackendKind {
+    /// Every backend, whether or not this build has its feature.
+    pub const ALL: &[BackendKind] = {
+        use BackendKind::*;
+        &[Cpu, Cuda, Hip, Wgpu, CubeclCuda, CubeclHip, CubeclWgpu]
+    };
+
+    /// Whether it runs on one of CubeCL's runtimes.
+    pub fn is_cubecl(self) -> bool {
+        matches!(self, BackendKind::CubeclCuda | BackendKind::CubeclHip | BackendKind::CubeclWgpu)
+    }
 }
 
 impl fmt::Display for BackendKind {
@@ -64,6 +83,9 @@ impl fmt::Display for BackendKind {
             BackendKind::Cuda => "cuda",
             BackendKind::Hip => "hip",
             BackendKind::Wgpu => "wgpu",
+            BackendKind::CubeclCuda => "cubecl-cuda",
+            BackendKind::CubeclHip => "cubecl-hip",
+            BackendKind::CubeclWgpu => "cubecl-wgpu",
         })
     }
 }
@@ -172,7 +194,7 @@ pub trait Backend: Any + Send + Sync {
         None
     }
 
-    /// The address of a buffer that the host can use in place: aligned to 64 bytes, initialised, and valid while the
+    /// The address of a buffer that the host can use in place: aligned for its elements, initialised, and valid while the
     /// buffer lives. Launches on such a backend have ended when they return.
     fn host_pointer(&self, _buffer: &dyn Buffer) -> Option<*mut u8> {
         None
@@ -181,6 +203,38 @@ pub trait Backend: Any + Send + Sync {
     /// The address that a buffer has for the device's own code, if the backend can tell.
     fn device_pointer(&self, buffer: &dyn Buffer) -> Option<*mut u8> {
         self.host_pointer(buffer)
+    }
+
+    /// Where a buffer starts. It fails for one in several parts, which no other library can take as an array.
+    fn locate(&self, buffer: &dyn Buffer) -> Result<Location> {
+        let Some(start) = self.device_pointer(buffer) else {
+            bail!(Unsupported, "the arrays of {} have no address", self.info().kind)
+        };
+        Ok(Location { allocation: 0, offset: start.addr() as u64 })
+    }
+
+    /// A buffer in the first `bytes` of another library's memory. It fails where it can tell that they are not there.
+    ///
+    /// # Safety
+    /// As for [`Device::import`](crate::Device::import).
+    unsafe fn import(&self, _memory: Foreign, _bytes: usize) -> Result<Box<dyn Buffer>> {
+        bail!(Unsupported, "{} imports no memory", self.info().kind)
+    }
+
+    /// Makes the device's later work wait for what another library has queued on `stream`. The host does not wait.
+    ///
+    /// # Safety
+    /// `stream` is a live stream of this device.
+    unsafe fn wait_for_stream(&self, _stream: Stream) -> Result<()> {
+        bail!(Unsupported, "{} shares no streams", self.info().kind)
+    }
+
+    /// Makes later work on `stream` wait for what the device has started. The host does not wait.
+    ///
+    /// # Safety
+    /// `stream` is a live stream of this device.
+    unsafe fn make_stream_wait(&self, _stream: Stream) -> Result<()> {
+        bail!(Unsupported, "{} shares no streams", self.info().kind)
     }
 
     /// Runs `work` so that rayon's parallel calls inside it use the device's threads, if it has any on the host.
@@ -209,6 +263,6 @@ impl std::str::FromStr for BackendKind {
     type Err = bainite_error::Error;
 
     fn from_str(name: &str) -> Result<BackendKind> {
-        named(&[BackendKind::Cpu, BackendKind::Cuda, BackendKind::Hip, BackendKind::Wgpu], name)
+        named(BackendKind::ALL, name)
     }
 }

@@ -11,6 +11,7 @@ use bainite_kernel::Routine;
 use rustc_hash::FxHashMap;
 
 use crate::backend::{Backend, BackendKind, Compiled, Info, Precision};
+use crate::foreign::SharedMemory;
 use crate::report::Accounting;
 
 /// What a device has done since it was opened.
@@ -49,6 +50,7 @@ type CacheEntry = Arc<Mutex<Option<Arc<dyn Compiled>>>>;
 struct Shared {
     routines: Mutex<FxHashMap<u128, CacheEntry>>,
     accounting: Mutex<Accounting>,
+    shared_memory: Mutex<SharedMemory>,
     is_checked: AtomicBool,
     profiles_kernels: bool,
     backend: Box<dyn Backend>,
@@ -126,6 +128,10 @@ impl Device {
         lock(&self.0.accounting)
     }
 
+    pub(crate) fn shared_memory(&self) -> MutexGuard<'_, SharedMemory> {
+        lock(&self.0.shared_memory)
+    }
+
     pub(crate) fn count(&self, update: impl FnOnce(&mut Counters)) {
         update(&mut self.accounting().counters);
     }
@@ -161,8 +167,8 @@ impl Device {
         warn_if_unoptimised();
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
         let (is_checked, profiles_kernels) = (is_set("BAINITE_CHECK").into(), is_set("BAINITE_PROFILE"));
-        let (routines, accounting) = (Mutex::default(), Mutex::new(Accounting::new()));
-        Device(Arc::new(Shared { backend, routines, accounting, is_checked, profiles_kernels }))
+        let (routines, accounting, shared_memory) = (Mutex::default(), Mutex::new(Accounting::new()), Mutex::default());
+        Device(Arc::new(Shared { backend, routines, accounting, shared_memory, is_checked, profiles_kernels }))
     }
 
     pub fn backend(&self) -> &dyn Backend {

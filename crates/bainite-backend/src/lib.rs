@@ -13,6 +13,7 @@ mod backend;
 pub mod cache;
 mod checked;
 mod device;
+mod foreign;
 mod job;
 mod pages;
 mod primitives;
@@ -23,6 +24,7 @@ pub mod tuning;
 pub use array::{Array, Element, Ints, Reals};
 pub use backend::{Backend, BackendKind, Buffer, Compiled, Driver, Groups, Info, Precision, Scalar};
 pub use device::{Counters, Device};
+pub use foreign::{Foreign, Location, Stream};
 pub use job::{Binding, Job, Slot, Uniform, uniform, uniform_real};
 pub use primitives::{
     Adjacency, Factor, NONE, Reducer, Reducible, Reduction, Right, first_not_below, reduce_teams, uniform_size,

@@ -89,7 +89,7 @@ impl StagingBuffers {
         };
         let copies = copies.unwrap_or_else(|| Box::new(Pageable(bytes.map(|bytes| vec![0; bytes]))));
         let first = match copies.mapped().filter(|_| transfer == Transfer::Mapped) {
-            Some(buffer) => Array::in_host_memory(device, buffer, lengths[0]),
+            Some(buffer) => Array::uncounted(device, buffer, lengths[0]),
             None => device.allocate(lengths[0])?,
         };
         Ok(StagingBuffers { copies, arrays: [first, device.allocate(lengths[1])?], overlap })

@@ -2,7 +2,9 @@
 
 use std::any::Any;
 
-use bainite_backend::{Backend, BackendKind, Buffer, Compiled, Device, Driver, Info, Precision, Scalar};
+use bainite_backend::{
+    Backend, BackendKind, Buffer, Compiled, Device, Driver, Foreign, Info, Precision, Scalar, Stream,
+};
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::Routine;
 use pulp::{Arch, Simd, WithSimd};
@@ -177,6 +179,20 @@ impl Backend for Cpu {
 
     fn host_pointer(&self, buffer: &dyn Buffer) -> Option<*mut u8> {
         block(buffer).ok().map(HostBuffer::start)
+    }
+
+    unsafe fn import(&self, memory: Foreign, bytes: usize) -> Result<Box<dyn Buffer>> {
+        // SAFETY: the caller vouches for the memory.
+        Ok(Box::new(unsafe { HostBuffer::imported(memory, bytes) }?))
+    }
+
+    // Work on the host has ended when its call returns.
+    unsafe fn wait_for_stream(&self, _: Stream) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn make_stream_wait(&self, _: Stream) -> Result<()> {
+        Ok(())
     }
 
     fn install(&self, work: &mut (dyn FnMut() + Send)) {

@@ -1,12 +1,13 @@
 //! Buffers in the host's memory.
 
 use std::alloc::{self, Layout};
+use std::any::Any;
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bainite_backend::Buffer;
-use bainite_error::{Result, error};
+use bainite_backend::{Buffer, Foreign};
+use bainite_error::{Result, bail, error};
 use sysinfo::{MemoryRefreshKind, RefreshKind, System};
 
 /// A cache line, and the widest vector.
@@ -15,13 +16,15 @@ const ALIGNMENT: usize = 64;
 /// The bytes in all blocks of the process.
 static IN_USE: AtomicU64 = AtomicU64::new(0);
 
-/// Memory that starts as zeros.
+/// Memory that starts as zeros, unless it is imported.
 pub struct HostBuffer {
     start: NonNull<u8>,
     bytes: usize,
+    /// What keeps imported memory alive.
+    owner: Option<Box<dyn Any + Send + Sync>>,
 }
 
-// SAFETY: a block owns its memory, and gives out only a raw pointer to it.
+// SAFETY: a block holds its memory or that memory's owner, and gives out only a raw pointer to it.
 unsafe impl Send for HostBuffer {}
 // SAFETY: as above.
 unsafe impl Sync for HostBuffer {}
@@ -41,7 +44,17 @@ impl HostBuffer {
             IN_USE.fetch_sub(bytes as u64, Ordering::Relaxed);
             error!(OutOfMemory, "the operating system refuses {bytes} bytes, with {used} bytes in arrays already")
         })?;
-        Ok(HostBuffer { start, bytes })
+        Ok(HostBuffer { start, bytes, owner: None })
+    }
+
+    /// # Safety
+    /// The memory has `bytes` initialised, writable bytes for as long as its owner lives.
+    pub unsafe fn imported(memory: Foreign, bytes: usize) -> Result<HostBuffer> {
+        let Foreign::Address { start, owner, .. } = memory else {
+            bail!(Invalid, "the CPU imports memory by its address")
+        };
+        let start = NonNull::new(start).ok_or_else(|| error!(Invalid, "the memory's address is null"))?;
+        Ok(HostBuffer { start, bytes, owner: Some(owner) })
     }
 
     pub fn start(&self) -> *mut u8 {
@@ -55,6 +68,9 @@ impl HostBuffer {
 
 impl Drop for HostBuffer {
     fn drop(&mut self) {
+        if self.owner.is_some() {
+            return;
+        }
         IN_USE.fetch_sub(self.bytes as u64, Ordering::Relaxed);
         #[cfg(target_os = "linux")]
         if self.bytes >= HUGE_PAGE {

@@ -1,14 +1,18 @@
 //! The CUDA, HIP and wgpu backends. Each is a Cargo feature, and loads its driver when it is opened.
 //!
+//! The public modules and the helpers serve the CubeCL backend too.
+//!
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 // Each backend uses a part of the shared code.
 #![cfg_attr(not(all(feature = "cuda", feature = "hip", feature = "wgpu")), allow(dead_code, unused_imports))]
 
-mod copy;
+pub mod copy;
+pub mod loop_watch;
 #[cfg(feature = "wgpu")]
 mod portable;
 mod source;
+pub mod split;
 #[cfg(any(feature = "cuda", feature = "hip"))]
 mod vendor;
 
@@ -16,7 +20,11 @@ use std::any::Any;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bainite_backend::{BackendKind, Device, Precision};
-use bainite_error::{Error, Result, error};
+use bainite_error::{Error, Result, bail, error};
+
+#[cfg(feature = "wgpu")]
+pub use portable::{adapters, card, location, wgpu_queue};
+pub use source::{barriers_on_buffers, c::kernel_name, dump_folder, write_dump};
 
 /// The GPU backends, the most preferred first.
 pub const KINDS: [BackendKind; 3] = [BackendKind::Cuda, BackendKind::Hip, BackendKind::Wgpu];
@@ -37,6 +45,27 @@ pub struct Card {
     pub memory: Option<u64>,
 }
 
+impl Card {
+    /// Its multiprocessors, for a driver that does not say.
+    #[doc(hidden)]
+    pub fn guessed_processors(&self) -> u32 {
+        if self.is_software { 4 } else { 128 }
+    }
+}
+
+/// The position of the card to open: `index`, or that of the first which computes in `precision`.
+pub fn choose(cards: &[Card], precision: Precision, index: Option<usize>) -> Result<usize> {
+    let candidates = match index {
+        Some(index) if index >= cards.len() => bail!(Device, "there is no card {index}, as it finds {}", cards.len()),
+        Some(index) => index..index + 1,
+        None => 0..cards.len(),
+    };
+    candidates.clone().find(|&index| precision == Precision::F32 || cards[index].has_f64).ok_or_else(|| {
+        let names: Vec<&str> = cards[candidates].iter().map(|card| &*card.name).collect();
+        error!(Unsupported, "there is no f64 on {}; ask for f32, or use another backend", names.join(" or "))
+    })
+}
+
 /// What one backend finds.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -47,23 +76,26 @@ pub struct Finding {
     pub cards: Result<Vec<Card>>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Locks a mutex, even if a thread has panicked with it.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// A buffer or a routine as the backend's own type.
-fn own<T: Any>(object: &dyn Any) -> Result<&T> {
+pub fn own<T: Any>(object: &dyn Any) -> Result<&T> {
     object.downcast_ref().ok_or_else(|| error!(Invalid, "a backend is given an object of another backend"))
 }
 
-fn left_out(kind: BackendKind) -> Error {
+/// The error for a backend that this build lacks.
+pub fn left_out(kind: BackendKind) -> Error {
     match kind {
         BackendKind::Cpu => error!(Invalid, "it is no GPU backend"),
         _ => error!(Device, "this program is built without Bainite's `{kind}` feature"),
     }
 }
 
-fn unavailable(kind: BackendKind) -> impl Fn(Error) -> Error {
+/// Says of an error that it keeps a backend from opening.
+pub fn unavailable(kind: BackendKind) -> impl Fn(Error) -> Error {
     move |cause| cause.context(format_args!("{kind} is unavailable"))
 }
 

@@ -124,6 +124,16 @@ fn a_launch_has_more_than_65535_groups() -> Result<()> {
 }
 
 #[test]
+fn a_routine_without_arrays_runs() -> Result<()> {
+    for device in fresh_devices() {
+        device.for_each("nothing", 5, |_| ())?;
+        device.sync()?;
+        assert_eq!(device.counters().launches, 1, "{device}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_long_loop_runs_to_its_end_or_fails() -> Result<()> {
     for device in fresh_devices() {
         let run = |laps: u32| {

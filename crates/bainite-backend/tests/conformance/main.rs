@@ -2,6 +2,7 @@
 
 mod control;
 mod diagnosis;
+mod foreign;
 mod functions;
 mod lowering;
 mod memory;

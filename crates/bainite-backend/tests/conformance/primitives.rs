@@ -159,7 +159,7 @@ fn products_match_sets_for_rows_of_every_length() -> Result<()> {
             ];
             let product = Adjacency::product(&device, left.rows(), columns as usize, &factors)?;
             assert!(lists(&product)? == expected, "{columns} columns on {device}");
-            assert_eq!(lists(&Adjacency::product(&device, 2, 9, &[])?)?, [[], []]);
+            assert_eq!(lists(&Adjacency::product(&device, 2, 9, &[])?)?, [[0_u32; 0]; 2]);
         }
     }
     Ok(())

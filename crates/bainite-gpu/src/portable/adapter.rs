@@ -1,16 +1,15 @@
 //! Finding and opening an adapter, and catching what it reports.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bainite_backend::{BackendKind, Info, Precision};
-use bainite_error::{Error, Result, bail, ensure, error};
+use bainite_error::{Error, Result, ensure, error};
 use pollster::block_on;
 use wgpu::{Adapter, DeviceType, ErrorFilter, Features};
 
-use crate::Card;
-use crate::lock;
+use crate::{Card, choose};
 
 /// How long a wait keeps asking before it sleeps, since waking up takes longer than many kernels do.
 const SPIN: Duration = Duration::from_millis(3);
@@ -19,10 +18,12 @@ const SPIN: Duration = Duration::from_millis(3);
 const DOUBLES: Features = Features::SHADER_F64.union(Features::SHADER_INT64);
 
 /// The adapters, real cards first. They are listed once, as some drivers do not survive being unloaded.
-fn adapters() -> Result<&'static [Adapter]> {
+pub fn adapters() -> Result<&'static [Adapter]> {
     static ADAPTERS: OnceLock<Vec<Adapter>> = OnceLock::new();
     let adapters = ADAPTERS.get_or_init(|| {
         let descriptor = wgpu::InstanceDescriptor {
+            // CubeCL turns on OpenGL, which would list each card again.
+            backends: wgpu::Backends::PRIMARY,
             flags: wgpu::InstanceFlags::ALLOW_UNDERLYING_NONCOMPLIANT_ADAPTER,
             ..wgpu::InstanceDescriptor::new_without_display_handle()
         }
@@ -41,7 +42,8 @@ fn adapters() -> Result<&'static [Adapter]> {
     Ok(adapters)
 }
 
-fn card(adapter: &Adapter) -> Card {
+/// What an adapter is.
+pub fn card(adapter: &Adapter) -> Card {
     let info = adapter.get_info();
     Card {
         name: info.name,
@@ -54,19 +56,6 @@ fn card(adapter: &Adapter) -> Card {
 
 pub fn cards() -> Result<Vec<Card>> {
     Ok(adapters()?.iter().map(card).collect())
-}
-
-fn choose(precision: Precision, index: Option<usize>) -> Result<&'static Adapter> {
-    let all = adapters()?;
-    let candidates = match index {
-        Some(index) if index >= all.len() => bail!(Device, "there is no card {index}, as it finds {}", all.len()),
-        Some(index) => &all[index..=index],
-        None => all,
-    };
-    candidates.iter().find(|adapter| precision == Precision::F32 || card(adapter).has_f64).ok_or_else(|| {
-        let names: Vec<String> = candidates.iter().map(|adapter| card(adapter).name).collect();
-        error!(Unsupported, "there is no f64 on {}; ask for f32, or use another backend", names.join(" or "))
-    })
 }
 
 fn most_arrays(backend: wgpu::Backend, limits: &wgpu::Limits) -> usize {
@@ -86,15 +75,14 @@ pub struct Gpu {
     pub most_arrays: usize,
     /// The bytes of the buffers dropped since the device was last idle.
     pub garbage: Arc<AtomicU64>,
-    /// The names of the routines that look out for loops cut short. A routine's number is its position plus one.
-    pub watched: Mutex<Vec<String>>,
     /// The first failure of queued work. It stays, as any array may hold its consequences.
     failure: Arc<OnceLock<Error>>,
 }
 
 impl Gpu {
     pub fn open(precision: Precision, index: Option<usize>) -> Result<Gpu> {
-        let adapter = choose(precision, index)?;
+        let adapter = &adapters()?[choose(&cards()?, precision, index)?];
+        let processors = card(adapter).guessed_processors();
         let (Card { name, driver, is_software, .. }, limits) = (card(adapter), adapter.limits());
         let descriptor = wgpu::DeviceDescriptor {
             required_features: if precision == Precision::F32 { Features::empty() } else { DOUBLES },
@@ -119,19 +107,10 @@ impl Gpu {
             limits_registers: false,
             shared_bytes: limits.max_compute_workgroup_storage_size as usize,
             group_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
-            processors: if is_software { 4 } else { 128 },
+            processors,
         };
         let most_arrays = most_arrays(adapter.get_info().backend, &limits);
-        Ok(Gpu {
-            info,
-            device,
-            queue,
-            limits,
-            most_arrays,
-            garbage: Arc::default(),
-            watched: Mutex::default(),
-            failure,
-        })
+        Ok(Gpu { info, device, queue, limits, most_arrays, garbage: Arc::default(), failure })
     }
 
     /// Runs `make` and returns what wgpu has against it, which then does not count as a failure of the device.
@@ -146,17 +125,6 @@ impl Gpu {
 
     pub fn fail(&self, error: Error) {
         self.failure.get_or_init(|| error);
-    }
-
-    /// Records that the routine with this number had a loop cut short.
-    pub fn fail_on_loops(&self, number: u32) {
-        let name = lock(&self.watched).get(number as usize - 1).cloned().unwrap_or_default();
-        self.fail(error!(
-            Unsupported,
-            "a thread of {name} loops more than 65,535 times, where the software adapter {} ends its loops; \
-             use the CPU backend or a real card",
-            self.info.name
-        ));
     }
 
     /// Fails if queued work has.

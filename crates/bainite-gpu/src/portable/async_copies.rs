@@ -26,13 +26,13 @@ impl StagedCopies {
 
 impl AsyncCopies for StagedCopies {
     fn start_download(&mut self, backend: &dyn Backend, side: usize, source: &dyn Buffer) -> Result<()> {
-        let Portable { stream, gpu } = own(backend)?;
+        let Portable { stream, gpu, .. } = own(backend)?;
         self.fetched = Some((side, lock(stream).start_read(gpu, own(source)?, &self.stage, self.sides[side].len())?));
         Ok(())
     }
 
     fn wait(&mut self, backend: &dyn Backend) -> Result<[&mut [u8]; 2]> {
-        let Portable { stream, gpu } = own(backend)?;
+        let Portable { stream, gpu, .. } = own(backend)?;
         let mut stream = lock(stream);
         stream.flush(gpu)?;
         if let Some((side, mapping)) = self.fetched.take() {

@@ -1,32 +1,34 @@
-//! Device memory, in several buffers where one binding cannot hold it.
+//! Device memory: the backend's own, and buffers that other code has made on its device.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bainite_backend::Buffer;
-use bainite_error::{Result, error};
+use bainite_backend::{Buffer, Location};
+use bainite_error::{Result, ensure, error};
 use wgpu::BufferUsages;
 
 use super::adapter::Gpu;
+use crate::split::Parts;
+
+const USAGE: BufferUsages = BufferUsages::STORAGE.union(BufferUsages::COPY_SRC).union(BufferUsages::COPY_DST);
 
 /// The memory of one array.
 pub struct SplitBuffer {
-    pub buffers: Vec<wgpu::Buffer>,
-    /// The size of each buffer but the last.
-    part_bytes: u64,
+    pub parts: Parts<wgpu::Buffer>,
     garbage: Arc<AtomicU64>,
 }
 
 impl Buffer for SplitBuffer {}
 
-impl Gpu {
-    fn binding_limit(&self) -> u64 {
-        self.limits.max_storage_buffer_binding_size.min(self.limits.max_buffer_size)
-    }
+/// Where a byte of a buffer is.
+pub fn location(buffer: &wgpu::Buffer, offset: u64) -> Location {
+    Location { allocation: BuildHasherDefault::<DefaultHasher>::new().hash_one(buffer), offset }
+}
 
-    /// The size of the parts of an array that is split. Shaders find the part by a shift.
-    pub fn part_bytes(&self) -> u64 {
-        1 << self.binding_limit().ilog2().min(31)
+impl Gpu {
+    pub fn binding_bytes(&self) -> u64 {
+        self.limits.max_storage_buffer_binding_size.min(self.limits.max_buffer_size)
     }
 
     /// One buffer, for an array or a transfer that needs `needed` bytes in all.
@@ -43,34 +45,24 @@ impl Gpu {
 
 impl SplitBuffer {
     pub fn new(gpu: &Gpu, bytes: u64) -> Result<SplitBuffer> {
-        let part_bytes = if bytes <= gpu.binding_limit() { bytes } else { gpu.part_bytes() };
-        let most = part_bytes * u64::from(gpu.limits.max_storage_buffers_per_shader_stage);
-        if bytes > most {
-            return Err(error!(
-                OutOfMemory,
-                "{bytes} bytes are needed, and an array on {} holds {most}", gpu.info.name
-            ));
-        }
-        let usage = BufferUsages::STORAGE | BufferUsages::COPY_SRC | BufferUsages::COPY_DST;
-        let part = |index: u64| gpu.buffer(part_bytes.min(bytes - index * part_bytes), usage, bytes);
-        let buffers = (0..bytes.div_ceil(part_bytes)).map(part).collect::<Result<_>>()?;
-        Ok(SplitBuffer { buffers, part_bytes, garbage: gpu.garbage.clone() })
+        let most = gpu.binding_bytes().saturating_mul(gpu.most_arrays as u64);
+        ensure!(bytes <= most, OutOfMemory, "{bytes} bytes are needed, and an array on {} holds {most}", gpu.info.name);
+        let parts = Parts::new(bytes, gpu.binding_bytes(), |size| gpu.buffer(size, USAGE, bytes))?;
+        Ok(SplitBuffer { parts, garbage: gpu.garbage.clone() })
     }
 
-    /// Cuts `len` bytes from `offset` into pieces of at most `most`: the buffer, the offset in it, and the length.
-    pub fn pieces(&self, mut offset: u64, len: usize, most: u64) -> impl Iterator<Item = (&wgpu::Buffer, u64, usize)> {
-        let end = offset + len as u64;
-        std::iter::from_fn(move || {
-            let (part, start) = (offset / self.part_bytes, offset % self.part_bytes);
-            let len = (end - offset).min(self.part_bytes - start).min(most);
-            offset += len;
-            (len > 0).then(|| (&self.buffers[part as usize], start, len as usize))
-        })
+    /// An array in the first `bytes` of a buffer.
+    pub fn imported(gpu: &Gpu, buffer: wgpu::Buffer, bytes: u64) -> Result<SplitBuffer> {
+        let (size, most) = (buffer.size(), gpu.binding_bytes());
+        ensure!(bytes <= size, Invalid, "the buffer has {size} bytes, and {bytes} are needed");
+        ensure!(size <= most, TooLarge, "the buffer has {size} bytes, and {} binds {most}", gpu.info.name);
+        ensure!(buffer.usage().contains(USAGE), Invalid, "the buffer's usage must include {USAGE:?}");
+        Ok(SplitBuffer { parts: Parts::whole(buffer), garbage: gpu.garbage.clone() })
     }
 }
 
 impl Drop for SplitBuffer {
     fn drop(&mut self) {
-        self.garbage.fetch_add(self.buffers.iter().map(wgpu::Buffer::size).sum(), Ordering::Relaxed);
+        self.garbage.fetch_add(self.parts.buffers().iter().map(wgpu::Buffer::size).sum(), Ordering::Relaxed);
     }
 }

@@ -8,26 +8,37 @@ mod stream;
 
 use std::sync::Mutex;
 
-use bainite_backend::{AsyncCopies, Backend, Buffer, Compiled, Info, Precision, Scalar};
-use bainite_error::Result;
+use bainite_backend::{AsyncCopies, Backend, Buffer, Compiled, Device, Foreign, Info, Location, Precision, Scalar};
+use bainite_error::{Result, bail, error};
 use bainite_kernel::Routine;
 
 use crate::{lock, own};
 use adapter::Gpu;
-pub use adapter::cards;
+pub use adapter::{adapters, card, cards};
 use async_copies::StagedCopies;
 use memory::SplitBuffer;
+pub use memory::location;
 use pipeline::Shader;
 use stream::Stream;
 
 struct Portable {
     stream: Mutex<Stream>,
+    /// Where shaders report a loop cut short.
+    cut_short: SplitBuffer,
     gpu: Gpu,
 }
 
 pub fn open(precision: Precision, index: Option<usize>) -> Result<Box<dyn Backend>> {
     let gpu = Gpu::open(precision, index)?;
-    Ok(Box::new(Portable { stream: Mutex::new(Stream::new(&gpu)?), gpu }))
+    let cut_short = SplitBuffer::new(&gpu, 4)?;
+    let stream = Mutex::new(Stream::new(&gpu, cut_short.parts.buffers()[0].clone())?);
+    Ok(Box::new(Portable { stream, cut_short, gpu }))
+}
+
+/// The objects with which other code makes buffers that a wgpu `device` can import, and submits work on them.
+pub fn wgpu_queue(device: &Device) -> Result<(wgpu::Device, wgpu::Queue)> {
+    let Portable { gpu, .. } = own(device.backend())?;
+    Ok((gpu.device.clone(), gpu.queue.clone()))
 }
 
 impl Backend for Portable {
@@ -61,8 +72,11 @@ impl Backend for Portable {
     }
 
     fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()> {
-        let buffers = buffers.iter().map(|&buffer| own(buffer)).collect::<Result<Vec<&SplitBuffer>>>()?;
-        let launch = own::<Shader>(routine)?.prepare(&self.gpu, groups, &buffers, scalars)?;
+        let shader = own::<Shader>(routine)?;
+        let arrays = buffers.iter().map(|&buffer| Ok(&own::<SplitBuffer>(buffer)?.parts));
+        let mut arrays = arrays.collect::<Result<Vec<_>>>()?;
+        arrays.extend(shader.is_watched.then_some(&self.cut_short.parts));
+        let launch = shader.prepare(&self.gpu, groups, &arrays, scalars)?;
         lock(&self.stream).launch(&self.gpu, launch)
     }
 
@@ -74,6 +88,30 @@ impl Backend for Portable {
 
     fn sync(&self) -> Result<()> {
         lock(&self.stream).sync(&self.gpu)
+    }
+
+    fn locate(&self, buffer: &dyn Buffer) -> Result<Location> {
+        match own::<SplitBuffer>(buffer)?.parts.buffers() {
+            [whole] => Ok(location(whole, 0)),
+            _ => {
+                bail!(TooLarge, "the array is split, as {} binds {} bytes", self.info().name, self.gpu.binding_bytes())
+            }
+        }
+    }
+
+    unsafe fn import(&self, memory: Foreign, bytes: usize) -> Result<Box<dyn Buffer>> {
+        let buffer = if let Foreign::Object(object) = memory { object.downcast().ok() } else { None };
+        let buffer = buffer.ok_or_else(|| error!(Invalid, "wgpu imports only a `wgpu::Buffer`"))?;
+        Ok(Box::new(SplitBuffer::imported(&self.gpu, *buffer, bytes as u64)?))
+    }
+
+    // There is one queue, and what others have submitted to it comes first.
+    unsafe fn wait_for_stream(&self, _: bainite_backend::Stream) -> Result<()> {
+        Ok(())
+    }
+
+    unsafe fn make_stream_wait(&self, _: bainite_backend::Stream) -> Result<()> {
+        lock(&self.stream).submit_all(&self.gpu)
     }
 }
 

@@ -1,6 +1,6 @@
-//! Compiled routines. A routine has one pipeline for each way in which its buffers are split.
+//! Compiled routines.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use bainite_backend::{Compiled, Scalar};
 use bainite_error::{Result, ensure, error};
@@ -9,21 +9,22 @@ use bainite_kernel::ir::Access;
 use wgpu::BufferBindingType;
 
 use super::adapter::Gpu;
-use super::memory::SplitBuffer;
-use crate::lock;
-use crate::source::{has_loop, wgsl};
+use crate::loop_watch;
+use crate::source::wgsl;
+use crate::split::{Parts, Variants, in_binding_order};
 
 pub struct Shader {
-    routine: Routine,
-    /// What the shader reports if a loop is cut short, or zero if it does not look.
-    number: u32,
-    pipelines: Mutex<Vec<Arc<Pipeline>>>,
+    /// Whether it takes one more buffer, in which it reports a loop cut short.
+    pub is_watched: bool,
+    pipelines: Variants<Pipeline>,
 }
 
 impl Compiled for Shader {}
 
 pub struct Pipeline {
-    pub layout: wgsl::BindingLayout,
+    name: String,
+    /// Whether each buffer has a binding.
+    is_bound: Vec<bool>,
     pub bindings: wgpu::BindGroupLayout,
     pub pipeline: wgpu::ComputePipeline,
 }
@@ -35,60 +36,45 @@ pub struct Launch<'a> {
     /// The shader's `Launch` structure.
     pub arguments: Vec<u8>,
     pub grid: [u32; 2],
+    pub is_watched: bool,
 }
 
 impl Shader {
     pub fn new(gpu: &Gpu, routine: &Routine) -> Result<Shader> {
-        let mut number = 0;
-        if gpu.info.is_software && has_loop(&routine.body) {
-            let mut watched = lock(&gpu.watched);
-            watched.push(routine.name.clone());
-            number = watched.len() as u32;
-        }
-        let shader = Shader { routine: routine.clone(), number, pipelines: Mutex::default() };
-        shader.pipeline(gpu, vec![1; routine.buffers.len()])?;
-        Ok(shader)
-    }
-
-    fn pipeline(&self, gpu: &Gpu, parts: Vec<u32>) -> Result<Arc<Pipeline>> {
-        let mut pipelines = lock(&self.pipelines);
-        if let Some(known) = pipelines.iter().find(|known| known.layout.parts == parts) {
-            return Ok(known.clone());
-        }
-        let layout = wgsl::BindingLayout { parts, part_bytes: gpu.part_bytes(), watches_loops: self.number != 0 };
-        let pipeline = Arc::new(Pipeline::new(gpu, &self.routine, layout)?);
-        pipelines.push(pipeline.clone());
-        Ok(pipeline)
+        let watched = gpu.info.is_software.then(|| loop_watch::watched(routine)).flatten();
+        let (is_watched, routine) = (watched.is_some(), watched.unwrap_or_else(|| routine.clone()));
+        let compile = |routine: &Routine| Pipeline::new(gpu, routine);
+        Ok(Shader { is_watched, pipelines: Variants::new(routine, gpu.info.precision, gpu.binding_bytes(), compile)? })
     }
 
     pub fn prepare<'a>(
         &self,
         gpu: &Gpu,
         groups: u32,
-        buffers: &[&'a SplitBuffer],
+        arrays: &[&'a Parts<wgpu::Buffer>],
         scalars: &[Scalar],
     ) -> Result<Launch<'a>> {
-        let pipeline = self.pipeline(gpu, buffers.iter().map(|parts| parts.buffers.len() as u32).collect())?;
-        let used = buffers.iter().zip(&self.routine.buffers).filter(|(_, buffer)| buffer.access != Access::Unused);
+        let pipeline = self.pipelines.get(arrays, |routine| Pipeline::new(gpu, routine))?;
+        let buffers = in_binding_order(arrays).zip(&pipeline.is_bound);
+        let buffers = buffers.filter_map(|(buffer, is_bound)| is_bound.then_some(buffer)).collect();
         let axis = gpu.limits.max_compute_workgroups_per_dimension.min(65_535);
         let rows = groups.div_ceil(axis);
-        ensure!(rows <= axis, TooLarge, "{} has {groups} groups, too many for wgpu", self.routine.name);
+        ensure!(rows <= axis, TooLarge, "{} has {groups} groups, too many for wgpu", pipeline.name);
         let grid = [groups.div_ceil(rows), rows];
-        let mut arguments = bytemuck::bytes_of(&[groups, grid[0], 0, self.number]).to_vec();
+        let mut arguments = bytemuck::bytes_of(&[groups, grid[0], 0, 0]).to_vec();
         arguments.extend(scalars.iter().flat_map(|scalar| scalar.bits(gpu.info.precision).to_le_bytes()));
         arguments.resize(arguments.len().next_multiple_of(16), 0);
-        Ok(Launch { pipeline, buffers: used.flat_map(|(parts, _)| &parts.buffers).collect(), arguments, grid })
+        Ok(Launch { pipeline, buffers, arguments, grid, is_watched: self.is_watched })
     }
 }
 
 impl Pipeline {
-    fn new(gpu: &Gpu, routine: &Routine, layout: wgsl::BindingLayout) -> Result<Pipeline> {
+    fn new(gpu: &Gpu, routine: &Routine) -> Result<Pipeline> {
         let (name, device) = (&*routine.name, &gpu.device);
+        let is_bound = routine.buffers.iter().map(|buffer| buffer.access != Access::Unused).collect();
+        let used = routine.buffers.iter().filter(|buffer| buffer.access != Access::Unused);
         let mut types = vec![BufferBindingType::Uniform];
-        for (buffer, &parts) in routine.buffers.iter().zip(&layout.parts).filter(|(b, _)| b.access != Access::Unused) {
-            types.extend((0..parts).map(|_| BufferBindingType::Storage { read_only: buffer.access == Access::Read }));
-        }
-        types.extend(layout.watches_loops.then_some(BufferBindingType::Storage { read_only: false }));
+        types.extend(used.map(|buffer| BufferBindingType::Storage { read_only: buffer.access == Access::Read }));
         let (count, most) = (types.len() - 1, gpu.most_arrays);
         ensure!(count <= most, TooLarge, "{name} uses {count} buffers, and {} binds {most}", gpu.info.name);
         let entry = |(binding, ty)| wgpu::BindGroupLayoutEntry {
@@ -98,7 +84,7 @@ impl Pipeline {
             count: None,
         };
         let entries: Vec<_> = (0..).zip(types).map(entry).collect();
-        let source = wgpu::ShaderSource::Wgsl(wgsl::source(routine, gpu.info.precision, &layout)?.into());
+        let source = wgpu::ShaderSource::Wgsl(wgsl::source(routine, gpu.info.precision)?.into());
         let label = Some(name);
         let refused = |cause| error!(Device, "wgpu cannot compile {name}: {cause}");
         let descriptor = wgpu::ShaderModuleDescriptor { label, source };
@@ -122,7 +108,7 @@ impl Pipeline {
                 },
                 cache: None,
             });
-            Pipeline { layout, bindings, pipeline }
+            Pipeline { name: name.into(), is_bound, bindings, pipeline }
         })
         .map_err(refused)
     }

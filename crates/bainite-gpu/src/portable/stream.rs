@@ -11,6 +11,7 @@ use super::adapter::Gpu;
 use super::memory::SplitBuffer;
 use super::pipeline::Launch;
 use crate::copy::{on_threads, share};
+use crate::loop_watch;
 
 /// The launches in one command buffer. A submission costs as much as many launches, but nothing runs before it.
 const BATCH: usize = 32;
@@ -99,14 +100,14 @@ fn staging(gpu: &Gpu, slot: &mut Option<wgpu::Buffer>, len: usize, usage: Buffer
 }
 
 impl Stream {
-    pub fn new(gpu: &Gpu) -> Result<Stream> {
+    pub fn new(gpu: &Gpu, cut_short: wgpu::Buffer) -> Result<Stream> {
         let buffer = |size, usage| gpu.buffer(size, usage, size);
         Ok(Stream {
             batch: Vec::new(),
             arguments: Vec::new(),
             argument_buffer: buffer(ARGUMENT_BYTES, BufferUsages::UNIFORM | BufferUsages::COPY_DST)?,
             submitted: VecDeque::new(),
-            cut_short: buffer(4, BufferUsages::STORAGE | BufferUsages::COPY_SRC)?,
+            cut_short,
             cut_short_copy: buffer(4, BufferUsages::MAP_READ | BufferUsages::COPY_DST)?,
             may_be_cut_short: false,
             uploads: Default::default(),
@@ -127,16 +128,14 @@ impl Stream {
             offset: offset as u64,
             size: wgpu::BufferSize::new(size as u64),
         });
-        let watches = launch.pipeline.layout.watches_loops;
-        let buffers = launch.buffers.iter().copied().chain(watches.then_some(&self.cut_short));
-        let resources = [arguments].into_iter().chain(buffers.map(wgpu::Buffer::as_entire_binding));
+        let resources = [arguments].into_iter().chain(launch.buffers.iter().map(|buffer| buffer.as_entire_binding()));
         let entries: Vec<_> =
             (0..).zip(resources).map(|(binding, resource)| wgpu::BindGroupEntry { binding, resource }).collect();
         let descriptor =
             wgpu::BindGroupDescriptor { label: None, layout: &launch.pipeline.bindings, entries: &entries };
         let bindings = gpu.device.create_bind_group(&descriptor);
         gpu.check()?;
-        self.may_be_cut_short |= watches;
+        self.may_be_cut_short |= launch.is_watched;
         self.arguments.extend(launch.arguments);
         self.arguments.resize(offset + room, 0);
         self.batch.push(Dispatch { pipeline: launch.pipeline.pipeline.clone(), bindings, grid: launch.grid });
@@ -181,8 +180,8 @@ impl Stream {
         })?;
         let mut number = [0; 4];
         PendingMap::start(&copy, MapMode::Read, 4, Some(index.clone())).read(gpu, &mut number)?;
-        if number != [0; 4] {
-            gpu.fail_on_loops(u32::from_le_bytes(number));
+        if let Err(error) = loop_watch::check(number, &gpu.info.name) {
+            gpu.fail(error);
         }
         gpu.check().map(|()| index)
     }
@@ -201,7 +200,7 @@ impl Stream {
             self.submit(gpu, |_| {})?;
         }
         let mut last_use = [None, None];
-        for (chunk, (buffer, start, len)) in target.pieces(offset, data.len(), CHUNK).enumerate() {
+        for (chunk, (buffer, start, len)) in target.parts.pieces(offset, data.len(), CHUNK).enumerate() {
             let piece;
             (piece, data) = data.split_at(len);
             if is_small {
@@ -222,7 +221,7 @@ impl Stream {
     pub fn read(&mut self, gpu: &Gpu, source: &SplitBuffer, offset: u64, mut data: &mut [u8]) -> Result<()> {
         let usage = BufferUsages::MAP_READ | BufferUsages::COPY_DST;
         let mut previous: Option<(PendingMap, &mut [u8])> = None;
-        for (chunk, (buffer, start, len)) in source.pieces(offset, data.len(), CHUNK).enumerate() {
+        for (chunk, (buffer, start, len)) in source.parts.pieces(offset, data.len(), CHUNK).enumerate() {
             let piece;
             (piece, data) = data.split_at_mut(len);
             // The slot stays empty if the transfer fails, as its buffer may then be left mapped.
@@ -248,7 +247,7 @@ impl Stream {
         len: usize,
     ) -> Result<PendingMap> {
         let submission = self.submit(gpu, |encoder| {
-            source.pieces(0, len, u64::MAX).fold(0, |done, (buffer, start, len)| {
+            source.parts.pieces(0, len, u64::MAX).fold(0, |done, (buffer, start, len)| {
                 encoder.copy_buffer_to_buffer(buffer, start, stage, done, len as u64);
                 done + len as u64
             });
@@ -259,6 +258,11 @@ impl Stream {
     /// Lets the device start on the launches so far.
     pub fn flush(&mut self, gpu: &Gpu) -> Result<()> {
         if self.batch.is_empty() { Ok(()) } else { self.submit(gpu, |_| {}).map(drop) }
+    }
+
+    /// Hands all work so far to the queue, small uploads too.
+    pub fn submit_all(&mut self, gpu: &Gpu) -> Result<()> {
+        self.submit_watching(gpu, |_| {}).map(drop)
     }
 
     /// Ends a download, and keeps its staging buffer in `slot`.

@@ -11,8 +11,8 @@ use bainite_error::{Result, bail};
 use bainite_kernel::Routine;
 use bainite_kernel::ir::{Atomic, Binary, Id, Op, Place, Statement, Type, Unary};
 
-pub use dump::dump;
-pub use hazards::has_loop;
+pub use dump::{dump, dump_folder, write_dump};
+pub use hazards::{barriers_on_buffers, has_loop};
 
 /// What differs between the languages. Operands are names or literals, so they need no parentheses.
 trait Syntax {
