@@ -57,7 +57,8 @@ impl Baseline {
     pub fn report(&mut self, bench: &Bench) {
         let (case, options) = (bench.case, bench.options);
         let is_same_problem = CASES.contains(&case) && options.size.is_none() && options.mesh.is_none();
-        if options.no_baseline || !is_same_problem || bench.device.kind() != BackendKind::Cuda {
+        let is_cuda = matches!(bench.device.kind(), BackendKind::Cuda | BackendKind::CubeclCuda);
+        if options.no_baseline || !is_same_problem || !is_cuda {
             return;
         }
         let table = self.tables.entry(case).or_insert_with(|| {

@@ -102,7 +102,7 @@ impl Bench<'_> {
             println!("{line}");
         } else {
             let digits = if value.fract() == 0.0 { 0 } else { 3 };
-            println!("{case:<19}{device:<6}{precision:<5}{metric:<14}{value:>12.digits$}  {}", plan.unwrap_or(""));
+            println!("{case:<19}{device:<5} {precision:<5}{metric:<14}{value:>12.digits$}  {}", plan.unwrap_or(""));
         }
     }
 }

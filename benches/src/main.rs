@@ -39,7 +39,7 @@ impl Options {
         let matches = Command::new("cargo xtask bench")
             .about("Times Bainite on problems whose results are checked")
             .args([
-                arg!(--device <D> "cpu, cuda, hip or wgpu, or one card, as in cuda:1 [default: the best there is]")
+                arg!(--device <D> "cpu, cuda, hip, wgpu, cubecl-cuda and its like, or a card, as in cuda:1 [default: the best]")
                     .value_parser(DeviceId::from_str),
                 arg!(--case <C>... "A case to run [default: heat-q2, tet-p1, tet-p2 and hex-elastic]"),
                 arg!(--precision <P> "f32 or f64 [default: both on a GPU, f64 on the CPU]")

@@ -14,7 +14,7 @@ fn options() -> ArgMatches {
         .about("Computes the reference problems, and prints their values as one JSON object")
         .args([
             arg!(<DIR> "The folder that holds meshes/tri.msh and its like").value_parser(value_parser!(PathBuf)),
-            arg!(--device <D> "cpu, cuda, hip or wgpu, or one card, as in cuda:1 [default: the best there is]")
+            arg!(--device <D> "cpu, cuda, hip, wgpu, cubecl-cuda and its like, or a card, as in cuda:1 [default: the best]")
                 .value_parser(DeviceId::from_str),
             arg!(--only <KEY_PREFIX>... "Only the cases whose keys start so, such as laplace/tri [default: all]"),
         ])

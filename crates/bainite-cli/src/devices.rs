@@ -21,13 +21,13 @@ fn describe(card: &Card) -> String {
 
 pub fn run(matches: &ArgMatches) -> Result<String> {
     let cpu = open_device(BackendKind::Cpu, Precision::F64)?;
-    let mut lines = vec![format!("cpu     {}: f32 and f64", cpu.name())];
+    let mut lines = vec![format!("cpu           {}: f32 and f64", cpu.name())];
     let mut backends = json!({"cpu": {"devices": [{"name": cpu.name(), "f64": true, "software": false}]}});
-    for kind in [BackendKind::Cuda, BackendKind::Hip, BackendKind::Wgpu] {
+    for &kind in BackendKind::ALL.iter().filter(|&&kind| kind != BackendKind::Cpu) {
         backends[kind.to_string()] = match list_cards(kind) {
             Ok(cards) => {
                 lines.extend(
-                    (0..).zip(&cards).map(|(i, card)| format!("{:<7} {}", DeviceId::new(kind, i), describe(card))),
+                    (0..).zip(&cards).map(|(i, card)| format!("{:<13} {}", DeviceId::new(kind, i), describe(card))),
                 );
                 let facts = |card: &Card| {
                     json!({
@@ -40,7 +40,7 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
             Err(error) => {
                 let message = error.to_string();
                 let cause = message.strip_prefix(&format!("{kind} is unavailable: ")).unwrap_or(&message);
-                lines.push(format!("{kind:<7} unavailable: {cause}"));
+                lines.push(format!("{kind:<13} unavailable: {cause}"));
                 json!({"devices": [], "unavailable": cause})
             }
         };

@@ -64,7 +64,7 @@ pub fn analysis(name: &'static str, about: &'static str, own: impl IntoIterator<
             arg!(--"allow-touching" "Accept separate bodies that touch. Neither heat nor force passes between them"),
             option("order", "P", "The order of the Lagrange elements [default: that of the cells]", count),
             option("quadrature-degree", "Q", "The degree that quadrature is exact for [default: 2P]", whole),
-            arg!(--device <D> "cpu, cuda, hip or wgpu, or one card, as in cuda:1 [default: the best there is]")
+            arg!(--device <D> "cpu, cuda, hip, wgpu, cubecl-cuda and its like, or a card, as in cuda:1 [default: the best]")
                 .value_parser(DeviceId::from_str),
             arg!(--precision <P> "f32 or f64").value_parser(Precision::from_str).default_value("f64"),
             option("solver", "S", "multigrid, direct, or auto: multigrid unless it proves slow", Choice::parse)

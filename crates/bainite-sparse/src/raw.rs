@@ -3,11 +3,11 @@
 use std::any::Any;
 use std::ffi::c_void;
 
-use bainite_backend::{Adjacency, Array, Element, uniform, uniform_size};
+use bainite_backend::{Adjacency, Array, Element, Reals, Reduction, uniform, uniform_size};
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::Int;
 
-use crate::{Matrix, Pattern, Vector};
+use crate::{Layout, Matrix, Pattern, Vector};
 
 /// An array in a device's own memory, for a library such as cuSPARSE, AmgX or rocSPARSE. It keeps that memory alive.
 ///
@@ -25,6 +25,7 @@ impl RawArray {
         let device = array.device();
         let pointer = device.backend().device_pointer(array.buffer());
         let pointer = pointer.ok_or_else(|| error!(Unsupported, "the arrays of {device} have no address"))?;
+        array.expose()?;
         device.sync()?;
         Ok(RawArray { address: pointer.expose_provenance(), len, _memory: Box::new(array.clone()) })
     }
@@ -69,8 +70,16 @@ impl Vector {
     /// # Errors
     /// On wgpu, whose arrays have no address, if the vector is distributed over ranks, or if the device has failed.
     pub fn raw(&self) -> Result<RawArray> {
+        RawArray::new(self.plain_array()?, self.len())
+    }
+}
+
+#[doc(hidden)]
+impl Vector {
+    /// The array that holds all its elements.
+    pub fn plain_array(&self) -> Result<&Reals> {
         ensure!(self.distribution().is_none(), Unsupported, "a vector that is distributed over ranks has no one array");
-        RawArray::new(self.values(), self.len())
+        Ok(self.values())
     }
 }
 
@@ -81,18 +90,50 @@ impl Matrix {
     /// # Errors
     /// On wgpu, whose arrays have no address, if the matrix is distributed over ranks, or if memory runs out.
     pub fn raw(&self) -> Result<RawMatrix> {
+        let (Adjacency { starts, targets }, values) = self.plain_arrays()?;
+        Ok(RawMatrix {
+            starts: RawArray::new(&starts, starts.len())?,
+            indices: RawArray::new(&targets, targets.len())?,
+            values: RawArray::new(values, values.len())?,
+        })
+    }
+}
+
+#[doc(hidden)]
+impl Matrix {
+    /// The indices of each line, without blocks, and the entries.
+    pub fn plain_arrays(&self) -> Result<(Adjacency, &Reals)> {
         ensure!(
             self.off_rank().is_none(),
             Unsupported,
             "a matrix that is distributed over ranks has no one set of arrays"
         );
-        let values = RawArray::new(self.values(), self.entries())?;
-        let Adjacency { starts, targets } = without_blocks(self.pattern())?;
-        Ok(RawMatrix {
-            starts: RawArray::new(&starts, starts.len())?,
-            indices: RawArray::new(&targets, targets.len())?,
-            values,
-        })
+        Ok((without_blocks(self.pattern())?, self.values()))
+    }
+
+    /// A matrix in arrays from another library, which the device checks. Each of the `lines` is `length` long.
+    pub fn from_plain_arrays(lines: Adjacency, length: usize, layout: Layout, values: Reals) -> Result<Matrix> {
+        let matrix = Matrix::from_values(&Pattern::new(lines.clone(), length, [1, 1])?, layout, values)?;
+        let (device, Adjacency { starts, targets }, entries) = (lines.device(), &lines, lines.len());
+        let wrong_start = device.reduce("check_starts", starts.len(), Reduction::Max, |line| {
+            let (start, next) = (starts.load(line), starts.load((line + 1).min(uniform_size(lines.rows()))));
+            let is_last = line.equals(uniform_size(lines.rows()));
+            let misses_an_end = (line.equals(0) & start.differs(0)) | (is_last & start.differs(uniform_size(entries)));
+            (misses_an_end | next.lt(start)).to_int()
+        })?;
+        ensure!(wrong_start == 0, Invalid, "the starts must rise from 0 to the number of entries, {entries}");
+        let first_wrong_line = device.reduce("check_indices", entries, Reduction::Min, |position| {
+            let (line, index) = (lines.row_at(position), targets.load(position));
+            let is_first = position.equals(starts.load(line));
+            let ascends = is_first | targets.load(position.max(1) - 1).lt(index);
+            (ascends & index.lt(uniform_size(length))).select_int(u32::MAX, line)
+        })?;
+        ensure!(
+            first_wrong_line == u32::MAX,
+            Invalid,
+            "the indices of line {first_wrong_line} must ascend and be less than {length}"
+        );
+        Ok(matrix)
     }
 }
 

@@ -12,25 +12,20 @@ use bainite_error::Result;
 use proptest::strategy::Strategy;
 use proptest::test_runner::{Config, RngAlgorithm, TestCaseResult, TestRng, TestRunner};
 
-const KINDS: [BackendKind; 4] = [BackendKind::Cpu, BackendKind::Cuda, BackendKind::Hip, BackendKind::Wgpu];
-
 /// Both precisions.
 pub const PRECISIONS: [Precision; 2] = [Precision::F64, Precision::F32];
 
 /// The backends that the environment demands, if it names any.
 fn required() -> Option<Vec<BackendKind>> {
     let names = std::env::var("BAINITE_TEST_BACKENDS").ok().filter(|names| !names.trim().is_empty())?;
-    let kind = |name: &str| {
-        let known = KINDS.into_iter().find(|kind| kind.to_string() == name.trim());
-        known
-            .unwrap_or_else(|| panic!("BAINITE_TEST_BACKENDS names {name:?}; the backends are cpu, cuda, hip and wgpu"))
-    };
+    let kind = |name: &str| name.trim().parse().unwrap_or_else(|cause| panic!("BAINITE_TEST_BACKENDS: {cause}"));
     Some(names.split(',').map(kind).collect())
 }
 
 fn open(kind: BackendKind, precision: Precision) -> Result<Device> {
     match kind {
         BackendKind::Cpu => bainite_cpu::open(precision, None),
+        _ if kind.is_cubecl() => bainite_cubecl::open_card(kind, precision, None),
         _ => bainite_gpu::open(kind, precision),
     }
 }
@@ -52,7 +47,7 @@ fn announce(message: String) {
 pub fn fresh_devices_in(precision: Precision) -> Vec<Device> {
     let required = required();
     let mut devices = Vec::new();
-    for &kind in required.as_deref().unwrap_or(&KINDS) {
+    for &kind in required.as_deref().unwrap_or(BackendKind::ALL) {
         match open(kind, precision) {
             Ok(device) => devices.push(device),
             Err(cause) if required.is_some() => panic!("BAINITE_TEST_BACKENDS requires {kind}, but {cause}"),

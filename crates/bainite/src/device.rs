@@ -67,6 +67,10 @@ impl fmt::Display for DeviceId {
 /// # Errors
 /// If there is none. The message says whether the backend's feature, its driver or a card is missing.
 pub fn list_cards(kind: BackendKind) -> Result<Vec<Card>> {
+    #[cfg(feature = "cubecl")]
+    if kind.is_cubecl() {
+        return bainite_cubecl::cards(kind);
+    }
     bainite_gpu::cards(kind)
 }
 
@@ -109,6 +113,8 @@ pub fn open_device(id: impl Into<DeviceId>, precision: Precision) -> Result<Devi
     }
     match kind {
         BackendKind::Cpu => bainite_cpu::open(precision, None),
+        #[cfg(feature = "cubecl")]
+        _ if kind.is_cubecl() => bainite_cubecl::open_card(kind, precision, card),
         _ => bainite_gpu::open_card(kind, precision, card),
     }
 }

@@ -9,8 +9,11 @@
 //!
 //! The CPU backend is always there. The Cargo features `cuda`, `hip` and `wgpu` add the others, which load their
 //! drivers at run time. The feature `mpi` adds the module `mpi`, for many devices and machines; building it needs MPI.
+//! The features `cubecl-cuda`, `cubecl-hip` and `cubecl-wgpu` add backends on CubeCL, and the module `cubecl`.
 
 pub mod compute;
+#[cfg(feature = "cubecl")]
+pub mod cubecl;
 pub mod device;
 pub mod dg;
 pub mod kernels;

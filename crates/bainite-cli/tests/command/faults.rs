@@ -113,7 +113,7 @@ fn a_closed_output_is_an_error_and_no_panic() {
 fn an_absent_device_is_an_error_with_the_listed_cause() {
     let desk = Desk::new();
     let (backends, listing) = (desk.json("devices"), desk.text("devices"));
-    for kind in ["cpu", "cuda", "hip", "wgpu"] {
+    for kind in ["cpu", "cuda", "hip", "wgpu", "cubecl-cuda", "cubecl-hip", "cubecl-wgpu"] {
         assert!(listing.lines().any(|line| line.starts_with(kind)), "{listing}");
         match backends[kind]["unavailable"].as_str() {
             Some(cause) => desk.fails(&format!("heat quad.msh --device {kind} --out u.vtu"), cause),

@@ -179,7 +179,7 @@ fn a_field_lives_on_part_of_the_mesh() {
             let u = builder.scalar("u", Lagrange(order));
             let space = builder.restrict(u, set).build(&device).unwrap();
             assert_eq!(space.dofs(), count);
-            assert_eq!(space.cell_dofs(u, absent).unwrap(), []);
+            assert!(space.cell_dofs(u, absent).unwrap().is_empty());
             assert_conforming_where_present(&space, u);
         }
     }

@@ -56,19 +56,34 @@ fn the_report_has_the_phases_of_a_solve() -> Result<()> {
     Ok(())
 }
 
+/// Directs this thread's calls to the first card, as any library on CUDA does.
+fn enter_primary_context(cuda: &libloading::Library) {
+    type Retain = unsafe extern "C" fn(*mut *mut c_void, i32) -> i32;
+    type Enter = unsafe extern "C" fn(*mut c_void) -> i32;
+    let mut context = std::ptr::null_mut();
+    // SAFETY: the driver's functions have these signatures.
+    unsafe {
+        assert_eq!(cuda.get::<Retain>(b"cuDevicePrimaryCtxRetain").unwrap()(&mut context, 0), 0);
+        assert_eq!(cuda.get::<Enter>(b"cuCtxSetCurrent").unwrap()(context), 0);
+    }
+}
+
 /// Copies an array as another library would: by its address, and on a card through the driver.
 fn follow<T: Copy + Default>(device: &Device, array: &RawArray) -> Vec<T> {
     type Copy = unsafe extern "C" fn(*mut c_void, *mut c_void, usize) -> i32;
     let (mut copy, bytes) = (vec![T::default(); array.len()], array.len() * size_of::<T>());
-    let (library, function) = match device.kind() {
-        BackendKind::Cuda => ("libcuda.so.1", "cuMemcpyDtoH_v2"),
-        BackendKind::Hip => ("libamdhip64.so", "hipMemcpyDtoH"),
+    let (library_name, function) = match device.kind() {
+        BackendKind::Cuda | BackendKind::CubeclCuda => ("libcuda.so.1", "cuMemcpyDtoH_v2"),
+        BackendKind::Hip | BackendKind::CubeclHip => ("libamdhip64.so", "hipMemcpyDtoH"),
         // SAFETY: on the CPU the address is the host's, and the array keeps its elements alive.
         _ => return unsafe { std::slice::from_raw_parts(array.pointer().cast(), array.len()) }.to_vec(),
     };
     // SAFETY: both drivers' functions have this signature, and both arrays have this many bytes.
     let status = unsafe {
-        let library = libloading::Library::new(library).unwrap();
+        let library = libloading::Library::new(library_name).unwrap();
+        if library_name.starts_with("libcuda") {
+            enter_primary_context(&library);
+        }
         library.get::<Copy>(function.as_bytes()).unwrap()(copy.as_mut_ptr().cast(), array.pointer(), bytes)
     };
     assert_eq!(status, 0);
@@ -83,7 +98,7 @@ fn raw_arrays_hold_the_plain_matrix_and_outlive_it() -> Result<()> {
         let (space, u) = vector_space(&device, &irregular(Shape::Triangle, 3, 1), Lagrange(1))?;
         let form = Form::new(&space).on_cells((LinearElasticity::new(u, 1.0, 0.3), Force::new(u, [1.0, 2.0])));
         let (matrix, load) = Assembler::unconstrained(&form)?.with_layout(layout).system()?;
-        if device.kind() == BackendKind::Wgpu {
+        if matches!(device.kind(), BackendKind::Wgpu | BackendKind::CubeclWgpu) {
             assert_refused(matrix.raw(), "no address");
             continue;
         }
