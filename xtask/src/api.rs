@@ -14,7 +14,7 @@ pub fn snapshot(checks: bool) -> Result<()> {
     let metadata: serde_json::Value = serde_json::from_slice(&output.stdout)?;
     // With this folder and these flags, CI's lints have already made the documentation.
     let target = Path::new(metadata["target_directory"].as_str().ok_or("Cargo names no target folder")?).join("lints");
-    let mut doc = cargo(&["doc", "--workspace", "--no-deps", "--features", "mpi"]);
+    let mut doc = cargo(&["doc", "--workspace", "--no-deps", "--features", "mpi,cubecl-cuda,cubecl-hip,cubecl-wgpu"]);
     run(doc.env("CARGO_TARGET_DIR", &target).env("RUSTDOCFLAGS", "-D warnings"))?;
     let folder = target.join("doc/bainite");
     let index = fs::read_to_string(folder.join("all.html"))?;

@@ -22,6 +22,17 @@ pub fn cargo(arguments: &[&str]) -> Command {
     command
 }
 
+/// The features that the CubeCL backends named in `text` need, as arguments of Cargo.
+pub fn features_for(text: &str) -> Vec<&'static str> {
+    let named = ["cubecl-cuda", "cubecl-hip", "cubecl-wgpu"].into_iter().filter(|name| text.contains(name));
+    named.flat_map(|name| ["--features", name]).collect()
+}
+
+/// Those that `BAINITE_TEST_BACKENDS` needs.
+pub fn test_features() -> Vec<&'static str> {
+    features_for(&std::env::var("BAINITE_TEST_BACKENDS").unwrap_or_default())
+}
+
 /// Runs a program, which prints its own messages.
 pub fn run(command: &mut Command) -> Result<()> {
     let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
@@ -29,8 +40,13 @@ pub fn run(command: &mut Command) -> Result<()> {
     if status.success() { Ok(()) } else { Err(format!("{name} has failed ({status})").into()) }
 }
 
+/// Builds with the [`test_features`].
 pub fn build(arguments: &[&str]) -> Result<Vec<Program>> {
-    let output = cargo(arguments).arg("--message-format=json-render-diagnostics").stderr(Stdio::inherit()).output()?;
+    let output = cargo(arguments)
+        .args(test_features())
+        .arg("--message-format=json-render-diagnostics")
+        .stderr(Stdio::inherit())
+        .output()?;
     if !output.status.success() {
         return Err("the build has failed".into());
     }

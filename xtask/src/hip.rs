@@ -23,12 +23,17 @@ pub fn compile(folder: &Path) -> Result<()> {
         return Err(format!("{} holds no HIP kernel", folder.display()).into());
     }
     // Most of a small kernel's time goes into the headers, so each core compiles one file of many.
-    let mut units = vec![String::new(); std::thread::available_parallelism()?.get().min(kinds.len())];
+    let mut units = vec![
+        String::from("#include <hip/hip_runtime.h>\n");
+        std::thread::available_parallelism()?.get().min(kinds.len())
+    ];
     let mut count = 0;
     for sources in kinds.values_mut() {
         sources.sort_by(|a, b| (a.len(), a).cmp(&(b.len(), b)));
         for source in sources.iter().step_by((sources.len() / 2).max(1)).take(2) {
-            units.iter_mut().min_by_key(|unit| unit.len()).into_iter().for_each(|unit| unit.push_str(source));
+            // CubeCL's kernels each define types of the same names.
+            let source = format!("namespace kernel{count} {{\n{source}\n}}\n");
+            units.iter_mut().min_by_key(|unit| unit.len()).into_iter().for_each(|unit| unit.push_str(&source));
             count += 1;
         }
     }

@@ -36,11 +36,13 @@ Usage: cargo xtask COMMAND
   release-check [--timed]     Build and run the README's example and the command from the packages and from git.
                               `--timed` instead times a clean release build and a rebuild, on two idle cores
   hip DIR                     Compile the kernels that BAINITE_DUMP_KERNELS wrote into DIR for an AMD gfx90a, and
-                              test hipRTC";
+                              test hipRTC
+
+A CubeCL backend that --device, BAINITE_DEVICE or BAINITE_TEST_BACKENDS names gets its feature.";
 
 fn test(arguments: &[&str]) -> Result<()> {
     let programs = cargo::build_tests()?;
-    let outcome = run(cargo(&["test", "--workspace", "--no-fail-fast"]).args(arguments));
+    let outcome = run(cargo(&["test", "--workspace", "--no-fail-fast"]).args(cargo::test_features()).args(arguments));
     let has_corpus = std::env::var_os("BAINITE_MESH_CORPUS").is_some();
     let on_corpus = if has_corpus { test_ignored(&["corpus"]) } else { Ok(()) };
     let command = programs.iter().find(|program| program.name == "bainite" && !program.is_test);
@@ -53,8 +55,8 @@ fn test(arguments: &[&str]) -> Result<()> {
 }
 
 fn test_ignored(filters: &[&str]) -> Result<()> {
-    let tests = ["test", "--workspace", "--tests", "--no-fail-fast", "--", "--ignored", "--test-threads", "1"];
-    run(cargo(&tests).args(filters))
+    let mut tests = cargo(&["test", "--workspace", "--tests", "--no-fail-fast"]);
+    run(tests.args(cargo::test_features()).args(["--", "--ignored", "--test-threads", "1"]).args(filters))
 }
 
 /// Says which backends the tests have run on, and why not on the others.
@@ -71,13 +73,15 @@ fn report_backends(command: &Path) -> Result<()> {
             (None, Some(device)) => format!("tried on {}", device["name"].as_str().unwrap_or_default()),
             (None, None) => "tried in f32 alone: its cards have no f64".to_owned(),
         };
-        println!("  {name:<6}{verdict}");
+        println!("  {name:<13}{verdict}");
     }
     Ok(())
 }
 
 fn run_release(package: &str, arguments: &[&str]) -> Result<()> {
-    run(cargo(&["run", "--release", "--package", package, "--bin", package, "--"]).args(arguments))
+    let named = format!("{} {}", arguments.join(" "), std::env::var("BAINITE_DEVICE").unwrap_or_default());
+    let mut command = cargo(&["run", "--release", "--package", package, "--bin", package]);
+    run(command.args(cargo::features_for(&named)).arg("--").args(arguments))
 }
 
 fn chart() -> Result<()> {

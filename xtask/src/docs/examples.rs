@@ -47,7 +47,7 @@ fn run_one(example: &Program, backend: &str, folder: &Path) -> Result<()> {
     let start = Instant::now();
     let ended = Command::new(&example.path).env("BAINITE_DEVICE", backend).current_dir(folder).output()?;
     let printed = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into_owned();
-    println!("{:<24}{backend:<6}{:5.1} s", example.name, start.elapsed().as_secs_f64());
+    println!("{:<24}{backend:<12}{:5.1} s", example.name, start.elapsed().as_secs_f64());
     std::fs::write(folder.join(&example.name).with_extension("log"), &printed)?;
     if ended.status.success() { Ok(()) } else { Err(format!("{}\n{printed}", ended.status).into()) }
 }
