@@ -11,7 +11,7 @@ use bainite_kernel::Routine;
 use bainite_kernel::ir::{Access, Type};
 use cubecl::ir::{AddressType, StorageType};
 use cubecl::server::{ComputeServer, Handle, KernelArguments};
-use cubecl::{CompilationError, Compiler, CubeCount, CubeDim, CubeTask, ExecutionMode, InfoBuilder};
+use cubecl::{CompilationError, Compiler, CubeCount, CubeDim, CubeTask, ExecutionMode, InfoBuilder, Runtime};
 use cubecl_runtime::id::KernelId;
 use cubecl_runtime::kernel::{CompiledKernel, KernelMetadata};
 
@@ -27,6 +27,9 @@ pub struct Kernel {
     /// A routine that uses no buffer has no effect, and CubeCL would write C for it that does not compile.
     has_effect: bool,
 }
+
+/// What starts some groups, on the server's thread.
+type Launch<R> = Box<dyn FnOnce(&mut <R as Runtime>::Server) + Send>;
 
 struct Task<R>(Arc<Kernel>, PhantomData<R>);
 
@@ -128,14 +131,14 @@ impl Kernel {
         })
     }
 
-    /// What launches the groups from `first` on the server's thread.
+    /// The launch of the groups from `first`.
     fn task<'a, R: Platform>(
         self: &Arc<Kernel>,
         first: u32,
         groups: u32,
         buffers: impl Iterator<Item = &'a Handle>,
         scalars: &[Scalar],
-    ) -> Box<dyn FnOnce(&mut R::Server) + Send> {
+    ) -> Launch<R> {
         let mut info = InfoBuilder::default();
         for &scalar in [Scalar::Int(first), Scalar::Int(0)].iter().chain(scalars) {
             let kind = if let Scalar::Real(_) = scalar { Type::Real } else { Type::Int };
