@@ -34,12 +34,11 @@ impl<'a> CommandRun<'a> {
     /// Opens the device and gets the mesh. The phase `setup` then runs.
     pub fn start(matches: &'a ArgMatches, physics: Discipline) -> Result<CommandRun<'a>> {
         let (file, outputs) = (matches.get_one::<PathBuf>("MESH"), Outputs::new(matches)?);
-        #[cfg(unix)]
         crate::interrupt::clean_up_on_signal(outputs.folders())
             .map_err(|cause| Error::new(ErrorKind::Io, format_args!("cannot watch for Ctrl-C: {cause}")))?;
         let (start, precision) = (Instant::now(), given(matches, "precision"));
-        let device = match matches.get_one("device") {
-            Some(&kind) => open_device(kind, precision),
+        let device = match matches.get_one::<DeviceId>("device") {
+            Some(&id) => open_device(id, precision),
             None => best_device(precision),
         }?;
         let (times, current) = (vec![("open", start.elapsed())], ("mesh", Instant::now(), Duration::ZERO));

@@ -2,7 +2,9 @@
 
 mod control;
 mod diagnosis;
+mod foreign;
 mod functions;
+mod lowering;
 mod memory;
 mod primitives;
 mod speed;
