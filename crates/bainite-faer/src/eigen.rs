@@ -5,8 +5,8 @@ use faer::dyn_stack::MemStack;
 use faer::linalg::evd::{ComputeEigenvectors, self_adjoint_evd, self_adjoint_evd_scratch};
 use faer::{ColMut, Mat, Par};
 
-use crate::matrix::half_scale;
 use crate::memory::workspace;
+use crate::scaling::half_scale;
 
 /// Every eigenvalue and eigenvector of a symmetric matrix.
 #[derive(Clone, Debug, Default)]

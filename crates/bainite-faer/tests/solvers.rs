@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::f64::consts::PI;
+use std::sync::Arc;
 
 use bainite_error::{ErrorKind, Result};
-use bainite_faer::{Factors, cholesky, lu, symmetric_eigen};
-
-type Factorise = fn(&[u32], &[u32], &[f64]) -> Result<Factors>;
+use bainite_faer::Factorisation::{self, Cholesky, Ldlt, Lu};
+use bainite_faer::{Analysis, CompressedRows, Factors, symmetric_eigen};
 
 /// Rows of (column, value), unsorted and with repeats, as assembly makes them.
 #[derive(Clone)]
@@ -33,7 +33,11 @@ impl Rows {
         Rows(rows)
     }
 
-    fn factorise(&self, new: Factorise) -> Result<Factors> {
+    fn factorise(&self, factorisation: Factorisation) -> Result<Factors> {
+        self.analyse_and_factorise(factorisation).map(|both| both.1)
+    }
+
+    fn analyse_and_factorise(&self, factorisation: Factorisation) -> Result<(Arc<Analysis>, Factors)> {
         let (mut starts, mut columns, mut values) = (vec![0], Vec::new(), Vec::new());
         for row in &self.0 {
             let mut sums = BTreeMap::new();
@@ -42,7 +46,31 @@ impl Rows {
             values.extend(sums.values());
             starts.push(values.len() as u32);
         }
-        new(&starts, &columns, &values)
+        let analysis = Arc::new(Analysis::new(&starts, &columns)?);
+        let factors = Factors::new(
+            &analysis,
+            factorisation,
+            CompressedRows { starts: &starts, columns: &columns, values: &values },
+        )?;
+        Ok((analysis, factors))
+    }
+
+    fn transposed(&self) -> Rows {
+        let mut rows = vec![Vec::new(); self.0.len()];
+        self.0.iter().enumerate().for_each(|(i, row)| row.iter().for_each(|&(j, a)| rows[j].push((i, a))));
+        Rows(rows)
+    }
+
+    /// The second difference on a grid with fixed sides, less `shift` on the diagonal.
+    fn laplace(side: usize, dimension: u32, shift: f64) -> Rows {
+        let row = |i: usize| {
+            let along = |stride: usize| {
+                [(i / stride % side > 0).then(|| i - stride), (i / stride % side + 1 < side).then(|| i + stride)]
+            };
+            let neighbours = (0..dimension).flat_map(|axis| along(side.pow(axis))).flatten().map(|j| (j, -1.0));
+            neighbours.chain([(i, 2.0 * f64::from(dimension) - shift)]).collect()
+        };
+        Rows((0..side.pow(dimension)).map(row).collect())
     }
 
     fn times(&self, x: &[f64]) -> Vec<f64> {
@@ -74,8 +102,7 @@ fn a_grounded_grid_is_solved_in_any_units_and_with_a_penalty() {
             let mut rows = Rows::neumann(grid, 0.7);
             rows.0[0].push((0, ground));
             rows.0.iter_mut().flatten().for_each(|entry| entry.1 *= units);
-            let (cholesky, lu) =
-                (rows.factorise(bainite_faer::cholesky).unwrap(), rows.factorise(bainite_faer::lu).unwrap());
+            let (cholesky, lu) = (rows.factorise(Cholesky).unwrap(), rows.factorise(Lu).unwrap());
             let tolerance = 1e-14 * cholesky.condition;
             rows.assert_solves(|b| cholesky.solve(b), |_| 1.0, tolerance);
             rows.assert_solves(|b| lu.solve(b), |_| 1.0, tolerance);
@@ -89,8 +116,9 @@ fn a_pure_neumann_matrix_is_singular() {
         for seed in [0.0, 0.3, 0.7, 1.9, 2.3] {
             let mut rows = Rows::neumann(grid, seed);
             for _ in 0..2 {
-                assert_fails(rows.factorise(bainite_faer::cholesky), ErrorKind::Solver, "singular");
-                assert_fails(rows.factorise(bainite_faer::lu), ErrorKind::Solver, "singular");
+                assert_fails(rows.factorise(Cholesky), ErrorKind::Solver, "singular");
+                assert_fails(rows.factorise(Ldlt), ErrorKind::Solver, "singular");
+                assert_fails(rows.factorise(Lu), ErrorKind::Solver, "singular");
                 // A sound part beside the floating one does not hide it.
                 let size = rows.0.len();
                 rows.0.extend((size..size + 1000).map(|i| vec![(i, 1.0)]));
@@ -105,9 +133,7 @@ fn the_condition_estimate_is_near_that_of_the_second_difference() {
     let row = |i: usize| (i.max(1) - 1..size.min(i + 2)).map(|j| (j, if i == j { 2.0 } else { -1.0 })).collect();
     let rows = Rows((0..size).map(row).collect());
     let exact = (2.0 * (size + 1) as f64 / PI).powi(2);
-    for estimate in
-        [rows.factorise(bainite_faer::cholesky).unwrap().condition, rows.factorise(bainite_faer::lu).unwrap().condition]
-    {
+    for estimate in [rows.factorise(Cholesky).unwrap().condition, rows.factorise(Lu).unwrap().condition] {
         assert!((estimate / exact - 1.0).abs() < 0.05, "{estimate:e}");
     }
 }
@@ -116,52 +142,50 @@ fn the_condition_estimate_is_near_that_of_the_second_difference() {
 fn lu_solves_the_matrix_and_not_its_transpose() {
     let convection = Rows::dense(3, &[1., 0., 0., -3., 4., -1., 0., 0., 1.]);
     let mut vector = [1.0, 0.0, 3.0];
-    convection.factorise(bainite_faer::lu).unwrap().solve(&mut vector).unwrap();
+    convection.factorise(Lu).unwrap().solve(&mut vector).unwrap();
     assert_eq!(vector, [1.0, 1.5, 3.0]);
-    assert_fails(convection.factorise(bainite_faer::cholesky), ErrorKind::Solver, "not symmetric");
+    assert_fails(convection.factorise(Cholesky), ErrorKind::Solver, "not symmetric");
 
     let mut rows = Rows::neumann([12, 12, 12], 0.7);
     rows.0.iter_mut().enumerate().for_each(|(i, row)| row.extend([(i, 3.0), (i.max(1) - 1, -2.9)]));
-    let lu = rows.factorise(bainite_faer::lu).unwrap();
+    let lu = rows.factorise(Lu).unwrap();
     rows.assert_solves(|b| lu.solve(b), |_| 1.0, 1e-12);
 }
 
 #[test]
-fn lu_solves_a_saddle_point_whose_blocks_have_any_units() {
+fn pivoting_solves_a_saddle_point_whose_blocks_have_any_units() {
     for viscosity in [1.0, 1e21, 1e-21] {
         let mut rows = Rows::neumann([10, 10, 1], 0.7);
         rows.0.iter_mut().flatten().for_each(|entry| entry.1 *= viscosity);
         rows.0.iter_mut().for_each(|row| row.push((100, 0.01)));
         rows.0.push((0..100).map(|j| (j, 0.01)).collect());
-        let lu = rows.factorise(bainite_faer::lu).unwrap();
-        rows.assert_solves(|b| lu.solve(b), |i| if i == 100 { viscosity } else { 1.0 }, 1e-11);
-        assert_fails(rows.factorise(bainite_faer::cholesky), ErrorKind::Solver, "not positive definite");
+        for factors in [Ldlt, Lu].map(|factorisation| rows.factorise(factorisation).unwrap()) {
+            rows.assert_solves(|b| factors.solve(b), |i| if i == 100 { viscosity } else { 1.0 }, 1e-11);
+        }
+        assert_fails(rows.factorise(Cholesky), ErrorKind::Solver, "not positive definite");
     }
 }
 
 #[test]
 fn bad_input_is_refused_with_the_cause() {
     use ErrorKind::{Invalid, Solver};
-    assert_fails(Rows::dense(2, &[1., 2., 2., 1.]).factorise(bainite_faer::cholesky), Solver, "indefinite");
-    assert_fails(
-        Rows::dense(2, &[1., f64::NAN, 0., 1.]).factorise(bainite_faer::cholesky),
-        Solver,
-        "(0, 1) of the matrix is NaN",
-    );
-    assert_fails(Rows::dense(2, &[1., 0., 0., f64::INFINITY]).factorise(bainite_faer::lu), Solver, "is inf");
-    assert_fails(Rows::dense(2, &[1., 1., 0., 0.]).factorise(bainite_faer::lu), Solver, "row 1 is zero");
-    assert_fails(Rows::dense(2, &[1., 0., 1., 0.]).factorise(bainite_faer::lu), Solver, "singular");
-    let lu = lu(&[0, 1], &[0], &[1e-300]).unwrap();
-    assert_fails(lu.solve(&mut [1.0, 2.0]), Invalid, "2 entries");
-    assert_fails(lu.solve(&mut [f64::NAN]), Solver, "is NaN");
-    assert_fails(lu.solve(&mut [1e300]), Solver, "too large");
+    assert_fails(Rows::dense(2, &[1., 2., 2., 1.]).factorise(Cholesky), Solver, "indefinite");
+    assert_fails(Rows::dense(2, &[1., f64::NAN, 0., 1.]).factorise(Cholesky), Solver, "(0, 1) of the matrix is NaN");
+    assert_fails(Rows::dense(2, &[1., 0., 0., f64::INFINITY]).factorise(Lu), Solver, "is inf");
+    assert_fails(Rows::dense(2, &[1., 1., 0., 0.]).factorise(Lu), Solver, "row 1 is zero");
+    assert_fails(Rows::dense(2, &[1., 0., 1., 0.]).factorise(Lu), Solver, "singular");
+    let lu = Rows::dense(2, &[1e-300, 0., 0., 1.]).factorise(Lu).unwrap();
+    assert_fails(lu.solve(&mut [1.0; 3]), Invalid, "3 entries");
+    assert_fails(lu.solve(&mut [f64::NAN, 0.0]), Solver, "is NaN");
+    assert_fails(lu.solve(&mut [1e300, 0.0]), Solver, "too large");
     assert_fails(symmetric_eigen(1, &|_, _| f64::NAN), Solver, "NaN");
 }
 
 #[test]
 fn a_matrix_with_no_rows_has_an_empty_solution() {
-    assert_eq!(cholesky(&[0], &[], &[]).unwrap().solve(&mut []), Ok(()));
-    assert_eq!(lu(&[0], &[], &[]).unwrap().solve(&mut []), Ok(()));
+    for factorisation in [Cholesky, Ldlt, Lu] {
+        assert_eq!(Rows(Vec::new()).factorise(factorisation).unwrap().solve(&mut []), Ok(()));
+    }
     assert!(symmetric_eigen(0, &|_, _| 1.0).unwrap().values.is_empty());
 }
 
@@ -207,8 +231,85 @@ fn dense_rows_and_columns_are_solved_and_their_dependence_is_noticed() {
     let (mean, moment) = (|i: usize| 1e-4 * (1 + i % 3) as f64, |i: usize| (i % 2 * (i / 240)) as f64);
     border(&mut rows, &mean);
     border(&mut rows, &moment);
-    let lu = rows.factorise(bainite_faer::lu).unwrap();
+    let (analysis, lu) = rows.analyse_and_factorise(Lu).unwrap();
+    assert!(lu.entries() < analysis.predict(Lu).entries * 11 / 10);
     rows.assert_solves(|vector| lu.solve(vector), |_| 1.0, 1e-7);
     border(&mut rows, &mean);
-    assert_fails(rows.factorise(bainite_faer::lu), ErrorKind::Solver, "singular");
+    assert_fails(rows.factorise(Lu), ErrorKind::Solver, "singular");
+}
+
+/// A number between −1 and 1 that depends only on `key`.
+fn noise(key: usize) -> f64 {
+    xxhash_rust::xxh3::xxh3_64(&key.to_le_bytes()) as f64 / u64::MAX as f64 * 2.0 - 1.0
+}
+
+#[test]
+fn ldlt_counts_the_eigenvalues_below_a_shift() {
+    for (side, dimension) in [(300, 1), (40, 2), (14, 3)] {
+        let along: Vec<f64> = (1..=side).map(|k| 2.0 - 2.0 * (k as f64 * PI / (side + 1) as f64).cos()).collect();
+        let eigenvalue = |i: usize| (0..dimension).map(|axis| along[i / usize::pow(side, axis) % side]).sum::<f64>();
+        // The third shift leaves a diagonal of almost zero.
+        for shift in [-1.0, 0.37, 2.0 * f64::from(dimension) + 1e-3, 3.3, 13.0] {
+            let rows = Rows::laplace(side, dimension, shift);
+            let factors = rows.factorise(Ldlt).unwrap();
+            assert_eq!(factors.negative_eigenvalues(), (0..rows.0.len()).filter(|&i| eigenvalue(i) < shift).count());
+            rows.assert_solves(|b| factors.solve(b), |_| 1.0, 1e-8);
+        }
+    }
+}
+
+#[test]
+fn random_patterns_without_a_diagonal_leave_small_residuals() {
+    for seed in 0..60 {
+        let size = 2 + 2 * (seed * seed % 150);
+        let (mut rows, mut key) = (Rows(vec![Vec::new(); size]), (seed << 32..).map(noise));
+        for i in 0..size {
+            // One entry in each row and column keeps the matrix regular.
+            rows.0[i].push((size - 1 - i, 2.0 + key.next().unwrap()));
+            for _ in 0..seed % 4 {
+                let j = (key.next().unwrap().abs() * size as f64) as usize;
+                rows.0[i].push((j, key.next().unwrap()));
+            }
+        }
+        let mut symmetric = rows.transposed();
+        symmetric.0.iter_mut().zip(&rows.0).for_each(|(own, other)| own.extend(other));
+        for (rows, factorisation) in [(&rows, Lu), (&symmetric, Ldlt)] {
+            let factors = rows.factorise(factorisation).unwrap();
+            let given: Vec<f64> = key.by_ref().take(3 * size).collect();
+            let (mut plain, mut transposed) = (given.clone(), given.clone());
+            factors.solve(&mut plain).unwrap();
+            factors.solve_transposed(&mut transposed).unwrap();
+            for (rows, solutions) in [(rows.clone(), plain), (rows.transposed(), transposed)] {
+                for (b, x) in given.chunks(size).zip(solutions.chunks(size)) {
+                    let largest = x.iter().fold(1.0, |most, x| x.abs().max(most));
+                    let is_small = |(ax, b): (f64, &f64)| (ax - b).abs() < 1e-11 * largest;
+                    assert!(rows.times(x).into_iter().zip(b).all(is_small), "{factorisation:?}, seed {seed}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn the_number_of_threads_changes_no_bit() {
+    for (factorisation, shift) in [(Cholesky, 0.0), (Ldlt, 0.5), (Lu, 0.5)] {
+        // The largest fronts are cut into tiles.
+        let rows = Rows::laplace(28, 3, shift);
+        let solve = |threads: usize| {
+            rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(|| {
+                let (factors, mut vector) = (rows.factorise(factorisation).unwrap(), vec![1.0; rows.0.len()]);
+                rows.assert_solves(|b| factors.solve(b), |_| 1.0, 1e-8);
+                factors.solve(&mut vector).map(|()| vector).unwrap()
+            })
+        };
+        assert!(solve(1) == solve(5), "{factorisation:?}");
+    }
+}
+
+#[test]
+fn the_fill_is_that_of_nested_dissection_and_is_predicted() {
+    // George's dissection of a grid of n × n nodes, with nine points, has about 7.75 n² log₂ n entries.
+    let (analysis, factors) = Rows::laplace(256, 2, 0.0).analyse_and_factorise(Cholesky).unwrap();
+    assert_eq!(analysis.predict(Cholesky).entries, factors.entries());
+    assert!((factors.entries() as f64) < 7.75 * 256.0 * 256.0 * 8.0, "{}", factors.entries());
 }
