@@ -3,10 +3,12 @@
 mod assembly;
 mod baseline;
 mod bench;
+mod choices;
 mod dg;
 mod exchange;
 mod free;
 mod part;
+mod preconditioners;
 mod solve;
 
 use std::path::PathBuf;
@@ -72,7 +74,16 @@ impl Options {
 }
 
 fn cases() -> Vec<Case> {
-    [&assembly::CASES[..], &dg::CASES, &exchange::CASES, &free::CASES, &solve::CASES].concat()
+    [
+        &assembly::CASES[..],
+        &dg::CASES,
+        &exchange::CASES,
+        &free::CASES,
+        &solve::CASES,
+        &preconditioners::CASES,
+        &choices::CASES,
+    ]
+    .concat()
 }
 
 fn open(options: &Options, precision: Precision) -> Result<Device> {

@@ -2,22 +2,26 @@
 
 mod allocator;
 mod body;
+mod buckling;
 mod devices;
 mod elasticity;
 mod files;
 mod heat;
 mod interrupt;
+mod loads;
 mod mesh;
 mod modes;
 mod options;
 mod output;
 mod parts;
 mod periodic;
+mod preload;
 mod progress;
 mod property;
 mod reactions;
 mod rigid;
 mod run;
+mod shapes;
 mod solid;
 mod solver;
 mod stress;
@@ -69,6 +73,7 @@ fn main() -> ExitCode {
         (heat::command(), heat::run),
         (elasticity::command(), elasticity::run),
         (modes::command(), modes::run),
+        (buckling::command(), buckling::run),
     ];
     let command = Command::new("bainite")
         .version(env!("CARGO_PKG_VERSION"))

@@ -67,7 +67,7 @@ pub fn analysis(name: &'static str, about: &'static str, own: impl IntoIterator<
             arg!(--device <D> "cpu, cuda, hip, wgpu, cubecl-cuda and its like, or a card, as in cuda:1 [default: the best]")
                 .value_parser(DeviceId::from_str),
             arg!(--precision <P> "f32 or f64").value_parser(Precision::from_str).default_value("f64"),
-            option("solver", "S", "multigrid, direct, or auto: multigrid unless it proves slow", SolverChoice::parse)
+            option("solver", "S", "multigrid, direct, or auto: the one that costs less", SolverChoice::parse)
                 .default_value("auto"),
             option("tolerance", "T", "The relative residual to reach; the error is bounded too", tolerance)
                 .default_value("1e-10"),

@@ -1,4 +1,4 @@
-//! The elastic body that `bainite elasticity` and `bainite modes` share.
+//! The elastic body that the analyses of a solid share.
 
 use bainite::kernels::Moduli;
 use bainite::mesh::Idealisation;

@@ -1,23 +1,12 @@
-//! The choice between multigrid and a direct solver.
-
-use std::ops::ControlFlow;
+//! The solver that `--solver` names.
 
 use bainite::prelude::*;
-use bainite::solve::{Lobpcg, Modes, Newton, Progress, Report, ShiftInvert, Solution};
+use bainite::solve::{Automatic, Buckling, Lobpcg, Method, Modes, Multigrid, Newton, Report, ShiftInvert, Solution};
 use bainite::{Error, ErrorKind};
 
 use crate::options::{Parsed, given};
 use crate::progress;
 use crate::run::CommandRun;
-
-/// The iterations on the CPU after which multigrid counts as slow, for a linear system and for modes.
-const SLOW_SOLVE: usize = 150;
-const SLOW_MODES: usize = 40;
-/// A GPU iterates faster, while the direct solver stays on the host.
-const GPU_PATIENCE: usize = 8;
-/// The most unknowns that go to the direct solver unasked, on a solid mesh and on any other.
-const SMALL_SOLID: usize = 100_000;
-const SMALL_PLANE: usize = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum SolverChoice {
@@ -38,53 +27,37 @@ impl SolverChoice {
 }
 
 impl CommandRun<'_> {
-    /// Assembles and solves a linear problem, and records its size and how the solve went.
+    /// Assembles and solves a symmetric positive definite problem, and records its size and how the solve went.
     pub fn solve(&mut self, mut assembler: Assembler) -> Result<Vector> {
         let (matrix, load) = self.assemble(&mut assembler)?;
         self.record_size(&matrix);
         self.phase("solve")?;
         // Its memory is free for the solver.
         drop(assembler);
-        let solution = linear(self, &matrix, &load)?;
+        let solution = linear(self, &matrix, &load, self.tolerance())?;
         self.solved(solution.report)?;
         Ok(solution.vector)
     }
 
+    pub fn record_solver(&mut self, report: Report) {
+        let is_direct = report.method.map_or(self.choice() == SolverChoice::Direct, Method::is_direct);
+        self.record("solver", if is_direct { "direct" } else { "multigrid" });
+    }
+
     /// Records how a solve went, and starts the phase `output`.
     pub fn solved(&mut self, report: Report) -> Result<()> {
+        self.record_solver(report);
         self.record("iterations", report.iterations);
         self.record("residual", report.residual);
         self.phase("output")
     }
-}
 
-fn is_direct(run: &CommandRun) -> bool {
-    given::<SolverChoice>(run.matches, "solver") == SolverChoice::Direct
-}
+    fn choice(&self) -> SolverChoice {
+        given(self.matches, "solver")
+    }
 
-/// What makes multigrid slow also makes a factorisation useless in single precision.
-fn may_switch(run: &CommandRun) -> bool {
-    given::<SolverChoice>(run.matches, "solver") == SolverChoice::Auto && run.device.precision() == Precision::F64
-}
-
-fn is_small(run: &CommandRun, unknowns: usize) -> bool {
-    unknowns <= if run.mesh.dimension() == 3 { SMALL_SOLID } else { SMALL_PLANE }
-}
-
-/// Shows multigrid's progress. Once it has taken `slow` iterations, it is stopped if the direct solver may take over.
-fn watch(run: &CommandRun, unknowns: usize, slow: usize) -> impl FnMut(Progress) -> ControlFlow<()> + Send + 'static {
-    let slow = if run.device.is_host() { slow } else { GPU_PATIENCE * slow };
-    let (is_small, mut is_watching) = (is_small(run, unknowns), may_switch(run));
-    let mut show = progress::of_solver();
-    move |at| {
-        if at.iterations >= slow && std::mem::take(&mut is_watching) {
-            let remedy = if is_small { "the direct solver takes over" } else { "--solver direct may be faster" };
-            progress::note(format_args!("multigrid is slow on this problem; {remedy}, on the host"));
-            if is_small {
-                return ControlFlow::Break(());
-            }
-        }
-        show(at)
+    fn tolerance(&self) -> f64 {
+        given(self.matches, "tolerance")
     }
 }
 
@@ -98,59 +71,49 @@ fn with_advice<T>(run: &CommandRun, result: Result<T>) -> Result<T> {
     })
 }
 
-/// What multigrid has found, or nothing if the direct solver is to take over.
-fn unless_direct_follows<T>(
-    run: &mut CommandRun,
-    unknowns: usize,
-    found: Result<T>,
-    report: fn(&T) -> Report,
-) -> Result<Option<T>> {
-    match found {
-        Err(cause) if cause.kind() == ErrorKind::Solver && may_switch(run) && is_small(run, unknowns) => Ok(None),
-        found => {
-            run.record("solver", "multigrid");
-            Ok(Some(with_advice(run, found)?).filter(|found| report(found).is_solved()))
+pub fn linear(run: &CommandRun, matrix: &Matrix, load: &Vector, tolerance: f64) -> Result<Solution> {
+    progress::show("solve");
+    let found = match run.choice() {
+        SolverChoice::Auto => Automatic::new().tolerance(tolerance).progress(progress::of_solver()).solve(matrix, load),
+        SolverChoice::Multigrid => Cg::new().tolerance(tolerance).progress(progress::of_solver()).solve(matrix, load),
+        SolverChoice::Direct => Cholesky::new().solve(matrix, load),
+    };
+    with_advice(run, found)
+}
+
+/// Finds the lowest modes.
+pub fn modes(run: &CommandRun, stiffness: &Matrix, mass: &Matrix, count: usize) -> Result<Modes> {
+    let lobpcg = Lobpcg::new(count).tolerance(run.tolerance()).progress(progress::of_solver());
+    let mut solver = match run.choice() {
+        SolverChoice::Auto => lobpcg,
+        SolverChoice::Multigrid => lobpcg.preconditioner(Multigrid::new().allow_singular()),
+        SolverChoice::Direct => {
+            let mut solver = shift_invert(run, count, ShiftInvert::below_lowest(stiffness, mass)?);
+            return with_advice(run, solver.solve(stiffness, mass));
         }
+    };
+    with_advice(run, solver.solve(stiffness, mass))
+}
+
+fn shift_invert(run: &CommandRun, count: usize, shift: f64) -> ShiftInvert {
+    let solver = ShiftInvert::new(count, shift).tolerance(run.tolerance()).progress(progress::of_solver());
+    match run.choice() {
+        SolverChoice::Auto => solver,
+        SolverChoice::Multigrid => solver.linear_solver(Cg::new()),
+        SolverChoice::Direct => solver.linear_solver(Cholesky::new()),
     }
 }
 
-/// Solves a symmetric positive definite system, and records which solver did.
-pub fn linear(run: &mut CommandRun, matrix: &Matrix, load: &Vector) -> Result<Solution> {
-    if !is_direct(run) {
-        let solver = Cg::new().tolerance(given(run.matches, "tolerance"));
-        let found = solver.progress(watch(run, matrix.rows(), SLOW_SOLVE)).solve(matrix, load);
-        if let Some(solution) = unless_direct_follows(run, matrix.rows(), found, |solution| solution.report)? {
-            return Ok(solution);
-        }
-    }
-    run.record("solver", "direct");
-    progress::show("solve: factorising");
-    with_advice(run, Cholesky::new().solve(matrix, load))
+pub fn buckling(run: &CommandRun, stiffness: &Matrix, geometric: &Matrix, count: usize) -> Result<Buckling> {
+    with_advice(run, Buckling::new(stiffness, geometric, shift_invert(run, count, 0.0)))
 }
 
-/// Finds the lowest modes, and records which solver did.
-pub fn modes(run: &mut CommandRun, stiffness: &Matrix, mass: &Matrix, count: usize) -> Result<Modes> {
-    let tolerance = given(run.matches, "tolerance");
-    if !is_direct(run) {
-        let mut solver = Lobpcg::new(count).tolerance(tolerance).progress(watch(run, stiffness.rows(), SLOW_MODES));
-        let found = solver.solve(stiffness, mass);
-        if let Some(modes) = unless_direct_follows(run, stiffness.rows(), found, |modes| modes.report)? {
-            return Ok(modes);
-        }
+/// Newton's method for a symmetric positive definite problem with so many `steps`.
+pub fn newton(run: &CommandRun, steps: usize) -> Newton {
+    let newton = Newton::new().tolerance(run.tolerance());
+    match run.choice() {
+        SolverChoice::Auto => newton.linear_solver(Automatic::new().expect_solves(steps)),
+        SolverChoice::Multigrid => newton.linear_solver(Cg::new()),
+        SolverChoice::Direct => newton.linear_solver(Cholesky::new()),
     }
-    run.record("solver", "direct");
-    progress::show("solve: factorising");
-    // A shift just beyond the rounding of the highest eigenvalue makes the matrix of a free body definite too.
-    let (springs, masses) = (stiffness.diagonal()?.to_host()?, mass.diagonal()?.to_host()?);
-    let highest = springs.iter().zip(masses).filter(|(_, mass)| *mass > 0.0).map(|(spring, mass)| spring / mass);
-    let shift = -1e4 * run.device.precision().epsilon() * highest.fold(0.0, f64::max);
-    let solver = ShiftInvert::new(count, shift).tolerance(tolerance).linear_solver(Cholesky::new());
-    with_advice(run, solver.progress(progress::of_solver()).solve(stiffness, mass))
-}
-
-/// Newton's method with the `iterative` solver, unless the direct one is asked for. It records which.
-pub fn newton(run: &mut CommandRun, iterative: Cg) -> Newton {
-    let newton = Newton::new().tolerance(given(run.matches, "tolerance"));
-    run.record("solver", if is_direct(run) { "direct" } else { "multigrid" });
-    if is_direct(run) { newton.linear_solver(Cholesky::new()) } else { newton.linear_solver(iterative) }
 }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use bainite_error::Result;
+use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Factorisation;
 use crate::memory::ensure_room;
@@ -31,10 +32,12 @@ pub struct Analysis {
     pub(crate) positions: Vec<u32>,
     /// Children come before their parents.
     pub(crate) fronts: Vec<Front>,
+    pattern: [u128; 2],
 }
 
 /// What a factorisation costs. Pivots that must be delayed add to it.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Prediction {
     /// The multiplications and the additions.
     pub operations: f64,
@@ -118,6 +121,10 @@ fn inverse(order: &[u32]) -> Vec<u32> {
     positions
 }
 
+fn digest(starts: &[u32], columns: &[u32]) -> [u128; 2] {
+    [starts, columns].map(|array| xxh3_128(bytemuck::cast_slice(array)))
+}
+
 impl Analysis {
     /// Analyses the pattern of a square matrix in valid compressed rows. It need not be symmetric.
     ///
@@ -158,7 +165,12 @@ impl Analysis {
                 subtree_entries: below + pivots * (pivots + 1) / 2 + pivots * border_unknowns,
             });
         }
-        Ok(Analysis { order, positions, fronts })
+        Ok(Analysis { order, positions, fronts, pattern: digest(starts, columns) })
+    }
+
+    /// Whether it is the analysis of this pattern.
+    pub fn serves(&self, starts: &[u32], columns: &[u32]) -> bool {
+        self.pattern == digest(starts, columns)
     }
 
     /// What a factorisation will cost.

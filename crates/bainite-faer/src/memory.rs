@@ -42,8 +42,7 @@ pub fn ensure_room(bytes: usize) -> Result<()> {
     ensure!(
         fits,
         OutOfMemory,
-        "the direct solver needs {} MB more than it has, which do not fit in the host's memory. An iterative solver \
-         needs far less",
+        "the direct solver needs {} MB more than it has, which do not fit in the host's memory",
         bytes.div_ceil(1 << 20)
     );
     Ok(())

@@ -3,8 +3,11 @@
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 mod accuracy;
+mod arc_length;
 mod automatic;
+mod auxiliary_space;
 mod chebyshev;
+mod default_preconditioner;
 mod direct;
 mod eigen;
 pub mod faer;
@@ -21,8 +24,12 @@ mod rounding;
 mod saddle;
 mod solver;
 
+pub use arc_length::ArcLength;
+pub use automatic::Automatic;
+pub use auxiliary_space::AuxiliarySpace;
+pub use bainite_faer::Prediction;
 pub use chebyshev::Chebyshev;
-pub use direct::{Cholesky, Lu};
+pub use direct::{Cholesky, Factors, Ldlt, Lu};
 pub use eigen::{Lobpcg, Modes, ShiftInvert};
 pub use jacobi::{BlockJacobi, Jacobi};
 pub use krylov::{BiCgStab, Cg, Gmres, Minres};
@@ -31,7 +38,7 @@ pub use newton::Newton;
 pub use preconditioner::{Cost, Identity, Preconditioner};
 pub use probe::randomise;
 pub use problem::NonlinearProblem;
-pub use report::{Outcome, Progress, Report, Solution};
+pub use report::{Method, Outcome, Progress, Report, Solution};
 pub use rounding::allowed_rounding;
 pub use saddle::SaddlePoint;
 pub use solver::{LinearSolver, vectors};

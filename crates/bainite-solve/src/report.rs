@@ -20,6 +20,45 @@ pub enum Outcome {
     Stopped,
 }
 
+/// One of the linear solvers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Method {
+    /// [`Cg`](crate::Cg).
+    Cg,
+    /// [`Minres`](crate::Minres).
+    Minres,
+    /// [`BiCgStab`](crate::BiCgStab).
+    BiCgStab,
+    /// [`Gmres`](crate::Gmres).
+    Gmres,
+    /// [`Cholesky`](crate::Cholesky).
+    Cholesky,
+    /// [`Ldlt`](crate::Ldlt).
+    Ldlt,
+    /// [`Lu`](crate::Lu).
+    Lu,
+}
+
+impl Method {
+    /// Whether it factorises the matrix.
+    pub fn is_direct(self) -> bool {
+        matches!(self, Method::Cholesky | Method::Ldlt | Method::Lu)
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Method::Cg => "CG",
+            Method::Minres => "MINRES",
+            Method::BiCgStab => "BiCGStab",
+            Method::Gmres => "GMRES",
+            Method::Cholesky => "Cholesky",
+            Method::Ldlt => "LDLᵀ",
+            Method::Lu => "LU",
+        }
+    }
+}
+
 /// How a solve went.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -30,12 +69,15 @@ pub struct Report {
     pub iterations: usize,
     /// The relative residual, computed anew from the solution: `‖b − A x‖ / ‖b‖` for a linear system.
     pub residual: f64,
+    /// The linear solver that has given the result, or the last step of another method. There is none if no system was
+    /// solved, or if your own solver has done it.
+    pub method: Option<Method>,
 }
 
 impl Report {
     /// The report of your own [`LinearSolver`](crate::LinearSolver).
     pub fn new(outcome: Outcome, iterations: usize, residual: f64) -> Report {
-        Report { outcome, iterations, residual }
+        Report { outcome, iterations, residual, method: None }
     }
 
     /// Whether the solution meets the tolerance, or is as good as the precision allows.
@@ -52,7 +94,8 @@ impl fmt::Display for Report {
             Outcome::IterationLimit => "did not converge",
             Outcome::Stopped => "stopped",
         };
-        write!(f, "{outcome} after {} iterations, with relative residual {:.1e}", self.iterations, self.residual)
+        write!(f, "{outcome} after {} iterations, with relative residual {:.1e}", self.iterations, self.residual)?;
+        self.method.map_or(Ok(()), |method| write!(f, ", by {}", method.name()))
     }
 }
 

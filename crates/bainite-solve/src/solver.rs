@@ -77,11 +77,11 @@ pub fn vectors<const N: usize>(like: &Vector) -> Result<[Vector; N]> {
     Ok(std::array::from_fn(|k| vectors[k].share()))
 }
 
-/// Declares a linear solver that wraps a `SolverDriver`, with the calls that need no import of [`LinearSolver`].
+/// Declares a linear solver that wraps a `SolverDriver` or its like, with the calls that need no import of [`LinearSolver`].
 macro_rules! linear_solver {
-    ($(#[$doc:meta])* $name:ident = $driver:expr) => {
+    ($(#[$doc:meta])* $name:ident($inner:ty) = $driver:expr) => {
         $(#[$doc])*
-        pub struct $name(SolverDriver);
+        pub struct $name($inner);
 
         impl $name {
             /// The solver with its default settings.

@@ -139,18 +139,18 @@ impl SpaceBuilder {
         self.build_on(DeviceMesh::of(&self.mesh, device)?, field_cells)
     }
 
-    /// A space's fields at order 1, on the same cells.
-    pub(crate) fn lowest_order(space: &Space) -> Result<Space> {
+    /// A Lagrange field on the cells of each of a space's fields, with its components or else `is_scalar`.
+    pub(crate) fn lagrange_like(space: &Space, order: usize, is_scalar: bool) -> Result<Space> {
         let (mut builder, mut field_cells) = (Space::builder(&space.mesh()), Vec::new());
         for (id, field) in space.field_ids().zip(space.fields()) {
             // Fields of one set share their arrays, so each restricted field names its own.
             let set = space.is_restricted(id).then(|| field.name.clone());
-            let (name, family) = (field.name.clone(), Family::Lagrange(1));
+            let (name, family) = (field.name.clone(), Family::Lagrange(order));
             builder.fields.push(DeclaredField {
                 name,
                 family: Some(family),
-                is_vector: field.is_vector,
-                width: field.width,
+                is_vector: field.is_vector && !is_scalar,
+                width: if is_scalar { 1 } else { field.width },
                 set,
             });
             field_cells.push(Some(FieldCells::on_cells(&builder.mesh, family, space.presence(id).cloned())?));

@@ -1,21 +1,18 @@
-//! What a space tells multigrid: its rigid motions, and the interpolation from order 1.
+//! What a space tells a preconditioner: its rigid motions, its fields and its constraints.
 
 use std::sync::Arc;
 
-use bainite_backend::{Adjacency, Ints, NONE, Reals, uniform, uniform_real};
-use bainite_element::Family;
+use bainite_backend::{Ints, Reals, uniform, uniform_real};
 use bainite_element::vector::{AXES, add_scaled, norm, scale, sub};
 use bainite_error::Result;
-use bainite_kernel::ir::Atomic;
-use bainite_kernel::{Expr, Int, for_range, when};
+use bainite_kernel::{Expr, Int};
 use bainite_mesh::hilbert;
-use bainite_sparse::{FieldRange, Hints, Layout, Matrix, Pattern, Split, TieProjection, Vector};
+use bainite_sparse::{FieldRange, Hints, Matrix, NodalMaps, TieProjection, Vector};
 
-use crate::builder::SpaceBuilder;
 use crate::constraints::{Condensation, Constraints};
 use crate::field::{FieldId, FieldInfo};
 use crate::ownership::LocalVector;
-use crate::space::{GroupField, Space};
+use crate::space::Space;
 
 struct SpaceHints {
     space: Space,
@@ -34,13 +31,44 @@ impl Space {
         self.motions(field.id())?.into_iter().map(|motion| self.vector_of(motion)).collect()
     }
 
+    /// The middle of the mesh, and the factor that brings every node within 1 of it.
+    fn frame(&self) -> ([f64; 3], f64) {
+        let mesh = self.mesh();
+        let [low, high] = hilbert::bounds(&mesh, self.device_mesh().node_count() == mesh.nodes().len());
+        (add_scaled(low, 0.5, sub(high, low)), 2.0 / norm(sub(high, low)))
+    }
+
+    /// A coordinate of a node from `centre`, inside a trace.
+    fn offset(&self, node: Int, axis: usize, centre: [f64; 3]) -> Expr {
+        let (coordinates, index) =
+            (self.coordinates(), node * self.mesh().space_dimension() as u32 + uniform(axis as u32));
+        let low = coordinates.low.as_ref().map_or(Expr::ZERO, |low| low.load(index));
+        coordinates.high.load(index) - uniform_real(centre[axis]) + low
+    }
+
+    /// A coordinate from the middle of the mesh, in a space of one scalar Lagrange field.
+    pub(crate) fn coordinate(&self, axis: usize) -> Result<Vector> {
+        let (values, (centre, _)) = (self.local_zeros()?, self.frame());
+        for id in self.field_ids() {
+            if self.is_on_nodes(id) {
+                self.device()
+                    .for_each("coordinate", values.len(), |k| values.store(k, self.offset(k, axis, centre)))?;
+            } else {
+                let write = |x: [f64; 3], value: &mut [f64]| {
+                    value[0] = x[axis] - centre[axis];
+                    Ok(())
+                };
+                self.interpolate_function(id, &write, &values)?;
+            }
+        }
+        self.vector_of(values)
+    }
+
     /// The motions at the local unknowns.
     fn motions(&self, id: FieldId) -> Result<Vec<Reals>> {
-        let (field, mesh) = (self.field(id)?, self.mesh());
+        let field = self.field(id)?;
         let dimension = if field.is_vector { field.width } else { 1 };
-        let is_all_used = self.device_mesh().node_count() == mesh.nodes().len();
-        let [low, high] = hilbert::bounds(&mesh, is_all_used);
-        let (centre, factor) = (add_scaled(low, 0.5, sub(high, low)), 2.0 / norm(sub(high, low)));
+        let (centre, factor) = self.frame();
         // (i, i) is the translation eᵢ, and (i, j) the rotation xᵢ eⱼ − xⱼ eᵢ.
         let planes = [(0, 1), (1, 2), (2, 0)].into_iter().take(dimension * (dimension - 1) / 2);
         let mut motions = Vec::new();
@@ -76,15 +104,11 @@ impl Space {
         (centre, factor): ([f64; 3], f64),
         motion: &Reals,
     ) -> Result<()> {
-        let (coordinates, components) = (self.coordinates(), field.components);
+        let components = field.components;
         self.device().for_each("rigid_motion", (field.len / components) as usize, |k| {
             let store =
                 |axis: usize, value: Expr| motion.store(uniform(field.offset + axis as u32) + k * components, value);
-            let offset = |axis: usize| {
-                let index = k * components + uniform(axis as u32);
-                let low = coordinates.low.as_ref().map_or(Expr::ZERO, |low| low.load(index));
-                (coordinates.high.load(index) - uniform_real(centre[axis]) + low) * uniform_real(factor)
-            };
+            let offset = |axis: usize| self.offset(k, axis, centre) * uniform_real(factor);
             if from == to {
                 store(from, Expr::ONE);
             } else {
@@ -163,142 +187,12 @@ impl Hints for SpaceHints {
         let lower = self.space.lower_order()?;
         lower.map(|(coarse, local)| self.space.interpolation_from(&coarse, local)).transpose()
     }
-}
 
-impl Space {
-    /// The same fields at order 1 and the interpolation of local unknowns from there, if that is a lower order of them all.
-    pub(crate) fn lower_order(&self) -> Result<Option<(Space, Matrix)>> {
-        let order = |field: &FieldInfo| match field.family {
-            Some(Family::Lagrange(order) | Family::Serendipity(order)) => Some(order),
-            _ => None,
-        };
-        let orders: Option<Vec<_>> = self.fields().iter().map(order).collect();
-        if orders.is_none_or(|orders| orders.iter().all(|&order| order == 1)) {
-            return Ok(None);
-        }
-        let coarse = SpaceBuilder::lowest_order(self)?;
-        let matrix = Prolongation { fine: self, coarse: &coarse, block: coarse.block_size() }.build()?;
-        Ok(Some((coarse, matrix)))
+    fn is_nedelec(&self) -> bool {
+        self.space.nedelec_order().is_some()
     }
 
-    /// The interpolation between vectors, with its hints, from that between local unknowns.
-    pub(crate) fn interpolation_from(&self, coarse: &Space, local: Matrix) -> Result<Matrix> {
-        let mut matrix = local.share();
-        if let Some((rows, columns)) = self.halo().zip(coarse.halo()) {
-            let split = Split::new(local.pattern(), Layout::Csr, rows, columns)?;
-            matrix = split.zeros()?;
-            split.copy(&local, &mut matrix)?;
-        }
-        matrix.set_hints(coarse.hints(&Constraints::new(coarse)));
-        Ok(matrix)
-    }
-}
-
-/// The interpolation between two spaces with the same fields on the same cells.
-struct Prolongation<'a> {
-    fine: &'a Space,
-    coarse: &'a Space,
-    block: u32,
-}
-
-/// One field on one group.
-struct FieldBlock<'a> {
-    infos: [&'a FieldInfo; 2],
-    fields: [&'a GroupField; 2],
-    /// The slots of the field's earlier groups. Adding it makes a slot unique within the field.
-    first: u32,
-    /// For each fine shape function, the coarse ones that are not zero at its point, and their values there.
-    table: Adjacency,
-    weights: Reals,
-}
-
-impl<'a> Prolongation<'a> {
-    fn build(&self) -> Result<Matrix> {
-        let (device, block, parts) = (self.fine.device(), self.block, self.parts()?);
-        let rows = self.fine.local_dofs() / block as usize;
-        // Of the cells that share a function, the first writes its row.
-        let writers: Ints = device.filled(rows, NONE)?;
-        self.for_each_row("choose_writers", &parts, None, &|part, row, _, slot| {
-            writers.atomic(Atomic::Min, row, slot + uniform(part.first));
-        })?;
-        let lengths: Ints = device.allocate(rows)?;
-        self.for_each_row("count_weights", &parts, Some(&writers), &|part, row, _, slot| {
-            lengths.store(row, part.table.row_len(slot % part.fields[0].element.len() as u32));
-        })?;
-        let (starts, count) = device.scan(rows, |row| lengths.load(row))?;
-        let adjacency = Adjacency { starts, targets: device.allocate(count as usize)? };
-        let pattern = Pattern::new(adjacency, self.coarse.local_dofs() / block as usize, [block as usize; 2])?;
-        let matrix = Matrix::zeros(&pattern, Layout::Csr)?;
-        self.for_each_row("write_weights", &parts, Some(&writers), &|part, row, component, slot| {
-            let [fine, coarse] = part.fields.map(|field| field.element.len() as u32);
-            let (cell, own) = (slot / fine, pattern.row(row));
-            let functions: Vec<_> = (0..coarse).map(|dof| part.fields[1].functions.load(cell * coarse + dof)).collect();
-            let (start, end) = part.table.range(slot % fine);
-            let function = |k: Int| {
-                let dof = part.table.targets.load(k);
-                (0..coarse)
-                    .zip(&functions)
-                    .fold(functions[0], |found, (other, &f)| dof.equals(other).select_int(f, found))
-            };
-            for_range(start, end, |k| {
-                let (column, place) = (function(k), bainite_kernel::Var::<Int>::new(0));
-                for_range(start, end, |other| place.increase(function(other).lt(column).to_int()));
-                pattern.adjacency().targets.store(own.start + place.get(), self.node(part.infos[1], column, component));
-                (0..block).for_each(|c| matrix.values().store(own.entry(place.get(), c, c), part.weights.load(k)));
-            });
-        })?;
-        Ok(matrix)
-    }
-
-    fn parts(&self) -> Result<Vec<FieldBlock<'a>>> {
-        let (device, mut parts) = (self.fine.device(), Vec::new());
-        for (index, infos) in self.fine.fields().iter().zip(self.coarse.fields()).enumerate() {
-            let mut first = 0;
-            for (fine, coarse) in self.fine.groups().iter().zip(self.coarse.groups()) {
-                let (Some(fine), Some(coarse)) = (&fine.fields[index], &coarse.fields[index]) else { continue };
-                let table = coarse.element.tabulate(fine.element.points());
-                let (mut starts, mut dofs, mut weights) = (vec![0], Vec::new(), Vec::new());
-                for point in 0..table.point_count() {
-                    for dof in (0..table.dof_count()).filter(|&dof| table.value(point, dof, 0) != 0.0) {
-                        dofs.push(dof as u32);
-                        weights.push(table.value(point, dof, 0));
-                    }
-                    starts.push(dofs.len() as u32);
-                }
-                let (table, weights) = (Adjacency::upload(device, &starts, &dofs)?, device.upload(&weights)?);
-                parts.push(FieldBlock { infos: infos.into(), fields: [fine, coarse], first, table, weights });
-                first += fine.functions.len() as u32;
-            }
-        }
-        Ok(parts)
-    }
-
-    /// The node of the pattern that holds one component of a basis function, or all of them.
-    fn node(&self, field: &FieldInfo, function: Int, component: Int) -> Int {
-        uniform(field.offset / self.block) + function * (field.components / self.block) + component
-    }
-
-    /// Runs `body(part, row, component, slot)` for each row of each cell, where slot = cell · functions + function.
-    /// With `writers`, only the one cell that writes a row runs it.
-    fn for_each_row(
-        &self,
-        name: &str,
-        parts: &[FieldBlock],
-        writers: Option<&Ints>,
-        body: &dyn Fn(&FieldBlock, Int, Int, Int),
-    ) -> Result<()> {
-        parts.iter().try_for_each(|part| {
-            let functions = &part.fields[0].functions;
-            self.fine.device().for_each(name, functions.len(), |slot| {
-                let function = functions.load(slot);
-                when(function.differs(NONE), || {
-                    for_range(0, part.infos[0].components / self.block, |component| {
-                        let row = self.node(part.infos[0], function, component);
-                        let writes = writers.map(|writers| writers.load(row).equals(slot + uniform(part.first)));
-                        when(writes.unwrap_or(true.into()), || body(part, row, component, slot));
-                    });
-                });
-            })
-        })
+    fn nodal_maps(&self) -> Result<Option<NodalMaps>> {
+        self.space.nedelec_order().map(|order| self.space.nodal_maps(order)).transpose()
     }
 }

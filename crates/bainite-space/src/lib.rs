@@ -14,6 +14,7 @@ mod function;
 mod gather;
 mod geometry;
 mod hints;
+mod interpolation;
 mod local;
 mod numbering;
 mod numbering_key;

@@ -19,6 +19,16 @@ pub struct FieldRange {
     pub components: usize,
 }
 
+/// The maps into a Nédélec field from the scalar Lagrange space of its order, in CSR. Their hints describe that space.
+pub struct NodalMaps {
+    /// The unknowns of a function's gradient.
+    pub gradient: Matrix,
+    /// A function's value at the point of each unknown.
+    pub values: Matrix,
+    /// The unknowns of the unit vector along each axis.
+    pub tangents: Vec<Vector>,
+}
+
 /// A projection of vectors, in place.
 pub type TieProjection = Box<dyn Fn(&mut Vector) -> Result<()>>;
 
@@ -50,6 +60,16 @@ pub trait Hints: Send + Sync {
     /// The interpolation from a space of lower order, in CSR with the nodes and blocks of this space as its rows. Its
     /// own hints describe the lower space. The rows of fixed unknowns need no special values.
     fn lower_order(&self) -> Result<Option<Matrix>> {
+        Ok(None)
+    }
+
+    /// Whether the unknowns are those of one Nédélec field.
+    fn is_nedelec(&self) -> bool {
+        false
+    }
+
+    /// The maps of such a field.
+    fn nodal_maps(&self) -> Result<Option<NodalMaps>> {
         Ok(None)
     }
 }

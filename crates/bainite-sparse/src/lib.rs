@@ -17,7 +17,7 @@ mod transpose;
 mod vector;
 
 pub use colouring::Colouring;
-pub use hints::{FieldRange, Hints, TieProjection, Unrounded};
+pub use hints::{FieldRange, Hints, NodalMaps, TieProjection, Unrounded};
 pub use host::HostMatrix;
 pub use matrix::{Layout, Matrix};
 pub use operator::Operator;

@@ -16,6 +16,7 @@ pub mod compute;
 pub mod cubecl;
 pub mod device;
 pub mod dg;
+mod eigenproblems;
 pub mod kernels;
 pub mod matrix_market;
 #[cfg(feature = "mpi")]

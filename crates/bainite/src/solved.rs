@@ -4,11 +4,11 @@ use crate::Result;
 use crate::assembly::Assembler;
 use crate::form::{Form, Point};
 use crate::results::{Results, Tensor};
-use crate::solve::{Gmres, Newton, Report};
+use crate::solve::{Automatic, Newton, Report};
 use crate::space::{Constraints, Field, Function};
 use crate::sparse::Vector;
 
-/// Solves a problem at time zero with the default solver: [`Gmres`] if the form is linear, and otherwise [`Newton`]'s
+/// Solves a problem at time zero with the default solver: [`Automatic`] if the form is linear, and otherwise [`Newton`]'s
 /// method from zero. It commits no history.
 ///
 /// For another solver, a first guess, or many solves of one form, use an [`Assembler`].
@@ -20,7 +20,7 @@ pub fn solve(form: &Form, constraints: &Constraints) -> Result<Solved> {
     let mut vector = form.trial_space().zeros()?;
     let report = if assembler.is_linear() {
         let (matrix, load) = assembler.system()?;
-        Gmres::new().solve_into(&matrix, &load, &mut vector)?
+        Automatic::new().solve_into(&matrix, &load, &mut vector)?
     } else {
         Newton::new().solve(&mut assembler, &mut vector)?
     };

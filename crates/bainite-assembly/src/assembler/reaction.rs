@@ -2,7 +2,7 @@
 
 use bainite_backend::{Reals, uniform_real};
 use bainite_error::{ErrorKind, Result, ensure};
-use bainite_solve::{Cholesky, Gmres, LinearSolver, Lu, Report, allowed_rounding, randomise, vectors};
+use bainite_solve::{Automatic, Gmres, LinearSolver, Report, allowed_rounding, randomise, vectors};
 use bainite_space::{Field, Support};
 use bainite_sparse::Vector;
 
@@ -88,10 +88,8 @@ impl Assembler {
         if has_failed(&solved) && !is_needed {
             return Ok(None);
         }
-        for direct in [&mut Cholesky::new() as &mut dyn LinearSolver, &mut Lu::new()] {
-            if has_failed(&solved) {
-                solved = solve(direct);
-            }
+        if has_failed(&solved) {
+            solved = solve(&mut Automatic::new());
         }
         solved.map_err(|cause| {
             cause.context("the reaction is lost in the rounding of the solution, and its correction fails")

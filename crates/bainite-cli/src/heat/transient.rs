@@ -181,11 +181,13 @@ impl Transient<'_> {
                 let mass =
                     self.heat.form(run).on_cells(Mass::new(self.heat.temperature, self.capacity_on_device.clone()));
                 let stepper = Theta::new(&mass, &march.form, &march.constraints, theta)?;
-                stepper.newton(solver::newton(run, Cg::new())).starting_at(time - self.step)
+                let steps = if parts == 1 { given(run.matches, "steps") } else { DAMPED_STEPS * 2 };
+                stepper.newton(solver::newton(run, steps)).starting_at(time - self.step)
             }
         };
         for _ in 0..parts {
-            stepper.step(&mut march.state, self.step / f64::from(parts))?;
+            let report = stepper.step(&mut march.state, self.step / f64::from(parts))?;
+            run.record_solver(report);
         }
         march.stepper = Some((stepper, theta));
 

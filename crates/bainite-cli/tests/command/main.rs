@@ -1,5 +1,6 @@
 //! Tests that run the `bainite` command as a user does.
 
+mod buckling;
 mod corpus;
 mod defaults;
 mod elasticity;

@@ -37,7 +37,6 @@ fn a_free_beam_has_its_rigid_motions_first() {
 fn impossible_requests_are_named() {
     let desk = Desk::new();
     desk.fails("modes quad.msh --young 1 --poisson 0.3", "--density");
-    desk.fails(&format!("modes quad.msh {STEEL} --fix left=1"), "has a value");
     desk.fails(
         &format!("modes quad.msh {STEEL} --plane-strain --order 1 --fix left --count 41 --out u.vtu"),
         "40 free unknowns",

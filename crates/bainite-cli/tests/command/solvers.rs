@@ -12,8 +12,8 @@ fn the_direct_solver_takes_over_on_a_thin_plate() {
     desk.write_grid("plate.inp", &[6, 6, 1], &[0.0; 3], &[0.5, 0.5, 0.002]);
     // A quarter of a simply supported square of 1 m, which sinks by 0.00406 q / D.
     let supports = "--fix left:z --fix bottom:z --fix right:x --fix top:y";
-    let (result, notes) = desk.json_and_notes(&format!("elasticity plate.inp {STEEL} {supports} --pressure back=10"));
-    assert!(result["solver"] == "direct" && notes.contains("the direct solver takes over"), "{result} {notes}");
+    let result = desk.json(&format!("elasticity plate.inp {STEEL} {supports} --pressure back=10"));
+    assert_eq!(result["solver"], "direct");
     assert_near(&result["max_displacement"], 0.00406 * 10.0 * 12.0 * 0.91 / (210e9 * 0.002_f64.powi(3)), 1e-2);
 }
 
@@ -59,7 +59,8 @@ fn single_precision_bends_a_slender_beam_as_far_as_double() {
 fn flat_cells_beside_insulated_sides_do_not_slow_multigrid() {
     let desk = Desk::new();
     desk.write_grid("wall.inp", &[20, 10, 10], &[0.0; 3], &[0.2, 3.0, 3.0]);
-    let result = desk.json("heat wall.inp --source 0 --fix left=20 --fix right=0 --tolerance 1e-8 --device cpu");
+    let result = desk
+        .json("heat wall.inp --source 0 --fix left=20 --fix right=0 --tolerance 1e-8 --device cpu --solver multigrid");
     assert_near(&result["heat_flows"]["left"], 900.0, 1e-6);
     assert!(result["iterations"].as_u64().unwrap() < 30, "{result}");
 }

@@ -2,15 +2,16 @@
 
 use std::ops::ControlFlow;
 
-use bainite_error::{Result, bail, ensure};
+use bainite_error::{ErrorKind, Result, bail, ensure};
 use bainite_faer::symmetric_eigen;
 use bainite_sparse::{Operator, Vector};
 
 use super::residual::{Pair, Pencil};
 use super::subspace::Subspace;
+use super::takeover::{Takeover, USUAL_ITERATIONS};
 use super::{Modes, admissible};
 use crate::accuracy::largest;
-use crate::automatic::{Assumed, Automatic};
+use crate::default_preconditioner::{Assumed, DefaultPreconditioner};
 use crate::preconditioner::approximation_of;
 use crate::report::{Callback, asks_to_stop};
 use crate::rounding::allowed_rounding;
@@ -22,7 +23,9 @@ const PATIENCE: usize = 12;
 
 /// The lowest modes of `K x = λ M x`, where neither matrix has a negative eigenvalue.
 ///
-/// Fixed unknowns take no part. A body that nothing holds has its rigid motions as modes with λ = 0.
+/// Fixed unknowns take no part. A body that nothing holds has its rigid motions as modes with λ = 0. Unless it is
+/// given a preconditioner, it chooses as [`Automatic`](crate::Automatic) does: where a factorisation costs less than
+/// its iterations, [`ShiftInvert`](super::ShiftInvert) takes over.
 #[derive(derive_more::Debug)]
 #[debug("Lobpcg {{ count: {count:?}, .. }}")]
 pub struct Lobpcg {
@@ -30,6 +33,7 @@ pub struct Lobpcg {
     tolerance: f64,
     max_iterations: usize,
     preconditioner: Box<dyn Preconditioner>,
+    may_factorise: bool,
     progress: Option<Callback>,
 }
 
@@ -51,8 +55,8 @@ struct SearchSpace<'a> {
 impl Lobpcg {
     /// The solver for the `count` lowest modes.
     pub fn new(count: usize) -> Lobpcg {
-        let preconditioner = Box::new(Automatic::new(Assumed::Semidefinite));
-        Lobpcg { count, tolerance: 1e-6, max_iterations: 1000, preconditioner, progress: None }
+        let preconditioner = Box::new(DefaultPreconditioner::new(Assumed::Semidefinite));
+        Lobpcg { count, tolerance: 1e-6, max_iterations: 1000, preconditioner, may_factorise: true, progress: None }
     }
 
     /// The relative residual to reach; 10⁻⁶ by default. An eigenvalue's error is about its square.
@@ -70,7 +74,7 @@ impl Lobpcg {
     /// Replaces the default preconditioner of the stiffness matrix.
     #[must_use]
     pub fn preconditioner(self, preconditioner: impl Preconditioner + 'static) -> Lobpcg {
-        Lobpcg { preconditioner: Box::new(preconditioner), ..self }
+        Lobpcg { preconditioner: Box::new(preconditioner), may_factorise: false, ..self }
     }
 
     /// Calls `callback` after each iteration. It stops the solve by returning `ControlFlow::Break`.
@@ -88,10 +92,32 @@ impl Lobpcg {
         let (count, tolerance, like) = (self.count, self.tolerance, &zeros_for(stiffness)?);
         ensure_tolerance(tolerance)?;
         let (subspace, total) = admissible(stiffness, mass, like, count)?;
-        self.preconditioner.prepare(approximation_of(stiffness), like)?;
         // Further modes keep the last wanted one from converging slowly beside a close neighbour, and reach past the
         // six rigid motions of a free body.
         let width = (count + (count / 4).max(2)).max(7).min(total);
+        let mut takeover = Takeover::new(stiffness, mass, width).filter(|_| self.may_factorise);
+        let take_over = |takeover: &mut Option<Takeover>, iterations: f64| {
+            takeover.as_mut().map_or(Ok(None), |takeover| takeover.solve(iterations, count, tolerance))
+        };
+        if let Some(modes) = take_over(&mut takeover, USUAL_ITERATIONS)? {
+            return Ok(modes);
+        }
+        match self.iterate([stiffness, mass], subspace, width, &mut takeover) {
+            Err(cause) if cause.kind() == ErrorKind::Solver => take_over(&mut takeover, f64::INFINITY)?.ok_or(cause),
+            found => found,
+        }
+    }
+
+    fn iterate(
+        &mut self,
+        [stiffness, mass]: [&dyn Operator; 2],
+        subspace: Subspace,
+        width: usize,
+        takeover: &mut Option<Takeover>,
+    ) -> Result<Modes> {
+        let (count, tolerance, like) = (self.count, self.tolerance, &zeros_for(stiffness)?);
+        self.preconditioner.prepare(approximation_of(stiffness), like)?;
+        let mut forecast = takeover.as_ref().and_then(|takeover| takeover.forecast(tolerance));
         let mut search = SearchSpace::new(Pencil::new(stiffness, mass, &subspace.free)?, subspace, width)?;
         search.rayleigh_ritz(&[], false)?;
         let (mut iterations, mut best, mut lowest_sum, mut has_risen) = (0, (f64::INFINITY, 0), f64::INFINITY, false);
@@ -124,11 +150,18 @@ impl Lobpcg {
                      has a large null space, as in Maxwell's equations, or the body is thin, use ShiftInvert"
                 );
             }
+            let to_come = forecast.as_mut().and_then(|forecast| forecast.gives_way(Progress { iterations, residual }));
+            if let Some((to_come, takeover)) = to_come.zip(takeover.as_mut()) {
+                match takeover.solve(to_come, count, tolerance)? {
+                    Some(modes) => return Ok(modes),
+                    None => forecast = takeover.forecast(tolerance),
+                }
+            }
             let active: Vec<usize> = (0..width).filter(|&k| pairs[k].relative > 0.1 * tolerance).collect();
             search.rayleigh_ritz(&active, iterations > 0)?;
             iterations += 1;
         };
-        search.pencil.modes(search.modes, count, 0.0, Report { outcome, iterations, residual: 0.0 })
+        search.pencil.modes(search.modes, count, 0.0, Report::new(outcome, iterations, 0.0))
     }
 }
 

@@ -4,6 +4,7 @@ mod lobpcg;
 mod residual;
 mod shift_invert;
 mod subspace;
+mod takeover;
 
 use bainite_error::{Result, ensure};
 use bainite_sparse::{Operator, Vector};

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 
+use bainite_backend::Reduction;
 use bainite_error::{Error, Result, bail, ensure};
 use bainite_faer::symmetric_eigen;
 use bainite_sparse::{Matrix, Vector};
@@ -12,8 +13,8 @@ use super::{Modes, admissible};
 use crate::accuracy::largest;
 use crate::report::{Callback, asks_to_stop};
 use crate::rounding::allowed_rounding;
-use crate::solver::{ensure_tolerance, zeros_for};
-use crate::{LinearSolver, Lu, Outcome, Progress, Report};
+use crate::solver::{ensure_system, ensure_tolerance, zeros_for};
+use crate::{Automatic, LinearSolver, Outcome, Progress, Report};
 
 /// The blocks of one Lanczos run, and the runs before giving up.
 const DEPTH: usize = 6;
@@ -46,10 +47,33 @@ struct Lanczos<'a> {
     image: Vector,
 }
 
+/// The vectors of a block. Further modes speed the wanted ones up, and reach past the six rigid motions of a free body.
+fn width(count: usize) -> usize {
+    count.saturating_add(3).max(7)
+}
+
 impl ShiftInvert {
     /// The solver for the `count` modes whose eigenvalues are nearest `shift`, which must not be one itself.
     pub fn new(count: usize, shift: f64) -> ShiftInvert {
-        ShiftInvert { count, shift, tolerance: 1e-8, solver: Box::new(Lu::new()), progress: None }
+        // One run of Lanczos steps.
+        let solver = Box::new(Automatic::new().expect_solves((DEPTH + 1).saturating_mul(width(count))));
+        ShiftInvert { count, shift, tolerance: 1e-8, solver, progress: None }
+    }
+
+    /// The shift that gives the lowest modes of a body, also a free one. It lies just beyond the rounding of the highest
+    /// eigenvalue below zero, so `K − σ M` is positive definite.
+    ///
+    /// # Errors
+    /// If the matrices do not belong together.
+    pub fn below_lowest(stiffness: &Matrix, mass: &Matrix) -> Result<f64> {
+        let (springs, masses) = (stiffness.diagonal()?, mass.diagonal()?);
+        ensure_system(mass, &springs)?;
+        let free = stiffness.hints().map(|hints| hints.free_unknowns()).transpose()?;
+        let highest = springs.reduce("highest_eigenvalue", Reduction::Max, |i| {
+            let mass = free.map_or(masses.load(i), |free| free.load(i) * masses.load(i));
+            mass.gt(0.0).select(springs.load(i) / mass, 0.0)
+        })?;
+        Ok(-1e4 * stiffness.device().precision().epsilon() * highest)
     }
 
     /// The relative residual to reach; 10⁻⁸ by default.
@@ -58,7 +82,7 @@ impl ShiftInvert {
         ShiftInvert { tolerance, ..self }
     }
 
-    /// Replaces the default solver of `K − σ M`, which is [`Lu`] on the host.
+    /// Replaces the default solver of `K − σ M`, which is [`Automatic`].
     #[must_use]
     pub fn linear_solver(self, solver: impl LinearSolver + 'static) -> ShiftInvert {
         ShiftInvert { solver: Box::new(solver), ..self }
@@ -89,14 +113,13 @@ impl ShiftInvert {
         let mut pencil = Pencil::new(stiffness, mass, &subspace.free)?;
         let mut lanczos =
             Lanczos { mass, product: mass, is_indefinite: false, shifted, subspace, basis: Vec::new(), image: like };
-        // Further modes speed the wanted ones up, and reach past the six rigid motions of a free body.
-        let width = (count + 3).max(7).min(total);
+        let width = width(count).min(total);
         let mut vectors = lanczos.subspace.random(width, &pencil.weights)?;
-        let (mut iterations, mut best) = (0, f64::INFINITY);
+        let (mut solves, mut best) = (Report::new(Outcome::Converged, 0, 0.0), f64::INFINITY);
         let allowed = allowed_rounding(stiffness.device().precision());
         for _ in 0..MOST_RUNS {
             let Some((found, estimate)) =
-                lanczos.run(&mut *self.solver, vectors, count, &mut iterations).map_err(context)?
+                lanczos.run(&mut *self.solver, vectors, count, &mut solves).map_err(context)?
             else {
                 ensure!(
                     !std::ptr::eq(lanczos.product, stiffness),
@@ -117,17 +140,22 @@ impl ShiftInvert {
                 Outcome::Converged
             } else if has_stagnated && pairs[..count].iter().all(|pair| pair.is_small(allowed)) {
                 Outcome::RoundingLimit
-            } else if asks_to_stop(&mut self.progress, Progress { iterations, residual }, &lanczos.image)? {
+            } else if asks_to_stop(
+                &mut self.progress,
+                Progress { iterations: solves.iterations, residual },
+                &lanczos.image,
+            )? {
                 Outcome::Stopped
             } else {
                 best = best.min(residual);
                 continue;
             };
-            return pencil.modes(vectors, count, shift, Report { outcome, iterations, residual });
+            return pencil.modes(vectors, count, shift, Report { outcome, residual, ..solves });
         }
         bail!(
             Solver,
-            "shift-invert is at a relative residual of {best:.1e} after {iterations} solves. Move the shift nearer the modes"
+            "shift-invert is at a relative residual of {best:.1e} after {} solves. Move the shift nearer the modes",
+            solves.iterations
         )
     }
 }
@@ -173,14 +201,15 @@ impl Lanczos<'_> {
         solver: &mut dyn LinearSolver,
         mut block: Vec<Vector>,
         count: usize,
-        solves: &mut usize,
+        solves: &mut Report,
     ) -> Result<Option<(Vec<Vector>, f64)>> {
         let width = block.len();
         let mut invert = |lanczos: &mut Lanczos, vector: &Vector| {
             let mut result = vector.zeros_like()?;
             lanczos.mass.multiply(vector, &mut lanczos.image)?;
-            solver.solve_step(1000.0 * lanczos.epsilon(), &lanczos.shifted, &lanczos.image, &mut result)?;
-            *solves += 1;
+            let report =
+                solver.solve_step(1000.0 * lanczos.epsilon(), &lanczos.shifted, &lanczos.image, &mut result)?;
+            (solves.iterations, solves.method) = (solves.iterations + 1, report.method);
             lanczos.subspace.constrain(&mut result)?;
             Ok::<_, Error>(result)
         };

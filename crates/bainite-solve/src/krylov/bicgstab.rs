@@ -5,7 +5,7 @@ use bainite_kernel::{Expr, when};
 use bainite_sparse::Vector;
 
 use super::scalars::StepStatus;
-use super::{Method, Workspace};
+use super::{Recurrence, Workspace};
 use crate::passes::VectorPass;
 use crate::solver::vectors;
 
@@ -14,7 +14,7 @@ const ALPHA: u32 = 1;
 const BETA: u32 = 2;
 const OMEGA: u32 = 3;
 
-pub fn new(Workspace { x, r, weights, state }: &Workspace) -> Result<Method> {
+pub fn new(Workspace { x, r, weights, state }: &Workspace) -> Result<Recurrence> {
     // With the direction p: z = M⁻¹ p and v = A z in the first half of a step, z = M⁻¹ r and t = A z in the second.
     let [mut shadow, p, mut v, mut z, mut t] = vectors(r)?;
     let product = |i, a: Expr, b: Expr| (weights.load(i) * a) * (weights.load(i) * b);
@@ -54,7 +54,7 @@ pub fn new(Workspace { x, r, weights, state }: &Workspace) -> Result<Method> {
         state.set(BETA, beta);
     })?;
     let r = r.share();
-    Ok(Method::new(move |system, index| {
+    Ok(Recurrence::new(move |system, index| {
         if index == 0 {
             shadow.copy_from(&r)?;
         }

@@ -4,7 +4,7 @@ use bainite_error::Result;
 use bainite_kernel::{Expr, when};
 
 use super::scalars::StepStatus;
-use super::{Method, Workspace};
+use super::{Recurrence, Workspace};
 use crate::passes::VectorPass;
 use crate::solver::vectors;
 
@@ -16,7 +16,7 @@ const LENGTH: u32 = 3;
 /// The largest pᵀAp / pᵀMp so far. A direction far below it is a null vector.
 const LARGEST_QUOTIENT: u32 = 4;
 
-pub fn new(Workspace { x, r, state, .. }: &Workspace, is_preconditioned: bool) -> Result<Method> {
+pub fn new(Workspace { x, r, state, .. }: &Workspace, is_preconditioned: bool) -> Result<Recurrence> {
     // z holds M⁻¹ r until the direction p is updated, and then A p.
     let [mut z, p] = vectors(r)?;
     let next_direction = |rz: Expr| {
@@ -62,7 +62,7 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace, is_preconditioned: bool) -
     })?;
     let dot_rz = is_preconditioned.then(dot_rz).transpose()?;
     let r = r.share();
-    Ok(Method::new(move |system, _| {
+    Ok(Recurrence::new(move |system, _| {
         if let Some(dot_rz) = &dot_rz {
             system.precondition(&r, &mut z)?;
             dot_rz.run(&[])?;

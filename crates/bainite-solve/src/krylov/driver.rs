@@ -38,8 +38,14 @@ type Rounding = std::result::Result<f64, Outcome>;
 impl SolverDriver {
     pub fn new(kind: Kind, preconditioner: Box<dyn Preconditioner>) -> SolverDriver {
         let (tolerance, max_iterations) = (1e-8, 20_000);
-        let settings =
-            SolverSettings { tolerance, max_iterations, accepts_unconverged: false, progress: None, preconditioner };
+        let settings = SolverSettings {
+            tolerance,
+            max_iterations,
+            accepts_unconverged: false,
+            progress: None,
+            forecast: None,
+            preconditioner,
+        };
         SolverDriver { kind, settings, work: None, is_prepared: false }
     }
 
@@ -63,7 +69,7 @@ impl SolverDriver {
     }
 
     /// Whether the set-up is that of this operator, with its present values.
-    fn is_current(&self, operator: &dyn Operator, rhs: &Vector) -> Result<bool> {
+    pub fn is_current(&self, operator: &dyn Operator, rhs: &Vector) -> Result<bool> {
         let fits = |work: &&Prepared| work.refinement.purpose.0 == self.kind && serves(&work.fingerprint, rhs);
         let Some(Prepared { refinement, fingerprint, .. }) = self.work.as_ref().filter(fits) else { return Ok(false) };
         let [mut random, mut image] = refinement.spare();
@@ -73,7 +79,7 @@ impl SolverDriver {
         Ok(refinement.estimator.measure.norm(&image)? == 0.0)
     }
 
-    fn ensure_ready(&self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<()> {
+    pub fn ensure_ready(&self, operator: &dyn Operator, rhs: &Vector, x: &Vector) -> Result<()> {
         ensure_system(operator, rhs)?;
         rhs.distribution().ensure_holds(x, "the solution's vector")?;
         if self.is_prepared { Ok(()) } else { Err(unprepared(self.kind.name())) }
@@ -87,6 +93,11 @@ impl SolverDriver {
         if !self.is_current(operator, rhs)? {
             self.prepare(operator, rhs)?;
         }
+        self.solve_current(operator, rhs, x)
+    }
+
+    /// The same, once the arguments are checked and the set-up is current.
+    pub fn solve_current(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<Report> {
         let report = self.run(operator, rhs, x, None);
         x.set_origin(rhs.origin().time.into());
         report
@@ -97,7 +108,7 @@ impl SolverDriver {
         self.ensure_ready(operator, rhs, x)?;
         if matches!(self.kind, Kind::Direct(_)) && operator.approximation().is_none() {
             self.settings.preconditioner.apply(operator, rhs, x)?;
-            return Ok(Report { outcome: Outcome::Converged, iterations: 0, residual: 0.0 });
+            return Ok(Report { method: Some(self.kind.method()), ..Report::new(Outcome::Converged, 0, 0.0) });
         }
         self.run(operator, rhs, x, Some(goal))
     }
@@ -124,6 +135,7 @@ impl SolverDriver {
             self.kind.name(),
             if matches!(self.kind, Kind::Cg | Kind::Minres) { " and that the matrix is symmetric" } else { "" }
         );
+        report.method = Some(self.kind.method());
         Ok(match self.kind {
             Kind::Direct(_) => Report { outcome: Outcome::Converged, iterations: 0, ..report },
             _ => report,
@@ -168,7 +180,7 @@ impl Prepared {
                 if report.residual <= system.settings.tolerance { Outcome::Converged } else { Outcome::RoundingLimit }
             }
         };
-        Ok(Report { outcome, iterations: system.iterations, residual: report.residual })
+        Ok(Report::new(outcome, system.iterations, report.residual))
     }
 
     /// The right-hand side and the solution of a solve for the error.

@@ -6,7 +6,7 @@ use bainite_kernel::{Expr, Int, Var, for_range, when};
 use bainite_sparse::Vector;
 
 use super::scalars::{Scalars, StepStatus};
-use super::{Method, System, Workspace};
+use super::{Recurrence, System, Workspace};
 use crate::passes::VectorPass;
 
 /// Where the small least-squares problem lies in the state, for a cycle of a given length.
@@ -72,7 +72,7 @@ pub fn registers(length: usize) -> Result<usize> {
     Ok((length + 5) * (length + 1))
 }
 
-pub fn new(Workspace { x, r, weights, state }: &Workspace, length: usize) -> Result<Method> {
+pub fn new(Workspace { x, r, weights, state }: &Workspace, length: usize) -> Result<Recurrence> {
     let mut basis =
         [Ok(r.share())].into_iter().chain((0..length).map(|_| r.zeros_like())).collect::<Result<Vec<_>>>()?;
     let (hessenberg, mut z, slots) = (Hessenberg(length as u32), r.zeros_like()?, <[Slot<Expr>; 3]>::default());
@@ -123,5 +123,5 @@ pub fn new(Workspace { x, r, weights, state }: &Workspace, length: usize) -> Res
         close.run(&bindings(index + 1))?;
         normalise.run(&bindings(index + 1))
     };
-    Ok(Method { step: Box::new(step), finish: Some(Box::new(finish)) })
+    Ok(Recurrence { step: Box::new(step), finish: Some(Box::new(finish)) })
 }

@@ -7,7 +7,7 @@ use bainite_error::Result;
 use bainite_kernel::{Expr, when};
 
 use super::scalars::StepStatus;
-use super::{Method, Workspace};
+use super::{Recurrence, Workspace};
 use crate::passes::VectorPass;
 use crate::solver::vectors;
 
@@ -31,7 +31,7 @@ const REST: u32 = 11;
 /// The longest column so far, which estimates the operator's norm.
 const NORM: u32 = 12;
 
-pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Method> {
+pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Recurrence> {
     // The last two Lanczos vectors are `previous` and `current / β`. Then z = M⁻¹ current, v = z / β and image = A v.
     // `older` and `old` are the last two directions.
     let [mut previous, mut current, mut z, v, mut image, mut older, mut old] = vectors(r)?;
@@ -97,7 +97,7 @@ pub fn new(Workspace { x, r, state, .. }: &Workspace) -> Result<Method> {
     };
     let update_solution = VectorPass::sum_then(r, "minres_update", update, |[rr]| state.finish_step(rr.sqrt()))?;
     let r = r.share();
-    Ok(Method::new(move |system, index| {
+    Ok(Recurrence::new(move |system, index| {
         if index == 0 {
             [&mut older, &mut old, &mut previous].into_iter().try_for_each(|vector| vector.fill(0.0))?;
             current.copy_from(&r)?;

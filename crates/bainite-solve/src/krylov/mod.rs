@@ -15,12 +15,13 @@ use bainite_sparse::{Operator, Vector};
 
 pub(crate) use self::driver::SolverDriver;
 use self::scalars::Scalars;
-use crate::automatic::{Assumed, Automatic};
+use crate::automatic::Forecast;
+use crate::default_preconditioner::{Assumed, DefaultPreconditioner};
 use crate::passes::VectorPass;
 use crate::preconditioner::approximation_of;
 use crate::report::Callback;
 use crate::solver::linear_solver;
-use crate::{LinearSolver, Preconditioner, Progress, Report};
+use crate::{LinearSolver, Method, Preconditioner, Progress, Report};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
@@ -29,19 +30,22 @@ pub(crate) enum Kind {
     BiCgStab,
     /// With the steps of one cycle.
     Gmres(usize),
-    /// A factorisation, with its name.
-    Direct(&'static str),
+    Direct(Method),
 }
 
 impl Kind {
-    fn name(self) -> &'static str {
+    fn method(self) -> Method {
         match self {
-            Kind::Cg => "CG",
-            Kind::Minres => "MINRES",
-            Kind::BiCgStab => "BiCGStab",
-            Kind::Gmres(_) => "GMRES",
-            Kind::Direct(name) => name,
+            Kind::Cg => Method::Cg,
+            Kind::Minres => Method::Minres,
+            Kind::BiCgStab => Method::BiCgStab,
+            Kind::Gmres(_) => Method::Gmres,
+            Kind::Direct(method) => method,
         }
+    }
+
+    fn name(self) -> &'static str {
+        self.method().name()
     }
 }
 
@@ -59,7 +63,9 @@ pub(crate) struct SolverSettings {
     pub tolerance: f64,
     max_iterations: usize,
     accepts_unconverged: bool,
-    progress: Option<Callback>,
+    pub progress: Option<Callback>,
+    /// It stops a solve that should give way to a factorisation.
+    pub forecast: Option<Forecast>,
     preconditioner: Box<dyn Preconditioner>,
 }
 
@@ -80,24 +86,24 @@ impl System<'_> {
 /// A part of a method, which gets a number of steps.
 type Stage = Box<dyn FnMut(&mut System, usize) -> Result<()> + Send>;
 
-struct Method {
+struct Recurrence {
     /// Starts the step with the given index, without waiting for the device.
     step: Stage,
     /// Brings the solution up to date after the given number of steps, if they do not. More steps may follow.
     finish: Option<Stage>,
 }
 
-impl Method {
-    fn new(step: impl FnMut(&mut System, usize) -> Result<()> + Send + 'static) -> Method {
-        Method { step: Box::new(step), finish: None }
+impl Recurrence {
+    fn new(step: impl FnMut(&mut System, usize) -> Result<()> + Send + 'static) -> Recurrence {
+        Recurrence { step: Box::new(step), finish: None }
     }
 }
 
 /// The method of a direct solver: its preconditioner is exact, so a run has one step.
-fn substitution(Workspace { x, r, state, .. }: &Workspace) -> Result<Method> {
+fn substitution(Workspace { x, r, state, .. }: &Workspace) -> Result<Recurrence> {
     let finish = VectorPass::scalars(r, "finish_substitution", || state.finish_step(0.0.into()))?;
     let (r, mut x) = (r.share(), x.share());
-    Ok(Method::new(move |system, _| {
+    Ok(Recurrence::new(move |system, _| {
         system.precondition(&r, &mut x)?;
         finish.run(&[])
     }))
@@ -105,7 +111,7 @@ fn substitution(Workspace { x, r, state, .. }: &Workspace) -> Result<Method> {
 
 macro_rules! krylov_solver {
     ($(#[$doc:meta])* $name:ident: $kind:expr, $assumed:expr) => {
-        linear_solver!($(#[$doc])* $name = SolverDriver::new($kind, Box::new(Automatic::new($assumed))));
+        linear_solver!($(#[$doc])* $name(SolverDriver) = SolverDriver::new($kind, Box::new(DefaultPreconditioner::new($assumed))));
 
         impl $name {
             /// The relative residual `‖b − A x‖ / ‖b‖` to reach; 10⁻⁸ by default. The solve also goes on until a

@@ -8,7 +8,7 @@ use bainite_error::{Error, Result, bail, ensure, error};
 use bainite_sparse::{Operator, Vector};
 
 use super::scalars::{Readout, Scalars, StepStatus};
-use super::{Kind, Method, System, Workspace, bicgstab, cg, gmres, minres, substitution};
+use super::{Kind, Recurrence, System, Workspace, bicgstab, cg, gmres, minres, substitution};
 use crate::accuracy::{ErrorEstimator, ResidualNorms, allowed_error, larger, largest_ratio, write_residual};
 use crate::preconditioner::{Cost, approximation_of};
 use crate::report::asks_to_stop;
@@ -30,7 +30,7 @@ pub(super) struct Refinement {
     pub purpose: (Kind, bool),
     pub estimator: ErrorEstimator,
     space: Workspace,
-    method: Method,
+    method: Recurrence,
     /// The true residual.
     residual: Vector,
     /// The part of the run's correction that the solution has taken.
@@ -136,7 +136,7 @@ impl Refinement {
         ensure!(scale.is_finite(), Solver, "the right-hand side holds a NaN or an infinity. {NOT_FINITE}");
         if scale == 0.0 {
             x.fill(0.0)?;
-            return Ok(Report { outcome: Outcome::Converged, iterations: system.iterations, residual: 0.0 });
+            return Ok(Report::new(Outcome::Converged, system.iterations, 0.0));
         }
         write_residual(system.operator, rhs, x, &mut self.residual)?;
         let mut norms = self.estimator.max_norms(x)?;
@@ -230,7 +230,7 @@ impl Refinement {
             self.fresh_pace = Some((at.iterations - system.iterations) as f64 / decades.min(16.0));
         }
         system.iterations = at.iterations;
-        Ok(Report { outcome, iterations: at.iterations, residual: at.residual })
+        Ok(Report::new(outcome, at.iterations, at.residual))
     }
 
     fn reads_every_step(&self, system: &System) -> bool {
@@ -274,6 +274,8 @@ impl Refinement {
                 break Pause::Stopped;
             } else if is_last || status != StepStatus::Running || residual <= target {
                 break Pause::Due;
+            } else if system.settings.forecast.as_mut().and_then(|forecast| forecast.gives_way(at)).is_some() {
+                break Pause::Stopped;
             }
             if residual < 0.99 * run.best.0 {
                 run.best = (residual, run.steps);

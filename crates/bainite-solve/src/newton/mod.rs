@@ -13,7 +13,7 @@ use self::stopping::{FullStep, StoppingTest};
 use crate::accuracy::larger;
 use crate::report::{Callback, asks_to_stop};
 use crate::solver::{NOT_FINITE, ensure_tolerance, serves};
-use crate::{Gmres, LinearSolver, NonlinearProblem, Outcome, Progress, Report};
+use crate::{Automatic, LinearSolver, NonlinearProblem, Outcome, Progress, Report};
 
 /// How often load stepping halves an increment.
 const LOAD_HALVINGS: u32 = 8;
@@ -40,7 +40,7 @@ pub struct Newton {
 impl Newton {
     /// The method with its default settings.
     pub fn new() -> Newton {
-        let solver = Box::new(Gmres::new().restart(30));
+        let solver = Box::new(Automatic::new());
         Newton { tolerance: 1e-8, max_iterations: 30, searches: true, solver, progress: None, work: None }
     }
 
@@ -64,8 +64,7 @@ impl Newton {
         Newton { searches: false, ..self }
     }
 
-    /// Replaces the default, GMRES. [`Cg`](crate::Cg) is cheaper where the Jacobian is symmetric and positive
-    /// definite. Newton's method sets the tolerance of each solve.
+    /// Replaces the default, [`Automatic`]. Newton's method sets the tolerance of each solve.
     #[must_use]
     pub fn linear_solver(self, solver: impl LinearSolver + 'static) -> Newton {
         Newton { solver: Box::new(solver), work: None, ..self }
@@ -98,7 +97,7 @@ impl Newton {
         steps: usize,
     ) -> Result<Report> {
         ensure!(steps > 0, Invalid, "load stepping needs at least one step");
-        let mut total = Report { outcome: Outcome::Converged, iterations: 0, residual: 0.0 };
+        let mut total = Report::new(Outcome::Converged, 0, 0.0);
         for step in 0..steps {
             let report = self.advance(problem, u, step as f64 / steps as f64, (step + 1) as f64 / steps as f64)?;
             total = Report { iterations: total.iterations + report.iterations, ..report };
@@ -162,7 +161,7 @@ impl Newton {
         let (first, mut is_predicting) = work.first_residual(problem, u)?;
         ensure!(first.is_finite(), Solver, "the first residual holds a NaN or an infinity. {NOT_FINITE}");
         if first == 0.0 {
-            return Ok(Report { outcome: Outcome::Converged, iterations: 0, residual: 0.0 });
+            return Ok(Report::new(Outcome::Converged, 0, 0.0));
         }
         let mut test = StoppingTest::new(self.tolerance, problem.is_linear(), first);
         // A linear problem is linearised once, or not at all if its Jacobian is that of the last solve.
@@ -179,7 +178,7 @@ impl Newton {
                 work.linearise(&mut *self.solver, problem, u).map_err(context)?;
             }
             is_linearised = problem.is_linear();
-            work.find_step(&mut *self.solver, u, test.forcing_term()).map_err(context)?;
+            let linear = work.find_step(&mut *self.solver, u, test.forcing_term()).map_err(context)?;
             if is_predicting {
                 problem.impose(u)?;
             }
@@ -198,7 +197,7 @@ impl Newton {
             if let Some(outcome) = stops.then_some(Outcome::Stopped).or(verdict) {
                 work.revision = revision;
                 work.largest_norms = larger(&work.largest_norms, &work.estimator.max_norms(u)?);
-                return Ok(Report { outcome, iterations, residual: test.residual });
+                return Ok(Report { outcome, iterations, residual: test.residual, ..linear });
             }
         }
         Err(test.failure(&format!("has not converged after {} iterations", self.max_iterations)))

@@ -6,7 +6,7 @@ use bainite_sparse::{Matrix, Vector};
 use super::stopping::FullStep;
 use crate::accuracy::{ErrorEstimator, ResidualNorms, larger};
 use crate::solver::{NOT_FINITE, vectors};
-use crate::{LinearSolver, NonlinearProblem, Outcome};
+use crate::{LinearSolver, NonlinearProblem, Outcome, Report};
 
 /// The lengths that the line search tries, each half the last.
 const LENGTHS: i32 = 10;
@@ -80,13 +80,13 @@ impl Iterates {
     }
 
     /// Solves J · step = r to a relative residual of `tolerance`, and scales the rows for the norms of the residuals.
-    pub fn find_step(&mut self, solver: &mut dyn LinearSolver, u: &Vector, tolerance: f64) -> Result<()> {
+    pub fn find_step(&mut self, solver: &mut dyn LinearSolver, u: &Vector, tolerance: f64) -> Result<Report> {
         self.step.fill(0.0)?;
         let tolerance = tolerance.max(100.0 * u.device().precision().epsilon());
         let report = solver.solve_step(tolerance, &self.jacobian, &self.residual, &mut self.step)?;
         ensure!(report.outcome != Outcome::Stopped, Invalid, "the linear solver's callback has stopped it");
         let norms = larger(&self.estimator.max_norms(u)?, &self.estimator.max_norms(&self.step)?);
-        self.estimator.equilibrate(&self.jacobian, &norms)
+        self.estimator.equilibrate(&self.jacobian, &norms).map(|()| report)
     }
 
     /// Sets the trial to `u − length · step`, and gives the norms of its residual.

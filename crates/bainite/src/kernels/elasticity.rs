@@ -2,10 +2,10 @@
 
 use std::ops::Bound::Excluded;
 
-use super::Coefficient;
+use super::{Coefficient, GeometricStiffness};
 use crate::form::{Input, Kernel, Point};
 use crate::math::{Expr, Mat3, Real};
-use crate::space::{Field, Vectorial};
+use crate::space::{Field, Function, Vectorial};
 
 /// The von Mises stress: the tension that loads a metal as much as `stress` does.
 pub fn von_mises<R: Real>(stress: Mat3<R>) -> R {
@@ -134,7 +134,11 @@ impl LinearElasticity {
 
     /// The strain. That of a sheet includes its change of thickness.
     pub fn strain(&self, p: &Point) -> Mat3 {
-        let mut strain = p.unknown(self.solid.displacement).grad().sym();
+        self.strain_of(p, p.unknown(self.solid.displacement).grad())
+    }
+
+    fn strain_of(&self, p: &Point, gradient: Mat3) -> Mat3 {
+        let mut strain = gradient.sym();
         if self.is_plane_stress {
             p.require(p.dimension() == 2, "plane stress needs a mesh in two dimensions");
             p.require(!p.is_axisymmetric(), "plane stress is for a flat sheet, and this form is axisymmetric");
@@ -146,7 +150,17 @@ impl LinearElasticity {
 
     /// The stress. That of plane strain includes its component across the plane.
     pub fn stress(&self, p: &Point) -> Mat3 {
-        let mut stress = self.solid.moduli(p).stress(self.strain(p));
+        self.stress_of(p, p.unknown(self.solid.displacement).grad())
+    }
+
+    /// The stiffness that this solid gains from the stress of a known displacement.
+    pub fn geometric_stiffness(&self, preload: &Function<Vectorial>) -> GeometricStiffness {
+        let (solid, preload) = (self.clone(), preload.clone());
+        GeometricStiffness::new(self.solid.displacement, move |p: &Point| solid.stress_of(p, p.known(&preload).grad()))
+    }
+
+    fn stress_of(&self, p: &Point, gradient: Mat3) -> Mat3 {
+        let mut stress = self.solid.moduli(p).stress(self.strain_of(p, gradient));
         if self.is_plane_stress {
             stress[(2, 2)] = Expr::ZERO;
         }

@@ -11,9 +11,9 @@ use crate::space::{Field, Scalar, Vectorial};
 /// where μ ∂u/∂n = p n.
 #[derive(Clone, Debug)]
 pub struct Stokes {
-    velocity: Field<Vectorial>,
-    pressure: Field<Scalar>,
-    viscosity: Coefficient,
+    pub(super) velocity: Field<Vectorial>,
+    pub(super) pressure: Field<Scalar>,
+    pub(super) viscosity: Coefficient,
     multiplier: Option<Field<Scalar>>,
     is_symmetric: bool,
 }

@@ -26,7 +26,9 @@ mod elasticity;
 mod fluids;
 mod loads;
 mod maxwell;
+mod navier_stokes;
 mod plasticity;
+mod stability;
 mod transport;
 
 pub use coefficient::{Coefficient, VectorInput};
@@ -34,5 +36,7 @@ pub use elasticity::{LinearElasticity, Moduli, NeoHookean, von_mises};
 pub use fluids::Stokes;
 pub use loads::{Convection, Force, Pressure, Source};
 pub use maxwell::CurlCurl;
+pub use navier_stokes::NavierStokes;
 pub use plasticity::{Hardening, J2Plasticity, PlasticState, radial_return};
+pub use stability::GeometricStiffness;
 pub use transport::{Advection, Diffusion, Mass};

@@ -4,10 +4,9 @@ use bainite_backend::Reduction;
 use bainite_error::Result;
 use bainite_sparse::{Operator, Pattern, Vector};
 
-use crate::direct::Factorisation;
 use crate::multigrid::asymmetry;
 use crate::preconditioner::Cost;
-use crate::{Identity, Jacobi, Multigrid, Preconditioner, SaddlePoint};
+use crate::{AuxiliarySpace, Factors, Identity, Jacobi, Multigrid, Preconditioner, SaddlePoint};
 
 /// A solver that needs no symmetry falls back on LU factors after these iterations, if the matrix has at most these rows.
 /// Factorising it then costs about as much as the iterations so far.
@@ -24,7 +23,7 @@ pub enum Assumed {
 }
 
 /// Looks at the first operator with each pattern, and picks the strongest preconditioner that suits it.
-pub struct Automatic {
+pub struct DefaultPreconditioner {
     assumed: Assumed,
     /// What it has chosen for: the pattern, if multigrid can use one, and the size.
     subject: Option<(Option<Pattern>, usize)>,
@@ -32,9 +31,9 @@ pub struct Automatic {
     can_factorise: bool,
 }
 
-impl Automatic {
-    pub fn new(assumed: Assumed) -> Automatic {
-        Automatic { assumed, subject: None, chosen: Box::new(Identity), can_factorise: false }
+impl DefaultPreconditioner {
+    pub fn new(assumed: Assumed) -> DefaultPreconditioner {
+        DefaultPreconditioner { assumed, subject: None, chosen: Box::new(Identity), can_factorise: false }
     }
 
     fn choose(&self, operator: &dyn Operator, like: &Vector, coarsens: bool) -> Result<Box<dyn Preconditioner>> {
@@ -48,6 +47,9 @@ impl Automatic {
         if self.assumed == Assumed::Semidefinite {
             return Ok(Box::new(Multigrid::new().allow_singular()));
         }
+        if operator.matrix().is_some_and(AuxiliarySpace::suits) {
+            return Ok(Box::new(AuxiliarySpace::new()));
+        }
         let Some(matrix) = operator.matrix().filter(|_| self.assumed != Assumed::Definite) else {
             return Ok(Box::new(Multigrid::new()));
         };
@@ -56,14 +58,15 @@ impl Automatic {
         let multigrid = if has_advection { Multigrid::for_advection() } else { Multigrid::new() };
         let has_multipliers = diagonal.reduce("least", Reduction::Min, |i| diagonal.load(i))? <= 0.0;
         Ok(if has_multipliers {
-            Box::new(SaddlePoint::new().multigrid(multigrid.allow_singular()))
+            let blocks = if self.assumed == Assumed::Nothing { SaddlePoint::triangular() } else { SaddlePoint::new() };
+            Box::new(blocks.multigrid(multigrid.allow_singular()))
         } else {
             Box::new(multigrid)
         })
     }
 }
 
-impl Preconditioner for Automatic {
+impl Preconditioner for DefaultPreconditioner {
     fn prepare(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
         let pattern = Multigrid::pattern_of(operator)?;
         let is_known = |(known, len): (Option<Pattern>, usize)| match (known, &pattern) {
@@ -101,7 +104,7 @@ impl Preconditioner for Automatic {
             return self.prepare(operator, like);
         }
         // A singular matrix has no factors, and the iterations may still find one of its solutions.
-        let mut factors = Factorisation(bainite_faer::lu, None);
+        let mut factors = Factors::lu();
         if std::mem::take(&mut self.can_factorise) && factors.prepare(operator, like).is_ok() {
             self.chosen = Box::new(factors);
         }

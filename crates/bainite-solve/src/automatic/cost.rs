@@ -1,0 +1,78 @@
+//! What iterating and factorising cost, from counts alone, so that a run repeats.
+//!
+//! The unit is a nanosecond of one core of the host. The figures are round values from the `automatic-…` benchmarks.
+//! Only their ratios matter, and none depends on the number of threads, which therefore changes no result.
+
+use bainite_faer::{Factorisation, Prediction};
+use bainite_sparse::Matrix;
+
+/// The cores that a host is taken to have beside a GPU.
+const CORES: f64 = 8.0;
+/// Multigrid's set-up, and its update for new values, in iterations.
+const SET_UP: f64 = 15.0;
+const UPDATE: f64 = 6.0;
+
+/// The costs for one pattern.
+#[derive(Clone, Copy)]
+pub struct Costs {
+    rows: f64,
+    entries: f64,
+    is_host: bool,
+    /// One iteration with multigrid.
+    pub iteration: f64,
+}
+
+/// The costs of the direct solver.
+#[derive(Clone, Copy)]
+pub struct DirectCosts {
+    pub factorisation: f64,
+    pub substitution: f64,
+}
+
+impl Costs {
+    pub fn of(matrix: &Matrix) -> Costs {
+        let (rows, entries, is_host) =
+            (matrix.rows() as f64, matrix.entries() as f64, matrix.device().info().runs_on_host);
+        // The ranks share an iteration, while each makes the whole factorisation.
+        let share = entries / matrix.distributions()[0].communicator().size() as f64;
+        // About eight passes over the entries, and the launches.
+        let iteration = if is_host { 8.0 * share + 1e5 } else { CORES * (0.025 * share + 4e5) };
+        Costs { rows, entries, is_host, iteration }
+    }
+
+    /// Multigrid's first set-up, which also traces its routines.
+    pub fn set_up(&self) -> f64 {
+        SET_UP * self.iteration + if self.is_host { 2e7 } else { CORES * 2e7 }
+    }
+
+    pub fn update(&self) -> f64 {
+        UPDATE * self.iteration
+    }
+
+    /// The ordering, much of which runs on one core.
+    pub fn analysis(&self) -> f64 {
+        self.rows * if self.is_host { 4e3 } else { 8e3 }
+    }
+
+    fn direct(&self, factorisation: Factorisation, operations: f64, factor_entries: f64) -> DirectCosts {
+        // Symmetric factors are read twice in a substitution.
+        let passes = if factorisation == Factorisation::Lu { 1.0 } else { 2.0 };
+        let waits = if self.is_host { 0.0 } else { CORES * 1e5 };
+        DirectCosts {
+            factorisation: 0.04 * operations + 25.0 * factor_entries + 60.0 * self.entries,
+            substitution: passes * factor_entries + 50.0 * self.rows + waits,
+        }
+    }
+
+    pub fn predicted(&self, factorisation: Factorisation, prediction: Prediction) -> DirectCosts {
+        self.direct(factorisation, prediction.operations, prediction.entries as f64)
+    }
+
+    /// The hope before the analysis: that the mesh is a sheet, whose factor has O(n log n) entries and takes O(n^1.5)
+    /// operations. A bulky mesh costs far more.
+    pub fn hoped(&self, factorisation: Factorisation) -> DirectCosts {
+        let triangles = if factorisation == Factorisation::Lu { 2.0 } else { 1.0 };
+        let entries = (2.5 * self.rows * self.rows.max(2.0).log2()).max(self.entries);
+        self.direct(factorisation, triangles * 20.0 * self.rows.powf(1.5), triangles * entries)
+    }
+}
