@@ -144,7 +144,7 @@ impl Chooser {
         // GMRES takes the preconditioner of the method that has failed.
         let before = self.assumed.replace(structure);
         if before.is_none_or(|before| before != structure && structure != Structure::Indefinite) {
-            self.iterative.set_preconditioner(Box::new(DefaultPreconditioner::new(assumed)));
+            self.iterative.settings.preconditioner = Box::new(DefaultPreconditioner::new(assumed));
         }
         (self.iterative.kind, self.route) = (kind, None);
         self.iterative.prepare(operator, rhs)?;

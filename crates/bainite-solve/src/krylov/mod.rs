@@ -66,7 +66,7 @@ pub(crate) struct SolverSettings {
     pub progress: Option<Callback>,
     /// It stops a solve that should give way to a factorisation.
     pub forecast: Option<Forecast>,
-    preconditioner: Box<dyn Preconditioner>,
+    pub preconditioner: Box<dyn Preconditioner>,
 }
 
 /// What one call of a solver works with.
