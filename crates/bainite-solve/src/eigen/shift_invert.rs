@@ -32,6 +32,7 @@ pub struct ShiftInvert {
     tolerance: f64,
     solver: Box<dyn LinearSolver>,
     progress: Option<Callback>,
+    pub(super) refuses_indefinite_mass: bool,
 }
 
 /// A basis that is orthonormal under `product`.
@@ -57,7 +58,7 @@ impl ShiftInvert {
     pub fn new(count: usize, shift: f64) -> ShiftInvert {
         // One run of Lanczos steps.
         let solver = Box::new(Automatic::new().expect_solves((DEPTH + 1).saturating_mul(width(count))));
-        ShiftInvert { count, shift, tolerance: 1e-8, solver, progress: None }
+        ShiftInvert { count, shift, tolerance: 1e-8, solver, progress: None, refuses_indefinite_mass: false }
     }
 
     /// The shift that gives the lowest modes of a body, also a free one. It lies just beyond the rounding of the highest
@@ -121,6 +122,7 @@ impl ShiftInvert {
             let Some((found, estimate)) =
                 lanczos.run(&mut *self.solver, vectors, count, &mut solves).map_err(context)?
             else {
+                ensure!(!self.refuses_indefinite_mass, Solver, "the mass matrix is indefinite");
                 ensure!(
                     !std::ptr::eq(lanczos.product, stiffness),
                     Solver,

@@ -55,12 +55,13 @@ impl<'a> Takeover<'a> {
         }
         self.is_ruled_out = true;
         let shift = ShiftInvert::below_lowest(self.stiffness, self.mass)?;
-        let solver = Cholesky::with_analysis(self.ledger.analysis.clone());
-        match ShiftInvert::new(count, shift).tolerance(tolerance).linear_solver(solver).solve(self.stiffness, self.mass)
-        {
-            // An eigenvalue below the shift comes from a negative mass. LOBPCG names such faults.
-            Ok(modes) => Ok(Some(modes).filter(|modes| modes.values[0] > shift)),
+        let factors = Cholesky::with_analysis(self.ledger.analysis.clone());
+        let mut solver = ShiftInvert::new(count, shift).tolerance(tolerance).linear_solver(factors);
+        solver.refuses_indefinite_mass = true;
+        match solver.solve(self.stiffness, self.mass) {
+            Ok(modes) => Ok(Some(modes)),
             Err(cause) if cause.kind() == ErrorKind::Device => Err(cause),
+            // LOBPCG names the fault, or copes with it.
             Err(_) => Ok(None),
         }
     }

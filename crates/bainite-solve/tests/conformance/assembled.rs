@@ -11,7 +11,7 @@ use bainite_solve::{Cg, Cholesky, Gmres, Lobpcg, Lu, Minres, ShiftInvert};
 use bainite_space::{Constraints, Space};
 use bainite_testing::{PRECISIONS, devices, fast_devices_in};
 
-use crate::models::{advection, elastic, heat, irregular, scalar_space, solid, stokes, vector_space};
+use crate::models::{advection, elastic, heat, irregular, lobpcg, scalar_space, solid, stokes, vector_space};
 use crate::problems::distance;
 
 #[test]
@@ -112,7 +112,7 @@ fn a_beam_rings_as_euler_and_bernoulli_say() -> Result<()> {
     for (constraints, roots) in [(clamped, vec![1.875_104, 4.694_091]), (free, vec![0.0, 0.0, 0.0, 4.730_041])] {
         let [stiffness, mass] =
             [&stiffness, &mass].map(|form| Assembler::new(form, &constraints).unwrap().system().unwrap().0);
-        let modes = Lobpcg::new(roots.len()).solve(&stiffness, &mass)?;
+        let modes = lobpcg(roots.len()).solve(&stiffness, &mass)?;
         for (value, root) in modes.values.iter().zip(roots) {
             let error = (value.abs().sqrt() - frequency(root)).abs();
             assert!(error < 3e-3 * frequency(root.max(1.0)), "{:?} {}", modes.values, modes.report);
@@ -131,7 +131,7 @@ fn a_periodic_strip_has_no_spurious_modes() -> Result<()> {
     let mass = Form::new(&space).on_cells(|p: &Point| p.unknown(u).value() * p.test(u).value());
     let stiffness = Assembler::new(&stiffness, &constraints)?.system()?.0;
     let mass = Assembler::new(&mass, &constraints)?.with_zero_constrained_rows().system()?.0;
-    for modes in [Lobpcg::new(4).solve(&stiffness, &mass)?, ShiftInvert::new(4, 1.0).solve(&stiffness, &mass)?] {
+    for modes in [lobpcg(4).solve(&stiffness, &mass)?, ShiftInvert::new(4, 1.0).solve(&stiffness, &mass)?] {
         let agrees = modes
             .values
             .iter()
@@ -152,7 +152,7 @@ fn the_rows_of_ties_add_no_modes() -> Result<()> {
     let [stiffness, mass] = [&stiffness, &mass].map(|form| Assembler::new(form, &ring).unwrap().system().unwrap().0);
     let cosines = (1..=12).map(|k| (f64::from(k / 2) * PI / 6.0).cos());
     let exact: Vec<f64> = cosines.map(|cosine| 3.0 + 864.0 * (1.0 - cosine) / (2.0 + cosine)).collect();
-    for modes in [Lobpcg::new(12).solve(&stiffness, &mass)?, ShiftInvert::new(12, 400.0).solve(&stiffness, &mass)?] {
+    for modes in [lobpcg(12).solve(&stiffness, &mass)?, ShiftInvert::new(12, 400.0).solve(&stiffness, &mass)?] {
         assert!(distance(&modes.values, &exact) < 1e-10, "{:?}", modes.values);
     }
     Ok(())
@@ -186,8 +186,8 @@ fn a_node_whose_neighbours_are_all_fixed_has_its_mode() -> Result<()> {
     let mass = Form::new(&space).on_cells(|p: &Point| p.unknown(u).value() * p.test(u).value());
     let edges = Constraints::new(&space).fix_boundary(u, 0.0)?;
     let [stiffness, mass] = [&stiffness, &mass].map(|form| Assembler::new(form, &edges).unwrap().system().unwrap().0);
-    assert!((Lobpcg::new(1).solve(&stiffness, &mass)?.values[0] - 24.0).abs() < 1e-10);
-    assert!(Lobpcg::new(2).solve(&stiffness, &mass).unwrap_err().to_string().contains("1 free"));
+    assert!((lobpcg(1).solve(&stiffness, &mass)?.values[0] - 24.0).abs() < 1e-10);
+    assert!(lobpcg(2).solve(&stiffness, &mass).unwrap_err().to_string().contains("1 free"));
     Ok(())
 }
 

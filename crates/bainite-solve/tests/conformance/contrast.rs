@@ -12,7 +12,7 @@ use bainite_space::{Constraints, Field, Space, Vectorial};
 use bainite_sparse::Vector;
 use bainite_testing::{devices, devices_in};
 
-use crate::models::{elastic, scalar_space, vector_space};
+use crate::models::{elastic, lobpcg, scalar_space, vector_space};
 
 /// The solution of a linear problem by each default solver, by two with Jacobi, and by Newton's method.
 fn solutions(assembler: &mut Assembler) -> Result<Vec<(&'static str, Vector)>> {
@@ -384,8 +384,7 @@ fn pencil(device: &Device, grid: Grid, young: fn([f64; 3]) -> f64, clamp: bool) 
 fn any_count_of_a_free_bodys_modes_is_found() -> Result<()> {
     let [stiffness, mass] = pencil(&devices()[0], Grid::new(Hexahedron, 5), |_| 2e7, false)?;
     for count in 1..=8 {
-        for modes in
-            [Lobpcg::new(count).solve(&stiffness, &mass)?, ShiftInvert::new(count, -1.0).solve(&stiffness, &mass)?]
+        for modes in [lobpcg(count).solve(&stiffness, &mass)?, ShiftInvert::new(count, -1.0).solve(&stiffness, &mass)?]
         {
             let is_right = |(k, value): (usize, &f64)| if k < 6 { value.abs() < 1e-3 } else { *value > 1e7 };
             assert!(modes.values.len() == count && modes.values.iter().enumerate().all(is_right), "{:?}", modes.values);
@@ -399,7 +398,7 @@ fn a_stiff_block_on_a_soft_mount_rings_as_a_mass_on_a_spring() -> Result<()> {
     // One layer of linear cells is a spring of E A / h, with a third of its mass.
     let grid = Grid::with_divisions(Hexahedron, [8, 4, 4]);
     let [stiffness, mass] = pencil(&devices()[0], grid, |x| if x[0] < 0.125 { 1.0 } else { 1e10 }, true)?;
-    for modes in [Lobpcg::new(6).solve(&stiffness, &mass)?, ShiftInvert::new(6, 0.0).solve(&stiffness, &mass)?] {
+    for modes in [lobpcg(6).solve(&stiffness, &mass)?, ShiftInvert::new(6, 0.0).solve(&stiffness, &mass)?] {
         let axial = 8.0 / (0.875 + 0.125 / 3.0);
         assert!(modes.values.iter().any(|value| (value / axial - 1.0).abs() < 1e-6), "{:?}", modes.values);
     }
@@ -414,11 +413,10 @@ fn a_mode_that_rounding_hides_does_not_pass_for_a_rigid_motion() -> Result<()> {
         [|x: [f64; 3]| if x[0] < 0.125 { 1.0 } else { 1e5 }, |x: [f64; 3]| if x[0] < 0.125 { 1.0 } else { 1e6 }]
     {
         let ([stiffness, mass], [exact_stiffness, exact_mass]) = (mounted(single, young)?, mounted(double, young)?);
-        let exact = Lobpcg::new(1).solve(&exact_stiffness, &exact_mass)?.values[0];
-        for found in [
-            Lobpcg::new(1).max_iterations(100).solve(&stiffness, &mass),
-            ShiftInvert::new(1, -1e4).solve(&stiffness, &mass),
-        ] {
+        let exact = lobpcg(1).solve(&exact_stiffness, &exact_mass)?.values[0];
+        for found in
+            [lobpcg(1).max_iterations(100).solve(&stiffness, &mass), ShiftInvert::new(1, -1e4).solve(&stiffness, &mass)]
+        {
             match found {
                 Ok(modes) => assert_near(modes.values[0], exact, 0.05, modes.report),
                 Err(error) => assert!(error.to_string().contains("precision"), "{error}"),

@@ -2,10 +2,11 @@ use std::f64::consts::PI;
 
 use bainite_backend::Precision;
 use bainite_error::Result;
-use bainite_solve::{Lobpcg, Minres, Modes, ShiftInvert};
+use bainite_solve::{Minres, Modes, ShiftInvert};
 use bainite_sparse::{HostMatrix, Matrix};
 use bainite_testing::{all_devices, devices};
 
+use crate::models::lobpcg;
 use crate::problems::Stencil;
 
 const N: usize = 18;
@@ -46,10 +47,13 @@ fn check(modes: &Modes, near: f64, count: usize, mass: &Matrix) -> Result<()> {
 fn lobpcg_finds_the_lowest_modes() -> Result<()> {
     for device in all_devices() {
         let [stiffness, mass] = matrices()?.map(|matrix| matrix.to_device(&device).unwrap());
-        let modes = Lobpcg::new(4).solve(&stiffness, &mass)?;
+        let modes = lobpcg(4).solve(&stiffness, &mass)?;
         assert!(modes.report.iterations < 40, "{device} {}", modes.report);
         check(&modes, 0.0, 4, &mass)?;
-        assert!(Lobpcg::new(N * N + 1).solve(&stiffness, &mass).is_err());
+        let modes = bainite_solve::Lobpcg::new(4).solve(&stiffness, &mass)?;
+        assert_eq!(modes.report.method.is_some(), device.precision() == bainite_backend::Precision::F64);
+        check(&modes, 0.0, 4, &mass)?;
+        assert!(lobpcg(N * N + 1).solve(&stiffness, &mass).is_err());
     }
     Ok(())
 }
@@ -78,7 +82,7 @@ fn a_tiny_problem_gives_all_its_modes() -> Result<()> {
     let (device, stiffness) = (&devices()[0], Stencil::new(2).matrix()?);
     let mass = HostMatrix::from_triplets(4, 4, (0..4).map(|i| (i, i, 1.0)))?.to_device(device)?;
     let stiffness = stiffness.to_device(device)?;
-    for modes in [Lobpcg::new(4).solve(&stiffness, &mass)?, ShiftInvert::new(4, 3.0).solve(&stiffness, &mass)?] {
+    for modes in [lobpcg(4).solve(&stiffness, &mass)?, ShiftInvert::new(4, 3.0).solve(&stiffness, &mass)?] {
         assert!(
             modes.values.iter().zip([2.0, 4.0, 4.0, 6.0]).all(|(a, b)| (a - b).abs() < 1e-12),
             "{:?}",

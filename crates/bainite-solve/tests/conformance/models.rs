@@ -7,8 +7,14 @@ use bainite_element::Shape;
 use bainite_error::Result;
 use bainite_kernel::{Expr, Mat3};
 use bainite_mesh::{Grid, Mesh};
+use bainite_solve::{Lobpcg, Multigrid};
 use bainite_space::{Constraints, Field, Scalar, Space, Vectorial};
 use bainite_sparse::{Matrix, Vector};
+
+/// LOBPCG itself, which by default gives way to a factorisation on problems as small as these.
+pub fn lobpcg(count: usize) -> Lobpcg {
+    Lobpcg::new(count).preconditioner(Multigrid::new().allow_singular())
+}
 
 pub fn irregular(shape: Shape, divisions: usize) -> Result<Mesh> {
     Grid::new(shape, divisions).build()?.perturbed(0.15, 1)

@@ -8,13 +8,13 @@ use bainite_error::{ErrorKind, Result};
 use bainite_mesh::{Mesh, distribute, partition_along_curve};
 use bainite_ranks::{Ranks, on_thread_ranks};
 use bainite_solve::{
-    BiCgStab, BlockJacobi, Cg, Chebyshev, Cholesky, Gmres, Identity, Jacobi, LinearSolver, Lobpcg, Lu, Minres,
-    Multigrid, Outcome, Preconditioner, ShiftInvert,
+    BiCgStab, BlockJacobi, Cg, Chebyshev, Cholesky, Gmres, Identity, Jacobi, LinearSolver, Lu, Minres, Multigrid,
+    Outcome, Preconditioner, ShiftInvert,
 };
 use bainite_sparse::{Distribution, Halo, HostMatrix, Layout, Matrix, Split, Vector};
 use bainite_testing::{devices, fresh_devices};
 
-use crate::models::{advection, heat, irregular, solid, stokes};
+use crate::models::{advection, heat, irregular, lobpcg, solid, stokes};
 use crate::problems::{Stencil, distance, wavy};
 
 type System = (Matrix, Vector);
@@ -192,7 +192,7 @@ fn the_modes_of_a_grid_are_found_on_ranks() -> Result<()> {
     on_thread_ranks(4, |ranks| {
         let place = Place { device, ranks: Some(&ranks), idle: 1 };
         let (matrix, mass) = (place.system(&Stencil::new(n).matrix()?)?.0, place.system(&identity)?.0);
-        for modes in [Lobpcg::new(3).solve(&matrix, &mass)?, ShiftInvert::new(3, 0.0).solve(&matrix, &mass)?] {
+        for modes in [lobpcg(3).solve(&matrix, &mass)?, ShiftInvert::new(3, 0.0).solve(&matrix, &mass)?] {
             assert!(
                 distance(&modes.values, &exact) < 1e-9 && (modes.vectors[0].norm()? - 1.0).abs() < 1e-9,
                 "{:?}",

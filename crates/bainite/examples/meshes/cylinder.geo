@@ -9,6 +9,6 @@ Physical Curve("inlet") = Curve In BoundingBox{-0.01, -1, -1, 0.01, 1, 1};
 Physical Curve("walls") = {Curve In BoundingBox{-1, -0.01, -1, 3, 0.01, 1}, Curve In BoundingBox{-1, 0.4, -1, 3, 0.42, 1}};
 Physical Curve("cylinder") = Curve In BoundingBox{0.14, 0.14, -1, 0.26, 0.26, 1};
 
-Mesh.MeshSizeMax = 0.06;
-Mesh.MeshSizeFromCurvature = 36;
+Mesh.MeshSizeMax = 0.05;
+Mesh.MeshSizeFromCurvature = 60;
 Mesh.ElementOrder = 2;
