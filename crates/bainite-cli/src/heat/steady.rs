@@ -15,7 +15,9 @@ use crate::{invalid, progress};
 pub fn solve(run: &mut CommandRun, heat: &Heat) -> Result<Vec<f64>> {
     ensure_held(run, heat)?;
     let (form, constraints) = heat.equations(run, &heat.conditions)?;
-    let solution = run.solve(Assembler::new(&form, &constraints)?)?;
+    let mut solution = run.solve(Assembler::new(&form, &constraints)?)?;
+    // A solver leaves its rounding in the fixed temperatures too.
+    Assembler::new(&form, &constraints)?.impose(&mut solution)?;
 
     let is_taken = heat.conditions.fixed.iter().any(|(set, _)| set == "boundary");
     let sets = heat.conditions.fixed.iter().map(|(set, _)| set.as_str());

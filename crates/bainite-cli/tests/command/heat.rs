@@ -63,7 +63,7 @@ fn a_parabola_is_exact_at_order_two() {
 #[test]
 fn the_report_has_sizes_and_times_and_the_file_has_the_field() {
     let desk = Desk::new();
-    let result = desk.json(&format!("heat --grid quad:8 {UNIT} --out u.vtu"));
+    let result = desk.json(&format!("heat --grid quad:8 {UNIT} --solver multigrid --out u.vtu"));
     assert_eq!((&result["dofs"], &result["entries"]), (&81.into(), &625.into()));
     assert!(result["iterations"].as_u64().unwrap() > 0);
     for phase in ["open", "mesh", "setup", "assemble", "solve", "output", "compile"] {

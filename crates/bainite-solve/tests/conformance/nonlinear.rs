@@ -9,7 +9,7 @@ use bainite_element::Shape::Quadrilateral;
 use bainite_error::Result;
 use bainite_kernel::Mat3;
 use bainite_mesh::Grid;
-use bainite_solve::{Cg, Lu, Newton};
+use bainite_solve::{Cg, Gmres, Lu, Newton};
 use bainite_space::{Constraints, Space};
 use bainite_sparse::Vector;
 use bainite_testing::{all_devices, devices, fresh_devices};
@@ -147,7 +147,7 @@ fn a_plastic_load_history_stays_on_the_device_and_leaves_a_set() -> Result<()> {
         });
         let form = form.on_facet_set("right", |p: &Point| -p.time() * p.test(u).value());
         let mut problem = Assembler::new(&form, &Constraints::new(&space).fix(u, "left", 0.0)?)?;
-        let (mut newton, mut found) = (Newton::new(), space.zeros()?);
+        let (mut newton, mut found) = (Newton::new().linear_solver(Gmres::new()), space.zeros()?);
         newton.advance(&mut problem, &mut found, 0.0, 0.6)?;
         let before = device.counters();
         for load in [0.6, 1.2, 1.5, 0.7, 0.0].windows(2) {
