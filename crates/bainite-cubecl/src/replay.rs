@@ -341,12 +341,14 @@ pub fn define(routine: &Routine, precision: Precision, is_graphics: bool) -> Res
     let mut replay = Replay { routine, precision, values: Vec::new(), buffers, shared, private, vars, zero, barriers };
 
     let group = emit(scope, U32, Arithmetic::Add(two(Variable::builtin(Builtin::CubePosX, U32), first)));
+    // HIP's own index is of a type that makes overloaded functions ambiguous.
+    let thread = copy(scope, Variable::builtin(Builtin::UnitPosX, U32));
     let leaf = |&(op, _): &(Op, Type)| match op {
         Op::Real(bits) => Some(replay.any_real(scope, f64::from_bits(bits))),
         Op::Int(value) => Some(int(value)),
         Op::Bool(value) => Some(constant(ConstantValue::Bool(value), BOOL)),
         Op::Input(i) => Some(scalars[i as usize]),
-        Op::Thread => Some(Variable::builtin(Builtin::UnitPosX, U32)),
+        Op::Thread => Some(thread),
         Op::Group => Some(group),
         _ => None,
     };
