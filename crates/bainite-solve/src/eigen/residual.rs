@@ -2,6 +2,7 @@
 
 use bainite_backend::{Precision, Reduction, uniform_real};
 use bainite_error::{Result, ensure};
+use bainite_faer::symmetric_eigen;
 use bainite_sparse::{Operator, Vector};
 
 use super::Modes;
@@ -137,21 +138,27 @@ impl<'a> Pencil<'a> {
         Ok(())
     }
 
+    /// Writes `K x` to `residual` as the stiffness's form computes it, and says whether it could.
+    fn apply_form(&mut self, mode: &Vector) -> Result<bool> {
+        let Some(form) = self.matrices[0].matrix().and_then(|matrix| matrix.unrounded()) else { return Ok(false) };
+        // A large multiple of the mode outweighs the form's loads, which cancel only to rounding.
+        let factor = self.precision().epsilon().sqrt().recip();
+        self.inertia.fill(0.0)?;
+        self.scaled.update(0.0, &[(factor, mode)])?;
+        let is_known = form.residual(&self.inertia, &self.scaled, &mut self.residual)?;
+        self.residual.scale(-1.0 / factor).map(|()| is_known)
+    }
+
     /// Takes the eigenvalues that rounding affects from the stiffness's form, and says whether it could.
     fn correct(&mut self, pairs: &mut [Pair], modes: &[Vector]) -> Result<bool> {
-        let Some(form) = self.matrices[0].matrix().and_then(|matrix| matrix.unrounded()) else { return Ok(false) };
-        let (negligible, factor) =
-            (0.01 * allowed_rounding(self.precision()), self.precision().epsilon().sqrt().recip());
+        let negligible = 0.01 * allowed_rounding(self.precision());
         for (pair, mode) in pairs.iter_mut().zip(modes) {
             if pair.noise > negligible * pair.value.abs() {
-                self.inertia.fill(0.0)?;
-                // A large multiple of the mode outweighs the form's loads, which cancel only to rounding.
-                self.scaled.update(0.0, &[(factor, mode)])?;
-                if !form.residual(&self.inertia, &self.scaled, &mut self.residual)? {
+                if !self.apply_form(mode)? {
                     return Ok(false);
                 }
                 // More than the noise means that the entries were changed through their raw addresses.
-                let value = -self.norms.dot(mode, &self.residual)? / (factor * pair.mass);
+                let value = self.norms.dot(mode, &self.residual)? / pair.mass;
                 if (value - pair.value).abs() > 10.0 * pair.noise {
                     return Ok(false);
                 }
@@ -163,14 +170,42 @@ impl<'a> Pencil<'a> {
         Ok(true)
     }
 
+    /// Fails if the block holds a better mode than a wanted one. A residual that is mere rounding may exceed its
+    /// eigenvalue, and then hides that the vector is a mixture, or the wrong mode. A Rayleigh–Ritz step shows both.
+    fn ensure_separated(&mut self, pairs: &[Pair], modes: &[Vector], count: usize, shift: f64) -> Result<()> {
+        let (allowed, mut wanted) = (allowed_rounding(self.precision()), Vec::from_iter(&pairs[..count]));
+        let is_shown = wanted.iter().all(|pair| pair.is_zero() || pair.relative <= allowed);
+        if is_shown || !pairs.iter().all(|pair| pair.mass > 0.0 && pair.value.is_finite()) {
+            return Ok(());
+        }
+        // The vectors are orthogonal under the mass.
+        let mut rows = Vec::new();
+        for (mode, own) in modes.iter().zip(pairs) {
+            if !self.apply_form(mode)? {
+                self.matrices[0].apply(mode, &mut self.residual)?;
+            }
+            let entry =
+                |(other, pair): (_, &Pair)| Ok(self.norms.dot(other, &self.residual)? / (own.mass * pair.mass).sqrt());
+            rows.push(modes.iter().zip(pairs).map(entry).collect::<Result<Vec<f64>>>()?);
+        }
+        let mut ritz = symmetric_eigen(rows.len(), &|i, j| 0.5 * (rows[i][j] + rows[j][i]))?.values;
+        ritz.sort_by(|a, b| (a - shift).abs().total_cmp(&(b - shift).abs()));
+        ritz[..count].sort_by(f64::total_cmp);
+        wanted.sort_by(|a, b| a.value.total_cmp(&b.value));
+        let agree = |(pair, ritz): (&&Pair, &f64)| pair.is_zero() || (ritz / pair.value - 1.0).abs() <= allowed;
+        ensure!(wanted.iter().zip(&ritz).all(agree), Solver, "the lowest modes are lost in rounding. {UNRESOLVED}");
+        Ok(())
+    }
+
     /// The result, from the first `count` of some vectors in the order of their distance from `shift`.
     pub fn modes(&mut self, mut vectors: Vec<Vector>, count: usize, shift: f64, report: Report) -> Result<Modes> {
         let mut pairs = self.pairs(&vectors, shift)?;
-        vectors.truncate(count);
         if report.outcome != Outcome::Stopped {
-            let is_corrected = self.correct(&mut pairs, &vectors)?;
+            let is_corrected = self.correct(&mut pairs, &vectors[..count])?;
             self.ensure_resolved(&pairs, count, is_corrected)?;
+            self.ensure_separated(&pairs, &vectors, count, shift)?;
         }
+        vectors.truncate(count);
         let residual = largest(pairs[..count].iter().map(|pair| pair.relative));
         vectors.iter_mut().zip(&pairs).try_for_each(|(vector, pair)| vector.scale(pair.mass.abs().sqrt().recip()))?;
         let mut modes: Vec<_> = pairs.iter().map(|pair| pair.value).zip(vectors).collect();

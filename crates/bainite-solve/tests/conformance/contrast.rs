@@ -408,15 +408,17 @@ fn a_stiff_block_on_a_soft_mount_rings_as_a_mass_on_a_spring() -> Result<()> {
 #[test]
 fn a_mode_that_rounding_hides_does_not_pass_for_a_rigid_motion() -> Result<()> {
     let mounted = |device, young| pencil(device, Grid::with_divisions(Hexahedron, [8, 3, 3]), young, true);
-    let (double, single) = (&devices()[0], &devices_in(Precision::F32)[0]);
-    for young in
-        [|x: [f64; 3]| if x[0] < 0.125 { 1.0 } else { 1e5 }, |x: [f64; 3]| if x[0] < 0.125 { 1.0 } else { 1e6 }]
-    {
+    let (double, singles) = (&devices()[0], devices_in(Precision::F32));
+    let youngs =
+        [|x: [f64; 3]| if x[0] < 0.125 { 1.0 } else { 1e5 }, |x: [f64; 3]| if x[0] < 0.125 { 1.0 } else { 1e6 }];
+    for (single, young) in singles.iter().flat_map(|single| youngs.map(|young| (single, young))) {
         let ([stiffness, mass], [exact_stiffness, exact_mass]) = (mounted(single, young)?, mounted(double, young)?);
         let exact = lobpcg(1).solve(&exact_stiffness, &exact_mass)?.values[0];
-        for found in
-            [lobpcg(1).max_iterations(100).solve(&stiffness, &mass), ShiftInvert::new(1, -1e4).solve(&stiffness, &mass)]
-        {
+        for found in [
+            lobpcg(1).max_iterations(100).solve(&stiffness, &mass),
+            ShiftInvert::new(1, -1e4).solve(&stiffness, &mass),
+            ShiftInvert::new(1, -1e4).linear_solver(Lu::new()).solve(&stiffness, &mass),
+        ] {
             match found {
                 Ok(modes) => assert_near(modes.values[0], exact, 0.05, modes.report),
                 Err(error) => assert!(error.to_string().contains("precision"), "{error}"),
