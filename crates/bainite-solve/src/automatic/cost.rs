@@ -6,6 +6,8 @@
 use bainite_faer::{Factorisation, Prediction};
 use bainite_sparse::Matrix;
 
+use super::Structure;
+
 /// The cores that a host is taken to have beside a GPU.
 const CORES: f64 = 8.0;
 /// Multigrid's set-up, and its update for new values, in iterations.
@@ -18,8 +20,8 @@ pub struct Costs {
     rows: f64,
     entries: f64,
     is_host: bool,
-    /// One iteration with multigrid.
-    pub iteration: f64,
+    /// One iteration of CG with multigrid.
+    iteration: f64,
 }
 
 /// The costs of the direct solver.
@@ -38,6 +40,12 @@ impl Costs {
         // About eight passes over the entries, and the launches.
         let iteration = if is_host { 8.0 * share + 1e5 } else { CORES * (0.025 * share + 4e5) };
         Costs { rows, entries, is_host, iteration }
+    }
+
+    /// One iteration with multigrid. GMRES also orthogonalises against half a cycle's vectors.
+    pub fn iteration(&self, structure: Structure) -> f64 {
+        let orthogonalisation = if self.is_host { 100.0 * self.rows } else { CORES * (0.3 * self.rows + 4e5) };
+        self.iteration + if structure >= Structure::Indefinite { orthogonalisation } else { 0.0 }
     }
 
     /// Multigrid's first set-up, which also traces its routines.
@@ -72,7 +80,9 @@ impl Costs {
     /// operations. A bulky mesh costs far more.
     pub fn hoped(&self, factorisation: Factorisation) -> DirectCosts {
         let triangles = if factorisation == Factorisation::Lu { 2.0 } else { 1.0 };
-        let entries = (2.5 * self.rows * self.rows.max(2.0).log2()).max(self.entries);
-        self.direct(factorisation, triangles * 20.0 * self.rows.powf(1.5), triangles * entries)
+        // Longer rows than a scalar's mean more unknowns in each piece of the sheet.
+        let thickness = (self.entries / self.rows.max(1.0) / 14.0).max(1.0);
+        let entries = (2.5 * thickness * self.rows * (self.rows / thickness).max(2.0).log2()).max(0.5 * self.entries);
+        self.direct(factorisation, triangles * 20.0 * (thickness * self.rows).powf(1.5), triangles * entries)
     }
 }

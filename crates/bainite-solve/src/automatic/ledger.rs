@@ -42,6 +42,11 @@ impl Ledger {
         }
     }
 
+    /// The cost of one iteration.
+    pub fn iteration(&self) -> f64 {
+        self.costs.iteration(self.structure)
+    }
+
     pub fn start_matrix(&mut self) {
         self.earlier_solves = std::mem::take(&mut self.solves);
     }

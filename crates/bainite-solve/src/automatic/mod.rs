@@ -169,7 +169,7 @@ impl Chooser {
         if rhs.device().precision() == Precision::F32 && iterations.is_infinite() {
             iterations = WORTH_IN_F32;
         }
-        if !ledger.do_factors_pay(matrix, set_up + iterations * ledger.costs.iteration, further)? {
+        if !ledger.do_factors_pay(matrix, set_up + iterations * ledger.iteration(), further)? {
             return Ok(false);
         }
         let mut structure = ledger.structure;
@@ -262,7 +262,7 @@ impl Chooser {
                     iterations += report.iterations;
                     let to_come = abandoned.filter(|_| report.outcome == Outcome::Stopped);
                     if let Some((_, ledger)) = &mut self.ledger {
-                        ledger.spent += report.iterations as f64 * ledger.costs.iteration;
+                        ledger.spent += report.iterations as f64 * ledger.iteration();
                         ledger.iterations = Some(iterations as f64 + to_come.unwrap_or(0.0));
                     }
                     if to_come.is_none() {
@@ -286,7 +286,7 @@ impl Chooser {
     fn forecast(&self, goal: f64) -> Option<Forecast> {
         let (_, ledger) = self.ledger.as_ref().filter(|_| self.singularity.is_none())?;
         let further = ledger.further_solves(self.promised);
-        Some(Forecast::new(goal, ledger.direct_cost(further) / ledger.costs.iteration, further))
+        Some(Forecast::new(goal, ledger.direct_cost(further) / ledger.iteration(), further))
     }
 
     /// Prepares the next solver after the iterations have failed with `cause`: GMRES in place of a method that

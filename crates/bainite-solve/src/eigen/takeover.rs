@@ -36,7 +36,7 @@ impl<'a> Takeover<'a> {
 
     /// The cost of an iteration of LOBPCG, and that of all of shift-invert's products.
     fn costs(&self) -> [f64; 2] {
-        [LOBPCG_STEP, LANCZOS_STEP * LANCZOS_STEPS].map(|share| share * self.width * self.ledger.costs.iteration)
+        [LOBPCG_STEP, LANCZOS_STEP * LANCZOS_STEPS].map(|share| share * self.width * self.ledger.iteration())
     }
 
     pub fn forecast(&self, tolerance: f64) -> Option<Forecast> {

@@ -24,8 +24,8 @@ const SINGULAR_GUESS: &str = ", whose Jacobian may be singular at the first gues
 
 /// Newton's method with a line search.
 ///
-/// It keeps its matrix and vectors, so that later solves of the same problem allocate nothing on the device. Each
-/// problem needs its own `Newton`.
+/// It keeps its matrix and vectors, so that later solves of the same problem allocate nothing on the device, unless
+/// [`Automatic`] changes its method. Each problem needs its own `Newton`.
 #[derive(derive_more::Debug)]
 #[debug("Newton {{ tolerance: {tolerance:?}, .. }}")]
 pub struct Newton {
