@@ -65,7 +65,10 @@ impl Rows {
     fn laplace(side: usize, dimension: u32, shift: f64) -> Rows {
         let row = |i: usize| {
             let along = |stride: usize| {
-                [(i / stride % side > 0).then(|| i - stride), (i / stride % side + 1 < side).then(|| i + stride)]
+                [
+                    (!(i / stride).is_multiple_of(side)).then(|| i - stride),
+                    (i / stride % side + 1 < side).then(|| i + stride),
+                ]
             };
             let neighbours = (0..dimension).flat_map(|axis| along(side.pow(axis))).flatten().map(|j| (j, -1.0));
             neighbours.chain([(i, 2.0 * f64::from(dimension) - shift)]).collect()

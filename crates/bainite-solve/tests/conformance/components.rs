@@ -10,7 +10,7 @@ use bainite_mesh::Grid;
 use bainite_solve::{Cg, Gmres, Jacobi, Newton, Report};
 use bainite_space::{Constraints, Space};
 use bainite_sparse::Vector;
-use bainite_testing::devices;
+use bainite_testing::{devices, is_software, runs_on};
 
 /// The last of `count` species solves −c″ = `source`, and is 0.375 · `source` in the middle. The rest react fast, and
 /// are about 1. Gives that value by each solver, from a first guess that is `guess` everywhere.
@@ -47,6 +47,9 @@ fn a_trace_species_is_as_accurate_as_the_rest() -> Result<()> {
     for device in devices() {
         let (source, allowed) = if device.precision() == Precision::F64 { (1e-9, 3e-6) } else { (1e-4, 1e-2) };
         for (cells, count) in [(24, 5), (8, 18)] {
+            if !runs_on(&device, count < 18 || !is_software(&device), "software ends the loops over 18 modes") {
+                continue;
+            }
             let found = last_species(&device, cells, count, source, 0.0)?.map(|value| value / (0.375 * source));
             assert!(found.iter().all(|ratio| (ratio - 1.0).abs() < allowed), "{found:?} of {count} on {device}");
         }

@@ -26,7 +26,6 @@ fn iterations(device: &Device, (shape, divisions, order): (Shape, usize, usize),
     let (matrix, load) = Assembler::new(&form, &Constraints::new(&space).fix_boundary(field, 0.0)?)?.system()?;
     let solution = Cg::new().solve(&matrix, &load)?;
     assert!(distance(&solution.to_host()?, &Cholesky::new().solve(&matrix, &load)?.to_host()?) < 1e-5);
-    println!("{}", solution.report);
     Ok(solution.report.iterations)
 }
 
@@ -44,7 +43,6 @@ fn curl_curl_takes_few_iterations_on_every_shape_and_order() -> Result<()> {
         for &case in &cases[..if is_software(&device) { 1 } else { cases.len() }] {
             for conductivity in [1.0, 1e-2] {
                 let found = iterations(&device, case, conductivity)?;
-                println!("{case:?}, σ = {conductivity}: {found}");
                 assert!(found <= 40, "{case:?}, σ = {conductivity}: {found} iterations");
             }
         }

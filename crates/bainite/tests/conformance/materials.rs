@@ -51,7 +51,8 @@ fn a_thick_cylinder_yields_as_hill_says_and_stays_on_the_device() -> Result<()> 
         let form = form.on_facet_set("left", |p: &Point| p.time() * p.normal().dot(p.test(u).value()));
         let ends = Constraints::new(&space).fix_component(u, 1, "bottom", 0.0)?.fix_component(u, 1, "top", 0.0)?;
         let (mut problem, mut found) = (Assembler::new(&form, &ends)?, space.zeros()?);
-        let (mut newton, mut last) = (bainite::solve::Newton::new().linear_solver(bainite::solve::Gmres::new()), 0.0);
+        let (mut newton, mut last) =
+            (bainite::solve::Newton::new().linear_solver(bainite::solve::Gmres::new().restart(30)), 0.0);
         for c in [1.0, 1.25, 1.5, 1.75] {
             let before = device.counters();
             newton.advance(&mut problem, &mut found, last, pressure(c))?;
