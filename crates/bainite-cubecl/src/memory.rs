@@ -54,6 +54,11 @@ impl<R: Runtime> Memory<R> {
         let [start, end] = [handle.offset_start, handle.offset_end].map(Option::unwrap_or_default);
         let size = handle.size().saturating_sub(start).saturating_sub(end);
         ensure!(bytes <= size, Invalid, "the handle has {size} bytes, and {bytes} are needed");
+        ensure!(
+            handle.stream != STREAM || server.has_lent(&handle)?,
+            Invalid,
+            "the handle names no memory of this client"
+        );
         let (origin, parts) = (handle.stream, Parts::whole(handle.offset_end(size - bytes)));
         let memory = Memory { parts, streams: Mutex::default(), lease: Lease { server: server.clone(), bytes: 0 } };
         // Its pool will reuse it on that stream.
@@ -63,7 +68,12 @@ impl<R: Runtime> Memory<R> {
 
     /// Orders all later work on this memory with the launches on `stream`.
     pub fn share_with(&self, stream: StreamId) {
-        note(&mut lock(&self.streams), stream);
+        let mut streams = lock(&self.streams);
+        let was_private = streams.is_empty();
+        note(&mut streams, stream);
+        if was_private && !streams.is_empty() && self.lease.bytes > 0 {
+            self.lease.server.keep(&self.parts.buffers()[0]);
+        }
         if self.parts.buffers()[0].stream == STREAM {
             self.lease.server.lend_to(stream);
         }

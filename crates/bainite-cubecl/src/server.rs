@@ -32,6 +32,8 @@ pub struct Server<R: Runtime> {
     failure: Arc<OnceLock<Error>>,
     /// The user's streams that have been given memory of this stream's pool.
     borrowers: Mutex<Vec<StreamId>>,
+    /// That memory. A launch may allocate for its scalars, so these handles keep it from the pool until `with_pool`.
+    lent: Mutex<Vec<Handle>>,
     /// The bytes dropped since the pool was last emptied.
     dropped: AtomicU64,
 }
@@ -86,6 +88,7 @@ impl<R: Runtime> Server<R> {
                 client,
                 failure: Arc::default(),
                 borrowers: Mutex::default(),
+                lent: Mutex::default(),
                 dropped: AtomicU64::new(0),
             });
             servers.push(server.clone());
@@ -156,12 +159,27 @@ impl<R: Runtime> Server<R> {
         note(&mut lock(&self.borrowers), stream);
     }
 
+    /// Notes that one of Bainite's arrays is shared for the first time.
+    pub fn keep(&self, handle: &Handle) {
+        lock(&self.lent).push(handle.clone());
+    }
+
+    /// Whether this server has lent a handle's memory. CubeCL would take the handle of another card's array for the one
+    /// at the same position in this pool. Only its debug text shows a handle's identity.
+    pub fn has_lent(&self, handle: &Handle) -> Result<bool> {
+        let identity = |handle: &Handle| format!("{:?}", handle.memory);
+        self.call(|_| lock(&self.lent).iter().any(|own| identity(own) == identity(handle)))
+    }
+
     /// Runs `work`, which may reuse or free dropped memory. The pool takes memory back as soon as its handles are gone,
     /// though the user's launches on it may not have ended.
     fn with_pool<T: Send>(&self, work: impl FnOnce(&mut R::Server) -> T + Send) -> Result<T> {
         let outcome = self.call(|server| {
             let borrowers = lock(&self.borrowers).clone();
-            borrowers.into_iter().try_for_each(|stream| follow(server, STREAM, stream)).map(|()| work(server))
+            borrowers.into_iter().try_for_each(|stream| follow(server, STREAM, stream))?;
+            // A handle can be mutated once only it and the pool are left.
+            lock(&self.lent).retain(|handle| !handle.can_mut());
+            Ok::<_, ServerError>(work(server))
         });
         outcome?.map_err(failure)
     }

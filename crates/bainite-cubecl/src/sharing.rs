@@ -7,12 +7,12 @@ use bainite_error::{Error, Result, bail, ensure, error};
 use bainite_gpu::{own, unavailable};
 use cubecl::Runtime;
 use cubecl::client::ComputeClient;
-use cubecl::server::Handle;
+use cubecl::server::{ComputeServer, Handle};
 
 use crate::backend::{Cubecl, runs_on};
 use crate::memory::Memory;
 use crate::runtimes::Platform;
-use crate::server::{Server, failure};
+use crate::server::{STREAM, Server, failure};
 
 /// Opens the card of a `client`, which CubeCL has made for `device`.
 pub fn open_client<R: Runtime>(client: &ComputeClient<R>, device: &R::Device, precision: Precision) -> Result<Device> {
@@ -78,7 +78,10 @@ pub fn import<R: Runtime, T: Element>(
 
 /// A handle to the memory of an array, for the launches of `client`.
 pub fn export<R: Runtime, T: Element>(array: &Array<T>, client: &ComputeClient<R>) -> Result<Handle> {
-    let handle = memory(array, client)?.parts.buffers()[0].clone();
+    let memory = memory(array, client)?;
+    let handle = memory.parts.buffers()[0].clone();
+    // The launch that was to fill the array may not have run.
+    memory.lease.server.run(|server| server.flush(STREAM))?;
     array.expose()?;
     share(array, client)?;
     // An empty array has room for one element.
