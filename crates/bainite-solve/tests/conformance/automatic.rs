@@ -10,13 +10,14 @@ use bainite_mesh::Grid;
 use bainite_solve::{Automatic, Cg, Factors, LinearSolver, Method};
 use bainite_space::Constraints;
 use bainite_sparse::{Matrix, Vector};
-use bainite_testing::{devices, only};
+use bainite_testing::{devices, runs_on};
 
 use crate::models::{advection, heat, irregular, scalar_space, solid, stokes};
 use crate::problems::{distance, wavy};
 
 fn hosts() -> Vec<Device> {
-    only(devices(), "these sizes are chosen for the CPU's costs", |device| device.info().runs_on_host)
+    let suits = |device: &Device| runs_on(device, device.info().runs_on_host, "the sizes suit the CPU's costs");
+    devices().into_iter().filter(suits).collect()
 }
 
 /// −Δu − k² u = 1 in the unit square.
