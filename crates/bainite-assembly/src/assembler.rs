@@ -247,15 +247,10 @@ impl Assembler {
         let state = self.state(u)?;
         self.write_to(a, r.as_deref(), |this, a, r| {
             this.assemble(Arrays { state: Some(&state), matrix: a, vector: r }, false)?;
-            this.condense(a, r)
+            this.condensation.condense(a, r, this.options.diagonal)
         })?;
         r.into_iter().for_each(|r| r.set_origin(self.time().into()));
         Ok(())
-    }
-
-    /// A form between two spaces has no constraints, and its vectors are not the trial space's.
-    fn condense(&self, a: Option<&Reals>, r: Option<&Reals>) -> Result<()> {
-        if self.condensation.is_empty() { Ok(()) } else { self.condensation.condense(a, r, self.options.diagonal) }
     }
 
     /// Makes `u` satisfy the constraints, as Newton's method needs before its first step.
@@ -304,8 +299,8 @@ impl Assembler {
         let state = self.linear_state()?;
         self.write_to(a, Some(b), |this, a, b| {
             this.assemble(Arrays { state: state.as_ref(), matrix: a, vector: b }, true)?;
-            this.condense(a, b)?;
-            b.filter(|_| !this.condensation.is_empty()).map_or(Ok(()), |b| this.condensation.add_values(b))
+            this.condensation.condense(a, b, this.options.diagonal)?;
+            b.map_or(Ok(()), |b| this.condensation.add_values(b))
         })?;
         let lifting = Lifting {
             inputs: self.matrix_inputs.snapshot().digest(),

@@ -37,8 +37,7 @@ fn gather(matrix: &Matrix) -> Result<HostMatrix> {
 
 /// The analysis of a square matrix's pattern.
 pub(crate) fn analyse(matrix: &Matrix) -> Result<Arc<Analysis>> {
-    let rows = gather(matrix)?;
-    matrix.distributions()[0].communicator().agree(Analysis::new(rows.starts(), rows.indices())).map(Arc::new)
+    Ok(Factors::lu().analysis_of(matrix)?.0)
 }
 
 impl Factors {

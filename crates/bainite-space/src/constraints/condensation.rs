@@ -200,14 +200,20 @@ impl Condensation {
 
     /// b ← b + CᵀD g, for a condensed right-hand side that was taken at the [`impose`](Self::impose)d values.
     pub fn add_values(&self, b: &Reals) -> Result<()> {
+        if self.is_empty {
+            return Ok(());
+        }
         self.ensure_fits(b)?;
         self.work.copy_from(0, self.values.current()?, 0..self.work.len())?;
         self.add_work(b)
     }
 
-    /// Condenses a matrix, a residual or both.
+    /// Condenses a matrix, a residual or both. Without constraints they may belong to a form between two spaces.
     pub fn condense(&self, matrix: Option<&Reals>, residual: Option<&Reals>, diagonal: Diagonal) -> Result<()> {
-        matrix.filter(|_| !self.is_empty()).map_or(Ok(()), |matrix| self.condense_matrix(matrix, diagonal))?;
+        if self.is_empty {
+            return Ok(());
+        }
+        matrix.map_or(Ok(()), |matrix| self.condense_matrix(matrix, diagonal))?;
         residual.map_or(Ok(()), |residual| self.condense_residual(residual))
     }
 
