@@ -66,7 +66,7 @@ impl Baseline {
             output(Command::new(folder.path().join("assembly")).arg(case))
         });
         match table.as_ref().map(|table| fastest(table, case, bench.device.precision())) {
-            Ok(Some((method, time))) => bench.report_with("baseline_ms", time, Some(method)),
+            Ok(Some((method, time))) => bench.report_with("baseline_ms", time, Some(("plan", method))),
             Ok(None) => eprintln!("{case}: the baseline printed no time"),
             Err(cause) => eprintln!("{case}: no baseline, because {cause}"),
         }

@@ -92,17 +92,19 @@ impl Bench<'_> {
         self.report_with(metric, value, None);
     }
 
-    pub fn report_with(&self, metric: &str, value: f64, plan: Option<&str>) {
+    /// A figure with a `remark`, which has a name and a text.
+    pub fn report_with(&self, metric: &str, value: f64, remark: Option<(&str, &str)>) {
         let (case, device, precision) =
             (self.case, self.device.kind().to_string(), self.device.precision().to_string());
         if self.options.json {
             let mut line =
                 json!({"case": case, "device": device, "precision": precision, "metric": metric, "value": value});
-            plan.into_iter().for_each(|plan| line["plan"] = plan.into());
+            remark.into_iter().for_each(|(name, text)| line[name] = text.into());
             println!("{line}");
         } else {
             let digits = if value.fract() == 0.0 { 0 } else { 3 };
-            println!("{case:<19}{device:<5} {precision:<5}{metric:<14}{value:>12.digits$}  {}", plan.unwrap_or(""));
+            let remark = remark.unwrap_or_default().1;
+            println!("{case:<19}{device:<5} {precision:<5}{metric:<14}{value:>12.digits$}  {remark}");
         }
     }
 }

@@ -100,13 +100,8 @@ fn given_mesh(bench: &Bench, what: &str) -> Result<Mesh> {
 }
 
 fn bracket(bench: &mut Bench) -> Result<()> {
-    solid(
-        bench,
-        &given_mesh(bench, "a solid that has the set `clamp`")?,
-        (2, 0.3),
-        "clamp",
-        &[Choice::Cg, Choice::Cholesky],
-    )
+    let mesh = bench.thin_bracket()?;
+    solid(bench, &mesh, (2, 0.3), "clamp", &[Choice::Cg, Choice::Cholesky])
 }
 
 fn block(bench: &mut Bench, size: usize, order: usize, poisson: f64, choices: &[Choice]) -> Result<()> {

@@ -49,7 +49,7 @@ fn time(bench: &Bench, metric: &str, order: usize, simulation: &mut Simulation, 
     let share = distance(simulation.time())? / distance(START)?;
     bench.check("1 + the error over the change", 1.0 + share, 1.0, [if order < 3 { 0.1 } else { 0.01 }; 2])?;
     let plan = format!("order={order} {}", simulation.plan());
-    bench.report_with(metric, simulation.dofs() as f64 / milliseconds * 1e-6, Some(&plan));
+    bench.report_with(metric, simulation.dofs() as f64 / milliseconds * 1e-6, Some(("plan", &plan)));
     Ok(milliseconds)
 }
 
@@ -75,8 +75,8 @@ fn limits(bench: &mut Bench, order: usize) -> Result<()> {
     // A stage reads and writes two arrays, and multiplies each unknown's row by the fluxes in the cell and on its faces.
     let (dofs, columns) = (simulation.dofs(), (order + 1) * (order + 2) * (order + 7) / 2);
     let (floor, label) = (bench.floor(4 * dofs * bench.device.precision().bytes())?, format!("order={order}"));
-    bench.report_with("memory_share", floor / milliseconds, Some(&label));
-    bench.report_with("tflop_per_s", (2 * columns * dofs) as f64 / milliseconds * 1e-9, Some(&label));
+    bench.report_with("memory_share", floor / milliseconds, Some(("plan", &label)));
+    bench.report_with("tflop_per_s", (2 * columns * dofs) as f64 / milliseconds * 1e-9, Some(("plan", &label)));
     Ok(())
 }
 

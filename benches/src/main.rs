@@ -7,7 +7,8 @@ mod choices;
 mod dg;
 mod exchange;
 mod free;
-mod part;
+mod jobs;
+mod meshes;
 mod preconditioners;
 mod solve;
 
@@ -30,6 +31,7 @@ struct Options {
     size: Option<usize>,
     mesh: Option<PathBuf>,
     plans: Vec<Plan>,
+    make_bracket: bool,
     tune: bool,
     no_baseline: bool,
     report: bool,
@@ -52,6 +54,7 @@ impl Options {
                     .value_parser(value_parser!(PathBuf)),
                 arg!(--plan <PLAN>... "A plan to time too, such as \"tiles rows=128\"").value_parser(Plan::from_str),
                 arg!(--"no-baseline" "On CUDA, do not build and time the hand-written assembly.cu"),
+                arg!(--"make-bracket" "Only make the deck of the bracket, and print its path"),
                 arg!(--tune "Time the tuned plan too"),
                 arg!(--report "Print the device's report after each case; BAINITE_PROFILE=1 adds each kernel"),
                 arg!(--json "Print one JSON line for each figure"),
@@ -66,6 +69,7 @@ impl Options {
             mesh: matches.get_one("mesh").cloned(),
             plans: matches.get_many("plan").into_iter().flatten().copied().collect(),
             no_baseline: matches.get_flag("no-baseline"),
+            make_bracket: matches.get_flag("make-bracket"),
             tune: matches.get_flag("tune"),
             report: matches.get_flag("report"),
             json: matches.get_flag("json"),
@@ -82,6 +86,7 @@ fn cases() -> Vec<Case> {
         &solve::CASES,
         &preconditioners::CASES,
         &choices::CASES,
+        &jobs::CASES,
     ]
     .concat()
 }
@@ -97,6 +102,9 @@ fn open(options: &Options, precision: Precision) -> Result<Device> {
 }
 
 fn run(options: &Options) -> Result<()> {
+    if options.make_bracket {
+        return meshes::bracket_deck().map(|path| println!("{}", path.display()));
+    }
     let find = |name: &String| {
         cases().into_iter().find(|case| case.name == name).ok_or_else(|| {
             let names: Vec<_> = cases().iter().map(|case| case.name).collect();

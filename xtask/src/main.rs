@@ -78,10 +78,16 @@ fn report_backends(command: &Path) -> Result<()> {
     Ok(())
 }
 
-fn run_release(package: &str, arguments: &[&str]) -> Result<()> {
+/// Cargo in the release profile, with the features of the backend that `arguments` name.
+fn in_release(task: &[&str], arguments: &[&str]) -> std::process::Command {
     let named = format!("{} {}", arguments.join(" "), std::env::var("BAINITE_DEVICE").unwrap_or_default());
-    let mut command = cargo(&["run", "--release", "--package", package, "--bin", package]);
-    run(command.args(cargo::features_for(&named)).arg("--").args(arguments))
+    let mut command = cargo(task);
+    command.arg("--release").args(cargo::features_for(&named));
+    command
+}
+
+fn run_release(package: &str, arguments: &[&str]) -> Result<()> {
+    run(in_release(&["run", "--package", package, "--bin", package], arguments).arg("--").args(arguments))
 }
 
 fn chart() -> Result<()> {
@@ -99,7 +105,11 @@ fn main() -> ExitCode {
         ["bench", rest @ ..] if rest.contains(&"--pack") => {
             Err("`bench --pack DIR` takes no other option; give those to the folder's `run`".into())
         }
-        ["bench", rest @ ..] => run_release("bainite-bench", rest),
+        // The `job` cases run the command.
+        ["bench", rest @ ..] => {
+            run(&mut in_release(&["build", "--package", "bainite-bench", "--package", "bainite-cli"], rest))
+                .and_then(|()| run_release("bainite-bench", rest))
+        }
         ["chart"] => chart(),
         ["reference", rest @ ..] => run_release("bainite-reference", rest),
         ["api"] => api::snapshot(false),

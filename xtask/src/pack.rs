@@ -28,6 +28,9 @@ pub fn pack(folder: &Path) -> Result<()> {
         let name = if program.is_test { format!("test-{}-{}", program.package, program.name) } else { program.name };
         run(Command::new("strip").arg("-o").arg(staging.join(name)).arg(program.path))?;
     }
+    let bench = staging.with_file_name(format!("bainite-bench{}", std::env::consts::EXE_SUFFIX));
+    run(Command::new(&bench).arg("--make-bracket"))?;
+    fs::copy(bench.with_file_name("bracket.inp"), staging.join("bracket.inp"))?;
     // Each program holds the whole library, and shrinks to a third.
     let archive = folder.join(ARCHIVE);
     run(Command::new("tar").arg("-czf").arg(&archive).arg("-C").arg(&staging).arg("."))?;
