@@ -22,6 +22,7 @@ mod lumping;
 mod matrix_free;
 mod pass;
 mod plan;
+mod projection;
 mod scatter;
 mod stepping;
 
@@ -37,4 +38,5 @@ pub use integral::Integral;
 pub use lumping::Lumping;
 pub use matrix_free::MatrixFree;
 pub use plan::{Plan, Staging, Strategy};
+pub use projection::cell_projections;
 pub use stepping::{Newmark, Theta};

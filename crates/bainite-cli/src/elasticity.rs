@@ -35,22 +35,20 @@ pub fn command() -> Command {
 pub fn run(matches: &ArgMatches) -> Result<String> {
     let mut run = CommandRun::start(matches, Discipline::Mechanics)?;
     let solid = SolidModel::new(&run)?;
-    let (space, displacement, dimension) = (&solid.space, solid.displacement, solid.dimension);
+    let (space, displacement) = (&solid.space, solid.displacement);
     let loads = Loads::new(&run, &solid)?;
     let (form, swelling) = (&loads.form, |p: &Point| loads.swelling(p));
     let assembler = Assembler::new(form, &solid.constraints)?;
     solid.ensure_held(&run.body)?;
 
     let solution = run.solve(assembler)?;
-    let values = solution.to_host()?;
-    let along = |axis: usize| values.iter().copied().skip(axis).step_by(dimension);
-    let extremes = |pick: fn(f64, f64) -> f64| (0..dimension).map(|axis| along(axis).reduce(pick)).collect::<Vec<_>>();
-    run.record("max_displacement", solid.longest(&values));
-    run.record("displacement_min", extremes(f64::min));
-    run.record("displacement_max", extremes(f64::max));
+    let extremes = solid.extremes(&solution)?;
+    run.record("max_displacement", extremes.longest);
+    run.record("displacement_min", &extremes.least[..]);
+    run.record("displacement_max", &extremes.most[..]);
 
     let stress = Stress::new(&solid, run.order, &solution, swelling)?;
-    stress.ensure_resolved(&solid, &run.material("young", f64::NAN)?, &solution, &values)?;
+    stress.ensure_resolved(&solid, &run.material("young", f64::NAN)?, &solution, &extremes)?;
     run.record("max_von_mises", stress.max_von_mises);
     let energy = solid.form(&run).on_cells(|p: &Point| solid.energy(p, swelling(p)));
     run.record("strain_energy", energy.integrate(&solution)?);

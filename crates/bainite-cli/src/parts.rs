@@ -23,21 +23,34 @@ const UNUSED: u32 = u32::MAX;
 impl Parts {
     /// Cells are in one part if they share a node, or have partners on `periodic` boundaries.
     pub fn new(mesh: &Mesh, periodic: &[PeriodicPair]) -> Result<Parts> {
-        let nodes = mesh.nodes().len();
-        let mut sets = DisjointSet::with_len(nodes);
-        (0..mesh.cell_count()).for_each(|cell| join(&mut sets, mesh.cell(cell).1));
-        for pair in periodic {
-            partners(mesh, pair)?.iter().for_each(|nodes| join(&mut sets, nodes));
+        // The sets are of cells, and a node keeps the root that its set last had. So most nodes of a cell need no join.
+        let (count, mut of_node) = (mesh.cell_count(), vec![UNUSED; mesh.nodes().len()]);
+        let mut sets = DisjointSet::with_len(count);
+        for cell in 0..count {
+            let (nodes, mut root) = (mesh.cell(cell).1, None);
+            for other in nodes.iter().map(|&node| of_node[node as usize]).filter(|&other| other != UNUSED) {
+                if root != Some(other) {
+                    sets.join(cell, other as usize);
+                    root = Some(sets.root_of(cell) as u32);
+                }
+            }
+            nodes.iter().for_each(|&node| of_node[node as usize] = root.unwrap_or(cell as u32));
         }
-        let (mut of_root, mut first_cells) = (vec![UNUSED; nodes], Vec::new());
-        for cell in 0..mesh.cell_count() {
-            let part = &mut of_root[sets.root_of(mesh.cell(cell).1[0] as usize)];
-            if *part == UNUSED {
-                *part = first_cells.len() as u32;
-                first_cells.push(cell);
+        for pair in periodic {
+            for nodes in partners(mesh, pair)? {
+                join(&mut sets, &nodes.map(|node| of_node[node as usize]));
             }
         }
-        let of_node = (0..nodes).map(|node| of_root[sets.root_of(node)]).collect();
+        let (mut of_cell, mut first_cells) = (vec![UNUSED; count], Vec::new());
+        for cell in 0..count {
+            let root = sets.root_of(cell);
+            if of_cell[root] == UNUSED {
+                of_cell[root] = first_cells.len() as u32;
+                first_cells.push(cell);
+            }
+            of_cell[cell] = of_cell[root];
+        }
+        of_node.iter_mut().filter(|own| **own != UNUSED).for_each(|own| *own = of_cell[*own as usize]);
         Ok(Parts { of_node, first_cells })
     }
 

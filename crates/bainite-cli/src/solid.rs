@@ -29,6 +29,15 @@ pub fn options() -> [Arg; 6] {
     ]
 }
 
+/// Those of a displacement at the nodes.
+pub struct Extremes {
+    /// By axis.
+    pub least: Vec<f64>,
+    /// By axis.
+    pub most: Vec<f64>,
+    pub longest: f64,
+}
+
 pub struct SolidModel {
     pub space: Space,
     pub displacement: Field<Vectorial>,
@@ -98,15 +107,24 @@ impl SolidModel {
     pub fn magnification(&self, displacement: &Vector) -> Result<f64> {
         let [low, high] = self.space.mesh().bounds();
         let size = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
-        let most = 0.15 * size / self.longest(&displacement.to_host()?);
+        let most = 0.15 * size / self.extremes(displacement)?.longest;
         let decade = 10_f64.powf(most.log10().floor());
         let round = [5.0, 2.0, 1.0].map(|digit| digit * decade).into_iter().find(|&factor| factor <= most);
         Ok(round.filter(|factor| factor.is_normal()).unwrap_or(1.0))
     }
 
-    /// The longest displacement at a node.
-    pub fn longest(&self, values: &[f64]) -> f64 {
-        values.chunks(self.dimension).map(|node| node.iter().copied().fold(0.0, f64::hypot)).fold(0.0, f64::max)
+    pub fn extremes(&self, displacement: &Vector) -> Result<Extremes> {
+        let values = displacement.to_host()?;
+        let nodes = || values.chunks_exact(self.dimension);
+        let (mut least, mut most) = (vec![f64::NAN; self.dimension], vec![f64::NAN; self.dimension]);
+        for (axis, &value) in nodes().flat_map(|node| node.iter().enumerate()) {
+            (least[axis], most[axis]) = (least[axis].min(value), most[axis].max(value));
+        }
+        // In this unit no square overflows.
+        let unit = least.iter().chain(&most).fold(f64::MIN_POSITIVE, |unit, value| unit.max(value.abs()));
+        let with_square = nodes().map(|node| (node.iter().map(|value| (value / unit).powi(2)).sum::<f64>(), node));
+        let farthest = with_square.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(&[][..], |found| found.1);
+        Ok(Extremes { least, most, longest: farthest.iter().copied().fold(0.0, f64::hypot) })
     }
 
     fn moduli(&self, p: &Point) -> Moduli {

@@ -2,11 +2,10 @@
 
 use bainite::kernels::von_mises;
 use bainite::prelude::*;
-use bainite::solve::Jacobi;
-use bainite::{Error, ErrorKind};
+use bainite::{Error, ErrorKind, compute};
 
 use crate::property::Values;
-use crate::solid::SolidModel;
+use crate::solid::{Extremes, SolidModel};
 
 /// The share of the largest stress that ε E |u| / h may have in any cell. The error is up to five times that.
 const MOST_NOISE: f64 = 0.005;
@@ -41,49 +40,46 @@ impl Stress {
         let mut space = Space::builder(&solid.space.mesh());
         let field = space.scalar("stress", Discontinuous(order - 1));
         let space = space.build(solid.space.device())?;
-        let displacement = Function::new(&solid.space, solid.displacement, solution)?;
-
-        // One kernel serves all entries, and the weights choose among them.
-        let entries = &ENTRIES[..2 * solid.dimension];
-        let weights: Vec<_> = entries.iter().map(|_| Parameter::new(0.0)).collect();
-        let fit = solid.measure.apply(Form::new(&space)).on_cells(|p: &Point| {
-            let stress = solid.stress(p, p.known(&displacement).grad(), swelling(p));
-            let entry: Expr = entries.iter().zip(&weights).map(|((_, at), weight)| p.get(weight) * stress[*at]).sum();
-            // Small cells have the peaks, so they must weigh as much in the solver's residual as large ones.
-            (p.unknown(field).value() - entry) * p.test(field).value() / p.cell_size()
-        });
-        let mut assembler = Assembler::unconstrained(&fit)?;
-        let (matrix, mut load) = assembler.system()?;
-        let (mut solver, mut arrays) = (Cg::new().preconditioner(Jacobi::new()).tolerance(1e-12), Vec::new());
-        for (&(name, _), weight) in entries.iter().zip(&weights) {
-            weight.set(1.0);
-            assembler.right_hand_side(&mut load)?;
-            arrays.push((name, solver.solve(&matrix, &load)?.vector));
-            weight.set(0.0);
-        }
+        let (entries, form) = (&ENTRIES[..2 * solid.dimension], solid.measure.apply(Form::new(&solid.space)));
+        let fits = Results::new(&form, solution).cell_projections(&space, field, |p: &Point| {
+            let stress = solid.stress(p, p.unknown(solid.displacement).grad(), swelling(p));
+            entries.iter().map(|&(_, at)| stress[at]).collect()
+        })?;
 
         // The von Mises stress has a kink where bending changes its sign, so it comes from the entries' fit.
-        let values = arrays.iter().map(|(_, array)| array.to_host()).collect::<Result<Vec<_>>>()?;
-        let at_unknown = |unknown: usize| {
-            let mut stress = Mat3::<f64>::zero();
-            for (&(_, (i, j)), values) in entries.iter().zip(&values) {
-                (stress[(i, j)], stress[(j, i)]) = (values[unknown], values[unknown]);
+        let mut equivalent = space.zeros()?;
+        compute::map_into(&mut equivalent, |item| {
+            let values: Vec<Expr> = fits.iter().map(|fit| item.get(fit)).collect();
+            // Squares of the entries themselves may overflow.
+            let largest = values.iter().fold(Expr::ZERO, |most, value| most.max(value.abs()));
+            let (unit, mut stress) = (largest.gt(0.0).select(largest, 1.0), Mat3::zero());
+            for (&(_, (i, j)), value) in entries.iter().zip(values) {
+                (stress[(i, j)], stress[(j, i)]) = (value / unit, value / unit);
             }
-            von_mises(stress)
-        };
-        let equivalent: Vec<f64> = (0..space.dofs()).map(at_unknown).collect();
-        arrays.insert(0, ("von_mises", Vector::from_host(space.device(), &equivalent)?));
-        Ok(Stress { space, field, arrays, max_von_mises: equivalent.into_iter().fold(0.0, f64::max) })
+            unit * von_mises(stress)
+        })?;
+        let max_von_mises = equivalent.max_norm()?;
+        let arrays = [("von_mises", equivalent)].into_iter().chain(entries.iter().map(|entry| entry.0).zip(fits));
+        Ok(Stress { space, field, arrays: arrays.collect(), max_von_mises })
     }
 
     /// Fails if the last digits of the displacement are worth much of the largest stress, as in a stiff part that is moved
     /// far. A body that bears almost nothing is measured against its softest material under the displacement's range.
-    pub fn ensure_resolved(&self, solid: &SolidModel, young: &Values, solution: &Vector, values: &[f64]) -> Result<()> {
+    pub fn ensure_resolved(
+        &self,
+        solid: &SolidModel,
+        young: &Values,
+        solution: &Vector,
+        extremes: &Extremes,
+    ) -> Result<()> {
         let (mesh, epsilon) = (solid.space.mesh(), solid.space.device().precision().epsilon());
-        let along = |axis: usize| values.iter().copied().skip(axis).step_by(solid.dimension);
-        let range = |axis| along(axis).fold(f64::MIN, f64::max) - along(axis).fold(f64::MAX, f64::min);
-        let (longest, [low, high]) = (solid.longest(values), mesh.bounds());
-        let range = (0..solid.dimension).map(range).fold(epsilon.powf(0.25) * longest, f64::max);
+        // The report refuses a stress that is out of range.
+        if !self.max_von_mises.is_finite() {
+            return Ok(());
+        }
+        let (&Extremes { ref least, ref most, longest }, [low, high]) = (extremes, mesh.bounds());
+        let ranges = most.iter().zip(least).map(|(most, least)| most - least);
+        let range = ranges.fold(epsilon.powf(0.25) * longest, f64::max);
         let size = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
         let scale = self.max_von_mises.max(young.iter().fold(f64::MAX, f64::min) * range / size);
 
@@ -91,8 +87,10 @@ impl Stress {
         let is_lost = |cell: usize, displacement: f64| {
             let (cell_type, nodes) = mesh.cell(cell);
             let [first, second] = [0, 1].map(|k| mesh.nodes()[nodes[k] as usize]);
-            let side = (0..3).map(|axis| first[axis] - second[axis]).fold(0.0, f64::hypot) / cell_type.order() as f64;
-            epsilon * young.at(cell) * displacement / side > MOST_NOISE * scale
+            let (steps, order) = ([0, 1, 2].map(|axis| (first[axis] - second[axis]).abs()), cell_type.order() as f64);
+            let is_short = |side: f64| epsilon * young.at(cell) * displacement / (side / order) > MOST_NOISE * scale;
+            // The longest step is a bound on the side that is quicker to find.
+            is_short(steps.into_iter().fold(0.0, f64::max)) && is_short(steps.into_iter().fold(0.0, f64::hypot))
         };
         let suspects: Vec<usize> = (0..mesh.cell_count()).filter(|&cell| is_lost(cell, longest)).collect();
         if suspects.is_empty() {

@@ -94,6 +94,9 @@ impl Numberer<'_> {
         if let Some(numbered) = self.by_nodes(field_cells) {
             return Ok(numbered);
         }
+        if let Some(numbered) = self.by_cells(field_cells)? {
+            return Ok(numbered);
+        }
         let top = device_mesh.mesh.dimension();
         let has = |element: &Element, dimension| sizes(element, dimension).iter().any(|&size| size > 0);
         let any_has = |dimension| field_cells.elements.iter().flatten().any(|element| has(element, dimension));
@@ -111,6 +114,18 @@ impl Numberer<'_> {
         let pack = |presence: &Arc<[bool]>| device.upload(&presence.chunks(32).map(word).collect::<Vec<u32>>());
         let presence = field_cells.presence.as_ref().map(pack).transpose()?;
         FieldNumbering { device_mesh, device, elements: &field_cells.elements, presence }.run(&layers)
+    }
+
+    /// Where cells of one type have all functions to themselves, the order of the cells is the numbering.
+    fn by_cells(&self, field_cells: &FieldCells) -> Result<Option<Numbered>> {
+        let ([Some(element)], None) = (&field_cells.elements[..], &field_cells.presence) else { return Ok(None) };
+        if !matches!(element.family(), Family::Discontinuous(_)) {
+            return Ok(None);
+        }
+        let count = self.device_mesh.blocks[0].len * element.len();
+        let functions = self.device_mesh.device.map("count_up", count, |i| i)?;
+        let field = GroupField { element: element.clone(), functions, signs: None, is_restricted: false };
+        Ok(Some(Numbered { count: count as u32, groups: vec![Some(field)] }))
     }
 
     /// Where every node is a vertex and has one function, the ranks are the numbering.

@@ -1,6 +1,6 @@
 //! What follows from a solution: values at points, projections, cell averages and error norms.
 
-use bainite_assembly::{cell_averages, empty_like, evaluate_at, time_for};
+use bainite_assembly::{cell_averages, cell_projections, empty_like, evaluate_at, time_for};
 use bainite_element::vector::padded;
 use bainite_error::ensure;
 use bainite_kernel::derivatives;
@@ -264,6 +264,26 @@ impl<'a> Results<'a> {
             fill_zero_diagonal(&matrix)?;
         }
         space.set_part(field, &Cg::new().tolerance(1e-14).solve(&matrix, &rhs)?.vector, vector)
+    }
+
+    /// The L2 projections of several expressions onto one discontinuous field, as a vector of `space` for each.
+    ///
+    /// Each cell is fitted by itself, so this needs no solver and takes one sweep for all expressions. Unknowns of other
+    /// fields, and of cells where the expressions do not exist, are zero. A value that is not finite spoils only its cell.
+    ///
+    /// # Errors
+    /// If an expression is invalid, the field is not discontinuous or belongs to another space, or the rule has too few
+    /// points to tell the field's functions apart.
+    pub fn cell_projections(
+        &self,
+        space: &Space,
+        field: Field<Scalar>,
+        values: impl Fn(&Point) -> Vec<Expr>,
+    ) -> Result<Vec<Vector>> {
+        let solution = self.solution();
+        let mut vectors = cell_projections(&self.form, self.domain(), &solution, (space, field), &values)?;
+        vectors.iter_mut().for_each(|vector| vector.set_origin(solution.origin().time.into()));
+        Ok(vectors)
     }
 
     /// One in the cells where an expression exists and zero in the others, unless it exists everywhere.

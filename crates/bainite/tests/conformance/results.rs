@@ -8,6 +8,7 @@ use bainite::results::project;
 use bainite::sparse::HostMatrix;
 use bainite_testing::{all_devices, devices};
 
+use crate::problems::{assert_refused, mixed_mesh};
 use crate::support::{assert_close, irregular};
 
 #[test]
@@ -65,6 +66,47 @@ fn strains_are_recovered_in_a_body_of_revolution() -> Result<()> {
         // The error is (−r, 0), whose gradient has two entries of −1.
         let error = results.h1_error(u, |x: Vec3| Vec3::new(x[0] * x[0] + x[0], Expr::ZERO, Expr::ZERO))?;
         assert_close(&[error * error], &[PI / 2.0 + 2.0 * PI], 1e-12, &device);
+    }
+    Ok(())
+}
+
+#[test]
+fn each_cell_fits_the_polynomials_of_its_field_exactly() -> Result<()> {
+    for device in devices() {
+        let shapes = [(Shape::Line, 3), (Shape::Triangle, 0), (Shape::Tetrahedron, 1), (Shape::Hexahedron, 2)];
+        let meshes = shapes.map(|(shape, order)| (irregular(shape, 2, 3), order));
+        for (mesh, order) in meshes.into_iter().chain([(mixed_mesh(3)?, 1)]) {
+            let (space, field) = Space::scalar(&mesh, "fit", Discontinuous(order), &device)?;
+            let powers = |p: &Point| [1.0, -2.0].map(|k| (k + p.position()[0] - p.position()[1]).powi(order as i32));
+            let (form, zeros) = (Form::new(&space), space.zeros()?);
+            let fits = Results::new(&form, &zeros).cell_projections(&space, field, |p| powers(p).to_vec())?;
+            for (fit, k) in fits.iter().zip([1.0, -2.0]) {
+                let exact = space.dof_points(field)?.into_iter().map(|x| (k + x[0] - x[1]).powi(order as i32));
+                assert_close(&fit.to_host()?, &exact.collect::<Vec<_>>(), 1e-11, mesh.cell(0).0);
+            }
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_fit_in_each_cell_heeds_the_measure_and_the_set_and_refuses_what_it_cannot_do() -> Result<()> {
+    let mesh = Grid::new(Shape::Quadrilateral, 2).build()?.with_cells_where("inner", |x| x[0] < 0.5)?;
+    for device in devices() {
+        let mut builder = Space::builder(&mesh);
+        let (t, field) = (builder.scalar("t", Lagrange(1)), builder.scalar("fit", Discontinuous(1)));
+        let space = builder.build(&device)?;
+        let (form, zeros) = (Form::new(&space).axisymmetric(), space.zeros()?);
+        let (results, square) = (Results::new(&form, &zeros), |p: &Point| vec![p.position()[0].powi(2)]);
+        let fit =
+            &results.clone().on_cell_set("inner").with_rule(Rule::Degree(4)).cell_projections(&space, field, square)?
+                [0];
+        // With the weight r on (0, h), the line nearest to r² is 6 h r / 5 − 3 h² / 10.
+        let found = [[0.1, 0.2, 0.0], [0.4, 0.7, 0.0], [0.8, 0.2, 0.0]].map(|x| space.value_at(field, fit, x).unwrap());
+        assert_close(&found, &[0.06 - 0.075, 0.24 - 0.075, 0.0], 1e-12, &device);
+        assert_refused(results.cell_projections(&space, t, square), "joins its cells");
+        assert_refused(results.cell_projections(&space, field, |p| vec![p.test(field).value()]), "a test function");
+        assert_refused(results.with_rule(Rule::Degree(1)).cell_projections(&space, field, square), "too few points");
     }
     Ok(())
 }
