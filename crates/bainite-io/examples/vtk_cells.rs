@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bainite_element::{CellType, Shape};
 use bainite_error::Result;
-use bainite_io::{PvdFile, VtkCell, VtuFile};
+use bainite_io::{PvdFile, VtkCell, VtuCells, VtuFile};
 use bainite_mesh::{Mesh, MeshBuilder};
 
 /// A map of the reference cell that every type of this order holds exactly. The script has the same one.
@@ -39,8 +39,8 @@ fn main() -> Result<()> {
         for order in 3..=VtkCell::MAX_ORDER {
             let cell = VtkCell::new(shape, order)?;
             let points: Vec<_> = cell.reference_nodes().iter().map(|&node| position(node, false)).collect();
-            let mut file = VtuFile::new(&points);
-            file.push(cell.code(), 0..points.len() as u32);
+            let (cells, all) = (VtuCells::new([(cell.code(), points.len())]), Vec::from_iter(0..points.len() as u32));
+            let file = VtuFile::new(points.as_flattened().into(), cells, all.into());
             let path = folder.join(format!("{shape}-order{order}.vtu"));
             write(file, cell.reference_nodes(), &one_cell(CellType::linear(shape), false)?, false, &path)?;
         }

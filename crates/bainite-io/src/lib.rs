@@ -3,6 +3,7 @@
 //! This crate is internal to Bainite and may change in any release. Depend on `bainite` instead.
 
 mod abaqus;
+mod contents;
 mod draft;
 mod gmsh;
 mod limits;
@@ -15,8 +16,8 @@ mod vtk;
 
 pub use output::write_file;
 pub use picture::{Patches, Picture, ViewKind};
-pub use read::{parse_abaqus, parse_gmsh, read_mesh};
-pub use vtk::{PvdFile, PvtuFiles, VtkCell, VtuFile};
+pub use read::{parse_abaqus, parse_gmsh, parse_only, read_mesh};
+pub use vtk::{PvdFile, PvtuFiles, Values, VtkCell, VtuCells, VtuFile};
 
 /// A map that keeps its keys in the order of their insertion.
 type OrderedMap<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

@@ -27,7 +27,9 @@ impl LabelIndex {
         }
         if label < 4 * self.expected.max(self.count as usize) as u64 + 64 {
             let label = label as usize;
-            self.small.resize(self.small.len().max(label + 1), NONE);
+            if label >= self.small.len() {
+                self.small.resize((label + 1).max(self.expected + 1), NONE);
+            }
             self.small[label] = self.count;
         } else {
             self.large.insert(label, self.count);

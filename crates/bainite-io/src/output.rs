@@ -39,8 +39,7 @@ fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Resul
             // Some file systems have no permissions, which is no reason to lose the result.
             _ = file.set_permissions(metadata.permissions());
         }
-        // A network file system may report a full disk only now.
-        sync(file)
+        flush(file)
     };
     #[cfg(target_os = "linux")]
     if let Ok(file) = unnamed::create(folder_of(&target)) {
@@ -58,15 +57,18 @@ fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Resul
     Ok(temporary.persist(&target).map(drop)?)
 }
 
-#[cfg(not(target_vendor = "apple"))]
-fn sync(file: &File) -> io::Result<()> {
-    file.sync_data()
+/// A network file system may report a full disk only when a descriptor is closed, and dropping a `File` hides that.
+/// Unlike a sync, this does not wait for a local disk, which takes longer than all else in writing a result.
+#[cfg(unix)]
+fn flush(file: &File) -> io::Result<()> {
+    let copy = std::os::fd::IntoRawFd::into_raw_fd(file.try_clone()?);
+    // SAFETY: the descriptor is open, and nothing else owns it.
+    if unsafe { libc::close(copy) } == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-/// `File::sync_data` asks macOS to empty the drive's own cache, which network shares refuse.
-#[cfg(target_vendor = "apple")]
-fn sync(file: &File) -> io::Result<()> {
-    Ok(rustix::fs::fsync(file)?)
+#[cfg(not(unix))]
+fn flush(file: &File) -> io::Result<()> {
+    file.sync_data()
 }
 
 /// Calls `make` with an unused hidden name in the folder of `target`.

@@ -1,12 +1,12 @@
 //! Opening a mesh file and telling its format.
 
 use std::path::Path;
-use std::{fs, io};
 
-use bainite_error::{Result, bail, error};
+use bainite_error::{Result, bail};
 use bainite_mesh::Mesh;
 
-use crate::{abaqus, gmsh, text};
+use crate::draft::Draft;
+use crate::{abaqus, contents, gmsh, text};
 
 /// Reads a Gmsh file (`.msh` 2.2, 4.0 or 4.1, ASCII or binary) or an Abaqus or CalculiX input file (`.inp`).
 ///
@@ -18,8 +18,21 @@ use crate::{abaqus, gmsh, text};
 /// that changes the mesh and is not supported, or has a flat or tangled cell.
 pub fn read_mesh(path: impl AsRef<Path>) -> Result<Mesh> {
     let path = path.as_ref();
+    // The text is larger than the mesh, and is gone before the checks need room of their own.
+    read_draft(path)?.finish(&path.display().to_string())
+}
+
+/// Reads a file as [`read_mesh`] does, but stops before the mesh is checked, and gives the number of its cells.
+///
+/// # Errors
+/// If the file cannot be read, or is not what its format demands.
+pub fn parse_only(path: impl AsRef<Path>) -> Result<usize> {
+    read_draft(path.as_ref()).map(|draft| draft.elements[draft.dimension()].len())
+}
+
+fn read_draft(path: &Path) -> Result<Draft> {
     let name = path.display().to_string();
-    let bytes = read_bytes(path)?;
+    let bytes = contents::read(path)?;
     let content = text::without_mark(&bytes);
     let has_extension = |wanted: &str| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case(wanted));
     let is_gmsh = match content.trim_ascii_start() {
@@ -37,10 +50,7 @@ pub fn read_mesh(path: impl AsRef<Path>) -> Result<Mesh> {
     };
     let mut draft = if is_gmsh { gmsh::parse(&content, &name)? } else { abaqus::parse(&content, &name, Some(path))? };
     draft.model.files.insert(0, path.to_owned());
-    // The text is larger than the mesh, and checking the mesh needs room of its own.
-    drop(content);
-    drop(bytes);
-    draft.finish(&name)
+    Ok(draft)
 }
 
 /// Reads a Gmsh file from memory. `name` stands for it in messages.
@@ -57,16 +67,4 @@ pub fn parse_gmsh(bytes: &[u8], name: &str) -> Result<Mesh> {
 /// As [`read_mesh`], and if the text includes another file.
 pub fn parse_abaqus(bytes: &[u8], name: &str) -> Result<Mesh> {
     abaqus::parse(&text::without_mark(bytes), name, None)?.finish(name)
-}
-
-pub(crate) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    let read = || {
-        // A device may never end.
-        #[cfg(unix)]
-        if std::os::unix::fs::FileTypeExt::is_char_device(&fs::metadata(path)?.file_type()) {
-            return Err(io::Error::other("it is a device"));
-        }
-        fs::read(path)
-    };
-    read().map_err(|cause: io::Error| error!(Io, "cannot read {}", path.display()).caused_by(cause))
 }

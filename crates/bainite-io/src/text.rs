@@ -34,6 +34,27 @@ pub(crate) fn split_line(bytes: &[u8]) -> (&[u8], &[u8]) {
     }
 }
 
+/// The number that the digits at the start spell, and how many they are. More than 19 may wrap around.
+#[inline(always)]
+pub(crate) fn leading_digits(bytes: &[u8]) -> (u64, usize) {
+    const ONES: u64 = u64::MAX / 255;
+    if let Some(&word) = bytes.first_chunk() {
+        let digits = u64::from_le_bytes(word) ^ (ONES * u64::from(b'0'));
+        // A byte's top bit ends up set unless the byte is below 10.
+        let length = ((digits.wrapping_add(ONES * 118) | digits) & (ONES * 128)).trailing_zeros() as usize / 8;
+        if (1..8).contains(&length) {
+            // Neighbours are joined into numbers of two digits, then four, then eight.
+            let digits = digits << (64 - 8 * length);
+            let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+            let quads = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+            return ((quads & 0xffff) * 10_000 + (quads >> 32), length);
+        }
+    }
+    let digits = bytes.iter().take_while(|byte| byte.is_ascii_digit());
+    digits
+        .fold((0, 0), |(value, length), digit| (value.wrapping_mul(10).wrapping_add((digit - b'0').into()), length + 1))
+}
+
 /// A finite number. Fortran's exponents are understood: `1.5D+03`, and `1.5+103` with no letter.
 #[inline]
 pub(crate) fn parse_real(text: &str) -> Option<f64> {

@@ -23,6 +23,16 @@ impl CellLabels {
         self.count += 1;
     }
 
+    /// Labels the next cells as `more` does, which has no scopes.
+    pub fn append(&mut self, more: &CellLabels) {
+        let start = self.count;
+        for &(first, label) in &more.runs {
+            self.count = start + first;
+            self.push(label);
+        }
+        self.count = start + more.count;
+    }
+
     /// Puts `name` and a dot before the labels that follow. An empty name puts nothing.
     pub fn enter_scope(&mut self, name: &str) {
         self.scopes.push((self.count, name.to_owned()));

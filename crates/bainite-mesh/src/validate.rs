@@ -2,8 +2,8 @@
 
 use std::sync::OnceLock;
 
-use bainite_element::CellType;
 use bainite_element::vector::{Triple, add_scaled, cross, dot, norm, sub};
+use bainite_element::{CellType, Shape};
 use bainite_error::{Error, Result, bail, ensure, error};
 use rayon::prelude::*;
 
@@ -79,7 +79,7 @@ pub(crate) fn inverted_cells(nodes: &[Triple], cells: &Cells, space_dimension: u
     for block in cells.blocks() {
         let table = GradientTable::samples(block.cell_type());
         let fine = OnceLock::new();
-        let is_tetrahedra = block.cell_type() == CellType::Tet4;
+        let is_tetrahedra = matches!(block.cell_type(), CellType::Tet4 | CellType::Tet10);
         faults.par_extend((0..block.len().div_ceil(CELLS_A_JOB)).into_par_iter().flat_map_iter(|job| {
             let (mut local, mut measures, mut found) = (LocalNodes::new(), Vec::new(), Vec::new());
             let dimension = cells.dimension();
@@ -116,7 +116,17 @@ fn is_plainly_positive(nodes: &[Triple], cell: &[u32]) -> bool {
     let edge = |end: usize| sub(nodes[cell[end] as usize], nodes[cell[0] as usize]);
     let (a, b, c) = (edge(1), edge(2), edge(3));
     let (determinant, squares) = (dot(cross(a, b), c), dot(a, a) + dot(b, b) + dot(c, c));
-    determinant.is_normal() && determinant > 1e-9 * squares * squares.sqrt()
+    // Nodes within d of the middles of their edges change the Jacobian by less than 15 d, and the inverse of the straight
+    // cell's is at most squares / (√3 determinant). Below this reach the product of the two is less than a half.
+    let reach = 0.05 * determinant / squares;
+    let is_near_middle = |(&node, ends): (&u32, &&[u8])| {
+        let [start, end] = [0, 1].map(|k| sub(nodes[cell[usize::from(ends[k])] as usize], nodes[node as usize]));
+        let twice = add_scaled(start, 1.0, end);
+        dot(twice, twice) < 4.0 * reach * reach
+    };
+    determinant.is_normal()
+        && determinant > 1e-9 * squares * squares.sqrt()
+        && (cell.len() == 4 || cell[4..].iter().zip(Shape::Tetrahedron.entities(1)).all(is_near_middle))
 }
 
 /// Whether the Jacobian varies so much that it may change sign between these samples.

@@ -2,13 +2,16 @@
 
 use std::path::Path;
 
-use bainite_element::vector::{Triple, add_scaled, dot, padded, sub};
+use bainite_element::vector::{Triple, add_scaled, dot, sub};
 use bainite_element::{CellType, Shape};
 use bainite_error::{Result, bail, ensure};
 use bainite_io::{Patches, Picture, ViewKind};
 use bainite_mesh::{Facet, Mesh};
-use bainite_space::{Field, FieldId, Function, Space, Vectorial, sample_cells};
+use bainite_space::{Field, FieldId, Function, Sampler, Space, Vectorial};
 use bainite_sparse::Vector;
+use rayon::prelude::*;
+
+const POINTS_A_JOB: usize = 2048;
 
 /// A picture of a field, with a colour bar, as a PNG file. Mistakes are reported by [`write`](Self::write).
 ///
@@ -125,7 +128,11 @@ impl<'a> Plot<'a> {
         let name = self.check(&mesh)?;
         let groups = self.groups(&mesh);
         let divisions = divisions(&mesh, groups.iter().map(|group| group.cells.len()).sum());
-        let patches = groups.iter().map(|group| self.patches(&mesh, group, divisions)).collect::<Result<_>>()?;
+        let fetch = |space, id, vector| Sampler::new(space, id).and_then(|own| Ok((own.unknowns(vector)?, own)));
+        let moves = self.deformation.map(|(space, id, vector, _)| fetch(space, id, vector)).transpose()?;
+        let shown = if let Shown::Field(id, vector) = self.shown { Some(fetch(self.space, id, vector)?) } else { None };
+        let patches = |group| self.patches(&mesh, group, divisions, [moves.as_ref(), shown.as_ref()]);
+        let patches = groups.par_iter().map(patches).collect::<Vec<_>>().into_iter().collect::<Result<_>>()?;
         let view = match (mesh.space_dimension(), self.direction) {
             (1, None) => ViewKind::Graph,
             (2, None) => ViewKind::Plane,
@@ -194,7 +201,14 @@ impl<'a> Plot<'a> {
         groups
     }
 
-    fn patches(&self, mesh: &Mesh, FaceGroup { block, face, cells }: &FaceGroup, divisions: usize) -> Result<Patches> {
+    /// `fields` are the unknowns and the samplers of the displacement and of the field that is shown.
+    fn patches(
+        &self,
+        mesh: &Mesh,
+        FaceGroup { block, face, cells }: &FaceGroup,
+        divisions: usize,
+        fields: [Option<&(Vec<f64>, Sampler)>; 2],
+    ) -> Result<Patches> {
         let cell_type: CellType = mesh.blocks()[*block].cell_type();
         let shape = cell_type.shape();
         let (mut places, triangles) = lattice(face.map_or(shape, |face| shape.facet_shape(face)), divisions);
@@ -207,13 +221,22 @@ impl<'a> Plot<'a> {
             let nodes = mesh.cell(cell as usize).1;
             points.extend((0..stride).map(|at| geometry.position(at, mesh.positions(nodes))));
         }
-        if let Some((space, id, vector, scale)) = self.deformation {
-            // Cells come in their order, without those that the displacement does not reach.
-            let (mut patches, width) = (cells.iter().zip(points.chunks_mut(stride)), space.field(id)?.width);
-            sample_cells(space, id, vector, &mut cells.iter().copied(), &places, &mut |cell, moves| {
-                let patch = patches.find(|(other, _)| **other == cell).into_iter().flat_map(|(_, patch)| patch);
-                patch.zip(moves.chunks(width)).for_each(|(point, by)| *point = add_scaled(*point, scale, padded(by)));
-            })?;
+        let sample = |which: usize, width: usize| {
+            let Some((unknowns, sampler)) = fields[which] else { return Vec::new() };
+            let sampler = sampler.at(&places);
+            let of_some = |some: &[u32]| {
+                let mut samples = Vec::new();
+                sampler.cells(unknowns, some.iter().copied(), width, &mut samples);
+                samples
+            };
+            cells.par_chunks(POINTS_A_JOB.div_ceil(stride)).map(of_some).collect::<Vec<_>>().concat()
+        };
+        if let Some((space, id, _, scale)) = self.deformation {
+            let moves = sample(0, 3);
+            let patches = cells.iter().zip(points.chunks_mut(stride).zip(moves.as_chunks().0.chunks(stride)));
+            for (_, (patch, moves)) in patches.filter(|(cell, _)| space.lives_on(id, **cell)) {
+                patch.iter_mut().zip(moves).for_each(|(point, &by)| *point = add_scaled(*point, scale, by));
+            }
             if !points.as_flattened().iter().all(|x| x.is_finite()) {
                 bail!(Invalid, "the displacement {:?} of a plot is not finite", space.field(id)?.name);
             }
@@ -223,14 +246,12 @@ impl<'a> Plot<'a> {
             Shown::Cells(data) => {
                 values.extend(cells.iter().flat_map(|&cell| std::iter::repeat_n(data[cell as usize], stride)))
             }
-            Shown::Field(id, vector) => {
+            Shown::Field(id, _) => {
                 let field = self.space.field(id)?;
                 let component = self.component.or((!field.is_vector && field.width == 1).then_some(0));
                 let norm = |sample: &[f64]| sample.iter().map(|x| x * x).sum::<f64>().sqrt();
                 let shown = |sample: &[f64]| component.map_or_else(|| norm(sample), |component| sample[component]);
-                sample_cells(self.space, id, vector, &mut cells.iter().copied(), &places, &mut |_, samples| {
-                    values.extend(samples.chunks(field.width).map(shown));
-                })?;
+                values.extend(sample(1, field.width).chunks(field.width).map(shown));
             }
         }
         if let Some([low, high]) = self.bounds {

@@ -1,16 +1,17 @@
 //! Files for ParaView.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bainite_element::Family;
-use bainite_element::vector::padded;
 use bainite_error::{Result, ensure};
-use bainite_io::{PvdFile, PvtuFiles, VtkCell, VtuFile};
+use bainite_io::{PvdFile, PvtuFiles, Values, VtkCell, VtuFile};
 use bainite_mesh::Mesh;
-use bainite_space::{Field, FieldId, Function, Space, sample_cells, values_at_nodes};
+use bainite_space::{CellPoint, Field, FieldId, Function, Sampler, Space};
 use bainite_sparse::Vector;
 
-use crate::lattice;
+use crate::lattice::Lattice;
 
 /// The content of a VTU file. Mistakes are reported by [`write`](Self::write).
 ///
@@ -87,13 +88,14 @@ impl<'a> Vtu<'a> {
     /// If a field or a vector belongs to another space, data has the wrong length, two arrays share a name, or the
     /// file cannot be written.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.write_files(path.as_ref()).map(drop)
+        self.write_files(path.as_ref(), &mut None).map(drop)
     }
 
-    /// Gives the path of the file to open.
-    fn write_files(&self, path: &Path) -> Result<PathBuf> {
+    /// Gives the path of the file to open. `lattice` is that of the last file, and becomes this one's.
+    fn write_files(&self, path: &Path, lattice: &mut Option<Arc<Lattice>>) -> Result<PathBuf> {
         let mesh = self.space.mesh();
-        let content = self.space.agree(self.content(&mesh))?;
+        *lattice = self.space.agree(self.families(&mesh).and_then(|all| Lattice::of(&mesh, &all, lattice.take())))?;
+        let content = self.space.agree(self.content(&mesh, lattice.as_deref()))?;
         let (part, ranks) = (mesh.part(), mesh.ranks());
         if !part.is_distributed() {
             return content.write(path).map(|()| path.to_owned());
@@ -104,47 +106,40 @@ impl<'a> Vtu<'a> {
         Ok(pieces.index().to_owned())
     }
 
-    fn content<'m>(&'m self, mesh: &'m Mesh) -> Result<VtuFile<'m>> {
+    /// Those of the fields that are data at points.
+    fn families(&self, mesh: &Mesh) -> Result<Vec<Family>> {
         let mut families = Vec::new();
         for Added { space, id, .. } in &self.fields {
             let field = space.field(*id)?;
             ensure!(space.mesh().has_same_cells(mesh), Invalid, "{:?} is on another mesh than the file", field.name);
             families.extend(field.family.filter(|family| family.order() > 0));
         }
-        let lattice = lattice::cells(mesh, &families)?;
-        let mut file = match &lattice {
-            Some(cells) => lattice::file(mesh, cells, lattice::are_continuous(&families))?,
-            None => VtuFile::of_mesh(mesh),
-        };
+        Ok(families)
+    }
+
+    /// Fetches the vectors. Their values at the points are computed only while the file is written.
+    fn content<'m>(&'m self, mesh: &'m Mesh, lattice: Option<&'m Lattice>) -> Result<VtuFile<'m>> {
+        let mut file = lattice.map_or_else(|| VtuFile::of_mesh(mesh), |lattice| lattice.file(mesh));
+        let mut known: Vec<(&Space, FieldId, Arc<Sampling>)> = Vec::new();
         for &Added { ref name, space, id, vector } in &self.fields {
-            let field = space.field(id)?;
-            let (name, width) = (name.as_ref().unwrap_or(&field.name), field.width);
-            // ParaView's vectors have three components, also in the plane.
-            let components = if field.is_vector { 3 } else { width };
-            let widened = |values: Vec<f64>| match field.is_vector {
-                true => values.chunks(width).flat_map(padded).collect(),
-                false => values,
+            let sampling = match known.iter().find(|other| other.0.is(space) && other.1 == id) {
+                Some(other) => other.2.clone(),
+                None => Arc::new(Sampling::new(space, id, lattice)?),
             };
-            let mut cells = 0..mesh.cell_count() as u32;
-            if field.family == Some(Family::Discontinuous(0)) {
-                let (mut values, anywhere) = (vec![f64::NAN; mesh.cell_count() * width], [[0.25, 0.0, 0.0]]);
-                let points = vec![&anywhere[..]; mesh.blocks().len()];
-                sample_cells(space, id, vector, &mut cells, &points, &mut |cell, sample| {
-                    values[cell as usize * width..][..width].copy_from_slice(sample);
-                })?;
-                file.add_cell_data(name, components, widened(values))?;
-            } else if let Some(lattice) = &lattice {
-                let mut values = vec![f64::NAN; file.points.len() * width];
-                let points: Vec<_> = lattice.iter().map(VtkCell::reference_nodes).collect();
-                sample_cells(space, id, vector, &mut cells, &points, &mut |cell, samples| {
-                    for (&point, sample) in file.points_of(cell as usize).iter().zip(samples.chunks(width)) {
-                        values[point as usize * width..][..width].copy_from_slice(sample);
-                    }
-                })?;
-                file.add_point_data(name, components, widened(values))?;
-            } else {
-                file.add_point_data(name, components, widened(values_at_nodes(space, id, vector)?))?;
-            }
+            known.push((space, id, sampling.clone()));
+            let (field, unknowns) = (space.field(id)?, sampling.sampler.unknowns(vector)?);
+            // ParaView's vectors have three components, also in the plane.
+            let (name, width) = (name.as_ref().unwrap_or(&field.name), if field.is_vector { 3 } else { field.width });
+            let shared = sampling.places.as_ref().map(Vec::len);
+            let append = move |some: Range<usize>, out: &mut Vec<f64>| match &sampling.places {
+                Some(places) => sampling.sampler.places(&unknowns, &places[some], width, out),
+                None => sampling.sampler.cells(&unknowns, some.map(|cell| cell as u32), width, out),
+            };
+            match (shared, lattice.filter(|_| !is_cell_data(field.family))) {
+                (Some(count), _) => file.add_point_data(name, width, Values::by_row(count, width, append)),
+                (None, Some(own)) => file.add_point_data(name, width, Values::by_cell(&own.cells, width, append)),
+                (None, None) => file.add_cell_data(name, width, Values::by_row(mesh.cell_count(), width, append)),
+            }?;
         }
         for &(ref name, components, values) in &self.cell_data {
             file.add_cell_data(name, components, values)?;
@@ -153,16 +148,51 @@ impl<'a> Vtu<'a> {
     }
 }
 
+fn is_cell_data(family: Option<Family>) -> bool {
+    family == Some(Family::Discontinuous(0))
+}
+
+/// Where a file takes the values of one field.
+struct Sampling<'a> {
+    sampler: Sampler<'a>,
+    /// One for each point, if the values are at points that cells share.
+    places: Option<Vec<CellPoint>>,
+}
+
+impl<'a> Sampling<'a> {
+    fn new(space: &'a Space, id: FieldId, lattice: Option<&Lattice>) -> Result<Sampling<'a>> {
+        let (mesh, numbering) = (space.mesh(), Sampler::new(space, id)?);
+        if is_cell_data(space.field(id)?.family) {
+            let anywhere = [[0.25, 0.0, 0.0]];
+            return Ok(Sampling { sampler: numbering.at(&vec![&anywhere[..]; mesh.blocks().len()]), places: None });
+        }
+        let Some(Lattice { types, cells, shared, .. }) = lattice else {
+            let nodes = mesh.blocks().iter().map(|block| block.cell_type().reference_nodes());
+            let places = numbering.first_places(mesh.nodes().len(), |cell| mesh.cell(cell).1);
+            return Ok(Sampling { sampler: numbering.at(&nodes.collect::<Vec<_>>()), places: Some(places) });
+        };
+        let places = shared.as_ref().map(|shared| match space.is_restricted(id) {
+            true => numbering.first_places(shared.places.len(), |cell| &shared.connectivity[cells.points_of(cell)]),
+            false => shared.places.clone(),
+        });
+        Ok(Sampling { sampler: numbering.at(&types.iter().map(VtkCell::reference_nodes).collect::<Vec<_>>()), places })
+    }
+}
+
 /// A time series: a PVD file, and beside it a VTU file for each step. It is complete after every step.
 ///
 /// The first step replaces an older series of the same name, and removes the step files that it lists.
 #[derive(Clone, Debug)]
-pub struct Pvd(PvdFile);
+pub struct Pvd {
+    list: PvdFile,
+    /// That of the last step.
+    lattice: Option<Arc<Lattice>>,
+}
 
 impl Pvd {
     /// An empty series. The steps of `heat.pvd` are `heat_0000.vtu`, `heat_0001.vtu` and so on.
     pub fn new(path: impl Into<PathBuf>) -> Pvd {
-        Pvd(PvdFile::new(path.into()))
+        Pvd { list: PvdFile::new(path.into()), lattice: None }
     }
 
     /// Writes the next step.
@@ -171,11 +201,11 @@ impl Pvd {
     /// As [`Vtu::write`], and if the time is not finite.
     pub fn add(&mut self, time: f64, step: &Vtu) -> Result<()> {
         ensure!(time.is_finite(), Invalid, "the time of a step is {time}");
-        let path = step.write_files(&self.0.next_path())?;
+        let path = step.write_files(&self.list.next_path(), &mut self.lattice)?;
         let is_first = step.space.part_of_mesh().ranks().rank() == 0;
-        step.space.agree(if is_first { self.0.add(time, path) } else { Ok(()) })?;
+        step.space.agree(if is_first { self.list.add(time, path) } else { Ok(()) })?;
         if !is_first {
-            self.0.skip();
+            self.list.skip();
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ use bainite_kernel::{Int, for_range};
 use bainite_mesh::{CellBlock, Mesh, device_copy, hilbert};
 
 use crate::gather::{gather_rows, inverse, least, order_code, order_codes, sort_by_keys, sort_few};
+use crate::results::CellOrder;
 
 /// What all spaces on one mesh and device share.
 pub(crate) struct DeviceMesh {
@@ -19,6 +20,7 @@ pub(crate) struct DeviceMesh {
     pub user_nodes: Ints,
     /// One for each block of the mesh.
     pub blocks: Vec<DeviceBlock>,
+    pub cell_order: OnceLock<CellOrder>,
 }
 
 /// The cells of one type, sorted by their lowest vertex.
@@ -51,7 +53,7 @@ impl DeviceMesh {
             DeviceBlock::new(block, &nodes, user_nodes.len())
         };
         let blocks = mesh.blocks().iter().zip(connectivity).map(block).collect::<Result<_>>()?;
-        Ok(DeviceMesh { device: device.clone(), mesh: mesh.clone(), user_nodes, blocks })
+        Ok(DeviceMesh { device: device.clone(), mesh: mesh.clone(), user_nodes, blocks, cell_order: OnceLock::new() })
     }
 
     /// The number of nodes that cells use.

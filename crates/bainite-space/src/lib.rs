@@ -40,7 +40,7 @@ pub use geometry::Jacobian;
 pub use local::{LocalCell, LocalCells};
 pub use ownership::LocalVector;
 pub use parameter::{Parameter, Parameters, Reads};
-pub use results::{FieldSample, locate, sample_cells, sample_points, values_at_nodes};
+pub use results::{CellPoint, FieldSample, Sampler, locate, sample_points};
 pub use revision::{Revision, Snapshot};
 pub use space::{Group, GroupField, Space};
 pub use value::{FieldKind, FieldValue};

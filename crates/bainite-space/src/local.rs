@@ -111,17 +111,8 @@ pub(crate) fn find_point(points: &[[f64; 3]], point: [f64; 3]) -> Option<usize> 
 impl Space {
     /// Visits the cells on which a field of this space lives, in the user's order, holding only some at a time.
     pub(crate) fn visit_cells(&self, field: FieldId, visit: &mut dyn FnMut(u32, &LocalCell)) -> Result<()> {
-        self.visit_among(field, &mut (0..self.device_mesh().mesh.cell_count() as u32), visit)
-    }
-
-    /// The same among some cells, in their order.
-    pub(crate) fn visit_among(
-        &self,
-        field: FieldId,
-        among: &mut dyn Iterator<Item = u32>,
-        visit: &mut dyn FnMut(u32, &LocalCell),
-    ) -> Result<()> {
         const AT_ONCE: usize = 1 << 17;
+        let among = &mut (0..self.device_mesh().mesh.cell_count() as u32);
         loop {
             let cells: Vec<_> = among.filter(|&cell| self.lives_on(field, cell)).take(AT_ONCE).collect();
             if cells.is_empty() {

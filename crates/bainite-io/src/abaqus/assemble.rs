@@ -2,8 +2,10 @@
 
 use bainite_error::{Result, error, index_count};
 use bainite_mesh::Note;
+use rayon::prelude::*;
 
-use super::model::{DeckElement, DeckModel, LabelKind, LabelScope, OWN};
+use super::element_types::ElementType;
+use super::model::{DeckElement, DeckModel, LabelKind, LabelScope};
 use super::{collapse, idealisation, sections, sets, truncation};
 use crate::draft::Draft;
 
@@ -17,14 +19,18 @@ pub(super) struct Instances {
     pub indices: Vec<Vec<u32>>,
 }
 
-pub(super) fn assemble(model: DeckModel) -> Result<Draft> {
+pub(super) fn assemble(mut model: DeckModel) -> Result<Draft> {
     let mut draft = Draft { ignores_case: true, ..Draft::default() };
     // Without any instance, each part stands where it is.
     let is_placed = |scope: &LabelScope| !scope.is_part || model.instances.is_empty();
     let mut first_node = Vec::new();
-    for scope in &model.scopes {
+    for scope in &mut model.scopes {
         first_node.push(is_placed(scope).then_some(draft.nodes.len() as u32));
-        draft.nodes.extend(scope.nodes.iter().filter(|_| is_placed(scope)));
+        match std::mem::take(&mut scope.nodes) {
+            _ if !is_placed(scope) => {}
+            nodes if draft.nodes.is_empty() => draft.nodes = nodes,
+            nodes => draft.nodes.extend(nodes),
+        }
     }
     index_count(draft.nodes.len() as u64, "nodes").map_err(|cause| cause.context(&model.files[0]))?;
     let indices = vec![Vec::new(); model.scopes.len()];
@@ -61,36 +67,72 @@ impl Instances {
     }
 
     fn add_elements(&mut self, scope: u32) -> Result<()> {
-        let LabelScope { name, elements, .. } = &self.model.scopes[scope as usize];
+        let LabelScope { name, elements, element_cards, .. } = &self.model.scopes[scope as usize];
         let (mut nodes, mut indices) = (Vec::new(), vec![0; elements.len()]);
         self.draft.elements.iter_mut().for_each(|list| list.labels.enter_scope(name));
-        for (element, index) in elements.iter().zip(&mut indices) {
-            let Some(kind) = element.kind else { continue };
-            self.element_nodes(scope, element, &mut nodes)?;
-            let cell_type = collapse::simplify(kind.cell_type, &mut nodes);
-            let list = &mut self.draft.elements[cell_type.shape().dimension()];
-            *index = list.len() as u32;
-            list.push(cell_type, &nodes, element.label.into());
+        for (number, card) in element_cards.iter().enumerate() {
+            let range = card.first..element_cards.get(number + 1).map_or(elements.len(), |next| next.first);
+            let (block, indices) = (&elements[range.clone()], &mut indices[range]);
+            let Some(kind) = block.first().and_then(|first| first.kind) else { continue };
+            if let Some(connectivity) = self.whole_block(scope, kind, block) {
+                let list = &mut self.draft.elements[kind.cell_type.shape().dimension()];
+                indices.iter_mut().zip(list.len()..).for_each(|(index, next)| *index = next as u32);
+                block.iter().for_each(|element| list.labels.push(element.label.into()));
+                list.append(kind.cell_type, connectivity);
+                continue;
+            }
+            for (element, index) in block.iter().zip(indices) {
+                self.element_nodes(scope, element, &mut nodes)?;
+                let cell_type = collapse::simplify(kind.cell_type, &mut nodes);
+                let list = &mut self.draft.elements[cell_type.shape().dimension()];
+                *index = list.len() as u32;
+                list.push(cell_type, &nodes, element.label.into());
+            }
         }
         self.indices[scope as usize] = indices;
         Ok(())
+    }
+
+    /// The nodes of elements of one kind, unless one is collapsed or has a fault.
+    fn whole_block(&self, scope: u32, kind: ElementType, block: &[DeckElement]) -> Option<Vec<u32>> {
+        const ELEMENTS_A_JOB: usize = 4096;
+        let width = kind.cell_type.node_count();
+        let (order, mut all) =
+            (Vec::from_iter((0..width).map(|node| kind.position(node))), vec![0; block.len() * width]);
+        let job = |(elements, lists): (&[DeckElement], &mut [u32])| {
+            for (element, nodes) in elements.iter().zip(lists.chunks_mut(width)) {
+                for (node, position) in nodes.iter_mut().zip(&order) {
+                    *node = self.node(scope, element.start + position)?;
+                }
+                collapse::is_whole(kind.cell_type, nodes).then_some(())?;
+            }
+            Some(())
+        };
+        block.par_chunks(ELEMENTS_A_JOB).zip(all.par_chunks_mut(ELEMENTS_A_JOB * width)).try_for_each(job)?;
+        Some(all)
+    }
+
+    /// The index in the mesh of the node at a place in a scope's connectivity, if it is defined.
+    #[inline]
+    fn node(&self, scope: u32, place: usize) -> Option<u32> {
+        let LabelScope { connectivity, foreign_nodes, .. } = &self.model.scopes[scope as usize];
+        let owner = foreign_nodes.get(&place).copied().unwrap_or(scope) as usize;
+        let position = self.model.scopes[owner].numberings[LabelKind::Node as usize].get(connectivity[place].into());
+        Some(self.first_node[owner]? + position?)
     }
 
     /// The nodes of an element as it is written, but in Gmsh's order and by their index in the mesh.
     pub fn element_nodes(&self, scope: u32, element: &DeckElement, nodes: &mut Vec<u32>) -> Result<()> {
         nodes.clear();
         let Some(kind) = element.kind else { return Ok(()) };
-        let written = &self.model.scopes[scope as usize].connectivity[element.start..];
-        for node in 0..kind.cell_type.node_count() {
-            let (owner, label) = written[kind.position(node)];
-            let owner = if owner == OWN { scope } else { owner } as usize;
-            let position = self.model.scopes[owner].numberings[LabelKind::Node as usize].get(label.into());
-            let Some((position, first)) = position.zip(self.first_node[owner]) else {
+        for place in (0..kind.cell_type.node_count()).map(|node| element.start + kind.position(node)) {
+            let Some(node) = self.node(scope, place) else {
+                let label = self.model.scopes[scope as usize].connectivity[place];
                 let cause =
                     error!(Parse, "element {} uses node {label}; expected one that *Node defines", element.label);
                 return Err(self.model.at(element.place, cause));
             };
-            nodes.push(first + position);
+            nodes.push(node);
         }
         Ok(())
     }

@@ -15,9 +15,14 @@ const PATTERNS: [(CellType, CellType, &[u8]); 9] = [
     (Wedge6, Tet4, &[0, 1, 2, 3, 3, 3]),
 ];
 
+/// Whether a cell has the shape of its type.
+pub(super) fn is_whole(cell_type: CellType, nodes: &[u32]) -> bool {
+    cell_type.shape().is_simplex() || is_distinct(&nodes[..cell_type.shape().corners().len()])
+}
+
 /// Rewrites a collapsed cell as the shape that it has, and returns its type. Any other cell stays as it is.
 pub(super) fn simplify(cell_type: CellType, nodes: &mut Vec<u32>) -> CellType {
-    if cell_type.shape().is_simplex() || is_distinct(&nodes[..cell_type.shape().corners().len()]) {
+    if is_whole(cell_type, nodes) {
         return cell_type;
     }
     for (_, simpler, corners) in PATTERNS.into_iter().filter(|pattern| pattern.0 == cell_type) {

@@ -6,7 +6,7 @@ use bainite_mesh::Note;
 use super::blocks::{DataBlock, Parser};
 use super::element_types::{ElementFamily, ElementType};
 use super::keyword::{expected, fields, key, label, name, number_fields, reals};
-use super::model::{DeckElement, LabelKind, OWN, SetEntry, SetMembers, SourceLine, SurfaceLine};
+use super::model::{DeckElement, LabelKind, LabelScope, OWN, SetEntry, SetMembers, SourceLine, SurfaceLine};
 use super::placement::{sin_cos, system, then_rotated, translation};
 
 impl Parser {
@@ -59,6 +59,7 @@ impl Parser {
     }
 
     /// Lets the set of the open block take in the node or element that has just been added.
+    #[inline]
     fn grow(&mut self, class: LabelKind, set: Option<usize>) {
         let item = set.and_then(|set| self.current().sets[class as usize][set].items.last_mut());
         if let Some(SetEntry { members: SetMembers::Positions(range), .. }) = item {
@@ -79,6 +80,11 @@ impl Parser {
         let [a, b, z, ..] = values;
         let (sin, cos) = if is_cylindrical { sin_cos(b) } else { (0.0, 0.0) };
         let position = self.system.point(if is_cylindrical { [a * cos, a * sin, z] } else { [a, b, z] });
+        self.add_node(label, position, set, place)
+    }
+
+    #[inline]
+    pub fn add_node(&mut self, label: u32, position: [f64; 3], set: Option<usize>, place: SourceLine) -> Result<()> {
         let scope = self.current();
         match scope.numberings[LabelKind::Node as usize].insert(label.into()) {
             Ok(_) => {
@@ -102,9 +108,9 @@ impl Parser {
         let mut fields = number_fields(line);
         let is_continued = self.is_element_open;
         if !is_continued {
-            let first = fields.next().unwrap_or("");
-            self.start_element(first, kind, place).map_err(|cause| self.model.at(place, cause))?;
-            self.grow(LabelKind::Element, set);
+            let label = label(fields.next().unwrap_or(""), "an element label");
+            let added = label.and_then(|label| self.add_element(label, kind, set, place));
+            added.map_err(|cause| self.model.at(place, cause))?;
         }
         let Some(kind) = kind else { return Ok(()) };
         let scope = self.scope as usize;
@@ -112,8 +118,10 @@ impl Parser {
         let mut more = 0_usize;
         for field in fields {
             if self.model.scopes[scope].connectivity.len() < end {
-                let node = self.model.node_reference(field).map_err(|cause| self.model.at(place, cause))?;
-                self.model.scopes[scope].connectivity.push(node);
+                let (owner, node) = self.model.node_reference(field).map_err(|cause| self.model.at(place, cause))?;
+                let LabelScope { connectivity, foreign_nodes, .. } = &mut self.model.scopes[scope];
+                foreign_nodes.extend((owner != OWN).then_some((connectivity.len(), owner)));
+                connectivity.push(node);
             } else if field != "0" {
                 more += 1;
             }
@@ -131,11 +139,20 @@ impl Parser {
         Ok(())
     }
 
-    fn start_element(&mut self, field: &str, kind: Option<ElementType>, place: SourceLine) -> Result<()> {
-        let (label, scope) = (label(field, "an element label")?, self.current());
+    /// Adds an element, whose nodes are still to come.
+    #[inline]
+    pub fn add_element(
+        &mut self,
+        label: u32,
+        kind: Option<ElementType>,
+        set: Option<usize>,
+        place: SourceLine,
+    ) -> Result<()> {
+        let scope = self.current();
         let is_new = scope.numberings[LabelKind::Element as usize].insert(label.into()).is_ok();
         ensure!(is_new, Parse, "expected a new element label, but {label} is taken");
         scope.elements.push(DeckElement { label, kind, start: scope.connectivity.len(), place });
+        self.grow(LabelKind::Element, set);
         Ok(())
     }
 

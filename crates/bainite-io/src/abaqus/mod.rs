@@ -13,6 +13,7 @@ mod idealisation;
 mod keyword;
 mod model;
 mod placement;
+mod plain;
 mod sections;
 mod sets;
 mod statements;
@@ -26,10 +27,12 @@ use bainite_error::{Result, bail, ensure, error};
 use self::blocks::{DataBlock, Parser};
 use self::keyword::Keyword;
 use self::model::{LabelScope, SourceLine};
+use self::plain::ReadAhead;
 use self::truncation::LastElement;
+use crate::contents::{self, Contents};
 use crate::draft::Draft;
 use crate::output::folder_of;
-use crate::{limits, read, text};
+use crate::{limits, text};
 
 /// Reads a deck. Without its `path` it cannot include files.
 pub(crate) fn parse(bytes: &[u8], name: &str, path: Option<&Path>) -> Result<Draft> {
@@ -56,10 +59,18 @@ impl Deck {
         model.files.push(name.to_owned());
         model.budget.earn(bytes.len());
         // DOS editors end a file with this byte.
-        let mut rest = bytes.strip_suffix(b"\x1a").unwrap_or(bytes);
+        let bytes = bytes.strip_suffix(b"\x1a").unwrap_or(bytes);
+        let (mut rest, mut ahead) = (bytes, ReadAhead::default());
         let mut unfinished: Option<(String, SourceLine)> = None;
         let mut before: &[u8] = &[];
         while !rest.is_empty() {
+            if unfinished.is_none()
+                && let Some(piece) = ahead.take(&mut self.parser, bytes, bytes.len() - rest.len(), &mut place)?
+            {
+                before = piece.trim_ascii_end().rsplit(|&byte| byte == b'\n').next().unwrap_or(piece);
+                rest = &rest[piece.len()..];
+                continue;
+            }
             let (line, after) = text::split_line(rest);
             let has_end = line.len() < std::mem::replace(&mut rest, after).len();
             place.line = place.line.saturating_add(1);
@@ -133,13 +144,13 @@ impl Deck {
         Some(if !first.exists() && second.exists() { second } else { first })
     }
 
-    fn load(&self, input: &str) -> Result<(PathBuf, Vec<u8>)> {
+    fn load(&self, input: &str) -> Result<(PathBuf, Contents)> {
         let Some(path) = self.locate(input) else { bail!(Unsupported, "a deck in memory cannot include {input:?}") };
         let (depth, count) = (limits::INCLUDE_DEPTH, limits::INCLUDES);
         ensure!(self.open.len() <= depth, TooLarge, "included files nest deeper than the limit of {depth}");
         ensure!(self.parser.model.files.len() <= count, TooLarge, "more files are included than the limit of {count}");
         ensure!(path.is_file() || !path.exists(), Io, "cannot include {}: it is not a file", path.display());
-        let bytes = read::read_bytes(&path)?;
+        let bytes = contents::read(&path)?;
         let real = path.canonicalize().ok();
         let is_open = real.is_some() && self.open.iter().any(|open| open.canonicalize().ok() == real);
         ensure!(!is_open, Parse, "{} includes itself", path.display());

@@ -136,11 +136,14 @@ pub(super) const SIZE_OF_A_NAME: usize = 64;
 pub(super) struct LabelScope {
     pub name: String,
     pub is_part: bool,
+    /// Empty once the scopes are joined.
     pub nodes: Vec<[f64; 3]>,
     pub node_labels: Vec<u32>,
     pub elements: Vec<DeckElement>,
-    /// The scope and label of each element's nodes.
-    pub connectivity: Vec<(u32, u32)>,
+    /// The labels of each element's nodes.
+    pub connectivity: Vec<u32>,
+    /// The scope of those that are another's, by their place in the connectivity.
+    pub foreign_nodes: FxHashMap<usize, u32>,
     /// By class.
     pub numberings: [LabelIndex; 2],
     /// By class.
@@ -153,6 +156,18 @@ pub(super) struct LabelScope {
 }
 
 impl LabelScope {
+    /// Makes room for more nodes, or for more elements of `width` nodes.
+    pub fn reserve(&mut self, class: LabelKind, count: usize, width: usize) {
+        self.numberings[class as usize].expect(count);
+        if class == LabelKind::Node {
+            self.nodes.reserve(count);
+            self.node_labels.reserve(count);
+        } else {
+            self.elements.reserve(count);
+            self.connectivity.reserve(count * width);
+        }
+    }
+
     /// What a copy costs.
     pub fn size(&self) -> usize {
         let sets = size_of_sets(&self.sets[0]) + size_of_sets(&self.sets[1]) + size_of_sets(&self.surfaces);
@@ -251,7 +266,7 @@ impl DeckModel {
     /// Converters write the sets of a deck with one part at the top level, where they can only mean that part.
     pub fn only_scope(&self, scope: u32) -> Option<u32> {
         let others = if self.instances.is_empty() { &self.parts } else { &self.instances };
-        let is_plain = scope == TOP && others.len() == 1 && self.scopes[TOP as usize].nodes.is_empty();
+        let is_plain = scope == TOP && others.len() == 1 && self.scopes[TOP as usize].node_labels.is_empty();
         others.values().next().copied().filter(|_| is_plain)
     }
 

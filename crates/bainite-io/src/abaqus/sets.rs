@@ -264,7 +264,7 @@ impl<'a> Expander<'a> {
             },
             SetMembers::Positions(ref range) => members.extend(range.clone().map(member)),
             SetMembers::Generated { first, last, step } => {
-                let count = if class == LabelKind::Node { content.nodes.len() } else { content.elements.len() };
+                let count = if class == LabelKind::Node { content.node_labels.len() } else { content.elements.len() };
                 let length = ((last - first) / step) as usize + 1;
                 self.budget.spend(length.min(count) / 4)?;
                 if length <= count {

@@ -56,6 +56,7 @@ fn read_format(scanner: &mut Scanner) -> Result<Version> {
         4.1 => Version::V41,
         other => return Err(unsupported_version(other)),
     };
+    scanner.has_wide_tags = version == Version::V41;
     let kind = scanner.text_unsigned("0 for ASCII or 1 for binary")?;
     ensure!(kind <= 1, Parse, "expected 0 for ASCII or 1 for binary, found {kind}");
     let size_bytes = scanner.text_unsigned("the size of a number")?;
@@ -72,6 +73,37 @@ fn read_format(scanner: &mut Scanner) -> Result<Version> {
     }
     scanner.end_section(b"MeshFormat")?;
     Ok(version)
+}
+
+/// A node's position, and where it starts.
+#[inline]
+fn read_position(scanner: &mut Scanner) -> Result<([f64; 3], usize)> {
+    let (x, mark) = (scanner.real("a node's x")?, scanner.mark());
+    Ok(([x, scanner.real("a node's y")?, scanner.real("a node's z")?], mark))
+}
+
+/// Fills in the nodes of the element with a `tag`, whose record starts at `mark`.
+#[inline(always)]
+fn read_element_nodes(
+    scanner: &mut Scanner,
+    numbers: &LabelIndex,
+    (tag, mark): (u64, usize),
+    nodes: &mut [u32],
+) -> Result<()> {
+    if scanner.binary_tags(nodes, |node| numbers.get(node)).is_some() {
+        return Ok(());
+    }
+    let (count, mut unknown) = (nodes.len(), None);
+    for index in nodes {
+        let node = scanner.tag("a node tag")?;
+        match numbers.get(node) {
+            Some(found) => *index = found,
+            None => unknown = Some(node),
+        }
+    }
+    scanner.end_record(mark, format_args!("an element with {count} nodes"))?;
+    let Some(node) = unknown else { return Ok(()) };
+    Err(scanner.blame(mark, error!(Parse, "element {tag} uses node {node}; expected one that $Nodes defines")))
 }
 
 impl GmshReader<'_> {
@@ -150,43 +182,9 @@ impl GmshReader<'_> {
 
     #[inline]
     fn read_node_tag(&mut self) -> Result<()> {
-        let tag = self.read_tag("a node tag")?;
+        let tag = self.scanner.tag("a node tag")?;
         ensure!(self.node_numbers.insert(tag).is_ok(), Parse, "expected a new node tag, but {tag} is taken");
         Ok(())
-    }
-
-    #[inline]
-    fn read_position(&mut self) -> Result<usize> {
-        let x = self.scanner.real("a node's x")?;
-        let mark = self.scanner.mark();
-        self.draft.nodes.push([x, self.scanner.real("a node's y")?, self.scanner.real("a node's z")?]);
-        Ok(mark)
-    }
-
-    /// The tag of a node or an element.
-    #[inline(always)]
-    fn read_tag(&mut self, what: &str) -> Result<u64> {
-        match self.scanner.short_unsigned() {
-            Some(tag) => Ok(tag),
-            None if self.version == Version::V41 => self.scanner.size(what),
-            None => self.scanner.natural(what),
-        }
-    }
-
-    /// Appends the nodes of the element whose record starts at `mark`.
-    #[inline]
-    fn read_element_nodes(&mut self, tag: u64, mark: usize, count: usize, nodes: &mut Vec<u32>) -> Result<()> {
-        let mut unknown = None;
-        for _ in 0..count {
-            let node = self.read_tag("a node tag")?;
-            match self.node_numbers.get(node) {
-                Some(index) => nodes.push(index),
-                None => unknown = Some(node),
-            }
-        }
-        self.scanner.end_record(mark, format_args!("an element with {count} nodes"))?;
-        let Some(node) = unknown else { return Ok(()) };
-        Err(self.scanner.blame(mark, error!(Parse, "element {tag} uses node {node}; expected one that $Nodes defines")))
     }
 
     /// `None` stands for a point.

@@ -23,14 +23,14 @@ impl GmshReader<'_> {
         // Version 2 has this section as text even in a binary file.
         self.scanner.binary = binary.filter(|_| self.version != Version::V2);
         let mut links = Vec::new();
-        for _ in 0..self.read_tag("the number of periodic links")? {
+        for _ in 0..self.scanner.tag("the number of periodic links")? {
             let dimension = self.read_dimension()?;
             let entity = self.scanner.int("the tag of a periodic entity")?;
             self.scanner.int("the tag of the entity that it repeats")?;
             let (affine, count) = self.read_map_and_count()?;
             let mut nodes = Vec::new();
             for _ in 0..self.scanner.promised(count, 2, "pairs of nodes")? {
-                let [target, source] = [self.read_tag("a node tag")?, self.read_tag("a node tag")?];
+                let [target, source] = [self.scanner.tag("a node tag")?, self.scanner.tag("a node tag")?];
                 // Gmsh also links entities whose mesh it does not save.
                 let pair = self.node_numbers.get(source).zip(self.node_numbers.get(target));
                 nodes.extend(pair.map(<[u32; 2]>::from));

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use bainite_error::{Error, Result, bail, ensure, error, index_count};
 use bainite_mesh::Location;
+use rayon::prelude::*;
 
 use crate::text;
 
@@ -15,6 +16,7 @@ pub(super) struct BinaryFormat {
     pub size_bytes: usize,
 }
 
+#[derive(Clone)]
 pub(super) struct Scanner<'a> {
     bytes: &'a [u8],
     name: &'a str,
@@ -22,11 +24,13 @@ pub(super) struct Scanner<'a> {
     /// Where the last value starts.
     last: usize,
     pub binary: Option<BinaryFormat>,
+    /// Whether the tag of a node or an element is a `size_t`, and not an `int`.
+    pub has_wide_tags: bool,
 }
 
 impl<'a> Scanner<'a> {
     pub fn new(bytes: &'a [u8], name: &'a str) -> Scanner<'a> {
-        Scanner { bytes, name, position: 0, last: 0, binary: None }
+        Scanner { bytes, name, position: 0, last: 0, binary: None, has_wide_tags: false }
     }
 
     /// Where the last value starts, for a later message.
@@ -183,39 +187,109 @@ impl<'a> Scanner<'a> {
         self.digits(what)
     }
 
-    /// Reads the usual number of a text file at once: one blank, up to eight digits, and a blank.
+    /// Reads the usual number of a text file at once: one blank, some digits, and a blank.
     #[inline(always)]
-    pub fn short_unsigned(&mut self) -> Option<u64> {
-        const ONES: u64 = u64::MAX / 255;
-        let (None, &[b' ' | b'\n', ref rest @ ..]) = (self.binary, self.bytes[self.position..].first_chunk::<10>()?)
-        else {
-            return None;
-        };
-        let digits = u64::from_le_bytes(*rest.first_chunk()?) ^ (ONES * u64::from(b'0'));
-        // A byte's top bit ends up set unless the byte is below 10.
-        let length = ((digits.wrapping_add(ONES * 118) | digits) & (ONES * 128)).trailing_zeros() as usize / 8;
-        if length == 0 || !rest[length].is_ascii_whitespace() {
+    fn short_unsigned(&mut self) -> Option<u64> {
+        let (None, [b' ' | b'\n', rest @ ..]) = (self.binary, &self.bytes[self.position..]) else { return None };
+        let (value, length) = text::leading_digits(rest);
+        if !(1..=18).contains(&length) || !rest.get(length)?.is_ascii_whitespace() {
             return None;
         }
         (self.last, self.position) = (self.position + 1, self.position + 1 + length);
-        // Neighbours are joined into numbers of two digits, then four, then eight.
-        let digits = digits << (64 - 8 * length);
-        let pairs = (digits * 10 + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-        let quads = (pairs * 100 + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-        Some((quads & 0xffff) * 10_000 + (quads >> 32))
+        Some(value)
+    }
+
+    /// The tag of a node or an element.
+    #[inline(always)]
+    pub fn tag(&mut self, what: &str) -> Result<u64> {
+        match self.short_unsigned() {
+            Some(tag) => Ok(tag),
+            None if self.has_wide_tags => self.size(what),
+            None => self.natural(what),
+        }
+    }
+
+    /// The bytes of a tag in a binary file.
+    pub fn tag_bytes(&self) -> usize {
+        self.binary.filter(|_| self.has_wide_tags).map_or(4, |binary| binary.size_bytes)
+    }
+
+    /// Fills `indices` with what `find` makes of the next tags at once, if the file is binary in the usual byte order and
+    /// it finds all. Otherwise the scanner stays where it is.
+    #[inline(always)]
+    pub fn binary_tags(&mut self, indices: &mut [u32], find: impl Fn(u64) -> Option<u32>) -> Option<()> {
+        fn fill<T>(indices: &mut [u32], tags: &[T], find: impl Fn(&T) -> Option<u32>) -> Option<()> {
+            indices.iter_mut().zip(tags).try_for_each(|(index, tag)| find(tag).map(|found| *index = found))
+        }
+        self.binary.filter(|binary| !binary.is_big_endian)?;
+        let size = self.tag_bytes();
+        let bytes = self.bytes[self.position..].get(..size * indices.len())?;
+        match size {
+            8 => fill(indices, bytes.as_chunks().0, |&tag| find(u64::from_le_bytes(tag))),
+            _ => fill(indices, bytes.as_chunks().0, |&tag| find(i32::from_le_bytes(tag).try_into().ok()?)),
+        }?;
+        self.position += bytes.len();
+        self.last = self.position - size;
+        Some(())
+    }
+
+    /// Lets `read` fill `values` from records that give `width` values each, and have `bytes` in a binary file.
+    ///
+    /// All cores read pieces, on the guess that a record of text is a line. If that fails, or the file has a fault, one
+    /// call reads it all from the start. The result has what each call returned, in the order of the file.
+    pub fn records<T: Send, R: Send>(
+        &mut self,
+        (bytes, width): (usize, usize),
+        values: &mut [T],
+        read: impl Fn(&mut Scanner, &mut [T]) -> Result<R> + Sync,
+    ) -> Result<Vec<R>> {
+        const RECORDS_A_JOB: usize = 2048;
+        let jobs = (values.len() / width).div_ceil(RECORDS_A_JOB);
+        let mut starts = vec![self.position];
+        while starts.len() < jobs
+            && let Some(next) = self.after_records(starts[starts.len() - 1], RECORDS_A_JOB, bytes)
+        {
+            starts.push(next);
+        }
+        let job = |(index, values): (usize, &mut [T])| {
+            let mut scanner = Scanner { position: starts[index], ..*self };
+            let result = read(&mut scanner, values).ok()?;
+            let gap = starts.get(index + 1).map_or(Some(&[][..]), |&next| self.bytes.get(scanner.position..next))?;
+            gap.trim_ascii().is_empty().then_some((result, (scanner.position, scanner.last)))
+        };
+        if jobs > 1
+            && starts.len() == jobs
+            && let Some(parts) =
+                values.par_chunks_mut(RECORDS_A_JOB * width).enumerate().map(job).collect::<Option<Vec<_>>>()
+        {
+            (self.position, self.last) = parts[jobs - 1].1;
+            return Ok(parts.into_iter().map(|part| part.0).collect());
+        }
+        Ok(vec![read(self, values)?])
+    }
+
+    /// Where `count` records end that follow `start`, each of some `bytes` or else one line.
+    fn after_records(&self, start: usize, mut count: usize, bytes: usize) -> Option<usize> {
+        if self.binary.is_some() {
+            return start.checked_add(count.checked_mul(bytes)?).filter(|&end| end <= self.bytes.len());
+        }
+        let mut at = self.bytes.len() - self.bytes[start..].trim_ascii_start().len();
+        for chunk in self.bytes[at..].chunks(1024) {
+            let ends = || memchr::memchr_iter(b'\n', chunk);
+            match count.checked_sub(ends().count()) {
+                Some(left @ 1..) => (count, at) = (left, at + chunk.len()),
+                _ => return Some(at + ends().nth(count - 1)?),
+            }
+        }
+        None
     }
 
     #[inline]
     fn digits(&mut self, what: &str) -> Result<u64> {
-        let (start, mut value) = (self.position, 0u64);
-        let mut end = start;
-        while let Some(digit @ 0..=9) = self.bytes.get(end).map(|byte| byte.wrapping_sub(b'0')) {
-            value = value.wrapping_mul(10).wrapping_add(digit.into());
-            end += 1;
-        }
-        self.position = end;
+        let (value, length) = text::leading_digits(&self.bytes[self.position..]);
+        self.position += length;
         // Nineteen digits cannot overflow. A number that touches the end of the file may have been cut short.
-        if (1..=19).contains(&(end - start)) && self.is_blank(end) { Ok(value) } else { Err(self.expected(what)) }
+        if (1..=19).contains(&length) && self.is_blank(self.position) { Ok(value) } else { Err(self.expected(what)) }
     }
 
     /// A value of C's `int`.

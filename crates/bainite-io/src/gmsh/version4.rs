@@ -2,9 +2,11 @@
 
 use bainite_element::CellType;
 use bainite_error::{Result, ensure, error};
+use bainite_mesh::CellLabels;
 
 use super::groups::GroupOwner;
-use super::{GmshReader, Version};
+use super::scanner::Scanner;
+use super::{GmshReader, Version, read_element_nodes, read_position};
 
 /// The first line of `$Nodes` or `$Elements`.
 struct Header {
@@ -102,20 +104,28 @@ impl GmshReader<'_> {
             let parameters = if self.scanner.int("whether the nodes are parametric")? == 0 { 0 } else { dimension };
             let count = self.scanner.size("the number of nodes in a block")?;
             let count = self.scanner.promised(count, 4, "nodes")?;
-            // Version 4.1 lists a block's tags before its coordinates.
-            if self.version == Version::V41 {
-                (0..count).try_for_each(|_| self.read_node_tag())?;
-            }
-            for _ in 0..count {
-                if self.version == Version::V40 {
-                    self.read_node_tag()?;
-                }
-                let mark = self.read_position()?;
+            let version = self.version;
+            let read_node = |scanner: &mut Scanner| {
+                let (position, mark) = read_position(scanner)?;
                 // Only version 4.1 has parameters inside a volume, and some writers leave them out there too.
-                let lacks_them = parameters == 3 && (self.version == Version::V40 || self.scanner.is_at_line_end());
-                self.scanner.skip_reals(if lacks_them { 0 } else { parameters }, "a parametric coordinate")?;
-                self.scanner.end_record(mark, "a node's x, y and z")?;
+                let lacks_them = parameters == 3 && (version == Version::V40 || scanner.is_at_line_end());
+                scanner.skip_reals(if lacks_them { 0 } else { parameters }, "a parametric coordinate")?;
+                scanner.end_record(mark, "a node's x, y and z").map(|()| position)
+            };
+            if version == Version::V40 {
+                for _ in 0..count {
+                    self.read_node_tag()?;
+                    self.draft.nodes.push(read_node(&mut self.scanner)?);
+                }
+                continue;
             }
+            // Version 4.1 lists a block's tags before its coordinates.
+            (0..count).try_for_each(|_| self.read_node_tag())?;
+            let first = self.draft.nodes.len();
+            self.draft.nodes.resize(first + count, [0.0; 3]);
+            self.scanner.records((8 * (3 + parameters), 1), &mut self.draft.nodes[first..], |scanner, nodes| {
+                nodes.iter_mut().try_for_each(|node| read_node(scanner).map(|position| *node = position))
+            })?;
         }
         self.check_total(header, self.draft.nodes.len() - before, "nodes")
     }
@@ -132,12 +142,18 @@ impl GmshReader<'_> {
             let width = cell_type.map_or(1, CellType::node_count);
             let count = self.scanner.size("the number of elements in a block")?;
             let count = self.scanner.promised(count, 1 + width, "elements")?;
-            let (first, mut nodes) = (self.count(dimension), Vec::with_capacity(count * width));
-            for _ in 0..count {
-                let tag = self.read_tag("an element tag")?;
-                self.read_element_nodes(tag, self.scanner.mark(), width, &mut nodes)?;
-                self.draft.elements[dimension].labels.push(tag);
-            }
+            let (first, mut nodes, numbers) = (self.count(dimension), vec![0; count * width], &self.node_numbers);
+            let bytes = (1 + width) * self.scanner.tag_bytes();
+            let labels = self.scanner.records((bytes, width), &mut nodes, |scanner, lists| {
+                let mut labels = CellLabels::default();
+                for nodes in lists.chunks_exact_mut(width) {
+                    let start = (scanner.tag("an element tag")?, scanner.mark());
+                    read_element_nodes(scanner, numbers, start, nodes)?;
+                    labels.push(start.0);
+                }
+                Ok(labels)
+            })?;
+            labels.iter().for_each(|labels| self.draft.elements[dimension].labels.append(labels));
             match cell_type {
                 Some(cell_type) => self.draft.elements[dimension].append(cell_type, nodes),
                 None => self.draft.points.extend(nodes),

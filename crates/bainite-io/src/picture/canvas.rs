@@ -27,6 +27,11 @@ impl Canvas {
         self.width
     }
 
+    /// The pixels, row after row.
+    pub fn pixels(&mut self) -> &mut [u8] {
+        &mut self.pixels
+    }
+
     /// Sets a pixel, if it is on the canvas.
     pub fn set(&mut self, [x, y]: [usize; 2], colour: u8) {
         if let Some(pixel) = self.pixels.get_mut(y * self.width + x).filter(|_| x < self.width) {
@@ -63,7 +68,7 @@ impl Canvas {
         let mut encoder = png::Encoder::new(file, self.width as u32, (self.pixels.len() / self.width) as u32);
         encoder.set_color(png::ColorType::Indexed);
         encoder.set_palette(COLOURS.as_flattened());
-        encoder.set_compression(png::Compression::High);
+        encoder.set_compression(png::Compression::Balanced);
         // Differences between the indices of a palette mean nothing.
         encoder.set_filter(png::Filter::NoFilter);
         let mut writer = encoder.write_header()?;

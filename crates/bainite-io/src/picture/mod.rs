@@ -14,7 +14,6 @@ use bainite_error::{Result, ensure};
 use camera::{Camera, Viewport};
 use canvas::{CHARACTER, Canvas};
 use palette::{BANDS, INK};
-use raster::Raster;
 use scale::Scale;
 
 /// Cells or faces that are divided alike, each with points of its own.
@@ -105,7 +104,7 @@ impl Picture<'_> {
             )?,
         };
         let is_in_space = matches!(self.view, ViewKind::Space(_));
-        Raster::of(&self.patches, &camera, &scale, is_in_space, self.size).paint(&mut canvas);
+        raster::paint(&self.patches, &camera, &scale, is_in_space, &mut canvas);
         if is_in_space {
             triad(&mut canvas, &camera, [44.0, height as f64 - 44.0]);
         }

@@ -50,9 +50,12 @@ pub fn shaded(band: Option<usize>, light: f64) -> u8 {
 
 /// The colour that is nearest to the mean of four.
 pub fn blend(colours: [u8; 4]) -> u8 {
-    let sum = [0, 1, 2].map(|c| colours.iter().map(|&k| i32::from(COLOURS[usize::from(k)][c])).sum::<i32>());
-    let distance = |k: &u8| (0..3).map(|c| (4 * i32::from(COLOURS[usize::from(*k)][c]) - sum[c]).pow(2)).sum::<i32>();
+    let table = &*COLOURS;
+    let sum = [0, 1, 2].map(|c| colours.iter().map(|&k| i32::from(table[usize::from(k)][c])).sum::<i32>());
+    let distance = |k: &u8| (0..3).map(|c| (4 * i32::from(table[usize::from(*k)][c]) - sum[c]).pow(2)).sum::<i32>();
     // Another band's colour would show a value that is not there.
-    let is_allowed = |k: &u8| *k >= INK || colours.iter().any(|own| own / SHADES as u8 == k / SHADES as u8);
-    (0..=u8::MAX).filter(is_allowed).min_by_key(distance).unwrap_or(PAPER)
+    let (bands, shades) = (colours.map(|own| own / SHADES as u8), SHADES as u8);
+    let allowed =
+        (0..BANDS as u8).filter(|band| bands.contains(band)).flat_map(|band| band * shades..(band + 1) * shades);
+    allowed.chain(INK..=PAPER).min_by_key(distance).unwrap_or(PAPER)
 }

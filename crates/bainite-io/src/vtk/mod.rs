@@ -3,11 +3,14 @@
 mod cell;
 mod pvd;
 mod pvtu;
+mod stream;
+mod values;
 mod vtu;
 
 pub use cell::VtkCell;
 pub use pvd::PvdFile;
 pub use pvtu::PvtuFiles;
+pub use values::{Values, VtuCells};
 pub use vtu::VtuFile;
 
 /// `text` as the value of an XML attribute.

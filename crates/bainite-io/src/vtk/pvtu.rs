@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use bainite_error::{Result, error};
 
-use super::escape;
 use super::vtu::{DataArray, VtuFile, open_data};
+use super::{Values, VtuCells, escape};
 use crate::output::{previous_text, remove_stale, write_file};
 
 /// The files of a grid in pieces.
@@ -81,29 +81,35 @@ impl PvtuFiles {
 impl VtuFile<'_> {
     /// The cells that are `wanted`, with their points and data.
     pub fn piece(&self, wanted: &dyn Fn(usize) -> bool) -> VtuFile<'static> {
-        let cells: Vec<usize> = (0..self.codes.len()).filter(|&cell| wanted(cell)).collect();
-        let (mut piece, mut points, mut places) = (VtuFile::default(), Vec::new(), vec![None; self.points.len()]);
-        for &cell in &cells {
-            let place = |&point: &u32| {
-                *places[point as usize].get_or_insert_with(|| {
-                    points.push(point as usize);
-                    points.len() as u32 - 1
-                })
-            };
-            piece.push(self.codes[cell], self.points_of(cell).iter().map(place));
-        }
-        let pick = |arrays: &[DataArray], rows: &[usize]| {
-            let of_array = |&DataArray { ref name, components, ref values }: &DataArray| {
-                let values = rows.iter().flat_map(|row| &values[row * components..][..components]).copied().collect();
-                DataArray { name: name.clone(), components, values }
+        let cells: Vec<usize> = (0..self.cells.codes.len()).filter(|&cell| wanted(cell)).collect();
+        let (mut points, mut places, mut buffer) = (Vec::new(), vec![None; self.point_count()], Vec::new());
+        let all = self.connectivity.get(0..self.connectivity.len(), &mut buffer);
+        let place = |&point: &u32| {
+            *places[point as usize].get_or_insert_with(|| {
+                points.push(point as usize);
+                points.len() as u32 - 1
+            })
+        };
+        let connectivity: Vec<_> = cells.iter().flat_map(|&cell| &all[self.cells.points_of(cell)]).map(place).collect();
+        let pick = |values: &Values, width: usize, rows: &[usize]| {
+            let mut buffer = Vec::new();
+            let all = values.get(0..values.len(), &mut buffer);
+            Values::from(rows.iter().flat_map(|row| &all[row * width..][..width]).copied().collect::<Vec<_>>())
+        };
+        let pick_each = |arrays: &[DataArray], rows: &[usize]| {
+            let of_array = |&DataArray { ref name, components, ref values }: &DataArray| DataArray {
+                name: name.clone(),
+                components,
+                values: pick(values, components, rows),
             };
             arrays.iter().map(of_array).collect()
         };
         VtuFile {
-            points: points.iter().map(|&point| self.points[point]).collect(),
-            point_data: pick(&self.point_data, &points),
-            cell_data: pick(&self.cell_data, &cells),
-            ..piece
+            points: pick(&self.points, 3, &points),
+            cells: VtuCells::new(cells.iter().map(|&cell| (self.cells.codes[cell], self.cells.points_of(cell).len()))),
+            connectivity: connectivity.into(),
+            point_data: pick_each(&self.point_data, &points),
+            cell_data: pick_each(&self.cell_data, &cells),
         }
     }
 }

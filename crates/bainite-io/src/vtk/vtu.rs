@@ -1,88 +1,77 @@
 //! Unstructured grids with data at points and on cells.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use bainite_error::{Result, ensure};
-use bainite_mesh::Mesh;
-use base64::engine::general_purpose::STANDARD;
-use base64::write::EncoderWriter;
+use bainite_mesh::{CellBlock, Mesh};
 
-use super::{VtkCell, escape};
+use super::stream::{Document, Numbers};
+use super::{Values, VtkCell, VtuCells, escape};
 use crate::output::write_file;
 
 /// The content of a VTU file. Arrays are written in binary, as base 64, so that the file is well-formed XML.
-#[derive(Clone, Debug, Default)]
 pub struct VtuFile<'a> {
-    /// The points that the cells refer to.
-    pub points: Cow<'a, [[f64; 3]]>,
-    pub(super) connectivity: Vec<u32>,
-    pub(super) ends: Vec<i64>,
-    pub(super) codes: Vec<u8>,
+    pub(super) points: Values<'a>,
+    pub(super) cells: Arc<VtuCells>,
+    pub(super) connectivity: Values<'a, u32>,
     pub(super) point_data: Vec<DataArray<'a>>,
     pub(super) cell_data: Vec<DataArray<'a>>,
 }
 
-#[derive(Clone, Debug)]
 pub(super) struct DataArray<'a> {
     pub name: String,
     pub components: usize,
-    pub values: Cow<'a, [f64]>,
+    pub values: Values<'a>,
 }
 
 impl<'a> VtuFile<'a> {
-    /// Points with no cells yet.
-    pub fn new(points: impl Into<Cow<'a, [[f64; 3]]>>) -> VtuFile<'a> {
-        VtuFile { points: points.into(), ..VtuFile::default() }
+    /// From three coordinates for each point, and the points of each cell in the order of [`VtkCell::reference_nodes`].
+    pub fn new(points: Values<'a>, cells: Arc<VtuCells>, connectivity: Values<'a, u32>) -> VtuFile<'a> {
+        VtuFile { points, cells, connectivity, point_data: Vec::new(), cell_data: Vec::new() }
     }
 
     /// The nodes and the cells of a mesh, both in its order.
     pub fn of_mesh(mesh: &'a Mesh) -> VtuFile<'a> {
-        let layout = |cell_type: bainite_element::CellType| {
-            let cell = VtkCell::of(cell_type);
-            let position = |node| cell_type.reference_nodes().iter().position(|other| other == node);
-            let order = cell.reference_nodes().iter().map(|node| position(node).expect("both lie on one lattice"));
-            (cell.code(), order.collect::<Vec<_>>())
+        let types: Vec<_> = mesh.blocks().iter().map(|block| VtkCell::of(block.cell_type())).collect();
+        let order = |(block, cell): (&CellBlock, &VtkCell)| {
+            let position = |node| block.cell_type().reference_nodes().iter().position(|other| other == node);
+            cell.reference_nodes().iter().map(|node| position(node).expect("both lie on one lattice")).collect()
         };
-        let layouts: Vec<_> = mesh.blocks().iter().map(|block| layout(block.cell_type())).collect();
-        let mut file = VtuFile::new(mesh.nodes());
-        for cell in 0..mesh.cell_count() {
-            let ((code, order), nodes) = (&layouts[mesh.block_of(cell).0], mesh.cell(cell).1);
-            file.push(*code, order.iter().map(|&local| nodes[local]));
-        }
-        file
+        let orders: Vec<Vec<usize>> = mesh.blocks().iter().zip(&types).map(order).collect();
+        let cells = VtuCells::of_mesh(mesh, &types);
+        let connectivity = Values::by_cell(&cells, 1, move |some: Range<usize>, out: &mut Vec<u32>| {
+            for cell in some {
+                let nodes = mesh.cell(cell).1;
+                out.extend(orders[mesh.block_of(cell).0].iter().map(|&local| nodes[local]));
+            }
+        });
+        VtuFile::new(mesh.nodes().as_flattened().into(), cells, connectivity)
     }
 
-    /// Appends a cell of VTK's type `code`, with its points in the order of [`VtkCell::reference_nodes`].
-    pub fn push(&mut self, code: u8, points: impl IntoIterator<Item = u32>) {
-        self.connectivity.extend(points);
-        self.ends.push(self.connectivity.len() as i64);
-        self.codes.push(code);
-    }
-
-    /// The points of a cell.
-    pub fn points_of(&self, cell: usize) -> &[u32] {
-        let start = cell.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.connectivity[start as usize..self.ends[cell] as usize]
+    pub(super) fn point_count(&self) -> usize {
+        self.points.len() / 3
     }
 
     /// Adds `components` values for each point. ParaView takes 3 as a vector, and 6 or 9 as a tensor.
     ///
     /// # Errors
     /// If the length does not fit, or the name is empty or taken.
-    pub fn add_point_data(&mut self, name: &str, components: usize, values: impl Into<Cow<'a, [f64]>>) -> Result<()> {
+    pub fn add_point_data(&mut self, name: &str, components: usize, values: impl Into<Values<'a>>) -> Result<()> {
         let array = DataArray { name: name.to_owned(), components, values: values.into() };
-        array.join(&mut self.point_data, self.points.len(), "points")
+        let count = self.point_count();
+        array.join(&mut self.point_data, count, "points")
     }
 
     /// Adds `components` values for each cell.
     ///
     /// # Errors
     /// If the length does not fit, or the name is empty or taken.
-    pub fn add_cell_data(&mut self, name: &str, components: usize, values: impl Into<Cow<'a, [f64]>>) -> Result<()> {
+    pub fn add_cell_data(&mut self, name: &str, components: usize, values: impl Into<Values<'a>>) -> Result<()> {
         let array = DataArray { name: name.to_owned(), components, values: values.into() };
-        array.join(&mut self.cell_data, self.codes.len(), "cells")
+        array.join(&mut self.cell_data, self.cells.codes.len(), "cells")
     }
 
     /// Writes the file, whole or not at all.
@@ -90,31 +79,34 @@ impl<'a> VtuFile<'a> {
     /// # Errors
     /// If the file cannot be written.
     pub fn write(&self, path: impl AsRef<Path>) -> Result<()> {
-        write_file(path.as_ref(), |out| self.write_to(out))
+        write_file(path.as_ref(), |out| self.document()?.write_to(out))
     }
 
-    fn write_to(&self, out: &mut dyn Write) -> io::Result<()> {
+    fn document(&self) -> io::Result<Document<'_>> {
         let order = if cfg!(target_endian = "big") { "BigEndian" } else { "LittleEndian" };
+        let (mut document, points, VtuCells { ends, codes }) = (Document::default(), self.point_count(), &*self.cells);
+        let out = &mut document.text;
         writeln!(out, r#"<?xml version="1.0"?>"#)?;
         writeln!(out, r#"<VTKFile type="UnstructuredGrid" version="1.0" byte_order="{order}" header_type="UInt64">"#)?;
         writeln!(out, "<UnstructuredGrid>")?;
-        writeln!(out, r#"<Piece NumberOfPoints="{}" NumberOfCells="{}">"#, self.points.len(), self.codes.len())?;
+        writeln!(out, r#"<Piece NumberOfPoints="{points}" NumberOfCells="{}">"#, codes.len())?;
         writeln!(out, "<Points>")?;
-        data_array(out, "Float64", "Points", 3, bytemuck::cast_slice(&self.points))?;
-        writeln!(out, "</Points>\n<Cells>")?;
-        let index_type = if i32::try_from(self.points.len()).is_ok() { "Int32" } else { "UInt32" };
-        data_array(out, index_type, "connectivity", 1, bytemuck::cast_slice(&self.connectivity))?;
-        data_array(out, "Int64", "offsets", 1, bytemuck::cast_slice(&self.ends))?;
-        data_array(out, "UInt8", "types", 1, &self.codes)?;
-        writeln!(out, "</Cells>")?;
+        data_array(&mut document, "Float64", "Points", 3, Numbers::Reals(&self.points))?;
+        writeln!(document.text, "</Points>\n<Cells>")?;
+        let index_type = if i32::try_from(points).is_ok() { "Int32" } else { "UInt32" };
+        data_array(&mut document, index_type, "connectivity", 1, Numbers::Indices(&self.connectivity))?;
+        data_array(&mut document, "Int64", "offsets", 1, Numbers::Bytes(bytemuck::cast_slice(ends)))?;
+        data_array(&mut document, "UInt8", "types", 1, Numbers::Bytes(codes))?;
+        writeln!(document.text, "</Cells>")?;
         for (tag, arrays) in [("PointData", &self.point_data), ("CellData", &self.cell_data)] {
-            open_data(out, tag, arrays)?;
+            open_data(&mut document.text, tag, arrays)?;
             for DataArray { name, components, values } in arrays {
-                data_array(out, "Float64", name, *components, bytemuck::cast_slice(values))?;
+                data_array(&mut document, "Float64", name, *components, Numbers::Reals(values))?;
             }
-            writeln!(out, "</{tag}>")?;
+            writeln!(document.text, "</{tag}>")?;
         }
-        writeln!(out, "</Piece>\n</UnstructuredGrid>\n</VTKFile>")
+        writeln!(document.text, "</Piece>\n</UnstructuredGrid>\n</VTKFile>")?;
+        Ok(document)
     }
 }
 
@@ -134,16 +126,21 @@ impl<'a> DataArray<'a> {
     }
 }
 
-fn data_array(out: &mut dyn Write, number_type: &str, name: &str, components: usize, bytes: &[u8]) -> io::Result<()> {
+fn data_array<'a>(
+    document: &mut Document<'a>,
+    number_type: &str,
+    name: &str,
+    components: usize,
+    numbers: Numbers<'a>,
+) -> io::Result<()> {
+    let out = &mut document.text;
     write!(out, r#"<DataArray type="{number_type}" Name="{}" format="binary""#, escape(name))?;
     if components > 1 {
         write!(out, r#" NumberOfComponents="{components}""#)?;
     }
     write!(out, ">")?;
-    let mut encoder = EncoderWriter::new(out, &STANDARD);
-    encoder.write_all(&(bytes.len() as u64).to_ne_bytes())?;
-    encoder.write_all(bytes)?;
-    writeln!(encoder.finish()?, "</DataArray>")
+    document.push(numbers);
+    writeln!(document.text, "</DataArray>")
 }
 
 /// Starts the element that holds some arrays.

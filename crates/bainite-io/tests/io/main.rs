@@ -6,6 +6,7 @@ mod corpus;
 mod damaged;
 mod edge_cases;
 mod gmsh;
+mod large;
 mod mistyped;
 mod model;
 mod output;

@@ -1,5 +1,6 @@
 //! Between fields and their unknowns: interpolation, and values at nodes and points.
 
+mod cell_order;
 pub(crate) mod functions;
 mod locate;
 mod locator;
@@ -8,7 +9,8 @@ mod points;
 mod sample;
 pub(crate) mod unknowns;
 
+pub(crate) use cell_order::CellOrder;
 pub use locate::locate;
 pub(crate) use locator::Locator;
 pub use points::{FieldSample, sample_points};
-pub use sample::{sample_cells, values_at_nodes};
+pub use sample::{CellPoint, Sampler};

@@ -1,0 +1,54 @@
+//! How the user's cells lie on the device, known on the host.
+
+use bainite_error::Result;
+use rayon::prelude::*;
+
+use crate::device_mesh::DeviceMesh;
+
+/// There are fewer [`CellOrder::relabellings`] than this.
+pub(super) const RELABELLINGS: usize = 64;
+
+pub(crate) struct CellOrder {
+    /// By the user's cell: its index in its group.
+    pub rows: Vec<u32>,
+    /// By the user's cell: two bits for each vertex of a simplex but the last, with the corner that it becomes.
+    pub relabellings: Vec<u8>,
+}
+
+impl CellOrder {
+    /// That of a mesh, which is downloaded at the first call.
+    pub fn of(device_mesh: &DeviceMesh) -> Result<&CellOrder> {
+        if let Some(order) = device_mesh.cell_order.get() {
+            return Ok(order);
+        }
+        let order = CellOrder::new(device_mesh)?;
+        Ok(device_mesh.cell_order.get_or_init(|| order))
+    }
+
+    fn new(device_mesh: &DeviceMesh) -> Result<CellOrder> {
+        let mesh = &device_mesh.mesh;
+        let (mut rows, mut ranks) = (vec![0; mesh.cell_count()], vec![0_u32; mesh.nodes().len()]);
+        for block in &device_mesh.blocks {
+            block.user_cells.to_host()?.into_iter().zip(0..).for_each(|(cell, row)| rows[cell as usize] = row);
+        }
+        device_mesh.user_nodes.to_host()?.into_iter().zip(0..).for_each(|(node, rank)| ranks[node as usize] = rank);
+        let relabelling = |cell: usize| {
+            let (cell_type, nodes) = mesh.cell(cell);
+            if !cell_type.shape().is_simplex() {
+                return 0;
+            }
+            let (vertices, rank) = (&nodes[..=cell_type.shape().dimension()], |node: &u32| ranks[*node as usize]);
+            let corner = |own| vertices.iter().filter(|other| rank(other) < rank(own)).count() as u8;
+            vertices.iter().rev().skip(1).fold(0, |code, vertex| code << 2 | corner(vertex))
+        };
+        let relabellings = (0..mesh.cell_count()).into_par_iter().with_min_len(4096).map(relabelling).collect();
+        Ok(CellOrder { rows, relabellings })
+    }
+}
+
+/// The corner that each vertex of a simplex becomes.
+pub(super) fn corners(relabelling: u8, dimension: usize) -> Vec<u8> {
+    let mut corners: Vec<u8> = (0..dimension).map(|vertex| relabelling >> (2 * vertex) & 3).collect();
+    corners.extend((0..=dimension as u8).find(|corner| !corners.contains(corner)));
+    corners
+}
