@@ -1,7 +1,7 @@
 """Times reading a million tetrahedra beside meshio, and then ten times as many.
 
 Run it from the repository's root on Linux: pip install meshio && python benches/read_mesh.py
-It prints one JSON line a format. Bainite's time includes checking the mesh; meshio checks nothing.
+It prints one JSON line a format. `bainite_s` includes checking the mesh. `parse_s` does not, as meshio checks nothing.
 """
 
 import argparse
@@ -19,7 +19,7 @@ import meshio
 import numpy as np
 from numpy.typing import NDArray
 
-FORMATS = {"gmsh41": "msh", "gmsh22": "msh", "abaqus": "inp", "gmsh41-binary": "msh"}
+FORMATS = {"gmsh41": "msh", "gmsh22": "msh", "abaqus": "inp", "gmsh41-binary": "msh", "gmsh22-binary": "msh"}
 
 
 def lattice(divisions: tuple[int, int, int]) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
@@ -46,8 +46,10 @@ def write_rows(out: TextIO, line: str, rows: NDArray[np.float64] | NDArray[np.in
 def write(path: Path, name: str, divisions: tuple[int, int, int]) -> None:
     """Writes the lattice, with all its cells in one group."""
     nodes, cells = lattice(divisions)
-    if name == "gmsh41-binary":
-        meshio.gmsh.write(path, meshio.Mesh(nodes, [("tetra", cells)]), "4.1", binary=True)
+    if name.endswith("-binary"):
+        ones = [np.ones(len(cells), dtype=np.int32)]
+        version, groups = ("4.1", {}) if "41" in name else ("2.2", {"gmsh:physical": ones, "gmsh:geometrical": ones})
+        meshio.gmsh.write(path, meshio.Mesh(nodes, [("tetra", cells)], cell_data=groups), version, binary=True)
         return
     n, m = len(nodes), len(cells)
     numbered = np.column_stack([np.arange(1, n + 1), nodes])
@@ -84,6 +86,14 @@ def run_bainite(program: str, path: Path, cells: int) -> tuple[float, int]:
     return float(output.split()[0]), usage.ru_maxrss * 1024
 
 
+def run_parser(program: str, path: Path, cells: int) -> float:
+    """The seconds of reading, up to the checks."""
+    done = subprocess.run([program, "--parse-only", path], capture_output=True, text=True, check=True)
+    if done.stdout.split() != ["cells", str(cells)]:
+        raise RuntimeError(done.stdout)
+    return float(done.stderr)
+
+
 def run_meshio(path: Path, name: str) -> float:
     """The seconds of reading."""
     start = time.perf_counter()
@@ -112,15 +122,18 @@ def main() -> None:
                     worker.apply(run_meshio, (small, name)),
                     run_bainite(program, small, cells),
                     run_bainite(program, large, 10 * cells),
+                    run_parser(program, small, cells),
                 )
                 for _ in range(options.runs)
             ]
-            theirs = min(run[0] for run in runs)
+            theirs, parsing = min(run[0] for run in runs), min(run[3] for run in runs)
             (seconds, peak), (large_seconds, large_peak) = min(run[1] for run in runs), min(run[2] for run in runs)
             figures = {
                 "bainite_s": seconds,
+                "parse_s": parsing,
                 "meshio_s": theirs,
                 "speedup": theirs / seconds,
+                "parse_speedup": theirs / parsing,
                 "peak_mb": peak / 1e6,
                 "tenfold_bytes": large.stat().st_size / small.stat().st_size,
                 "tenfold_time": large_seconds / seconds,

@@ -43,7 +43,14 @@ impl LabelIndex {
     pub fn get(&self, label: u64) -> Option<u32> {
         match self.small.get(usize::try_from(label).unwrap_or(usize::MAX)) {
             Some(&position) if position != NONE => Some(position),
-            _ => self.large.get(&label).copied(),
+            _ if self.large.is_empty() => None,
+            _ => self.get_large(label),
         }
+    }
+
+    /// Out of line, which keeps the loops over small labels short.
+    #[inline(never)]
+    fn get_large(&self, label: u64) -> Option<u32> {
+        self.large.get(&label).copied()
     }
 }

@@ -22,7 +22,7 @@ pub fn read_mesh(path: impl AsRef<Path>) -> Result<Mesh> {
     read_draft(path)?.finish(&path.display().to_string())
 }
 
-/// Reads a file as [`read_mesh`] does, but stops before the mesh is checked, and gives the number of its cells.
+/// For benchmarks: reads a file as [`read_mesh`] does, but stops before the mesh is checked, and gives the number of its cells.
 ///
 /// # Errors
 /// If the file cannot be read, or is not what its format demands.

@@ -136,7 +136,7 @@ fn match_sides<T: Copy + Send>(
     node_count: usize,
     visit: impl Fn(&[HalfFacet], &mut Vec<T>) + Sync,
 ) -> Vec<T> {
-    const VERTICES_A_JOB: usize = 1024;
+    const VERTICES_A_JOB: usize = 512;
     let users = CellsByLowestVertex::new(cells, node_count);
     let facets: Vec<_> = cells.blocks().iter().map(|block| block.cell_type().shape().facets()).collect();
     let job = |job: usize| {
@@ -164,7 +164,9 @@ fn match_sides<T: Copy + Send>(
         found.shrink_to_fit();
         found
     };
-    let parts: Vec<Vec<T>> = (0..node_count.div_ceil(VERTICES_A_JOB)).into_par_iter().map(job).collect();
+    // A mesher may number the vertices before all other nodes, so the jobs differ much in length.
+    let parts: Vec<Vec<T>> =
+        (0..node_count.div_ceil(VERTICES_A_JOB)).into_par_iter().with_max_len(1).map(job).collect();
     let mut all = Vec::with_capacity(parts.iter().map(Vec::len).sum());
     parts.into_iter().for_each(|part| all.extend_from_slice(&part));
     all

@@ -23,6 +23,20 @@ impl CellLabels {
         self.count += 1;
     }
 
+    /// Labels the next cells.
+    #[inline]
+    pub fn extend(&mut self, labels: impl Iterator<Item = u64>) {
+        let (mut count, mut next) = (self.count, None);
+        for label in labels {
+            if next != Some(label) {
+                self.count = count;
+                self.push(label);
+            }
+            (count, next) = (count + 1, label.checked_add(1));
+        }
+        self.count = count;
+    }
+
     /// Labels the next cells as `more` does, which has no scopes.
     pub fn append(&mut self, more: &CellLabels) {
         let start = self.count;

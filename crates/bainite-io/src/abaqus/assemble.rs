@@ -77,7 +77,7 @@ impl Instances {
             if let Some(connectivity) = self.whole_block(scope, kind, block) {
                 let list = &mut self.draft.elements[kind.cell_type.shape().dimension()];
                 indices.iter_mut().zip(list.len()..).for_each(|(index, next)| *index = next as u32);
-                block.iter().for_each(|element| list.labels.push(element.label.into()));
+                list.labels.extend(block.iter().map(|element| element.label.into()));
                 list.append(kind.cell_type, connectivity);
                 continue;
             }

@@ -28,7 +28,7 @@ pub(super) fn sections(assembly: &Instances, stated: &mut Statements) -> Result<
             refuse(card.feature.unwrap_or(Feature::Section));
             continue;
         };
-        let (mut cells, mut feature) = (Vec::new(), card.feature);
+        let (mut has_cells, mut thick_cells, mut feature) = (false, Vec::new(), card.feature);
         for (scope, position) in expander.elements(scope, set)? {
             let (element, index) = assembly.element(scope, position);
             match element.kind {
@@ -36,12 +36,15 @@ pub(super) fn sections(assembly: &Instances, stated: &mut Statements) -> Result<
                     let is_truss = kind.family == ElementFamily::Truss;
                     feature.get_or_insert(if is_truss { Feature::Truss } else { Feature::Skin });
                 }
-                Some(_) if !std::mem::replace(&mut is_taken[index as usize], true) => cells.push((scope, element)),
+                Some(_) if !std::mem::replace(&mut is_taken[index as usize], true) => {
+                    has_cells = true;
+                    thick_cells.extend(has_thickness(element).then_some((scope, element)));
+                }
                 _ => {}
             }
         }
         let mut section = Section::default();
-        match thickness(assembly, card, &cells, &nodal)? {
+        match thickness(assembly, card, &thick_cells, &nodal)? {
             Thickness::Unstated => {}
             Thickness::Uniform(value) if top == 2 => section.thickness = Some(value),
             Thickness::Uniform(1.0) => {}
@@ -49,7 +52,7 @@ pub(super) fn sections(assembly: &Instances, stated: &mut Statements) -> Result<
             Thickness::Other => feature = feature.or(Some(Feature::Thickness)),
         }
         feature.into_iter().for_each(refuse);
-        if !cells.is_empty() {
+        if has_cells {
             let holder = &model.scopes[scope as usize];
             let name = &holder.sets[LabelKind::Element as usize][set].name;
             section.set = if scope == TOP { name.clone() } else { format!("{}.{name}", holder.name) };
@@ -76,19 +79,20 @@ enum Thickness {
     Other,
 }
 
+fn has_thickness(element: &DeckElement) -> bool {
+    element.kind.is_some_and(|kind| match kind.family {
+        ElementFamily::Continuum(body) => body.is_some_and(|body| body != Idealisation::Axisymmetric),
+        family => family == ElementFamily::Link,
+    })
+}
+
+/// That of the `cells` of a section that have one.
 fn thickness(
     assembly: &Instances,
     card: &SectionCard,
     cells: &[(u32, &DeckElement)],
     nodal: &NodalThickness,
 ) -> Result<Thickness> {
-    let has_thickness = |element: &DeckElement| {
-        element.kind.is_some_and(|kind| match kind.family {
-            ElementFamily::Continuum(body) => body.is_some_and(|body| body != Idealisation::Axisymmetric),
-            family => family == ElementFamily::Link,
-        })
-    };
-    let cells: Vec<_> = cells.iter().filter(|cell| has_thickness(cell.1)).collect();
     if cells.is_empty() || card.feature.is_some() {
         return Ok(Thickness::Unstated);
     }
@@ -100,7 +104,7 @@ fn thickness(
         },
     };
     let (mut at_nodes, mut nodes) = (FxHashSet::default(), Vec::new());
-    for &&(scope, element) in cells.iter().filter(|_| !nodal.values.is_empty()) {
+    for &(scope, element) in cells.iter().filter(|_| !nodal.values.is_empty()) {
         assembly.element_nodes(scope, element, &mut nodes)?;
         at_nodes.extend(nodes.iter().map(|node| nodal.values.get(node).copied().or(written).map(f64::to_bits)));
     }

@@ -1,5 +1,7 @@
 //! Expands sets and surfaces, and names them.
 
+use std::ops::Range;
+
 use bainite_error::{ErrorKind, Result, bail, ensure};
 use bainite_mesh::Facet;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,6 +16,9 @@ use crate::limits::Budget;
 
 /// A node or an element: its class, its scope and its position there.
 type SetMember = (LabelKind, u32, u32);
+
+/// Members whose positions follow one another.
+type Run = (LabelKind, u32, Range<u32>);
 
 /// Node sets, element sets and surfaces each have their own names.
 const SURFACES: usize = 2;
@@ -110,7 +115,7 @@ impl<'a> Expander<'a> {
     /// The scope and the position of each element in a set.
     pub fn elements(&mut self, scope: u32, set: usize) -> Result<impl Iterator<Item = (u32, u32)> + use<>> {
         let members = self.expand(LabelKind::Element, &self.whole_set(scope, LabelKind::Element, set))?;
-        Ok(members.into_iter().map(|(_, scope, position)| (scope, position)))
+        Ok(members.map(|(_, scope, position)| (scope, position)))
     }
 
     /// The nodes of the mesh that a label or the name of a set means.
@@ -211,7 +216,7 @@ impl<'a> Expander<'a> {
     }
 
     /// The members of an item, with repeats. Each item of a nested set is visited once, however often it is named.
-    fn expand(&mut self, class: LabelKind, item: &SetEntry) -> Result<Vec<SetMember>> {
+    fn expand(&mut self, class: LabelKind, item: &SetEntry) -> Result<impl Iterator<Item = SetMember> + use<>> {
         let model = &self.assembly.model;
         let (mut members, mut visited) = (Vec::new(), FxHashMap::default());
         let mut undefined = None;
@@ -237,32 +242,26 @@ impl<'a> Expander<'a> {
             }
         }
         match undefined {
-            Some((place, cause)) if members.is_empty() => return Err(model.at(place, cause)),
+            Some((place, cause)) if members.iter().all(|run| run.2.is_empty()) => return Err(model.at(place, cause)),
             other => self.undefined = self.undefined.or(other.map(|first| first.0)),
         }
-        Ok(members)
+        Ok(members.into_iter().flat_map(|(class, scope, positions)| positions.map(move |at| (class, scope, at))))
     }
 
-    fn add_listed(
-        &mut self,
-        class: LabelKind,
-        scope: u32,
-        listed: &SetMembers,
-        members: &mut Vec<SetMember>,
-    ) -> Result<()> {
+    fn add_listed(&mut self, class: LabelKind, scope: u32, listed: &SetMembers, members: &mut Vec<Run>) -> Result<()> {
         let model = &self.assembly.model;
         let is_own = matches!(listed, SetMembers::Positions(_))
             || class == LabelKind::Element && !model.scopes[scope as usize].elements.is_empty();
         let scope = model.only_scope(scope).filter(|_| !is_own).unwrap_or(scope);
         let content = &model.scopes[scope as usize];
         let (numbering, noun) = (&content.numberings[class as usize], class.noun());
-        let (member, before) = (|position: u32| (class, scope, position), members.len());
+        let (member, before) = (|position: u32| (class, scope, position..position + 1), members.len());
         match *listed {
             SetMembers::Label(label) => match numbering.get(label.into()) {
                 Some(position) => members.push(member(position)),
                 None => bail!(Parse, "expected the label of a defined {noun}, found {label}"),
             },
-            SetMembers::Positions(ref range) => members.extend(range.clone().map(member)),
+            SetMembers::Positions(ref range) => members.push((class, scope, range.clone())),
             SetMembers::Generated { first, last, step } => {
                 let count = if class == LabelKind::Node { content.node_labels.len() } else { content.elements.len() };
                 let length = ((last - first) / step) as usize + 1;
@@ -281,6 +280,6 @@ impl<'a> Expander<'a> {
             }
             SetMembers::Set { .. } => {}
         }
-        self.budget.spend(1 + members.len() - before)
+        self.budget.spend(1 + members[before..].iter().map(|run| run.2.len()).sum::<usize>())
     }
 }

@@ -90,9 +90,6 @@ fn read_element_nodes(
     (tag, mark): (u64, usize),
     nodes: &mut [u32],
 ) -> Result<()> {
-    if scanner.binary_tags(nodes, |node| numbers.get(node)).is_some() {
-        return Ok(());
-    }
     let (count, mut unknown) = (nodes.len(), None);
     for index in nodes {
         let node = scanner.tag("a node tag")?;

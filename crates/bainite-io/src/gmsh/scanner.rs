@@ -167,7 +167,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn raw<const N: usize>(&mut self, what: &str) -> Result<[u8; N]> {
         self.last = self.position;
         let Some(&(mut bytes)) = self.bytes[self.position..].first_chunk::<N>() else {
@@ -214,23 +214,16 @@ impl<'a> Scanner<'a> {
         self.binary.filter(|_| self.has_wide_tags).map_or(4, |binary| binary.size_bytes)
     }
 
-    /// Fills `indices` with what `find` makes of the next tags at once, if the file is binary in the usual byte order and
-    /// it finds all. Otherwise the scanner stays where it is.
-    #[inline(always)]
-    pub fn binary_tags(&mut self, indices: &mut [u32], find: impl Fn(u64) -> Option<u32>) -> Option<()> {
-        fn fill<T>(indices: &mut [u32], tags: &[T], find: impl Fn(&T) -> Option<u32>) -> Option<()> {
-            indices.iter_mut().zip(tags).try_for_each(|(index, tag)| find(tag).map(|found| *index = found))
-        }
-        self.binary.filter(|binary| !binary.is_big_endian)?;
-        let size = self.tag_bytes();
-        let bytes = self.bytes[self.position..].get(..size * indices.len())?;
-        match size {
-            8 => fill(indices, bytes.as_chunks().0, |&tag| find(u64::from_le_bytes(tag))),
-            _ => fill(indices, bytes.as_chunks().0, |&tag| find(i32::from_le_bytes(tag).try_into().ok()?)),
-        }?;
-        self.position += bytes.len();
-        self.last = self.position - size;
-        Some(())
+    /// The next `count` tags, if they are binary as the usual machines write them. They are not passed.
+    pub fn peek_wide_tags(&self, count: usize) -> Option<&'a [[u8; 8]]> {
+        let is_usual = self.binary.is_some_and(|binary| !binary.is_big_endian) && self.tag_bytes() == 8;
+        self.bytes[self.position..].as_chunks().0.get(..count).filter(|tags| is_usual && !tags.is_empty())
+    }
+
+    /// Passes what [`peek_wide_tags`](Self::peek_wide_tags) gave.
+    pub fn pass(&mut self, tags: &[[u8; 8]]) {
+        self.position += size_of_val(tags);
+        self.last = self.position - 8;
     }
 
     /// Lets `read` fill `values` from records that give `width` values each, and have `bytes` in a binary file.
@@ -316,7 +309,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// A value of C's `size_t`.
-    #[inline]
+    #[inline(always)]
     pub fn size(&mut self, what: &str) -> Result<u64> {
         match self.binary {
             None => self.text_unsigned(what),
@@ -326,13 +319,17 @@ impl<'a> Scanner<'a> {
     }
 
     /// A finite number.
-    #[inline]
+    #[inline(always)]
     pub fn real(&mut self, what: &str) -> Result<f64> {
         if self.binary.is_some() {
             let value = f64::from_le_bytes(self.raw(what)?);
             ensure!(value.is_finite(), Parse, "expected {what}, found {value}");
             return Ok(value);
         }
+        self.text_real(what)
+    }
+
+    fn text_real(&mut self, what: &str) -> Result<f64> {
         str::from_utf8(self.word()).ok().and_then(text::parse_real).ok_or_else(|| self.expected(what))
     }
 

@@ -7,12 +7,31 @@ use bainite_mesh::CellLabels;
 use super::groups::GroupOwner;
 use super::scanner::Scanner;
 use super::{GmshReader, Version, read_element_nodes, read_position};
+use crate::numbering::LabelIndex;
 
 /// The first line of `$Nodes` or `$Elements`.
 struct Header {
     blocks: u64,
     total: usize,
     mark: usize,
+}
+
+/// Fills `lists` from elements of `width` nodes in one short loop, if they are in the usual binary form and have no fault.
+fn read_binary_elements(
+    scanner: &mut Scanner,
+    numbers: &LabelIndex,
+    lists: &mut [u32],
+    width: usize,
+) -> Option<CellLabels> {
+    let (tags, mut labels) = (scanner.peek_wide_tags(lists.len() / width * (1 + width))?, CellLabels::default());
+    for (record, nodes) in tags.chunks_exact(1 + width).zip(lists.chunks_exact_mut(width)) {
+        for (node, &tag) in nodes.iter_mut().zip(&record[1..]) {
+            *node = numbers.get(u64::from_le_bytes(tag))?;
+        }
+    }
+    labels.extend(tags.chunks_exact(1 + width).map(|record| u64::from_le_bytes(record[0])));
+    scanner.pass(tags);
+    Some(labels)
 }
 
 impl GmshReader<'_> {
@@ -145,6 +164,9 @@ impl GmshReader<'_> {
             let (first, mut nodes, numbers) = (self.count(dimension), vec![0; count * width], &self.node_numbers);
             let bytes = (1 + width) * self.scanner.tag_bytes();
             let labels = self.scanner.records((bytes, width), &mut nodes, |scanner, lists| {
+                if let Some(labels) = read_binary_elements(scanner, numbers, lists, width) {
+                    return Ok(labels);
+                }
                 let mut labels = CellLabels::default();
                 for nodes in lists.chunks_exact_mut(width) {
                     let start = (scanner.tag("an element tag")?, scanner.mark());

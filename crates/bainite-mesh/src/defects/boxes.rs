@@ -9,7 +9,7 @@ use crate::polygon::{Points, heights};
 const LEAF: usize = 4;
 
 /// Smaller subtrees stay on one thread.
-const PARALLEL: usize = 2048;
+const PARALLEL: usize = 256;
 
 #[derive(Clone, Copy)]
 pub(super) struct OrientedBox {

@@ -67,8 +67,9 @@ impl<'a> PairSearch<'a> {
             facets.push(first..first + of_cell.len() as u32);
         }
         let measure = |own: &Range<u32>| Measured::new(boundary.geometry, boundary.facets[own.start as usize].cell);
-        let cells: Vec<_> = facets.par_iter().with_min_len(1024).map(measure).collect();
-        PairSearch { boundary, bodies, facets, tree: Tree::new(cells.iter().map(|cell| cell.bounds).collect()), cells }
+        let cells: Vec<_> = facets.par_iter().with_min_len(256).map(measure).collect();
+        let tree = Tree::new(cells.par_iter().with_min_len(1024).map(|cell| cell.bounds).collect());
+        PairSearch { boundary, bodies, facets, tree, cells }
     }
 
     /// Whether a boundary cell of a body meets a box.

@@ -101,6 +101,22 @@ fn a_series_lists_its_steps_and_a_mistake_writes_nothing() {
 }
 
 #[test]
+fn each_step_of_a_series_is_the_file_that_it_would_be_alone() -> Result<()> {
+    let (device, folder, mesh) = (&devices()[0], tempfile::tempdir().unwrap(), irregular(Shape::Triangle, 2, 1));
+    let mut series = Pvd::new(folder.path().join("a.pvd"));
+    let moved = mesh.mapped(|[x, y, _]| [2.0 * x, y + x, 0.0])?;
+    let steps = [(&mesh, Lagrange(2)), (&moved, Lagrange(2)), (&mesh, Discontinuous(2)), (&mesh, Discontinuous(3))];
+    for (step, (mesh, family)) in steps.into_iter().chain([(&mesh.shuffled(3), Discontinuous(3))]).enumerate() {
+        let (space, u) = scalar_space(device, mesh, family)?;
+        let function = Function::interpolate(&space, u, |x: Triple| x[0] * x[1])?;
+        series.add(step as f64, &Vtu::of(&function))?;
+        let file = std::fs::read_to_string(folder.path().join(format!("a_000{step}.vtu"))).unwrap();
+        assert!(file == written(Vtu::of(&function)), "step {step}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_clamped_plot_draws_values_beyond_its_bounds_as_those() {
     let (folder, (space, _)) = (
         tempfile::tempdir().unwrap(),
