@@ -1,9 +1,11 @@
 //! L2 projections onto a discontinuous field. A thread solves the small dense system of one cell.
 
+use std::ops::Range;
+
 use bainite_backend::{Reals, uniform};
 use bainite_element::Family;
 use bainite_error::{Result, ensure};
-use bainite_kernel::{Expr, Int, Var, for_range};
+use bainite_kernel::{Expr, Int, Var, for_range, when};
 use bainite_space::{Field, Scalar, Space};
 use bainite_sparse::Vector;
 
@@ -18,6 +20,8 @@ use crate::local::pullback::{PointProgram, UnknownValues};
 const ENTRIES_IN_REGISTERS: usize = 128;
 /// The entries of all systems that lie there at a time.
 const SCRATCH_ENTRIES: usize = 1 << 23;
+/// The entries that a thread changes there in one launch. Drivers end long kernels, and lavapipe after 65,535 rounds.
+const UPDATES_A_LAUNCH: usize = 1 << 15;
 
 /// For each of `values`, a vector of `space` whose `field` fits it best under the form's measure. All else is zero.
 pub fn cell_projections(
@@ -61,20 +65,31 @@ pub fn cell_projections(
         let is_large = entries > ENTRIES_IN_REGISTERS;
         let at_once = if is_large { batch.len.min(SCRATCH_ENTRIES / entries) } else { batch.len }.max(1);
         let scratch: Option<Reals> = is_large.then(|| device.allocate(at_once * entries)).transpose()?;
-        for first in (0..batch.len).step_by(at_once) {
+        // A step adds a point, or takes one row through one of the two halves of the solution.
+        let (points, steps) = (batch.rule.len(), batch.rule.len() + 2 * basis.len);
+        let stride = if is_large { (UPDATES_A_LAUNCH / entries).max(1) } else { steps };
+        let launches = |first| (0..steps).step_by(stride).map(move |start| (first, start..start + stride));
+        for (first, Range { start, end }) in (0..batch.len).step_by(at_once).flat_map(launches) {
+            // This launch's share of `count` steps that follow the step `before`.
+            let share = |before: usize, count: usize| {
+                let bound = |step: usize| step.saturating_sub(before).min(count) as u32;
+                [start, end].map(|step| if is_large { uniform(bound(step)) } else { bound(step).into() })
+            };
             let job = device.map_job("project_cells", at_once.min(batch.len - first), |thread| {
                 let storage = match &scratch {
                     Some(array) => Storage::Scratch(array, thread, uniform(at_once as u32)),
                     None => Storage::Registers((0..entries).map(|_| Var::new(0.0)).collect()),
                 };
-                let system = System::zero(storage, basis.len as u32, count as u32);
-                let item = batch.item(thread + uniform(first as u32));
-                for_range(0, batch.rule.len() as u32, |point| {
+                let system = System { storage, rows: basis.len as u32, columns: count as u32 };
+                let (item, [from, to]) = (batch.item(thread + uniform(first as u32)), share(0, points));
+                when(from.equals(0), || system.each(0.into(), (entries as u32).into(), &|k| system.set(k, Expr::ZERO)));
+                for_range(from, to, |point| {
                     let outputs = program.outputs.expand(&item.evaluate(&program, At::Point(point))[0]);
                     system.add_point(batch.weight(point) * outputs[0], &|i| basis.entry(point, 0, i), &outputs[1..]);
                 });
                 let len = uniform(len as u32);
-                system.solve(&|i, column, value| {
+                system.eliminate(share(points, basis.len));
+                system.substitute(share(points + basis.len, basis.len), &|i, column, value| {
                     all.store(len * column + batch.first_unknown(operand, item.cells[0], i), value);
                 });
             })?;
@@ -120,13 +135,7 @@ struct System<'a> {
     columns: u32,
 }
 
-impl<'a> System<'a> {
-    fn zero(storage: Storage<'a>, rows: u32, columns: u32) -> System<'a> {
-        let system = System { storage, rows, columns };
-        system.each(0.into(), system.load(rows.into(), 0), &|entry| system.set(entry, Expr::ZERO));
-        system
-    }
-
+impl System<'_> {
     /// The entry (i, j) of the mass matrix, for j ≤ i.
     fn mass(&self, i: Int, j: Int) -> Int {
         i * (i + 1) / 2 + j
@@ -171,27 +180,34 @@ impl<'a> System<'a> {
         });
     }
 
-    /// Gives `store` each row and column of the solution. The matrix is positive definite, and needs no pivoting.
-    fn solve(&self, store: &dyn Fn(Int, u32, Expr)) {
-        let (first, end) = (Int::from(0), Int::from(self.rows));
-        let subtract_loads = |i: Int, factor: Expr, values: &[Expr]| {
-            (0..).zip(values).for_each(|(column, &value)| self.add(self.load(i, column), -factor * value));
-        };
-        let loads = |k: Int| (0..self.columns).map(|column| self.get(self.load(k, column))).collect::<Vec<_>>();
-        self.each(first, end, &|k| {
-            let (pivot, loads) = (self.get(self.mass(k, k)), loads(k));
-            self.each(k + 1, end, &|i| {
+    fn loads(&self, i: Int) -> Vec<Expr> {
+        (0..self.columns).map(|column| self.get(self.load(i, column))).collect()
+    }
+
+    fn subtract_loads(&self, i: Int, factor: Expr, values: &[Expr]) {
+        (0..).zip(values).for_each(|(column, &value)| self.add(self.load(i, column), -factor * value));
+    }
+
+    /// Eliminates a range of rows from those below. The matrix is positive definite, and needs no pivoting.
+    fn eliminate(&self, [from, to]: [Int; 2]) {
+        self.each(from, to, &|k| {
+            let (pivot, loads) = (self.get(self.mass(k, k)), self.loads(k));
+            self.each(k + 1, self.rows.into(), &|i| {
                 let factor = self.get(self.mass(i, k)) / pivot;
                 self.each(k + 1, i + 1, &|j| self.add(self.mass(i, j), -factor * self.get(self.mass(j, k))));
-                subtract_loads(i, factor, &loads);
+                self.subtract_loads(i, factor, &loads);
             });
         });
-        self.each(first, end, &|step| {
-            let k = end - 1 - step;
+    }
+
+    /// Gives `store` each column of the solution in a range of rows, which count from the last.
+    fn substitute(&self, [from, to]: [Int; 2], store: &dyn Fn(Int, u32, Expr)) {
+        self.each(from, to, &|step| {
+            let k = Int::from(self.rows - 1) - step;
             let pivot = self.get(self.mass(k, k));
-            let solution: Vec<Expr> = loads(k).into_iter().map(|load| load / pivot).collect();
+            let solution: Vec<Expr> = self.loads(k).into_iter().map(|load| load / pivot).collect();
             (0..).zip(&solution).for_each(|(column, &value)| store(k, column, value));
-            self.each(first, k, &|i| subtract_loads(i, self.get(self.mass(k, i)), &solution));
+            self.each(0.into(), k, &|i| self.subtract_loads(i, self.get(self.mass(k, i)), &solution));
         });
     }
 }

@@ -9,8 +9,7 @@ pub fn reactions<'a, K>(
     field: Field<K>,
     sets: impl IntoIterator<Item = &'a str>,
 ) -> Result<Vec<(&'a str, Vec<f64>)>> {
-    // The residual is assembled only a few times, and loading further ahead would double the code that a GPU compiles.
-    let (mut assembler, mut found) = (Assembler::new(form, constraints)?.with_plan("ahead=1".parse()?), Vec::new());
+    let (mut assembler, mut found) = (Assembler::new(form, constraints)?, Vec::new());
     for set in sets {
         if found.iter().all(|(other, _)| *other != set) {
             found.push((set, assembler.reaction(u, field, set)?));

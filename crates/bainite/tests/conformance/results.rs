@@ -73,7 +73,7 @@ fn strains_are_recovered_in_a_body_of_revolution() -> Result<()> {
 #[test]
 fn each_cell_fits_the_polynomials_of_its_field_exactly() -> Result<()> {
     for device in devices() {
-        let shapes = [(Shape::Line, 3), (Shape::Triangle, 0), (Shape::Tetrahedron, 1), (Shape::Hexahedron, 2)];
+        let shapes = [(Shape::Line, 3), (Shape::Triangle, 0), (Shape::Tetrahedron, 1), (Shape::Hexahedron, 3)];
         let meshes = shapes.map(|(shape, order)| (irregular(shape, 2, 3), order));
         for (mesh, order) in meshes.into_iter().chain([(mixed_mesh(3)?, 1)]) {
             let (space, field) = Space::scalar(&mesh, "fit", Discontinuous(order), &device)?;
@@ -85,6 +85,20 @@ fn each_cell_fits_the_polynomials_of_its_field_exactly() -> Result<()> {
                 assert_close(&fit.to_host()?, &exact.collect::<Vec<_>>(), 1e-11, mesh.cell(0).0);
             }
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn many_expressions_are_fitted_on_more_cells_than_the_scratch_memory_holds() -> Result<()> {
+    let (mesh, device) = (Grid::new(Shape::Line, 70_000).build()?, &devices()[0]);
+    let (space, field) = Space::scalar(&mesh, "fit", Discontinuous(3), device)?;
+    let (form, zeros) = (Form::new(&space), space.zeros()?);
+    let lines = |p: &Point| (0..32).map(|k| p.position()[0] + f64::from(k)).collect();
+    let (fits, points) =
+        (Results::new(&form, &zeros).cell_projections(&space, field, lines)?, space.dof_points(field)?);
+    for k in [0, 31] {
+        assert_close(&fits[k].to_host()?, &Vec::from_iter(points.iter().map(|x| x[0] + k as f64)), 1e-12, k);
     }
     Ok(())
 }
