@@ -19,7 +19,7 @@ pub const ALL: u32 = u32::MAX;
 pub const MAX_SCATTER: usize = 4;
 
 /// The most neighbouring elements that one instruction loads for each lane.
-pub const MAX_GATHER: usize = 3;
+pub const MAX_GATHER: usize = 4;
 
 /// A number while a routine is compiled, and a byte offset in a warp's frame afterwards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -154,6 +154,8 @@ pub enum Opcode {
     LoadReals(Address),
     /// Loads reals as [`Address::Indexed`], with the next instructions, whose elements follow, to make this many.
     Gather(u8),
+    /// The same for integers.
+    GatherInts(u8),
     /// Stores `c`.
     StoreInts(Address),
     StoreReals(Address),

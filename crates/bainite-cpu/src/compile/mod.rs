@@ -34,6 +34,7 @@ pub fn compile(routine: &Routine, precision: Precision, arch: Arch, is_interpret
     let (group, first_thread, zero) = (emitter.group, emitter.first_thread, emitter.word(0));
     Surroundings::PRESETS.into_iter().for_each(|preset| _ = emitter.preset(preset));
     let (mut instructions, registers, presets) = emitter.finish();
+    peephole::join_loads(&mut instructions, &registers);
     peephole::fuse(&mut instructions, &registers, zero);
     allocate::read_variables_directly(&mut instructions, &registers);
     peephole::mark_gathers(&mut instructions);

@@ -33,14 +33,38 @@ pub fn fuse(code: &mut Vec<Instruction>, registers: &[Declared], zero: Register)
     });
 }
 
-/// Marks the first of some loads of neighbouring elements, such as a node's coordinates.
-pub fn mark_gathers(code: &mut [Instruction]) {
-    let follows = |first: &Instruction, next: &Instruction| {
-        [first.opcode, next.opcode] == [Opcode::LoadReals(Address::Indexed); 2]
-            && (first.array, first.a, first.b, first.x.wrapping_add(1)) == (next.array, next.a, next.b, next.x)
+/// Whether two instructions load neighbouring elements, such as a node's coordinates or a cell's nodes.
+fn follows(first: &Instruction, next: &Instruction) -> bool {
+    matches!(first.opcode, Opcode::LoadInts(Address::Indexed) | Opcode::LoadReals(Address::Indexed))
+        && (first.opcode, first.array, first.a, first.b) == (next.opcode, next.array, next.a, next.b)
+        && first.x.wrapping_add(1) == next.x
+}
+
+/// Moves each load of integers up to that of the element before it, past a few instructions that change no memory.
+pub fn join_loads(code: &mut [Instruction], registers: &[Declared]) {
+    const REACH: usize = 16;
+    let can_pass = |other: &&Instruction| {
+        use Opcode::{IntsBinary, LoadInts, LoadReals, Offset};
+        matches!(other.opcode, LoadInts(_) | LoadReals(_) | IntsBinary(_) | Offset)
+            && !registers[other.to.index()].is_variable
     };
-    for loads in code.chunk_by_mut(follows).flat_map(|run| run.chunks_mut(MAX_GATHER)).filter(|loads| loads.len() > 1) {
-        loads[0].opcode = Opcode::Gather(loads.len() as u8);
+    for position in 0..code.len() {
+        let (load, later) = (code[position], &mut code[position + 1..]);
+        if load.opcode == Opcode::LoadInts(Address::Indexed)
+            && let Some(distance) = later.iter().take(REACH).take_while(can_pass).position(|next| follows(&load, next))
+        {
+            later[..=distance].rotate_right(1);
+        }
+    }
+}
+
+/// Marks the first of some loads of neighbouring elements.
+pub fn mark_gathers(code: &mut [Instruction]) {
+    // A load that replaces its own index, as in a linked list, must end before the next starts.
+    let joins = |first: &Instruction, next: &Instruction| follows(first, next) && first.to != first.a;
+    for loads in code.chunk_by_mut(joins).flat_map(|run| run.chunks_mut(MAX_GATHER)).filter(|loads| loads.len() > 1) {
+        let gather = if matches!(loads[0].opcode, Opcode::LoadInts(_)) { Opcode::GatherInts } else { Opcode::Gather };
+        loads[0].opcode = gather(loads.len() as u8);
     }
 }
 

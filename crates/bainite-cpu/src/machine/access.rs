@@ -195,9 +195,20 @@ impl<S: Simd> MemoryAccess<'_, S> {
         Ok(())
     }
 
+    /// Makes the first of `count` loads whose elements follow each other, or if it can all. Gives their number.
+    #[inline(always)]
+    pub fn load_run<T: Storable>(self, loads: &[Instruction], count: u8) -> Checked<usize> {
+        let is_done = match count {
+            2 => self.gather::<T, 2>(loads),
+            3 => self.gather::<T, 3>(loads),
+            _ => self.gather::<T, 4>(loads),
+        };
+        if is_done { Ok(count.into()) } else { self.load::<T>(Address::Indexed).map(|()| 1) }
+    }
+
     /// Makes the loads of `N` instructions whose elements follow each other, unless a lane is inactive or out of range.
     #[inline(always)]
-    pub fn gather<T: Storable, const N: usize>(self, instructions: &[Instruction]) -> bool {
+    fn gather<T: Storable, const N: usize>(self, instructions: &[Instruction]) -> bool {
         if self.mask != ALL {
             return false;
         }
@@ -208,10 +219,23 @@ impl<S: Simd> MemoryAccess<'_, S> {
             return false;
         }
         let results: [Register; N] = std::array::from_fn(|i| instructions[i].to);
-        for lane in 0..LANES {
-            // SAFETY: the greatest index is in range, with the elements after it.
-            let elements = unsafe { self.view.start.cast::<T>().add(indices.get(lane)).cast::<[T; N]>().read() };
-            (0..N).for_each(|i| self.frame.set_at(results[i], lane, elements[i]));
+        // Stores bound this loop. An operation on a whole vector, of at most 16 lanes, keeps the compiler from splitting them.
+        let (lanes, no_bits) = (size_of::<S::f64s>() / size_of::<T>(), simd.splat_f64s(std::hint::black_box(0.0)));
+        for part in 0..LANES / lanes {
+            let mut values = [[T::default(); 16]; N];
+            for k in 0..lanes {
+                // SAFETY: the greatest index is in range, with the elements after it.
+                let run =
+                    unsafe { self.view.start.cast::<T>().add(indices.get(part * lanes + k)).cast::<[T; N]>().read() };
+                for i in 0..N {
+                    values[i][k] = run[i];
+                }
+            }
+            for i in 0..N {
+                // SAFETY: the values fill a vector, and any bits are one.
+                let vector = unsafe { values[i].as_ptr().cast::<S::f64s>().read_unaligned() };
+                self.frame.set_at(results[i], part, simd.or_f64s(vector, no_bits));
+            }
         }
         true
     }

@@ -195,16 +195,8 @@ fn run_warp<R: Real, S: Simd>(simd: S, code: &Code, views: &[ArrayView], warp: W
             }
             Opcode::LoadInts(address) => access(i).load::<u32>(address)?,
             Opcode::LoadReals(address) => access(i).load::<R>(address)?,
-            Opcode::Gather(count) => {
-                let loads = &code[position - 1..];
-                let is_done =
-                    if count == 2 { access(i).gather::<R, 2>(loads) } else { access(i).gather::<R, 3>(loads) };
-                if is_done {
-                    position += usize::from(count) - 1;
-                } else {
-                    access(i).load::<R>(Address::Indexed)?;
-                }
-            }
+            Opcode::Gather(count) => position += access(i).load_run::<R>(&code[position - 1..], count)? - 1,
+            Opcode::GatherInts(count) => position += access(i).load_run::<u32>(&code[position - 1..], count)? - 1,
             Opcode::StoreInts(address) => access(i).write::<u32, false>(address)?,
             Opcode::StoreReals(address) => access(i).write::<R, false>(address)?,
             Opcode::AddInts(address) => access(i).write::<u32, true>(address)?,

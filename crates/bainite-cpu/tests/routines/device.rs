@@ -32,6 +32,19 @@ fn neighbouring_loads_stop_at_the_end_of_an_array() -> Result<()> {
 }
 
 #[test]
+fn loads_of_a_cells_nodes_are_joined_across_the_loads_that_use_them() -> Result<()> {
+    let device = cpu();
+    let nodes: Vec<u32> = (0..500).map(|k| k * 37 % 101).collect();
+    let (table, x): (Ints, Reals) = (device.upload(&nodes)?, device.upload(&Vec::from_iter((0..101).map(f64::from)))?);
+    let cells: Ints = device.map("cells", 100, |i| i * 7 % 100)?;
+    let weighted = |cell: Int| (0..5).map(|k| x.load(table.load(cell * 5 + k)) * f64::from(k + 1)).sum::<Expr>();
+    let expected = |i: usize| (0..5).map(|k| f64::from(nodes[i * 7 % 100 * 5 + k]) * (k + 1) as f64).sum();
+    let found = device.map("weighted", 100, |i| weighted(cells.load(i)))?.to_host()?;
+    assert_eq!(found, (0..100).map(expected).collect::<Vec<f64>>());
+    Ok(())
+}
+
+#[test]
 fn an_absurd_size_is_out_of_memory() {
     assert_eq!(cpu().backend().allocate(1 << 60).err().map(|error| error.kind()), Some(ErrorKind::OutOfMemory));
 }
