@@ -77,10 +77,25 @@ pub(super) fn scan(data: &Ints) -> Result<bool> {
     Ok(unsafe { data.on_host_mut() }.map(prefix_sums).is_some())
 }
 
+/// Writes the positions of `keys` in the order of their bits in `mask`, in linear time.
+fn counting_sort(keys: &[u32], mask: u32, order: &mut [u32]) {
+    let mut places = crate::pages::zeroed::<u32>(mask as usize + 1);
+    keys.iter().for_each(|key| places[(key & mask) as usize] += 1);
+    prefix_sums(&mut places);
+    for (position, key) in keys.iter().enumerate() {
+        let place = &mut places[(key & mask) as usize];
+        order[*place as usize] = position as u32;
+        *place += 1;
+    }
+}
+
 pub(super) fn sort(keys: &Ints, bits: u32) -> Result<Option<Ints>> {
     let Some(values) = input(keys) else { return Ok(None) };
     let mask = (1_u64 << bits) - 1;
     let order = output(keys.device(), keys.len(), |order| {
+        if mask < 4 * values.len() as u64 {
+            return counting_sort(values, mask as u32, order);
+        }
         let pair = |(position, &key): (usize, &u32)| (u64::from(key) & mask) << 32 | position as u64;
         let mut pairs: Vec<u64> = values.par_iter().enumerate().map(pair).collect();
         if rayon::current_num_threads() > 2 {
@@ -144,6 +159,14 @@ impl<'a> HostFactor<'a> {
         Some(HostFactor { left, divisor: factor.divisor, right_starts, right, width })
     }
 
+    /// Whether a row has the same lists as the one before it, as the unknowns of one edge, face or cell have.
+    fn repeats(&self, row: usize) -> bool {
+        let [starts, targets] = self.left;
+        let [last, own] = [row - 1, row].map(|row| &targets[starts[row] as usize..starts[row + 1] as usize]);
+        let same = |(&a, &b): (&u32, &u32)| (a == NONE) == (b == NONE) && a / self.divisor == b / self.divisor;
+        last.len() == own.len() && last.iter().zip(own).all(same)
+    }
+
     fn lists(&self, row: usize) -> impl Iterator<Item = &'a [u32]> {
         let [starts, targets] = self.left;
         targets[starts[row] as usize..starts[row + 1] as usize].iter().filter(|&&target| target != NONE).map(|target| {
@@ -184,6 +207,9 @@ struct Marks {
     words: Vec<u32>,
 }
 
+/// The rows of a part that show how much room it needs.
+const SAMPLED_ROWS: usize = 1024;
+
 pub(super) fn product(device: &Device, rows: usize, columns: usize, factors: &[Factor]) -> Result<Option<Adjacency>> {
     let factors: Option<Vec<HostFactor>> = factors.iter().map(HostFactor::new).collect();
     let Some(factors) = factors.filter(|factors| !factors.is_empty()) else { return Ok(None) };
@@ -193,10 +219,17 @@ pub(super) fn product(device: &Device, rows: usize, columns: usize, factors: &[F
         let collect_part = |(part, lengths): (usize, &mut [u32])| {
             let mut marks = Marks { bitmap: vec![0; columns.div_ceil(64)], words: vec![0; columns.div_ceil(64) + 1] };
             let mut result = Vec::new();
-            for (row, len) in (part * share..).zip(lengths) {
+            for (k, row) in (part * share..).take(lengths.len()).enumerate() {
                 let before = result.len();
-                collect_row(&factors, row, columns as u32, &mut marks, &mut result);
-                *len = (result.len() - before) as u32;
+                if k == SAMPLED_ROWS {
+                    crate::pages::expect(&mut result, before.div_ceil(k) * lengths.len() / 4 * 5);
+                }
+                if k > 0 && factors.iter().all(|factor| factor.repeats(row)) {
+                    result.extend_from_within(before - lengths[k - 1] as usize..);
+                } else {
+                    collect_row(&factors, row, columns as u32, &mut marks, &mut result);
+                }
+                lengths[k] = (result.len() - before) as u32;
             }
             result
         };
