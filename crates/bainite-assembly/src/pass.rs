@@ -118,7 +118,8 @@ impl PlannedBatch {
                 CompiledScatter::Launches(scatter.compile(&UnrolledElement { batch, system: &system()? })?)
             }
             Scatter::Ranges(scatter) => {
-                CompiledScatter::Ranges(Box::new(scatter.compile(&UnrolledElement { batch, system: &system()? })?))
+                let (system, contracts) = (&system()?, self.plan.staging.is_some() && request.matrix);
+                CompiledScatter::Ranges(Box::new(scatter.compile(&UnrolledElement { batch, system }, contracts)?))
             }
         })
     }

@@ -48,7 +48,7 @@ impl Trials<'_> {
     fn strategies(&self) -> Vec<(Strategy, Option<Staging>)> {
         let owners = |staging| (Strategy::RowOwners, Some(staging));
         if self.device.info().runs_on_host {
-            return vec![(Strategy::Ranges, None), owners(Staging::Global)];
+            return vec![(Strategy::Ranges, None), (Strategy::Ranges, Some(Staging::Shared)), owners(Staging::Global)];
         }
         let stagings = [Staging::Recomputed, Staging::Shared, Staging::Global];
         [(Strategy::Tiles, None), (Strategy::ElementMatrices, None)].into_iter().chain(stagings.map(owners)).collect()
@@ -134,7 +134,7 @@ impl Assembler {
 /// [`tuned`](Assembler::tuned), with another folder for the cache or with none.
 pub fn tune_in(mut assembler: Assembler, folder: Option<&Path>) -> Result<Assembler> {
     (assembler.cache.matrix, assembler.cache.vector) = (None, None);
-    let (targets, pattern, local) = assembler.matrix_targets()?;
+    let (targets, pattern, interface) = assembler.matrix_targets()?;
     let is_linear = assembler.is_linear();
     let state = if is_linear { assembler.linear_state()? } else { Some(assembler.form.trial_space.local_zeros()?) };
     let (matrix, vector) =
@@ -150,6 +150,6 @@ pub fn tune_in(mut assembler: Assembler, folder: Option<&Path>) -> Result<Assemb
         arrays,
     };
     let (plan, pass) = tune(trials.device, folder, &trials.problem(), &trials)?;
-    (assembler.options.plan, assembler.cache.matrix) = (plan, Some(MatrixAssembly { pass, pattern, local }));
+    (assembler.options.plan, assembler.cache.matrix) = (plan, Some(MatrixAssembly { pass, pattern, interface }));
     Ok(assembler)
 }

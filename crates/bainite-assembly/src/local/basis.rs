@@ -8,6 +8,7 @@ use bainite_kernel::{Expr, Int};
 use super::contract::{AxisMatrix, TensorProduct, contract};
 use crate::form::reference::{slot_count, slot_value};
 
+#[derive(Clone)]
 pub(crate) struct Basis {
     pub len: usize,
     pub slots: usize,
@@ -22,8 +23,9 @@ pub(crate) struct Basis {
 }
 
 /// Functions and points that are products along the axes.
+#[derive(Clone)]
 pub(crate) struct AxisTables {
-    axes: usize,
+    pub axes: usize,
     /// The values, and the derivatives, of the functions along one axis: by function and point.
     pub factors: [AxisMatrix; 2],
     pub weights: Vec<f64>,
@@ -114,6 +116,16 @@ impl Basis {
         self.tensor.is_some()
     }
 
+    /// A slot of every function at a point, which counts on through the variants.
+    pub fn row(&self, point: usize, slot: usize) -> &[f64] {
+        &self.table[(point * self.slots + slot) * self.len..][..self.len]
+    }
+
+    /// The points of all variants.
+    pub fn table_points(&self) -> usize {
+        self.table.len() / (self.slots * self.len)
+    }
+
     /// A slot of function `i` at a point, which counts on through the variants. It is a constant where it can be.
     pub fn entry(&self, point: Int, slot: usize, i: Int) -> Expr {
         let point = if self.is_uniform[slot] { 0.into() } else { point };
@@ -124,6 +136,12 @@ impl Basis {
             (Some(row), None) if row.iter().all(|&value| value == row[0]) => row[0].into(),
             _ => self.on_device.load(first + i),
         }
+    }
+
+    /// The [`entry`](Basis::entry) of each slot and function at a point.
+    pub fn entries(&self, point: Int) -> Vec<Vec<Expr>> {
+        let row = |slot| (0..self.len as u32).map(|i| self.entry(point, slot, i.into())).collect();
+        (0..self.slots).map(row).collect()
     }
 
     fn view(&self, by_axis: bool) -> Factored {

@@ -59,6 +59,7 @@ impl Arguments {
 }
 
 /// The cell, or one of the two cells, of each item.
+#[derive(Clone)]
 pub(crate) struct Side {
     pub group: usize,
     /// Absent where the items are all cells of the group.
@@ -85,6 +86,7 @@ pub(crate) struct OperandDofs {
 ///
 /// A *block* is `block_size` consecutive unknowns, such as the components of a displacement at one node. The matrix has
 /// a *block row* for each block of test functions, and a *block column* for each block of unknowns.
+#[derive(Clone)]
 pub(crate) struct LocalDofs {
     pub parts: Vec<OperandDofs>,
     pub block_size: usize,
@@ -106,6 +108,7 @@ impl LocalDofs {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Batch {
     pub term: Term,
     pub space: Space,
@@ -254,6 +257,17 @@ impl Batch {
         }))
     }
 
+    /// The batch of some of the items.
+    pub fn subset(&self, items: &Ints) -> Result<Batch> {
+        let select = |list: &Ints| self.device().map("select_items", items.len(), |k| list.load(items.load(k)));
+        let mut subset = Batch { len: items.len(), ..self.clone() };
+        for side in &mut subset.sides {
+            side.cells = Some(side.cells.as_ref().map_or_else(|| Ok(items.clone()), select)?);
+            side.variants = side.variants.as_ref().map(select).transpose()?;
+        }
+        Ok(subset)
+    }
+
     pub fn device(&self) -> &Device {
         self.space.device()
     }
@@ -273,6 +287,11 @@ impl Batch {
 
     pub fn operand(&self, operand: usize) -> &Operand {
         &self.term.integrand.operands[operand]
+    }
+
+    /// The field and the side of an operand. Two operands that agree in these have the same functions.
+    pub fn functions(&self, operand: usize) -> (FieldId, usize) {
+        (self.operand(operand).field, self.operand(operand).side)
     }
 
     pub fn group_field(&self, operand: usize) -> Option<&GroupField> {

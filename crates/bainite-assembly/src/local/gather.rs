@@ -20,10 +20,20 @@ const UNROLLED_FUNCTIONS: usize = 32;
 /// The quadrature points that one thread evaluates.
 #[derive(Clone, Copy)]
 pub(crate) enum At {
-    /// All of a cell's, unrolled, with the tables as constants.
+    /// All, unrolled. A cell has its tables as constants, and a facet loads those of its variant.
     All,
     /// One, which may be known only at run time.
     Point(Int),
+}
+
+/// The same as rows of one side's tables.
+#[derive(Clone, Copy)]
+enum TablePoints {
+    /// All rows.
+    Cell,
+    /// Those of one variant, from the first.
+    Facet(Int),
+    One(Int),
 }
 
 /// Values by component, slot and evaluated point.
@@ -39,28 +49,34 @@ pub(crate) struct Item<'a> {
     pub staged: Option<StagedNodes<'a>>,
 }
 
-fn interpolate(basis: &Basis, at: At, components: usize, coefficients: &dyn Fn(Int) -> Vec<Expr>) -> Interpolated {
+fn interpolate(
+    basis: &Basis,
+    at: TablePoints,
+    components: usize,
+    coefficients: &dyn Fn(Int) -> Vec<Expr>,
+) -> Interpolated {
     let all = || (0..basis.len as u32).map(|i| coefficients(i.into())).collect::<Vec<_>>();
-    let by_slot = |value: &dyn Fn(usize, usize) -> Expr| -> Interpolated {
-        (0..components).map(|c| (0..basis.slots).map(|slot| vec![value(c, slot)]).collect()).collect()
+    let by_slot = |value: &dyn Fn(usize, usize) -> Vec<Expr>| -> Interpolated {
+        (0..components).map(|c| (0..basis.slots).map(|slot| value(c, slot)).collect()).collect()
+    };
+    let unrolled = |points: &[Int]| {
+        let (all, tables) = (all(), points.iter().map(|&point| basis.entries(point)).collect::<Vec<_>>());
+        by_slot(&|c, slot| {
+            let term = |(entry, node): (&Expr, &Vec<Expr>)| match entry.constant() {
+                Some(weight) => (weight, node[c]),
+                None => (1.0, *entry * node[c]),
+            };
+            tables.iter().map(|table| combine(table[slot].iter().zip(&all).map(term))).collect()
+        })
     };
     match at {
-        At::All => {
+        TablePoints::Cell => {
             let all = all();
             (0..components).map(|c| basis.interpolate(&all.iter().map(|node| node[c]).collect::<Vec<_>>())).collect()
         }
-        At::Point(point) if basis.len <= UNROLLED_FUNCTIONS => {
-            let row = |slot| (0..basis.len as u32).map(|i| basis.entry(point, slot, i.into())).collect::<Vec<_>>();
-            let (all, table) = (all(), (0..basis.slots).map(row).collect::<Vec<_>>());
-            by_slot(&|c, slot| {
-                let term = |(entry, node): (&Expr, &Vec<Expr>)| match entry.constant() {
-                    Some(weight) => (weight, node[c]),
-                    None => (1.0, *entry * node[c]),
-                };
-                combine(table[slot].iter().zip(&all).map(term))
-            })
-        }
-        At::Point(point) => {
+        TablePoints::Facet(first) => unrolled(&(0..basis.points as u32).map(|q| first + q).collect::<Vec<_>>()),
+        TablePoints::One(point) if basis.len <= UNROLLED_FUNCTIONS => unrolled(&[point]),
+        TablePoints::One(point) => {
             let sums: Vec<Var<Expr>> = (0..components * basis.slots).map(|_| Var::new(0.0)).collect();
             for_range(0, basis.len as u32, |i| {
                 let node = coefficients(i);
@@ -69,7 +85,7 @@ fn interpolate(basis: &Basis, at: At, components: usize, coefficients: &dyn Fn(I
                     (0..components).for_each(|c| sums[c * basis.slots + slot].increase(entry * node[c]));
                 }
             });
-            by_slot(&|c, slot| sums[c * basis.slots + slot].get())
+            by_slot(&|c, slot| vec![sums[c * basis.slots + slot].get()])
         }
     }
 }
@@ -105,10 +121,11 @@ impl Item<'_> {
         self.variants[side] * self.batch.rule.len() as u32 + point
     }
 
-    fn on_side(&self, side: usize, at: At) -> At {
+    fn on_side(&self, side: usize, at: At) -> TablePoints {
         match at {
-            At::All => At::All,
-            At::Point(point) => At::Point(self.table_point(side, point)),
+            At::All if self.batch.is_on_cells() => TablePoints::Cell,
+            At::All => TablePoints::Facet(self.table_point(side, 0.into())),
+            At::Point(point) => TablePoints::One(self.table_point(side, point)),
         }
     }
 
@@ -133,7 +150,7 @@ impl Item<'_> {
     }
 
     /// The position and its derivatives.
-    fn geometry(&self, side: usize, basis: &Basis, at: At) -> Interpolated {
+    fn geometry(&self, side: usize, basis: &Basis, at: TablePoints) -> Interpolated {
         let origin = self.node(side, 0.into());
         let mut values = interpolate(basis, at, origin.len(), &|i| self.offset(side, i, &origin));
         for (axis, [high, low]) in origin.into_iter().enumerate() {
@@ -167,7 +184,7 @@ impl Item<'_> {
         density: impl Fn(CellMap) -> Expr,
     ) -> Expr {
         sum_range(0, basis.points as u32, |point| {
-            let values = self.geometry(side, basis, At::Point(first + point));
+            let values = self.geometry(side, basis, TablePoints::One(first + point));
             let entry = |column: usize, axis: usize| {
                 values.get(axis).and_then(|x| x.get(1 + column)).map_or(Expr::ZERO, |x| x[0])
             };

@@ -3,6 +3,7 @@
 use bainite_error::Result;
 use bainite_kernel::Expr;
 
+use super::basis::Basis;
 use super::batch::{Batch, LocalDofs};
 use super::pullback::{PointProgram, Pullback, ReferenceSlot, UnknownValues};
 use crate::form::integrand::Quantity;
@@ -147,6 +148,16 @@ impl PointSystem {
     pub fn element_cost(&self, batch: &Batch) -> usize {
         let interpolation: usize = batch.bases.iter().map(|basis| basis.len * basis.slots).sum();
         batch.rule.len() * (self.program.size() + 2 * self.element_entries(batch) + interpolation)
+    }
+
+    /// The operations of one unrolled element without its matrix: at each point the kernel, the interpolation of the
+    /// fields and the integration of the flux, which on tensor cells go along one axis at a time.
+    pub fn point_cost(&self, batch: &Batch) -> usize {
+        let terms = |(operand, basis): (usize, &Basis)| {
+            let functions = basis.tensor().map_or(basis.len, |tensor| tensor.axes * tensor.factors[0].rows);
+            functions * basis.slots * batch.operand(operand).info().components as usize
+        };
+        batch.rule.len() * (self.program.size() + batch.bases.iter().enumerate().map(terms).sum::<usize>())
     }
 
     /// The flux on one slot of the test functions.

@@ -1,7 +1,7 @@
 //! Chooses what a plan leaves open, from the kernel, the elements and the device's `Info`. It times nothing.
 
 use bainite_backend::Info;
-use bainite_error::{Result, ensure};
+use bainite_error::{Result, ensure, error};
 
 use super::limits::{self, WARP};
 use super::{Plan, Staging, Strategy};
@@ -38,7 +38,12 @@ pub(crate) fn candidates(
     if batch.routine().is_some() {
         return Ok(vec![problem.complete(problem.for_routine(asked))]);
     }
-    let asked = if batch.is_on_cells() { asked } else { Plan::default() };
+    let asked = match asked.strategy {
+        _ if batch.is_on_cells() => asked,
+        Some(Strategy::Ranges) if info.runs_on_host => asked,
+        Some(_) => Plan::new(Strategy::RowOwners),
+        None => Plan::default(),
+    };
     let complete = |(strategy, staging)| problem.complete(Plan { strategy: Some(strategy), staging, ..asked });
     Ok(problem.choices(asked)?.into_iter().map(complete).collect())
 }
@@ -52,10 +57,16 @@ impl PlanInputs<'_> {
         self.cost <= if self.info.runs_on_host { limits::UNROLLED_COST } else { limits::GPU_THREAD_COST }
     }
 
-    fn fits_ranges(&self) -> bool {
-        self.info.runs_on_host
-            && self.cost <= limits::CPU_COST
-            && self.system.element_entries(self.batch) <= limits::CPU_ENTRIES
+    /// Ranges, if an item's values fit a routine. The host contracts a matrix that is large, or if `staging` says so.
+    fn ranges(&self, staging: Option<Staging>) -> Option<StrategyChoice> {
+        let (batch, system) = (self.batch, self.system);
+        let most = if batch.is_on_cells() { limits::CPU_CELL_COST } else { limits::CPU_FACET_COST };
+        if system.request.matrix && self.cost <= most && staging != Some(Staging::Shared) {
+            return Some((Strategy::Ranges, None));
+        }
+        let values = batch.rule.len() * system.reference_entries().count() + self.rows.len();
+        let fits = system.point_cost(batch) <= limits::CPU_COST && values <= limits::CPU_VALUES;
+        fits.then_some((Strategy::Ranges, system.request.matrix.then_some(Staging::Shared)))
     }
 
     /// Element matrices that are too large for a thread are contracted by a group, from points in shared memory.
@@ -67,7 +78,7 @@ impl PlanInputs<'_> {
     fn for_routine(&self, asked: Plan) -> Plan {
         match asked.strategy {
             Some(Strategy::Tiles | Strategy::ElementMatrices | Strategy::Colours) => Plan { staging: None, ..asked },
-            Some(Strategy::Ranges) if self.info.runs_on_host => asked,
+            Some(Strategy::Ranges) if self.info.runs_on_host => Plan { staging: None, ..asked },
             _ => Plan::new(if self.info.runs_on_host { Strategy::Ranges } else { Strategy::ElementMatrices }),
         }
     }
@@ -95,21 +106,25 @@ impl PlanInputs<'_> {
                 vec![(Strategy::ElementMatrices, asked.staging)]
             }
             (Some(Strategy::ElementMatrices), _) => vec![self.element_matrices()],
+            (Some(Strategy::Ranges), staging) => {
+                ensure!(self.info.runs_on_host, Unsupported, "the plan \"{asked}\" runs on the CPU alone");
+                let too_large = || error!(Unsupported, "these elements are too large for \"{asked}\"; use row-owners");
+                vec![self.ranges(staging).ok_or_else(too_large)?]
+            }
             (Some(strategy), _) => {
                 ensure!(
-                    self.cost <= limits::UNROLLED_COST || (strategy == Strategy::Ranges && self.fits_ranges()),
+                    self.cost <= limits::UNROLLED_COST,
                     Unsupported,
                     "the plan \"{asked}\" unrolls element matrices, and these are too large for that; use row-owners"
                 );
-                let runs = strategy != Strategy::Ranges || self.info.runs_on_host;
-                ensure!(runs, Unsupported, "the plan \"{asked}\" runs on the CPU alone");
                 vec![(strategy, None)]
             }
-            _ if !batch.is_on_cells() => vec![anywhere],
-            _ if self.fits_ranges() && (self.fits_thread() || batch.len >= limits::CPU_CELLS) => {
-                vec![(Strategy::Ranges, None), anywhere]
+            _ if self.info.runs_on_host => {
+                let repays_tracing =
+                    system.point_cost(batch) <= limits::UNROLLED_COST || batch.len >= limits::CPU_ITEMS;
+                self.ranges(None).filter(|_| repays_tracing).into_iter().chain([anywhere]).collect()
             }
-            _ if self.info.runs_on_host => vec![anywhere],
+            _ if !batch.is_on_cells() => vec![anywhere],
             _ if !system.request.matrix => vec![if self.fits_thread() { self.element_matrices() } else { anywhere }],
             _ => {
                 // Every tile that touches a cell computes it. In three dimensions that repeats too many.

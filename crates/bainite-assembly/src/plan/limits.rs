@@ -8,16 +8,22 @@
 /// bound the time of tracing and compiling.
 pub const UNROLLED_COST: usize = 60_000;
 
-/// The highest cost that the CPU unrolls on a large mesh. Tuned: it admits hexahedra up to Q3 for a scalar and Q2 for
-/// a solid. Without unrolling the CPU takes 20 to 70 times as long.
+/// The highest cost of a cell's matrix that ranges unroll, above which the host contracts it. Tuned.
+pub const CPU_CELL_COST: usize = 60_000;
+
+/// The same for a facet, whose tables are loaded and are no constants. Tuned.
+pub const CPU_FACET_COST: usize = 8_000;
+
+/// The highest [`point_cost`](crate::local::system::PointSystem::point_cost) that ranges unroll on a large mesh. Tuned,
+/// to bound the time of tracing and compiling.
 pub const CPU_COST: usize = 1_500_000;
 
-/// The cells from which a cost above [`UNROLLED_COST`] repays its tracing. Tuned.
-pub const CPU_CELLS: usize = 100;
+/// The cells or facets from which a point cost above [`UNROLLED_COST`] repays its tracing. Tuned.
+pub const CPU_ITEMS: usize = 100;
 
-/// The most entries of an element matrix on the CPU. Hardware: 40,000 entries × 40 padded lanes × 8 bytes = 12.8 MB,
-/// and the CPU backend gives a group 16 MiB.
-pub const CPU_ENTRIES: usize = 40_000;
+/// The most values that an item leaves in shared memory on the CPU. Hardware: 40,000 values × 40 padded lanes × 8 bytes
+/// = 12.8 MB, and the CPU backend gives a group 16 MiB.
+pub const CPU_VALUES: usize = 40_000;
 
 /// The fewest block rows that repay a CPU thread. Tuned.
 pub const RANGE_ROWS: usize = 1024;

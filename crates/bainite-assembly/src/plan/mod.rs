@@ -20,17 +20,17 @@ pub enum Strategy {
     RowOwners,
     /// Cells that share no unknown add to the matrix together, one colour after another.
     Colours,
-    /// A CPU thread owns a range of rows, and adds the cells around it, which fill its SIMD lanes.
+    /// A CPU thread owns a range of rows, and adds the cells or facets around it, which fill its SIMD lanes.
     Ranges,
 }
 
-/// Where row owners find the flux and the tangent.
+/// Where a plan keeps the flux and the tangent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Staging {
     /// In device memory, a bounded chunk at a time.
     Global,
-    /// In shared memory, for the cells around a tile.
+    /// In shared memory, for the cells around a tile, or for those in the lanes of a range.
     Shared,
     /// Nowhere: each row computes them again.
     Recomputed,

@@ -118,13 +118,11 @@ fn on_the_cpu() -> Result<()> {
         &[
             ((Laplace, Quadrilateral, 2, 4), "ranges rows=1024 threads=32"),
             ((Elasticity, Hexahedron, 1, 2), "ranges rows=1024 threads=32"),
-            ((Laplace, Hexahedron, 3, 6), "ranges rows=1024 threads=32"),
-            (
-                (BoundaryMass, Tetrahedron, 2, 4),
-                "row-owners staging=global rows=128 threads=128 ahead=2 scratch-kib=65536",
-            ),
+            ((Laplace, Hexahedron, 3, 6), "ranges staging=shared rows=1024 threads=32"),
+            ((BoundaryMass, Tetrahedron, 2, 4), "ranges rows=1024 threads=32"),
+            ((BoundaryMass, Hexahedron, 2, 4), "ranges staging=shared rows=1024 threads=32"),
             ((MassRoutine, Triangle, 1, 1), "ranges rows=1024 threads=32"),
-            ((Elasticity, Hexahedron, 3, 6), "row-owners staging=global rows=8 threads=32 ahead=2 scratch-kib=65536"),
+            ((Elasticity, Hexahedron, 3, 6), "ranges staging=shared rows=1024 threads=32"),
         ],
     )
 }

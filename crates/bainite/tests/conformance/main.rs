@@ -2,6 +2,7 @@
 
 mod components;
 mod computing;
+mod contraction;
 mod convergence;
 mod curved_points;
 mod debugging;

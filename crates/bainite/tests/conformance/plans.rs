@@ -8,7 +8,7 @@ use bainite_testing::devices;
 
 use crate::support::{assert_close, irregular, noise};
 
-pub const PLANS: [&str; 10] = [
+pub const PLANS: [&str; 11] = [
     "auto",
     "tiles rows=8",
     "element-matrices rows=64 threads=32 scratch-kib=8",
@@ -19,6 +19,7 @@ pub const PLANS: [&str; 10] = [
     "row-owners staging=recomputed rows=8 team=4",
     "colours",
     "ranges rows=20",
+    "ranges staging=shared rows=50",
 ];
 
 /// An unsymmetric bilinear form, and a load, of two fields' values and gradients.
@@ -146,14 +147,14 @@ fn a_plan_parses_from_its_own_text() -> Result<()> {
 }
 
 #[test]
-fn the_cpu_unrolls_large_elements_on_many_cells() -> Result<()> {
+fn the_cpu_contracts_large_elements_on_the_host() -> Result<()> {
     let mut builder = Space::builder(&irregular(Shape::Hexahedron, 5, 1));
     let u = builder.vector("u", Lagrange(2));
     let space = builder.build(&bainite::device::open_cpu(Precision::F64, 2)?)?;
     let form = Form::new(&space).on_cells(bainite::kernels::LinearElasticity::new(u, 1.0, 0.25));
     let mut assembler = Assembler::unconstrained(&form)?;
     let (matrix, _) = assembler.system()?;
-    assert!(assembler.plans()?[0].to_string().starts_with("ranges"));
+    assert!(assembler.plans()?[0].to_string().starts_with("ranges staging=shared"));
     let mut x = space.zeros()?;
     space.interpolate(u, |at: [f64; 3]| [at[0], at[2], 0.0], &mut x)?;
     let x = x.to_host()?;

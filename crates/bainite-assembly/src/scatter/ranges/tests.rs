@@ -1,30 +1,40 @@
-use std::collections::BTreeSet;
-
 use bainite_error::Result;
+use pulp::Arch;
 
+use super::indices::Indices;
 use super::intervals;
-use super::offsets::{HostOffsets, Offsets};
-use crate::scatter::WriteMode;
+use super::offsets::Offsets;
+use super::products::{Products, vector_len};
 use crate::scatter::tests::{CELLS, offset_in_row, triangles};
 
 #[test]
-fn offsets_locate_each_entry_and_mark_its_first_term() -> Result<()> {
+fn offsets_locate_each_entry() -> Result<()> {
     let target = triangles(&bainite_cpu::open(bainite_backend::Precision::F64, Some(1)).unwrap())?;
     let (pattern, columns) = target.matrix.as_ref().unwrap();
-    for mode in [WriteMode::Overwrite, WriteMode::Add] {
-        let (overwrites, mut seen) = (mode == WriteMode::Overwrite, BTreeSet::new());
-        let entries = CELLS.iter().flat_map(|cell| cell.iter().flat_map(|&row| cell.map(|column| (row, column))));
-        let offset =
-            |(row, column)| 2 * offset_in_row(row, column) + u32::from(overwrites && seen.insert((row, column)));
-        let expected: Vec<u16> = entries.map(offset).map(|offset| offset as u16).collect();
-
-        let offsets = Offsets::new(&target, pattern, columns, mode)?;
-        let HostOffsets::Narrow(found) = offsets.on_host() else { panic!("short rows need only 16 bits") };
-        assert_eq!(found[..expected.len()], expected);
-        let to_clear: Vec<usize> = offsets.incomplete.into_iter().flatten().collect();
-        assert_eq!(to_clear, if overwrites { &[4, 5][..] } else { &[] });
-    }
+    let entries = CELLS.iter().flat_map(|cell| cell.iter().flat_map(|&row| cell.map(|column| (row, column))));
+    let expected: Vec<u8> = entries.map(|(row, column)| offset_in_row(row, column) as u8).collect();
+    let offsets = Offsets::new(&target, pattern, columns)?;
+    let Indices::U8(found) = offsets.on_host() else { panic!("short rows need only a byte") };
+    assert_eq!(found[..expected.len()], expected);
     Ok(())
+}
+
+#[test]
+fn products_of_every_size_equal_their_sums() {
+    let (left, right): (Vec<f64>, Vec<f64>) = (0..200).map(|k| (f64::from(k * 7 % 13), f64::from(k * 5 % 11))).unzip();
+    let terms = [[0, 40], [20, 3], [9, 77]];
+    for arch in [Arch::Scalar, Arch::new()] {
+        for (rows, vectors) in (1..=9).flat_map(|rows| (1..=8).map(move |vectors| (rows, vectors))) {
+            let width = vectors * vector_len(arch);
+            let mut found = vec![f64::NAN; 2 * rows * width];
+            Products::new(terms, [rows, width]).repeated(2, [30, 50]).run(arch, [&left, &right], &mut found);
+            let entry = |k: usize| {
+                let (n, i, j) = (k / (rows * width), k / width % rows, k % width);
+                terms.iter().map(|[a, b]| left[30 * n + a + i] * right[50 * n + b + j]).sum()
+            };
+            assert_eq!(found, (0..found.len()).map(entry).collect::<Vec<f64>>(), "{rows} by {width}");
+        }
+    }
 }
 
 #[test]
