@@ -32,21 +32,21 @@ pub const ANY_MESH: Case =
 type Interpolation = dyn Fn(&Space, &mut Vector) -> Result<()>;
 
 /// A problem, and two integrals that its matrix and vector must agree with.
-struct Problem {
-    space: Space,
-    form: Form,
+pub struct Problem {
+    pub space: Space,
+    pub form: Form,
     /// For the unknowns x: xᵀKx, with K the tangent at zero.
-    energy: Form,
+    pub energy: Form,
     /// For the unknowns x: the load's work on them.
-    work: Form,
+    pub work: Form,
     /// The field x, or (x, 0, 0), whose energy is the mesh's measure times `stiffness`.
-    stretch: Box<Interpolation>,
-    stiffness: f64,
+    pub stretch: Box<Interpolation>,
+    pub stiffness: f64,
     /// The multiple of that field at which a form that is not linear is assembled.
-    strain: f64,
+    pub strain: f64,
 }
 
-fn laplace(bench: &mut Bench, shape: Shape, sizes: [usize; 2], order: usize, degree: usize) -> Result<()> {
+pub fn laplace(bench: &mut Bench, shape: Shape, sizes: [usize; 2], order: usize, degree: usize) -> Result<()> {
     let mesh = bench.mesh(shape, sizes)?;
     laplace_on(bench, &mesh, order, Some(degree))
 }
@@ -195,7 +195,7 @@ impl Assembly {
     }
 }
 
-fn measure(bench: &Bench, mesh: &Mesh, pose: impl Fn() -> Result<Problem>) -> Result<()> {
+pub fn measure(bench: &Bench, mesh: &Mesh, pose: impl Fn() -> Result<Problem>) -> Result<()> {
     let (device, free) = (&bench.device, bench.device.free_bytes());
     let set_up = || {
         let problem = pose()?;

@@ -8,6 +8,7 @@ mod dg;
 mod exchange;
 mod free;
 mod jobs;
+mod large;
 mod meshes;
 mod preconditioners;
 mod solve;
@@ -83,6 +84,7 @@ fn cases() -> Vec<Case> {
         &dg::CASES,
         &exchange::CASES,
         &free::CASES,
+        &large::CASES,
         &solve::CASES,
         &preconditioners::CASES,
         &choices::CASES,
