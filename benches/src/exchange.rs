@@ -153,7 +153,7 @@ fn measure(bench: &Bench, ranks: Ranks, (whole, marks): (Matrix, Vector)) -> Res
     };
     let (split, [x, exact]) = spread(&(recorder.clone() as Ranks), &whole, &marks)?;
     let (mut matrix, mut y) = (split.zeros()?, x.zeros_like()?);
-    report("split_ms", recorder.time(device, Others::Answer, || split.copy(&whole, &mut matrix))?);
+    split.copy(&whole, &mut matrix)?;
     let (owned, off_rank) = (matrix.owned_block(), matrix.off_rank().expect("a split gives a distributed matrix"));
     let [own_x, mut own_y] = [&x, &y].map(|vector| Vector::from_values(vector.values().clone()));
     let alone = recorder.time(device, Others::Answer, || owned.multiply(&own_x, &mut own_y))?;

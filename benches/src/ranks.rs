@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use bainite::kernels::{Force, LinearElasticity};
+use bainite::mesh::{CellBlock, MeshBuilder};
 use bainite::mpi::World;
 use bainite::prelude::*;
 use bainite::solve::{LinearSolver, Multigrid};
@@ -47,13 +48,14 @@ fn peak_host_bytes() -> Option<f64> {
 }
 
 fn problem(mesh: &Mesh, device: &Device, is_solid: bool) -> Result<Assembler> {
-    let mut space = Space::builder(mesh);
+    let is_fixed = |x: [f64; 3]| if is_solid { x[0] == 0.0 } else { x.contains(&0.0) || x.contains(&1.0) };
+    let mut space = Space::builder(&mesh.with_boundary_where("fixed", is_fixed)?);
     if is_solid {
         let field = space.vector("displacement", Lagrange(1));
         let space = space.build(device)?;
         let form = Form::new(&space).on_cells(LinearElasticity::new(field, 1.0, 0.3));
         let form = form.on_cells(Force::new(field, [0.0, -1.0, 0.0]));
-        return Assembler::new(&form, &Constraints::new(&space).fix(field, "left", 0.0)?);
+        return Assembler::new(&form, &Constraints::new(&space).fix(field, "fixed", 0.0)?);
     }
     let field = space.scalar("temperature", Lagrange(2));
     let space = space.build(device)?;
@@ -61,7 +63,16 @@ fn problem(mesh: &Mesh, device: &Device, is_solid: bool) -> Result<Assembler> {
         let (u, v) = (p.unknown(field), p.test(field));
         u.grad().dot(v.grad()) - v.value()
     });
-    Assembler::new(&form, &Constraints::new(&space).fix_boundary(field, 0.0)?)
+    Assembler::new(&form, &Constraints::new(&space).fix(field, "fixed", 0.0)?)
+}
+
+/// Times the assembly of each rank's cells, ghosts included, as a whole mesh. All ranks work at once, as they did before.
+fn alone(bench: &Bench, part: &Mesh, is_solid: bool) -> Result<f64> {
+    let cells = |mesh: MeshBuilder, block: &CellBlock| mesh.cells(block.cell_type(), block.connectivity());
+    let mesh = part.blocks().iter().fold(MeshBuilder::new(part.nodes()), cells).build()?;
+    let mut assembler = problem(&mesh, &bench.device, is_solid)?;
+    let (mut matrix, mut load) = assembler.system()?;
+    bench.median(|| assembler.system_into(&mut matrix, &mut load))
 }
 
 fn solve(bench: &Bench, assembler: &mut Assembler, matrix: &Matrix, load: &Vector) -> Result<()> {
@@ -109,7 +120,8 @@ fn main() -> Result<()> {
     bench.report("entries", matrix.entries() as f64);
     bench.report("grid_ms", grid_ms);
     bench.report("set_up_ms", space_ms + first_ms);
-    bench.report("assemble_ms", bench.median(|| assembler.system_into(&mut matrix, &mut load))?);
+    let assemble_ms = bench.median(|| assembler.system_into(&mut matrix, &mut load))?;
+    bench.report("assemble_ms", assemble_ms);
     bench.report("reduce_ms", bench.median(|| Ok(()))?);
     // These are the first rank's, which owns all the unknowns that it shares.
     bench.report("device_bytes", bench.device.counters().peak_bytes as f64);
@@ -118,5 +130,9 @@ fn main() -> Result<()> {
         solve(&bench, &mut assembler, &matrix, &load)?;
         bench.report("solver_bytes", bench.device.counters().peak_bytes as f64);
     }
+    drop((assembler, matrix, load));
+    let alone_ms = alone(&bench, &mesh, is_solid)?;
+    bench.report("alone_ms", alone_ms);
+    bench.report("to_alone", assemble_ms / alone_ms);
     Ok(())
 }

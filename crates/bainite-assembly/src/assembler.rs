@@ -1,5 +1,6 @@
 //! Residuals, Jacobians and linear systems of a form.
 
+mod interface;
 mod local;
 mod operator;
 mod passes;
@@ -214,8 +215,9 @@ impl Assembler {
     /// # Errors
     /// If the plan does not suit the elements or the device, or memory runs out.
     pub fn matrix(&mut self) -> Result<Matrix> {
-        let (layout, MatrixAssembly { pattern, local, .. }) = (self.options.layout, self.matrix_assembly()?);
-        let mut matrix = local.as_ref().map_or_else(|| Matrix::zeros(pattern, layout), |local| local.split.zeros())?;
+        let (layout, MatrixAssembly { pattern, interface, .. }) = (self.options.layout, self.matrix_assembly()?);
+        let mut matrix =
+            interface.as_ref().map_or_else(|| Matrix::zeros(pattern, layout), |rows| rows.split.zeros())?;
         if self.form.is_on_one_space() {
             matrix.set_hints(self.form.trial_space.hints(&self.constraints));
         }
@@ -247,7 +249,7 @@ impl Assembler {
         let state = self.state(u)?;
         self.write_to(a, r.as_deref(), |this, a, r| {
             this.assemble(Arrays { state: Some(&state), matrix: a, vector: r }, false)?;
-            this.condensation.condense(a, r, this.options.diagonal)
+            this.condense(a, r)
         })?;
         r.into_iter().for_each(|r| r.set_origin(self.time().into()));
         Ok(())
@@ -299,7 +301,7 @@ impl Assembler {
         let state = self.linear_state()?;
         self.write_to(a, Some(b), |this, a, b| {
             this.assemble(Arrays { state: state.as_ref(), matrix: a, vector: b }, true)?;
-            this.condensation.condense(a, b, this.options.diagonal)?;
+            this.condense(a, b)?;
             b.map_or(Ok(()), |b| this.condensation.add_values(b))
         })?;
         let lifting = Lifting {

@@ -6,7 +6,7 @@ use bainite_error::Result;
 use bainite_sparse::Pattern;
 
 use super::Assembler;
-use super::local::LocalMatrix;
+use super::interface::Interface;
 use crate::local::batch::Arrays;
 use crate::local::pullback::UnknownValues;
 use crate::local::system::Request;
@@ -15,34 +15,37 @@ use crate::pass::{AssemblyPass, Targets, matrix_targets};
 /// All that depends on the matrix's pattern.
 pub(super) struct MatrixAssembly {
     pub pass: AssemblyPass,
+    /// The pattern that the pass fills. On a distributed mesh it has the values of the owned block.
     pub pattern: Pattern,
-    pub local: Option<LocalMatrix>,
+    pub interface: Option<Interface>,
 }
 
 impl Assembler {
     /// Builds the pattern, and fits the condensation to it.
-    pub(super) fn matrix_targets(&mut self) -> Result<(Targets, Pattern, Option<LocalMatrix>)> {
+    pub(super) fn matrix_targets(&mut self) -> Result<(Targets, Pattern, Option<Interface>)> {
         self.options.plan.validate()?;
         let (mut spaces, is_transposed) = ([&self.form.test_space, &self.form.trial_space], self.is_transposed());
         spaces.rotate_left(usize::from(is_transposed));
         if is_transposed && self.condensation.has_ties() {
             self.form.trial_space.refuse_distributed("a matrix by columns with ties", "Store it by rows.")?;
         }
-        let mut ghost_columns = Vec::new();
+        let halos = spaces[0].halo().cloned().zip(spaces[1].halo().cloned());
         let extend = |pattern| {
-            let mut pattern = self.terms.dense_rows.extend(pattern, is_transposed)?;
-            if !self.condensation.is_empty() {
-                (pattern, ghost_columns) = self.condensation.extend(pattern)?;
-                self.matrix_inputs.assembled = None;
+            let pattern = self.terms.dense_rows.extend(pattern, is_transposed)?;
+            if self.condensation.is_empty() {
+                return Ok(pattern);
             }
-            Ok(pattern)
+            self.matrix_inputs.assembled = None;
+            if halos.is_some() { self.condensation.with_diagonals(pattern) } else { self.condensation.extend(pattern) }
         };
         let pieces = [&self.terms.pieces[..], &self.terms.reserved].concat();
         let (mut targets, pattern) = matrix_targets(&pieces, spaces, is_transposed, extend)?;
         targets.retain(|(piece, _)| self.terms.pieces.iter().any(|own| Arc::ptr_eq(&own.batch, &piece.batch)));
         self.terms.dense_rows.prepare(&pattern, is_transposed)?;
-        let local = self.new_local_matrix(&pattern, &ghost_columns)?;
-        Ok((targets, pattern, local))
+        match halos {
+            Some((rows, columns)) => self.split_off_interface(targets, pattern, [&rows, &columns]),
+            None => Ok((targets, pattern, None)),
+        }
     }
 
     pub(super) fn matrix_assembly(&mut self) -> Result<&mut MatrixAssembly> {
@@ -50,9 +53,9 @@ impl Assembler {
             Some(ready) => ready,
             None => {
                 let _phase = self.form.test_space.device().phase("assembly set-up");
-                let (targets, pattern, local) = self.matrix_targets()?;
+                let (targets, pattern, interface) = self.matrix_targets()?;
                 let pass = AssemblyPass::for_matrix(&targets, self.is_transposed(), self.options.plan)?;
-                MatrixAssembly { pass, pattern, local }
+                MatrixAssembly { pass, pattern, interface }
             }
         };
         Ok(self.cache.matrix.insert(ready))
@@ -82,7 +85,9 @@ impl Assembler {
         let arguments = self.arguments.clone();
         if arrays.matrix.is_some() {
             let (request, arrays) = self.request(arrays, is_negated);
-            self.matrix_assembly()?.pass.run(request, &arguments, arrays)?;
+            let MatrixAssembly { pass, interface, .. } = self.matrix_assembly()?;
+            pass.run(request, &arguments, arrays)?;
+            interface.iter_mut().try_for_each(|interface| interface.assemble(request, &arguments, arrays))?;
             self.matrix_inputs.assembled = Some(self.matrix_inputs.snapshot());
         }
         if arrays.vector.is_some() && (arrays.matrix.is_none() || self.is_transposed()) {

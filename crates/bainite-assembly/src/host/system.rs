@@ -82,7 +82,7 @@ impl HostSystem {
         ensure!(constraints.space().is(&self.space), Invalid, "the constraints belong to another space");
         let (device, block, host) = (self.space.device(), self.space.block_size() as usize, self.matrix()?);
         let mut condensation = Condensation::new(constraints, &0.0.into())?;
-        let (pattern, _) = condensation.extend(host.to_device_in_blocks(device, [block; 2])?.pattern().clone())?;
+        let pattern = condensation.extend(host.to_device_in_blocks(device, [block; 2])?.pattern().clone())?;
         let mut matrix = Matrix::zeros(&pattern, Layout::Csr)?;
         let values: Vec<f64> = matrix.to_host()?.triplets().map(|(row, column, _)| host.get(row, column)).collect();
         matrix.values().write(0, &values)?;

@@ -2,7 +2,7 @@
 
 use bainite_backend::{Ints, NONE, Uniform, uniform, uniform_size};
 use bainite_error::{Result, index_count};
-use bainite_kernel::{Int, for_range, group, thread, when};
+use bainite_kernel::{Int, Var, for_range, group, thread, when};
 use bainite_sparse::{Colouring, Pattern};
 
 use super::bits::{self, Writer};
@@ -70,13 +70,12 @@ impl Colours {
         let item = word(0);
         when(item.differs(NONE), || {
             let local = source.local(item);
-            for local_row in 0..width {
-                let (row, unknowns) =
-                    (word(1 + local_row), local_row * rows.block_size..(local_row + 1) * rows.block_size);
+            let add_row = |local_row: usize, row: Int| {
+                let unknowns = local_row * rows.block_size..(local_row + 1) * rows.block_size;
                 for (a, &value) in (0..).zip(local.vector.get(unknowns.clone()).unwrap_or_default()) {
                     arguments.vector.accumulate(row * rows.block_size as u32 + Int::from(a), value);
                 }
-                let (Some(pattern), Some(values)) = (&self.pattern, local.matrix.get(unknowns)) else { continue };
+                let (Some(pattern), Some(values)) = (&self.pattern, local.matrix.get(unknowns)) else { return };
                 let words: Vec<Int> = (0..self.words as usize - 1 - width).map(|k| word(1 + width + k)).collect();
                 let offset = |column: usize| {
                     let start = ((local_row * column_width + column) as u32 * self.offset_bits).into();
@@ -90,6 +89,9 @@ impl Colours {
                         arguments.matrix.accumulate(at + (j % columns.block_size) as u32, value);
                     }
                 }
+            };
+            for (local_row, row) in (0..width).map(|local_row| (local_row, word(1 + local_row))) {
+                when(row.differs(NONE), || add_row(local_row, row));
             }
         });
     }
@@ -105,7 +107,9 @@ fn write_record(target: &ScatterTarget, item: Int, offset_bits: u32, store: &dyn
         let width = uniform_size(target.column_width);
         for_rows(&|row| {
             for_range(0, width, |j| {
-                writer.push(pattern.find(row, columns.load(item * width + j)), uniform(offset_bits))
+                let offset = Var::<Int>::new(0);
+                when(row.differs(NONE), || offset.set(pattern.find(row, columns.load(item * width + j))));
+                writer.push(offset.get(), uniform(offset_bits));
             });
         });
     }

@@ -16,8 +16,10 @@ use crate::local::batch::{Batch, LocalDofs};
 
 /// The local-to-global map of a batch, and its transpose.
 pub(crate) struct ScatterTarget {
-    /// The global block row of each local one, by item.
+    /// The global block row of each local one, by item. Rows that are `NONE` are left out.
     pub rows: Ints,
+    /// Whether the rows are the mesh nodes of the cells.
+    pub rows_are_nodes: bool,
     /// The block rows of an item.
     pub width: usize,
     /// For each global block row, the items that add to it: each as its position `item * width + local row` in `rows`.
@@ -33,7 +35,8 @@ impl ScatterTarget {
     pub fn new(batch: &Batch, locals: &LocalDofs) -> Result<ScatterTarget> {
         let rows = batch.block_table(locals)?;
         let incidence = Adjacency::invert(&rows, locals.space_blocks)?;
-        Ok(ScatterTarget { rows, width: locals.blocks, incidence, matrix: None, column_width: 0 })
+        let rows_are_nodes = rows.is(&batch.group(0).nodes);
+        Ok(ScatterTarget { rows, rows_are_nodes, width: locals.blocks, incidence, matrix: None, column_width: 0 })
     }
 
     pub fn pattern(&self) -> Option<&Pattern> {

@@ -5,16 +5,17 @@
 
 use std::sync::Arc;
 
-use bainite_backend::{Ints, Job, Reals, Slot};
+use bainite_backend::{Ints, Job, NONE, Reals, Slot, uniform_size};
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Bool, Expr, Int, Var, for_range, when};
 use bainite_sparse::Pattern;
 
 use super::Constraints;
-use super::couplings::{Extended, Marked, position};
+use super::couplings::{Extended, Marked, position, union};
 use super::prescribed::Prescribed;
 use super::resolve::{End, Resolved};
 use super::sums::Sums;
+use crate::gather::gather_rows;
 use crate::parameter::Parameter;
 use crate::space::Space;
 
@@ -52,16 +53,18 @@ pub struct Condensation {
     rows_from_masters: Sums,
     rows_to_masters: Sums,
     matrix: Option<MatrixJobs>,
+    /// For the owned block of a distributed matrix, whose rows with ties are assembled apart.
+    owned_block: Option<MatrixJobs>,
 }
 
 struct MatrixJobs {
     entries: usize,
     values: Slot<Expr>,
     read_scales: Job,
-    move_entries: Sums,
     clear: Job,
     write_diagonal: Job,
-    add_ties: Sums,
+    /// What PᵀAP moves within the values, and what CᵀDC adds to them.
+    ties: Option<[Sums; 2]>,
 }
 
 impl Condensation {
@@ -93,6 +96,7 @@ impl Condensation {
             is_empty: !constraints.space.anywhere(count > 0)?,
             space: constraints.space.clone(),
             matrix: None,
+            owned_block: None,
             resolved,
             unknowns,
             scales,
@@ -102,12 +106,46 @@ impl Condensation {
         })
     }
 
-    /// Prepares for matrices. Gives their pattern the entries that the constraints need, and the global numbers of the
-    /// ghost columns that it gains.
-    pub fn extend(&mut self, pattern: Pattern) -> Result<(Pattern, Vec<u64>)> {
-        let Extended { pattern, ghost_columns, sums } = self.resolved.extend(pattern)?;
-        self.matrix = Some(MatrixJobs::new(self, &pattern, sums)?);
-        Ok((pattern, ghost_columns))
+    /// Prepares for matrices, and gives their pattern the entries that the constraints need.
+    pub fn extend(&mut self, pattern: Pattern) -> Result<Pattern> {
+        let Extended { pattern, sums, .. } = self.resolved.extend(self.with_diagonals(pattern)?)?;
+        self.matrix = Some(MatrixJobs::new(&pattern, &self.unknowns, &self.scales, Some(sums))?);
+        Ok(pattern)
+    }
+
+    /// The pattern with the diagonal entry of each constrained unknown.
+    pub fn with_diagonals(&self, pattern: Pattern) -> Result<Pattern> {
+        self.resolved.with_diagonals(pattern)
+    }
+
+    /// The local unknowns that are tied to free ones, and those that are their masters.
+    pub fn tied_and_masters(&self) -> [Vec<u32>; 2] {
+        let masters = self.resolved.tied().flat_map(|(_, masters)| masters).filter_map(|(master, _)| master.here);
+        [self.resolved.tied().filter_map(|(tied, _)| tied.here).collect(), masters.collect()]
+    }
+
+    /// Prepares for matrices that have only a `part` of the rows of a `whole` pattern
+    /// [`with_diagonals`](Self::with_diagonals): at least the owned ones of masters, and those with a tied column.
+    ///
+    /// Gives both patterns the entries that ties need, and the global numbers of the ghost columns that they gain.
+    pub fn extend_part(&mut self, [whole, part]: [Pattern; 2]) -> Result<([Pattern; 2], Vec<u64>)> {
+        let Extended { pattern, ghost_columns, sums } = self.resolved.extend(part.clone())?;
+        self.matrix = Some(MatrixJobs::new(&pattern, &self.unknowns, &self.scales, Some(sums))?);
+        let whole = if pattern.is(&part) { whole } else { union(&whole, pattern.adjacency(), pattern.nodes()[1])? };
+        Ok(([whole, pattern], ghost_columns))
+    }
+
+    /// Prepares for the other rows, which lie in the owned block of a distributed matrix. `places` numbers the local
+    /// unknowns, with the owned ones first.
+    pub fn prepare_owned_block(&mut self, pattern: &Pattern, places: &Ints) -> Result<()> {
+        let unknowns = gather_rows(places, 1, &self.unknowns)?;
+        self.owned_block = Some(MatrixJobs::new(pattern, &unknowns, &self.scales, None)?);
+        Ok(())
+    }
+
+    /// Condenses those rows. The rows of the part are condensed after them, and replace theirs in the block.
+    pub fn condense_owned_block(&self, values: &Reals, diagonal: Diagonal) -> Result<()> {
+        self.owned_block.as_ref().map_or(Ok(()), |jobs| jobs.run(values, &self.scales, diagonal))
     }
 
     /// Whether nothing is constrained.
@@ -183,19 +221,7 @@ impl Condensation {
     pub fn condense_matrix(&self, values: &Reals, diagonal: Diagonal) -> Result<()> {
         let jobs =
             self.matrix.as_ref().ok_or_else(|| error!(Invalid, "these constraints were prepared for vectors"))?;
-        let (len, entries, keeps) = (values.len(), jobs.entries, diagonal == Diagonal::Keep);
-        ensure!(len == entries, Invalid, "a matrix has {len} entries, but the constraints' pattern has {entries}");
-        let bindings = [jobs.values.bind(values)];
-        if keeps {
-            jobs.read_scales.run(&bindings)?;
-        }
-        jobs.move_entries.add(values, values)?;
-        jobs.clear.run(&bindings)?;
-        if keeps {
-            jobs.write_diagonal.run(&bindings)?;
-            jobs.add_ties.add(&self.scales, values)?;
-        }
-        Ok(())
+        jobs.run(values, &self.scales, diagonal)
     }
 
     /// b ← b + CᵀD g, for a condensed right-hand side that was taken at the [`impose`](Self::impose)d values.
@@ -251,14 +277,23 @@ fn is_scale(size: Expr) -> Bool {
 }
 
 impl MatrixJobs {
-    fn new(condensation: &Condensation, pattern: &Pattern, [move_entries, add_ties]: [Sums; 2]) -> Result<MatrixJobs> {
-        let (device, Condensation { unknowns, scales, .. }) = (pattern.device(), condensation);
-        let (values, count, block) = (Slot::<Expr>::default(), unknowns.len(), pattern.blocks()[0] as u32);
-        let own = |row: Int| position(pattern, unknowns.load(row), unknowns.load(row));
-        let diagonals: Ints = device.map("find_diagonals", count, own)?;
-        let cleared = Marked::new(pattern, unknowns)?.positions()?;
-        let read_scales = device.map_job("read_scales", count, |row| {
-            let scale = Var::<Expr>::new(values.load(diagonals.load(row)).abs());
+    /// For the constrained `unknowns` as the pattern numbers them. It may lack the rows of some, whose scales then stay.
+    fn new(pattern: &Pattern, unknowns: &Ints, scales: &Reals, ties: Option<[Sums; 2]>) -> Result<MatrixJobs> {
+        let (device, values, count) = (pattern.device(), Slot::<Expr>::default(), unknowns.len());
+        let diagonals: Ints = device.map("find_diagonals", count, |row| {
+            let (own, found) = (unknowns.load(row), Var::<Int>::new(NONE));
+            when(own.lt(uniform_size(pattern.rows())), || found.set(position(pattern, own, own)));
+            found.get()
+        })?;
+        let on_diagonals = |name: &str, body: &dyn Fn(Int, Int)| {
+            device.map_job(name, count, |row| {
+                let diagonal = diagonals.load(row);
+                when(diagonal.differs(NONE), || body(row, diagonal));
+            })
+        };
+        let (cleared, block) = (Marked::new(pattern, unknowns)?.positions()?, pattern.blocks()[0] as u32);
+        let read_scales = on_diagonals("read_scales", &|row, diagonal| {
+            let scale = Var::<Expr>::new(values.load(diagonal).abs());
             // A multiplier's diagonal is zero, so the rest of its row gives the scale.
             when(!is_scale(scale.get()), || {
                 let unknown = unknowns.load(row);
@@ -272,12 +307,26 @@ impl MatrixJobs {
         Ok(MatrixJobs {
             entries: pattern.entries(),
             read_scales,
-            move_entries,
             clear: device.map_job("clear_entries", cleared.len(), |i| values.store(cleared.load(i), 0.0))?,
-            write_diagonal: device
-                .map_job("write_diagonal", count, |row| values.store(diagonals.load(row), scales.load(row)))?,
-            add_ties,
+            write_diagonal: on_diagonals("write_diagonal", &|row, diagonal| values.store(diagonal, scales.load(row)))?,
+            ties,
             values,
         })
+    }
+
+    fn run(&self, values: &Reals, scales: &Reals, diagonal: Diagonal) -> Result<()> {
+        let (len, entries, keeps) = (values.len(), self.entries, diagonal == Diagonal::Keep);
+        ensure!(len == entries, Invalid, "a matrix has {len} entries, but the constraints' pattern has {entries}");
+        let bindings = [self.values.bind(values)];
+        if keeps {
+            self.read_scales.run(&bindings)?;
+        }
+        self.ties.iter().try_for_each(|[moved, _]| moved.add(values, values))?;
+        self.clear.run(&bindings)?;
+        if keeps {
+            self.write_diagonal.run(&bindings)?;
+            self.ties.iter().try_for_each(|[_, added]| added.add(scales, values))?;
+        }
+        Ok(())
     }
 }

@@ -22,12 +22,15 @@ pub(super) struct Marked<'a> {
 }
 
 impl<'a> Marked<'a> {
+    /// Unknowns beyond the pattern's rows are left out.
     pub fn new(pattern: &'a Pattern, unknowns: &Ints) -> Result<Marked<'a>> {
         let (device, block) = (pattern.device(), pattern.blocks()[0] as u32);
         let marks: Ints = device.filled(pattern.nodes()[1], 0)?;
         device.for_each("mark_unknowns", unknowns.len(), |i| {
             let unknown = unknowns.load(i);
-            marks.atomic(Atomic::Or, unknown / block, Int::from(1) << (unknown % block));
+            when(unknown.lt(uniform_size(pattern.rows())), || {
+                marks.atomic(Atomic::Or, unknown / block, Int::from(1) << (unknown % block));
+            });
         })?;
         Ok(Marked { pattern, block, marks })
     }
@@ -130,24 +133,29 @@ pub(super) struct Extended {
 }
 
 impl Resolved {
-    /// Gives a pattern of the local unknowns the entries that ties need, and the diagonal of each constrained unknown.
-    pub fn extend(&self, mut pattern: Pattern) -> Result<Extended> {
-        let (space, [block, width], mut ghost_columns) = (&self.space, pattern.blocks(), Vec::new());
-        let dofs = space.local_dofs();
+    /// Gives a pattern of the local unknowns the diagonal of each constrained unknown.
+    pub fn with_diagonals(&self, pattern: Pattern) -> Result<Pattern> {
+        let ([block, width], dofs) = (pattern.blocks(), self.space.local_dofs());
         ensure!(
             [pattern.rows(), pattern.columns()] == [dofs; 2] && block == width && block <= LARGEST_BLOCK as usize,
             Invalid,
             "constraints on {dofs} unknowns do not fit {pattern:?} with blocks of {block} by {width}"
         );
-        space.device().ensure_same(pattern.device(), "the pattern")?;
+        self.space.device().ensure_same(pattern.device(), "the pattern")?;
+        let entries: Vec<_> = self.unknowns.iter().map(|&own| [own; 2]).collect();
+        let missing = missing_blocks(&entries, &positions(&pattern, &entries)?, block);
+        if missing.is_empty() { Ok(pattern) } else { with_blocks(&pattern, &missing, dofs / block) }
+    }
+
+    /// Gives a pattern [`with_diagonals`](Self::with_diagonals), or some of its rows, the entries that ties need.
+    pub fn extend(&self, mut pattern: Pattern) -> Result<Extended> {
+        let (space, block, mut ghost_columns) = (&self.space, pattern.blocks()[0], Vec::new());
         // A new block may reach the row of a tied neighbour in its node, whose entries then need a place too.
         loop {
             let couplings = self.couplings(&pattern, &mut ghost_columns)?;
-            let entries = couplings.iter().flatten().map(|coupling| coupling.entry);
-            let entries: Vec<_> = entries.chain(self.unknowns.iter().map(|&own| [own; 2])).collect();
+            let entries: Vec<_> = couplings.iter().flatten().map(|coupling| coupling.entry).collect();
             let found = positions(&pattern, &entries)?;
-            let absent = found.iter().zip(entries).filter(|(position, _)| **position == NONE);
-            let mut missing: Vec<_> = absent.map(|(_, entry)| entry.map(|unknown| unknown / block as u32)).collect();
+            let missing = missing_blocks(&entries, &found, block);
             if !space.anywhere(!missing.is_empty())? {
                 let mut found = found.into_iter();
                 let term = |(EntryTerm { source, weight, .. }, target)| SumTerm { target, source, weight };
@@ -158,11 +166,18 @@ impl Resolved {
                     sums: [Sums::new(space, moved)?, Sums::new(space, ties)?],
                 });
             }
-            missing.sort_unstable();
-            missing.dedup();
-            pattern = with_blocks(&pattern, &missing, (dofs + ghost_columns.len()) / block)?;
+            pattern = with_blocks(&pattern, &missing, (space.local_dofs() + ghost_columns.len()) / block)?;
         }
     }
+}
+
+/// The blocks of the entries that have no position, sorted.
+fn missing_blocks(entries: &[[u32; 2]], positions: &[u32], block: usize) -> Vec<[u32; 2]> {
+    let absent = positions.iter().zip(entries).filter(|(position, _)| **position == NONE);
+    let mut missing: Vec<_> = absent.map(|(_, entry)| entry.map(|unknown| unknown / block as u32)).collect();
+    missing.sort_unstable();
+    missing.dedup();
+    missing
 }
 
 /// The pattern with more blocks, which are sorted, among a number of column nodes.
@@ -172,8 +187,14 @@ fn with_blocks(pattern: &Pattern, blocks: &[[u32; 2]], columns: usize) -> Result
     blocks.iter().for_each(|&[row, _]| starts[row as usize + 1] += 1);
     (0..nodes).for_each(|row| starts[row + 1] += starts[row]);
     let added = Adjacency::upload(device, &starts, &blocks.iter().map(|block| block[1]).collect::<Vec<_>>())?;
+    union(pattern, &added, columns)
+}
+
+/// The pattern with more blocks in each row, among a number of column nodes.
+pub(super) fn union(pattern: &Pattern, added: &Adjacency, columns: usize) -> Result<Pattern> {
+    let (device, nodes) = (pattern.device(), pattern.nodes()[0]);
     let identity: Ints = device.map("count_up", columns, |i| i)?;
     let factors =
-        [pattern.adjacency(), &added].map(|left| Factor { left, divisor: 1, right: Right::Table(&identity, 1) });
+        [pattern.adjacency(), added].map(|left| Factor { left, divisor: 1, right: Right::Table(&identity, 1) });
     Pattern::new(Adjacency::product(device, nodes, columns, &factors)?, columns, pattern.blocks())
 }

@@ -38,7 +38,7 @@ fn for_vectors(constraints: &Constraints) -> Condensation {
 
 fn for_matrix(constraints: &Constraints, matrix: &Matrix, clock: &Parameter) -> Condensation {
     let mut condensation = Condensation::new(constraints, clock).unwrap();
-    assert!(condensation.extend(matrix.pattern().clone()).unwrap().0.is(matrix.pattern()));
+    assert!(condensation.extend(matrix.pattern().clone()).unwrap().is(matrix.pattern()));
     condensation
 }
 
@@ -49,7 +49,7 @@ fn upload(constraints: &Constraints, triplets: &Triplets, layout: Layout) -> Mat
         let host = HostMatrix::from_triplets(space.dofs(), space.dofs(), triplets).unwrap().to_layout(layout);
         host.to_device_in_blocks(space.device(), [block; 2]).unwrap()
     };
-    let pattern = for_vectors(constraints).extend(on_device(triplets.clone()).pattern().clone()).unwrap().0;
+    let pattern = for_vectors(constraints).extend(on_device(triplets.clone()).pattern().clone()).unwrap();
     let zeros = Matrix::zeros(&pattern, layout).unwrap().to_host().unwrap();
     let matrix = on_device(zeros.triplets().chain(triplets.iter().copied()).collect());
     Matrix::from_values(&pattern, layout, matrix.values().clone()).unwrap()

@@ -7,7 +7,7 @@ use bainite_backend::{NONE, uniform_size};
 use bainite_error::{Result, ensure};
 
 use super::off_rank::OffRankPattern;
-use super::selection::{ColumnNumbers, Selection};
+use super::selection::{ColumnNumbers, Selection, compact};
 use crate::Matrix;
 
 /// A copy of those rows and columns of a matrix that each rank names among its own.
@@ -47,7 +47,8 @@ pub fn block_of(matrix: &Matrix, rows: Range<usize>, columns: Range<usize>) -> R
     let old = &off_rank.shared;
     let outside = (0..).zip(&old.ghosts).map(|(ghost, &node)| renumber(node).map_or(NONE, |_| ghost));
     let mut outside = select(off_rank.block(), outside.collect(), old.ghosts.len())?;
-    let ghosts = outside.compact()?.into_iter().filter_map(|ghost| renumber(old.ghosts[ghost as usize])).collect();
+    let ghosts =
+        compact(&mut outside.pattern)?.into_iter().filter_map(|ghost| renumber(old.ghosts[ghost as usize])).collect();
     let shared = Arc::new(OffRankPattern::new(distributions, &inside.pattern, outside.pattern.clone(), ghosts)?);
     let block = shared.zeros(&inside.pattern, matrix.layout())?;
     inside.copy(matrix.values(), block.values())?;

@@ -28,33 +28,57 @@ pub(super) struct ColumnNumbers {
     pub keeps_order: bool,
 }
 
-impl Selection {
-    /// The part that has the given row nodes, and the columns that have a new number.
-    pub fn new(whole: &Pattern, rows: &Ints, columns: &ColumnNumbers) -> Result<Selection> {
-        let (device, old) = (whole.device(), whole.adjacency());
-        let number = |position: Int| columns.numbers.load(old.targets.load(position));
-        let count = |row: Int, counts: &dyn Fn(Int) -> Bool| {
-            let ((start, end), count) = (old.range(rows.load(row)), Var::<Int>::new(0));
-            for_range(start, end, |position| count.increase(counts(number(position)).to_int()));
-            count.get()
-        };
-        let (starts, len) = device.scan(rows.len(), |row| count(row, &|number| number.differs(NONE)))?;
-        let new = Adjacency { starts, targets: device.allocate(len as usize)? };
-        // Which block of its old row each block is.
-        let offsets: Ints = device.allocate(new.len())?;
-        device.for_each("select_blocks", rows.len(), |row| {
-            let ((start, end), (first, last), done) = (old.range(rows.load(row)), new.range(row), Var::<Int>::new(0));
-            for_range(start, first.equals(last).select_int(start, end), |position| {
-                let column = number(position);
-                when(column.differs(NONE), || {
-                    let k = if columns.keeps_order { done.get() } else { count(row, &|other| other.lt(column)) };
-                    new.targets.store(first + k, column);
-                    offsets.store(first + k, position - start);
-                    done.increase(1);
-                });
+/// The part of a pattern that has the given row nodes, and the columns that have a new number. If `keeps_offsets`, also
+/// which block of its old row each block is.
+pub(super) fn select(
+    whole: &Pattern,
+    rows: &Ints,
+    columns: &ColumnNumbers,
+    keeps_offsets: bool,
+) -> Result<(Pattern, Ints)> {
+    let (device, old) = (whole.device(), whole.adjacency());
+    let number = |position: Int| columns.numbers.load(old.targets.load(position));
+    let count = |row: Int, counts: &dyn Fn(Int) -> Bool| {
+        let ((start, end), count) = (old.range(rows.load(row)), Var::<Int>::new(0));
+        for_range(start, end, |position| count.increase(counts(number(position)).to_int()));
+        count.get()
+    };
+    let (starts, len) = device.scan(rows.len(), |row| count(row, &|number| number.differs(NONE)))?;
+    let new = Adjacency { starts, targets: device.allocate(len as usize)? };
+    let offsets: Ints = device.allocate(if keeps_offsets { new.len() } else { 0 })?;
+    device.for_each("select_blocks", rows.len(), |row| {
+        let ((start, end), (first, last), done) = (old.range(rows.load(row)), new.range(row), Var::<Int>::new(0));
+        for_range(start, first.equals(last).select_int(start, end), |position| {
+            let column = number(position);
+            when(column.differs(NONE), || {
+                let k = if columns.keeps_order { done.get() } else { count(row, &|other| other.lt(column)) };
+                new.targets.store(first + k, column);
+                when(keeps_offsets.into(), || offsets.store(first + k, position - start));
+                done.increase(1);
             });
-        })?;
-        Selection::with_runs(Pattern::new(new, columns.count, whole.blocks())?, whole, rows, &offsets)
+        });
+    })?;
+    Ok((Pattern::new(new, columns.count, whole.blocks())?, offsets))
+}
+
+/// Drops the columns that no row of a selected pattern has, and gives the numbers that the others had.
+pub(super) fn compact(pattern: &mut Pattern) -> Result<Vec<u32>> {
+    let Adjacency { starts, targets } = pattern.adjacency().clone();
+    let (mut columns, mut numbers) = (targets.to_host()?, vec![NONE; pattern.nodes()[1]]);
+    columns.iter().for_each(|&column| numbers[column as usize] = 0);
+    let kept: Vec<u32> = (0..numbers.len() as u32).filter(|&column| numbers[column as usize] == 0).collect();
+    (0..).zip(&kept).for_each(|(number, &column)| numbers[column as usize] = number);
+    columns.iter_mut().for_each(|column| *column = numbers[*column as usize]);
+    targets.write(0, &columns)?;
+    *pattern = Pattern::new(Adjacency { starts, targets }, kept.len(), pattern.blocks())?;
+    Ok(kept)
+}
+
+impl Selection {
+    /// What [`select`] gives, with the runs of its values.
+    pub fn new(whole: &Pattern, rows: &Ints, columns: &ColumnNumbers) -> Result<Selection> {
+        let (pattern, offsets) = select(whole, rows, columns, true)?;
+        Selection::with_runs(pattern, whole, rows, &offsets)
     }
 
     fn with_runs(pattern: Pattern, whole: &Pattern, rows: &Ints, offsets: &Ints) -> Result<Selection> {
@@ -114,18 +138,5 @@ impl Selection {
         };
         let copy = |run: usize, to: &mut [E]| to.copy_from_slice(&from[sources[run] as usize..][..to.len()]);
         for_segments(whole.device(), to, [sources.len(), RUNS_PER_TASK], |run| starts[run] as usize, copy)
-    }
-
-    /// Drops the columns that no row has, and gives the numbers that the others had.
-    pub fn compact(&mut self) -> Result<Vec<u32>> {
-        let Adjacency { starts, targets } = self.pattern.adjacency().clone();
-        let (mut columns, mut numbers) = (targets.to_host()?, vec![NONE; self.pattern.nodes()[1]]);
-        columns.iter().for_each(|&column| numbers[column as usize] = 0);
-        let kept: Vec<u32> = (0..numbers.len() as u32).filter(|&column| numbers[column as usize] == 0).collect();
-        (0..).zip(&kept).for_each(|(number, &column)| numbers[column as usize] = number);
-        columns.iter_mut().for_each(|column| *column = numbers[*column as usize]);
-        targets.write(0, &columns)?;
-        self.pattern = Pattern::new(Adjacency { starts, targets }, kept.len(), self.pattern.blocks())?;
-        Ok(kept)
     }
 }

@@ -4,8 +4,10 @@
 
 mod failures;
 mod launch;
+mod memory;
 mod problems;
 mod refusals;
+mod solvers;
 
 use std::fs;
 use std::path::Path;

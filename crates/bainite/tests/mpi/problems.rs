@@ -12,6 +12,8 @@ use bainite::solve::{Lobpcg, Multigrid, Newmark, Newton, Operator, Theta};
 use bainite::space::{Family, Periodicity};
 use bainite::sparse::Layout;
 
+use crate::solvers;
+
 pub struct Case {
     pub device: Device,
     /// `None` for the serial solution.
@@ -20,7 +22,7 @@ pub struct Case {
 
 pub type Problem = fn(&Case) -> Result<Vec<f64>>;
 
-pub const PROBLEMS: [(&str, Problem); 15] = [
+pub const PROBLEMS: [(&str, Problem); 22] = [
     ("heat on a Gmsh mesh", gmsh_heat),
     ("ranks that own nothing", tiny),
     ("the adjoint identity", adjoint),
@@ -36,31 +38,38 @@ pub const PROBLEMS: [(&str, Problem); 15] = [
     ("a support that moves", shaken),
     ("traced values through ties", traced),
     ("waves by discontinuous Galerkin", waves),
+    ("every plan", plans),
+    ("iterations that give way to factors", solvers::giving_way),
+    ("an indefinite matrix", solvers::indefinite),
+    ("convection with the block preconditioner", solvers::cavity),
+    ("the auxiliary space", solvers::curl_curl),
+    ("buckling", solvers::column),
+    ("a path round a fold", solvers::fold),
 ];
 
 impl Case {
-    fn grid(&self, grid: Grid) -> Result<Mesh> {
+    pub fn grid(&self, grid: Grid) -> Result<Mesh> {
         self.world.as_ref().map_or_else(|| grid.build(), |world| world.grid(&grid))
     }
 
-    fn mesh(&self, partition: Partition, make: impl Fn() -> Result<Mesh>) -> Result<Mesh> {
+    pub fn mesh(&self, partition: Partition, make: impl Fn() -> Result<Mesh>) -> Result<Mesh> {
         self.world.as_ref().map_or_else(&make, |world| world.distribute(partition, &make))
     }
 
-    fn scalar(&self, mesh: &Mesh, family: Family) -> Result<(Space, Field<Scalar>)> {
+    pub fn scalar(&self, mesh: &Mesh, family: Family) -> Result<(Space, Field<Scalar>)> {
         let mut space = Space::builder(mesh);
         let field = space.scalar("u", family);
         Ok((space.build(&self.device)?, field))
     }
 
-    fn vector(&self, mesh: &Mesh, family: Family) -> Result<(Space, Field<Vectorial>)> {
+    pub fn vector(&self, mesh: &Mesh, family: Family) -> Result<(Space, Field<Vectorial>)> {
         let mut space = Space::builder(mesh);
         let field = space.vector("u", family);
         Ok((space.build(&self.device)?, field))
     }
 }
 
-fn disordered(shape: Shape, divisions: usize) -> Result<Mesh> {
+pub fn disordered(shape: Shape, divisions: usize) -> Result<Mesh> {
     Ok(Grid::new(shape, divisions).build()?.perturbed(0.15, 1)?.shuffled(2))
 }
 
@@ -121,6 +130,28 @@ fn oriented(case: &Case) -> Result<Vec<f64>> {
             .on_cells(|p: &Point| (p.unknown(field).value() - p.position().map(Expr::exp)).dot(p.test(field).value()));
         let u = directly(&mut Assembler::new(&form, &Constraints::new(&space).fix(field, "top", 0.0)?)?)?;
         numbers.extend([u.norm()?, u.sum()?, space.value_at(field, &u, [0.3, 0.6, 0.0])?[1]]);
+    }
+    Ok(numbers)
+}
+
+/// Each plan leaves out the rows of ghosts and of the interface in its own way.
+fn plans(case: &Case) -> Result<Vec<f64>> {
+    let (space, field) = case.scalar(&case.mesh(Partition::Curve, || disordered(Shape::Triangle, 12))?, Lagrange(1))?;
+    let form = heat(&space, field).on_facet_set("right", Mass::new(field, 1.0));
+    let (fixed, mut numbers) = (Constraints::new(&space).fix(field, "left", 1.0)?, Vec::new());
+    let on_any = [
+        "tiles rows=8",
+        "element-matrices scratch-kib=2",
+        "element-matrices staging=shared",
+        "row-owners staging=shared",
+        "row-owners staging=recomputed rows=8 team=4",
+        "row-owners",
+        "colours",
+    ];
+    for plan in
+        on_any.into_iter().chain([if case.device.kind() == BackendKind::Cpu { "ranges rows=9" } else { "auto" }])
+    {
+        numbers.push(directly(&mut Assembler::new(&form, &fixed)?.with_plan(plan.parse()?))?.norm()?);
     }
     Ok(numbers)
 }

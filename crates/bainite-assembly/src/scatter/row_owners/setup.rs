@@ -88,7 +88,7 @@ impl<'a> Setup<'a> {
         );
         let cell_nodes = is_recomputed.then(|| batch.cell_nodes()).transpose()?;
         let has_few_nodes = cell_nodes.as_ref().is_some_and(|table| table.1 <= FEW_NODES);
-        let keeps_own_node = has_few_nodes && team <= 1 && target.rows.is(&batch.group(0).nodes);
+        let keeps_own_node = has_few_nodes && team <= 1 && target.rows_are_nodes;
         Ok(Setup { source, target, sizes, cell_nodes, keeps_own_node })
     }
 
