@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use bainite::kernels::{Force, LinearElasticity};
-use bainite::mesh::{CellBlock, MeshBuilder};
+use bainite::mesh::MeshBuilder;
 use bainite::mpi::World;
 use bainite::prelude::*;
 use bainite::solve::{LinearSolver, Multigrid};
@@ -68,8 +68,8 @@ fn problem(mesh: &Mesh, device: &Device, is_solid: bool) -> Result<Assembler> {
 
 /// Times the assembly of each rank's cells, ghosts included, as a whole mesh. All ranks work at once, as they did before.
 fn alone(bench: &Bench, part: &Mesh, is_solid: bool) -> Result<f64> {
-    let cells = |mesh: MeshBuilder, block: &CellBlock| mesh.cells(block.cell_type(), block.connectivity());
-    let mesh = part.blocks().iter().fold(MeshBuilder::new(part.nodes()), cells).build()?;
+    let nodes = MeshBuilder::new(part.nodes());
+    let mesh = part.blocks().iter().fold(nodes, |mesh, own| mesh.cells(own.cell_type(), own.connectivity())).build()?;
     let mut assembler = problem(&mesh, &bench.device, is_solid)?;
     let (mut matrix, mut load) = assembler.system()?;
     bench.median(|| assembler.system_into(&mut matrix, &mut load))
