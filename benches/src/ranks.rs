@@ -48,7 +48,9 @@ fn peak_host_bytes() -> Option<f64> {
 }
 
 fn problem(mesh: &Mesh, device: &Device, is_solid: bool) -> Result<Assembler> {
-    let is_fixed = |x: [f64; 3]| if is_solid { x[0] == 0.0 } else { x.contains(&0.0) || x.contains(&1.0) };
+    // A part that is alone needs a support too, wherever it lies.
+    let left = mesh.bounds()[0][0];
+    let is_fixed = |x: [f64; 3]| x[0] == left || (!is_solid && (x.contains(&0.0) || x.contains(&1.0)));
     let mut space = Space::builder(&mesh.with_boundary_where("fixed", is_fixed)?);
     if is_solid {
         let field = space.vector("displacement", Lagrange(1));
