@@ -8,10 +8,12 @@
 /// bound the time of tracing and compiling.
 pub const UNROLLED_COST: usize = 60_000;
 
-/// The highest cost of a cell's matrix that ranges unroll, above which the host contracts it. Tuned.
+/// The highest cost of a cell's matrix that ranges unroll, above which the host contracts it. Tuned: on hexahedra a
+/// Q2 scalar is faster unrolled, a Q2 solid takes as long either way, and a Q3 scalar is faster on the host.
 pub const CPU_CELL_COST: usize = 60_000;
 
-/// The same for a facet, whose tables are loaded and are no constants. Tuned.
+/// The same for a facet, whose tables are loaded and are no constants. Tuned: the interior penalty on P2 tetrahedra takes
+/// as long either way.
 pub const CPU_FACET_COST: usize = 8_000;
 
 /// The highest [`point_cost`](crate::local::system::PointSystem::point_cost) that ranges unroll on a large mesh. Tuned,

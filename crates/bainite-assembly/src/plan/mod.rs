@@ -47,7 +47,8 @@ const STRATEGIES: [(&str, Strategy); 5] = [
 const STAGINGS: [(&str, Staging); 3] =
     [("global", Staging::Global), ("shared", Staging::Shared), ("recomputed", Staging::Recomputed)];
 
-/// A strategy and its sizes, for the integrals over cells. What it leaves open, a fixed rule chooses.
+/// A strategy and its sizes, for the integrals over cells, and with ranges for those over facets too. What it leaves open,
+/// a fixed rule chooses.
 ///
 /// One plan on one device gives the same bits every run. A plan prints as text such as `tiles rows=256 threads=128`,
 /// and parses from it, which is how sizes are given. Such text will parse in later releases too, but the bits repeat only
