@@ -54,7 +54,7 @@ pub struct Array<T> {
 }
 
 pub(crate) struct Storage {
-    pub buffer: Box<dyn Buffer>,
+    pub buffer: Arc<dyn Buffer>,
     pub device: Device,
     pub len: usize,
     bytes: usize,
@@ -84,7 +84,9 @@ impl Device {
                 "{self} is out of memory: {bytes} bytes are needed, {free} are free"
             );
         }
-        let buffer = self.backend().allocate(bytes)?;
+        let _phase = self.profiles_kernels().then(|| self.phase("allocating"));
+        // Launches that wait for their code hold the memory of arrays that are dropped.
+        let buffer = self.unordered().allocate(bytes).or_else(|_| self.flushed()?.allocate(bytes))?.into();
         self.accounting().allocated(bytes as u64);
         Ok(Array { storage: Arc::new(Storage { buffer, device: self.clone(), len, bytes }), element: PhantomData })
     }
@@ -107,7 +109,10 @@ impl Device {
 impl<T: Element> Array<T> {
     /// An array in memory that the device has not allocated, and does not count.
     pub(crate) fn uncounted(device: &Device, buffer: Box<dyn Buffer>, len: usize) -> Array<T> {
-        Array { storage: Arc::new(Storage { buffer, device: device.clone(), len, bytes: 0 }), element: PhantomData }
+        Array {
+            storage: Arc::new(Storage { buffer: buffer.into(), device: device.clone(), len, bytes: 0 }),
+            element: PhantomData,
+        }
     }
 
     /// The number of elements.
@@ -165,7 +170,9 @@ impl<T: Element> Array<T> {
             counters.uploads += 1;
             counters.uploaded_bytes += bytes.len() as u64;
         });
-        self.device().backend().write(self.buffer(), start * (bytes.len() / data.len()), bytes)
+        let is_awaited = Arc::strong_count(&self.storage.buffer) > 1;
+        let backend = if is_awaited { self.device().flushed()? } else { self.device().unordered() };
+        backend.write(self.buffer(), start * (bytes.len() / data.len()), bytes)
     }
 
     /// Copies the elements from `start` into `data`.
@@ -177,7 +184,7 @@ impl<T: Element> Array<T> {
                 counters.downloads += 1;
                 counters.downloaded_bytes += bytes.len() as u64;
             });
-            self.device().backend().read(self.buffer(), start * (bytes.len() / len), bytes)
+            self.device().flushed()?.read(self.buffer(), start * (bytes.len() / len), bytes)
         };
         if len == 0 {
             Ok(())

@@ -173,6 +173,11 @@ pub trait Backend: Any + Send + Sync {
     /// Compiles a routine.
     fn compile(&self, routine: &Routine) -> Result<Box<dyn Compiled>>;
 
+    /// Compiles a routine if that is quick, as from a cache. Otherwise another thread calls [`compile`](Backend::compile).
+    fn compile_at_once(&self, routine: &Routine) -> Result<Option<Box<dyn Compiled>>> {
+        self.compile(routine).map(Some)
+    }
+
     /// Starts `groups` groups, and may return before they end.
     fn launch(&self, routine: &dyn Compiled, groups: u32, buffers: &[&dyn Buffer], scalars: &[Scalar]) -> Result<()>;
 

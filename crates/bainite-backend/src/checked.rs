@@ -3,12 +3,15 @@
 //! The rewritten routine takes one more buffer, for the first fault, and each buffer's length as one more scalar. An
 //! access that is out of bounds changes nothing and yields zero.
 
+use std::sync::Arc;
+
 use bainite_error::{Result, bail};
 use bainite_kernel::ir::{Access, Atomic, Binary, Declaration, Id, Op, Place, Statement, Unary};
 use bainite_kernel::{Routine, Type};
 
 use crate::array::Storage;
-use crate::backend::{Backend, Buffer, Scalar};
+use crate::backend::{Buffer, Scalar};
+use crate::device::Device;
 
 /// The kinds of array, in the order of their codes in a fault.
 const KINDS: [&str; 3] = ["array argument", "shared array", "private array"];
@@ -128,19 +131,19 @@ pub(crate) fn with_checks(routine: &Routine) -> Routine {
 
 /// Runs a routine from [`with_checks`] to its end, and reports its fault. The device's counters see none of this.
 pub(crate) fn launch(
-    backend: &dyn Backend,
+    device: &Device,
     name: &str,
     arrays: &[&Storage],
     mut scalars: Vec<Scalar>,
-    start: impl FnOnce(&[&dyn Buffer], &[Scalar]) -> Result<()>,
+    start: impl FnOnce(Vec<Arc<dyn Buffer>>, Vec<Scalar>) -> Result<()>,
 ) -> Result<()> {
     let mut fault = Fault::default();
-    let record = backend.allocate(size_of::<Fault>())?;
-    backend.write(&*record, 0, bytemuck::bytes_of(&fault))?;
-    let buffers: Vec<&dyn Buffer> = arrays.iter().map(|array| &*array.buffer).chain([&*record]).collect();
+    let record: Arc<dyn Buffer> = device.unordered().allocate(size_of::<Fault>())?.into();
+    device.unordered().write(&*record, 0, bytemuck::bytes_of(&fault))?;
+    let buffers = arrays.iter().map(|array| array.buffer.clone()).chain([record.clone()]).collect();
     scalars.extend(arrays.iter().map(|array| Scalar::Int(array.len as u32)));
-    start(&buffers, &scalars)?;
-    backend.read(&*record, 0, bytemuck::bytes_of_mut(&mut fault))?;
+    start(buffers, scalars)?;
+    device.flushed()?.read(&*record, 0, bytemuck::bytes_of_mut(&mut fault))?;
     if let [1, kind, number, len, index] = fault {
         let kind = KINDS[kind as usize];
         bail!(Kernel, "{name} uses index {index} of its {kind} {number}, which has {len} elements");

@@ -3,15 +3,16 @@
 use std::fmt;
 use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use bainite_error::{Result, ensure};
 use bainite_kernel::Routine;
-use rustc_hash::FxHashMap;
 
-use crate::backend::{Backend, BackendKind, Compiled, Info, Precision};
+use crate::backend::{Backend, BackendKind, Info, Precision};
+use crate::code::{Code, CodeCache};
 use crate::foreign::SharedMemory;
+use crate::queue::Queue;
 use crate::report::Accounting;
 
 /// What a device has done since it was opened.
@@ -36,7 +37,7 @@ pub struct Counters {
     pub launches: u64,
     /// Kernels compiled, or loaded from the disk cache.
     pub compilations: u64,
-    /// The time that took.
+    /// The time that the program has waited for that.
     pub compile_time: Duration,
 }
 
@@ -44,16 +45,18 @@ pub struct Counters {
 #[derive(Clone)]
 pub struct Device(Arc<Shared>);
 
-/// A routine's code. It is locked during compilation, so that threads which need the same routine compile it once.
-type CacheEntry = Arc<Mutex<Option<Arc<dyn Compiled>>>>;
-
 struct Shared {
-    routines: Mutex<FxHashMap<u128, CacheEntry>>,
+    queue: Mutex<Queue>,
+    routines: CodeCache,
     accounting: Mutex<Accounting>,
     shared_memory: Mutex<SharedMemory>,
     is_checked: AtomicBool,
+    /// Whether some routine has had to wait for a compiler.
+    is_cold: AtomicBool,
+    /// The CPU, if it may take this device's small jobs.
+    host: OnceLock<Device>,
     profiles_kernels: bool,
-    backend: Box<dyn Backend>,
+    backend: Arc<dyn Backend>,
 }
 
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -95,7 +98,7 @@ impl Device {
     /// # Errors
     /// If that work has failed.
     pub fn sync(&self) -> Result<()> {
-        self.0.backend.sync()
+        self.flushed()?.sync()
     }
 
     /// What it has done so far.
@@ -136,13 +139,21 @@ impl Device {
         update(&mut self.accounting().counters);
     }
 
-    pub(crate) fn compile(&self, routine: &Routine) -> Result<Arc<dyn Compiled>> {
-        let key = routine.key();
-        let entry = lock(&self.0.routines).entry(key).or_default().clone();
-        let mut entry = lock(&entry);
-        if let Some(compiled) = &*entry {
-            return Ok(compiled.clone());
-        }
+    pub(crate) fn queue(&self) -> MutexGuard<'_, Queue> {
+        lock(&self.0.queue)
+    }
+
+    /// The backend, for calls that need not follow the launches so far.
+    pub(crate) fn unordered(&self) -> &dyn Backend {
+        &*self.0.backend
+    }
+
+    /// Starts on a routine that nothing waits for yet.
+    pub(crate) fn compile_ahead(&self, routine: &Routine) -> Result<()> {
+        self.0.routines.code(&self.0.backend, routine).map(drop)
+    }
+
+    pub(crate) fn compile(&self, routine: &Routine) -> Result<Arc<Code>> {
         let (name, info) = (&routine.name, self.info());
         let shared = routine.shared_bytes(info.precision.bytes());
         ensure!(
@@ -152,12 +163,15 @@ impl Device {
         );
         ensure!(routine.group_size <= info.group_size, TooLarge, "{name} needs larger groups than {self} has");
         let start = Instant::now();
-        let compiled: Arc<dyn Compiled> = self.0.backend.compile(routine)?.into();
-        self.count(|counters| {
-            counters.compilations += 1;
-            counters.compile_time += start.elapsed();
-        });
-        Ok(entry.insert(compiled).clone())
+        let (code, is_new) = self.0.routines.code(&self.0.backend, routine)?;
+        if is_new {
+            self.0.is_cold.fetch_or(!code.is_ready(), Ordering::Relaxed);
+            self.count(|counters| {
+                counters.compilations += 1;
+                counters.compile_time += start.elapsed();
+            });
+        }
+        Ok(code)
     }
 }
 
@@ -167,16 +181,42 @@ impl Device {
         warn_if_unoptimised();
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
         let (is_checked, profiles_kernels) = (is_set("BAINITE_CHECK").into(), is_set("BAINITE_PROFILE"));
-        let (routines, accounting, shared_memory) = (Mutex::default(), Mutex::new(Accounting::new()), Mutex::default());
-        Device(Arc::new(Shared { backend, routines, accounting, shared_memory, is_checked, profiles_kernels }))
+        let (queue, routines, shared_memory, is_cold, host) = Default::default();
+        let (backend, accounting) = (backend.into(), Mutex::new(Accounting::new()));
+        Device(Arc::new(Shared {
+            backend,
+            queue,
+            routines,
+            accounting,
+            shared_memory,
+            is_checked,
+            is_cold,
+            host,
+            profiles_kernels,
+        }))
     }
 
+    /// The backend, after all launches so far. If one of those fails, the next read or wait says so.
     pub fn backend(&self) -> &dyn Backend {
-        &*self.0.backend
+        self.flushed().unwrap_or(self.unordered())
     }
 
     pub fn info(&self) -> &Info {
         self.0.backend.info()
+    }
+
+    /// Whether some routine has missed the disk cache of a slow compiler.
+    pub fn is_cold(&self) -> bool {
+        self.0.is_cold.load(Ordering::Relaxed)
+    }
+
+    /// Lets `cpu` take the jobs that are too small for this device.
+    pub fn leave_small_jobs_to(&self, cpu: Device) {
+        _ = self.0.host.set(cpu);
+    }
+
+    pub fn for_small_jobs(&self) -> Option<&Device> {
+        self.0.host.get()
     }
 
     /// Makes the device run out of memory where its arrays would exceed `bytes`.

@@ -13,9 +13,11 @@ use bainite_kernel::ir::{Access, Atomic};
 use bainite_kernel::{Expr, Int, Memory, Routine, fail, group, thread, when};
 
 use crate::array::{Array, Element, Storage};
-use crate::backend::{Buffer, Compiled, Groups, Scalar};
+use crate::backend::{Buffer, Groups, Scalar};
 use crate::checked;
+use crate::code::Code;
 use crate::device::{Device, lock};
+use crate::queue::Launch;
 
 #[derive(Clone)]
 enum BufferSource {
@@ -191,7 +193,7 @@ pub fn shared_real(bits: &Arc<AtomicU64>) -> Expr {
 pub struct Job {
     device: Device,
     name: String,
-    compiled: Arc<dyn Compiled>,
+    code: Arc<Code>,
     arguments: TracedArguments,
     written: Vec<bool>,
     groups: u32,
@@ -217,7 +219,7 @@ impl Device {
         Ok(Job {
             is_checked,
             device: self.clone(),
-            compiled: if is_checked { self.compile(&checked::with_checks(&routine)) } else { self.compile(&routine) }?,
+            code: if is_checked { self.compile(&checked::with_checks(&routine)) } else { self.compile(&routine) }?,
             arguments,
             written: routine.buffers.iter().map(|buffer| buffer.access >= Access::Write).collect(),
             name: routine.name,
@@ -297,8 +299,9 @@ impl Job {
 
     /// Starts another number of groups than the job was made with.
     pub fn run_groups(&self, groups: u32, bindings: &[Binding]) -> Result<()> {
-        let backend = self.device.backend();
-        self.start(groups, bindings, |buffers, scalars| backend.launch(&*self.compiled, groups, buffers, scalars))
+        self.start(groups, bindings, |buffers, scalars| {
+            self.device.launch(Launch { code: self.code.clone(), groups, buffers, scalars })
+        })
     }
 
     /// Hands each task to `work` on one of the CPU's threads, with the groups for it to run. That is one launch.
@@ -308,13 +311,16 @@ impl Job {
         tasks: Vec<T>,
         work: impl Fn(T, &mut dyn Groups) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (backend, count) = (self.device.backend(), index_count(tasks.len() as u64, "tasks")?);
+        let (backend, count) = (self.device.flushed()?, index_count(tasks.len() as u64, "tasks")?);
         let tasks: Vec<_> = tasks.into_iter().map(|task| Mutex::new(Some(task))).collect();
         let driver = |index: u32, groups: &mut dyn Groups| {
             let task = lock(&tasks[index as usize]).take();
             task.map_or(Ok(()), |task| work(task, groups))
         };
-        self.start(count, bindings, |buffers, scalars| backend.drive(&*self.compiled, count, buffers, scalars, &driver))
+        self.start(count, bindings, |buffers, scalars| {
+            let buffers: Vec<&dyn Buffer> = buffers.iter().map(|buffer| &**buffer).collect();
+            backend.drive(self.code.get(backend)?, count, &buffers, &scalars, &driver)
+        })
     }
 
     /// Fails if the routine uses an array that host code writes to while it runs.
@@ -350,7 +356,7 @@ impl Job {
         &self,
         count: u32,
         bindings: &[Binding],
-        launch: impl FnOnce(&[&dyn Buffer], &[Scalar]) -> Result<()>,
+        launch: impl FnOnce(Vec<Arc<dyn Buffer>>, Vec<Scalar>) -> Result<()>,
     ) -> Result<()> {
         let arrays = self.arrays(bindings)?;
         let scalar = |source: &ScalarSource| match source {
@@ -367,9 +373,9 @@ impl Job {
         let _phase = self.device.profiles_kernels().then(|| self.device.phase(&self.name));
         self.device.count(|counters| counters.launches += 1);
         if self.is_checked {
-            return checked::launch(self.device.backend(), &self.name, &arrays, scalars, launch);
+            return checked::launch(&self.device, &self.name, &arrays, scalars, launch);
         }
-        launch(&arrays.iter().map(|array| &*array.buffer).collect::<Vec<_>>(), &scalars)
+        launch(arrays.iter().map(|array| array.buffer.clone()).collect(), scalars)
     }
 }
 

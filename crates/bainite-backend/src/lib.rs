@@ -12,13 +12,16 @@ mod array;
 mod backend;
 pub mod cache;
 mod checked;
+mod code;
 mod device;
 mod foreign;
 mod job;
 mod pages;
 mod primitives;
+mod queue;
 mod report;
 mod staging;
+mod stand_in;
 pub mod tuning;
 
 pub use array::{Array, Element, Ints, Reals};

@@ -120,7 +120,7 @@ impl StagingBuffers {
         if source.is_empty() {
             self.copies.mark()
         } else {
-            self.copies.start_download(device.backend(), from, source.buffer())
+            self.copies.start_download(device.flushed()?, from, source.buffer())
         }?;
         run_if(Overlap::Before);
         let mut buffers = self.copies.wait(device.backend())?;
@@ -134,7 +134,7 @@ impl StagingBuffers {
             counters.uploaded_bytes += incoming.len() as u64;
         });
         if !target.is_empty() {
-            self.copies.start_upload(device.backend(), 1 - from, target.buffer())?;
+            self.copies.start_upload(device.flushed()?, 1 - from, target.buffer())?;
         }
         run_if(Overlap::After);
         outcome

@@ -51,7 +51,7 @@ pub enum Unary {
     ToInt,
     /// The number of set bits of an integer.
     CountOnes,
-    /// The same real, across which no compiler may fold or reassociate. Only [`Routine::lowered`] makes these last three.
+    /// The same real, across which no compiler may fold or reassociate. Only [`Routine::lowered`] makes it.
     Opaque,
     /// The 32 bits of a real that hold its sign and exponent: all of an `f32`.
     HighWord,

@@ -34,6 +34,7 @@ pub use derivative::{derivatives, energy_gradient};
 pub use expr::Expr;
 pub use int::{Bool, Int};
 pub use ir::{Routine, Type};
+pub use lowering::{from_high_word, high_word};
 pub use program::Program;
 pub use real::{Accepts, Real};
 pub use root::find_root;

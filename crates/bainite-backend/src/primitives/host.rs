@@ -10,7 +10,7 @@ use crate::{Array, Device, Element, Ints};
 impl<T: Element> Array<T> {
     fn host_slice<E: bytemuck::Pod>(&self) -> Option<*mut [E]> {
         let size = if T::TYPE == Int::TYPE { 4 } else { self.device().precision().bytes() };
-        let pointer = self.device().backend().host_pointer(self.buffer()).filter(|_| size == size_of::<E>())?;
+        let pointer = self.device().unordered().host_pointer(self.buffer()).filter(|_| size == size_of::<E>())?;
         Some(std::ptr::slice_from_raw_parts_mut(pointer.cast(), self.len()))
     }
 
@@ -39,7 +39,7 @@ impl Device {
     /// Runs `work` where rayon uses the device's threads.
     pub fn on_threads<R: Send>(&self, work: impl FnOnce() -> R + Send) -> R {
         let (mut work, mut result) = (Some(work), None);
-        self.backend().install(&mut || result = work.take().map(|work| work()));
+        self.unordered().install(&mut || result = work.take().map(|work| work()));
         result.expect("a backend runs what it is given to install")
     }
 }

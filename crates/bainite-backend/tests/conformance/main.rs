@@ -1,5 +1,6 @@
 //! What every backend must do, checked against the host.
 
+mod background;
 mod control;
 mod diagnosis;
 mod foreign;

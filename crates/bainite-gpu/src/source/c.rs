@@ -66,6 +66,10 @@ impl Syntax for C {
             Unary::ToReal => format!("({}){a}", self.type_name(Type::Real)),
             Unary::ToInt => format!("(unsigned){a}"),
             Unary::CountOnes => format!("__popc({a})"),
+            Unary::HighWord if self.0 == Precision::F32 => format!("__float_as_uint({a})"),
+            Unary::HighWord => format!("(unsigned)__double2hiint({a})"),
+            Unary::FromHighWord if self.0 == Precision::F32 => format!("__uint_as_float({a})"),
+            Unary::FromHighWord => format!("__hiloint2double((int){a}, 0)"),
             _ => format!("{}{suffix}({a})", function_name(op)),
         }
     }

@@ -36,11 +36,13 @@ pub(super) fn opaque(x: Expr) -> Expr {
     emit([x.entry()], |[a]| Op::Unary(Unary::Opaque, a))
 }
 
-pub(super) fn high_word(x: Expr) -> Int {
+/// The 32 bits of a real that hold its sign and its exponent.
+pub fn high_word(x: Expr) -> Int {
     emit([x.entry()], |[a]| Op::Unary(Unary::HighWord, a))
 }
 
-fn from_high_word(word: Int) -> Expr {
+/// The real with this high word, and zeros in any other bits.
+pub fn from_high_word(word: Int) -> Expr {
     emit([word.entry()], |[a]| Op::Unary(Unary::FromHighWord, a))
 }
 

@@ -12,6 +12,7 @@ use std::borrow::Cow;
 use bainite_error::Result;
 
 use self::format::Format;
+pub use self::format::{from_high_word, high_word};
 use self::trigonometric::Angle;
 use crate::expr::Expr;
 use crate::ir::{Binary, Id, Op, Routine, Statement, Type, Unary};
