@@ -6,9 +6,9 @@ use bainite_kernel::{Expr, Var};
 use bainite_sparse::{Layout, Matrix, NodalMaps, Operator, Pattern, Vector};
 
 use crate::Multigrid;
-use crate::chebyshev::Smoother;
 use crate::preconditioner::{Preconditioner, ensure_pair, unprepared};
 use crate::probe::coupled_unknowns;
+use crate::smoother::{Smoother, Splitting};
 use crate::solver::{ensure_system, serves};
 
 /// The corrections for the axes are added, so together they may overshoot threefold. Past twofold the preconditioner
@@ -101,7 +101,7 @@ impl Cycle {
             Correction::new(matrix, scaled(&values, &work, &nodes)?)
         };
         let axes = tangents.iter().map(axis).collect::<Result<_>>()?;
-        let smoother = Smoother::new(matrix, like, false)?;
+        let smoother = Smoother::new(matrix, like, Splitting::Nodes)?;
         Ok(Cycle { pattern: matrix.pattern().clone(), smoother, diagonal: work, gradients, axes })
     }
 

@@ -94,6 +94,10 @@ impl Preconditioner for DefaultPreconditioner {
         self.chosen.is_reused()
     }
 
+    fn is_poor(&self) -> bool {
+        self.chosen.is_poor()
+    }
+
     fn patience(&self) -> usize {
         if self.can_factorise { PATIENCE } else { usize::MAX }
     }

@@ -1,6 +1,6 @@
 //! Division by the diagonal, or by its blocks.
 
-use bainite_backend::{Reals, uniform, uniform_real};
+use bainite_backend::{Precision, Reals, uniform, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Var, for_range, when};
 use bainite_sparse::{Distribution, Layout, Matrix, Operator, Vector};
@@ -68,9 +68,7 @@ impl InverseDiagonal {
             };
             for_range(0, size * size, |k| inverse.store(at(k / size, k % size), source(k / size, k % size)));
             for_range(0, size, |k| {
-                let (pivot, original) = (inverse.load(at(k, k)).abs(), source(k, k));
-                let is_lost = pivot.le(uniform_real(100.0 * device.precision().epsilon()) * original.abs());
-                let scale = is_lost.select(size_or_one(original), pivot).recip();
+                let scale = inverse_pivot(inverse.load(at(k, k)), source(k, k), device.precision());
                 inverse.store(at(k, k), 1.0);
                 for_range(0, size, |b| inverse.store(at(k, b), inverse.load(at(k, b)) * scale));
                 for_range(0, size, |a| {
@@ -99,6 +97,19 @@ impl InverseDiagonal {
     pub fn fits(&self, like: &Vector, block: usize) -> bool {
         self.block as usize == block && self.rows == *like.distribution()
     }
+}
+
+/// One over the size of a pivot, or of the `original` diagonal entry if elimination has left only its rounding.
+pub(crate) fn inverse_pivot(pivot: Expr, original: Expr, precision: Precision) -> Expr {
+    let is_lost = pivot.abs().le(uniform_real(100.0 * precision.epsilon()) * original.abs());
+    is_lost.select(size_or_one(original), pivot.abs()).recip()
+}
+
+/// The factors of the rows and the columns that give a matrix of one rank a unit diagonal.
+pub(crate) fn unit_scales(matrix: &Matrix) -> Result<Reals> {
+    let mut scales = matrix.diagonal()?;
+    scales.modify("unit_scales", |_, entry| size_or_one(entry).sqrt().recip())?;
+    Ok(scales.values().clone())
 }
 
 /// The absolute value, with 1 in place of zero.

@@ -13,15 +13,18 @@ mod eigen;
 pub mod faer;
 mod jacobi;
 mod krylov;
+mod lanczos;
 mod multigrid;
 mod newton;
 mod passes;
+mod patches;
 mod preconditioner;
 mod probe;
 mod problem;
 mod report;
 mod rounding;
 mod saddle;
+mod smoother;
 mod solver;
 
 pub use arc_length::ArcLength;

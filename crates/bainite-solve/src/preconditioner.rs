@@ -35,6 +35,12 @@ pub trait Preconditioner: Send {
         usize::MAX
     }
 
+    /// Whether its set-up has shown that a solve will take several times the usual iterations.
+    #[doc(hidden)]
+    fn is_poor(&self) -> bool {
+        false
+    }
+
     /// Prepares without keeping anything, because a solve is slow.
     ///
     /// # Errors

@@ -23,7 +23,7 @@ pub use matrix::{Layout, Matrix};
 pub use operator::Operator;
 pub use origin::{Lifting, Numbering, Origin, Time, ensure_same_numbering};
 pub use pattern::{NodeRow, Pattern};
-pub use product::ProductShape;
+pub use product::{BUNDLE, FusedProduct, ProductShape, RowSums};
 pub use ranks::{Distribution, Exchange, Gathered, Halo, OffRank, Split, TransposedEntries, block_of};
 pub use raw::{RawArray, RawMatrix};
 pub use vector::{Vector, euclidean_norm};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use bainite_backend::{Device, Reals};
+use bainite_backend::{Device, Ints, Reals};
 use bainite_error::{Result, ensure, error};
 use bainite_kernel::{Expr, Int, Var};
 
@@ -40,6 +40,8 @@ pub struct Matrix {
     pattern: Pattern,
     layout: Layout,
     values: Reals,
+    /// The high words of the values, if products along the rows read those.
+    pub(crate) high_words: Option<Ints>,
     hints: Option<Arc<dyn Hints>>,
     unrounded: Option<Arc<dyn Unrounded>>,
     off_rank: Option<OffRank>,
@@ -154,7 +156,15 @@ impl Matrix {
     pub fn from_values(pattern: &Pattern, layout: Layout, values: Reals) -> Result<Matrix> {
         pattern.device().ensure_same(values.device(), "the array of values")?;
         ensure!(values.len() == pattern.entries(), Invalid, "{} values do not fill {pattern:?}", values.len());
-        Ok(Matrix { pattern: pattern.clone(), layout, values, hints: None, unrounded: None, off_rank: None })
+        Ok(Matrix {
+            pattern: pattern.clone(),
+            layout,
+            values,
+            high_words: None,
+            hints: None,
+            unrounded: None,
+            off_rank: None,
+        })
     }
 
     /// Which entries it stores; with [`Layout::Csc`], which its transpose does. With ranks, this and the
@@ -197,6 +207,7 @@ impl Matrix {
         Matrix {
             pattern: self.pattern.clone(),
             values: self.values.clone(),
+            high_words: None,
             hints: None,
             unrounded: None,
             off_rank: None,

@@ -7,7 +7,7 @@ use bainite_error::{Result, ensure, index_count};
 use bainite_kernel::{Int, for_range, when};
 
 use crate::Distribution;
-use crate::product::Product;
+use crate::product::{Product, ProductKind};
 use crate::transpose::Columns;
 
 /// Which entries a matrix stores, on a device. Clones share their memory.
@@ -25,8 +25,8 @@ struct PatternData {
     /// The rows and the columns, as those of a serial matrix.
     serial: [Distribution; 2],
     by_columns: OnceLock<Columns>,
-    /// The product along rows and along columns.
-    products: [OnceLock<Product>; 2],
+    /// By kind.
+    products: [OnceLock<Product>; 4],
 }
 
 /// The value in `cell`, which is made on first use. A failure is not kept.
@@ -87,8 +87,8 @@ impl Pattern {
         cached(&self.0.by_columns, || Columns::new(self))
     }
 
-    pub(crate) fn product(&self, by_columns: bool) -> Result<&Product> {
-        cached(&self.0.products[usize::from(by_columns)], || Product::new(self, by_columns, None))
+    pub(crate) fn product(&self, kind: ProductKind) -> Result<&Product> {
+        cached(&self.0.products[kind as usize], || Product::new(self, kind, None))
     }
 
     /// The column nodes of each row node.

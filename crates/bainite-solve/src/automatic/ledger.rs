@@ -16,6 +16,8 @@ const ANALYSES: f64 = 2.0;
 pub struct Ledger {
     pub costs: Costs,
     pub structure: Structure,
+    /// Whether a node has several unknowns, as in a solid.
+    has_blocks: bool,
     /// The iterations of the last solve, or those that it would have taken. Infinite if it has failed.
     pub iterations: Option<f64>,
     /// The solves with the present matrix, and with the one before.
@@ -33,6 +35,7 @@ impl Ledger {
         Ledger {
             costs: Costs::of(matrix),
             structure,
+            has_blocks: matrix.pattern().blocks()[0] > 1,
             iterations: None,
             solves: 0,
             earlier_solves: 0,
@@ -63,7 +66,11 @@ impl Ledger {
 
     /// The iterations that a solve will take. Before the first, those of a problem that suits multigrid.
     pub fn expected_iterations(&self) -> f64 {
-        self.iterations.unwrap_or(if self.structure == Structure::MaybeDefinite { 15.0 } else { 60.0 })
+        self.iterations.unwrap_or(match self.structure {
+            Structure::MaybeDefinite if self.has_blocks => 22.0,
+            Structure::MaybeDefinite => 15.0,
+            _ => 60.0,
+        })
     }
 
     /// What the next solve and `further` ones cost by factors. Iterating must cost more for them to be made.

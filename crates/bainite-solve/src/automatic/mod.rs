@@ -24,6 +24,8 @@ use crate::{Factors, LinearSolver, Outcome, Progress, Report};
 
 /// The steps between the restarts of GMRES.
 const RESTART: usize = 50;
+/// The iterations that multigrid takes where its set-up has found a poor level.
+const ON_THIN_WALLS: f64 = 100.0;
 /// What defeats the iterations in `f32` mostly defeats factors too, so they may cost only this many iterations there.
 const WORTH_IN_F32: f64 = 2000.0;
 
@@ -149,6 +151,9 @@ impl Chooser {
         (self.iterative.kind, self.route) = (kind, None);
         self.iterative.prepare(operator, rhs)?;
         self.route = Some(Route::Iterations);
+        if let Some((_, ledger)) = self.ledger.as_mut().filter(|_| self.iterative.settings.preconditioner.is_poor()) {
+            ledger.iterations.get_or_insert(ON_THIN_WALLS);
+        }
         Ok(())
     }
 

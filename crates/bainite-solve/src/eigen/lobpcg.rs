@@ -4,10 +4,10 @@ use std::ops::ControlFlow;
 
 use bainite_error::{ErrorKind, Result, bail, ensure};
 use bainite_faer::symmetric_eigen;
-use bainite_sparse::{Operator, Vector};
+use bainite_sparse::{BUNDLE, Operator, Vector};
 
 use super::residual::{Pair, Pencil};
-use super::subspace::Subspace;
+use super::subspace::{Images, Subspace};
 use super::takeover::{Takeover, USUAL_ITERATIONS};
 use super::{Modes, admissible};
 use crate::accuracy::largest;
@@ -47,7 +47,10 @@ struct SearchSpace<'a> {
     gradients: Vec<Vector>,
     changes: Vec<Vector>,
     spare: Vec<Vector>,
-    image: Vector,
+    /// Under the stiffness, and under the mass.
+    images: [Images; 2],
+    /// The stiffness and the mass between the modes, by rows, once their images have been taken.
+    among_modes: Option<[Vec<f64>; 2]>,
     /// How far rounding may move an eigenvalue.
     noise: f64,
 }
@@ -173,7 +176,8 @@ impl<'a> SearchSpace<'a> {
             gradients: subspace.zeros(width)?,
             changes: subspace.zeros(width)?,
             spare: subspace.zeros(width)?,
-            image: pencil.weights.zeros_like()?,
+            images: [Images::new(&pencil.weights)?, Images::new(&pencil.weights)?],
+            among_modes: None,
             noise: 0.0,
             pencil,
             subspace,
@@ -188,9 +192,17 @@ impl<'a> SearchSpace<'a> {
         tolerance: f64,
     ) -> Result<(Vec<Pair>, f64)> {
         let (highest, norms) = (self.values[self.values.len() - 1], &self.subspace.norms);
-        let (mut pairs, mut error) = (Vec::new(), 0.0_f64);
+        let (mut pairs, mut error, modes) = (Vec::new(), 0.0_f64, Vec::from_iter(&self.modes));
+        let grams = self.among_modes.insert([0; 2].map(|_| vec![0.0; modes.len().pow(2)]));
         for (k, (mode, gradient)) in self.modes.iter().zip(&mut self.gradients).enumerate() {
-            let pair = self.pencil.pair(mode, Some(self.values[k]), highest)?;
+            if k.is_multiple_of(BUNDLE) {
+                for ((images, matrix), gram) in self.images.iter_mut().zip(self.pencil.matrices).zip(&mut *grams) {
+                    extend_gram(gram, images, matrix, &modes, k)?;
+                }
+            }
+            self.images[0].copy_into(k % BUNDLE, &mut self.pencil.residual)?;
+            self.images[1].copy_into(k % BUNDLE, &mut self.pencil.inertia)?;
+            let pair = self.pencil.pair_of_images(mode, Some(self.values[k]), highest)?;
             if pair.relative > 0.1 * tolerance {
                 let (residual, stiffness) = (&mut self.pencil.residual, self.pencil.matrices[0]);
                 let norm = norms.norm(residual)?;
@@ -216,16 +228,15 @@ impl<'a> SearchSpace<'a> {
         let basis: Vec<&Vector> = self.modes.iter().chain(gradients).chain(changes).collect();
         let size = basis.len();
         let mut grams = [vec![0.0; size * size], vec![0.0; size * size]];
-        for (matrix, gram) in self.pencil.matrices.iter().zip(&mut grams) {
-            for j in 0..size {
-                matrix.apply(basis[j], &mut self.image)?;
-                for (i, dot) in self.subspace.dots(&self.image, &basis[..=j])?.into_iter().enumerate() {
-                    ensure!(dot.is_finite(), Solver, "LOBPCG meets a NaN or an infinity. {NOT_FINITE}");
-                    (gram[i * size + j], gram[j * size + i]) = (dot, dot);
-                }
+        let known = self.among_modes.take();
+        for (which, (matrix, gram)) in self.pencil.matrices.into_iter().zip(&mut grams).enumerate() {
+            let known = known.as_ref().map_or(&[][..], |known| &known[which]);
+            gram.chunks_mut(size).zip(known.chunks(width)).for_each(|(row, known)| row[..width].copy_from_slice(known));
+            for first in (known.len() / width..size).step_by(BUNDLE) {
+                extend_gram(gram, &mut self.images[0], matrix, &basis, first)?;
             }
         }
-        let pairs = lowest_pairs(size, &grams, width, [self.noise, self.image.device().precision().epsilon()])?;
+        let pairs = lowest_pairs(size, &grams, width, [self.noise, basis[0].device().precision().epsilon()])?;
         for ((_, weights), change) in pairs.iter().zip(&mut self.spare) {
             self.subspace.combine(change, &basis[width..], &weights[width..])?;
         }
@@ -241,6 +252,25 @@ impl<'a> SearchSpace<'a> {
         self.values = pairs.into_iter().map(|(value, _)| value).collect();
         Ok(())
     }
+}
+
+/// Takes the images of a bundle of the `basis`, from `first` on, and enters their products with all vectors up to them.
+fn extend_gram(
+    gram: &mut [f64],
+    images: &mut Images,
+    matrix: &dyn Operator,
+    basis: &[&Vector],
+    first: usize,
+) -> Result<()> {
+    let (size, end) = (basis.len(), basis.len().min(first + BUNDLE));
+    images.apply(matrix, &basis[first..end])?;
+    for (i, dots) in images.dots(&basis[..end])?.into_iter().enumerate() {
+        for (j, dot) in (first..end).zip(dots).filter(|&(j, _)| i <= j) {
+            ensure!(dot.is_finite(), Solver, "LOBPCG meets a NaN or an infinity. {NOT_FINITE}");
+            (gram[i * size + j], gram[j * size + i]) = (dot, dot);
+        }
+    }
+    Ok(())
 }
 
 /// `aᵀ M b` for a dense matrix.

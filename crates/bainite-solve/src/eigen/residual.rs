@@ -1,9 +1,10 @@
 //! How well a vector solves `K x = λ M x`, and how far rounding may move its eigenvalue.
 
-use bainite_backend::{Precision, Reduction, uniform_real};
+use bainite_backend::{Precision, Reduction, Slot, Uniform, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_faer::symmetric_eigen;
-use bainite_sparse::{Operator, Vector};
+use bainite_kernel::Expr;
+use bainite_sparse::{Operator, Vector, euclidean_norm};
 
 use super::Modes;
 use crate::accuracy::largest;
@@ -19,13 +20,15 @@ pub struct Pencil<'a> {
     /// One over the root of each row's mass. In this norm a residual bounds the error of its eigenvalue, and heavy
     /// rows do not hide light ones.
     pub weights: Vector,
-    /// `K x − λ M x` of the last pair.
+    /// `K x − λ M x` and `M x` of the last pair.
     pub residual: Vector,
-    inertia: Vector,
-    /// The size of the stiffness's diagonal, or zeros if it gives none.
-    diagonal: Vector,
+    pub inertia: Vector,
     scaled: Vector,
     norms: Norms,
+    /// The mode, the eigenvalue, and a factor for all terms.
+    arguments: (Slot<Expr>, [Uniform<Expr>; 2]),
+    /// With the mode x and the size D of the stiffness's diagonal, or zeros: xᵀ M x, xᵀ D x, and the squared weighted norms of K x − λ M x, M x and D x.
+    measure: VectorPass,
 }
 
 /// An approximate eigenvalue, and how good it is.
@@ -74,31 +77,44 @@ impl<'a> Pencil<'a> {
             size_or_one(mass).sqrt().recip()
         })?;
         let (matrices, norms) = ([stiffness, mass], Norms::new(free)?);
-        Ok(Pencil { matrices, weights, residual, inertia, diagonal, scaled, norms })
+        let arguments @ (mode, scalars) = (Slot::<Expr>::default(), [0.0; 2].map(Uniform::<Expr>::new));
+        let measure = VectorPass::sum(free, "measure_mode", |i| {
+            let ([value, scale], x, inertia, weight) =
+                (scalars.map(|scalar| scalar.get()), mode.load(i), inertia.load(i), weights.load(i));
+            let (left, stiff) = (residual.load(i) - value * inertia, diagonal.load(i) * x);
+            scaled.values().store(i, left);
+            let square = |term: Expr| (scale * (weight * term)).powi(2);
+            [x * inertia, x * stiff, square(left), square(inertia), square(stiff)]
+        })?;
+        Ok(Pencil { matrices, weights, residual, inertia, scaled, norms, arguments, measure })
     }
 
     fn precision(&self) -> Precision {
         self.weights.device().precision()
     }
 
-    fn weighted_norm(&self, vector: &Vector) -> Result<f64> {
-        self.scaled.share().assign("weighted", |i| self.weights.load(i) * vector.load(i))?;
-        self.norms.norm(&self.scaled)
-    }
-
     /// Measures a mode against its `value`, or else its Rayleigh quotient. If that is zero, the residual is relative to
     /// the eigenvalue `neighbour`.
     pub fn pair(&mut self, mode: &Vector, value: Option<f64>, neighbour: f64) -> Result<Pair> {
-        let epsilon = self.precision().epsilon();
         self.matrices[0].apply(mode, &mut self.residual)?;
         self.matrices[1].apply(mode, &mut self.inertia)?;
-        let mass = self.norms.dot(mode, &self.inertia)?;
-        let value = value.map_or_else(|| self.norms.dot(mode, &self.residual).map(|energy| energy / mass), Ok)?;
-        self.residual.add_scaled(-value, &self.inertia)?;
-        let (norm, inertia) = (self.weighted_norm(&self.residual)?, self.weighted_norm(&self.inertia)?);
-        self.inertia.assign("weighted", |i| self.diagonal.load(i) * mode.load(i))?;
-        let noise = epsilon * (self.norms.dot(mode, &self.inertia)? / mass).abs();
-        let is_rounding = norm <= 100.0 * epsilon * self.weighted_norm(&self.inertia)?;
+        self.pair_of_images(mode, value, neighbour)
+    }
+
+    /// The same, where `residual` holds `K x` and `inertia` holds `M x`.
+    pub fn pair_of_images(&mut self, mode: &Vector, value: Option<f64>, neighbour: f64) -> Result<Pair> {
+        let epsilon = self.precision().epsilon();
+        let quotient = || Ok(self.norms.dot(mode, &self.residual)? / self.norms.dot(mode, &self.inertia)?);
+        let (value, (slot, scalars)) = (value.map_or_else::<Result<f64>, _, _>(quotient, Ok)?, &self.arguments);
+        let sums =
+            |scale| self.measure.results(&[slot.bind(mode.values()), scalars[0].bind(value), scalars[1].bind(scale)]);
+        let plain = sums(1.0)?;
+        let norm_of = |k: usize| {
+            euclidean_norm(self.precision(), |scale| Ok(if scale == 1.0 { plain[k] } else { sums(scale)?[k] }))
+        };
+        let (mass, norm, inertia) = (plain[0], norm_of(2)?, norm_of(3)?);
+        let (noise, is_rounding) = (epsilon * (plain[1] / mass).abs(), norm <= 100.0 * epsilon * norm_of(4)?);
+        self.residual.copy_from(&self.scaled)?;
         let mut pair = Pair { value, mass, relative: 0.0, reference: 0.0, is_strained: false, noise, is_rounding };
         // Without a diagonal the noise is unknown, so a value counts as zero if it is tiny beside its neighbour.
         let is_zero = pair.is_zero() || (noise == 0.0 && value.abs() < epsilon.sqrt() * neighbour.abs());

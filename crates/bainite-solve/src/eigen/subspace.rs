@@ -1,9 +1,9 @@
 //! Inner products and combinations of many vectors.
 
-use bainite_backend::{Binding, Slot, Uniform};
+use bainite_backend::{Binding, Reals, Slot, Uniform, uniform_size};
 use bainite_error::Result;
 use bainite_kernel::Expr;
-use bainite_sparse::{TieProjection, Vector};
+use bainite_sparse::{BUNDLE, Operator, TieProjection, Vector};
 
 use crate::passes::{Norms, VectorPass};
 use crate::probe::randomise;
@@ -38,10 +38,8 @@ impl Subspace {
         Ok(Subspace { norms: Norms::new(&free)?, free, ties, many, single, weights, dots, add })
     }
 
-    /// With fewer than `WIDTH` vectors, the last one fills the spare slots.
     fn bind<'a>(&self, single: &'a Vector, many: &[&'a Vector]) -> Vec<Binding<'a>> {
-        let slots = self.many.iter().enumerate().map(|(k, slot)| slot.bind(many[k.min(many.len() - 1)].values()));
-        slots.chain([self.single.bind(single.values())]).collect()
+        bind_all(&self.many, many).chain([self.single.bind(single.values())]).collect()
     }
 
     pub fn dots(&self, vector: &Vector, others: &[&Vector]) -> Result<Vec<f64>> {
@@ -94,4 +92,64 @@ impl Subspace {
         }
         Ok(vectors)
     }
+}
+
+/// The images of up to [`BUNDLE`] vectors, one after another in one array, so that a matrix is read once for all.
+pub struct Images {
+    arguments: Reals,
+    images: Reals,
+    spare: Vector,
+    others: [Slot<Expr>; WIDTH],
+    dots: VectorPass,
+}
+
+impl Images {
+    pub fn new(like: &Vector) -> Result<Images> {
+        let (device, len, others) = (like.device(), like.values().len(), <[Slot<Expr>; WIDTH]>::default());
+        let (arguments, images): (Reals, Reals) =
+            (device.filled(BUNDLE * len, 0.0)?, device.filled(BUNDLE * len, 0.0)?);
+        let dots = VectorPass::sum::<{ BUNDLE * WIDTH }>(like, "bundle_dots", |i| {
+            let own: [Expr; BUNDLE] = std::array::from_fn(|k| images.load(i + uniform_size(len) * k as u32));
+            let others = others.map(|other| other.load(i));
+            std::array::from_fn(|k| own[k % BUNDLE] * others[k / BUNDLE])
+        })?;
+        Ok(Images { arguments, images, spare: like.zeros_like()?, others, dots })
+    }
+
+    /// Takes the images of some vectors.
+    pub fn apply(&mut self, operator: &dyn Operator, vectors: &[&Vector]) -> Result<()> {
+        let len = self.spare.values().len();
+        if let Some(matrix) = operator.matrix().filter(|matrix| vectors.len() > 1 && matrix.is_one_pass()) {
+            vectors
+                .iter()
+                .enumerate()
+                .try_for_each(|(k, vector)| self.arguments.copy_from(k * len, vector.values(), 0..len))?;
+            return matrix.multiply_bundle(&self.arguments, &self.images);
+        }
+        vectors.iter().enumerate().try_for_each(|(k, vector)| {
+            operator.apply(vector, &mut self.spare)?;
+            self.images.copy_from(k * len, self.spare.values(), 0..len)
+        })
+    }
+
+    pub fn copy_into(&self, k: usize, vector: &mut Vector) -> Result<()> {
+        let len = self.spare.values().len();
+        vector.values().copy_from(0, &self.images, k * len..(k + 1) * len)
+    }
+
+    /// For each of `others`, its inner products with the images.
+    pub fn dots(&self, others: &[&Vector]) -> Result<Vec<[f64; BUNDLE]>> {
+        let mut dots = Vec::new();
+        for chunk in others.chunks(WIDTH) {
+            dots.extend(
+                &self.dots.results(&bind_all(&self.others, chunk).collect::<Vec<_>>())?.as_chunks().0[..chunk.len()],
+            );
+        }
+        Ok(dots)
+    }
+}
+
+/// With fewer vectors than slots, the last one fills the spare slots.
+fn bind_all<'a>(slots: &[Slot<Expr>], vectors: &[&'a Vector]) -> impl Iterator<Item = Binding<'a>> {
+    slots.iter().enumerate().map(|(k, slot)| slot.bind(vectors[k.min(vectors.len() - 1)].values()))
 }

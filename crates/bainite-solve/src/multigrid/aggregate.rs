@@ -8,7 +8,7 @@ use bainite_error::{Result, ensure};
 use bainite_kernel::{Bool, Expr, Int, Var, for_range, when};
 use bainite_sparse::Matrix;
 
-use crate::jacobi::size_or_one;
+use crate::jacobi::unit_scales;
 use crate::probe::scramble;
 
 /// The strong connections of a matrix: its pattern with `NONE` for each weak block, and each block's strength.
@@ -39,8 +39,7 @@ impl Connections {
     /// With `is_diffusion`, a scalar problem with one smooth vector, only negative entries connect.
     pub fn new(matrix: &Matrix, is_diffusion: bool) -> Result<Connections> {
         let (device, pattern, adjacency) = (matrix.device(), matrix.pattern(), matrix.pattern().adjacency());
-        let (block, nodes, diagonal) = (pattern.blocks()[0] as u32, adjacency.rows(), matrix.diagonal()?);
-        let scales = device.map("scales", matrix.rows(), |i| size_or_one(diagonal.load(i)).sqrt().recip())?;
+        let (block, nodes, scales) = (pattern.blocks()[0] as u32, adjacency.rows(), unit_scales(matrix)?);
         // A node that touches a large part of the mesh, as a global unknown does, would fill every coarse matrix. It is
         // left to the smoother.
         let longest = (HUB * adjacency.len() / nodes.max(1)).min(NONE as usize);

@@ -1,6 +1,7 @@
 //! Smoothed-aggregation multigrid, with its set-up and its cycle on the device.
 
 mod aggregate;
+mod amli;
 mod dense;
 mod drift;
 mod floating;
@@ -9,11 +10,12 @@ mod prolong;
 mod ranks;
 mod upwind;
 
+use bainite_backend::Precision;
 use bainite_error::{Error, Result, ensure, error};
 use bainite_sparse::{Distribution, Layout, Matrix, Operator, Pattern, Vector};
 
 use self::drift::Drift;
-use self::hierarchy::Level;
+use self::hierarchy::{LARGE, Level};
 use self::prolong::NearNullSpace;
 pub(crate) use self::upwind::asymmetry;
 use crate::jacobi::size_or_one;
@@ -26,8 +28,8 @@ use crate::solver::{ensure_system, vectors};
 /// Algebraic multigrid, whose iterations hardly grow with the mesh. It is the default preconditioner.
 ///
 /// A matrix from an assembler brings its rigid motions along, and a high order is first reduced to order 1. Prepared
-/// again with the same pattern, it keeps its interpolations, updates the coarse matrices and allocates nothing. It is
-/// built anew when some rows have stiffened tenfold against others, or when a solver finds it half as fast as it was.
+/// again with the same pattern, it keeps its interpolations, updates the coarse matrices and allocates nothing, but
+/// for the work space of a matrix of over ten million entries at the first time. It is built anew when some rows have stiffened tenfold against others, or when a solver finds it half as fast as it was.
 #[derive(Default, derive_more::Debug)]
 #[debug("Multigrid {{ coarse_levels: {:?}, .. }}", self.coarse_levels())]
 pub struct Multigrid {
@@ -41,8 +43,11 @@ pub struct Multigrid {
 struct Settings {
     has_advection: bool,
     allows_singular: bool,
-    /// Whether the level that is being built lies below the finest.
+    /// Whether the level that is being built lies below the finest, and whether its nodes are aggregates.
     is_coarse: bool,
+    is_aggregated: bool,
+    /// The entries of the largest matrix above it.
+    finest_entries: usize,
 }
 
 fn needs_entries() -> Error {
@@ -135,6 +140,14 @@ impl Multigrid {
 }
 
 impl Hierarchy {
+    /// Rounding to 32 bits gives a rigid motion 10⁻¹³ of the largest energy, which must be small beside the lowest mode's.
+    fn streamline(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
+        let entries = operator.matrix().map_or(self.pattern.entries(), Matrix::entries);
+        let gains = like.device().precision() == Precision::F64 && entries >= LARGE;
+        let rounds = !like.distribution().communicator().any(!gains || self.level.smallest_pivot()? < 1e-9)?;
+        self.level.streamline(self.by_rows.as_ref().map_or(operator, |matrix| matrix), rounds)
+    }
+
     /// Fails if the matrix has a null vector. A small pivot on the coarsest level may as well come from a slender
     /// body, so inverse iteration looks for a vector whose energy is lost in rounding.
     fn ensure_regular(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
@@ -190,6 +203,7 @@ impl Preconditioner for Multigrid {
         if !self.settings.allows_singular {
             prepared.ensure_regular(operator, like)?;
         }
+        prepared.streamline(operator, like)?;
         self.prepared = Some(prepared);
         Ok(())
     }
@@ -202,6 +216,10 @@ impl Preconditioner for Multigrid {
 
     fn is_reused(&self) -> bool {
         self.prepared.as_ref().is_some_and(|prepared| prepared.is_reused)
+    }
+
+    fn is_poor(&self) -> bool {
+        self.prepared.as_ref().is_some_and(|prepared| prepared.level.has_poor_level())
     }
 
     fn rebuild(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {

@@ -1,20 +1,22 @@
 //! Interpolations from a coarse level.
 
-use bainite_backend::{Adjacency, NONE, Reals, Reduction, uniform, uniform_real};
+use bainite_backend::{Adjacency, NONE, Reals, Reduction, reduce_teams, uniform, uniform_real};
 use bainite_error::{Result, ensure};
-use bainite_kernel::{Expr, Int, Var, for_range, when};
+use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, for_step, group, thread, when};
 use bainite_sparse::{Layout, Matrix, OffRank, Operator, Pattern, Vector};
 
 use super::aggregate::{Aggregates, Connections};
 use super::ranks::with_stragglers;
-use crate::chebyshev::Smoother;
 use crate::probe::coupled_unknowns;
+use crate::smoother::Smoother;
 
 /// The step of Jacobi that smooths an interpolation, times the scaled matrix's largest eigenvalue.
 const DAMPING: f64 = 1.4;
 /// The most smooth vectors, unless a node has more unknowns. Each costs an unknown at every coarse node. Further ones
 /// are added to the first, which loses nothing if no aggregate holds both.
 const MOST_MODES: usize = 16;
+/// The threads that share the unknowns of an aggregate.
+const TEAM: u32 = 32;
 
 /// The smooth vectors that a coarse level must reproduce: `count` values for each unknown.
 pub struct NearNullSpace {
@@ -57,17 +59,21 @@ impl NearNullSpace {
         }
         let members = Adjacency::invert(&aggregates.of_node, aggregates.count)?;
         let negligible = device.precision().epsilon().powf(0.7);
-        device.for_each("orthonormalise", aggregates.count, |aggregate| {
+        let job = device.job("orthonormalise", TEAM, aggregates.count, || {
+            let (aggregate, scratch, is_first) = (group(), Memory::<Expr>::shared(TEAM as usize), thread().equals(0));
             let ((start, end), count, block) = (members.range(aggregate), uniform(count as u32), uniform(block));
             let for_rows = |body: &dyn Fn(Int)| {
-                for_range(0, (end - start) * block, |k| {
+                for_step(thread(), (end - start) * block, TEAM, |k| {
                     body((members.targets.load(start + k / block) * block + k % block) * count)
                 });
             };
             let dot = |a: Int, b: Int| {
                 let sum = Var::<Expr>::new(0.0);
                 for_rows(&|row| sum.increase(self.values.load(row + a) * self.values.load(row + b)));
-                sum.get()
+                barrier();
+                reduce_teams(scratch, TEAM, sum.get(), |a, b| a + b);
+                barrier();
+                scratch.load(0)
             };
             let coefficient = |basis: Int, mode: Int| (aggregate * count + basis) * count + mode;
             for_range(0, count, |mode| {
@@ -75,18 +81,18 @@ impl NearNullSpace {
                 // Far from its axis a rotation is nearly a translation, so the earlier modes are removed twice.
                 for_range(0, mode * 2, |k| {
                     let (basis, overlap) = (k % mode, dot(k % mode, mode));
-                    coarse.accumulate(coefficient(basis, mode), overlap);
+                    when(is_first, || coarse.accumulate(coefficient(basis, mode), overlap));
                     for_rows(&|row| self.values.accumulate(row + mode, -overlap * self.values.load(row + basis)));
                 });
                 let length = dot(mode, mode).sqrt();
                 let is_new = length.gt(uniform_real(negligible) * before);
-                coarse.store(coefficient(mode, mode), is_new.select(length, 0.0));
+                when(is_first, || coarse.store(coefficient(mode, mode), is_new.select(length, 0.0)));
                 for_rows(&|row| {
                     self.values.store(row + mode, is_new.select(self.values.load(row + mode) / length, 0.0))
                 });
             });
         })?;
-        Ok(NearNullSpace { values: coarse, count })
+        job.run(&[]).map(|()| NearNullSpace { values: coarse, count })
     }
 }
 

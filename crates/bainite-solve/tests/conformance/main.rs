@@ -10,6 +10,7 @@ mod krylov;
 mod maxwell;
 mod models;
 mod nonlinear;
+mod parts;
 mod preconditioners;
 mod problems;
 mod ranks;

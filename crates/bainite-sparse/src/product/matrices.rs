@@ -62,24 +62,30 @@ impl Matrix {
             return Ok(());
         }
         let ([height, inner], width) = (a.blocks().map(|size| size as u32), b.blocks()[1] as u32);
-        // A thread owns one row of one block, and looks its column up in each row of `right` that it meets.
-        self.device().for_each("matrix_product", c.adjacency().len() * height as usize, |index| {
-            let (block, i) = (index / height, index % height);
+        // A thread owns a block, and looks its column up in each row of `right` that it meets. If the blocks are large, or
+        // too few to fill a card, it owns one row of one.
+        let rows = if height * width <= 36 && c.adjacency().len() >= 1 << 16 { height } else { 1 };
+        let slices = height / rows;
+        self.device().for_each("matrix_product", c.adjacency().len() * slices as usize, |index| {
+            let (block, first) = (index / slices, index % slices);
             let (node, column) = (c.adjacency().row_at(block), c.adjacency().targets.load(block));
-            let (left, sums) = (a.row(node), Vec::from_iter((0..width).map(|_| Var::<Expr>::new(0.0))));
+            let (left, sums) = (a.row(node), Vec::from_iter((0..rows * width).map(|_| Var::<Expr>::new(0.0))));
             for_range(0, left.len, |k| {
                 let middle = a.adjacency().targets.load(left.start + k);
                 b.with_block(middle, column, |row, l| {
                     for m in 0..inner {
-                        let factor = self.values().load(left.entry(k, i, m));
-                        for (j, sum) in (0..).zip(&sums) {
-                            sum.increase(factor * right.values().load(row.entry(l, m, j)));
-                        }
+                        let factors =
+                            Vec::from_iter((0..rows).map(|i| self.values().load(left.entry(k, first + i, m))));
+                        let others = Vec::from_iter((0..width).map(|j| right.values().load(row.entry(l, m, j))));
+                        let products =
+                            factors.iter().flat_map(|&factor| others.iter().map(move |&other| factor * other));
+                        sums.iter().zip(products).for_each(|(sum, product)| sum.increase(product));
                     }
                 });
             });
             let row = c.row(node);
-            (0..).zip(&sums).for_each(|(j, sum)| product.values().store(row.entry(block - row.start, i, j), sum.get()));
+            let at = |k: u32| row.entry(block - row.start, first + k / width, k % width);
+            (0..).zip(&sums).for_each(|(k, sum)| product.values().store(at(k), sum.get()));
         })
     }
 }

@@ -2,14 +2,16 @@
 
 mod host;
 mod matrices;
+mod rounded;
 mod routines;
 
-use bainite_backend::{Precision, Reals};
+use bainite_backend::{Precision, Reals, Slot};
 use bainite_error::{Result, ensure};
+use bainite_kernel::{Expr, Int};
 
 pub(crate) use host::for_segments;
-pub(crate) use routines::Product;
-pub use routines::ProductShape;
+pub use routines::{BUNDLE, FusedProduct, ProductShape, RowSums};
+pub(crate) use routines::{Product, ProductKind};
 
 use crate::{Layout, Matrix, Pattern, Vector};
 
@@ -41,7 +43,10 @@ impl Matrix {
         distributions[1 - result].ensure_holds(x, "the vector to multiply")?;
         distributions[result].ensure_holds(y, "the product's vector")?;
         let [x, y] = [x.values(), y.values()];
-        let owned = || self.pattern().multiply(self.values(), by_columns, factors, [x, y]);
+        let owned = || match self.high_words.as_ref().filter(|_| !by_columns) {
+            Some(words) => self.pattern().multiply_rounded(words, factors, [x, y]),
+            None => self.pattern().multiply(self.values(), by_columns, factors, [x, y]),
+        };
         self.off_rank().map_or_else(owned, |off_rank| off_rank.multiply(by_columns, factors[0], [x, y], owned))
     }
 }
@@ -57,12 +62,15 @@ impl Pattern {
     ) -> Result<()> {
         ensure!(y.is_empty() || !(y.is(x) || y.is(values)), Invalid, "a product overwrites its input");
         let columns = by_columns.then(|| self.by_columns()).transpose()?;
-        let on_host =
-            if self.device().precision() == Precision::F32 { host::multiply::<f32> } else { host::multiply::<f64> };
-        if y.is_empty() || on_host(self, columns, factors, [values, x, y]).is_some() {
+        let on_host = match self.device().precision() {
+            Precision::F32 => host::multiply::<Expr, f32, f32>,
+            _ => host::multiply::<Expr, f64, f64>,
+        };
+        if y.is_empty() || on_host(self, columns, factors, values, [x, y]).is_some() {
             return Ok(());
         }
-        self.product(by_columns)?.run(values, factors, [x, y])
+        let product = self.product(ProductKind::along(by_columns))?;
+        product.run(product.arguments.values.bind(values), factors, [x, y])
     }
 }
 
@@ -70,7 +78,33 @@ impl Pattern {
 impl Matrix {
     /// `A x` in a given shape, so that tests reach the shapes that only large matrices get.
     pub fn shaped_product(&self, shape: ProductShape) -> Result<impl Fn(&Vector, &mut Vector) -> Result<()>> {
-        let product = Product::new(self.pattern(), self.layout() == Layout::Csc, Some(shape))?;
-        Ok(move |x: &Vector, y: &mut Vector| product.run(self.values(), [1.0, 0.0], [x.values(), y.values()]))
+        let product = Product::new(self.pattern(), ProductKind::along(self.layout() == Layout::Csc), Some(shape))?;
+        Ok(move |x: &Vector, y: &mut Vector| {
+            product.run(product.arguments.values.bind(self.values()), [1.0, 0.0], [x.values(), y.values()])
+        })
+    }
+
+    /// Whether a product is one pass of a GPU along the rows.
+    pub fn is_one_pass(&self) -> bool {
+        self.layout() == Layout::Csr && self.off_rank().is_none() && !self.device().info().runs_on_host
+    }
+
+    /// Multiplies [`BUNDLE`] vectors that follow one another in `x`, in [one pass](Matrix::is_one_pass).
+    pub fn multiply_bundle(&self, x: &Reals, y: &Reals) -> Result<()> {
+        let fits = [x.len(), y.len()] == [self.columns(), self.rows()].map(|len| len * BUNDLE);
+        ensure!(fits && self.is_one_pass(), Invalid, "{self:?} cannot multiply {x:?} as a bundle");
+        let product = self.pattern().product(ProductKind::Bundle)?;
+        product.run(product.arguments.values.bind(self.values()), [1.0, 0.0], [x, y])
+    }
+
+    /// One launch that computes `A x`, and hands `finish` each row with the sums of its node's rows. There is none on the
+    /// host, with ranks, or if some rows are very long.
+    pub fn fused_product(
+        &self,
+        name: &str,
+        x: Slot<Expr>,
+        finish: &dyn Fn(Int, RowSums),
+    ) -> Result<Option<FusedProduct>> {
+        if self.is_one_pass() { FusedProduct::new(self, name, x, finish) } else { Ok(None) }
     }
 }

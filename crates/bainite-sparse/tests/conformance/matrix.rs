@@ -1,7 +1,7 @@
-use bainite_backend::Adjacency;
+use bainite_backend::{Adjacency, Precision, Slot};
 use bainite_error::{ErrorKind, Result};
-use bainite_sparse::{HostMatrix, Layout, Matrix, Pattern, ProductShape, Vector};
-use bainite_testing::{all_devices, fresh_devices};
+use bainite_sparse::{BUNDLE, HostMatrix, Layout, Matrix, Pattern, ProductShape, Vector};
+use bainite_testing::{all_devices, devices_in, fresh_devices, only};
 
 use crate::{random, whole_numbers};
 
@@ -118,6 +118,47 @@ fn wrong_sizes_are_errors() -> Result<()> {
         assert_eq!(y.to_host()?, [0.0; 2]);
         let huge = Pattern::new(Adjacency::upload(&device, &[0, 1], &[0])?, 1, [1 << 16; 2]);
         assert_eq!(huge.unwrap_err().kind(), ErrorKind::TooLarge);
+    }
+    Ok(())
+}
+
+#[test]
+fn rounded_entries_have_21_bits_in_any_range() -> Result<()> {
+    let entry = |k: usize| {
+        (1.0 + (k as f64).sin().abs())
+            * 1e3_f64.powi(k as i32 % 181 - 90)
+            * if k.is_multiple_of(3) { -1.0 } else { 1.0 }
+    };
+    let host = HostMatrix::from_triplets(600, 600, (0..600).map(|k| (k, k * 7 % 600, entry(k))))?;
+    for device in devices_in(Precision::F64) {
+        for block in [1, 3] {
+            let (ones, mut image) = (Vector::from_host(&device, &[1.0; 600])?, Vector::zeros(&device, 600)?);
+            host.to_device_in_blocks(&device, [block; 2])?.rounded(None)?.multiply(&ones, &mut image)?;
+            let errors: Vec<f64> =
+                image.to_host()?.iter().enumerate().map(|(k, found)| found / entry(k) - 1.0).collect();
+            let worst = errors.iter().fold(0.0, |worst: f64, error| worst.max(error.abs()));
+            assert!(worst > 1e-7 && worst <= 0.5_f64.powi(21), "{device}: {worst}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn bundled_and_fused_products_match_the_host() -> Result<()> {
+    let (host, x) = (arrow(240, 240, 9)?, whole_numbers(240 * BUNDLE, 4));
+    let expected: Vec<f64> = x.chunks(240).map(|x| host.multiply(x)).collect::<Result<Vec<_>>>()?.concat();
+    for device in only(all_devices(), "the host multiplies in plain loops", |device| !device.is_host()) {
+        for block in [1, 3, 6] {
+            let (matrix, y) = (host.to_device_in_blocks(&device, [block; 2])?, device.allocate(x.len())?);
+            matrix.multiply_bundle(&device.upload(&x)?, &y)?;
+            assert!(y.to_host()? == expected, "{device}, {block}");
+
+            // Each row takes the sum of its node's first row.
+            let slot = Slot::default();
+            let fused = matrix.fused_product("test", slot, &|i, sums| y.store(i, sums(i - i % block as u32)))?.unwrap();
+            fused.run(&matrix, &[slot.bind(&device.upload(&x[..240])?)])?;
+            assert!(y.read(0..240)? == Vec::from_iter((0..240).map(|i| expected[i - i % block])), "{device}, {block}");
+        }
     }
     Ok(())
 }
