@@ -74,7 +74,12 @@ impl WeakBatch {
         let fewest = if slots(&physical) < slots(&system) { &physical } else { &system };
         match (plan.strategy, plan.staging) {
             (Some(Strategy::ElementMatrices), _) => {
-                work(&StoredRows::new(&PointRows::new(batch, fewest, false).with_thread_per_point())?)
+                let is_upper = request.matrix
+                    && batch.is_on_cells()
+                    && batch.tests.is_one_blocked_field()
+                    && batch.tests.block_size == batch.unknowns.block_size
+                    && system.is_symmetric(batch);
+                work(&StoredRows::new(&PointRows::new(batch, fewest, false).with_thread_per_point().upper(is_upper))?)
             }
             (_, Some(Staging::Recomputed)) => work(&PointRows::new(batch, &physical, true)),
             _ => work(&PointRows::new(batch, fewest, false)),

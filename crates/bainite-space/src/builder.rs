@@ -5,7 +5,7 @@ mod estimate;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use bainite_backend::Device;
+use bainite_backend::{Device, Reals};
 use bainite_element::{Family, Mapping};
 use bainite_error::{Error, Result, ensure, error, index_count};
 use bainite_mesh::Mesh;
@@ -73,6 +73,20 @@ impl Space {
     }
 }
 
+#[doc(hidden)]
+impl Space {
+    /// The entries of a matrix, as [`SpaceBuilder::estimate`] counts them.
+    pub fn estimated_entries(&self) -> Result<u64> {
+        Ok(SpaceBuilder::like(self).estimate(self.device().precision())?.entries)
+    }
+
+    /// The same space on another device, with the same handles of fields and the same numbering.
+    pub fn on_device(&self, device: &Device) -> Result<Space> {
+        let builder = SpaceBuilder::like(self);
+        builder.build_anew(device, builder.cells_of(self)?)
+    }
+}
+
 impl SpaceBuilder {
     /// Adds a field with one number at each point.
     pub fn scalar(&mut self, name: &str, family: Family) -> Field<Scalar> {
@@ -136,29 +150,61 @@ impl SpaceBuilder {
         self.mistake.clone().map_or(Ok(()), Err)?;
         let _phase = device.phase("space set-up");
         let field_cells: Vec<_> = (0..self.fields.len()).map(|index| self.cells(index)).collect::<Result<_>>()?;
-        self.build_on(DeviceMesh::of(&self.mesh, device)?, field_cells)
+        self.build_anew(device, field_cells)
+    }
+
+    fn build_anew(&self, device: &Device, field_cells: Vec<Option<FieldCells>>) -> Result<Space> {
+        let device_mesh = DeviceMesh::of(&self.mesh, device)?;
+        let coordinates = Coordinates::new(&device_mesh, &self.mesh)?;
+        self.build_on(device_mesh, coordinates, field_cells)
+    }
+
+    /// The fields of a space, with the same handles.
+    fn like(space: &Space) -> SpaceBuilder {
+        let declare = |(id, field): (FieldId, &FieldInfo)| DeclaredField {
+            name: field.name.clone(),
+            family: field.family,
+            is_vector: field.is_vector,
+            width: field.width,
+            // Fields of one set share their arrays, so each restricted field names its own.
+            set: space.is_restricted(id).then(|| field.name.clone()),
+        };
+        let (serial, fields) = (space.serial(), space.field_ids().zip(space.fields()).map(declare).collect());
+        SpaceBuilder { mesh: space.mesh(), serial, fields, mistake: None }
+    }
+
+    /// The cells of its fields, which are those of a space's.
+    fn cells_of(&self, space: &Space) -> Result<Vec<Option<FieldCells>>> {
+        let cells = |(id, field): (FieldId, &DeclaredField)| {
+            field.family.map(|family| FieldCells::on_cells(&self.mesh, family, space.presence(id).cloned())).transpose()
+        };
+        space.field_ids().zip(&self.fields).map(cells).collect()
     }
 
     /// A Lagrange field on the cells of each of a space's fields, with its components or else `is_scalar`.
     pub(crate) fn lagrange_like(space: &Space, order: usize, is_scalar: bool) -> Result<Space> {
-        let (mut builder, mut field_cells) = (Space::builder(&space.mesh()), Vec::new());
-        for (id, field) in space.field_ids().zip(space.fields()) {
-            // Fields of one set share their arrays, so each restricted field names its own.
-            let set = space.is_restricted(id).then(|| field.name.clone());
-            let (name, family) = (field.name.clone(), Family::Lagrange(order));
-            builder.fields.push(DeclaredField {
-                name,
-                family: Some(family),
-                is_vector: field.is_vector && !is_scalar,
-                width: if is_scalar { 1 } else { field.width },
-                set,
-            });
-            field_cells.push(Some(FieldCells::on_cells(&builder.mesh, family, space.presence(id).cloned())?));
+        let mut builder = SpaceBuilder { fields: SpaceBuilder::like(space).fields, ..Space::builder(&space.mesh()) };
+        for field in &mut builder.fields {
+            field.family = Some(Family::Lagrange(order));
+            if is_scalar {
+                (field.is_vector, field.width) = (false, 1);
+            }
         }
-        builder.build_on(space.device_mesh().clone(), field_cells)
+        let Coordinates { dimension, high, low } = space.coordinates();
+        let coordinates = Coordinates {
+            dimension: *dimension,
+            high: high.duplicate()?,
+            low: low.as_ref().map(Reals::duplicate).transpose()?,
+        };
+        builder.build_on(space.device_mesh().clone(), coordinates, builder.cells_of(space)?)
     }
 
-    fn build_on(&self, device_mesh: Arc<DeviceMesh>, field_cells: Vec<Option<FieldCells>>) -> Result<Space> {
+    fn build_on(
+        &self,
+        device_mesh: Arc<DeviceMesh>,
+        coordinates: Coordinates,
+        field_cells: Vec<Option<FieldCells>>,
+    ) -> Result<Space> {
         let numbered = self.number(&device_mesh, &field_cells)?;
         let group = |(index, block): (usize, &crate::device_mesh::DeviceBlock)| Group {
             cell_type: block.cell_type,
@@ -172,7 +218,7 @@ impl SpaceBuilder {
             fields: self.place(&numbered)?,
             groups: device_mesh.blocks.iter().enumerate().map(group).collect(),
             presence: field_cells.into_iter().map(|cells| cells.and_then(|cells| cells.presence)).collect(),
-            coordinates: Coordinates::new(&device_mesh, &self.mesh)?,
+            coordinates,
             device_mesh,
         };
         Space::new(data, self.mesh.clone())

@@ -191,6 +191,11 @@ impl Space {
         Ok(())
     }
 
+    /// That of its builder, which the handles of its fields carry.
+    pub(crate) fn serial(&self) -> u64 {
+        self.0.data.builder
+    }
+
     /// Who owns the unknowns.
     pub(crate) fn ownership(&self) -> &Ownership {
         self.0.ownership.get_or_init(|| Ownership::alone(self))

@@ -34,7 +34,7 @@ pub use bainite_space::Parameter;
 pub use data::{CellData, Input, KnownField, PointData, first_component};
 pub(crate) use domain::Region;
 pub use domain::{Domain, Rule};
-use integrand::{Integrand, Source};
+use integrand::{Integrand, Operand, Source};
 pub use jet::Jet;
 use loads::PointLoad;
 use measure::Measure;
@@ -200,4 +200,23 @@ pub(crate) fn ensure_same_mesh(space: &Space, other: &Space, what: &str) -> Resu
     let is_shared = space.shares_cells(other);
     ensure!(is_shared, Invalid, "{what} is on another mesh than the form; build both spaces from the same `Mesh`");
     Ok(())
+}
+
+#[doc(hidden)]
+impl Form {
+    /// The same form on a copy of its one space on another device, unless it reads functions or data or has an element routine.
+    pub fn on_copy(&self, space: &Space) -> Option<Form> {
+        let copy = |term: &Result<Term>| {
+            let Term { name, domain, integrand } = term.as_ref().ok()?;
+            let reads_device = integrand.operands.iter().any(|operand| operand.values.is_some())
+                || integrand.sources.iter().any(|source| source.data().is_some());
+            (!reads_device && integrand.routine.is_none() && integrand.stores.is_empty()).then_some(())?;
+            let operands = integrand.operands.iter().map(|operand| Operand { space: space.clone(), ..operand.clone() });
+            let integrand = integrand.derived(operands.collect(), integrand.sources.clone(), integrand.program.clone());
+            Some(Ok(Term { name: name.clone(), domain: domain.clone(), integrand: Arc::new(integrand) }))
+        };
+        let terms =
+            self.terms.iter().map(copy).collect::<Option<_>>().filter(|_| self.test_space.is(&self.trial_space))?;
+        Some(Form { test_space: space.clone(), trial_space: space.clone(), terms, ..self.clone() })
+    }
 }

@@ -34,7 +34,7 @@ pub(crate) struct DistinctOutputs {
     outputs: Vec<Output>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Output {
     Constant(f64),
     Computed { index: usize, negated: bool },
@@ -68,6 +68,11 @@ impl DistinctOutputs {
     /// Whether an output of the full program vanishes.
     pub fn is_zero(&self, output: usize) -> bool {
         matches!(self.outputs[output], Output::Constant(constant) if constant == 0.0)
+    }
+
+    /// Whether two outputs of the full program are equal.
+    pub fn are_equal(&self, a: usize, b: usize) -> bool {
+        self.outputs[a] == self.outputs[b]
     }
 
     /// Whether any of some outputs of the full program is computed from each input.

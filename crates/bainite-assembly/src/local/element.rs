@@ -150,18 +150,6 @@ impl UnrolledElement<'_> {
         values.iter_mut().zip(self.batch.rule.weights()).for_each(|(value, &weight)| *value = weight * *value);
     }
 
-    fn is_symmetric(&self, points: &[Vec<Expr>]) -> bool {
-        let batch = self.batch;
-        let (tests, unknowns) = (&batch.tests.parts, &batch.unknowns.parts);
-        let same = |(a, b): (&OperandDofs, &OperandDofs)| batch.functions(a.operand) == batch.functions(b.operand);
-        let key = |slot: ReferenceSlot| (batch.functions(slot.operand), slot.component, slot.slot);
-        let entries: Vec<_> = self.system.reference_entries().map(|(r, s, entry)| (key(r), key(s), entry)).collect();
-        let equal = |a: usize, b: usize| points.iter().all(|point| point[a].key() == point[b].key());
-        tests.len() == unknowns.len()
-            && tests.iter().zip(unknowns).all(same)
-            && entries.iter().all(|a| entries.iter().any(|b| (a.0, a.1) == (b.1, b.0) && equal(a.2, b.2)))
-    }
-
     /// Which values of a contribution are the same, found by a trace that is never run.
     pub fn distinct_entries(&self) -> Result<DistinctEntries> {
         let mut distinct = DistinctEntries::default();
@@ -212,7 +200,7 @@ impl UnrolledElement<'_> {
         if !system.request.matrix {
             return (ItemTangent::default(), vector);
         }
-        let (is_symmetric, mut blocks) = (self.is_symmetric(&points), Vec::new());
+        let (is_symmetric, mut blocks) = (system.is_symmetric(self.batch), Vec::new());
         for (a, row) in components(&rows.parts).enumerate() {
             for column in components(&columns.parts).skip(if is_symmetric { a } else { 0 }) {
                 let wanted = [row, column].map(|(part, component)| (part.operand, component));

@@ -11,4 +11,5 @@ pub(crate) mod pullback;
 pub(crate) mod routine;
 pub(crate) mod rows;
 pub(crate) mod stored;
+mod symmetry;
 pub(crate) mod system;

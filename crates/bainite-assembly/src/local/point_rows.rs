@@ -15,6 +15,9 @@ use crate::form::combination::combine;
 /// The most multiplications by table entries that a row unrolls: without and with sum factorisation. Both are tuned.
 const UNROLLED_ROW: [usize; 2] = [3_000, 20_000];
 
+/// The most points that a GPU unrolls in the row of a vector.
+const FEW_POINTS: usize = 8;
+
 /// The most operations that one thread unrolls to compute all points of a cell.
 const UNROLLED_POINTS: usize = 2_500;
 
@@ -32,6 +35,8 @@ pub(crate) struct PointRows<'a> {
     is_recomputed: bool,
     /// Whether each point has a thread of its own in the first stage, however little it has to do.
     has_thread_per_point: bool,
+    /// Whether a row leaves out the columns of lower components than its own.
+    is_upper: bool,
 }
 
 impl<'a> PointRows<'a> {
@@ -51,12 +56,22 @@ impl<'a> PointRows<'a> {
             varying: counts[1],
             is_recomputed,
             has_thread_per_point: false,
+            is_upper: false,
         }
     }
 
     /// These rows, with a thread for each point in the first stage.
     pub fn with_thread_per_point(self) -> PointRows<'a> {
         PointRows { has_thread_per_point: true, ..self }
+    }
+
+    /// These rows, which with `is_upper` leave out what the symmetry of one blocked field repeats.
+    pub fn upper(self, is_upper: bool) -> PointRows<'a> {
+        PointRows { is_upper, ..self }
+    }
+
+    pub fn is_upper(&self) -> bool {
+        self.is_upper
     }
 
     fn points(&self) -> usize {
@@ -79,7 +94,9 @@ impl<'a> PointRows<'a> {
         let width: usize = parts.iter().map(|part| part.functions * part.components * bases[part.operand].slots).sum();
         let is_factorised = !parts.is_empty() && parts.iter().all(|part| bases[part.operand].is_tensor());
         let size = self.points() * (width + 3 * self.positions.len());
-        self.batch.is_on_cells() && size <= UNROLLED_ROW[usize::from(is_factorised)]
+        // A GPU is bound by memory in the rows of a vector, and takes a second to compile many unrolled points.
+        let is_worth_it = !parts.is_empty() || self.points() <= FEW_POINTS || self.batch.device().is_host();
+        self.batch.is_on_cells() && is_worth_it && size <= UNROLLED_ROW[usize::from(is_factorised)]
     }
 
     fn slot(&self, (varies, index): (bool, u32), point: Int) -> Int {
@@ -190,7 +207,8 @@ impl FunctionRows<'_> {
 
     /// All pairs of a row component and a column component.
     fn pairs(&self, part: &OperandDofs) -> Vec<(usize, usize)> {
-        self.components.clone().flat_map(|c| (0..part.components).map(move |d| (c, d))).collect()
+        let columns = |c: usize| if self.owner.is_upper { c } else { 0 }..part.components;
+        self.components.clone().flat_map(|c| columns(c).map(move |d| (c, d))).collect()
     }
 
     /// The entries between one row and the functions of a column operand's component.
@@ -298,6 +316,14 @@ impl RowSource for PointRows<'_> {
 
     fn needs_item(&self) -> bool {
         !self.batch.reads_only_nodes(&self.system.program)
+    }
+
+    fn vertex_orders(&self) -> Option<Vec<Vec<usize>>> {
+        self.batch.vertex_orders(&self.system.program).filter(|_| self.is_recomputed)
+    }
+
+    fn is_unrolled(&self) -> bool {
+        self.unrolls_rows() && self.column_parts().len() == 1
     }
 
     fn stage(&self, item: Int, share: Int, store: &dyn Fn(Int, Expr)) {

@@ -43,8 +43,8 @@ pub(crate) trait RowSource {
         1
     }
 
-    /// Where those threads work together, the items that one group of them takes. Thread t of the group then has item
-    /// `t % items` and share `t / items`, and every thread must call [`stage`](RowSource::stage).
+    /// Where those threads work together, the items that one group of them takes. Each then has the item and the share
+    /// of [`item_and_share`], and every thread must call [`stage`](RowSource::stage).
     fn items_in_group(&self) -> Option<u32> {
         None
     }
@@ -59,9 +59,26 @@ pub(crate) trait RowSource {
         true
     }
 
+    /// [`Batch::vertex_orders`], if the second stage can take its nodes in any of them.
+    fn vertex_orders(&self) -> Option<Vec<Vec<usize>>> {
+        None
+    }
+
+    /// Whether a row adds its entries outside any loop or branch, once for each pair of components.
+    fn is_unrolled(&self) -> bool {
+        false
+    }
+
     /// Traces one share of the first stage.
     fn stage(&self, item: Int, share: Int, store: &dyn Fn(Int, Expr));
 
     /// Traces the second stage.
     fn row(&self, row: &Row);
+}
+
+/// Which of `items` items a thread stages, and which of its `shares`. Two neighbours take one item, since a card reads
+/// 64 bits of shared memory for a whole warp in one pass only if neighbours name the same address.
+pub(crate) fn item_and_share(thread: Int, items: u32, shares: u32) -> [Int; 2] {
+    let pair = if shares.is_multiple_of(2) { 2 } else { 1 };
+    [thread / pair % items, thread % pair + thread / (pair * items) % (shares / pair) * pair]
 }

@@ -6,7 +6,8 @@ use bainite_kernel::{Expr, Int, Memory, Var, barrier, for_range, thread, when};
 
 use super::batch::Batch;
 use super::element::{DistinctEntries, UnrolledElement};
-use super::rows::{Row, RowSource};
+use super::point_rows::PointRows;
+use super::rows::{Row, RowSource, item_and_share};
 use super::system::Request;
 
 /// Stores the distinct entries of element matrices, and looks rows up in them.
@@ -79,7 +80,7 @@ const RUN: u32 = 32;
 /// Stores element matrices that are too large for one thread: a group stages the points of a few items in shared
 /// memory, and each thread then contracts one row.
 pub(crate) struct StoredRows<'a> {
-    source: &'a dyn RowSource,
+    source: &'a PointRows<'a>,
     /// The rows of an item, its block rows, and the matrix entries of a row.
     rows: u32,
     block_rows: u32,
@@ -90,7 +91,7 @@ pub(crate) struct StoredRows<'a> {
 }
 
 impl<'a> StoredRows<'a> {
-    pub fn new(source: &'a dyn RowSource) -> Result<StoredRows<'a>> {
+    pub fn new(source: &'a PointRows<'a>) -> Result<StoredRows<'a>> {
         let (device, (rows, columns)) = (source.batch().device(), source.request().dofs(source.batch()));
         let (budget, needed) =
             (device.info().shared_bytes.min(96 << 10) - 16, source.staged_len() * device.precision().bytes());
@@ -104,6 +105,25 @@ impl<'a> StoredRows<'a> {
         let items = 1 << (GROUP / shares).clamp(1, 32).min(budget / needed.max(1)).ilog2();
         let columns = if source.request().matrix { columns.len() as u32 } else { 0 };
         Ok(StoredRows { source, rows: rows.len() as u32, block_rows: rows.blocks as u32, columns, items, shares })
+    }
+
+    /// The stored entries of the matrix.
+    fn entries(&self) -> u32 {
+        let size = self.rows / self.block_rows;
+        if self.source.is_upper() { size * (size + 1) / 2 * self.block_rows.pow(2) } else { self.rows * self.columns }
+    }
+
+    /// Where the entry of a `column` is stored, in the row of component `a` of block `i`. Of a symmetric matrix, only
+    /// the pairs of components a ≤ b are.
+    fn slot(&self, [i, a]: [Int; 2], column: Int) -> Int {
+        let (blocks, size) = (self.block_rows, self.rows / self.block_rows);
+        if !self.source.is_upper() {
+            return column * self.rows + (a * blocks + i);
+        }
+        let (j, b) = (column / size, column % size);
+        let (low, is_mirrored) = (a.min(b), b.lt(a));
+        let pair = low * (Int::from(2 * size - 1) - low) / 2 + a.max(b);
+        (pair * blocks.pow(2) + i * is_mirrored.select_int(blocks, 1)) + j * is_mirrored.select_int(1, blocks)
     }
 
     /// Runs `body` for each of `count` tasks that the item's threads share.
@@ -126,7 +146,7 @@ impl RowSource for StoredRows<'_> {
     }
 
     fn staged_len(&self) -> usize {
-        (self.rows * (self.columns + u32::from(self.request().vector))) as usize
+        (self.entries() + self.rows * u32::from(self.request().vector)) as usize
     }
 
     fn shares(&self) -> usize {
@@ -139,40 +159,43 @@ impl RowSource for StoredRows<'_> {
 
     fn stage(&self, item: Int, share: Int, store: &dyn Fn(Int, Expr)) {
         let points = Memory::<Expr>::shared(self.source.staged_len() * self.items as usize);
-        let place = |slot: Int| slot * self.items + thread() % self.items;
+        let [own, _] = item_and_share(thread(), self.items, self.shares as u32);
+        let place = |slot: Int| slot * self.items + own;
         self.share_out(self.source.shares() as u32, share, |share| {
             self.source.stage(item, share, &|slot, value| points.store(place(slot), value));
         });
         barrier();
         self.share_out(self.rows, share, |row| {
             let total = Var::<Expr>::new(0.0);
+            let block = row % self.block_rows;
+            let component = if self.rows == self.block_rows { 0.into() } else { row / self.block_rows };
             self.source.row(&Row {
                 item,
-                block: row % self.block_rows,
-                component: if self.rows == self.block_rows { 0.into() } else { row / self.block_rows },
+                block,
+                component,
                 staged: &|slot| points.load(place(slot)),
                 nodes: None,
                 count: 1,
                 add_vector: &|_, value| total.increase(value),
                 add_entries: &|_, entries| {
-                    entries.iter().for_each(|&(column, value)| store(column * self.rows + row, value))
+                    entries.iter().for_each(|&(column, value)| store(self.slot([block, component], column), value))
                 },
             });
-            when(self.request().vector.into(), || store(row + self.columns * self.rows, total.get()));
+            when(self.request().vector.into(), || store(row + self.entries(), total.get()));
         });
     }
 
     fn row(&self, row: &Row) {
         let own = row.component * self.block_rows + row.block;
         let add = |first: Int, count: u32| {
-            let entry = |column: Int| (column, (row.staged)(column * self.rows + own));
+            let entry = |column: Int| (column, (row.staged)(self.slot([row.block, row.component], column)));
             (row.add_entries)(0, &(0..count).map(|k| entry(first + k)).collect::<Vec<_>>());
         };
         let runs = if self.columns > 3 * RUN { self.columns / RUN } else { 0 };
         for_range(0, runs, |run| add(run * RUN, RUN));
         add((runs * RUN).into(), self.columns - runs * RUN);
         if self.request().vector {
-            (row.add_vector)(0, (row.staged)(own + self.columns * self.rows));
+            (row.add_vector)(0, (row.staged)(own + self.entries()));
         }
     }
 }

@@ -220,6 +220,17 @@ impl PointSystem {
         self.tangent.iter().all(|term| a[term.2].key() == b[term.2].key())
     }
 
+    /// Whether the element matrix is symmetric. The tangent is between reference slots.
+    pub fn is_symmetric(&self, batch: &Batch) -> bool {
+        let field = |operand: usize| batch.functions(operand);
+        let fields = |dofs: &LocalDofs| dofs.parts.iter().map(|part| field(part.operand)).collect::<Vec<_>>();
+        let key = |slot: ReferenceSlot| (field(slot.operand), slot.component, slot.slot);
+        let entries: Vec<_> = self.reference_entries().map(|(r, s, entry)| (key(r), key(s), entry)).collect();
+        let outputs = &self.program.outputs;
+        fields(&batch.tests) == fields(&batch.unknowns)
+            && entries.iter().all(|a| entries.iter().any(|b| (a.0, a.1) == (b.1, b.0) && outputs.are_equal(a.2, b.2)))
+    }
+
     /// The tangent's entries between reference slots, as (row slot, column slot, coefficient).
     pub fn reference_entries(&self) -> impl Iterator<Item = (ReferenceSlot, ReferenceSlot, usize)> {
         self.tangent.iter().map(|&(a, b, entry, _)| (self.rows[a][0].0, self.columns[b][0].0, entry))

@@ -176,6 +176,10 @@ impl PlanInputs<'_> {
         plan
     }
 
+    fn has_few_items(&self) -> bool {
+        self.target.incidence.len() < limits::FEW_ITEMS_PER_ROW * self.target.incidence.rows()
+    }
+
     /// The block rows of a tile whose entries fit its share of shared memory.
     fn tile_rows(&self, plan: Plan) -> u32 {
         let (bytes, most) = match (plan.strategy, sizes(plan).staging) {
@@ -198,7 +202,11 @@ impl PlanInputs<'_> {
             // each item of the mean row.
             let most = (incidence.len() * 3 / (2 * incidence.rows())).clamp(1, limits::LARGEST_TEAM);
             let team = (WARP / self.rows_within(self.info.shared_bytes / 32, WARP)).min(1 << most.ilog2());
-            (plan.team, plan.rows) = (Some(team), Some(WARP / team));
+            // The few rows of the largest teams share too little of what is staged, and get two warps. A scalar's team has more barriers
+            // than work between them, and is halved.
+            let threads = if team as usize == limits::LARGEST_TEAM { 2 * WARP } else { WARP };
+            let team = if self.rows.block_size == 1 { team.min(limits::TEAM) } else { team };
+            (plan.team, plan.rows) = (Some(team), Some(threads / team));
         }
         if self.rows.block_size > 1 {
             // Even a team of one helps here: the rows of a block then share the work at the points.
@@ -208,14 +216,14 @@ impl PlanInputs<'_> {
     }
 
     fn complete_owners(&self, plan: &mut Plan) {
-        let (staging, incidence, fitting) = (sizes(*plan).staging, &self.target.incidence, self.tile_rows(*plan));
+        let (staging, fitting) = (sizes(*plan).staging, self.tile_rows(*plan));
         if staging == Staging::Recomputed {
             self.choose_team(plan);
         }
         let (rows, team) = (*plan.rows.get_or_insert(fitting), sizes(*plan).team);
         let tasks = rows.saturating_mul(if team > 0 { team } else { self.rows.block_size as u32 });
         // Each thread then pairs a row of many items with a row of few.
-        let pairs_rows = incidence.len() < limits::FEW_ITEMS_PER_ROW * incidence.rows() && staging != Staging::Global;
+        let pairs_rows = self.has_few_items() && staging != Staging::Global;
         let threads = if pairs_rows { tasks / 2 } else { tasks }.clamp(WARP, limits::TILE_ROWS);
         plan.threads.get_or_insert(if team > 1 { tasks } else { threads.min(self.info.group_size) });
         plan.ahead.get_or_insert(if team > 0 { 1 } else { 2 });

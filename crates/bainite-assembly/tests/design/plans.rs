@@ -97,7 +97,7 @@ fn on_a_gpu_with_scarce_shared_memory() -> Result<()> {
         &[
             ((Laplace, Quadrilateral, 2, 4), "row-owners staging=recomputed rows=16 threads=32 ahead=1 team=2"),
             ((Laplace, Tetrahedron, 1, 1), "row-owners staging=recomputed rows=16 threads=32 ahead=1 team=2"),
-            ((Laplace, Tetrahedron, 2, 2), "row-owners staging=recomputed rows=4 threads=32 ahead=1 team=8"),
+            ((Laplace, Tetrahedron, 2, 2), "row-owners staging=recomputed rows=16 threads=64 ahead=1 team=4"),
             ((Elasticity, Hexahedron, 1, 2), "row-owners staging=recomputed rows=8 threads=32 ahead=1 team=4"),
             (
                 (NeoHooke, Hexahedron, 1, 2),

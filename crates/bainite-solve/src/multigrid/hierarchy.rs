@@ -279,6 +279,7 @@ impl Coarser {
             lone_nodes,
             matrix,
             level,
+            is_poor,
             amli,
             rhs,
             solution,

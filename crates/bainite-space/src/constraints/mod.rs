@@ -253,3 +253,17 @@ impl fmt::Debug for Constraints {
         f.debug_struct("Constraints").field("fixed", &fixed).field("ties", &self.ties.len()).finish()
     }
 }
+
+#[doc(hidden)]
+impl Constraints {
+    /// The same constraints on a copy of their space on another device, unless their values read a function.
+    pub fn on_copy(&self, space: &Space) -> Option<Constraints> {
+        let reads_device = |fix: &Arc<Fix>| match &fix.value {
+            FixedValue::Host { .. } => false,
+            FixedValue::Traced(value) => value.inputs.iter().any(|input| matches!(input, ValueInput::Known(..))),
+            FixedValue::Function(_) => true,
+        };
+        let copy = || Constraints { fixes: self.fixes.clone(), ties: self.ties.clone(), ..Constraints::new(space) };
+        (!self.fixes.iter().any(reads_device)).then(copy)
+    }
+}

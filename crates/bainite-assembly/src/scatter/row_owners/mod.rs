@@ -27,7 +27,7 @@ use bainite_sparse::Pattern;
 
 use super::{Launches, WriteMode};
 use crate::local::nodal::NodeArray;
-use crate::local::rows::RowSource;
+use crate::local::rows::{RowSource, item_and_share};
 use crate::plan::Staging;
 use classes::Capacity;
 use records::Records;
@@ -70,8 +70,9 @@ pub(crate) struct RowOwners {
     mode: WriteMode,
     block_rows: usize,
     pattern: Option<Pattern>,
-    /// Whether block row i is mesh node i, whose values the row's thread keeps in registers.
-    keeps_own_node: bool,
+    /// Whether block row i is mesh node i, and each record renumbers its cell so that this node is the first. All
+    /// threads then compute row 0 of their elements, from constant tables, and keep that node in registers.
+    is_own_node_first: bool,
     chunks: Vec<Chunk>,
     /// The items of the largest chunk.
     longest_chunk: usize,
@@ -129,13 +130,17 @@ impl RowOwners {
             index_count(len.next_multiple_of(lanes as usize) as u64 * u64::from(shares), "points of a chunk")?;
         source.batch().device().job("stage_items", group_size, threads.div_ceil(group_size) as usize, || {
             let index = group() * group_size + thread();
-            let position = index / (lanes * shares) * lanes + index % lanes;
+            let [lane, share] = match source.items_in_group() {
+                Some(_) => item_and_share(thread(), lanes, shares),
+                None => [index % lanes, index / lanes % shares],
+            };
+            let position = index / (lanes * shares) * lanes + lane;
             // If the first stage has barriers, threads past the last item must reach them too. They write padding.
             let takes_part = source.items_in_group().map_or_else(|| position.lt(uniform_size(len)), |_| true.into());
             when(takes_part, || {
                 let (item, first) = (chunk.item(position.min(uniform_size(len - 1))), first_staged(source, position));
                 let store = |slot: Int, value: Expr| self.scratch.store(first + slot * lanes, value);
-                source.stage(item, index / lanes % shares, &store);
+                source.stage(item, share, &store);
             });
         })
     }

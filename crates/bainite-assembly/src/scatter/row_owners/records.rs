@@ -26,8 +26,9 @@ pub(super) struct Positions<'a> {
     pub item: &'a dyn Fn(Int, Int) -> Int,
     /// `node(tile, item, j)` is the position of the item's mesh node `j` among the tile's.
     pub node: &'a dyn Fn(Int, Int, Int) -> Int,
-    /// Whether the records leave out the row's own node.
-    pub skips_own_node: bool,
+    /// For each local row, the order in which its records list the columns and the nodes, if not the item's. They then
+    /// leave out the local row and the first node, which is the row's own.
+    pub vertex_orders: Option<&'a Ints>,
     /// Whether a row's records are sorted by local row, so that neighbouring threads tend to read neighbouring values.
     pub sorts_records: bool,
 }
@@ -139,16 +140,21 @@ impl Records {
         [tile, row, item, local_row]: [Int; 4],
     ) {
         let format = self.format;
-        writer.push(local_row, uniform(format.local_row_bits));
+        let in_order = |j: Int| {
+            positions.vertex_orders.map_or(j, |orders| orders.load(local_row * uniform_size(target.width) + j))
+        };
+        if positions.vertex_orders.is_none() {
+            writer.push(local_row, uniform(format.local_row_bits));
+        }
         if let Some((pattern, columns)) = &target.matrix {
             let width = uniform_size(target.column_width);
-            for_range(item * width, item * width + width, |at| {
-                writer.push(pattern.find(row, columns.load(at)), uniform(format.offset_bits));
+            for_range(0, width, |j| {
+                writer.push(pattern.find(row, columns.load(item * width + in_order(j))), uniform(format.offset_bits));
             });
         }
         if format.node_count > 0 {
             for_range(0, uniform(format.node_count), |j| {
-                let j = j + (j.ge(local_row) & positions.skips_own_node).to_int();
+                let j = in_order(j + u32::from(positions.vertex_orders.is_some()));
                 writer.push((positions.node)(tile, item, j), uniform(format.node_bits));
             });
             let padding = format.position_start - format.nodes_start - format.node_bits * format.node_count;

@@ -8,6 +8,8 @@
 //!
 //! In a team of n threads, member m takes the records m, m + n, m + 2n, …
 
+use std::cell::RefCell;
+
 use bainite_backend::uniform_size;
 use bainite_kernel::{Bool, Expr, Int, Memory, Var, barrier, for_range, group, thread, when};
 
@@ -24,6 +26,9 @@ const SHORT_RECORD: u32 = 6;
 
 /// The sums that are loaded together before any is stored, so that the loads overlap.
 const SUMS_AT_ONCE: usize = 12;
+
+/// The pairs of components that a team adds between two barriers. Tuned: more take too many registers.
+const PAIRS_AT_ONCE: usize = 3;
 
 /// One thread's part in a block row: one scalar row, or in a team all scalar rows for some of the items.
 pub(super) struct RowTask {
@@ -47,6 +52,8 @@ struct RowSum<'a> {
     prefetched: Vec<Vec<Var<Int>>>,
     /// The values at the row's own mesh node, if it keeps them.
     own_node: Vec<Expr>,
+    /// Where a scalar's diagonal entry lies, and its sum, if every record has that first.
+    diagonal: Option<(Var<Int>, Var<Expr>)>,
 }
 
 /// The record of one trip of that loop.
@@ -110,6 +117,10 @@ impl Tile<'_> {
         when(task.is_live | is_team, || {
             let sum = RowSum::new(self, task, first_records);
             for_range(0, (items + (team - 1)) / team, |trip| sum.add_item(&sum.next_record(trip)));
+            if let Some(((at, value), sums)) = sum.diagonal.zip(self.sums) {
+                let has_items = task.is_live & task.member.lt(task.row.items);
+                sum.member_by_member(has_items, || sums.memory.accumulate(at.get(), value.get()));
+            }
             when(self.source.request().vector.into(), || sum.write_vector());
         });
     }
@@ -124,7 +135,7 @@ impl Tile<'_> {
 
     /// Loads the values at the mesh node that the row belongs to, if its thread keeps them.
     fn load_own_node(&self, row: OwnedRow) -> Vec<Expr> {
-        if !self.owners.keeps_own_node {
+        if !self.owners.is_own_node_first {
             return Vec::new();
         }
         // A row without items may belong to another field, and be no mesh node.
@@ -142,6 +153,8 @@ impl<'a> RowSum<'a> {
             row_starts: (0..tile.rows_per_task()).map(|a| tile.row_start(task.row, task.component + a)).collect(),
             prefetched: first_records.iter().map(|words| words.iter().copied().map(Var::new).collect()).collect(),
             own_node: tile.load_own_node(task.row),
+            diagonal: (tile.owners.is_own_node_first && tile.block_sizes == [1, 1] && tile.sums.is_some())
+                .then(|| (Var::new(0), Var::new(0.0))),
         }
     }
 
@@ -181,15 +194,16 @@ impl<'a> RowSum<'a> {
             Staging::Shared => (tile.listed(position), position, stride),
             Staging::Recomputed => (position, position, stride),
         };
-        let (reals, own) = (node_values(tile.source), (0..).zip(&self.own_node));
-        let in_registers: Vec<Vec<Expr>> = own.map(|(real, &own)| self.at_cell_nodes(&words, real, own)).collect();
+        let reals = node_values(tile.source);
         let at_node = |array: NodeArray, node: Int, component: usize| {
             let real = reals.iter().position(|&real| real == (array, component))?;
-            Some(match (in_registers.get(real), node.constant()) {
-                (Some(values), Some(node)) => values[node as usize],
-                _ => tile.staged.load(format.node_position(&words, node) + real as u32 * stride),
+            let listed = |j: Int| tile.staged.load(format.node_position(&words, j) + real as u32 * stride);
+            Some(match self.own_node.get(real) {
+                Some(&own) => node.equals(0).select(own, listed(node.max(1) - 1)),
+                None => listed(node),
             })
         };
+        let (waiting, together) = (RefCell::new(Vec::new()), self.pairs_at_once());
         tile.source.row(&Row {
             item,
             block: format.local_row(&words),
@@ -199,32 +213,56 @@ impl<'a> RowSum<'a> {
             nodes: Some(&at_node),
             add_vector: &|a, value| self.vector[a].increase(record.is_live.select(value, 0.0)),
             add_entries: &|a, entries| {
-                self.member_by_member(record, || self.add_entries(self.row_starts[a], record.k, &words, entries));
+                let mut waiting = waiting.borrow_mut();
+                waiting.push((self.row_starts[a], self.keep_diagonal(record, &words, entries)));
+                if waiting.len() == together {
+                    self.add_pairs(record, &words, &std::mem::take(&mut *waiting));
+                }
             },
+        });
+        self.add_pairs(record, &words, &waiting.take());
+    }
+
+    /// Adds the diagonal entry in registers if it can, and gives the other entries.
+    fn keep_diagonal(&self, record: &Record, words: Words, entries: &Entries) -> Vec<(Int, Expr)> {
+        let mut others = entries.to_vec();
+        if let Some((at, sum)) = self.diagonal {
+            at.set(self.row_starts[0] + self.tile.class.records.format.offset(words, 0.into()));
+            let own = others.extract_if(.., |entry| entry.0.constant() == Some(0));
+            own.for_each(|(_, value)| sum.increase(record.is_live.select(value, 0.0)));
+        }
+        others
+    }
+
+    /// The pairs of components that a team adds at once. They share no entry, so as many members can work together.
+    fn pairs_at_once(&self) -> usize {
+        if self.tile.source.is_unrolled() && self.tile.team_size() > 1 { PAIRS_AT_ONCE } else { 1 }
+    }
+
+    /// Adds the entries of some pairs of components, each with the start of its row.
+    fn add_pairs(&self, record: &Record, words: Words, pairs: &[(Int, Vec<(Int, Expr)>)]) {
+        let (team, member) = (self.tile.team_size(), self.task.member);
+        let add =
+            |(row_start, entries): &(Int, Vec<(Int, Expr)>)| self.add_entries(*row_start, record.k, words, entries);
+        if pairs.len() <= 1 {
+            return pairs.iter().for_each(|pair| self.member_by_member(record.is_live, || add(pair)));
+        }
+        for_range(0, team, |phase| {
+            let turn = (member + team - phase) % team;
+            for (k, pair) in (0..).zip(pairs) {
+                when(record.is_live & turn.equals(k * team / pairs.len() as u32), || add(pair));
+            }
+            barrier();
         });
     }
 
-    /// One staged real at each mesh node of a record's cell. The record lists all nodes but the row's `own`, so node j
-    /// is `others[j]` before that one and `others[j - 1]` after it.
-    fn at_cell_nodes(&self, words: Words, real: u32, own: Expr) -> Vec<Expr> {
-        let (format, stride) = (self.tile.class.records.format, self.tile.class.capacity.stride());
-        let own_index = format.local_row(words);
-        let load = |j: u32| self.tile.staged.load(format.node_position(words, j.into()) + real * stride);
-        let others: Vec<Expr> = (0..format.node_count).map(load).collect();
-        let at = |j: usize| {
-            let other = own_index.gt(j as u32).select(others[j.min(others.len() - 1)], others[j.max(1) - 1]);
-            own_index.equals(j as u32).select(own, other)
-        };
-        (0..=others.len()).map(at).collect()
-    }
-
     /// Runs `body` for one member of each team after another, since they add to the same sums.
-    fn member_by_member(&self, record: &Record, body: impl Fn()) {
+    fn member_by_member(&self, is_live: Bool, body: impl Fn()) {
         if self.tile.team_size() == 1 {
-            return body();
+            return when(is_live, body);
         }
         for_range(0, self.tile.team_size(), |member| {
-            when(record.is_live & self.task.member.equals(member), body);
+            when(is_live & self.task.member.equals(member), body);
             barrier();
         });
     }

@@ -8,13 +8,10 @@ use super::classes::{self, Capacity, TileSize};
 use super::format::RecordFormat;
 use super::records::{MOST_ROWS, Positions, Records};
 use super::{Chunk, RowOwners, Sizes, TileClass, node_values};
+use crate::local::batch::OperandDofs;
 use crate::local::rows::RowSource;
 use crate::plan::Staging;
 use crate::scatter::{ScatterTarget, WriteMode, neighbours};
-
-/// The most nodes of a cell for which a thread keeps its own node in registers. That saves one load for each cell, and
-/// costs two selects for each node.
-const FEW_NODES: u32 = 4;
 
 struct Setup<'a> {
     source: &'a dyn RowSource,
@@ -22,7 +19,8 @@ struct Setup<'a> {
     sizes: Sizes,
     /// The mesh nodes of each cell and their number, if nodes are what is staged.
     cell_nodes: Option<(Ints, u32)>,
-    keeps_own_node: bool,
+    /// Row by row, the order of a cell's vertices in the records of each of them, if they are renumbered.
+    vertex_orders: Option<Ints>,
 }
 
 /// The items or the mesh nodes that each tile stages in shared memory.
@@ -67,7 +65,7 @@ impl RowOwners {
             mode,
             block_rows: target.incidence.rows(),
             pattern: target.pattern().cloned(),
-            keeps_own_node: setup.keeps_own_node,
+            is_own_node_first: setup.vertex_orders.is_some(),
             chunks: classes.into_iter().zip(items).map(chunk).collect::<Result<_>>()?,
             longest_chunk,
             scratch: batch.device().allocate(0)?,
@@ -87,9 +85,16 @@ impl<'a> Setup<'a> {
             "teams of row owners need one field of test functions, staging=recomputed, and rows times team threads"
         );
         let cell_nodes = is_recomputed.then(|| batch.cell_nodes()).transpose()?;
-        let has_few_nodes = cell_nodes.as_ref().is_some_and(|table| table.1 <= FEW_NODES);
-        let keeps_own_node = has_few_nodes && team <= 1 && target.rows_are_nodes;
-        Ok(Setup { source, target, sizes, cell_nodes, keeps_own_node })
+        let is_nodal = |part: &OperandDofs| {
+            batch.group_field(part.operand).is_some_and(|field| field.functions.is(&batch.group(0).nodes))
+        };
+        let columns = source.request().dofs(batch).1;
+        let is_on_nodes = target.rows_are_nodes
+            && (target.matrix.is_none() || columns.is_one_blocked_field() && is_nodal(&columns.parts[0]));
+        let orders = source.vertex_orders().filter(|_| is_on_nodes);
+        let flat = orders.map(|orders| Vec::from_iter(orders.into_iter().flatten().map(|vertex| vertex as u32)));
+        let vertex_orders = flat.map(|flat| batch.device().upload(&flat)).transpose()?;
+        Ok(Setup { source, target, sizes, cell_nodes, vertex_orders })
     }
 
     /// `None` if the items are staged in device memory.
@@ -124,7 +129,8 @@ impl<'a> Setup<'a> {
 
     /// Writes the records of a class. `items` is its chunk's list, and `None` stands for the whole batch.
     fn with_records(&self, members: Members, items: Option<&Ints>, longest_chunk: usize) -> Result<TileClass> {
-        let Setup { source, target, sizes, keeps_own_node, .. } = *self;
+        let Setup { source, target, sizes, .. } = *self;
+        let (vertex_orders, is_renumbered) = (self.vertex_orders.as_ref(), self.vertex_orders.is_some());
         let Members { capacity, tiles, staged } = members;
         let position_in_tile = |tile: Int, value: Int| {
             let (first, len) = (tile * uniform(capacity.staged), uniform(capacity.staged));
@@ -144,11 +150,11 @@ impl<'a> Setup<'a> {
             Staging::Global => Some(longest_chunk),
             Staging::Recomputed => source.needs_item().then_some(longest_chunk),
         };
-        let nodes = self.cell_nodes.as_ref().map(|table| [table.1 - u32::from(keeps_own_node), capacity.staged]);
-        let format =
-            RecordFormat::new([target.width, target.column_width], target.offset_bits()?, nodes, item_positions);
-        let sorts_records = source.items_in_group().is_some();
-        let positions = Positions { item: &item, node: &node, skips_own_node: keeps_own_node, sorts_records };
+        let nodes = self.cell_nodes.as_ref().map(|table| [table.1 - u32::from(is_renumbered), capacity.staged]);
+        let local_rows = if is_renumbered { 1 } else { target.width };
+        let format = RecordFormat::new([local_rows, target.column_width], target.offset_bits()?, nodes, item_positions);
+        let sorts_records = source.items_in_group().is_some() || (is_renumbered && sizes.team <= 1);
+        let positions = Positions { item: &item, node: &node, vertex_orders, sorts_records };
         let records = Records::new(target, (&tiles, sizes.rows), format, &positions)?;
         Ok(TileClass { capacity, records, staged })
     }

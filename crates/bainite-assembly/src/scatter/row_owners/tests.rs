@@ -15,7 +15,7 @@ fn round_trip(format: RecordFormat) -> Result<Vec<u32>> {
     let device = bainite_cpu::open(bainite_backend::Precision::F64, Some(1)).unwrap();
     let target = triangles(&device)?;
     let (item, node) = (|_, item: Int| item + 4, |_, item: Int, j: Int| target.rows.load(item * 3 + j));
-    let positions = Positions { item: &item, node: &node, skips_own_node: false, sorts_records: false };
+    let positions = Positions { item: &item, node: &node, vertex_orders: None, sorts_records: false };
     let records = Records::new(&target, (&tile_sizes(&target, 4, None)?, 4), format, &positions)?;
     let found: Ints = device.filled(6 * 3 * FIELDS, NONE)?;
     device.for_each("read_records", 8, |index| {
