@@ -31,7 +31,7 @@ fn small(bench: &mut Bench) -> Result<()> {
     measure(bench, &mesh, "--fix clamp --force end=8000,0,0 --plot link.png --out link.vtu", ("clamp", -8000.0))
 }
 
-/// Runs `bainite elasticity` from empty caches and then five times more. The reaction on `support` along x is `force`.
+/// Runs `bainite elasticity` from empty caches, once over its own output, and then five times without. The reaction on `support` along x is `force`.
 fn measure(bench: &Bench, mesh: &Path, options: &str, (support, force): (&str, f64)) -> Result<()> {
     let (folder, precision) = (tempfile::tempdir()?, bench.device.precision());
     let mut command = Command::new(beside_program(&format!("bainite{}", std::env::consts::EXE_SUFFIX))?);
@@ -54,12 +54,19 @@ fn measure(bench: &Bench, mesh: &Path, options: &str, (support, force): (&str, f
         Ok((time, report))
     };
     let (cold, _) = run()?;
-    let mut runs = (0..5).map(|_| run()).collect::<Result<Vec<_>>>()?;
+    let (replacing, _) = run()?;
+    let mut anew = || {
+        let files = folder.path().read_dir()?.flatten().map(|entry| entry.path());
+        files.filter(|path| path.is_file()).try_for_each(std::fs::remove_file)?;
+        run()
+    };
+    let mut runs = (0..5).map(|_| anew()).collect::<Result<Vec<_>>>()?;
     runs.sort_by(|a, b| a.0.total_cmp(&b.0));
     let (warm, report) = &runs[2];
     let ran_on = Some(("ran_on", report["device"].as_str().unwrap_or_default()));
     bench.report_with("cold_wall_ms", cold, ran_on);
     bench.report_with("wall_ms", *warm, ran_on);
+    bench.report_with("replacing_ms", replacing, ran_on);
     for (phase, time) in report["time_ms"].as_object().into_iter().flatten() {
         bench.report_with(&format!("{phase}_ms"), time.as_f64().unwrap_or(f64::NAN), ran_on);
     }

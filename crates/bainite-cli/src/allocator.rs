@@ -1,4 +1,4 @@
-//! Running out of memory as an ordinary failure. Rust's own answer is to abort.
+//! The host's memory. Running out of it is an ordinary failure, where Rust's own answer is to abort.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io::Write;
@@ -35,5 +35,15 @@ unsafe impl GlobalAlloc for Reporting {
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: as above.
         unsafe { System.dealloc(block, layout) }
+    }
+}
+
+/// Lets freed blocks of up to 32 MiB serve later requests. Otherwise glibc returns them to the system, and a small job
+/// spends an eighth of its time on page faults.
+pub fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    for (option, mebibytes) in [(libc::M_MMAP_THRESHOLD, 32), (libc::M_TRIM_THRESHOLD, 256), (libc::M_TOP_PAD, 16)] {
+        // SAFETY: the call only sets a parameter of the allocator.
+        unsafe { libc::mallopt(option, mebibytes << 20) };
     }
 }

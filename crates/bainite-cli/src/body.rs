@@ -78,6 +78,12 @@ impl Body {
         })
     }
 
+    /// A body of the same kind, for another mesh.
+    pub fn for_sample(&self) -> Body {
+        let thickness = self.thickness.as_ref().map(|_| Values::uniform(1.0));
+        Body { thickness, periodic: Vec::new(), materials: Vec::new(), ..*self }
+    }
+
     pub fn is_axisymmetric(&self) -> bool {
         self.axis_radius.is_some()
     }

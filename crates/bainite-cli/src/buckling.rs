@@ -11,6 +11,7 @@ use crate::preload::Preload;
 use crate::run::CommandRun;
 use crate::shapes::{self, Wanted};
 use crate::solid::{self, SolidModel};
+use crate::start::Analysis;
 use crate::{invalid, loads, progress, solver};
 
 const EXAMPLES: &str = "\
@@ -33,7 +34,11 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
     if !loads::are_given(matches) {
         return Err(invalid("buckling needs a load, such as --force, --pressure or --gravity"));
     }
-    let mut run = CommandRun::start(matches, Discipline::Mechanics)?;
+    Analysis { physics: Discipline::Mechanics, solves: wanted.count as u64, work: &|run| analyse(run, &wanted) }
+        .run(matches)
+}
+
+fn analyse(mut run: CommandRun, wanted: &Wanted) -> Result<String> {
     let solid = SolidModel::new(&run)?;
     wanted.ensure_exist(&solid)?;
     let Preload { stiffness, geometric, with_dead_pressure } = Preload::new(&mut run, &solid)?;

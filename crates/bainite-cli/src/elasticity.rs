@@ -11,6 +11,7 @@ use crate::output::digits;
 use crate::reactions::reactions;
 use crate::run::CommandRun;
 use crate::solid::{self, SolidModel};
+use crate::start::Analysis;
 use crate::stress::Stress;
 
 const EXAMPLES: &str = "\
@@ -33,7 +34,11 @@ pub fn command() -> Command {
 }
 
 pub fn run(matches: &ArgMatches) -> Result<String> {
-    let mut run = CommandRun::start(matches, Discipline::Mechanics)?;
+    Analysis { physics: Discipline::Mechanics, solves: 1, work: &analyse }.run(matches)
+}
+
+fn analyse(mut run: CommandRun) -> Result<String> {
+    let matches = run.matches;
     let solid = SolidModel::new(&run)?;
     let (space, displacement) = (&solid.space, solid.displacement);
     let loads = Loads::new(&run, &solid)?;

@@ -11,6 +11,7 @@ use clap::ArgMatches;
 use crate::invalid;
 
 /// What `--out` and `--plot` ask for.
+#[derive(Default)]
 pub struct Outputs {
     /// The file of the result.
     pub result: Option<PathBuf>,

@@ -24,6 +24,7 @@ mod run;
 mod shapes;
 mod solid;
 mod solver;
+mod start;
 mod stress;
 mod supports;
 
@@ -67,6 +68,7 @@ fn main() -> ExitCode {
         // SAFETY: no other thread has started, so none reads the environment.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     }
+    allocator::keep_freed_memory();
     let subcommands: [Subcommand; _] = [
         (devices::command(), devices::run),
         (mesh::command(), mesh::run),

@@ -14,6 +14,7 @@ use crate::preload::Preload;
 use crate::run::CommandRun;
 use crate::shapes::{self, Wanted};
 use crate::solid::{self, SolidModel};
+use crate::start::Analysis;
 use crate::{loads, progress, solver};
 
 const EXAMPLES: &str = "\
@@ -39,7 +40,12 @@ pub fn command() -> Command {
 
 pub fn run(matches: &ArgMatches) -> Result<String> {
     let wanted = Wanted::new(matches)?;
-    let mut run = CommandRun::start(matches, Discipline::Mechanics)?;
+    Analysis { physics: Discipline::Mechanics, solves: wanted.count as u64, work: &|run| analyse(run, &wanted) }
+        .run(matches)
+}
+
+fn analyse(mut run: CommandRun, wanted: &Wanted) -> Result<String> {
+    let matches = run.matches;
     let solid = SolidModel::new(&run)?;
     wanted.ensure_exist(&solid)?;
     let density = run.material("density", f64::NAN)?.on(&solid.space)?;

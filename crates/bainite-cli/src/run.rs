@@ -1,19 +1,19 @@
-//! What every analysis does: open the device, get the mesh, time its phases and report.
+//! What every analysis does: time its phases, and report.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use bainite::mesh::Note;
 use bainite::prelude::*;
 use bainite::{Error, ErrorKind};
 use clap::ArgMatches;
 use serde_json::{Map, Value, json};
 
-use crate::body::{Body, Discipline};
+use crate::body::Body;
 use crate::files::Outputs;
-use crate::options::given;
 use crate::property::Values;
 use crate::{output, progress};
+
+pub type Times = Vec<(&'static str, Duration)>;
 
 pub struct CommandRun<'a> {
     pub matches: &'a ArgMatches,
@@ -23,43 +23,30 @@ pub struct CommandRun<'a> {
     /// The order of the elements.
     pub order: usize,
     pub outputs: Outputs,
+    /// Whether it runs only so that the real job's kernels are compiled ahead.
+    pub is_sample: bool,
     results: Map<String, Value>,
     /// The time of each phase, compilation apart.
-    times: Vec<(&'static str, Duration)>,
+    times: Times,
     /// The phase that runs, with the time and the device's compile time at its start.
     current: (&'static str, Instant, Duration),
 }
 
 impl<'a> CommandRun<'a> {
-    /// Opens the device and gets the mesh. The phase `setup` then runs.
-    pub fn start(matches: &'a ArgMatches, physics: Discipline) -> Result<CommandRun<'a>> {
-        let (file, outputs) = (matches.get_one::<PathBuf>("MESH"), Outputs::new(matches)?);
-        crate::interrupt::clean_up_on_signal(outputs.folders())
-            .map_err(|cause| Error::new(ErrorKind::Io, format_args!("cannot watch for Ctrl-C: {cause}")))?;
-        let (start, precision) = (Instant::now(), given(matches, "precision"));
-        let device = match matches.get_one::<DeviceId>("device") {
-            Some(&id) => open_device(id, precision),
-            None => best_device(precision),
-        }?;
-        let (times, current) = (vec![("open", start.elapsed())], ("mesh", Instant::now(), Duration::ZERO));
-        let mesh = file.map_or_else(|| given::<Grid>(matches, "grid").build(), read_mesh)?;
-        outputs.ensure_spared(mesh.model().files.iter().map(PathBuf::as_path), "the mesh file includes it")?;
-        for note in mesh.notes() {
-            if !note.is_in_model() {
-                progress::note(note);
-            } else if matches.get_flag("mesh-only") && !matches!(note, Note::Unsupported(_)) {
-                progress::note(format_args!("{note} --mesh-only ignores that."));
-            }
-        }
-        let body = Body::new(&mesh, matches, physics)?;
-        // Cells of order 1 lock: they are far too stiff in bending, and in a nearly incompressible material.
-        let least_order = if physics == Discipline::Mechanics { 2 } else { 1 };
-        let of_cells = || (0..mesh.cell_count()).map(|cell| mesh.cell(cell).0.order()).fold(least_order, usize::max);
-        let order = matches.get_one("order").copied().unwrap_or_else(of_cells);
-        let mut run = CommandRun { matches, device, mesh, body, order, outputs, results: Map::new(), times, current };
+    /// Starts the phase `setup`. The `real` job has its files and the times so far, and a sample has neither.
+    pub fn new(
+        matches: &'a ArgMatches,
+        device: Device,
+        (mesh, body, order): (Mesh, Body, usize),
+        real: Option<(Outputs, Times)>,
+    ) -> Result<CommandRun<'a>> {
+        let (is_sample, (outputs, times), current) =
+            (real.is_none(), real.unwrap_or_default(), ("setup", Instant::now(), Duration::ZERO));
+        let mut run =
+            CommandRun { matches, device, mesh, body, order, outputs, is_sample, results: Map::new(), times, current };
         run.record("device", run.device.kind().to_string());
         run.record("device_name", run.device.name().to_owned());
-        run.record("precision", precision.to_string());
+        run.record("precision", run.device.precision().to_string());
         run.record("cells", run.mesh.cell_count());
         run.record("order", order);
         run.phase("setup")?;

@@ -53,11 +53,15 @@ impl CommandRun<'_> {
     }
 
     fn choice(&self) -> SolverChoice {
-        given(self.matches, "solver")
+        match given(self.matches, "solver") {
+            // The real job is large enough for multigrid.
+            SolverChoice::Auto if self.is_sample => SolverChoice::Multigrid,
+            choice => choice,
+        }
     }
 
     fn tolerance(&self) -> f64 {
-        given(self.matches, "tolerance")
+        if self.is_sample { 0.01 } else { given(self.matches, "tolerance") }
     }
 }
 

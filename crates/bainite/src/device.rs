@@ -2,6 +2,9 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
 
 pub use bainite_backend::{BackendKind, Counters, Device, DeviceReport, Phase, PhaseReport, Precision};
 use bainite_error::{ensure, error};
@@ -75,7 +78,8 @@ pub fn list_cards(kind: BackendKind) -> Result<Vec<Card>> {
 }
 
 /// Opens the best card that computes in `precision`, through the first of CUDA, ROCm and wgpu that has one, or else
-/// the CPU. It never takes a GPU that software imitates. [`Device::kind`] says which it took.
+/// the CPU. It never takes a GPU that software imitates. [`Device::kind`] says which it took. On a card that
+/// it has chosen, [`solve`](crate::solve::solve) leaves a [small job](SMALL_JOB) to the CPU.
 ///
 /// The environment variable `BAINITE_DEVICE` overrides the choice with a [`DeviceId`] such as `cpu` or `cuda:1`,
 /// which then opens as by [`open_device`].
@@ -83,12 +87,37 @@ pub fn list_cards(kind: BackendKind) -> Result<Vec<Card>> {
 /// # Errors
 /// If the card that was found does not open, or `BAINITE_DEVICE` names no backend or one that does not open.
 pub fn best_device(precision: Precision) -> Result<Device> {
-    open_best(precision, &|id| open_device(id, precision))
+    let device = open_best(precision, &|id| open_device(id, precision))?;
+    if !device.is_host() && named_device().is_none() {
+        device.leave_small_jobs_to(bainite_cpu::open(precision, None)?);
+    }
+    Ok(device)
+}
+
+/// A job is small up to this many entries of its matrix, times its solves. The CPU then finishes in about the time
+/// that a card takes to open.
+pub const SMALL_JOB: u64 = 2_000_000;
+
+/// As [`best_device`], but it opens the CPU for a `size` of up to [`SMALL_JOB`], unless `BAINITE_DEVICE` is set.
+/// [`SpaceBuilder::estimate`](crate::space::SpaceBuilder::estimate) gives the entries of a matrix.
+///
+/// # Errors
+/// As [`best_device`].
+pub fn best_device_for(precision: Precision, size: u64) -> Result<Device> {
+    if size <= SMALL_JOB && named_device().is_none() {
+        bainite_cpu::open(precision, None)
+    } else {
+        best_device(precision)
+    }
+}
+
+fn named_device() -> Option<std::ffi::OsString> {
+    std::env::var_os("BAINITE_DEVICE").filter(|name| !name.is_empty())
 }
 
 /// Has `open` open what [`best_device`] chooses.
 pub(crate) fn open_best(precision: Precision, open: &dyn Fn(DeviceId) -> Result<Device>) -> Result<Device> {
-    if let Some(name) = std::env::var_os("BAINITE_DEVICE").filter(|name| !name.is_empty()) {
+    if let Some(name) = named_device() {
         let device = name.to_string_lossy().parse().and_then(open);
         return device.map_err(|cause| cause.context(format_args!("BAINITE_DEVICE is {name:?}")));
     }
@@ -135,4 +164,38 @@ fn ensure_listed(kind: BackendKind, card: usize) -> Result<()> {
 /// If `threads` is zero, or the threads cannot be started.
 pub fn open_cpu(precision: Precision, threads: usize) -> Result<Device> {
     bainite_cpu::open(precision, Some(threads))
+}
+
+/// Runs `job`, and compiles its kernels on all cores before it needs them.
+///
+/// A job finds its kernels one after another, which from an empty cache takes seconds. So at its first miss, another
+/// thread runs `sample`: the same steps for a few thousand unknowns, on the device that it is given. That one computes on
+/// the CPU, and fails once `job` has ended. With a full cache, and on other backends than CUDA and HIP, `sample` does not run.
+pub fn compile_ahead<T>(device: &Device, sample: impl FnOnce(Device) + Send, job: impl FnOnce() -> T) -> T {
+    /// Enough for a set-up and a few solves. Later launches repeat those.
+    const LAUNCHES: usize = 20_000;
+    /// Ends the sample, also if the job panics.
+    struct Stop<'a>(&'a AtomicUsize, std::thread::Thread);
+    impl Drop for Stop<'_> {
+        fn drop(&mut self) {
+            self.0.store(0, Ordering::Relaxed);
+            self.1.unpark();
+        }
+    }
+    let launches_left = Arc::new(AtomicUsize::new(LAUNCHES));
+    let run_sample = || {
+        while !device.is_cold() {
+            std::thread::park_timeout(Duration::from_millis(5));
+            if launches_left.load(Ordering::Relaxed) == 0 {
+                return;
+            }
+        }
+        // Without a stand-in the job only takes longer.
+        _ = bainite_cpu::open(device.precision(), None).map(|cpu| sample(device.stand_in(cpu, launches_left.clone())));
+    };
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, run_sample);
+        let _stop = thread.map(|thread| Stop(&launches_left, thread.thread().clone()));
+        job()
+    })
 }

@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::assembly::Assembler;
+use crate::device::{BackendKind, SMALL_JOB};
 use crate::form::{Form, Point};
 use crate::results::{Results, Tensor};
 use crate::solve::{Automatic, Newton, Report};
@@ -11,11 +12,41 @@ use crate::sparse::Vector;
 /// Solves a problem at time zero with the default solver: [`Automatic`] if the form is linear, and otherwise [`Newton`]'s
 /// method from zero. It commits no history.
 ///
+/// On a card that [`best_device`](crate::device::best_device) has chosen, the CPU solves a [small job](SMALL_JOB), unless
+/// that reads data or functions that are on the card, or has an element routine. The solution is on the card either way.
+///
 /// For another solver, a first guess, or many solves of one form, use an [`Assembler`].
 ///
 /// # Errors
 /// If the form or the constraints are invalid, or no solution is found. The message names the likely cause.
 pub fn solve(form: &Form, constraints: &Constraints) -> Result<Solved> {
+    let (space, on_host) = (form.trial_space(), small_job(form, constraints)?);
+    let (mut vector, report) =
+        on_host.as_ref().map_or_else(|| solution(form, constraints), |copy| solution(&copy.0, &copy.1))?;
+    let ran_on = vector.device().kind();
+    if on_host.is_some() {
+        let (values, origin) = (vector.to_host()?, vector.origin());
+        vector = space.zeros()?;
+        vector.copy_from_host(&values)?;
+        vector.set_origin(origin);
+    }
+    Ok(Solved { form: form.clone(), constraints: constraints.clone(), vector, report, ran_on })
+}
+
+/// The problem on the CPU, if that should take it.
+fn small_job(form: &Form, constraints: &Constraints) -> Result<Option<(Form, Constraints)>> {
+    let space = form.trial_space();
+    let may_move =
+        space.dofs() as u64 <= SMALL_JOB && !space.part_of_mesh().is_distributed() && constraints.space().is(space);
+    let Some(cpu) = space.device().for_small_jobs().filter(|_| may_move) else { return Ok(None) };
+    if space.estimated_entries()? > SMALL_JOB {
+        return Ok(None);
+    }
+    let copy = space.on_device(cpu)?;
+    Ok(form.on_copy(&copy).zip(constraints.on_copy(&copy)))
+}
+
+fn solution(form: &Form, constraints: &Constraints) -> Result<(Vector, Report)> {
     let mut assembler = Assembler::new(form, constraints)?;
     let mut vector = form.trial_space().zeros()?;
     let report = if assembler.is_linear() {
@@ -24,7 +55,7 @@ pub fn solve(form: &Form, constraints: &Constraints) -> Result<Solved> {
     } else {
         Newton::new().solve(&mut assembler, &mut vector)?
     };
-    Ok(Solved { form: form.clone(), constraints: constraints.clone(), vector, report })
+    Ok((vector, report))
 }
 
 /// A problem with its solution, from [`solve`]. It dereferences to the vector of all unknowns.
@@ -35,6 +66,7 @@ pub struct Solved {
     #[deref]
     vector: Vector,
     report: Report,
+    ran_on: BackendKind,
 }
 
 impl Solved {
@@ -65,6 +97,11 @@ impl Solved {
     /// Projections, cell averages and errors of the solution.
     pub fn results(&self) -> Results<'_> {
         Results::new(&self.form, &self.vector)
+    }
+
+    /// The backend that has assembled and solved it.
+    pub fn ran_on(&self) -> BackendKind {
+        self.ran_on
     }
 
     /// How the solve went.

@@ -16,6 +16,7 @@ use crate::options::{Parsed, analysis, count, number, number_that, on_set, optio
 use crate::output::digits;
 use crate::property::setting;
 use crate::run::CommandRun;
+use crate::start::Analysis;
 use conditions::extremes;
 use problem::Heat;
 
@@ -74,7 +75,14 @@ fn draw(heat: &Heat, matches: &ArgMatches, temperatures: &Vector, [low, high]: [
 }
 
 pub fn run(matches: &ArgMatches) -> Result<String> {
-    let mut run = CommandRun::start(matches, Discipline::Heat)?;
+    // A time step starts from the last one and reuses its set-up, so it is worth about a tenth of a solve.
+    let steps = matches.get_one::<usize>("steps").filter(|_| matches.contains_id("end-time"));
+    Analysis { physics: Discipline::Heat, solves: 1 + steps.map_or(0, |&steps| steps as u64 / 10), work: &analyse }
+        .run(matches)
+}
+
+fn analyse(mut run: CommandRun) -> Result<String> {
+    let matches = run.matches;
     let heat = Heat::new(&run)?;
     let values = match matches.get_one("end-time") {
         Some(&end) => transient::solve(&mut run, &heat, end),

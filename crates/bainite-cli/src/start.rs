@@ -1,0 +1,111 @@
+//! How an analysis begins: it reads the mesh, and opens the device that suits the job's size.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use bainite::device::{SMALL_JOB, best_device_for, compile_ahead};
+use bainite::mesh::{Note, SetKind};
+use bainite::prelude::*;
+use bainite::{Error, ErrorKind};
+use clap::ArgMatches;
+
+use crate::body::{Body, Discipline};
+use crate::files::Outputs;
+use crate::options::given;
+use crate::progress;
+use crate::run::CommandRun;
+
+/// A mesh file of this many bytes hardly ever gives a small job, so the card opens while it is read.
+const LARGE_FILE: u64 = 4 << 20;
+
+/// What a subcommand does with its mesh and device.
+pub struct Analysis<'a> {
+    pub physics: Discipline,
+    /// About how many linear solves it is worth.
+    pub solves: u64,
+    pub work: &'a (dyn Fn(CommandRun) -> Result<String> + Sync),
+}
+
+impl Analysis<'_> {
+    /// Runs it, and gives the report.
+    pub fn run(&self, matches: &ArgMatches) -> Result<String> {
+        let (file, outputs) = (matches.get_one::<PathBuf>("MESH"), Outputs::new(matches)?);
+        crate::interrupt::clean_up_on_signal(outputs.folders())
+            .map_err(|cause| Error::new(ErrorKind::Io, format_args!("cannot watch for Ctrl-C: {cause}")))?;
+        let (named, precision) = (matches.get_one::<DeviceId>("device"), given(matches, "precision"));
+        let open = move |size| named.map_or_else(|| best_device_for(precision, size), |&id| open_device(id, precision));
+        let is_large = file.and_then(|file| file.metadata().ok()).is_some_and(|file| file.len() >= LARGE_FILE);
+        let start = Instant::now();
+        let (device, (mesh, body, order), read) = std::thread::scope(|scope| {
+            let early = (is_large || named.is_some()).then(|| scope.spawn(move || open(u64::MAX)));
+            let model = self.model(matches, &outputs)?;
+            let (size, read) = (self.size(&model.0, model.2, precision), start.elapsed());
+            let early = early.filter(|_| size > SMALL_JOB || named.is_some());
+            let device = early.map_or_else(|| open(size), |thread| thread.join().expect("opening does not panic"))?;
+            Ok::<_, Error>((device, model, read))
+        })?;
+        let times = vec![("open", start.elapsed() - read), ("mesh", read)];
+        let (for_sample, original) = (body.for_sample(), mesh.clone());
+        let sample = |stand_in: Device| {
+            progress::mute_this_thread();
+            let run = |mesh| CommandRun::new(matches, stand_in, (mesh, for_sample, order), None);
+            // It has done its part as far as it gets.
+            _ = sample_of(&original, order, matches).and_then(run).and_then(self.work);
+        };
+        let run = CommandRun::new(matches, device.clone(), (mesh, body, order), Some((outputs, times)))?;
+        compile_ahead(&device, sample, || (self.work)(run))
+    }
+
+    /// The mesh, what it stands for, and the order of the elements.
+    fn model(&self, matches: &ArgMatches, outputs: &Outputs) -> Result<(Mesh, Body, usize)> {
+        let mesh =
+            matches.get_one::<PathBuf>("MESH").map_or_else(|| given::<Grid>(matches, "grid").build(), read_mesh)?;
+        outputs.ensure_spared(mesh.model().files.iter().map(PathBuf::as_path), "the mesh file includes it")?;
+        for note in mesh.notes() {
+            if !note.is_in_model() {
+                progress::note(note);
+            } else if matches.get_flag("mesh-only") && !matches!(note, Note::Unsupported(_)) {
+                progress::note(format_args!("{note} --mesh-only ignores that."));
+            }
+        }
+        let body = Body::new(&mesh, matches, self.physics)?;
+        // Cells of order 1 lock: they are far too stiff in bending, and in a nearly incompressible material.
+        let least_order = if self.physics == Discipline::Mechanics { 2 } else { 1 };
+        let of_cells = || (0..mesh.cell_count()).map(|cell| mesh.cell(cell).0.order()).fold(least_order, usize::max);
+        let order = matches.get_one("order").copied().unwrap_or_else(of_cells);
+        Ok((mesh, body, order))
+    }
+
+    /// The entries of the matrix, times the solves.
+    fn size(&self, mesh: &Mesh, order: usize, precision: Precision) -> u64 {
+        let mut space = Space::builder(mesh);
+        match self.physics {
+            Discipline::Mechanics => _ = space.vector("displacement", Lagrange(order)),
+            Discipline::Heat => _ = space.scalar("temperature", Lagrange(order)),
+        }
+        // Building the space reports a missing element, with the field's name.
+        space.estimate(precision).map_or(0, |estimate| estimate.entries.saturating_mul(self.solves))
+    }
+}
+
+/// A grid with the cells and the names of the sets of `mesh`, and just enough nodes for several levels of multigrid.
+fn sample_of(mesh: &Mesh, order: usize, matches: &ArgMatches) -> Result<Mesh> {
+    let cell_type = mesh.cell(mesh.cell_count() / 2).0;
+    let divisions = match (mesh.dimension(), order) {
+        (3, ..=2) => 10,
+        (3, _) => 4,
+        _ => 48 / order.min(4),
+    };
+    let grid = Grid::new(cell_type.shape(), divisions).build()?.with_geometry_order(cell_type.order())?;
+    let supports: Vec<_> = matches.get_raw("fix").into_iter().flatten().map(|text| text.to_string_lossy()).collect();
+    // A name that the grid has already keeps its meaning.
+    mesh.sets().take(100).try_fold(grid, |grid, set| {
+        let side = f64::from(!supports.iter().any(|support| support.starts_with(set.name())));
+        match set.kind() {
+            SetKind::Cells => grid.with_cells_where(set.name(), |_| true),
+            SetKind::Facets => grid.with_boundary_where(set.name(), |at| at[0] == side),
+            _ => grid.with_nodes_where(set.name(), |at| at[0] == side),
+        }
+        .or(Ok(grid))
+    })
+}
