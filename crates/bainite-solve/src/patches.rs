@@ -15,10 +15,9 @@ use crate::jacobi::{inverse_pivot, unit_scales};
 /// The most nodes of a patch: a quadratic tetrahedron has ten.
 const NODES: u32 = 12;
 const LARGEST_BLOCK: usize = 3;
-/// A node is *tight* if its strongest connection exceeds the first of these that leaves at most one node in
-/// [`RARITY`] tight. A node that is rigidly tied to one other has 1, and one among well-shaped tetrahedra about 0.3.
-const TIGHT: [f64; 4] = [0.58, 0.66, 0.75, 0.85];
-const RARITY: usize = 50;
+/// A node is *tight* if its strongest connection exceeds the first of these bars that leaves at most one node in so many
+/// tight. A node that is rigidly tied to one other has 1, and one among well-shaped tetrahedra about 0.3.
+const TIGHT: [(f64, usize); 4] = [(0.58, 50), (0.66, 16), (0.75, 8), (0.85, 6)];
 /// A tight node brings up to [`OFFERS`] neighbours, whose connections are at least this share of its strongest.
 const SHARE: f64 = 1.0 / 3.0;
 const OFFERS: u32 = 16;
@@ -93,10 +92,11 @@ impl Patches {
             when(exists & lane.equals(0), || strongest.store(node, square));
         })?;
         measure.run(&[])?;
-        let above = |bar: f64| device.filter(nodes, |node| strongest.load(node).gt(uniform_real(bar * bar)));
-        let is_rare = |found: &Result<Ints>| found.as_ref().map_or(true, |tight| tight.len() * RARITY <= nodes);
-        let Some(tight) = TIGHT.into_iter().map(above).find(is_rare).transpose()?.filter(|tight| !tight.is_empty())
-        else {
+        let above = |(bar, rarity): (f64, usize)| {
+            let tight = device.filter(nodes, |node| strongest.load(node).gt(uniform_real(bar * bar)));
+            tight.map(|tight| (tight.len() * rarity <= nodes).then_some(tight)).transpose()
+        };
+        let Some(tight) = TIGHT.into_iter().find_map(above).transpose()?.filter(|tight| !tight.is_empty()) else {
             return Ok(None);
         };
         let len = tight.len() * OFFERS as usize;

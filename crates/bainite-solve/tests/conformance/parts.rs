@@ -33,9 +33,9 @@ fn slivers_cost_few_iterations() -> Result<()> {
 
 #[test]
 fn a_thin_wall_takes_a_bounded_number_of_iterations() -> Result<()> {
-    let mesh = Grid::with_divisions(Tetrahedron, [70, 40, 1]).spanning([0.0; 3], [70.0, 40.0, 1.3]).build()?;
+    let mesh = Grid::with_divisions(Tetrahedron, [70, 1, 40]).spanning([0.0; 3], [70.0, 1.3, 40.0]).build()?;
     for device in fast_devices_in(Precision::F64) {
-        let (matrix, rhs) = solid(&device, &mesh.mapped(|[x, y, z]| [x, z, y])?, 2, 3)?;
+        let (matrix, rhs) = solid(&device, &mesh, 2, 3)?;
         let (found, exact) = (Cg::new().solve(&matrix, &rhs)?, Cholesky::new().solve(&matrix, &rhs)?);
         assert!(distance(&found.to_host()?, &exact.to_host()?) < 1e-7, "{device}");
         assert!(found.report.iterations < 100, "{device}: {}", found.report);

@@ -24,7 +24,14 @@ fn a_cell_is_renumbered_only_if_its_quadrature_allows_it() -> Result<()> {
             let (space, u) =
                 Space::scalar(&Grid::new(shape, 2).build()?.perturbed(0.2, 1)?, "u", Lagrange(1), &device)?;
             let point = [0.1, 0.25, if shape.dimension() == 3 { 0.4 } else { 0.0 }];
-            for rule in [Rule::Degree(2), Rule::Custom(vec![Quadrature::custom(shape, vec![point], vec![0.3])?])] {
+            for rule in [
+                Rule::Degree(2),
+                Rule::Custom(vec![Quadrature::custom(
+                    shape,
+                    vec![point],
+                    vec![Quadrature::gauss(shape, 1)?.weights().iter().sum()],
+                )?]),
+            ] {
                 let form = Form::new(&space).with_rule(rule).on_cells(|p: &Point| {
                     let (u, v, x) = (p.unknown(u), p.test(u), p.position());
                     (1.0 + x[0] * x[0]) * u.grad().dot(v.grad()) + (u.grad()[1] - x[1].exp()) * v.value()
