@@ -17,6 +17,8 @@ static COMPILERS: LazyLock<Option<ThreadPool>> =
 /// A routine that is compiled, or will be.
 #[derive(Default)]
 pub(crate) struct Code {
+    /// Whether the backend could not compile it at once.
+    pub is_slow: bool,
     /// Only until it is compiled.
     routine: Mutex<Option<Routine>>,
     compiled: OnceLock<Result<Box<dyn Compiled>>>,
@@ -53,9 +55,9 @@ impl CodeCache {
         }
         let code = Arc::new(match backend.compile_at_once(routine)? {
             Some(compiled) => Code { compiled: Ok(compiled).into(), ..Code::default() },
-            None => Code { routine: Some(routine.clone()).into(), ..Code::default() },
+            None => Code { is_slow: true, routine: Some(routine.clone()).into(), ..Code::default() },
         });
-        if !code.is_ready()
+        if code.is_slow
             && let Some(pool) = &*COMPILERS
         {
             let (code, backend) = (Arc::downgrade(&code), Arc::downgrade(backend));

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, Once, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -51,8 +51,7 @@ struct Shared {
     accounting: Mutex<Accounting>,
     shared_memory: Mutex<SharedMemory>,
     is_checked: AtomicBool,
-    /// Whether some routine has had to wait for a compiler.
-    is_cold: AtomicBool,
+    misses: AtomicU64,
     /// The CPU, if it may take this device's small jobs.
     host: OnceLock<Device>,
     profiles_kernels: bool,
@@ -150,7 +149,9 @@ impl Device {
 
     /// Starts on a routine that nothing waits for yet.
     pub(crate) fn compile_ahead(&self, routine: &Routine) -> Result<()> {
-        self.0.routines.code(&self.0.backend, routine).map(drop)
+        let (_, is_new) = self.0.routines.code(&self.0.backend, routine)?;
+        self.count(|counters| counters.compilations += u64::from(is_new));
+        Ok(())
     }
 
     pub(crate) fn compile(&self, routine: &Routine) -> Result<Arc<Code>> {
@@ -165,7 +166,7 @@ impl Device {
         let start = Instant::now();
         let (code, is_new) = self.0.routines.code(&self.0.backend, routine)?;
         if is_new {
-            self.0.is_cold.fetch_or(!code.is_ready(), Ordering::Relaxed);
+            self.0.misses.fetch_add(u64::from(code.is_slow), Ordering::Relaxed);
             self.count(|counters| {
                 counters.compilations += 1;
                 counters.compile_time += start.elapsed();
@@ -181,7 +182,7 @@ impl Device {
         warn_if_unoptimised();
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
         let (is_checked, profiles_kernels) = (is_set("BAINITE_CHECK").into(), is_set("BAINITE_PROFILE"));
-        let (queue, routines, shared_memory, is_cold, host) = Default::default();
+        let (queue, routines, shared_memory, misses, host) = Default::default();
         let (backend, accounting) = (backend.into(), Mutex::new(Accounting::new()));
         Device(Arc::new(Shared {
             backend,
@@ -190,7 +191,7 @@ impl Device {
             accounting,
             shared_memory,
             is_checked,
-            is_cold,
+            misses,
             host,
             profiles_kernels,
         }))
@@ -205,9 +206,9 @@ impl Device {
         self.0.backend.info()
     }
 
-    /// Whether some routine has missed the disk cache of a slow compiler.
-    pub fn is_cold(&self) -> bool {
-        self.0.is_cold.load(Ordering::Relaxed)
+    /// The routines that have missed the disk cache of a slow compiler.
+    pub fn cache_misses(&self) -> u64 {
+        self.0.misses.load(Ordering::Relaxed)
     }
 
     /// Lets `cpu` take the jobs that are too small for this device.

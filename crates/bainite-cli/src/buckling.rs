@@ -41,13 +41,22 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
 fn analyse(mut run: CommandRun, wanted: &Wanted) -> Result<String> {
     let solid = SolidModel::new(&run)?;
     wanted.ensure_exist(&solid)?;
-    let Preload { stiffness, geometric, with_dead_pressure } = Preload::new(&mut run, &solid)?;
+    let Preload { stiffness, geometric, with_dead_pressure, is_stressed } = Preload::new(&mut run, &solid)?;
+    if !is_stressed {
+        return Err(invalid(
+            "the loads move the body but cause no stress beyond rounding, so no multiple of them buckles it",
+        ));
+    }
     run.record_size(&stiffness);
     run.phase("solve")?;
     let mut found = solver::buckling(&run, &stiffness, &geometric, wanted.count)?;
     if let Some(geometric) = with_dead_pressure {
         let dead = solver::buckling(&run, &stiffness, &geometric, wanted.count)?;
-        let is_lower = dead.factors[0].abs() < found.factors[0].abs();
+        // The loads as they are given count first, and then the reversed ones.
+        let rank = |case: &Buckling| {
+            [case.factors.iter().copied().find(|&factor| factor > 0.0).unwrap_or(f64::INFINITY), case.factors[0].abs()]
+        };
+        let is_lower = rank(&dead) < rank(&found);
         let how = if is_lower { "keep their directions" } else { "follow the surface" };
         progress::note(format_args!(
             "a pressure's surface has a free edge; the factor is lower if the pressures {how}"

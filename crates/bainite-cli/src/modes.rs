@@ -78,7 +78,7 @@ fn analyse(mut run: CommandRun, wanted: &Wanted) -> Result<String> {
 
 /// The stiffness under the loads.
 fn preloaded(run: &mut CommandRun, solid: &SolidModel) -> Result<Matrix> {
-    let Preload { mut stiffness, geometric, with_dead_pressure } = Preload::new(run, solid)?;
+    let Preload { mut stiffness, geometric, with_dead_pressure, .. } = Preload::new(run, solid)?;
     if with_dead_pressure.is_some() {
         progress::note("a pressure's surface has a free edge, so the pressures keep their directions");
     }

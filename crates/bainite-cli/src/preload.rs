@@ -20,6 +20,8 @@ pub struct Preload {
     pub geometric: Matrix,
     /// That of the stress alone, if following the surface makes a pressure's work depend on the path.
     pub with_dead_pressure: Option<Matrix>,
+    /// Whether the strain is more than the solver's error, as it is not after a free expansion or a rigid motion.
+    pub is_stressed: bool,
 }
 
 impl Preload {
@@ -30,6 +32,7 @@ impl Preload {
         let (stiffness, load) = run.assemble(&mut assembler)?;
         run.phase("solve")?;
         let solution = solver::linear(run, &stiffness, &load, TOLERANCE)?;
+        let is_stressed = is_stressed(run, solid, &loads, &solution)?;
         let solution = Function::new(&solid.space, displacement, &solution)?;
 
         let of_stress = solid.form(run).on_cells(|p: &Point| {
@@ -60,8 +63,22 @@ impl Preload {
             let is_conservative = distance(&following, &geometric)? <= UNSYMMETRIC * distance(&geometric, &dead)?;
             with_dead_pressure = (!is_conservative).then_some(dead);
         }
-        Ok(Preload { stiffness, geometric, with_dead_pressure })
+        Ok(Preload { stiffness, geometric, with_dead_pressure, is_stressed })
     }
+}
+
+/// Compares the elastic strain with the displacement over the body's size, and with the swelling.
+fn is_stressed(run: &CommandRun, solid: &SolidModel, loads: &Loads, solution: &Vector) -> Result<bool> {
+    let [low, high] = run.mesh.bounds();
+    let size = Parameter::new((0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max));
+    let noise = (100.0 * run.device.precision().epsilon()).max(1e4 * TOLERANCE);
+    let excess = solid.form(run).on_cells(|p: &Point| {
+        let (u, swelling) = (p.unknown(solid.displacement), loads.swelling(p));
+        let (strain, relative) =
+            (solid.elastic_strain(p, u.grad(), swelling) / Expr::from(noise), u.value() / p.get(&size));
+        strain.ddot(strain) - relative.dot(relative) - swelling * swelling
+    });
+    Ok(excess.integrate(solution)? > 0.0)
 }
 
 /// The largest difference between the entries of two matrices with one pattern.

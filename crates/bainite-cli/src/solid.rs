@@ -29,7 +29,7 @@ pub fn options() -> [Arg; 6] {
     ]
 }
 
-/// Those of a displacement at the nodes.
+/// The extremes of a displacement over the nodes.
 pub struct Extremes {
     /// By axis.
     pub least: Vec<f64>,
@@ -132,7 +132,7 @@ impl SolidModel {
     }
 
     /// The strain less the free `swelling` along every axis.
-    fn elastic_strain(&self, p: &Point, gradient: Mat3, swelling: Expr) -> Mat3 {
+    pub fn elastic_strain(&self, p: &Point, gradient: Mat3, swelling: Expr) -> Mat3 {
         let mut strain = gradient.sym() - swelling * Mat3::identity();
         if self.is_plane_stress {
             let Moduli { lambda, shear, .. } = self.moduli(p);

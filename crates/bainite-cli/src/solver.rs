@@ -53,11 +53,8 @@ impl CommandRun<'_> {
     }
 
     fn choice(&self) -> SolverChoice {
-        match given(self.matches, "solver") {
-            // The real job is large enough for multigrid.
-            SolverChoice::Auto if self.is_sample => SolverChoice::Multigrid,
-            choice => choice,
-        }
+        // A factorisation has no kernels, and cannot be stopped.
+        if self.is_sample { SolverChoice::Multigrid } else { given(self.matches, "solver") }
     }
 
     fn tolerance(&self) -> f64 {

@@ -18,6 +18,9 @@ use crate::run::CommandRun;
 /// A mesh file of this many bytes hardly ever gives a small job, so the card opens while it is read.
 const LARGE_FILE: u64 = 4 << 20;
 
+/// The most entries of a sample. At a high order even a few cells take too long.
+const LARGEST_SAMPLE: u64 = 6_000_000;
+
 /// What a subcommand does with its mesh and device.
 pub struct Analysis<'a> {
     pub physics: Discipline,
@@ -39,7 +42,8 @@ impl Analysis<'_> {
         let (device, (mesh, body, order), read) = std::thread::scope(|scope| {
             let early = (is_large || named.is_some()).then(|| scope.spawn(move || open(u64::MAX)));
             let model = self.model(matches, &outputs)?;
-            let (size, read) = (self.size(&model.0, model.2, precision), start.elapsed());
+            let (size, read) =
+                (self.entries(&model.0, model.2, precision).saturating_mul(self.solves), start.elapsed());
             let early = early.filter(|_| size > SMALL_JOB || named.is_some());
             let device = early.map_or_else(|| open(size), |thread| thread.join().expect("opening does not panic"))?;
             Ok::<_, Error>((device, model, read))
@@ -50,7 +54,8 @@ impl Analysis<'_> {
             progress::mute_this_thread();
             let run = |mesh| CommandRun::new(matches, stand_in, (mesh, for_sample, order), None);
             // It has done its part as far as it gets.
-            _ = sample_of(&original, order, matches).and_then(run).and_then(self.work);
+            let is_quick = |sample: &Mesh| self.entries(sample, order, precision) <= LARGEST_SAMPLE;
+            _ = sample_of(&original, order, matches).ok().filter(is_quick).map(|mesh| run(mesh).and_then(self.work));
         };
         let run = CommandRun::new(matches, device.clone(), (mesh, body, order), Some((outputs, times)))?;
         compile_ahead(&device, sample, || (self.work)(run))
@@ -76,15 +81,15 @@ impl Analysis<'_> {
         Ok((mesh, body, order))
     }
 
-    /// The entries of the matrix, times the solves.
-    fn size(&self, mesh: &Mesh, order: usize, precision: Precision) -> u64 {
+    /// The entries of the matrix.
+    fn entries(&self, mesh: &Mesh, order: usize, precision: Precision) -> u64 {
         let mut space = Space::builder(mesh);
         match self.physics {
             Discipline::Mechanics => _ = space.vector("displacement", Lagrange(order)),
             Discipline::Heat => _ = space.scalar("temperature", Lagrange(order)),
         }
         // Building the space reports a missing element, with the field's name.
-        space.estimate(precision).map_or(0, |estimate| estimate.entries.saturating_mul(self.solves))
+        space.estimate(precision).map_or(0, |estimate| estimate.entries)
     }
 }
 

@@ -38,6 +38,8 @@ fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Resul
         if let Some(metadata) = &existing {
             // Some file systems have no permissions, which is no reason to lose the result.
             _ = file.set_permissions(metadata.permissions());
+            // Otherwise a power cut could leave neither the old file nor the new one.
+            sync(file)?;
         }
         flush(file)
     };
@@ -55,6 +57,22 @@ fn replace(path: &Path, fill: impl FnOnce(&File) -> io::Result<()>) -> io::Resul
     let temporary = beside(&target, |path| File::options().write(true).create_new(true).open(path))?;
     complete(temporary.as_file())?;
     Ok(temporary.persist(&target).map(drop)?)
+}
+
+#[cfg(not(target_vendor = "apple"))]
+fn sync(file: &File) -> io::Result<()> {
+    file.sync_data()
+}
+
+/// `File::sync_data` asks macOS to empty the drive's own cache, which network shares refuse.
+#[cfg(target_vendor = "apple")]
+fn sync(file: &File) -> io::Result<()> {
+    // SAFETY: the descriptor is open.
+    if unsafe { libc::fsync(std::os::fd::AsRawFd::as_raw_fd(file)) } == 0 {
+        Ok(())
+    } else {
+        Err(io::Error::last_os_error())
+    }
 }
 
 /// A network file system may report a full disk only when a descriptor is closed, and dropping a `File` hides that.

@@ -178,7 +178,8 @@ impl ArcLength {
 
             let (estimator, norms) = (&mut path.estimator, &mut path.largest_norms);
             corrected += (estimator.measure.norm(&path.step)? / path.scale).hypot(change);
-            ensure!(corrected <= MOST_CORRECTION * length || self.is_short(), Solver, "the path bends too sharply");
+            let allowed = MOST_CORRECTION * if self.is_short() { length / self.share } else { length };
+            ensure!(corrected <= allowed, Solver, "the path bends too sharply");
             let own = estimator.max_norms(&path.trial)?;
             norms.resize(own.len(), 0.0);
             let reached = larger(norms, &own);
@@ -205,7 +206,8 @@ impl ArcLength {
         bail!(Solver, "the arc-length method has not converged after {MOST_ITERATIONS} iterations")
     }
 
-    /// A kink, as where a body starts to yield, is a sharp bend at every length. So a short step may cross one.
+    /// A kink, as where a body starts to yield, is a sharp bend at every length. So a short step may be corrected
+    /// as much as a full one.
     fn is_short(&self) -> bool {
         self.share <= 0.5_f64.powi(HALVINGS / 2)
     }

@@ -139,7 +139,8 @@ impl Factors {
     /// If nothing is factorised, or the factors are L U.
     pub fn negative_eigenvalues(&self) -> Result<usize> {
         ensure!(self.factorisation != Factorisation::Lu, Invalid, "L U factors do not show the eigenvalues' signs");
-        Ok(if self.factorisation == Factorisation::Ldlt { self.numeric()?.0.negative_eigenvalues() } else { 0 })
+        let numeric = self.numeric()?;
+        Ok(if self.factorisation == Factorisation::Ldlt { numeric.0.negative_eigenvalues() } else { 0 })
     }
 }
 

@@ -64,8 +64,8 @@ struct Arguments {
     old: Slot<Expr>,
     new: Slot<Expr>,
     weights: [Uniform<Expr>; 2],
-    /// Whether the iterate is zero. A fused job then writes the residual instead.
-    is_special: Uniform<Int>,
+    is_from_zero: Uniform<Int>,
+    writes_residual: Uniform<Int>,
 }
 
 impl Arguments {
@@ -83,11 +83,18 @@ impl Smoother {
     /// A smoother of two steps that is up to date.
     pub fn new(operator: &dyn Operator, like: &Vector, splitting: Splitting) -> Result<Smoother> {
         let ([image, change, first, second], [rhs, old, new]) = (vectors(like)?, Default::default());
-        let arguments = Arguments { rhs, old, new, weights: [0.0; 2].map(Uniform::new), is_special: Uniform::new(0) };
+        let arguments = Arguments {
+            rhs,
+            old,
+            new,
+            weights: [0.0; 2].map(Uniform::new),
+            is_from_zero: Uniform::new(0),
+            writes_residual: Uniform::new(0),
+        };
         let diagonal = InverseDiagonal::new(like, Smoother::block_of(operator))?;
         let patches = operator.matrix().filter(|_| splitting == Splitting::Patches).map_or(Ok(None), Patches::find)?;
         let step = like.device().map_job("smooth", like.values().len(), |i| {
-            let is_zero = arguments.is_special.get().equals(1);
+            let is_zero = arguments.is_from_zero.get().equals(1);
             let residual = |j: Int| rhs.load(j) - is_zero.select(0.0, image.load(j));
             let change = arguments.change(&change, i, scaled(&diagonal, patches.as_ref(), i, &residual));
             when_else(is_zero, || new.store(i, change), || new.accumulate(i, change));
@@ -139,25 +146,25 @@ impl Smoother {
         if self.patches.is_some() || self.fused.as_ref().is_some_and(|fused| fused.serves(matrix)) {
             return Ok(());
         }
-        let arguments @ Arguments { rhs, old, new, is_special, .. } = self.arguments;
+        let arguments @ Arguments { rhs, old, new, writes_residual, .. } = self.arguments;
         self.fused = matrix.fused_product("smooth", old, &|i, sums: RowSums| {
             let residual = |j: Int| rhs.load(j) - sums(j);
             let step =
                 || new.store(i, old.load(i) + arguments.change(&self.change, i, self.diagonal.times(i, residual)));
-            when_else(is_special.get().equals(1), || new.store(i, residual(i)), step);
+            when_else(writes_residual.get().equals(1), || new.store(i, residual(i)), step);
         })?;
         Ok(())
     }
 
-    fn bind<'a>(&self, step: usize, is_special: bool, [rhs, old, new]: [&'a Vector; 3]) -> [Binding<'a>; 6] {
+    fn bind<'a>(&self, step: usize, is_from_zero: bool, [rhs, old, new]: [&'a Vector; 3]) -> [Binding<'a>; 6] {
         let own = &self.arguments;
         let weights = match self.splitting {
             Splitting::RowSums => [0.0, JACOBI_DAMPING],
             _ => chebyshev_weights(step, self.largest),
         };
         let [kept, weight] = [0, 1].map(|k| own.weights[k].bind(weights[k]));
-        let special = own.is_special.bind(is_special.into());
-        [own.rhs.bind(rhs.values()), own.old.bind(old.values()), own.new.bind(new.values()), kept, weight, special]
+        let from_zero = own.is_from_zero.bind(is_from_zero.into());
+        [own.rhs.bind(rhs.values()), own.old.bind(old.values()), own.new.bind(new.values()), kept, weight, from_zero]
     }
 
     /// Improves `x`, or with `from_zero` overwrites it.
@@ -195,7 +202,8 @@ impl Smoother {
         };
         self.step.run(&self.bind(0, true, [rhs, &iterates[0], &iterates[0]]))?;
         (1..self.steps).try_for_each(|step| advance(step, &mut iterates))?;
-        fused.run(matrix, &self.bind(0, true, [rhs, &iterates[0], &self.image]))?;
+        let vectors = self.bind(0, false, [rhs, &iterates[0], &self.image]);
+        fused.run(matrix, &[&vectors[..], &[self.arguments.writes_residual.bind(1)]].concat())?;
         correct(&self.image, &mut iterates[0])?;
         (0..self.steps).try_for_each(|step| advance(step, &mut iterates))
     }

@@ -13,7 +13,7 @@ use crate::{Layout, Matrix, Pattern, Vector};
 ///
 /// Reals have the device's precision, and integers are `u32`. On CUDA the memory belongs to the card's primary context.
 /// Bainite does not know of the other library's work: let that end before you use the vector or the matrix again, and
-/// call [`Device::sync`](bainite_backend::Device::sync) before it reads what Bainite has changed since.
+/// call [`Device::sync`](bainite_backend::Device::sync) before it reads or writes what Bainite has used since.
 pub struct RawArray {
     address: usize,
     len: usize,

@@ -182,16 +182,19 @@ pub fn compile_ahead<T>(device: &Device, sample: impl FnOnce(Device) + Send, job
             self.1.unpark();
         }
     }
-    let launches_left = Arc::new(AtomicUsize::new(LAUNCHES));
+    let (launches_left, misses) = (Arc::new(AtomicUsize::new(LAUNCHES)), device.cache_misses());
     let run_sample = || {
-        while !device.is_cold() {
+        while device.cache_misses() == misses {
             std::thread::park_timeout(Duration::from_millis(5));
             if launches_left.load(Ordering::Relaxed) == 0 {
                 return;
             }
         }
-        // Without a stand-in the job only takes longer.
-        _ = bainite_cpu::open(device.precision(), None).map(|cpu| sample(device.stand_in(cpu, launches_left.clone())));
+        // Whatever becomes of the sample, the job only takes longer.
+        let run = || {
+            bainite_cpu::open(device.precision(), None).map(|cpu| sample(device.stand_in(cpu, launches_left.clone())))
+        };
+        _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(run));
     };
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(8 << 20).spawn_scoped(scope, run_sample);

@@ -55,7 +55,10 @@ impl Buckling {
     pub fn new(stiffness: &Matrix, geometric: &Matrix, mut solver: ShiftInvert) -> Result<Buckling> {
         let mut softening = geometric.duplicate()?;
         softening.scale(-1.0)?;
-        if softening.diagonal()?.max_norm()? == 0.0 {
+        let [mut random, mut image] = bainite_solve::vectors(&softening.diagonal()?)?;
+        bainite_solve::randomise(&mut random, 0)?;
+        softening.multiply(&random, &mut image)?;
+        if image.max_norm()? == 0.0 {
             return Err(Error::new(
                 ErrorKind::Invalid,
                 "the load causes no stress, so no multiple of it buckles the body",

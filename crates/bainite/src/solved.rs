@@ -39,7 +39,7 @@ fn small_job(form: &Form, constraints: &Constraints) -> Result<Option<(Form, Con
     let may_move =
         space.dofs() as u64 <= SMALL_JOB && !space.part_of_mesh().is_distributed() && constraints.space().is(space);
     let Some(cpu) = space.device().for_small_jobs().filter(|_| may_move) else { return Ok(None) };
-    if space.estimated_entries()? > SMALL_JOB {
+    if form.on_copy(space).zip(constraints.on_copy(space)).is_none() || space.estimated_entries()? > SMALL_JOB {
         return Ok(None);
     }
     let copy = space.on_device(cpu)?;

@@ -202,8 +202,8 @@ impl PlanInputs<'_> {
             // each item of the mean row.
             let most = (incidence.len() * 3 / (2 * incidence.rows())).clamp(1, limits::LARGEST_TEAM);
             let team = (WARP / self.rows_within(self.info.shared_bytes / 32, WARP)).min(1 << most.ilog2());
-            // The few rows of the largest teams share too little of what is staged, and get two warps. A scalar's team has more barriers
-            // than work between them, and is halved.
+            // With the largest team a warp has only four rows, so two warps share the staged nodes. A scalar's row has
+            // too little work between its barriers for such a team. Both are tuned.
             let threads = if team as usize == limits::LARGEST_TEAM { 2 * WARP } else { WARP };
             let team = if self.rows.block_size == 1 { team.min(limits::TEAM) } else { team };
             (plan.team, plan.rows) = (Some(team), Some(threads / team));

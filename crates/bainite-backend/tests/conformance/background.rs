@@ -75,7 +75,7 @@ fn the_host_goes_on_while_routines_compile_and_the_order_holds() -> Result<()> {
     let other: Ints = device.upload(&[10, 20, 30])?;
     let sums: Ints = device.map("add", 3, |i| doubled.load(i) + other.load(i))?;
     drop((doubled, other));
-    assert!(device.is_cold());
+    assert_eq!(device.cache_misses(), 3);
     open(&gate);
     // The first launch still has to read the old numbers.
     first.write(0, &[0; 3])?;
@@ -104,6 +104,6 @@ fn a_stand_in_has_the_card_compile_what_a_larger_job_needs() -> Result<()> {
     assert!(squares(&stand_in, 3).unwrap_err().to_string().contains("has ended"));
     open(&gate);
     assert_eq!(squares(&device, 1000)?, 999 * 999);
-    assert_eq!((&gate.0.lock().unwrap().0[..], device.counters().compilations), (&["squares".to_owned()][..], 0));
+    assert_eq!((&gate.0.lock().unwrap().0[..], device.counters().compilations), (&["squares".to_owned()][..], 1));
     Ok(())
 }

@@ -32,6 +32,8 @@ fn a_column_buckles_at_eulers_load() {
     let result = desk.json(&format!("{line} --density 1000 --gravity -10,0"));
     assert_near(&result["factors"][0], 7.837 * BENDING / 200.0, 5e-3);
     desk.fails(&line, "needs a load");
+    let free = format!("buckling column.inp {SHEET} --fix left:x --fix bottom:y --device cpu");
+    desk.fails(&format!("{free} --expansion 1e-5 --temperature-change 100"), "no stress");
 }
 
 #[test]

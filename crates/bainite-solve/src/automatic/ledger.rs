@@ -58,8 +58,8 @@ impl Ledger {
         self.solves += 1;
     }
 
-    /// The solves after the next one that the present matrix will serve: as many as are `promised`, as the last matrix
-    /// has had, or as it has had itself.
+    /// The solves after the next one that the present matrix will serve. Its total is taken to be the `promised` one or the
+    /// last matrix's, and at least twice its solves so far.
     pub fn further_solves(&self, promised: usize) -> f64 {
         promised.max(self.earlier_solves).saturating_sub(self.solves + 1).max(self.solves) as f64
     }

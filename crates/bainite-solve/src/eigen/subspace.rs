@@ -96,7 +96,8 @@ impl Subspace {
 
 /// The images of up to [`BUNDLE`] vectors, one after another in one array, so that a matrix is read once for all.
 pub struct Images {
-    arguments: Reals,
+    /// The vectors themselves in that form, from the first time that a matrix takes them so.
+    arguments: Option<Reals>,
     images: Reals,
     spare: Vector,
     others: [Slot<Expr>; WIDTH],
@@ -106,25 +107,26 @@ pub struct Images {
 impl Images {
     pub fn new(like: &Vector) -> Result<Images> {
         let (device, len, others) = (like.device(), like.values().len(), <[Slot<Expr>; WIDTH]>::default());
-        let (arguments, images): (Reals, Reals) =
-            (device.filled(BUNDLE * len, 0.0)?, device.filled(BUNDLE * len, 0.0)?);
+        let images: Reals = device.filled(BUNDLE * len, 0.0)?;
         let dots = VectorPass::sum::<{ BUNDLE * WIDTH }>(like, "bundle_dots", |i| {
             let own: [Expr; BUNDLE] = std::array::from_fn(|k| images.load(i + uniform_size(len) * k as u32));
             let others = others.map(|other| other.load(i));
             std::array::from_fn(|k| own[k % BUNDLE] * others[k / BUNDLE])
         })?;
-        Ok(Images { arguments, images, spare: like.zeros_like()?, others, dots })
+        Ok(Images { arguments: None, images, spare: like.zeros_like()?, others, dots })
     }
 
     /// Takes the images of some vectors.
     pub fn apply(&mut self, operator: &dyn Operator, vectors: &[&Vector]) -> Result<()> {
         let len = self.spare.values().len();
         if let Some(matrix) = operator.matrix().filter(|matrix| vectors.len() > 1 && matrix.is_one_pass()) {
+            let kept = self.arguments.take().map_or_else(|| matrix.device().filled(BUNDLE * len, 0.0), Ok)?;
+            let arguments = self.arguments.insert(kept);
             vectors
                 .iter()
                 .enumerate()
-                .try_for_each(|(k, vector)| self.arguments.copy_from(k * len, vector.values(), 0..len))?;
-            return matrix.multiply_bundle(&self.arguments, &self.images);
+                .try_for_each(|(k, vector)| arguments.copy_from(k * len, vector.values(), 0..len))?;
+            return matrix.multiply_bundle(arguments, &self.images);
         }
         vectors.iter().enumerate().try_for_each(|(k, vector)| {
             operator.apply(vector, &mut self.spare)?;

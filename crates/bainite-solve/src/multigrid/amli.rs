@@ -15,6 +15,11 @@ use crate::probe::randomise;
 use crate::smoother::chebyshev_weights;
 use crate::solver::vectors;
 
+/// More work on a level is cheap if the finest has this many times its entries.
+const CHEAP: usize = 20;
+/// The most unknowns of a level that is inverted, and the most operations of that for each entry of the finest level.
+const INVERTED: usize = 1200;
+const INVERSE_OPERATIONS: usize = 20;
 /// A body whose coarsest pivots are all larger is bulky.
 const SLENDER: f64 = 0.01;
 /// A cycle is poor if a few Lanczos steps find an error of which it corrects less than this share.
@@ -29,9 +34,18 @@ pub struct Amli {
     work: [Vector; 3],
 }
 
-impl Amli {
-    /// The iteration for a level, if its matrix is symmetric and its cycle is poor.
-    pub fn if_needed(level: &mut Level, matrix: &Matrix, like: &Vector) -> Result<Option<Amli>> {
+/// What takes the place of a poor cycle.
+pub enum Remedy {
+    Inverse,
+    Cycles(Box<Amli>),
+}
+
+impl Remedy {
+    /// There is none unless the level is cheap, its matrix symmetric and its cycle poor.
+    pub fn of(level: &mut Level, matrix: &Matrix, like: &Vector, finest_entries: usize) -> Result<Option<Remedy>> {
+        if matches!(level, Level::Exact(_)) || matrix.entries() * CHEAP > finest_entries {
+            return Ok(None);
+        }
         let is_slender = like.distribution().communicator().any(level.smallest_pivot()? < SLENDER)?;
         if !is_slender || asymmetry(matrix)? > like.device().precision().epsilon().sqrt() {
             return Ok(None);
@@ -48,9 +62,14 @@ impl Amli {
             [start, random, smooth, image],
         )?;
         // A polynomial would amplify the negative eigenvalues of an indefinite matrix.
-        Ok(ritz.first().is_some_and(|least| (-1e-3..POOR).contains(least)).then_some(Amli { work }))
+        let is_poor = ritz.first().is_some_and(|least| (-1e-3..POOR).contains(least));
+        let is_small = matrix.rows() <= INVERTED && matrix.rows().pow(3) <= INVERSE_OPERATIONS * finest_entries;
+        let inverts = is_small && matrix.off_rank().is_none();
+        Ok(is_poor.then(|| if inverts { Remedy::Inverse } else { Remedy::Cycles(Box::new(Amli { work })) }))
     }
+}
 
+impl Amli {
     /// Overwrites `x`.
     pub fn solve(&mut self, level: &mut Level, matrix: &Matrix, rhs: &Vector, x: &mut Vector) -> Result<()> {
         let [residual, answer, change] = &mut self.work;

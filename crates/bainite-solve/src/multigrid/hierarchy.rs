@@ -1,28 +1,20 @@
 //! The levels, and the cycle through them.
 
-use bainite_error::{Result, ensure};
-use bainite_sparse::{Layout, Matrix, Operator, TransposedEntries, Vector};
+use bainite_error::Result;
+use bainite_sparse::{Matrix, Operator, TransposedEntries, Vector};
 
-use super::amli::Amli;
+use super::Settings;
+use super::coarser::{Coarsening, Coarser};
 use super::dense::DenseInverse;
 use super::floating::LoneNodes;
-use super::prolong::{NearNullSpace, by_aggregation, without_fixed};
+use super::prolong::NearNullSpace;
 use super::ranks::{OnOneRank, is_worth_gathering};
-use super::upwind::{symmetric_part, upwind};
-use super::{Settings, needs_entries};
+use super::rounded::Rounded;
+use super::upwind::upwind;
 use crate::smoother::{Smoother, Splitting};
 
-/// The most unknowns that are solved for exactly, and the same in place of a poor cycle.
+/// The most unknowns that are solved for exactly.
 const COARSEST: usize = 200;
-const COARSEST_IF_POOR: usize = 1200;
-/// A level is cheap if the finest has this many times its entries, or inverting it takes no more operations for each.
-const CHEAP: usize = 20;
-/// A large level is costly unless the finest has this many times its entries.
-const COSTLY: usize = 8;
-/// The entries from which the products of a matrix are bound by the memory's bandwidth.
-pub const LARGE: usize = 1 << 20;
-/// The entries from which a transfer is worth a rounded copy, and a product is worth computing again.
-const HUGE: usize = 1 << 24;
 
 /// A level and all coarser ones. Its operator is passed to each call.
 pub enum Level {
@@ -37,51 +29,7 @@ pub struct Smoothed {
     mirror: Option<TransposedEntries>,
     smoother: Smoother,
     coarser: Option<Coarser>,
-    is_costly: bool,
-    /// The matrix, the restriction and the prolongation in 32 bits, and whether the cycle uses them.
-    rounded: [Option<Matrix>; 3],
-    is_rounded: bool,
-}
-
-struct Coarser {
-    prolongation: Matrix,
-    restriction: Matrix,
-    /// Whether the coarse matrix is a product with the fine one, and does not come from the operator.
-    is_galerkin: bool,
-    /// The fine matrix times the prolongation. Only an update needs it, so a huge one is not kept before the first.
-    image: Option<Matrix>,
-    lone_nodes: Option<LoneNodes>,
-    matrix: Matrix,
-    level: Level,
-    /// Whether its cycle was poor. Then that is repeated, or has given way to the inverse.
-    is_poor: bool,
-    amli: Option<Amli>,
-    rhs: Vector,
-    solution: Vector,
-}
-
-/// How a level gets its coarser one.
-enum Coarsening {
-    Aggregation(NearNullSpace),
-    /// The interpolation from a lower order, and the matrix there unless it is a Galerkin product.
-    LowerOrder(Matrix, Option<Matrix>),
-}
-
-impl Coarsening {
-    /// Aggregation with the given `modes`, or else what the operator's hints suggest.
-    fn choose(operator: &dyn Operator, like: &Vector, modes: Option<NearNullSpace>) -> Result<Coarsening> {
-        let Some(matrix) = operator.matrix() else {
-            let [transfer, matrix] = operator.lower_order()?.ok_or_else(needs_entries)?;
-            return Ok(Coarsening::LowerOrder(transfer, Some(matrix)));
-        };
-        if let Some(modes) = modes {
-            return Ok(Coarsening::Aggregation(modes));
-        } else if let Some(transfer) = matrix.hints().map_or(Ok(None), |hints| hints.lower_order())? {
-            return Ok(Coarsening::LowerOrder(transfer, None));
-        }
-        let vectors = matrix.hints().map_or(Ok(Vec::new()), |hints| hints.near_null_space())?;
-        NearNullSpace::new(&vectors, matrix, like).map(Coarsening::Aggregation)
-    }
+    rounded: Option<Rounded>,
 }
 
 impl Level {
@@ -122,21 +70,13 @@ impl Level {
         let is_lower_order = matches!(coarsening, Coarsening::LowerOrder(..));
         let coarser = Coarser::new(operator, &smoother, coarsening, settings)?;
         // A steep fall in order leaves more to the smoother. Coarse levels are cheap, and their errors add up.
-        if coarser.as_ref().is_some_and(|coarser| is_lower_order && like.len() > 12 * coarser.rhs.len()) {
+        if coarser.as_ref().is_some_and(|coarser| is_lower_order && like.len() > 12 * coarser.matrix.rows()) {
             smoother.steps = 4;
         } else if settings.is_coarse || upwinded.is_some() {
             smoother.steps = 3;
         }
-        let (is_costly, rounded) = (entries >= LARGE && entries * COSTLY > settings.finest_entries, Default::default());
-        Ok(Level::Smoothed(Box::new(Smoothed {
-            upwinded,
-            mirror,
-            smoother,
-            coarser,
-            is_costly,
-            rounded,
-            is_rounded: false,
-        })))
+        let rounded = Rounded::if_costly(entries, settings.finest_entries);
+        Ok(Level::Smoothed(Box::new(Smoothed { upwinded, mirror, smoother, coarser, rounded })))
     }
 
     /// Takes the operator's new values, and keeps the interpolations.
@@ -150,57 +90,36 @@ impl Level {
             upwind(matrix, level.mirror.as_ref(), upwinded)?;
         }
         let operator = level.upwinded.as_ref().map_or(operator, |matrix| matrix);
-        level.is_rounded = false;
+        level.rounded.iter_mut().for_each(|rounded| rounded.is_current = false);
         level.smoother.update(operator)?;
-        let Some(coarser) = &mut level.coarser else { return Ok(()) };
-        if let Some(matrix) = operator.matrix().filter(|_| coarser.is_galerkin) {
-            let image = match &mut coarser.image {
-                Some(image) => matrix.times_into(&coarser.prolongation, image).map(|()| image)?,
-                none => none.insert(matrix.times(&coarser.prolongation)?),
-            };
-            coarser.restriction.times_into(image, &mut coarser.matrix)?;
-            coarser.lone_nodes.as_ref().map_or(Ok(()), LoneNodes::update)?;
-        } else if let Some([_, matrix]) = operator.lower_order()? {
-            coarser.matrix = matrix;
-        }
-        coarser.level.update(&coarser.matrix)
+        level.coarser.as_mut().map_or(Ok(()), |coarser| coarser.update(operator))
     }
 
-    /// Gets the cycle ready for its present values. If it `rounds`, costly levels take their matrices in 32 bits.
-    pub fn streamline(&mut self, operator: &dyn Operator, rounds: bool) -> Result<()> {
+    /// Fuses each smoother with its products. If it `rounds`, costly levels first copy their matrices to 32 bits.
+    pub fn round_and_fuse(&mut self, operator: &dyn Operator, rounds: bool) -> Result<()> {
         let Level::Smoothed(level) = self else { return Ok(()) };
-        let Smoothed { upwinded, smoother, coarser, is_costly, rounded, is_rounded, .. } = &mut **level;
+        let Smoothed { upwinded, smoother, coarser, rounded, .. } = &mut **level;
         let matrix = upwinded.as_ref().or(operator.matrix());
-        *is_rounded = rounds && *is_costly;
-        let transfers = coarser.iter().flat_map(|coarser| [&coarser.restriction, &coarser.prolongation]);
-        let transfers = transfers.filter(|transfer| transfer.entries() >= HUGE);
-        for (matrix, copy) in matrix.into_iter().chain(transfers).zip(&mut *rounded).filter(|_| *is_rounded) {
-            *copy = Some(matrix.rounded(copy.take())?);
+        if let Some((rounded, matrix)) = rounded.as_mut().zip(matrix).filter(|_| rounds) {
+            rounded.update(matrix, coarser.as_ref().map(Coarser::transfers))?;
         }
         let Some(coarser) = coarser else { return Ok(()) };
-        rounded[0].as_ref().filter(|_| *is_rounded).or(matrix).map_or(Ok(()), |matrix| smoother.fuse(matrix))?;
-        coarser.level.streamline(&coarser.matrix, rounds)
+        rounded.as_ref().and_then(Rounded::matrix).or(matrix).map_or(Ok(()), |matrix| smoother.fuse(matrix))?;
+        coarser.level.round_and_fuse(&coarser.matrix, rounds)
     }
 
     /// Overwrites `x` with the result of one cycle.
     pub fn cycle(&mut self, operator: &dyn Operator, rhs: &Vector, x: &mut Vector) -> Result<()> {
-        let Smoothed { upwinded, smoother, coarser, rounded, is_rounded, .. } = match self {
+        let Smoothed { upwinded, smoother, coarser, rounded, .. } = match self {
             Level::Exact(dense) => return dense.inverse.multiply(rhs, x),
             Level::Gathered(level) => return level.cycle(rhs, x),
             Level::Smoothed(level) => &mut **level,
         };
-        let [matrix, restriction, prolongation] = rounded.each_ref().map(|copy| copy.as_ref().filter(|_| *is_rounded));
-        let operator = matrix.or(upwinded.as_ref()).map_or(operator, |matrix| matrix);
+        let operator =
+            rounded.as_ref().and_then(Rounded::matrix).or(upwinded.as_ref()).map_or(operator, |matrix| matrix);
         let Some(coarser) = coarser else { return smoother.smooth(operator, rhs, x, true) };
-        smoother.around(operator, rhs, x, |residual, x| {
-            let Coarser { matrix, level, amli, rhs, solution, .. } = coarser;
-            restriction.unwrap_or(&coarser.restriction).multiply(residual, rhs)?;
-            match amli {
-                Some(amli) => amli.solve(level, matrix, rhs, solution),
-                None => level.cycle(matrix, rhs, solution),
-            }?;
-            prolongation.unwrap_or(&coarser.prolongation).multiply_add(1.0, solution, 1.0, x)
-        })
+        let transfers = rounded.as_ref().and_then(Rounded::transfers);
+        smoother.around(operator, rhs, x, |residual, x| coarser.correct(transfers, residual, x))
     }
 
     /// Whether some level's cycle has been found poor.
@@ -231,73 +150,5 @@ impl Level {
                 })
             }
         }
-    }
-}
-
-impl Coarser {
-    fn new(
-        operator: &dyn Operator,
-        smoother: &Smoother,
-        coarsening: Coarsening,
-        settings: Settings,
-    ) -> Result<Option<Coarser>> {
-        let like = &smoother.image;
-        let fine = || operator.matrix().ok_or_else(needs_entries);
-        let (prolongation, given, modes) = match coarsening {
-            Coarsening::LowerOrder(transfer, given) => (without_fixed(&transfer, operator, like)?, given, None),
-            Coarsening::Aggregation(modes) => match coarsen(fine()?, smoother, &modes)? {
-                Some((prolongation, modes)) => (prolongation, None, Some(modes)),
-                None => return Ok(None),
-            },
-        };
-        let (restriction, mut image) = (prolongation.transposed()?, None);
-        let mut matrix = given.map_or_else(|| restriction.times(image.insert(fine()?.times(&prolongation)?)), Ok)?;
-        ensure!(matrix.layout() == Layout::Csr, Invalid, "a matrix of lower order is stored by rows");
-        let (rhs, solution) = (matrix.distributions()[0].zeros()?, matrix.distributions()[0].zeros()?);
-        if let Some(hints) = prolongation.hints().filter(|_| image.is_some()) {
-            matrix.set_hints(hints.clone());
-        }
-        let lone_nodes = || LoneNodes::new(&matrix, &restriction, &smoother.diagonal, settings.allows_singular);
-        let lone_nodes = image.is_some().then(lone_nodes).transpose()?;
-        let (is_galerkin, image) = (image.is_some(), image.filter(|image| image.entries() < HUGE));
-        // Only a field of vectors can bend.
-        let (is_aggregated, can_bend) = (modes.is_some(), modes.as_ref().is_some_and(|modes| modes.count > 1));
-        let mut level = Level::new(&matrix, &rhs, modes, Settings { is_coarse: true, is_aggregated, ..settings })?;
-        let may_be_poor =
-            can_bend && !matches!(level, Level::Exact(_)) && matrix.entries() * CHEAP <= settings.finest_entries;
-        let mut amli = if may_be_poor { Amli::if_needed(&mut level, &matrix, &rhs)? } else { None };
-        let is_small = matrix.rows() <= COARSEST_IF_POOR && matrix.rows().pow(3) <= CHEAP * settings.finest_entries;
-        let is_poor = amli.is_some();
-        if is_poor && is_small && matrix.off_rank().is_none() {
-            (level, amli) = (Level::Exact(Box::new(DenseInverse::new(&matrix, settings.allows_singular)?)), None);
-        }
-        Ok(Some(Coarser {
-            prolongation,
-            restriction,
-            is_galerkin,
-            image,
-            lone_nodes,
-            matrix,
-            level,
-            is_poor,
-            amli,
-            rhs,
-            solution,
-        }))
-    }
-}
-
-/// Smoothed aggregation of a matrix, or of its diffusion if it is upwinded.
-fn coarsen(matrix: &Matrix, smoother: &Smoother, modes: &NearNullSpace) -> Result<Option<(Matrix, NearNullSpace)>> {
-    if smoother.splitting == Splitting::RowSums {
-        let diffusion = symmetric_part(matrix)?;
-        return coarsen(&diffusion, &Smoother::new(&diffusion, &smoother.image, Splitting::Nodes)?, modes);
-    }
-    match by_aggregation(matrix, smoother, modes)? {
-        // So many modes may leave the coarse level as large as this one. One constant for each component does not.
-        None if modes.count > matrix.pattern().blocks()[0] => {
-            by_aggregation(matrix, smoother, &NearNullSpace::new(&[], matrix, &smoother.image)?)
-        }
-        coarsened => Ok(coarsened),
     }
 }

@@ -2,12 +2,14 @@
 
 mod aggregate;
 mod amli;
+mod coarser;
 mod dense;
 mod drift;
 mod floating;
 mod hierarchy;
 mod prolong;
 mod ranks;
+mod rounded;
 mod upwind;
 
 use bainite_backend::Precision;
@@ -15,8 +17,9 @@ use bainite_error::{Error, Result, ensure, error};
 use bainite_sparse::{Distribution, Layout, Matrix, Operator, Pattern, Vector};
 
 use self::drift::Drift;
-use self::hierarchy::{LARGE, Level};
+use self::hierarchy::Level;
 use self::prolong::NearNullSpace;
+use self::rounded::{LARGE, LEAST_PIVOT};
 pub(crate) use self::upwind::asymmetry;
 use crate::jacobi::size_or_one;
 use crate::passes::Norms;
@@ -28,8 +31,9 @@ use crate::solver::{ensure_system, vectors};
 /// Algebraic multigrid, whose iterations hardly grow with the mesh. It is the default preconditioner.
 ///
 /// A matrix from an assembler brings its rigid motions along, and a high order is first reduced to order 1. Prepared
-/// again with the same pattern, it keeps its interpolations, updates the coarse matrices and allocates nothing, but
-/// for the work space of a matrix of over ten million entries at the first time. It is built anew when some rows have stiffened tenfold against others, or when a solver finds it half as fast as it was.
+/// again with the same pattern, it keeps its interpolations, updates the coarse matrices and allocates nothing. Only
+/// above ten million entries does the first update allocate its work space. It is built anew when some rows have
+/// stiffened tenfold against others, or when a solver finds it half as fast as it was.
 #[derive(Default, derive_more::Debug)]
 #[debug("Multigrid {{ coarse_levels: {:?}, .. }}", self.coarse_levels())]
 pub struct Multigrid {
@@ -140,12 +144,11 @@ impl Multigrid {
 }
 
 impl Hierarchy {
-    /// Rounding to 32 bits gives a rigid motion 10⁻¹³ of the largest energy, which must be small beside the lowest mode's.
-    fn streamline(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
+    fn round_and_fuse(&mut self, operator: &dyn Operator, like: &Vector) -> Result<()> {
         let entries = operator.matrix().map_or(self.pattern.entries(), Matrix::entries);
         let gains = like.device().precision() == Precision::F64 && entries >= LARGE;
-        let rounds = !like.distribution().communicator().any(!gains || self.level.smallest_pivot()? < 1e-9)?;
-        self.level.streamline(self.by_rows.as_ref().map_or(operator, |matrix| matrix), rounds)
+        let rounds = !like.distribution().communicator().any(!gains || self.level.smallest_pivot()? < LEAST_PIVOT)?;
+        self.level.round_and_fuse(self.by_rows.as_ref().map_or(operator, |matrix| matrix), rounds)
     }
 
     /// Fails if the matrix has a null vector. A small pivot on the coarsest level may as well come from a slender
@@ -203,7 +206,7 @@ impl Preconditioner for Multigrid {
         if !self.settings.allows_singular {
             prepared.ensure_regular(operator, like)?;
         }
-        prepared.streamline(operator, like)?;
+        prepared.round_and_fuse(operator, like)?;
         self.prepared = Some(prepared);
         Ok(())
     }

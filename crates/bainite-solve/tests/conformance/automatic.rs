@@ -120,6 +120,10 @@ fn factors_count_the_modes_below_a_shift_and_precondition() -> Result<()> {
             factors.factorise(&helmholtz(&device, 6, PI * shift.sqrt())?.0)?;
             assert_eq!(factors.negative_eigenvalues()?, below);
         }
+        let mut failed = Factors::cholesky();
+        assert!(
+            failed.factorise(&helmholtz(&device, 6, 2.0 * PI)?.0).is_err() && failed.negative_eigenvalues().is_err()
+        );
         let (matrix, load) = heat(&device, &irregular(Triangle, 6)?, 2)?;
         assert!(Cg::new().preconditioner(Factors::cholesky()).solve(&matrix, &load)?.report.iterations <= 2);
     }
