@@ -4,6 +4,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use bainite_error::{Result, ensure, index_count};
 use bainite_kernel::{Expr, Int, Type, Value};
@@ -57,6 +58,8 @@ pub(crate) struct Storage {
     pub buffer: Arc<dyn Buffer>,
     pub device: Device,
     pub len: usize,
+    /// Whether another library knows this memory. Launches on it then never stay in the queue.
+    pub is_exposed: AtomicBool,
     bytes: usize,
 }
 
@@ -88,7 +91,10 @@ impl Device {
         // Launches that wait for their code hold the memory of arrays that are dropped.
         let buffer = self.unordered().allocate(bytes).or_else(|_| self.flushed()?.allocate(bytes))?.into();
         self.accounting().allocated(bytes as u64);
-        Ok(Array { storage: Arc::new(Storage { buffer, device: self.clone(), len, bytes }), element: PhantomData })
+        Ok(Array {
+            storage: Arc::new(Storage { buffer, device: self.clone(), len, is_exposed: false.into(), bytes }),
+            element: PhantomData,
+        })
     }
 
     /// An array with every element set to `value`.
@@ -110,7 +116,13 @@ impl<T: Element> Array<T> {
     /// An array in memory that the device has not allocated, and does not count.
     pub(crate) fn uncounted(device: &Device, buffer: Box<dyn Buffer>, len: usize) -> Array<T> {
         Array {
-            storage: Arc::new(Storage { buffer: buffer.into(), device: device.clone(), len, bytes: 0 }),
+            storage: Arc::new(Storage {
+                buffer: buffer.into(),
+                device: device.clone(),
+                len,
+                is_exposed: false.into(),
+                bytes: 0,
+            }),
             element: PhantomData,
         }
     }

@@ -96,6 +96,7 @@ impl<T: Element> Array<T> {
     /// Notes that another library knows this memory, so that it cannot come back as a second array.
     pub fn expose(&self) -> Result<()> {
         let device = self.device();
+        self.storage.is_exposed.store(true, std::sync::atomic::Ordering::Relaxed);
         let (start, bytes) = (device.backend().locate(self.buffer())?, self.len() * device.element_bytes::<T>());
         device.shared_memory().insert(&self.storage, start, bytes as u64)
     }

@@ -375,7 +375,11 @@ impl Job {
         if self.is_checked {
             return checked::launch(&self.device, &self.name, &arrays, scalars, launch);
         }
-        launch(arrays.iter().map(|array| array.buffer.clone()).collect(), scalars)
+        launch(arrays.iter().map(|array| array.buffer.clone()).collect(), scalars)?;
+        if arrays.iter().any(|array| array.is_exposed.load(Ordering::Relaxed)) {
+            self.device.flushed()?;
+        }
+        Ok(())
     }
 }
 

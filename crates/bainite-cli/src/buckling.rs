@@ -64,6 +64,14 @@ fn analyse(mut run: CommandRun, wanted: &Wanted) -> Result<String> {
         found = if is_lower { dead } else { found };
     }
     let Buckling { factors, shapes, report, .. } = found;
+    if factors.iter().all(|&factor| factor < 0.0) {
+        progress::note(
+            "all these factors belong to the reversed loads; a larger --count may find one for the loads as given",
+        );
+    }
+    if run.body.is_axisymmetric() {
+        progress::note("these shapes are axisymmetric, and a tube or a dome often buckles sooner in another");
+    }
     run.solved(report)?;
     let title = format!("Mode {}, at {} times the load", wanted.drawn, digits(factors[wanted.drawn - 1], 5));
     run.record("factors", factors);

@@ -42,7 +42,7 @@ impl HostBuffer {
         })?;
         let start = NonNull::new(acquire(bytes)).ok_or_else(|| {
             IN_USE.fetch_sub(bytes as u64, Ordering::Relaxed);
-            error!(OutOfMemory, "the operating system refuses {bytes} bytes, with {used} bytes in arrays already")
+            error!(OutOfMemory, "a further {bytes} bytes do not fit in the host's memory, with {used} bytes in arrays")
         })?;
         Ok(HostBuffer { start, bytes, owner: None })
     }

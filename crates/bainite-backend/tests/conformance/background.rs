@@ -61,6 +61,10 @@ impl Backend for Slow {
         self.0.backend().launch(routine, groups, buffers, scalars)
     }
 
+    fn device_pointer(&self, buffer: &dyn Buffer) -> Option<*mut u8> {
+        self.0.backend().device_pointer(buffer)
+    }
+
     fn sync(&self) -> Result<()> {
         Ok(())
     }
@@ -81,6 +85,24 @@ fn the_host_goes_on_while_routines_compile_and_the_order_holds() -> Result<()> {
     first.write(0, &[0; 3])?;
     assert_eq!((sums.to_host()?, first.to_host()?), (vec![13, 25, 37], vec![0; 3]));
     assert_eq!((gate.0.lock().unwrap().0.len(), device.counters().compilations), (3, 3));
+    Ok(())
+}
+
+#[test]
+fn a_launch_on_memory_that_another_library_knows_does_not_wait_in_the_queue() -> Result<()> {
+    let (gate, cpu, mut seen) = (Gate::default(), cpu()?, [0; 4]);
+    let device = Device::new(Box::new(Slow(cpu.clone(), gate.clone())));
+    let shared: Ints = device.upload(&[0])?;
+    shared.expose()?;
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            std::thread::sleep(Duration::from_millis(50));
+            open(&gate);
+        });
+        device.for_each("set", 1, |i| shared.store(i, 7))?;
+        cpu.backend().read(shared.buffer(), 0, &mut seen)
+    })?;
+    assert_eq!(u32::from_ne_bytes(seen), 7);
     Ok(())
 }
 

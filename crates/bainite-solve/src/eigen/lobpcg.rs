@@ -21,6 +21,9 @@ use crate::{Outcome, Preconditioner, Progress, Report};
 /// The iterations without a better residual after which rounding is suspected.
 const PATIENCE: usize = 12;
 
+const INDEFINITE: &str = "LOBPCG needs a stiffness and a mass without negative eigenvalues. Check the signs and the \
+                          material data, or use ShiftInvert";
+
 /// The lowest modes of `K x = λ M x`, where neither matrix has a negative eigenvalue.
 ///
 /// Fixed unknowns take no part. A body that nothing holds has its rigid motions as modes with λ = 0. Unless it is
@@ -128,6 +131,9 @@ impl Lobpcg {
         let allowed = allowed_rounding(like.device().precision());
         let outcome = loop {
             let (pairs, error) = search.find_gradients(&mut *self.preconditioner, count, tolerance)?;
+            let rounding =
+                1e3 * search.noise + like.device().precision().epsilon().sqrt() * pairs[width - 1].value.abs();
+            ensure!(pairs[0].value >= -rounding, Solver, "{INDEFINITE}");
             let residual = largest(pairs[..count].iter().map(|pair| pair.relative));
             let is_accurate = error <= 0.02 * allowed && pairs[..count].iter().all(|pair| pair.is_small(allowed));
             let sum: f64 = search.values.iter().sum();
@@ -288,8 +294,6 @@ fn lowest_pairs(
     width: usize,
     [noise, epsilon]: [f64; 2],
 ) -> Result<Vec<(f64, Vec<f64>)>> {
-    const INDEFINITE: &str = "LOBPCG needs a stiffness and a mass without negative eigenvalues. Check the signs and the \
-                              material data, or use ShiftInvert";
     let diagonal = |matrix: &[f64], k: usize| matrix[k * size + k];
     ensure!(
         (0..width).all(|k| diagonal(mass, k) > 0.0),
