@@ -8,6 +8,7 @@ use crate::body::Discipline;
 use crate::loads::{self, Loads};
 use crate::options::{analysis, viewed};
 use crate::output::digits;
+use crate::probes::{self, Probes};
 use crate::reactions::reactions;
 use crate::run::CommandRun;
 use crate::solid::{self, SolidModel};
@@ -27,7 +28,7 @@ pub fn command() -> Command {
     analysis(
         "elasticity",
         "Solve for displacement and stress at small strain",
-        solid::options().into_iter().chain(loads::options()),
+        solid::options().into_iter().chain(loads::options()).chain([probes::option()]),
     )
     .after_help(EXAMPLES)
     .mut_arg("order", |order| order.help(solid::ORDER_HELP))
@@ -45,6 +46,7 @@ fn analyse(mut run: CommandRun) -> Result<String> {
     let (form, swelling) = (&loads.form, |p: &Point| loads.swelling(p));
     let assembler = Assembler::new(form, &solid.constraints)?;
     solid.ensure_held(&run.body)?;
+    let probes = Probes::new(&run, space, displacement)?;
 
     let solution = run.solve(assembler)?;
     let extremes = solid.extremes(&solution)?;
@@ -60,6 +62,11 @@ fn analyse(mut run: CommandRun) -> Result<String> {
     let sets = solid.supports.iter().map(String::as_str);
     let reactions = reactions((form, &solid.constraints), &solution, displacement, sets)?.into_iter();
     run.record("reactions", reactions.map(|(set, force)| (set.to_owned(), json!(force))).collect::<Map<_, _>>());
+    let moved = probes.values(space, displacement, &solution)?;
+    let (entries, equivalent): (Vec<_>, Vec<_>) = stress.at(&probes)?.into_iter().unzip();
+    probes.record(&mut run, "displacement_at", moved.iter().map(|moved| &moved[..solid.dimension]));
+    probes.record(&mut run, "stress_at", entries);
+    probes.record(&mut run, "von_mises_at", equivalent);
     run.finish(
         |path| stress.file().add_from(space, displacement, &solution).write(path),
         |path| {

@@ -16,6 +16,7 @@ mod output;
 mod parts;
 mod periodic;
 mod preload;
+mod probes;
 mod progress;
 mod property;
 mod reactions;

@@ -4,6 +4,7 @@ use bainite::kernels::von_mises;
 use bainite::prelude::*;
 use bainite::{Error, ErrorKind, compute};
 
+use crate::probes::Probes;
 use crate::property::Values;
 use crate::solid::{Extremes, SolidModel};
 
@@ -110,6 +111,18 @@ impl Stress {
             }
         }
         Ok(())
+    }
+
+    /// At each probe, the entries in the order of the file, and their von Mises stress.
+    pub fn at(&self, probes: &Probes) -> Result<Vec<(Vec<f64>, f64)>> {
+        let mut points = vec![(Vec::new(), Mat3::<f64>::zero()); probes.len()];
+        for ((_, array), &(_, (i, j))) in self.arrays[1..].iter().zip(&ENTRIES) {
+            for ((entries, tensor), value) in points.iter_mut().zip(probes.values(&self.space, self.field, array)?) {
+                entries.push(value);
+                (tensor[(i, j)], tensor[(j, i)]) = (value, value);
+            }
+        }
+        Ok(points.into_iter().map(|(entries, tensor)| (entries, von_mises(tensor))).collect())
     }
 
     pub fn von_mises_plot(&self) -> Plot<'_> {

@@ -14,6 +14,7 @@ use clap::{ArgMatches, Command};
 use crate::body::Discipline;
 use crate::options::{Parsed, analysis, count, number, number_that, on_set, option, positive, repeated, viewed};
 use crate::output::digits;
+use crate::probes::{self, Probes};
 use crate::property::setting;
 use crate::run::CommandRun;
 use crate::start::Analysis;
@@ -47,7 +48,7 @@ pub fn command() -> Command {
         option("initial", "VALUE", "The temperature at time 0", number).default_value("0"),
         option("theta", "THETA", "1 for backward Euler, 0.5 for Crank-Nicolson", theta).default_value("1"),
     ];
-    let own = steady.into_iter().chain(transient.map(|option| option.requires("end-time")));
+    let own = steady.into_iter().chain(transient.map(|option| option.requires("end-time"))).chain([probes::option()]);
     analysis("heat", "Solve for a temperature: C du/dt - div(K grad u) = F", own).after_help(EXAMPLES)
 }
 
@@ -84,6 +85,7 @@ pub fn run(matches: &ArgMatches) -> Result<String> {
 fn analyse(mut run: CommandRun) -> Result<String> {
     let matches = run.matches;
     let heat = Heat::new(&run)?;
+    let probes = Probes::new(&run, &heat.space, heat.temperature)?;
     let values = match matches.get_one("end-time") {
         Some(&end) => transient::solve(&mut run, &heat, end),
         None => steady::solve(&mut run, &heat),
@@ -92,5 +94,6 @@ fn analyse(mut run: CommandRun) -> Result<String> {
     run.record("min", range[0]);
     run.record("max", range[1]);
     let temperatures = heat.temperatures(&values)?;
+    probes.record(&mut run, "temperature_at", probes.values(&heat.space, heat.temperature, &temperatures)?);
     run.finish(|path| heat.file(&temperatures).write(path), |path| draw(&heat, matches, &temperatures, range, path))
 }

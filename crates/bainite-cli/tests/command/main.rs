@@ -10,6 +10,7 @@ mod meshes;
 mod modes;
 mod outputs;
 mod plots;
+mod probes;
 mod solvers;
 mod statements;
 mod transient;
