@@ -79,6 +79,29 @@ fn a_force_keeps_its_total_on_any_area() {
 }
 
 #[test]
+fn the_nodes_of_a_set_share_a_force() {
+    let desk = Desk::new();
+    desk.write_grid("cell.inp", &[1, 1, 1], &[0.0; 3], &[2.0, 1.0, 0.25]);
+    desk.write("cell.inp", desk.read("cell.inp") + "*Nset, nset=lid\n3,4,7,8,8\n*Nset, nset=none\n");
+    let body = "elasticity cell.inp --young 1000 --poisson 0";
+    for device in backends() {
+        // On one linear cell, equal forces are those of a uniform traction.
+        let line = format!("{body} --fix bottom --order 1 --force lid=0,-30,0 --device {device}");
+        let (result, notes) = desk.json_and_notes(&line);
+        assert_near(&result["reactions"]["bottom"][1], 30.0, 1e-8);
+        assert_near(&result["max_von_mises"], 60.0, 1e-8);
+        assert_near(&result["max_displacement"], 0.06, 1e-8);
+        assert_eq!(notes.matches("acts at nodes").count(), 1, "{notes}");
+    }
+    // Clapeyron's theorem: the energy is half the force's work.
+    let result = desk.json(&format!("{body} --fix top --force corner=4,0,0 --probe 0,0,0"));
+    assert_near(&result["strain_energy"], 2.0 * result["displacement_at"]["0,0,0"][0].as_f64().unwrap(), 1e-8);
+    assert_near(&result["reactions"]["top"][0], -4.0, 1e-8);
+    desk.fails(&format!("{body} --fix top --force none=1,0,0"), "none");
+    desk.fails(&format!("{body} --fix top --force corner=1,0"), "needs 3 components");
+}
+
+#[test]
 fn a_warmed_body_swells_or_pushes_on_its_walls() {
     let desk = Desk::new();
     let material = "--young 200 --poisson 0.25 --expansion 1e-3 --temperature-change 10 --fix bottom:y";
