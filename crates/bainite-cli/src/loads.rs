@@ -65,11 +65,9 @@ fn with_nodal_force(form: Form, run: &CommandRun, solid: &SolidModel, set: &str,
     if count == 0 {
         return Err(invalid(format_args!("--force {set}: the set is empty, so nothing would be loaded")));
     }
-    if !run.is_sample {
-        progress::note(format_args!(
-            "the force on {set:?} acts at nodes, so the stress and the displacement beside them depend on the mesh"
-        ));
-    }
+    progress::note(format_args!(
+        "the force on {set:?} acts at nodes, so the stress and the displacement beside them depend on the mesh"
+    ));
     Ok(form.with_node_load(solid.displacement, set, force.iter().map(|total| total / count as f64)))
 }
 

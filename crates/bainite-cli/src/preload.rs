@@ -69,8 +69,7 @@ impl Preload {
 
 /// Compares the elastic strain with the displacement over the body's size, and with the swelling.
 fn is_stressed(run: &CommandRun, solid: &SolidModel, loads: &Loads, solution: &Vector) -> Result<bool> {
-    let [low, high] = run.mesh.bounds();
-    let size = Parameter::new((0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max));
+    let size = Parameter::new(solid.size());
     let noise = (100.0 * run.device.precision().epsilon()).max(1e4 * TOLERANCE);
     let excess = solid.form(run).on_cells(|p: &Point| {
         let (u, swelling) = (p.unknown(solid.displacement), loads.swelling(p));

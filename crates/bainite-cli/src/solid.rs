@@ -103,11 +103,15 @@ impl SolidModel {
         self.measure.apply(run.with_rule(Form::new(&self.space)))
     }
 
+    /// The longest side of the body's bounding box.
+    pub fn size(&self) -> f64 {
+        let [low, high] = self.space.mesh().bounds();
+        (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max)
+    }
+
     /// The round factor that makes a displacement about a tenth of the body's size, for a picture.
     pub fn magnification(&self, displacement: &Vector) -> Result<f64> {
-        let [low, high] = self.space.mesh().bounds();
-        let size = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
-        let most = 0.15 * size / self.extremes(displacement)?.longest;
+        let most = 0.15 * self.size() / self.extremes(displacement)?.longest;
         let decade = 10_f64.powf(most.log10().floor());
         let round = [5.0, 2.0, 1.0].map(|digit| digit * decade).into_iter().find(|&factor| factor <= most);
         Ok(round.filter(|factor| factor.is_normal()).unwrap_or(1.0))

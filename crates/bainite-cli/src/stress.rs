@@ -78,11 +78,10 @@ impl Stress {
         if !self.max_von_mises.is_finite() {
             return Ok(());
         }
-        let (&Extremes { ref least, ref most, longest }, [low, high]) = (extremes, mesh.bounds());
+        let &Extremes { ref least, ref most, longest } = extremes;
         let ranges = most.iter().zip(least).map(|(most, least)| most - least);
         let range = ranges.fold(epsilon.powf(0.25) * longest, f64::max);
-        let size = (0..3).map(|axis| high[axis] - low[axis]).fold(0.0, f64::max);
-        let scale = self.max_von_mises.max(young.iter().fold(f64::MAX, f64::min) * range / size);
+        let scale = self.max_von_mises.max(young.iter().fold(f64::MAX, f64::min) * range / solid.size());
 
         // In each cell the noise is about ε E |u| / h.
         let is_lost = |cell: usize, displacement: f64| {
