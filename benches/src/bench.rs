@@ -55,6 +55,18 @@ impl Bench<'_> {
         Ok((result, [whole.saturating_sub(compiling), compiling].map(|time| time.as_secs_f64() * 1e3)))
     }
 
+    /// The median milliseconds of three runs after one that compiles, and the last result. Taking the compiler's time
+    /// from the first would flatter it, since a card works on meanwhile.
+    pub fn compiled<T>(&self, mut work: impl FnMut() -> Result<T>) -> Result<(T, f64)> {
+        let (mut result, mut times) = (work()?, [0.0; 3]);
+        for time in &mut times {
+            drop(result);
+            (result, [*time, _]) = self.once(&mut work)?;
+        }
+        times.sort_by(f64::total_cmp);
+        Ok((result, times[1]))
+    }
+
     /// The median milliseconds of `work`, with the device synchronised after each run.
     pub fn median(&self, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
         let runs = if self.device.kind() == BackendKind::Cpu { 5 } else { 21 };

@@ -58,7 +58,7 @@ fn thin(bench: &mut Bench) -> Result<()> {
     for (prefix, form) in [("", body.clone().on_facet_set("end", down)), ("weight_", body.on_cells(down))] {
         let mut assembler = Assembler::new(&form, &clamp)?;
         let (matrix, load) = assembler.system()?;
-        let (solution, [time, _]) = bench.once(|| Cg::new().solve(&matrix, &load))?;
+        let (solution, time) = bench.compiled(|| Cg::new().solve(&matrix, &load))?;
         let loaded = if prefix.is_empty() { 200.0 } else { space.mesh().measure() };
         bench.check("the reaction", assembler.reaction(&solution, u, "clamp")?[2], loaded, [1e-6, 1e-2])?;
         bench.report(&format!("{prefix}solve_ms"), time);
@@ -75,7 +75,7 @@ fn modes(bench: &mut Bench) -> Result<()> {
         Assembler::new(&Form::new(&space).on_cells(LinearElasticity::new(u, 210e3, 0.3)), &bolts)?.system()?.0;
     let mass = Form::new(&space).on_cells(Mass::new(u, 7.85e-9));
     let mass = Assembler::new(&mass, &bolts)?.with_zero_constrained_rows().system()?.0;
-    let (modes, [time, compile]) = bench.once(|| Lobpcg::new(10).solve(&stiffness, &mass))?;
+    let (modes, time) = bench.compiled(|| Lobpcg::new(10).solve(&stiffness, &mass))?;
     let mut image = space.zeros()?;
     for (value, vector) in modes.values.iter().zip(&modes.vectors) {
         stiffness.multiply(vector, &mut image)?;
@@ -83,7 +83,6 @@ fn modes(bench: &mut Bench) -> Result<()> {
     }
     bench.report("dofs", space.dofs() as f64);
     bench.report("solve_ms", time);
-    bench.report("compile_ms", compile);
     bench.report("iterations", modes.report.iterations as f64);
     bench.report("lowest_hz", modes.values[0].sqrt() / std::f64::consts::TAU);
     Ok(())
@@ -95,8 +94,10 @@ fn measure(bench: &Bench, mut assembler: Assembler) -> Result<()> {
     if bench.device.precision() == Precision::F32 {
         return products(bench, &matrix);
     }
-    let mut solver = Cg::new();
-    let (solution, [solve, compile]) = bench.once(|| solver.solve(&matrix, &load))?;
+    let ((solution, mut solver), solve) = bench.compiled(|| {
+        let mut solver = Cg::new();
+        Ok((solver.solve(&matrix, &load)?, solver))
+    })?;
     let peak = bench.device.counters().peak_bytes;
     let mut residual = load.zeros_like()?;
     assembler.residual(&solution, &mut residual)?;
@@ -107,7 +108,6 @@ fn measure(bench: &Bench, mut assembler: Assembler) -> Result<()> {
     bench.report("dofs", load.len() as f64);
     bench.report("solve_ms", solve);
     bench.report("iterations", solution.report.iterations as f64);
-    bench.report("compile_ms", compile);
     bench.report("peak_bytes", peak as f64);
     bench.report("refresh_ms", bench.once(|| solver.prepare(&matrix, &load))?.1[0]);
     let mut again = load.zeros_like()?;

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use bainite_error::{Result, ensure, index_count};
-use bainite_kernel::{Expr, Int, Type, Value};
+use bainite_kernel::{Expr, Int, Type, Value, group, thread, when};
 use rayon::prelude::*;
 
 use crate::backend::{Buffer, Precision, Scalar};
 use crate::device::Device;
-use crate::job::Uniform;
+use crate::job::{MAP_GROUP, Slot, Uniform};
 
 /// What an array holds: [`Expr`] for reals, [`Int`] for integers.
 pub trait Element: Value + From<Self::Host> {
@@ -233,7 +233,13 @@ impl<T: Element> Array<T> {
 
     /// Sets every element.
     pub fn fill(&self, value: T::Host) -> Result<()> {
-        self.device().for_each("fill", self.len(), |i| self.store(i, Uniform::<T>::new(value).get()))
+        let arguments = || (Slot::<T>::kept(0), Uniform::<Int>::kept(1), Uniform::<T>::kept(2));
+        let job = self.device().kept_job("fill", MAP_GROUP, move || {
+            let ((array, len, filler), index) = (arguments(), group() * MAP_GROUP + thread());
+            when(index.lt(len.get()), || array.store(index, filler.get()));
+        })?;
+        let ((array, len, filler), count) = (arguments(), index_count(self.len() as u64, "threads")?);
+        job.run_groups(count.div_ceil(MAP_GROUP), &[array.bind(self), len.bind(count), filler.bind(value)])
     }
 
     /// Copies the elements `range` of `source` to those from `start`.

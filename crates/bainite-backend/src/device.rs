@@ -12,6 +12,7 @@ use bainite_kernel::Routine;
 use crate::backend::{Backend, BackendKind, Info, Precision};
 use crate::code::{Code, CodeCache};
 use crate::foreign::SharedMemory;
+use crate::job::KeptJobs;
 use crate::queue::Queue;
 use crate::report::Accounting;
 
@@ -47,6 +48,7 @@ pub struct Device(Arc<Shared>);
 
 struct Shared {
     queue: Mutex<Queue>,
+    kept_jobs: KeptJobs,
     routines: CodeCache,
     accounting: Mutex<Accounting>,
     shared_memory: Mutex<SharedMemory>,
@@ -154,6 +156,10 @@ impl Device {
         Ok(())
     }
 
+    pub(crate) fn kept_jobs(&self) -> &KeptJobs {
+        &self.0.kept_jobs
+    }
+
     pub(crate) fn compile(&self, routine: &Routine) -> Result<Arc<Code>> {
         let (name, info) = (&routine.name, self.info());
         let shared = routine.shared_bytes(info.precision.bytes());
@@ -182,11 +188,12 @@ impl Device {
         warn_if_unoptimised();
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty() && value != "0");
         let (is_checked, profiles_kernels) = (is_set("BAINITE_CHECK").into(), is_set("BAINITE_PROFILE"));
-        let (queue, routines, shared_memory, misses, host) = Default::default();
+        let (queue, kept_jobs, routines, shared_memory, misses, host) = Default::default();
         let (backend, accounting) = (backend.into(), Mutex::new(Accounting::new()));
         Device(Arc::new(Shared {
             backend,
             queue,
+            kept_jobs,
             routines,
             accounting,
             shared_memory,

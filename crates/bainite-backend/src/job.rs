@@ -3,6 +3,7 @@
 //! An array that a trace touches becomes an argument by itself. [`Device::for_each`] traces at every call, which costs
 //! some microseconds; a hot path keeps a [`Job`], with a [`Slot`] or a [`Uniform`] for what changes between runs.
 
+use std::any::TypeId;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -11,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use bainite_error::{Result, bail, ensure, error, index_count};
 use bainite_kernel::ir::{Access, Atomic};
 use bainite_kernel::{Expr, Int, Memory, Routine, fail, group, thread, when};
+use rustc_hash::FxHashMap;
 
 use crate::array::{Array, Element, Storage};
 use crate::backend::{Buffer, Groups, Scalar};
@@ -97,6 +99,11 @@ impl<T: Element> Default for Slot<T> {
 }
 
 impl<T: Element> Slot<T> {
+    /// The argument with this index of a [kept job](Device::kept_job).
+    pub(crate) const fn kept(index: u64) -> Slot<T> {
+        Slot(u64::MAX - index, PhantomData)
+    }
+
     /// The array, inside a trace.
     pub fn memory(&self) -> Memory<T> {
         capture(BufferSource::Slot(self.0))
@@ -151,6 +158,11 @@ impl<T: Element> Uniform<T> {
         Uniform(next_key(), value)
     }
 
+    /// The argument with this index of a [kept job](Device::kept_job). Each run binds it.
+    pub(crate) fn kept(index: u64) -> Uniform<T> {
+        Uniform(u64::MAX - index, T::Host::default())
+    }
+
     /// The number, inside a trace. Each call adds an argument.
     pub fn get(&self) -> T {
         with_arguments(|arguments| arguments.scalars.push(ScalarSource::Uniform(self.0, T::scalar(self.1))));
@@ -192,13 +204,22 @@ pub fn shared_real(bits: &Arc<AtomicU64>) -> Expr {
 #[derive(Clone)]
 pub struct Job {
     device: Device,
+    linked: Linked,
+    groups: u32,
+}
+
+/// What a job has that is the same in all its runs. It lacks the device, so that the device can keep it.
+#[derive(Clone)]
+pub(crate) struct Linked {
     name: String,
     code: Arc<Code>,
     arguments: TracedArguments,
     written: Vec<bool>,
-    groups: u32,
     is_checked: bool,
 }
+
+/// By the type of their body, and by whether they are checked.
+pub(crate) type KeptJobs = Mutex<FxHashMap<(TypeId, bool), Linked>>;
 
 fn trace(name: &str, group_size: u32, body: impl FnOnce()) -> Result<(Routine, TracedArguments)> {
     let depth = TRACED.with_borrow_mut(|traced| {
@@ -211,20 +232,31 @@ fn trace(name: &str, group_size: u32, body: impl FnOnce()) -> Result<(Routine, T
 }
 
 /// The group size of a plain map.
-const MAP_GROUP: u32 = 256;
+pub(crate) const MAP_GROUP: u32 = 256;
 
 impl Device {
     fn link(&self, routine: Routine, arguments: TracedArguments, groups: usize) -> Result<Job> {
         let is_checked = self.is_checked();
-        Ok(Job {
+        let linked = Linked {
             is_checked,
-            device: self.clone(),
             code: if is_checked { self.compile(&checked::with_checks(&routine)) } else { self.compile(&routine) }?,
             arguments,
             written: routine.buffers.iter().map(|buffer| buffer.access >= Access::Write).collect(),
             name: routine.name,
-            groups: index_count(groups as u64, "groups of threads")?,
-        })
+        };
+        Ok(Job { device: self.clone(), linked, groups: index_count(groups as u64, "groups of threads")? })
+    }
+
+    /// A job that is traced only once for this device, to save a set-up that needs it often. `body` captures nothing, so its
+    /// type says what it does. Each run gives the number of groups.
+    pub(crate) fn kept_job<F: FnOnce() + 'static>(&self, name: &str, group_size: u32, body: F) -> Result<Job> {
+        const { assert!(size_of::<F>() == 0, "the body of a kept job captures nothing") };
+        if let Some(linked) = lock(self.kept_jobs()).get(&(TypeId::of::<F>(), self.is_checked())).cloned() {
+            return Ok(Job { device: self.clone(), linked, groups: 0 });
+        }
+        let job = self.job(name, group_size, 0, body)?;
+        lock(self.kept_jobs()).insert((TypeId::of::<F>(), job.linked.is_checked), job.linked.clone());
+        Ok(job)
     }
 }
 
@@ -287,7 +319,7 @@ impl Job {
     /// The same routine for another number of groups, with other values for some uniforms.
     pub fn fixed(&self, groups: u32, uniforms: &[Binding]) -> Job {
         let mut job = Job { groups, ..self.clone() };
-        for source in &mut job.arguments.scalars {
+        for source in &mut job.linked.arguments.scalars {
             if let ScalarSource::Uniform(key, value) = source
                 && let Some(Bound::Scalar(new)) = bound(uniforms, *key)
             {
@@ -300,7 +332,7 @@ impl Job {
     /// Starts another number of groups than the job was made with.
     pub fn run_groups(&self, groups: u32, bindings: &[Binding]) -> Result<()> {
         self.start(groups, bindings, |buffers, scalars| {
-            self.device.launch(Launch { code: self.code.clone(), groups, buffers, scalars })
+            self.device.launch(Launch { code: self.linked.code.clone(), groups, buffers, scalars })
         })
     }
 
@@ -319,7 +351,7 @@ impl Job {
         };
         self.start(count, bindings, |buffers, scalars| {
             let buffers: Vec<&dyn Buffer> = buffers.iter().map(|buffer| &**buffer).collect();
-            backend.drive(self.code.get(backend)?, count, &buffers, &scalars, &driver)
+            backend.drive(self.linked.code.get(backend)?, count, &buffers, &scalars, &driver)
         })
     }
 
@@ -327,14 +359,14 @@ impl Job {
     pub fn ensure_apart<T: Element>(&self, bindings: &[Binding], result: &Array<T>) -> Result<()> {
         self.device.ensure_same(result.device(), "an array")?;
         let is_used = self.arrays(bindings)?.into_iter().any(|array| std::ptr::eq(array, &*result.storage));
-        ensure!(!is_used, Invalid, "{} cannot write to its own input", self.name);
+        ensure!(!is_used, Invalid, "{} cannot write to its own input", self.linked.name);
         Ok(())
     }
 
     fn arrays<'a>(&'a self, bindings: &[Binding<'a>]) -> Result<Vec<&'a Storage>> {
-        let name = &self.name;
-        let mut arrays: Vec<&Storage> = Vec::with_capacity(self.written.len());
-        for (index, source) in self.arguments.buffers.iter().enumerate() {
+        let name = &self.linked.name;
+        let mut arrays: Vec<&Storage> = Vec::with_capacity(self.linked.written.len());
+        for (index, source) in self.linked.arguments.buffers.iter().enumerate() {
             let array: &Storage = match source {
                 BufferSource::Array(array) => array,
                 BufferSource::Slot(key) => match bound(bindings, *key) {
@@ -343,9 +375,14 @@ impl Job {
                 },
             };
             self.device.ensure_same(&array.device, "an array")?;
-            let clashes =
-                |(other, &written): (&&Storage, &bool)| std::ptr::eq(*other, array) && (written || self.written[index]);
-            ensure!(!arrays.iter().zip(&self.written).any(clashes), Invalid, "{name} cannot write to its own input");
+            let clashes = |(other, &written): (&&Storage, &bool)| {
+                std::ptr::eq(*other, array) && (written || self.linked.written[index])
+            };
+            ensure!(
+                !arrays.iter().zip(&self.linked.written).any(clashes),
+                Invalid,
+                "{name} cannot write to its own input"
+            );
             arrays.push(array);
         }
         Ok(arrays)
@@ -366,14 +403,14 @@ impl Job {
                 _ => *default,
             },
         };
-        let scalars: Vec<Scalar> = self.arguments.scalars.iter().map(scalar).collect();
+        let scalars: Vec<Scalar> = self.linked.arguments.scalars.iter().map(scalar).collect();
         if count == 0 {
             return Ok(());
         }
-        let _phase = self.device.profiles_kernels().then(|| self.device.phase(&self.name));
+        let _phase = self.device.profiles_kernels().then(|| self.device.phase(&self.linked.name));
         self.device.count(|counters| counters.launches += 1);
-        self.device.in_order(&arrays, || match self.is_checked {
-            true => checked::launch(&self.device, &self.name, &arrays, scalars, launch),
+        self.device.in_order(&arrays, || match self.linked.is_checked {
+            true => checked::launch(&self.device, &self.linked.name, &arrays, scalars, launch),
             false => launch(arrays.iter().map(|array| array.buffer.clone()).collect(), scalars),
         })
     }

@@ -13,6 +13,9 @@ use crate::ir::{Declaration, Id, Op, Statement, Type};
 
 pub(crate) const ESCAPED: &str = "a value from the closure of `find_root` or `map_eigenvalues` is used outside it";
 
+/// The values that a tape has room for at first. Set-up traces hundreds of short routines.
+const USUAL_VALUES: usize = 200;
+
 /// A value on one tape. Naming the tape catches a handle that has outlived its trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TapeEntry {
@@ -87,7 +90,11 @@ pub(crate) fn record<R>(is_routine: bool, body: impl FnOnce() -> R) -> Result<(T
         }
     }
     let depth = Depth(TAPES.with_borrow(Vec::len));
-    TAPES.with_borrow_mut(|tapes| tapes.push(Tape::new(is_routine)));
+    let mut tape = Tape::new(is_routine);
+    tape.known.reserve(USUAL_VALUES);
+    tape.graph.values.reserve(USUAL_VALUES);
+    tape.homes.reserve(USUAL_VALUES);
+    TAPES.with_borrow_mut(|tapes| tapes.push(tape));
     let result = body();
     let mut tape = with(std::mem::take);
     drop(depth);

@@ -1,6 +1,6 @@
 //! Division by the diagonal, or by its blocks.
 
-use bainite_backend::{Precision, Reals, uniform, uniform_real};
+use bainite_backend::{NONE, Precision, Reals, uniform, uniform_real};
 use bainite_error::{Result, ensure};
 use bainite_kernel::{Expr, Int, Var, for_range, when};
 use bainite_sparse::{Distribution, Layout, Matrix, Operator, Vector};
@@ -60,10 +60,13 @@ impl InverseDiagonal {
         device.for_each("invert_blocks", matrix.pattern().nodes()[0], |node| {
             let size = uniform(self.block);
             let at = |a: Int, b: Int| (node * size + a) * size + b;
+            let (pattern, stored) = (matrix.pattern(), Var::<Int>::new(NONE));
+            pattern.with_block(node, node, |_, k| stored.set(k));
+            let (row, stored) = (pattern.row(node), stored.get());
             let source = |a: Int, b: Int| {
                 let (entry, (a, b)) =
                     (Var::<Expr>::new(0.0), if matrix.layout() == Layout::Csr { (a, b) } else { (b, a) });
-                matrix.pattern().with_block(node, node, |row, k| entry.set(matrix.values().load(row.entry(k, a, b))));
+                when(stored.differs(NONE), || entry.set(matrix.values().load(row.entry(stored, a, b))));
                 entry.get()
             };
             for_range(0, size * size, |k| inverse.store(at(k / size, k % size), source(k / size, k % size)));

@@ -73,9 +73,12 @@ impl Adjacency {
         let product = SymbolicProduct { device, columns, factors };
         let starts = device.filled::<Int>(rows + 1, NONE)?;
         let tables = TABLES.map(Some).into_iter().chain([None]);
+        let mut pending = device.map("count_up", rows, |row| row)?;
         for table in tables.clone() {
-            let pending = device.filter(rows, |row| starts.load(row).equals(NONE) & product.is_light(row, table))?;
-            product.collect(table, &pending, ProductPhase::Lengths(&starts))?;
+            if !pending.is_empty() {
+                product.collect(table, &pending, ProductPhase::Lengths(&starts))?;
+                pending = device.filter(rows, |row| starts.load(row).equals(NONE))?;
+            }
         }
         let result = Adjacency { targets: device.allocate(scan_total(&starts)? as usize)?, starts };
         let (mut smaller, mut done) = (Some(0), 0);
@@ -130,8 +133,11 @@ impl SymbolicProduct<'_> {
                     });
                 }
                 Right::Lists(lists) => {
-                    let inner = (lanes / 8).max(4);
-                    for_step(lane / inner, end - start, lanes / inner, |k| {
+                    // Each list starts with a long wait, so as many as possible are read at once, with two columns to a thread.
+                    let mean = lists.len().div_ceil(lists.rows().max(1));
+                    let inner =
+                        uniform(((mean / 2).min(GROUP as usize).next_power_of_two() as u32).clamp(lanes / 8, lanes));
+                    for_step(lane / inner, end - start, Int::from(lanes) / inner, |k| {
                         let target = left.targets.load(start + k);
                         when(target.differs(NONE), || {
                             let (first, end) = lists.range(target / divisor);
@@ -149,7 +155,8 @@ impl SymbolicProduct<'_> {
         let (tables, first) = (Memory::<Int>::shared((teams * slots) as usize), team * slots);
         let (index, count) = (group() * teams + team, uniform_size(rows.len()));
         let row = rows.load(index.min(count - 1));
-        let (found, failed) = (Var::<Int>::new(0), Var::<Int>::new(0));
+        let is_light = self.is_light(row, Some(slots));
+        let (found, failed) = (Var::<Int>::new(0), Var::<Int>::new((!is_light).to_int()));
         let patience = if let ProductPhase::Lengths(_) = output { PATIENCE } else { slots };
         for_step(thread(), teams * slots, GROUP, |slot| tables.store(slot, NONE));
         barrier();
@@ -169,7 +176,7 @@ impl SymbolicProduct<'_> {
                 },
             );
         };
-        when(index.lt(count), || self.for_columns(row, lanes, &insert));
+        when(index.lt(count) & is_light, || self.for_columns(row, lanes, &insert));
         match output {
             ProductPhase::Lengths(lengths) => {
                 let scratch = Memory::shared(GROUP as usize);

@@ -3,14 +3,14 @@
 use bainite_error::{Result, ensure, index_count};
 use bainite_kernel::{Bool, Int, Memory, Var, barrier, for_range, for_step, group, thread, when};
 
-use super::{NONE, host, reduce_teams, uniform_size};
-use crate::{Device, Ints};
+use super::{NONE, host, reduce_teams};
+use crate::{Device, Ints, Slot, Uniform};
 
 const GROUP: u32 = 256;
 /// The elements of a tile that one thread adds up. An odd number spreads them over the banks of shared memory.
 const ITEMS: u32 = 7;
 const TILE: u32 = GROUP * ITEMS;
-const MOST_GROUPS: usize = 1024;
+const MOST_GROUPS: u32 = 1024;
 
 fn saturating_add(a: Int, b: Int) -> Int {
     (a + b).lt(a).select_int(NONE, a + b)
@@ -32,42 +32,54 @@ pub(super) fn scan_group(size: u32, value: Int) -> (Int, Int) {
     (sum - value, scratch.load(half + size - 1))
 }
 
-/// Replaces all but the last element with the sum of those before it, and the last with the total, or with `NONE` if
-/// that overflows.
-pub(super) fn scan_in_place(data: &Ints) -> Result<()> {
-    if host::scan(data)? {
-        return Ok(());
+/// The arguments of a scan's two routines. A multigrid's set-up scans some fifty times, so those are traced only once.
+struct ScanArguments {
+    data: Slot<Int>,
+    /// The sum of each group's tiles.
+    sums: Slot<Int>,
+    count: Uniform<Int>,
+    tiles: Uniform<Int>,
+    /// The tiles of a group.
+    rounds: Uniform<Int>,
+    last_group: Uniform<Int>,
+}
+
+impl ScanArguments {
+    fn new() -> ScanArguments {
+        let ([data, sums], [count, tiles, rounds, last_group]) =
+            ([0, 1].map(Slot::kept), [2, 3, 4, 5].map(Uniform::kept));
+        ScanArguments { data, sums, count, tiles, rounds, last_group }
     }
-    let (device, count) = (data.device(), data.len() - 1);
-    let tiles = count.div_ceil(TILE as usize);
-    let rounds = tiles.div_ceil(MOST_GROUPS).max(1);
-    let groups = tiles.div_ceil(rounds).max(1);
-    let sums = device.allocate::<Int>(groups)?;
-    let for_tiles = |body: &dyn Fn(Int, Int)| {
-        let rounds = uniform_size(rounds);
-        for_range(group() * rounds, (group() * rounds + rounds).min(uniform_size(tiles)), |tile| {
-            body(tile * TILE, (uniform_size(count) - tile * TILE).min(TILE));
+
+    /// Runs `body` with the start and the length of each of the group's tiles.
+    fn for_tiles(&self, body: impl FnOnce(Int, Int)) {
+        let rounds = self.rounds.get();
+        for_range(group() * rounds, (group() * rounds + rounds).min(self.tiles.get()), |tile| {
+            body(tile * TILE, (self.count.get() - tile * TILE).min(TILE));
         });
-    };
-    let sum_tiles = device.job("scan_sums", GROUP, groups, || {
+    }
+
+    fn sum_tiles(&self) {
         let sum = Var::<Int>::new(0);
-        for_tiles(&|first, len| {
-            for_step(thread(), len, GROUP, |k| sum.set(saturating_add(sum.get(), data.load(first + k))));
+        self.for_tiles(|first, len| {
+            for_step(thread(), len, GROUP, |k| sum.set(saturating_add(sum.get(), self.data.load(first + k))));
         });
         let sum = reduce_teams(Memory::shared(GROUP as usize), GROUP, sum.get(), saturating_add);
-        when(thread().equals(0), || sums.store(group(), sum));
-    })?;
-    let scan_tiles = device.job("scan_tiles", GROUP, groups, || {
+        when(thread().equals(0), || self.sums.store(group(), sum));
+    }
+
+    fn scan_tiles(&self) {
+        let ScanArguments { data, sums, .. } = self;
         let (carry, scratch) = (Var::<Int>::new(0), Memory::shared(GROUP as usize));
         for_step(thread(), group(), GROUP, |k| carry.set(saturating_add(carry.get(), sums.load(k))));
         reduce_teams(scratch, GROUP, carry.get(), saturating_add);
         barrier();
         carry.set(scratch.load(0));
-        when(thread().equals(0) & group().equals(uniform_size(groups - 1)), || {
-            data.store(uniform_size(count), saturating_add(carry.get(), sums.load(group())));
+        when(thread().equals(0) & group().equals(self.last_group.get()), || {
+            data.store(self.count.get(), saturating_add(carry.get(), sums.load(group())));
         });
         let tile = Memory::<Int>::shared(TILE as usize);
-        for_tiles(&|first, len| {
+        self.for_tiles(|first, len| {
             for k in (0..ITEMS).map(|item| thread() + item * GROUP) {
                 tile.store(k, k.lt(len).select_int(data.load(first + k.min(len - 1)), 0));
             }
@@ -83,9 +95,32 @@ pub(super) fn scan_in_place(data: &Ints) -> Result<()> {
             barrier();
             for_step(thread(), len, GROUP, |k| data.store(first + k, tile.load(k)));
         });
-    })?;
-    sum_tiles.run(&[])?;
-    scan_tiles.run(&[])
+    }
+}
+
+/// Replaces all but the last element with the sum of those before it, and the last with the total, or with `NONE` if
+/// that overflows.
+pub(super) fn scan_in_place(data: &Ints) -> Result<()> {
+    if host::scan(data)? {
+        return Ok(());
+    }
+    let (device, count, scan) = (data.device(), (data.len() - 1) as u32, ScanArguments::new());
+    let tiles = count.div_ceil(TILE);
+    let rounds = tiles.div_ceil(MOST_GROUPS).max(1);
+    let groups = tiles.div_ceil(rounds).max(1);
+    let sums = device.allocate::<Int>(groups as usize)?;
+    let bindings = [
+        scan.data.bind(data),
+        scan.sums.bind(&sums),
+        scan.count.bind(count),
+        scan.tiles.bind(tiles),
+        scan.rounds.bind(rounds),
+        scan.last_group.bind(groups - 1),
+    ];
+    let sum_tiles = device.kept_job("scan_sums", GROUP, || ScanArguments::new().sum_tiles())?;
+    let scan_tiles = device.kept_job("scan_tiles", GROUP, || ScanArguments::new().scan_tiles())?;
+    sum_tiles.run_groups(groups, &bindings)?;
+    scan_tiles.run_groups(groups, &bindings)
 }
 
 /// Scans in place and gives the total.

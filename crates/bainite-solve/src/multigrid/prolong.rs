@@ -122,11 +122,14 @@ pub fn by_aggregation(
     let (starts, members) = device.scan(nodes, |node| aggregates.of_node.load(node).differs(NONE).to_int())?;
     let adjacency = Adjacency { starts, targets: device.allocate(members as usize)? };
     let tentative = Matrix::zeros(&Pattern::new(adjacency, aggregates.count, [block, modes.count])?, Layout::Csr)?;
-    device.for_each("tentative", nodes, |node| {
-        let (row, size) = (tentative.pattern().row(node), uniform(size));
+    device.for_each("tentative", modes.values.len(), |index| {
+        let size = uniform(size);
+        let (node, k) = (index / size, index % size);
+        let row = tentative.pattern().row(node);
         when(row.len.gt(0), || {
-            tentative.pattern().adjacency().targets.store(row.start, aggregates.of_node.load(node));
-            for_range(0, size, |k| tentative.values().store(row.start * size + k, modes.values.load(node * size + k)));
+            let targets = &tentative.pattern().adjacency().targets;
+            when(k.equals(0), || targets.store(row.start, aggregates.of_node.load(node)));
+            tentative.values().store(row.start * size + k, modes.values.load(index));
         });
     })?;
 
@@ -139,20 +142,23 @@ pub fn by_aggregation(
         whole.times_through(&connections.nonzero(matrix)?, &tentative)?
     };
     // P = T − ω D⁻¹ A T, where the tentative interpolation T lies in the owned part.
-    let (prolongation, [height, width]) = (image.duplicate()?, [block, modes.count].map(|size| size as u32));
-    for (part, (image, prolongation)) in image.parts().zip(prolongation.parts()).enumerate() {
+    let [height, width] = [block, modes.count].map(|size| size as u32);
+    for (part, image) in image.parts().enumerate() {
         let (pattern, weight) = (image.pattern(), DAMPING / smoother.largest);
-        pattern.adjacency().for_positions("smooth_prolongation", height, |node, position, a| {
-            let (row, i) = (pattern.row(node), node * height + a);
+        // A thread has a whole column of a block, so P can take the place of A T.
+        pattern.adjacency().for_positions("smooth_prolongation", width, |node, position, b| {
+            let (row, first, weight) = (pattern.row(node), node * height, uniform_real(weight));
             let is_own = pattern.adjacency().targets.load(position).equals(aggregates.of_node.load(node)) & (part == 0);
-            for_range(0, width, |b| {
-                let at = |j: Int| row.entry(position - row.start, j - node * height, b);
-                let step = uniform_real(weight) * smoother.diagonal.times(i, |j| image.values().load(at(j)));
-                prolongation.values().store(at(i), is_own.select(modes.values.load(i * width + b), 0.0) - step);
-            });
+            let at = |i: Int| row.entry(position - row.start, i - first, b);
+            let smoothed = |i: Int| {
+                let step = weight * smoother.diagonal.times(i, |j| image.values().load(at(j)));
+                (at(i), is_own.select(modes.values.load(i * width + b), 0.0) - step)
+            };
+            let column = Vec::from_iter((0..height).map(|a| smoothed(first + a)));
+            column.into_iter().for_each(|(at, value)| image.values().store(at, value));
         })?;
     }
-    Ok(Some((prolongation, coarse_modes)))
+    Ok(Some((image, coarse_modes)))
 }
 
 /// A copy of an interpolation from a lower order that leaves the fixed unknowns alone: without their rows, and
