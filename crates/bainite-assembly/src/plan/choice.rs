@@ -122,7 +122,9 @@ impl PlanInputs<'_> {
             _ if self.info.runs_on_host => {
                 let repays_tracing =
                     system.point_cost(batch) <= limits::UNROLLED_COST || batch.len >= limits::CPU_ITEMS;
-                self.ranges(None).filter(|_| repays_tracing).into_iter().chain([anywhere]).collect()
+                let repays_unrolling = self.cost <= limits::CPU_QUICK_COST || batch.len >= limits::CPU_CELLS;
+                let staging = (!repays_unrolling).then_some(Staging::Shared);
+                self.ranges(staging).filter(|_| repays_tracing).into_iter().chain([anywhere]).collect()
             }
             _ if !batch.is_on_cells() => vec![anywhere],
             _ if !system.request.matrix => vec![if self.fits_thread() { self.element_matrices() } else { anywhere }],

@@ -12,8 +12,15 @@ pub const UNROLLED_COST: usize = 60_000;
 /// Q2 scalar is faster unrolled, a Q2 solid takes as long either way, and a Q3 scalar is faster on the host.
 pub const CPU_CELL_COST: usize = 60_000;
 
-/// The same for a facet, whose tables are loaded and are no constants. Tuned: the interior penalty on P2 tetrahedra takes
-/// as long either way.
+/// The highest cost that ranges unroll on fewer than [`CPU_CELLS`] cells. Tuned: a curved P2 solid on tetrahedra takes 0.1 s
+/// to trace and compile. A Q1 solid on hexahedra is below this, and takes three times as long if the host contracts it.
+pub const CPU_QUICK_COST: usize = 20_000;
+
+/// The cells from which a cost above [`CPU_QUICK_COST`] repays its tracing. Tuned.
+pub const CPU_CELLS: usize = 4_000;
+
+/// The highest cost of a facet's matrix that ranges unroll. Its tables are loaded and are no constants. Tuned: the interior
+/// penalty on P2 tetrahedra takes as long either way.
 pub const CPU_FACET_COST: usize = 8_000;
 
 /// The highest [`point_cost`](crate::local::system::PointSystem::point_cost) that ranges unroll on a large mesh. Tuned,

@@ -119,6 +119,7 @@ fn on_the_cpu() -> Result<()> {
             ((Laplace, Quadrilateral, 2, 4), "ranges rows=1024 threads=32"),
             ((Elasticity, Hexahedron, 1, 2), "ranges rows=1024 threads=32"),
             ((Laplace, Hexahedron, 3, 6), "ranges staging=shared rows=1024 threads=32"),
+            ((Elasticity, Tetrahedron, 2, 5), "ranges staging=shared rows=1024 threads=32"),
             ((BoundaryMass, Tetrahedron, 2, 4), "ranges rows=1024 threads=32"),
             ((BoundaryMass, Hexahedron, 2, 4), "ranges staging=shared rows=1024 threads=32"),
             ((MassRoutine, Triangle, 1, 1), "ranges rows=1024 threads=32"),

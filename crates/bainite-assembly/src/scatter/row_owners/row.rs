@@ -198,7 +198,7 @@ impl<'a> RowSum<'a> {
         let reals = node_values(tile.source);
         let at_node = |array: NodeArray, node: Int, component: usize| {
             let real = reals.iter().position(|&real| real == (array, component))?;
-            let listed = |j: Int| tile.staged.load(format.node_position(&words, j) + real as u32 * stride);
+            let listed = |j: Int| tile.staged.load(tile.at_node(format.node_position(&words, j), real as u32));
             Some(match self.own_node.get(real) {
                 Some(&own) => node.equals(0).select(own, listed(node.max(1) - 1)),
                 None => listed(node),

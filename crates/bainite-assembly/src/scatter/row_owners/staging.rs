@@ -1,6 +1,7 @@
 //! The first phase of a tile: its threads fill shared memory with what its rows will read.
 //!
-//! Real `r` of the item or mesh node at `position` in the tile's list lies at `r * stride + position`.
+//! Real `r` of the item at `position` in the tile's list lies at `r * stride + position`. For mesh nodes see
+//! [`Tile::at_node`].
 
 use bainite_backend::NONE;
 use bainite_kernel::{Expr, Int, Var, for_range, group, thread, when};
@@ -20,6 +21,16 @@ impl Tile<'_> {
     /// The item or the mesh node at a position of the tile's list.
     pub fn listed(&self, position: Int) -> Int {
         self.class.staged.as_ref().map_or(position, |list| list.load(group() * self.class.capacity.staged + position))
+    }
+
+    /// Where a real of a mesh node is staged. A scalar's rows are bound by these loads, so there the reals lie in pairs,
+    /// which a card loads at once. That gains 3% on linear tetrahedra, and would lose as much on an elastic hexahedron.
+    pub fn at_node(&self, position: Int, real: u32) -> Int {
+        let stride = self.class.capacity.stride();
+        match self.block_sizes == [1, 1] && (real | 1) < node_values(self.source).len() as u32 {
+            true => position * 2 + (real / 2 * 2 * stride + real % 2),
+            false => position + real * stride,
+        }
     }
 
     fn staging_task_count(&self) -> u32 {
@@ -72,13 +83,13 @@ impl Tile<'_> {
 
     /// Copies the coordinates and field values of some mesh nodes. All loads come before the stores, so that they overlap.
     fn stage_nodes(&self, tasks: &[StagingTask]) {
-        let (reals, stride) = (node_values(self.source), self.class.capacity.stride());
+        let reals = node_values(self.source);
         let load = |&[.., node]: &StagingTask| -> Vec<Expr> {
             let node = node.equals(NONE).select_int(0, node);
             reals.iter().map(|&(array, component)| self.source.batch().load_at_node(array, node, component)).collect()
         };
         for (&[position, _, node], values) in tasks.iter().zip(tasks.iter().map(load).collect::<Vec<_>>()) {
-            let store = |(real, value): (u32, Expr)| self.staged.store(position + real * stride, value);
+            let store = |(real, value): (u32, Expr)| self.staged.store(self.at_node(position, real), value);
             when(node.differs(NONE), || (0..).zip(values).for_each(store));
         }
     }
