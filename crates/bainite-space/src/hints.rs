@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, OnceLock};
 
-use bainite_backend::{Ints, Reals, uniform, uniform_real};
+use bainite_backend::{Ints, NONE, Reals, uniform, uniform_real, uniform_size};
 use bainite_element::vector::{AXES, add_scaled, norm, scale, sub};
 use bainite_error::Result;
-use bainite_kernel::{Expr, Int};
+use bainite_kernel::ir::Atomic;
+use bainite_kernel::{Expr, Int, when};
 use bainite_mesh::hilbert;
 use bainite_sparse::{FieldRange, Hints, Matrix, NodalMaps, TieProjection, Vector};
 
@@ -52,9 +53,9 @@ impl Space {
     pub(crate) fn coordinate(&self, axis: usize) -> Result<Vector> {
         let (values, (centre, _)) = (self.local_zeros()?, self.frame());
         for id in self.field_ids() {
-            if self.is_on_nodes(id) {
-                self.device()
-                    .for_each("coordinate", values.len(), |k| values.store(k, self.offset(k, axis, centre)))?;
+            if let Some(nodes) = self.nodes_of_functions(id)? {
+                let coordinate = |k| values.store(k, self.offset(nodes.load(k), axis, centre));
+                self.device().for_each("coordinate", values.len(), coordinate)?;
             } else {
                 let write = |x: [f64; 3], value: &mut [f64]| {
                     value[0] = x[axis] - centre[axis];
@@ -73,10 +74,10 @@ impl Space {
         let (centre, factor) = self.frame();
         // (i, i) is the translation eᵢ, and (i, j) the rotation xᵢ eⱼ − xⱼ eᵢ.
         let planes = [(0, 1), (1, 2), (2, 0)].into_iter().take(dimension * (dimension - 1) / 2);
-        let mut motions = Vec::new();
+        let (mut motions, nodes) = (Vec::new(), if dimension > 1 { self.nodes_of_functions(id)? } else { None });
         for (from, to) in (0..field.width).map(|axis| (axis, axis)).chain(planes) {
             let motion = self.local_zeros()?;
-            if field.has_vector_functions() || (from != to && !self.is_on_nodes(id)) {
+            if field.has_vector_functions() || (from != to && nodes.is_none()) {
                 let rotate = |x: [f64; 3]| add_scaled(scale(x[from], AXES[to]), -x[to], AXES[from]);
                 let value = |x| if from == to { AXES[from] } else { rotate(scale(factor, sub(x, centre))) };
                 let write = |x, values: &mut [f64]| {
@@ -85,23 +86,41 @@ impl Space {
                 };
                 self.interpolate_function(id, &write, &motion)?;
             } else {
-                self.write_motion(field, [from, to], (centre, factor), &motion)?;
+                self.write_motion((field, nodes.as_ref()), [from, to], (centre, factor), &motion)?;
             }
             motions.push(motion);
         }
         Ok(motions)
     }
 
-    /// Whether a field's basis functions are numbered as the nodes are.
-    fn is_on_nodes(&self, id: FieldId) -> bool {
-        let group = &self.groups()[0];
-        group.fields[id.index()].as_ref().is_some_and(|field| field.functions.is(&group.nodes))
+    /// The node of each basis function of a field, if they are numbered as the nodes are or all lie on vertices.
+    fn nodes_of_functions(&self, id: FieldId) -> Result<Option<Ints>> {
+        let (field, device) = (self.field(id)?, self.device());
+        let count = (field.len / field.components) as usize;
+        let groups = || self.groups().iter().filter_map(|group| Some((group, group.fields[id.index()].as_ref()?)));
+        if groups().next().is_some_and(|(group, own)| own.functions.is(&group.nodes)) {
+            return device.map("count_up", count, |k| k).map(Some);
+        }
+        let is_on_vertices = groups().all(|(group, own)| own.element.points() == group.cell_type.shape().corners());
+        if field.family.is_none() || field.has_vector_functions() || !is_on_vertices {
+            return Ok(None);
+        }
+        let nodes: Ints = device.filled(count, 0)?;
+        for (group, own) in groups() {
+            device.for_each("nodes_of_functions", own.functions.len(), |index| {
+                let [corners, width] = [own.element.len(), group.cell_type.node_count()].map(uniform_size);
+                let (function, node) = (own.functions.load(index), index / corners * width + index % corners);
+                // All cells of a function store the same node, and the atomic keeps that from being a race.
+                when(function.differs(NONE), || _ = nodes.atomic(Atomic::Max, function, group.nodes.load(node)));
+            })?;
+        }
+        Ok(Some(nodes))
     }
 
-    /// A translation of a nodal field, or a rotation of one that is on the nodes.
+    /// A translation of a nodal field, or a rotation of one whose functions have `nodes`.
     fn write_motion(
         &self,
-        field: &FieldInfo,
+        (field, nodes): (&FieldInfo, Option<&Ints>),
         [from, to]: [usize; 2],
         (centre, factor): ([f64; 3], f64),
         motion: &Reals,
@@ -110,13 +129,10 @@ impl Space {
         self.device().for_each("rigid_motion", (field.len / components) as usize, |k| {
             let store =
                 |axis: usize, value: Expr| motion.store(uniform(field.offset + axis as u32) + k * components, value);
-            let offset = |axis: usize| self.offset(k, axis, centre) * uniform_real(factor);
-            if from == to {
-                store(from, Expr::ONE);
-            } else {
-                store(from, -offset(to));
-                store(to, offset(from));
-            }
+            let Some(nodes) = nodes.filter(|_| from != to) else { return store(from, Expr::ONE) };
+            let offset = |axis: usize| self.offset(nodes.load(k), axis, centre) * uniform_real(factor);
+            store(from, -offset(to));
+            store(to, offset(from));
         })
     }
 }

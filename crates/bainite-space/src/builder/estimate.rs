@@ -1,10 +1,10 @@
 //! The size of a problem, from the mesh on the host.
 
-use std::collections::BTreeMap;
-
-use bainite_backend::Precision;
+use bainite_backend::{NONE, Precision};
 use bainite_element::{Element, Family, Shape};
 use bainite_error::Result;
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::{DeclaredField, SpaceBuilder};
 use crate::space::LARGEST_BLOCK;
@@ -29,8 +29,8 @@ pub struct MemoryEstimate {
     pub peak_bytes: u64,
 }
 
-/// A vertex, edge, face or cell by its ascending vertices.
-type EntityVertices = Vec<u32>;
+/// A vertex, edge, face or cell by its ascending vertices, padded with `NONE`.
+type EntityVertices = [u32; 8];
 
 /// The unknowns on one shape of cell.
 struct Unknowns {
@@ -111,7 +111,7 @@ impl SpaceBuilder {
         // Multiples of the golden ratio spread evenly, and follow no lattice.
         let limit = (SAMPLES as u64 * (1 << 32)) / nodes.max(1) as u64;
         let is_sampled = |node: u32| u64::from(node.wrapping_mul(0x9e37_79b9)) < limit;
-        let mut around: BTreeMap<u32, Vec<(&[u32], &Unknowns)>> = BTreeMap::new();
+        let mut around: FxHashMap<u32, Vec<(&[u32], &Unknowns)>> = FxHashMap::default();
         for (block, unknowns) in self.mesh.blocks().iter().zip(unknowns) {
             let corners = block.cell_type().shape().corners().len();
             for cell in block.connectivity().chunks_exact(block.cell_type().node_count()) {
@@ -120,30 +120,31 @@ impl SpaceBuilder {
                 }
             }
         }
-        let (mut dofs, mut entries) = (0, 0);
-        for (vertex, cells) in around {
-            let mut names: BTreeMap<EntityVertices, usize> = BTreeMap::new();
-            let mut rows: BTreeMap<usize, (usize, Vec<(usize, usize)>)> = BTreeMap::new();
-            for (cell, unknowns) in cells {
-                let (mut own, mut columns) = (Vec::new(), Vec::new());
-                for &(corners, count) in &unknowns.entities {
-                    let mut entity: EntityVertices = corners.iter().map(|&corner| cell[corner as usize]).collect();
-                    entity.sort_unstable();
-                    let (is_own, next) = (entity[0] == vertex, names.len());
-                    columns.push((*names.entry(entity).or_insert(next), count));
-                    own.extend(columns.last().copied().filter(|_| is_own));
-                }
-                own.into_iter()
-                    .for_each(|(name, count)| rows.entry(name).or_insert((count, vec![])).1.extend(&columns));
-            }
-            for (count, mut columns) in rows.into_values() {
-                columns.sort_unstable();
-                columns.dedup();
-                dofs += count;
-                entries += count * columns.iter().map(|column| column.1).sum::<usize>();
-            }
-        }
+        let counts = around.par_iter().map(|(&vertex, cells)| rows_at(vertex, cells));
+        let [dofs, entries] = counts.reduce(|| [0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
         let share = (0..nodes as u32).filter(|&node| is_sampled(node)).count().max(1) as f64 / nodes.max(1) as f64;
         [dofs as f64 / share, entries as f64 / share]
     }
+}
+
+/// The unknowns and the entries of the entities that have `vertex` as their lowest. The `cells` are those around it.
+fn rows_at(vertex: u32, cells: &[(&[u32], &Unknowns)]) -> [usize; 2] {
+    // By entity: its unknowns, and the entities that it is coupled to with theirs.
+    let mut rows: FxHashMap<EntityVertices, (usize, FxHashMap<EntityVertices, usize>)> = FxHashMap::default();
+    for (cell, unknowns) in cells {
+        let entity = |&(corners, count): &(&[u8], usize)| {
+            let mut entity: EntityVertices =
+                std::array::from_fn(|k| corners.get(k).map_or(NONE, |&own| cell[own as usize]));
+            entity.sort_unstable();
+            (entity, count)
+        };
+        let columns = Vec::from_iter(unknowns.entities.iter().map(entity));
+        for &(own, count) in columns.iter().filter(|own| own.0[0] == vertex) {
+            rows.entry(own).or_insert_with(|| (count, FxHashMap::default())).1.extend(columns.iter().copied());
+        }
+    }
+    let add = |[dofs, entries]: [usize; 2], (count, columns): (usize, FxHashMap<_, usize>)| {
+        [dofs + count, entries + count * columns.values().sum::<usize>()]
+    };
+    rows.into_values().fold([0; 2], add)
 }

@@ -11,10 +11,6 @@ use crate::field::FieldId;
 use crate::local::{LocalCell, LocalCells, find_point};
 use crate::space::Space;
 
-fn all_cells(space: &Space, id: FieldId) -> Result<LocalCells> {
-    space.local_cells(&Vec::from_iter(0..space.mesh().cell_count() as u32), Some(id))
-}
-
 /// What `make` gives for the first cell of each group.
 fn by_group<T>(cells: &LocalCells, make: impl Fn(usize, LocalCell) -> Option<T>) -> Vec<Option<T>> {
     let mut all = Vec::new();
@@ -47,6 +43,9 @@ impl Space {
         regions: &[u32],
     ) -> Result<Vec<f64>> {
         self.refuse_distributed("averaging at nodes", "Project onto a continuous field.")?;
+        // In the internal order, neighbouring cells have neighbouring unknowns.
+        let order = self.groups().iter().map(|group| group.user_cells.to_host()).collect::<Result<Vec<_>>>()?.concat();
+        let all_cells = |space: &Space, id: FieldId| space.local_cells(&order, Some(id));
         let (cells, sources, info) = (all_cells(self, id)?, all_cells(source, from)?, self.field(id)?);
         let tables: Vec<Option<Table>> =
             by_group(&cells, |index, cell| Some(sources.get(index).element?.tabulate(cell.element?.points())));
@@ -61,9 +60,10 @@ impl Space {
                 let points = nodes.get(index).element?.points();
                 cell.element?.points().iter().map(|&point| find_point(points, point)).collect::<Option<Vec<_>>>()
             });
-            for ((cell, node), region) in cells.iter().zip(nodes.iter()).zip(regions) {
+            for ((cell, node), &index) in cells.iter().zip(nodes.iter()).zip(&order) {
+                let region = regions[index as usize];
                 for (&function, &place) in cell.functions.iter().zip(places[cell.group].iter().flatten()) {
-                    rows[function as usize] = *first.entry((node.functions[place], *region)).or_insert(function);
+                    rows[function as usize] = *first.entry((node.functions[place], region)).or_insert(function);
                 }
             }
         }
