@@ -54,22 +54,28 @@ impl Rounds {
         }
     }
 
-    /// The error of a solution, if that can be estimated. Unless the run depends on it, a failure loses no result.
-    pub fn estimate<K>(
+    /// The error of a solution, if the run depends on it and it can be estimated. Otherwise it only goes to the report,
+    /// so nothing waits for it, and a failure loses no result.
+    pub fn estimate<K: Send + 'static>(
         &self,
         run: &mut CommandRun,
         (form, constraints): (&Form, &Constraints),
         field: Field<K>,
         solution: &Vector,
     ) -> Result<Option<Estimate>> {
-        run.phase("estimate")?;
         let is_blind = constraints.free_count()? == 0;
-        let cause = match (!is_blind).then(|| recovery_error(form, field, solution)).transpose() {
-            outcome if self.accuracy.is_some() || matches!(outcome, Ok(Some(_))) => return outcome,
-            Ok(_) => "every node is fixed, so the mesh is too coarse to show any".to_owned(),
-            Err(error) => error.to_string(),
-        };
-        progress::note(format_args!("the error has no estimate: {cause}"));
+        if self.accuracy.is_some() {
+            run.phase("estimate")?;
+            return (!is_blind).then(|| recovery_error(form, field, solution)).transpose();
+        }
+        let (form, solution) = (form.clone(), solution.duplicate()?);
+        run.record_later("estimated_error", move || {
+            let estimate = match is_blind {
+                true => Err(invalid("every node is fixed, so the mesh is too coarse to show any")),
+                false => recovery_error(&form, field, &solution),
+            };
+            estimate.map(|own| own.relative_error()).map_err(|cause| format!("the error has no estimate: {cause}"))
+        })?;
         Ok(None)
     }
 

@@ -71,13 +71,20 @@ impl Answer {
         Ok(Answer { solid, form, probes, solution, stress, estimate })
     }
 
+    /// Whether any cell's largest stress is more than the solver leaves of a free expansion or a rigid motion.
+    fn is_stressed(&self, run: &CommandRun, by_cell: &[f64]) -> Result<bool> {
+        let (young, share) = (run.material("young", f64::NAN)?, (1e3 * run.device.precision().epsilon()).max(1e-7));
+        let strain = share * self.solution.max_norm()? / self.solid.size();
+        Ok(by_cell.iter().enumerate().any(|(cell, &stress)| stress > young.at(cell) * strain))
+    }
+
     /// That on a mesh which is fine enough for the energy, and then for the largest stress.
     fn accurate(run: &mut CommandRun, peak: &mut Peak) -> Result<Answer> {
         let mut rounds = Rounds::new(run);
         loop {
             let answer = Answer::new(run, &rounds)?;
             let (by_cell, estimate) = (answer.stress.largest_by_cell()?, answer.estimate.as_ref());
-            peak.add(&run.mesh, &by_cell);
+            peak.add(&run.mesh, &by_cell, answer.is_stressed(run, &by_cell)?);
             if !rounds.is_met(estimate) {
                 rounds.refine_for(run, estimate)?;
                 continue;

@@ -26,6 +26,8 @@ pub struct Peak {
     /// The cells when the search began, and its rounds.
     search: Option<(usize, usize)>,
     is_unsettled: bool,
+    /// Whether the last mesh has any stress beyond the solver's error.
+    is_stressed: bool,
     /// The stress at each probe in the last round of the search.
     probed: Vec<Vec<f64>>,
 }
@@ -39,7 +41,8 @@ pub fn diameter(mesh: &Mesh, cell: usize) -> f64 {
 
 impl Peak {
     /// Takes the largest stress in each cell of the next mesh.
-    pub fn add(&mut self, mesh: &Mesh, by_cell: &[f64]) {
+    pub fn add(&mut self, mesh: &Mesh, by_cell: &[f64], is_stressed: bool) {
+        self.is_stressed = is_stressed;
         self.cell = by_cell.iter().enumerate().max_by(|a, b| a.1.total_cmp(b.1)).map_or(0, |own| own.0);
         self.history.push((by_cell[self.cell], diameter(mesh, self.cell)));
     }
@@ -80,7 +83,7 @@ impl Peak {
             may_be_peak || moving.iter().any(|&probe| probes.is_near(mesh, cell, probe))
         };
         // A body that bears nothing, or the same everywhere, has only rounding for an error.
-        let count = if estimate.relative_error() > 1e-6 * accuracy { by_cell.len() } else { 0 };
+        let count = if self.is_stressed && estimate.relative_error() > 1e-6 * accuracy { by_cell.len() } else { 0 };
         let cells = Vec::from_iter((0..count).filter(is_doubtful).map(|cell| cell as u32));
         self.probed = stresses.into_iter().map(|own| own.0).collect();
 
@@ -93,6 +96,9 @@ impl Peak {
 
     /// Says if the peak on the last mesh is no property of the body.
     pub fn tell(&self, run: &mut CommandRun) {
+        if !self.is_stressed {
+            return;
+        }
         let (mesh, advice) = (
             run.mesh.clone(),
             "so max_von_mises depends on the mesh. Read the stress further away, or round the corner. If there is none, the cells there are too coarse or too flat",

@@ -121,6 +121,16 @@ fn free_warming_changes_neither_the_stress_nor_its_estimated_error() {
 }
 
 #[test]
+fn a_body_without_stress_is_not_refined_for_its_peak() {
+    let (desk, steel) = (Desk::new(), "elasticity --grid tet:3 --young 210e3 --poisson 0.3 --device cpu --accuracy 1%");
+    let warm = "--fix left:x --fix bottom:y --fix front:z --expansion 1e-5 --temperature-change 100";
+    for (motion, solver) in [(warm, "direct"), (warm, "multigrid"), ("--fix left=1,0,0", "multigrid")] {
+        let (report, notes) = desk.json_and_notes(&format!("{steel} {motion} --solver {solver}"));
+        assert!(report["refinements"] == 0 && notes.is_empty(), "{motion} by {solver}: {report} {notes}");
+    }
+}
+
+#[test]
 fn the_tip_of_a_slender_ellipse_is_no_corner_and_a_thin_wall_no_point_load() {
     let desk = Desk::new();
     let hole = |s: f64, t: f64| {
