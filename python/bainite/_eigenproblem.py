@@ -9,7 +9,7 @@ import numpy as np
 from . import _core, _host
 from ._arrays import Vector
 from ._form import Constraints, Form
-from ._inputs import Function, Input, revisions
+from ._inputs import Function, Input, naming_nans, revisions
 from ._problem import Differentiable, Output
 from ._solve import Solution, Solver
 from .errors import InvalidError
@@ -57,7 +57,8 @@ class Eigenproblem(Differentiable):
     def solve(self) -> _host.Reals:
         """Solves with the present inputs, and gives the eigenvalues, from the smallest."""
         self._solved, self._values = next(revisions), None
-        self._values = np.array(self._handle.solve())
+        with naming_nans(self._inputs):
+            self._values = np.array(self._handle.solve())
         return self._values.copy()
 
     def value(self, output: Output) -> _host.Reals:

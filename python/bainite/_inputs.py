@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -13,7 +14,7 @@ from ._arrays import Device, Vector
 from ._mesh import Path
 from ._picture import Picture, View
 from ._space import ComplexField, Field, Space
-from .errors import InvalidError
+from .errors import Error, InvalidError, SolverError
 
 #: Numbers every change of an input and every solve, so that a backward pass can tell what has come between.
 revisions = itertools.count(1)
@@ -56,6 +57,25 @@ class Input:
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} of the shape {self.shape}>"
+
+
+def _nans(own: Input) -> Iterator[str]:
+    for part in (own.real, own.imag) if isinstance(own, ComplexInput) else (own,):
+        if len(wrong := np.argwhere(~np.isfinite(part.values.numpy()).reshape(own.shape or 1))):
+            place = f", first at {wrong[0].tolist()}" if own.shape else ""
+            yield f"A possible cause: {own!r} is not finite{place}"
+
+
+@contextmanager
+def naming_nans(inputs: Iterable[Input]) -> Iterator[None]:
+    """Lets an error name the inputs that are not finite, as those of an optimiser that has diverged are."""
+    try:
+        yield
+    except (InvalidError, SolverError) as error:
+        with suppress(Error):
+            causes = sorted(cause for own in inputs for cause in _nans(own))
+            error.args = ("\n".join([str(error), *causes]),)
+        raise
 
 
 class ComplexInput(Input):

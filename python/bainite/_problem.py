@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from . import _core, _host
 from ._arrays import Vector
 from ._form import Constraints, Form
-from ._inputs import Function, Input, Nodes, PointData, revisions
+from ._inputs import Function, Input, Nodes, PointData, naming_nans, revisions
 from ._point import Kernel, Trace
 from ._solve import Solution, Solver
 from ._space import Field
@@ -236,7 +236,8 @@ class Problem(Differentiable):
                 observer(step, Solution._solved(self.form, None, handle))
 
         self._solved, self._solution = next(revisions), None
-        last, report, kept = self._handle.solve(observer and observe, self._identity.kept)
+        with naming_nans(self._inputs):
+            last, report, kept = self._handle.solve(observer and observe, self._identity.kept)
         self._kept = Vector._wrap(kept, self.space.device)
         # Without constraints it refuses reactions, which would miss the nodal forces and the history.
         self._solution = Solution._solved(self.form, None, last, report)

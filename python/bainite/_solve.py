@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from . import _core, _host
 from ._arrays import Matrix, Vector
 from ._form import Constraints, Form
-from ._inputs import ComplexFunction, Function, Parameter, PointData
+from ._inputs import ComplexFunction, Function, Parameter, PointData, naming_nans
 from ._point import Kernel, Part, Trace
 from ._space import ComplexField, Field
 from .errors import InvalidError
@@ -172,7 +172,8 @@ class Assembler:
         By default each scalar field starts at the mean of its fixed values, and all else at zero.
         """
         start = None if guess is None else Vector(guess, self.form.space.device)._handle
-        return Solution._solved(self.form, self.constraints, *self._handle.solve(solver or Solver(), start))
+        with naming_nans({*self.form._inputs, *self.constraints._inputs}):
+            return Solution._solved(self.form, self.constraints, *self._handle.solve(solver or Solver(), start))
 
     def commit(self, solution: Solution) -> None:
         """Makes the history that kernels store at a solution the one that they read."""

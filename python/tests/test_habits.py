@@ -91,6 +91,18 @@ def test_data_that_is_set_later_is_checked_where_it_is_used(device: str, wrong: 
         assembler.system()
 
 
+def test_a_failed_solve_names_the_input_that_is_not_finite(device: str) -> None:
+    u = scalar_field("line", 4, device=device)
+    conductivity = bn.CellData(u.space, 1.0)
+    form = bn.Form(u.space).on_cells(lambda p: p.get(conductivity) * p.unknown(u).grad @ p.test(u).grad)
+    ends = bn.Constraints(u.space).fix(u, "left").fix(u, "right", 1.0)
+    problem, assembler = bn.Problem(form, ends, controls=[conductivity]), bn.Assembler(form, ends)
+    conductivity.set([1, 1, math.nan, 1])
+    for solve in (problem.solve, assembler.solve):
+        with pytest.raises(bn.Error, match=r"CellData.* is not finite, first at \[2\]"):
+            solve()
+
+
 def test_a_solid_that_reads_its_owner_is_collected() -> None:
     class Owner:
         def __init__(self) -> None:

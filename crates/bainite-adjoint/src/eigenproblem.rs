@@ -159,14 +159,22 @@ impl Eigenproblem {
         let zeros = self.sides[0].assembler.vector()?;
         for Side { assembler, matrix, .. } in &mut self.sides {
             assembler.jacobian(&zeros, matrix)?;
+            let is_finite = Vector::from_values(matrix.values().clone()).norm()?.is_finite();
+            ensure!(is_finite, Invalid, "a form of the eigenproblem gives a NaN or an infinity");
             // The gradient would need the left eigenvector too.
             let is_symmetric = is_symmetric(matrix, &zeros)?;
-            ensure!(is_symmetric, Unsupported, "the forms of an eigenproblem must be symmetric and finite");
+            ensure!(is_symmetric, Unsupported, "the forms of an eigenproblem must be symmetric");
         }
         let [stiffness, mass] = &mut self.sides;
         let modes = match &mut self.solver {
             Solver::Vibration(solver) => solver.solve(&stiffness.matrix, &mass.matrix)?,
             Solver::Buckling(solver) => {
+                let is_stressed = Vector::from_values(mass.matrix.values().clone()).max_norm()? > 0.0;
+                ensure!(
+                    is_stressed,
+                    Invalid,
+                    "the geometric stiffness is zero, so no load buckles the body. Is the preload zero?"
+                );
                 mass.matrix.scale(-1.0)?;
                 let mut modes = solver.solve(&stiffness.matrix, &mass.matrix)?;
                 let mut pairs: Vec<_> = modes.values.drain(..).zip(modes.vectors.drain(..)).collect();

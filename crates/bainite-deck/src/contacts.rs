@@ -85,7 +85,8 @@ impl Sides<'_> {
         ensure!(
             !nodes.iter().any(|node| of_members.contains(node)),
             Unsupported,
-            "the nodes of a shell or a beam have no side to touch with; give a shell's surface as SPOS or SNEG"
+            "the nodes of a shell, a beam or a truss have no side to touch with. Give a shell's surface as SPOS or SNEG, \
+             or stop a single node with a GAPUNI element"
         );
         let (own, mut areas) = (self.facets(grid, &self.slave), FxHashMap::<u32, f64>::default());
         let around = if own.is_empty() { mesh.boundary_facets() } else { &own };

@@ -56,6 +56,8 @@ fn a_buckling_factor_is_differentiated_through_its_preload() -> Result<()> {
         assert_close(factor, bainite::solve::buckling(&column, &geometric, &clamp, 1)?.factors[0], 1e-9);
         assert_close(gradients[0].get(0)? * load.get(), -factor, 1e-9);
         assert_second_order(&cases, &gradients, || Ok(problem.solve()?[0]))?;
+        load.set(0.0);
+        assert!(problem.solve().is_err_and(|error| error.to_string().contains("Is the preload zero?")));
     }
     Ok(())
 }

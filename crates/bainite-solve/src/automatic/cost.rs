@@ -10,6 +10,8 @@ use super::Structure;
 
 /// The cores that a host is taken to have beside a GPU.
 const CORES: f64 = 8.0;
+/// How much longer a factorisation takes there than its share of one core's time.
+const PARALLEL_LOSS: f64 = 1.6;
 /// Multigrid's set-up, and its update for new values, in iterations.
 const SET_UP: f64 = 15.0;
 const UPDATE: f64 = 6.0;
@@ -65,9 +67,9 @@ impl Costs {
     fn direct(&self, factorisation: Factorisation, operations: f64, factor_entries: f64) -> DirectCosts {
         // Symmetric factors are read twice in a substitution.
         let passes = if factorisation == Factorisation::Lu { 1.0 } else { 2.0 };
-        let waits = if self.is_host { 0.0 } else { CORES * 1e5 };
+        let (waits, loss) = if self.is_host { (0.0, 1.0) } else { (CORES * 1e5, PARALLEL_LOSS) };
         DirectCosts {
-            factorisation: 0.025 * operations + 15.0 * factor_entries + 40.0 * self.entries,
+            factorisation: loss * (0.025 * operations + 15.0 * factor_entries + 40.0 * self.entries),
             substitution: passes * factor_entries + 50.0 * self.rows + waits,
         }
     }
