@@ -129,7 +129,7 @@ def test_importing_bainite_needs_only_numpy() -> None:
 def test_jax_takes_and_gives_arrays_through_dlpack() -> None:
     import jax
 
-    array = jax.numpy.arange(4, dtype="float32")
+    array = jax.numpy.arange(4, dtype="float32", device=jax.devices("cpu")[0])
     vector = bn.Vector(array, bn.Device("cpu", "f32"))
     assert np.from_dlpack(vector).ctypes.data == array.unsafe_buffer_pointer()
     assert jax.numpy.from_dlpack(vector).tolist() == [0, 1, 2, 3]
