@@ -157,10 +157,11 @@ impl Eigenproblem {
             self.gradients.note(&problem.gradients.read, &problem.gradients.opaque);
         }
         let zeros = self.sides[0].assembler.vector()?;
-        for Side { assembler, matrix, .. } in &mut self.sides {
+        let mut largest = [0.0_f64; 2];
+        for (Side { assembler, matrix, .. }, largest) in self.sides.iter_mut().zip(&mut largest) {
             assembler.jacobian(&zeros, matrix)?;
-            let is_finite = Vector::from_values(matrix.values().clone()).norm()?.is_finite();
-            ensure!(is_finite, Invalid, "a form of the eigenproblem gives a NaN or an infinity");
+            *largest = Vector::from_values(matrix.values().clone()).max_norm()?;
+            ensure!(largest.is_finite(), Invalid, "a form of the eigenproblem gives a NaN or an infinity");
             // The gradient would need the left eigenvector too.
             let is_symmetric = is_symmetric(matrix, &zeros)?;
             ensure!(is_symmetric, Unsupported, "the forms of an eigenproblem must be symmetric");
@@ -169,9 +170,8 @@ impl Eigenproblem {
         let modes = match &mut self.solver {
             Solver::Vibration(solver) => solver.solve(&stiffness.matrix, &mass.matrix)?,
             Solver::Buckling(solver) => {
-                let is_stressed = Vector::from_values(mass.matrix.values().clone()).max_norm()? > 0.0;
                 ensure!(
-                    is_stressed,
+                    largest[1] > 0.0,
                     Invalid,
                     "the geometric stiffness is zero, so no load buckles the body. Is the preload zero?"
                 );

@@ -33,6 +33,23 @@ fn fraction(text: &str) -> Parsed<f64> {
     Some(value).filter(|&value| value > 0.0 && value < 1.0).ok_or_else(demand)
 }
 
+/// Estimates a solution's error beside the output. Nothing waits for it, and a failure loses no result.
+pub fn report_error<K: Send + 'static>(
+    run: &mut CommandRun,
+    (form, constraints): (&Form, &Constraints),
+    field: Field<K>,
+    solution: Vector,
+) -> Result<()> {
+    let (form, is_blind) = (form.clone(), constraints.free_count()? == 0);
+    run.record_later("estimated_error", move || {
+        let estimate = match is_blind {
+            true => Err(invalid("every node is fixed, so the mesh is too coarse to show any")),
+            false => recovery_error(&form, field, &solution),
+        };
+        estimate.map(|own| own.relative_error()).map_err(|cause| format!("the error has no estimate: {cause}"))
+    })
+}
+
 /// The rounds of one analysis.
 pub struct Rounds {
     /// None if the mesh stays as it is.
@@ -54,8 +71,7 @@ impl Rounds {
         }
     }
 
-    /// The error of a solution, if the run depends on it and it can be estimated. Otherwise it only goes to the report,
-    /// so nothing waits for it, and a failure loses no result.
+    /// The error of a solution, if the run depends on it and it can be estimated. Otherwise it only goes to the report.
     pub fn estimate<K: Send + 'static>(
         &self,
         run: &mut CommandRun,
@@ -63,20 +79,11 @@ impl Rounds {
         field: Field<K>,
         solution: &Vector,
     ) -> Result<Option<Estimate>> {
-        let is_blind = constraints.free_count()? == 0;
-        if self.accuracy.is_some() {
-            run.phase("estimate")?;
-            return (!is_blind).then(|| recovery_error(form, field, solution)).transpose();
+        if self.accuracy.is_none() {
+            return report_error(run, (form, constraints), field, solution.duplicate()?).map(|()| None);
         }
-        let (form, solution) = (form.clone(), solution.duplicate()?);
-        run.record_later("estimated_error", move || {
-            let estimate = match is_blind {
-                true => Err(invalid("every node is fixed, so the mesh is too coarse to show any")),
-                false => recovery_error(&form, field, &solution),
-            };
-            estimate.map(|own| own.relative_error()).map_err(|cause| format!("the error has no estimate: {cause}"))
-        })?;
-        Ok(None)
+        run.phase("estimate")?;
+        (constraints.free_count()? > 0).then(|| recovery_error(form, field, solution)).transpose()
     }
 
     pub fn is_met(&self, estimate: Option<&Estimate>) -> bool {

@@ -99,7 +99,7 @@ impl Space {
         let count = (field.len / field.components) as usize;
         let groups = || self.groups().iter().filter_map(|group| Some((group, group.fields[id.index()].as_ref()?)));
         if groups().next().is_some_and(|(group, own)| own.functions.is(&group.nodes)) {
-            return device.map("count_up", count, |k| k).map(Some);
+            return device.count_up(count).map(Some);
         }
         let is_on_vertices = groups().all(|(group, own)| own.element.points() == group.cell_type.shape().corners());
         if field.family.is_none() || field.has_vector_functions() || !is_on_vertices {

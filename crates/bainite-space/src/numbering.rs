@@ -161,7 +161,7 @@ impl Numberer<'_> {
             return Ok(None);
         }
         let count = self.device_mesh.blocks[0].len * element.len();
-        let functions = self.device_mesh.device.map("count_up", count, |i| i)?;
+        let functions = self.device_mesh.device.count_up(count)?;
         let field = GroupField { element: element.clone(), functions, signs: None, is_restricted: false };
         Ok(Some(Numbered { count: count as u32, groups: vec![Some(field)] }))
     }

@@ -10,7 +10,7 @@ impl Pattern {
     /// This pattern with more blocks in each row, among a number of column nodes.
     pub fn union(&self, added: &Adjacency, columns: usize) -> Result<Pattern> {
         let (device, nodes) = (self.device(), self.nodes()[0]);
-        let identity: Ints = device.map("count_up", columns, |i| i)?;
+        let identity: Ints = device.count_up(columns)?;
         let factors =
             [self.adjacency(), added].map(|left| Factor { left, divisor: 1, right: Right::Table(&identity, 1) });
         Pattern::new(Adjacency::product(device, nodes, columns, &factors)?, columns, self.blocks())

@@ -63,7 +63,7 @@ impl Batch {
         let dimension = |(groups, _): &([usize; 2], Gathered)| space.groups()[groups[0]].cell_type.shape().dimension();
         let batch = |(groups, Gathered { cells, points, normals, values }): ([usize; 2], Gathered)| {
             let (device, len) = (space.device(), cells[0].len());
-            let rows = device.map("count_up", len, |item| item)?;
+            let rows = device.count_up(len)?;
             let place = |side: usize| Ok((groups[side], Some(device.upload(&cells[side])?), Some(rows.clone())));
             let listed = ListedPoints { points, normals, values };
             let placements = (0..2).map(place).collect::<Result<_>>()?;

@@ -72,17 +72,18 @@ impl Adjacency {
         }
         let product = SymbolicProduct { device, columns, factors };
         let starts = device.filled::<Int>(rows + 1, NONE)?;
-        let tables = TABLES.map(Some).into_iter().chain([None]);
-        let mut pending = device.map("count_up", rows, |row| row)?;
-        for table in tables.clone() {
-            if !pending.is_empty() {
-                product.collect(table, &pending, ProductPhase::Lengths(&starts))?;
-                pending = device.filter(rows, |row| starts.load(row).equals(NONE))?;
+        let mut pending = device.count_up(rows)?;
+        for slots in TABLES {
+            if pending.is_empty() {
+                break;
             }
+            product.collect(Some(slots), &pending, ProductPhase::Lengths(&starts))?;
+            pending = device.filter(rows, |row| starts.load(row).equals(NONE))?;
         }
+        product.collect(None, &pending, ProductPhase::Lengths(&starts))?;
         let result = Adjacency { targets: device.allocate(scan_total(&starts)? as usize)?, starts };
         let (mut smaller, mut done) = (Some(0), 0);
-        for table in tables {
+        for table in TABLES.map(Some).into_iter().chain([None]) {
             let fits = |row: Int, table: Option<u32>| {
                 result.row_len(row).le(uniform(table.map_or(NONE, |slots| slots / 4 * 3)))
                     & product.is_light(row, table)

@@ -142,6 +142,11 @@ impl Device {
         Ok((sums, total))
     }
 
+    /// The integers below `count`, in ascending order.
+    pub fn count_up(&self, count: usize) -> Result<Ints> {
+        self.map("count_up", count, |i| i)
+    }
+
     /// The integers below `count` that pass, in ascending order.
     pub fn filter(&self, count: usize, passes: impl FnOnce(Int) -> Bool) -> Result<Ints> {
         let (places, total) = self.scan(count, |i| passes(i).to_int())?;

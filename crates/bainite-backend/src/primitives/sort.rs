@@ -111,7 +111,7 @@ impl Device {
             return Ok(order);
         }
         let (count, tiles) = (keys.len(), keys.len().div_ceil(TILE as usize));
-        let mut order = [self.map("count_up", count, |i| i)?, self.allocate(count)?];
+        let mut order = [self.count_up(count)?, self.allocate(count)?];
         if count > 1 {
             let pass = RadixPass {
                 count,

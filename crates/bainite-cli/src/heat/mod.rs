@@ -12,7 +12,7 @@ use std::path::Path;
 use bainite::prelude::*;
 use clap::{ArgMatches, Command};
 
-use crate::accuracy::{self, Rounds};
+use crate::accuracy;
 use crate::body::Discipline;
 use crate::options::{Parsed, analysis, count, number, number_that, on_set, option, positive, repeated, viewed};
 use crate::output::digits;
@@ -99,10 +99,8 @@ fn analyse(mut run: CommandRun) -> Result<String> {
         Some(&end) => {
             let (heat, probes) = set_up(&run)?;
             let values = transient::solve(&mut run, &heat, end)?;
-            let (rounds, (form, constraints)) = (Rounds::new(&run), heat.equations(&run, &heat.conditions)?);
-            let estimate =
-                rounds.estimate(&mut run, (&form, &constraints), heat.temperature, &heat.vector(&values)?)?;
-            rounds.record(&mut run, estimate.as_ref());
+            let (form, constraints) = heat.equations(&run, &heat.conditions)?;
+            accuracy::report_error(&mut run, (&form, &constraints), heat.temperature, heat.vector(&values)?)?;
             run.phase("output").map(|()| (heat, probes, values))
         }
         None => steady::solve(&mut run),

@@ -34,7 +34,7 @@ pub fn tabulate<const N: usize>(
 /// For each of `rows`, the list of just its own index if that is below `count`.
 pub fn identity(device: &Device, count: usize, rows: usize) -> Result<Adjacency> {
     let starts = device.map("count_up_to", rows + 1, |row| row.min(bainite_backend::uniform_size(count)))?;
-    Ok(Adjacency { starts, targets: device.map("count_up", count, |row| row)? })
+    Ok(Adjacency { starts, targets: device.count_up(count)? })
 }
 
 /// Sparse rows of one width, before they are a matrix.
